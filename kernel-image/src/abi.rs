@@ -1,0 +1,140 @@
+//! Memory that both generated code and the host read.
+//!
+//! Every entry has two parameters: the device address of its stream's [`Context`], and the bytes
+//! of the launch's closure. The second is absent when the closure has size zero.
+
+/// The most bytes of arguments that a kernel takes: the 4 KiB that every driver allows, less the
+/// context's address and its padding.
+pub const MAX_ARGUMENT_BYTES: usize = 4096 - 64;
+
+/// The most static shared memory that a kernel declares. More must be dynamic.
+pub const MAX_STATIC_SHARED: u32 = 48 * 1024;
+
+/// One stream's state, in device memory.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Context {
+    /// Zero until a thread panics. While it is set, every kernel on the stream returns at once.
+    pub code: u64,
+    /// The device address of a [`Record`] in mapped host memory.
+    pub record: u64,
+    /// The device address of the print log, aligned to 8. Only kernels that print read it.
+    pub log: u64,
+    /// The log's size in bytes, a multiple of 8.
+    pub log_capacity: u64,
+    /// The bytes that threads have asked for, which may exceed the capacity.
+    pub log_used: u64,
+    /// The prints that did not fit.
+    pub log_dropped: u64,
+}
+
+/// The first panic on a stream, written by the thread that set [`Context::code`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Record {
+    /// Set last, to a value other than zero.
+    pub ready: u32,
+    /// An index into the kernel's sites.
+    pub site: u32,
+    /// The first word of the kernel's key.
+    pub kernel: u64,
+    /// The thread's index in its block.
+    pub thread: [u32; 3],
+    /// The block's index in the grid.
+    pub block: [u32; 3],
+    /// The message's values.
+    pub payload: [u8; PAYLOAD_BYTES],
+}
+
+/// The room for a panic's values. A string or slice that does not fit is cut short.
+pub const PAYLOAD_BYTES: usize = 4096 - 40;
+
+/// What starts each print in the log. Its values follow.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct LogEntry {
+    /// The size of the entry with this header, a multiple of 8. Zero ends the log.
+    pub size: u32,
+    /// An index into the kernel's sites.
+    pub site: u32,
+    /// The first word of the kernel's key.
+    pub kernel: u64,
+}
+
+/// The first bytes of a device static. Its `TypeId` key follows at offset 16.
+///
+/// The static must contain an `UnsafeCell`, or rustc would fold reads of it. Each kernel that uses
+/// it gets a copy of the whole static in constant memory, with its pointers zeroed, for the host
+/// to patch.
+pub const SYMBOL_MAGIC: [u8; 16] = *b"kernel.static.v1";
+
+/// A kernel's name, place and options, which the compiler reads out of the crate's bitcode.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Declaration {
+    /// The function's name.
+    pub name: &'static str,
+    /// The source file.
+    pub file: &'static str,
+    /// The names of the reference parameters, in order.
+    pub buffers: &'static [&'static str],
+    /// The line of the attribute.
+    pub line: u32,
+    /// The options on the attribute.
+    pub options: Options,
+}
+
+/// The options of `#[kernel(..)]`. Zero and `false` mean that one was not given.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+pub struct Options {
+    /// The most registers for each thread.
+    pub max_registers: u32,
+    /// The most threads in a block.
+    pub max_threads: u32,
+    /// The fewest blocks that must fit on a multiprocessor.
+    pub min_blocks: u32,
+    /// The oldest architecture.
+    pub arch: u32,
+    /// Fuse multiplies with adds.
+    pub fma: bool,
+    /// Use approximate division, roots and transcendental functions, and fuse.
+    pub fast_math: bool,
+    /// Keep line tables.
+    pub line_info: bool,
+    /// Keep all debug info and do not optimise.
+    pub debug: bool,
+    /// Assume that every index is in bounds.
+    pub unchecked: bool,
+}
+
+impl Options {
+    /// No option given.
+    pub const NONE: Self = Self {
+        max_registers: 0,
+        max_threads: 0,
+        min_blocks: 0,
+        arch: 0,
+        fma: false,
+        fast_math: false,
+        line_info: false,
+        debug: false,
+        unchecked: false,
+    };
+}
+
+/// Declares what a launch's closure type tells the compiler about itself.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Identity {
+    /// The key.
+    pub id: std::any::TypeId,
+    /// The closure's size.
+    pub size: usize,
+    /// The closure's alignment.
+    pub align: usize,
+    /// Calls the closure at the given address.
+    pub entry: unsafe fn(*const ()),
+    /// Gives the closure's `type_name`, which is not yet a `const fn`.
+    pub type_name: fn() -> &'static str,
+}

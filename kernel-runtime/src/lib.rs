@@ -1,0 +1,43 @@
+//! NVIDIA GPU kernels as ordinary Rust functions.
+
+extern crate self as kernel_runtime;
+
+mod call;
+mod device;
+mod dim;
+mod host;
+mod lower;
+pub mod math;
+mod param;
+mod pointer;
+mod registry;
+mod report;
+mod sim;
+
+pub use bytemuck::Pod;
+pub use call::Call;
+pub use device::*;
+pub use dim::Dim3;
+pub use host::*;
+pub use kernel_macros::{compile_kernels, kernel};
+pub use param::{Arg, ArgMut, Element, Param, ParamMut};
+pub use pointer::DevicePtr;
+pub use report::{OutOfBounds, Panic};
+pub use sim::Violation;
+
+/// The names that most programs need.
+pub mod prelude {
+    pub use crate::device::prelude::*;
+    pub use crate::host::prelude::*;
+    pub use crate::{Pod, kernel, math};
+}
+
+/// What the macros expand to. None of it is stable.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::call::{Body, Bound, Kernel, declare};
+    pub use crate::lower::{on_device, operation};
+    pub use crate::registry::Embedded;
+    pub use inventory;
+    pub use kernel_image::abi::{Declaration, Options};
+}

@@ -1,0 +1,98 @@
+//! Finds a launch's compiled code among the images of all crates in the process.
+
+use crate::call::Kernel;
+use kernel_image::{Image, Instance, Key, Location, Signature};
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{LazyLock, OnceLock};
+
+/// One crate's encoded [`Image`]. Each `#[kernel]` submits one, and all but the first are empty.
+pub struct Embedded(pub &'static [u8]);
+
+inventory::collect!(Embedded);
+
+/// Why a kernel has no GPU code.
+#[derive(Clone, Debug)]
+pub(crate) enum Missing {
+    /// The build could not compile kernels, for this reason. The simulator still runs them.
+    Unavailable(&'static str),
+    /// The crate that instantiates the kernel has no image.
+    NotCompiled,
+    /// The key belongs to another type.
+    Mismatch,
+}
+
+impl fmt::Display for Missing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Unavailable(reason) => reason,
+            Self::NotCompiled => {
+                "the crate that launches it has no `#[kernel]` of its own, so nothing compiled it; \
+                 add `kernel_runtime::compile_kernels!();` to that crate"
+            }
+            Self::Mismatch => {
+                "its code was compiled for another type; a macro in the crate expands differently \
+                 from one run to the next, so move the launch out of that macro's output"
+            }
+        })
+    }
+}
+
+struct Entry {
+    key: Key,
+    bytes: &'static [u8],
+    decoded: OnceLock<Instance>,
+}
+
+#[derive(Default)]
+struct Registry {
+    /// By the key's first word, which is what the device reports.
+    entries: HashMap<u64, Entry>,
+    unavailable: Option<&'static str>,
+}
+
+const SAME_VERSION: &str = "the compiler and the runtime share one format";
+
+static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
+    let mut registry = Registry::default();
+    for Embedded(bytes) in inventory::iter::<Embedded>().filter(|image| !image.0.is_empty()) {
+        match kernel_image::decode(bytes).expect(SAME_VERSION) {
+            Image::Unavailable(reason) => registry.unavailable = Some(reason),
+            Image::Compiled(instances) => {
+                for (key, bytes) in instances {
+                    let entry = Entry { key, bytes, decoded: OnceLock::new() };
+                    registry.entries.insert(key[0], entry);
+                }
+            }
+        }
+    }
+    registry
+});
+
+impl Entry {
+    fn instance(&self) -> &Instance {
+        self.decoded.get_or_init(|| kernel_image::decode(self.bytes).expect(SAME_VERSION))
+    }
+}
+
+/// The compiled form of `kernel`. This allocates, so a device remembers the result.
+pub(crate) fn find(kernel: Kernel) -> Result<&'static Instance, Missing> {
+    let key = kernel.key();
+    let Some(entry) = REGISTRY.entries.get(&key[0]).filter(|entry| entry.key == key) else {
+        return Err(REGISTRY.unavailable.map_or(Missing::NotCompiled, Missing::Unavailable));
+    };
+    let Kernel { declaration, identity } = kernel;
+    let signature = Signature {
+        type_name: (identity.type_name)().into(),
+        size: identity.size as u64,
+        align: identity.align as u64,
+        location: Location { file: declaration.file.into(), line: declaration.line },
+    };
+    let instance = entry.instance();
+    if instance.signature == signature { Ok(instance) } else { Err(Missing::Mismatch) }
+}
+
+/// The kernel that a panic record or a log entry names.
+pub(crate) fn reported(word: u64) -> Option<&'static Instance> {
+    REGISTRY.entries.get(&word).map(Entry::instance)
+}

@@ -1,0 +1,52 @@
+//! Runs one test body on both back ends.
+
+/// What a test body returns.
+pub type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+/// Turns each `fn name(device) { .. }` into the tests `name::sim` and `name::gpu`.
+///
+/// The body gets a `&Device` and may use `?`. The GPU test is reported as ignored unless the
+/// binary runs with `--include-ignored`. It then fails without a GPU: it never falls back.
+#[macro_export]
+macro_rules! on_both {
+    ($($(#[$meta:meta])* fn $name:ident($device:ident) $body:block)*) => {$(
+        $(#[$meta])*
+        fn $name($device: &kernel_runtime::Device) -> $crate::Outcome {
+            $body
+            Ok(())
+        }
+
+        mod $name {
+            #[test]
+            fn sim() -> $crate::Outcome {
+                super::$name(&kernel_runtime::Device::simulator())
+            }
+
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn gpu() -> $crate::Outcome {
+                super::$name(&kernel_runtime::Device::gpu(0)?)
+            }
+        }
+    )*};
+}
+
+/// Like [`on_both!`], for a test that means nothing on the simulator.
+#[macro_export]
+macro_rules! on_gpu {
+    ($($(#[$meta:meta])* fn $name:ident($device:ident) $body:block)*) => {$(
+        $(#[$meta])*
+        #[test]
+        #[ignore = "needs a GPU"]
+        fn $name() -> $crate::Outcome {
+            let $device = &kernel_runtime::Device::gpu(0)?;
+            $body
+            Ok(())
+        }
+    )*};
+}
+
+/// A generator whose sequence depends on `seed` alone.
+pub fn seeded(seed: u64) -> rand_pcg::Pcg64 {
+    rand::SeedableRng::seed_from_u64(seed)
+}
