@@ -13,6 +13,7 @@ mod pointer;
 mod registry;
 mod report;
 mod sim;
+mod vector;
 
 pub use bytemuck::Pod;
 pub use call::Call;
@@ -24,12 +25,13 @@ pub use param::{Arg, ArgMut, Element, Param, ParamMut};
 pub use pointer::DevicePtr;
 pub use report::{OutOfBounds, Panic};
 pub use sim::Violation;
+pub use vector::{Lane, Vector1, Vector2, Vector3, Vector4};
 
 /// The names that most programs need.
 pub mod prelude {
     pub use crate::device::prelude::*;
     pub use crate::host::prelude::*;
-    pub use crate::{Pod, kernel, math};
+    pub use crate::{Pod, Vector2, Vector3, Vector4, kernel, math};
 }
 
 /// What the macros expand to. None of it is stable.
