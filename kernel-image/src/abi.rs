@@ -76,6 +76,8 @@ pub struct Declaration {
     pub name: &'static str,
     /// The source file.
     pub file: &'static str,
+    /// Identifies the crate that declares it, to choose where a build error is shown.
+    pub unit: &'static str,
     /// The names of the reference parameters, in order.
     pub buffers: &'static [&'static str],
     /// The line of the attribute.
@@ -123,7 +125,7 @@ impl Options {
     };
 }
 
-/// Declares what a launch's closure type tells the compiler about itself.
+/// What a launch's closure type tells the compiler about itself.
 #[derive(Debug)]
 #[repr(C)]
 pub struct Identity {

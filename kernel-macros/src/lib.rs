@@ -1,12 +1,79 @@
-//! Macros.
+//! The macros of `kernel-runtime`. Use them through that crate.
+
+mod ast;
+mod attr;
+mod embed;
+mod expand;
+mod valid;
+
 use proc_macro::TokenStream;
-/// Kernel.
+use syn::parse::Nothing;
+
+/// Makes a function a GPU kernel.
+///
+/// The function becomes a host function with the same name, generics, visibility and docs. That
+/// one takes buffers where the kernel takes slices, and returns a `Call` to launch.
+///
+/// | The kernel takes | The host passes |
+/// |---|---|
+/// | `&[T]` | `&Buffer<T>` |
+/// | `&[Slot<T>]` | `&mut Buffer<T>` |
+/// | `&mut Exclusive<T>` | `&mut Buffer<T>` |
+/// | anything else, by value | the same; it must be `Copy + Send + 'static` and hold no pointer |
+///
+/// # Options
+///
+/// | Option | Effect |
+/// |---|---|
+/// | `max_threads = 256` | The largest block. A larger launch is an error. |
+/// | `min_blocks = 2` | Use few enough registers for this many blocks on a multiprocessor. Needs `max_threads`. |
+/// | `max_registers = 64` | The most registers for each thread. |
+/// | `arch = 80` | The oldest GPU, also written `"sm_80"`. |
+/// | `fma` | Fuse multiplies with adds on the GPU. |
+/// | `fast_math` | `fma`, and for `f32` approximate division, roots and transcendental functions, with subnormals flushed to zero. |
+/// | `line_info` | Show Rust lines in compute-sanitizer and Nsight Compute. |
+/// | `debug` | Build unoptimised, with debug info for cuda-gdb. |
+/// | `unchecked` | Drop bounds checks on the GPU. The host function becomes `unsafe`. |
+/// | `crate = path` | Where `kernel_runtime` is, if only a re-export of it is in reach. |
+///
+/// Numbers may be constant expressions, and may use the kernel's const generics. Options apply to
+/// all that the kernel calls.
 #[proc_macro_attribute]
-pub fn kernel(_: TokenStream, item: TokenStream) -> TokenStream {
-    item
+pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    let mut errors = Vec::new();
+    let options = attr::Options::parse(options.into(), &mut errors);
+    let mut expanded = match syn::parse(item.clone()) {
+        Ok(function) => {
+            let kernel = ast::Kernel::new(function, options);
+            let faults = valid::check(&kernel);
+            let expanded =
+                if faults.is_empty() { expand::kernel(&kernel) } else { expand::stub(&kernel) };
+            errors.extend(faults);
+            expanded
+        }
+        Err(_) => {
+            let message = "`#[kernel]` goes on a function with a body";
+            errors.push(syn::Error::new(proc_macro2::Span::call_site(), message));
+            item.into()
+        }
+    };
+    expanded.extend(errors.into_iter().map(syn::Error::into_compile_error));
+    expanded.into()
 }
-/// Kernels.
+
+/// Compiles the generic kernels that this crate launches, when it has no `#[kernel]` of its own.
+///
+/// Write `kernel_runtime::compile_kernels!();` once, anywhere in the crate.
 #[proc_macro]
-pub fn compile_kernels(item: TokenStream) -> TokenStream {
-    item
+pub fn compile_kernels(input: TokenStream) -> TokenStream {
+    syn::parse_macro_input!(input as Nothing);
+    embed::image(&embed::runtime_path(), None).into()
+}
+
+/// Runs LLVM in a rustc of its own, where a fatal error can't take the user's build down.
+#[doc(hidden)]
+#[proc_macro]
+pub fn __compile(_: TokenStream) -> TokenStream {
+    kernel_compiler::serve();
+    TokenStream::new()
 }

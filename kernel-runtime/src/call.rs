@@ -133,3 +133,10 @@ impl<F: Body, const N: usize> Call for Bound<'_, F, N> {
         &self.accesses
     }
 }
+
+/// A function's address in a `#[used]` static, so that a kernel is compiled even if nothing
+/// launches it.
+pub struct Keep(pub *const ());
+
+// SAFETY: nothing reads the pointer.
+unsafe impl Sync for Keep {}

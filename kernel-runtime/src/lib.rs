@@ -37,7 +37,7 @@ pub mod prelude {
 /// What the macros expand to. None of it is stable.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::call::{Body, Bound, Kernel, declare};
+    pub use crate::call::{Body, Bound, Keep, Kernel, declare};
     pub use crate::lower::{on_device, operation};
     pub use crate::registry::Embedded;
     pub use inventory;

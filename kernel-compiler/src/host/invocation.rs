@@ -1,0 +1,246 @@
+//! One command line of rustc, and the changed one that gives the crate's bitcode.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+/// Set in each rustc that this crate starts, so that the macros there compile nothing.
+pub(crate) const NESTED: &str = "KERNEL_NESTED_BUILD";
+
+/// The flags that take a value, each with its other spelling.
+const VALUED: [(&str, &str); 14] = [
+    ("-C", "--codegen"),
+    ("-o", "-o"),
+    ("-L", "-L"),
+    ("--cap-lints", "--cap-lints"),
+    ("--color", "--color"),
+    ("--crate-name", "--crate-name"),
+    ("--crate-type", "--crate-type"),
+    ("--emit", "--emit"),
+    ("--error-format", "--error-format"),
+    ("--extern", "--extern"),
+    ("--json", "--json"),
+    ("--out-dir", "--out-dir"),
+    ("--sysroot", "--sysroot"),
+    ("--target", "--target"),
+];
+
+const DROPPED_FLAGS: [&str; 9] =
+    ["--out-dir", "-o", "--emit", "--json", "--error-format", "--color", "--cap-lints", "-O", "-g"];
+
+/// Codegen options that change no cfg, layout or symbol, by their prefix.
+const DROPPED_OPTIONS: [&str; 13] = [
+    "incremental",
+    "opt-level",
+    "strip",
+    "lto",
+    "linker-plugin-lto",
+    "instrument-coverage",
+    "profile-",
+    "debuginfo",
+    "split-debuginfo",
+    "codegen-units",
+    "debug-assertions",
+    "embed-bitcode",
+    "save-temps",
+];
+
+/// The arguments of a run of rustc.
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    /// Each flag, with its value if it is one of [`VALUED`]. Other words pass through as flags.
+    args: Vec<(String, Option<String>)>,
+}
+
+impl Invocation {
+    /// That of the process that is expanding a macro.
+    pub fn current() -> Self {
+        Self::parse(env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()))
+    }
+
+    pub(crate) fn parse(words: impl IntoIterator<Item = String>) -> Self {
+        let expand = |word: String| match word.strip_prefix('@').map(fs::read_to_string) {
+            Some(Ok(file)) => file.lines().map(String::from).collect(),
+            _ => vec![word],
+        };
+        let mut words = words.into_iter().flat_map(expand);
+        let mut args = Vec::new();
+        while let Some(word) = words.next() {
+            let valued = VALUED.iter().find_map(|&(flag, other)| {
+                let value = if word == flag || word == other {
+                    words.next()?
+                } else {
+                    let long = word.strip_prefix(other).and_then(|rest| rest.strip_prefix('='));
+                    let short = word.strip_prefix(flag).filter(|_| flag.len() == 2);
+                    long.or(short)?.to_owned()
+                };
+                Some((flag.to_owned(), Some(value)))
+            });
+            args.push(valued.unwrap_or((word, None)));
+        }
+        Self { args }
+    }
+
+    pub(crate) fn values(&self, flag: &str) -> impl Iterator<Item = &str> {
+        self.args.iter().filter(move |arg| arg.0 == flag).filter_map(|arg| arg.1.as_deref())
+    }
+
+    fn has(&self, flag: &str) -> bool {
+        self.args.iter().any(|arg| arg.0 == flag)
+    }
+
+    /// The last value of a `-C` option. One without a value gives `yes`.
+    fn option(&self, name: &str) -> Option<&str> {
+        let options = self.values("-C").map(split_option);
+        options.filter(|option| option.0 == name).map(|option| option.1).last()
+    }
+
+    /// Whether this run makes code, unlike `cargo check`.
+    pub(crate) fn makes_code(&self) -> bool {
+        let mut kinds = self.values("--emit").flat_map(|list| list.split(','));
+        !self.has("--emit") || kinds.any(|kind| kind.split('=').next() == Some("link"))
+    }
+
+    /// Whether the source comes on standard input, which can't be read again.
+    pub(crate) fn reads_stdin(&self) -> bool {
+        self.has("-")
+    }
+
+    pub(crate) fn is_test(&self) -> bool {
+        self.has("--test")
+    }
+
+    /// The crate's name with cargo's suffix: the stem of its output files.
+    pub fn unit(&self) -> String {
+        let name = self.values("--crate-name").last().unwrap_or("main");
+        format!("{name}{}", self.option("extra-filename").unwrap_or_default())
+    }
+
+    pub(crate) fn out_dir(&self) -> PathBuf {
+        let beside_output = self.values("-o").last().and_then(|file| Path::new(file).parent());
+        self.values("--out-dir")
+            .last()
+            .map(Path::new)
+            .or(beside_output)
+            .unwrap_or(".".as_ref())
+            .into()
+    }
+
+    /// Each direct dependency's name and file.
+    pub(crate) fn externs(&self) -> impl Iterator<Item = (&str, &Path)> {
+        self.values("--extern").filter_map(|value| {
+            let (name, path) = value.split_once('=')?;
+            Some((name.rsplit(':').next()?, Path::new(path)))
+        })
+    }
+
+    /// What this crate calls the dependency whose own name is `library`.
+    pub fn extern_name(&self, library: &str) -> Option<&str> {
+        let is_library =
+            |path| unit_of(path).is_some_and(|unit| unit.split('-').next() == Some(library));
+        self.externs().find(|&(_, path)| is_library(path)).map(|(name, _)| name)
+    }
+
+    /// The arguments that write the same crate's unoptimised bitcode into `dir`.
+    pub(crate) fn for_bitcode(&self, dir: &Path, incremental: &Path) -> Vec<String> {
+        // Raising the level would turn debug assertions off. That is a cfg, and no cfg may change.
+        let optimised =
+            self.has("-O") || self.option("opt-level").is_some_and(|level| level != "0");
+        let assertions =
+            self.option("debug-assertions").unwrap_or(if optimised { "no" } else { "yes" });
+
+        let kept = self.args.iter().filter(|(flag, value)| match (flag.as_str(), value) {
+            ("-C", Some(option)) => {
+                let name = split_option(option).0;
+                !DROPPED_OPTIONS.iter().any(|prefix| name.starts_with(prefix))
+            }
+            (flag, _) => !DROPPED_FLAGS.contains(&flag),
+        });
+        let mut words: Vec<_> =
+            kept.flat_map(|(flag, value)| std::iter::once(flag).chain(value)).cloned().collect();
+        words.extend([
+            // At this level rustc emits aliasing facts and a local copy of each generic function.
+            "-Copt-level=3".into(),
+            "-Cno-prepopulate-passes".into(),
+            format!("-Cdebug-assertions={assertions}"),
+            "-Cdebuginfo=2".into(),
+            "-Clto=off".into(),
+            "-Ccodegen-units=256".into(),
+            // Besides saving time, this stops MIR inlining, which would hide small functions.
+            format!("-Cincremental={}", incremental.display()),
+            "--cap-lints=allow".into(),
+            "--emit=llvm-bc".into(),
+            format!("--out-dir={}", dir.display()),
+        ]);
+        words
+    }
+}
+
+/// The unit that a library file belongs to: `libm-1a2b` for `liblibm-1a2b.rlib`.
+pub(crate) fn unit_of(library: &Path) -> Option<&str> {
+    library.file_stem()?.to_str()?.strip_prefix("lib")
+}
+
+fn split_option(option: &str) -> (String, &str) {
+    let (name, value) = option.split_once('=').unwrap_or((option, "yes"));
+    (name.replace('_', "-"), value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Invocation {
+        Invocation::parse(line.split(' ').map(String::from))
+    }
+
+    fn rerun(line: &str) -> String {
+        parse(line).for_bitcode("out".as_ref(), "inc".as_ref()).join(" ")
+    }
+
+    #[test]
+    fn every_spelling_of_an_option_is_read() {
+        for line in
+            ["-C opt-level=2", "-Copt-level=2", "--codegen opt-level=2", "--codegen=opt_level=2"]
+        {
+            assert_eq!(parse(line).option("opt-level"), Some("2"), "{line}");
+            assert!(!rerun(line).contains("level=2"), "{line}");
+        }
+    }
+
+    #[test]
+    fn debug_assertions_stay_as_they_were() {
+        for (line, expected) in [
+            ("a.rs", "yes"),
+            ("a.rs -O", "no"),
+            ("-C opt-level=s", "no"),
+            ("-C opt-level=1 -C debug-assertions", "yes"),
+            ("-C debug-assertions=off", "off"),
+        ] {
+            assert!(rerun(line).contains(&format!("-Cdebug-assertions={expected} ")), "{line}");
+        }
+    }
+
+    #[test]
+    fn only_a_run_that_links_makes_code() {
+        assert!(parse("a.rs").makes_code());
+        assert!(parse("--emit dep-info,link=a.out").makes_code());
+        assert!(!parse("--emit=dep-info,metadata").makes_code());
+    }
+
+    #[test]
+    fn a_renamed_dependency_is_found() {
+        let invocation = parse(
+            "--extern x=d/libkernel_runtime_x-1.rlib --extern priv:gpu=d/libkernel_runtime-2.rmeta",
+        );
+        assert_eq!(invocation.extern_name("kernel_runtime"), Some("gpu"));
+    }
+
+    #[test]
+    fn argument_files_are_expanded() {
+        let file = env::temp_dir().join(format!("kernel-args-{}", std::process::id()));
+        fs::write(&file, "--crate-name\r\ndemo\n--out-dir\na b\n").unwrap();
+        let invocation = Invocation::parse([format!("@{}", file.display())]);
+        fs::remove_file(file).unwrap();
+        assert_eq!((invocation.unit(), invocation.out_dir()), ("demo".into(), "a b".into()));
+    }
+}

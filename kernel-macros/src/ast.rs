@@ -1,0 +1,106 @@
+//! A kernel's signature, sorted into what the expansion needs.
+
+use crate::attr::Options;
+use quote::format_ident;
+use syn::visit::Visit;
+use syn::{FnArg, Ident, ItemFn, Pat, PatType, Safety, Type, TypeReference};
+
+pub struct Kernel {
+    pub function: ItemFn,
+    pub options: Options,
+    pub params: Vec<Param>,
+}
+
+pub struct Param {
+    /// The user's name for it, or a made-up one where the user wrote a pattern.
+    pub name: Ident,
+    pub syntax: PatType,
+}
+
+impl Kernel {
+    pub fn new(function: ItemFn, options: Options) -> Self {
+        let typed = function.sig.inputs.iter().filter_map(|input| match input {
+            FnArg::Typed(typed) => Some(typed),
+            FnArg::Receiver(_) => None,
+        });
+        let params = typed.enumerate().map(|(position, syntax)| Param {
+            name: match &*syntax.pat {
+                Pat::Ident(pat) => pat.ident.clone(),
+                _ => format_ident!("argument_{}", position + 1),
+            },
+            syntax: syntax.clone(),
+        });
+        Self { params: params.collect(), function, options }
+    }
+
+    pub fn is_unsafe(&self) -> bool {
+        matches!(self.function.sig.safety, Safety::Unsafe(_)) || self.options.has("unchecked")
+    }
+
+    /// Whether each launch makes an instance of its own.
+    pub fn is_generic(&self) -> bool {
+        let generics = &self.function.sig.generics;
+        generics.params.len() > generics.lifetimes().count()
+            || self.params.iter().any(|param| Contents::of(param.ty()).impl_trait)
+    }
+}
+
+impl Param {
+    /// The type, without the brackets that a macro or the user put around it.
+    pub fn ty(&self) -> &Type {
+        unwrapped(&self.syntax.ty)
+    }
+
+    pub fn reference(&self) -> Option<&TypeReference> {
+        match self.ty() {
+            Type::Reference(reference) => Some(reference),
+            _ => None,
+        }
+    }
+
+    /// Whether the host passes `&mut`. Only syntax can decide it: a trait's associated type in the
+    /// host's signature would stop inference and reborrowing.
+    pub fn is_written(&self) -> bool {
+        self.reference().is_some_and(|to| to.mutability.is_some() || Contents::of(&to.elem).slot)
+    }
+}
+
+pub fn unwrapped(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => unwrapped(&group.elem),
+        Type::Paren(paren) => unwrapped(&paren.elem),
+        other => other,
+    }
+}
+
+/// What a type mentions.
+#[derive(Default)]
+pub struct Contents {
+    pub slot: bool,
+    pub impl_trait: bool,
+    /// A reference, raw pointer or function pointer.
+    pub pointer: bool,
+}
+
+impl Contents {
+    pub fn of(ty: &Type) -> Self {
+        let mut contents = Self::default();
+        contents.visit_type(ty);
+        contents
+    }
+}
+
+impl Visit<'_> for Contents {
+    fn visit_ident(&mut self, ident: &Ident) {
+        self.slot |= ident == "Slot";
+    }
+
+    fn visit_type(&mut self, ty: &Type) {
+        match ty {
+            // A closure's bounds may name references that its value does not hold.
+            Type::ImplTrait(_) => self.impl_trait = true,
+            Type::Reference(_) | Type::Ptr(_) | Type::FnPtr(_) => self.pointer = true,
+            _ => syn::visit::visit_type(self, ty),
+        }
+    }
+}

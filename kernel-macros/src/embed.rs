@@ -1,0 +1,56 @@
+//! Puts the crate's compiled kernels, or their build errors, into an expansion.
+
+use kernel_compiler::{Diagnostic, Invocation, Outcome};
+use proc_macro2::{Literal, Span, TokenStream};
+use quote::quote;
+use std::sync::{LazyLock, OnceLock};
+use syn::ext::IdentExt;
+use syn::{Error, Ident, Path, parse_quote};
+
+static INVOCATION: LazyLock<Invocation> = LazyLock::new(Invocation::current);
+static OUTCOME: OnceLock<Outcome> = OnceLock::new();
+
+/// The runtime's name in this crate, which the user may have changed.
+pub fn runtime_path() -> Path {
+    let name = INVOCATION.extern_name("kernel_runtime").unwrap_or("kernel_runtime");
+    let name = Ident::new(name, Span::call_site());
+    parse_quote!(::#name)
+}
+
+/// Tells this crate from the others in the build.
+pub fn unit() -> String {
+    INVOCATION.unit()
+}
+
+/// The file and line of a kernel's name.
+pub fn place(name: &Ident) -> (String, u32) {
+    let span = name.span().unwrap();
+    (span.file(), span.line() as u32)
+}
+
+/// The items that register the image. They are the same in each expansion and in both runs of
+/// rustc, but for one literal: only the crate's first expansion holds the bytes.
+pub fn image(rt: &Path, kernel: Option<&Ident>) -> TokenStream {
+    let first = OUTCOME.get().is_none();
+    let outcome = OUTCOME.get_or_init(|| kernel_compiler::build(&INVOCATION));
+    let bytes = Literal::byte_string(if first { &outcome.image } else { &[] });
+
+    let unit = unit();
+    let belongs_here = |diagnostic: &&Diagnostic| match &diagnostic.kernel {
+        Some(declared) if declared.unit == unit => kernel.is_some_and(|name| {
+            name.unraw() == declared.name && place(name) == (declared.file.clone(), declared.line)
+        }),
+        _ => first,
+    };
+    let span = kernel.map_or_else(Span::call_site, Ident::span);
+    let errors = outcome.errors.iter().filter(belongs_here);
+    let errors = errors.map(|error| Error::new(span, &error.message).into_compile_error());
+
+    // Reading the settings here makes cargo rebuild when they change.
+    let settings = kernel_compiler::SETTINGS;
+    quote! {
+        #rt::__private::inventory::submit!(#rt::__private::Embedded(#bytes));
+        const _: &[::core::option::Option<&str>] = &[#(::core::option_env!(#settings)),*];
+        #(#errors)*
+    }
+}
