@@ -39,6 +39,7 @@ pub mod prelude {
 pub mod __private {
     pub use crate::call::{Body, Bound, Keep, Kernel, declare};
     pub use crate::lower::{on_device, operation};
+    pub use crate::math::portable_maths;
     pub use crate::registry::Embedded;
     pub use inventory;
     pub use kernel_image::abi::{Declaration, Options};

@@ -1,0 +1,79 @@
+//! Circular and hyperbolic functions, and their inverses.
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __maths_trigonometric {
+    ($then:ident) => {
+        $then! {
+            /// The sine of `x` radians.
+            sin(x: f64) -> f64 [2, 1] = libm::sin(x);
+            /// The sine of `x` radians.
+            sinf(x: f32) -> f32 [2, 1] = libm::sinf(x);
+            /// The cosine of `x` radians.
+            cos(x: f64) -> f64 [2, 1] = libm::cos(x);
+            /// The cosine of `x` radians.
+            cosf(x: f32) -> f32 [2, 1] = libm::cosf(x);
+            /// The tangent of `x` radians.
+            tan(x: f64) -> f64 [2, 1] = libm::tan(x);
+            /// The tangent of `x` radians.
+            tanf(x: f32) -> f32 [4, 1] = libm::tanf(x);
+            /// The sine and the cosine of `x` radians.
+            sincos(x: f64) -> (*f64, *f64) [2, 1] = libm::sincos(x);
+            /// The sine and the cosine of `x` radians.
+            sincosf(x: f32) -> (*f32, *f32) [2, 1] = libm::sincosf(x);
+            /// The sine of π`x`.
+            sinpi(x: f64) -> f64 [2, 1] = series::sincospi(x).0;
+            /// The sine of π`x`.
+            sinpif(x: f32) -> f32 [1, 1] = series::sincospi(x as f64).0 as f32;
+            /// The cosine of π`x`.
+            cospi(x: f64) -> f64 [2, 1] = series::sincospi(x).1;
+            /// The cosine of π`x`.
+            cospif(x: f32) -> f32 [1, 1] = series::sincospi(x as f64).1 as f32;
+            /// The sine and the cosine of π`x`.
+            sincospi(x: f64) -> (*f64, *f64) [2, 1] = series::sincospi(x);
+            /// The sine and the cosine of π`x`.
+            sincospif(x: f32) -> (*f32, *f32) [1, 1] =
+                { let (sin, cos) = series::sincospi(x as f64); (sin as f32, cos as f32) };
+            /// The inverse sine, in radians from -π/2 to π/2.
+            asin(x: f64) -> f64 [2, 1] = libm::asin(x);
+            /// The inverse sine, in radians from -π/2 to π/2.
+            asinf(x: f32) -> f32 [2, 1] = libm::asinf(x);
+            /// The inverse cosine, in radians from 0 to π.
+            acos(x: f64) -> f64 [2, 1] = libm::acos(x);
+            /// The inverse cosine, in radians from 0 to π.
+            acosf(x: f32) -> f32 [2, 1] = libm::acosf(x);
+            /// The inverse tangent, in radians from -π/2 to π/2.
+            atan(x: f64) -> f64 [2, 1] = libm::atan(x);
+            /// The inverse tangent, in radians from -π/2 to π/2.
+            atanf(x: f32) -> f32 [2, 1] = libm::atanf(x);
+            /// The angle of the point (`x`, `y`), in radians from -π to π.
+            atan2(y: f64, x: f64) -> f64 [2, 1] = libm::atan2(y, x);
+            /// The angle of the point (`x`, `y`), in radians from -π to π.
+            atan2f(y: f32, x: f32) -> f32 [3, 1] = libm::atan2f(y, x);
+            /// The hyperbolic sine.
+            sinh(x: f64) -> f64 [2, 2] = libm::sinh(x);
+            /// The hyperbolic sine.
+            sinhf(x: f32) -> f32 [3, 2] = libm::sinhf(x);
+            /// The hyperbolic cosine.
+            cosh(x: f64) -> f64 [1, 1] = libm::cosh(x);
+            /// The hyperbolic cosine.
+            coshf(x: f32) -> f32 [2, 1] = libm::coshf(x);
+            /// The hyperbolic tangent.
+            tanh(x: f64) -> f64 [1, 2] = libm::tanh(x);
+            /// The hyperbolic tangent.
+            tanhf(x: f32) -> f32 [2, 2] = libm::tanhf(x);
+            /// The inverse hyperbolic sine.
+            asinh(x: f64) -> f64 [3, 2] = libm::asinh(x);
+            /// The inverse hyperbolic sine.
+            asinhf(x: f32) -> f32 [3, 2] = libm::asinhf(x);
+            /// The inverse hyperbolic cosine.
+            acosh(x: f64) -> f64 [3, 2] = if x < 1.0 { f64::NAN } else { libm::acosh(x) };
+            /// The inverse hyperbolic cosine.
+            acoshf(x: f32) -> f32 [4, 2] = if x < 1.0 { f32::NAN } else { libm::acoshf(x) };
+            /// The inverse hyperbolic tangent.
+            atanh(x: f64) -> f64 [2, 2] = libm::atanh(x);
+            /// The inverse hyperbolic tangent.
+            atanhf(x: f32) -> f32 [3, 2] = libm::atanhf(x);
+        }
+    };
+}
