@@ -26,6 +26,8 @@ pub struct Context {
     pub log_used: u64,
     /// The prints that did not fit.
     pub log_dropped: u64,
+    /// The counter of `grid::sync`. Zero at first, and the host zeroes it again after a panic.
+    pub grid_barrier: u64,
 }
 
 /// The first panic on a stream, written by the thread that set [`Context::code`].

@@ -24,7 +24,7 @@ pub use kernel_macros::{compile_kernels, kernel};
 pub use param::{Arg, ArgMut, Element, Param, ParamMut};
 pub use pointer::DevicePtr;
 pub use report::{OutOfBounds, Panic};
-pub use sim::Violation;
+pub use sim::{Violation, ViolationKind, Witness};
 pub use vector::{Lane, Vector1, Vector2, Vector3, Vector4};
 
 /// The names that most programs need.

@@ -1,9 +1,67 @@
 //! What runs inside a kernel.
 
-/// Writable memory that threads share.
-#[repr(transparent)]
-pub struct Slot<T>(std::cell::UnsafeCell<T>);
+pub mod arch;
+pub mod atomic;
+pub mod block;
+mod exclusive;
+pub mod grid;
+mod plain;
+mod shared;
+mod slot;
+pub mod thread;
+pub mod warp;
+
+pub use exclusive::Exclusive;
+pub use shared::DynamicShared;
+#[doc(hidden)]
+pub use shared::StaticShared as __StaticShared;
+pub use slot::Slot;
 
 pub(crate) mod prelude {
-    pub use super::Slot;
+    pub use super::atomic::Scope;
+    pub use super::{Exclusive, Slot, arch, atomic, block, grid, thread, warp};
+    pub use crate::{dynamic_shared, shared, unroll};
+}
+
+/// Reads a special register.
+macro_rules! register {
+    ($($name:literal),+) => {
+        // SAFETY: reading a special register has no effect.
+        unsafe { $crate::lower::gpu!(u32; concat!("call llvm.nvvm.read.ptx.sreg.", $($name),+)) }
+    };
+}
+use register;
+
+/// Reads the three special registers `$name`, or takes `$simulated`.
+macro_rules! triple {
+    ($name:literal, $simulated:expr) => {
+        if $crate::lower::on_device() {
+            use $crate::device::register;
+            $crate::Dim3::new(
+                register!($name, ".x"),
+                register!($name, ".y"),
+                register!($name, ".z"),
+            )
+        } else {
+            $simulated
+        }
+    };
+}
+use triple;
+
+/// Asks for the enclosing loop to be unrolled on the GPU. Write it as the body's first statement.
+///
+/// `unroll!()` unrolls fully, `unroll!(4)` four times, and `unroll!(1)` not at all. The count is
+/// any constant `u32` or `usize`. It never changes what the loop does.
+#[macro_export]
+macro_rules! unroll {
+    () => {
+        $crate::unroll!(0)
+    };
+    ($count:expr) => {
+        if $crate::__private::on_device() {
+            // SAFETY: a hint, whose operand is a constant.
+            unsafe { $crate::__gpu!((); "unroll", const { $count as u32 }) }
+        }
+    };
 }

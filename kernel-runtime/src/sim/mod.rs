@@ -1,5 +1,29 @@
 //! The simulator's engine: memory, and one launch at a time. Streams are the host side's job.
 
+mod access;
+mod barrier;
+mod crew;
+mod here;
+mod hook;
+mod memory;
+mod progress;
+mod region;
+mod stack;
+mod state;
+mod violation;
+mod warp;
+mod worker;
+
+pub(crate) use access::*;
+pub(crate) use barrier::{Barrier, barrier, grid_sync};
+pub(crate) use crew::execute;
+pub(crate) use here::inside;
+pub(crate) use memory::Memory;
+pub(crate) use progress::{clock, pause, sleep};
+pub(crate) use region::{dynamic_shared, is_shared, shared};
+pub use violation::{Violation, ViolationKind, Witness};
+pub(crate) use warp::{Collective, Reduction, Shuffle, active_mask, collective};
+
 use crate::call::{Body, Kernel};
 use crate::{Dim3, Panic};
 use kernel_image::{Instance, Key};
@@ -22,40 +46,16 @@ pub(crate) struct Settings {
 /// The shared memory that one block may opt in to.
 pub(crate) const MAX_SHARED: u32 = 227 * 1024;
 
+/// The simulated GPU is a small one, because each waiting thread needs a stack on the host.
+pub(crate) const MULTIPROCESSORS: u32 = 4;
+
 /// The most blocks of this size that one cooperative launch can have.
-pub(crate) fn resident_blocks(_threads: u32) -> u32 {
-    todo!()
+pub(crate) fn resident_blocks(threads: u32) -> u32 {
+    MULTIPROCESSORS * (64 / threads.div_ceil(32).max(1)).min(32)
 }
 
-/// One allocation, aligned to 256 at least. It knows which bytes have been written.
-pub(crate) struct Memory {}
-
-impl Memory {
-    /// `len` zero bytes that count as unwritten, or `None` if the host has no room.
-    pub fn new(_len: usize, _align: usize) -> Option<Self> {
-        todo!()
-    }
-
-    /// The first byte, which is also the device address. Its provenance is exposed.
-    pub fn as_ptr(&self) -> *mut u8 {
-        todo!()
-    }
-
-    /// Notes that the host, a fill or a copy wrote these bytes.
-    pub fn mark_written(&self, _bytes: Range<usize>) {
-        todo!()
-    }
-
-    /// Notes a copy of `len` bytes from `source`, which leaves unwritten bytes unwritten.
-    pub fn mark_copied(&self, _at: usize, _source: &Memory, _from: usize, _len: usize) {
-        todo!()
-    }
-
-    /// The offset of the first byte in `bytes` that nothing wrote.
-    pub fn first_unwritten(&self, _bytes: Range<usize>) -> Option<usize> {
-        todo!()
-    }
-}
+/// A place in a kernel's source.
+pub(crate) type Line = &'static std::panic::Location<'static>;
 
 /// A reference parameter or a device static that a launch can reach.
 pub(crate) struct Binding {
@@ -73,11 +73,19 @@ pub(crate) struct Binding {
 
 /// A kernel's body with its type erased.
 #[derive(Clone)]
-pub(crate) struct Program {}
+pub(crate) struct Program(Arc<dyn Fn() + Send + Sync>);
 
 impl Program {
-    pub fn new<F: Body>(_body: F) -> Self {
-        todo!()
+    pub fn new<F: Body>(body: F) -> Self {
+        struct Original<F>(F);
+        // SAFETY: threads only copy the value, and each may own a copy because it is `Send`.
+        unsafe impl<F: Copy + Send> Sync for Original<F> {}
+
+        let original = Original(body);
+        Self(Arc::new(move || {
+            let Original(copy) = *{ &original };
+            copy()
+        }))
     }
 }
 
@@ -93,39 +101,21 @@ pub(crate) struct Job {
     pub bindings: Vec<Binding>,
 }
 
-/// A bug that the simulator's checks found.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Violation {}
-
-impl Violation {
-    /// The host tried to read element `index` of a buffer, which nothing wrote.
-    pub(crate) fn unwritten_download(
-        _index: usize,
-        _at: &'static std::panic::Location<'static>,
-    ) -> Self {
-        todo!()
-    }
-}
-
-impl std::fmt::Display for Violation {
-    fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        todo!()
-    }
-}
-
 /// Why a launch stopped.
 pub(crate) enum Failure {
     Panic(Box<Panic>),
     Violation(Box<Violation>),
 }
 
-/// Runs the job to its end. Several host threads may each run one at the same time.
-pub(crate) fn execute(_job: &Job, _settings: &Settings) -> Result<(), Failure> {
-    todo!()
+/// Inside a simulated kernel, the memory of the binding whose `symbol` is `key`.
+pub(crate) fn symbol_address(key: Key) -> Option<*mut u8> {
+    let job = here::here().try_worker()?.crew.job;
+    let binding = job.bindings.iter().find(|binding| binding.symbol == Some(key))?;
+    Some(binding.memory.as_ptr().wrapping_add(binding.bytes.start))
 }
 
-/// Inside a simulated kernel, the memory of the binding whose `symbol` is `key`.
-pub(crate) fn symbol_address(_key: Key) -> Option<*mut u8> {
-    todo!()
+/// Inside a simulated kernel, the architecture that it runs on.
+#[track_caller]
+pub(crate) fn arch() -> u32 {
+    here::here().worker().crew.settings.arch
 }

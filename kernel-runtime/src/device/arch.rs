@@ -1,0 +1,33 @@
+//! The GPU's architecture, as a number such as 80 for sm_80.
+
+use crate::lower::{gpu, on_device};
+use crate::sim;
+
+/// Whether the GPU is `ARCH` or newer.
+///
+/// The branch is taken at compile time: the binary holds a variant of the kernel for each side,
+/// and the runtime picks one.
+#[inline(always)]
+#[track_caller]
+pub fn at_least<const ARCH: u32>() -> bool {
+    if on_device() {
+        // SAFETY: the compiler folds it, and the operand is a constant.
+        unsafe { gpu!(bool; "at_least", ARCH) }
+    } else {
+        sim::arch() >= ARCH
+    }
+}
+
+/// Says that this code needs `ARCH` or newer. Launching it on an older GPU is an error that names
+/// what is needed, unless [`at_least`] keeps that GPU away from the call.
+#[inline(always)]
+#[track_caller]
+pub fn require<const ARCH: u32>() {
+    if on_device() {
+        // SAFETY: the compiler removes it, and the operand is a constant.
+        unsafe { gpu!((); "require", ARCH) }
+    } else {
+        let arch = sim::arch();
+        assert!(arch >= ARCH, "this code needs sm_{ARCH}, but the simulated GPU is sm_{arch}");
+    }
+}

@@ -1,0 +1,142 @@
+//! Output that no two threads share.
+
+use super::grid::{self, Stride};
+use super::thread;
+use crate::lower::on_device;
+use crate::{DevicePtr, Element, Param, ParamMut, sim};
+use std::marker::PhantomData;
+
+/// A buffer of which each thread may write only its own part. A kernel takes it as
+/// `&mut Exclusive<T>`, and the host passes `&mut Buffer<T>`.
+///
+/// The buffer is cut into chunks of `N` elements. Thread `i` owns chunk `i`, and then every chunk a
+/// whole grid further on. In one dimension `i` is [`thread::global_index`]; in more, threads are
+/// numbered row by row over [`grid::size_3d`]. No write can race, so `T` may be `bool` or an enum.
+///
+/// A thread can't hold its part twice:
+///
+/// ```compile_fail,E0499
+/// fn twice(out: &mut kernel_runtime::Exclusive<u32>) {
+///     let (a, b) = (out.get_mut(), out.chunk_mut());
+///     drop((a, b));
+/// }
+/// ```
+///
+/// It can't copy the handle:
+///
+/// ```compile_fail,E0507
+/// fn copy(out: &mut kernel_runtime::Exclusive<u32>) {
+///     let second = *out;
+/// }
+/// ```
+///
+/// It can't write through a shared borrow:
+///
+/// ```compile_fail,E0596
+/// fn shared(out: &kernel_runtime::Exclusive<u32>) {
+///     out.get_mut();
+/// }
+/// ```
+///
+/// And it can't pick another thread's element:
+///
+/// ```compile_fail,E0608
+/// fn pick(out: &mut kernel_runtime::Exclusive<u32>) {
+///     out[0] = 1;
+/// }
+/// ```
+#[derive(Debug)]
+#[repr(transparent)]
+pub struct Exclusive<T, const N: usize = 1> {
+    raw: (DevicePtr<T>, usize),
+    /// It means something only to the thread that it was made for.
+    thread: PhantomData<*mut T>,
+}
+
+/// This thread's number and the count of all, neither of which wraps.
+#[inline(always)]
+#[track_caller]
+fn owner() -> (usize, usize) {
+    let (width, height, depth) = grid::size_3d();
+    if height | depth == 1 {
+        return (thread::global_index(), width);
+    }
+    let (x, y, z) = thread::global_index_3d();
+    let row = z.wrapping_mul(height).wrapping_add(y);
+    (row.saturating_mul(width).saturating_add(x), height.wrapping_mul(depth).saturating_mul(width))
+}
+
+impl<T: Element, const N: usize> Exclusive<T, N> {
+    /// The length of the whole buffer.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.raw.1
+    }
+
+    /// Whether the whole buffer is empty.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.raw.1 == 0
+    }
+
+    /// This thread's first chunk. It is short or empty where the buffer ends.
+    #[inline]
+    #[track_caller]
+    pub fn chunk_mut(&mut self) -> &mut [T] {
+        self.chunks_mut().next().map_or(&mut [], |(_, chunk)| chunk)
+    }
+
+    /// All this thread's chunks, each with the index of its first element.
+    #[inline]
+    #[track_caller]
+    pub fn chunks_mut(&mut self) -> impl Iterator<Item = (usize, &mut [T])> {
+        const { assert!(N > 0, "a chunk needs at least one element") };
+        let ((first, len), (own, all)) = (self.raw, owner());
+        Stride::new(own, all, len.div_ceil(N)).map(move |chunk| {
+            let start = chunk.wrapping_mul(N);
+            let (first, len) = (first.as_ptr().wrapping_add(start), N.min(len.wrapping_sub(start)));
+            if !on_device() {
+                sim::hand_out(first.addr(), len * size_of::<T>());
+            }
+            // SAFETY: the chunk is in the buffer, no other thread has this number, and the
+            // iterator borrows the thread's one handle and gives each chunk once.
+            (start, unsafe { std::slice::from_raw_parts_mut(first, len) })
+        })
+    }
+
+    /// All this thread's elements, each with its index.
+    #[inline]
+    #[track_caller]
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (usize, &mut T)> {
+        self.chunks_mut().flat_map(|(start, chunk)| (start..).zip(chunk))
+    }
+}
+
+impl<T: Element> Exclusive<T> {
+    /// This thread's first element, or `None` past the end of the buffer.
+    #[inline]
+    #[track_caller]
+    pub fn get_mut(&mut self) -> Option<&mut T> {
+        self.chunk_mut().first_mut()
+    }
+}
+
+// SAFETY: a shared borrow reaches no element.
+unsafe impl<T: Element, const N: usize> Param for Exclusive<T, N> {
+    type Raw = (DevicePtr<T>, usize);
+
+    #[inline(always)]
+    unsafe fn from_raw(raw: &Self::Raw) -> &Self {
+        // SAFETY: the type is a transparent wrapper.
+        unsafe { &*std::ptr::from_ref(raw).cast() }
+    }
+}
+
+// SAFETY: each chunk has one owner, because `N` and the grid are the same for all threads.
+unsafe impl<T: Element, const N: usize> ParamMut for Exclusive<T, N> {
+    #[inline(always)]
+    unsafe fn from_raw_mut(raw: &mut Self::Raw) -> &mut Self {
+        // SAFETY: the type is a transparent wrapper.
+        unsafe { &mut *std::ptr::from_mut(raw).cast() }
+    }
+}

@@ -1,0 +1,160 @@
+//! Memory that the threads of one block share.
+
+use super::register;
+use crate::lower::{gpu, on_device};
+use crate::{Pod, Slot, sim};
+use std::cell::Cell;
+use std::ops::Deref;
+
+/// Shared memory: one allocation in each block for each call site and instantiation.
+///
+/// | Written | Type |
+/// |---|---|
+/// | `shared![f32; 256]` | `&[Slot<f32>; 256]` |
+/// | `shared![[f32; 33]; 32]` | 32 rows of 33, used as `tile[y][x].get()` |
+/// | `shared![u32]` | `&Slot<u32>` |
+///
+/// It starts unwritten. The borrow ends with the enclosing scope, so it can't outlive the block:
+///
+/// ```compile_fail,E0515
+/// use kernel_runtime::prelude::*;
+/// fn escape() -> &'static [Slot<u32>; 4] {
+///     let tile = shared![u32; 4];
+///     tile
+/// }
+/// ```
+#[macro_export]
+macro_rules! shared {
+    ($element:ty; $len:expr) => {
+        &**$crate::__shared!([$element; $len], $element)
+    };
+    ($element:ty) => {
+        &*$crate::__shared!($element, $element)
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __shared {
+    ($whole:ty, $element:ty) => {
+        // SAFETY: `shared!` only lends the value.
+        unsafe { $crate::__StaticShared::<$whole>::new::<$element, _>(|| ()) }
+    };
+}
+
+/// The temporary that [`shared!`] borrows from.
+pub struct StaticShared<T>(*const Slot<T>);
+
+/// One function for each `shared!`, since the closure's type is unique to it.
+fn site<F>() {}
+
+impl<T> StaticShared<T> {
+    /// Arrays that can hold a whole vector are aligned for one.
+    const ALIGN: usize = {
+        let vector = if size_of::<T>() < 16 { size_of::<T>().next_power_of_two() } else { 16 };
+        if align_of::<T>() > vector { align_of::<T>() } else { vector }
+    };
+
+    /// # Safety
+    ///
+    /// `T` is `E` or an array of it, and the result does not outlive the running thread.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn new<E: Pod, F>(_site: F) -> Self {
+        let first = if on_device() {
+            // SAFETY: the operands are constants.
+            unsafe {
+                gpu!(*mut u8; "shared", site::<(F, T)> as *const (), const { size_of::<T>() }, Self::ALIGN)
+            }
+        } else {
+            sim::shared(typeid::of::<(F, T)>(), size_of::<T>(), Self::ALIGN)
+        };
+        Self(first.cast())
+    }
+}
+
+impl<T> Deref for StaticShared<T> {
+    type Target = Slot<T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Slot<T> {
+        // SAFETY: the memory lasts as long as the block, and any bytes make a `T`.
+        unsafe { &*self.0 }
+    }
+}
+
+/// The block's dynamic shared memory, whose size the launch gives, as a [`&DynamicShared`](DynamicShared).
+///
+/// Each use starts again at the first byte, so use it once and pass the result to helpers. The
+/// borrow ends with the enclosing scope:
+///
+/// ```compile_fail,E0515
+/// use kernel_runtime::prelude::*;
+/// fn escape() -> &'static [Slot<u32>] {
+///     let memory = dynamic_shared!();
+///     memory.take(4)
+/// }
+/// ```
+#[macro_export]
+macro_rules! dynamic_shared {
+    () => {
+        // SAFETY: the value is only lent.
+        &unsafe { $crate::DynamicShared::__new() }
+    };
+}
+
+/// Cuts dynamic shared memory into slices that do not overlap. [`dynamic_shared!`] makes one.
+///
+/// Threads that make the same cuts in the same order get the same slices.
+#[derive(Debug)]
+pub struct DynamicShared {
+    first: *mut u8,
+    len: usize,
+    used: Cell<usize>,
+}
+
+impl DynamicShared {
+    /// # Safety
+    ///
+    /// The result does not outlive the running thread.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn __new() -> Self {
+        let (first, len) = if on_device() {
+            // SAFETY: it only gives an address.
+            (unsafe { gpu!(*mut u8; "dynamic_shared") }, register!("dynamic_smem_size") as usize)
+        } else {
+            sim::dynamic_shared()
+        };
+        Self { first, len, used: Cell::new(0) }
+    }
+
+    /// Where the next `T` would start, and how many fit from there.
+    #[inline(always)]
+    fn room<T>(&self) -> (usize, usize) {
+        const { assert!(align_of::<T>() <= 128, "dynamic shared memory is aligned to 128") };
+        const { assert!(size_of::<T>() > 0, "an element of shared memory needs a size") };
+        let start = self.used.get().wrapping_add(align_of::<T>() - 1) & !(align_of::<T>() - 1);
+        (start, self.len.saturating_sub(start) / size_of::<T>())
+    }
+
+    /// The next `len` elements, after any padding that their alignment needs. Panics if the launch
+    /// gave too few bytes.
+    #[inline]
+    #[track_caller]
+    pub fn take<T: Pod>(&self, len: usize) -> &[Slot<T>] {
+        let (start, room) = self.room::<T>();
+        assert!(len <= room, "dynamic shared memory has room for {room} more elements, not {len}");
+        self.used.set(start.wrapping_add(len.wrapping_mul(size_of::<T>())));
+        // SAFETY: the elements are aligned and inside the block's memory, and any bytes make a `T`.
+        unsafe { std::slice::from_raw_parts(self.first.wrapping_add(start).cast(), len) }
+    }
+
+    /// As many elements as still fit.
+    #[inline]
+    #[track_caller]
+    pub fn rest<T: Pod>(&self) -> &[Slot<T>] {
+        self.take(self.room::<T>().1)
+    }
+}

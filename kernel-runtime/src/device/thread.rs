@@ -1,0 +1,119 @@
+//! The running thread: where it is, and how it waits.
+
+use super::{block, triple};
+use crate::lower::{gpu, on_device};
+use crate::{Dim3, sim};
+use kernel_image::abi::Context;
+
+/// The thread's index in its block: CUDA's `threadIdx`.
+#[inline(always)]
+#[track_caller]
+pub fn idx() -> Dim3 {
+    triple!("tid", sim::inside().place.get().idx())
+}
+
+/// The thread's index in its block as one number, with `x` varying fastest.
+#[inline(always)]
+#[track_caller]
+pub fn rank() -> u32 {
+    if on_device() {
+        let (idx, dim) = (idx(), block::dim());
+        idx.z.wrapping_mul(dim.y).wrapping_add(idx.y).wrapping_mul(dim.x).wrapping_add(idx.x)
+    } else {
+        sim::inside().place.get().rank as u32
+    }
+}
+
+#[inline(always)]
+fn along(block: u32, size: u32, thread: u32) -> usize {
+    (block as usize).wrapping_mul(size as usize).wrapping_add(thread as usize)
+}
+
+/// The thread's index in the grid, along `x`. It does not wrap at 2³².
+#[inline(always)]
+#[track_caller]
+pub fn global_index() -> usize {
+    if on_device() { along(block::idx().x, block::dim().x, idx().x) } else { simulated_index() }
+}
+
+#[inline]
+#[track_caller]
+fn simulated_index() -> usize {
+    let here = sim::inside();
+    along(here.block.get().x, here.block_dim.get().x, here.place.get().x as u32)
+}
+
+/// The thread's index in the grid, as `(x, y)`.
+#[inline]
+#[track_caller]
+pub fn global_index_2d() -> (usize, usize) {
+    (global_index(), along(block::idx().y, block::dim().y, idx().y))
+}
+
+/// The thread's index in the grid, as `(x, y, z)`.
+#[inline]
+#[track_caller]
+pub fn global_index_3d() -> (usize, usize, usize) {
+    let (x, y) = global_index_2d();
+    (x, y, along(block::idx().z, block::dim().z, idx().z))
+}
+
+/// Waits until `done` returns true. It should load what it tests atomically.
+///
+/// Prefer this to a bare loop: if another thread panics, this thread ends too, where a bare loop
+/// would wait for ever.
+#[inline(always)]
+#[track_caller]
+pub fn spin_until(mut done: impl FnMut() -> bool) {
+    while !done() {
+        if on_device() { exit_if_failed() } else { sim::pause() }
+    }
+}
+
+/// The stream's state. Only for the GPU.
+#[inline(always)]
+pub(super) fn context() -> *mut Context {
+    // SAFETY: it only gives the kernel's first parameter.
+    unsafe { gpu!(*mut Context; "context") }
+}
+
+/// Ends the thread if any thread of the launch has panicked. Only for the GPU.
+#[inline(always)]
+pub(super) fn exit_if_failed() {
+    const CODE: &str = "ir %code = load atomic i64, ptr %0 syncscope(\"device\") monotonic, align 8
+        ret i64 %code";
+    // SAFETY: the context outlives the kernel, and a thread may end at any point after a panic.
+    unsafe {
+        if gpu!(u64; CODE, &raw const (*context()).code) != 0 {
+            gpu!((); "asm exit;");
+        }
+    }
+}
+
+/// Pauses the thread for about this long: at most twice as long, and at most a millisecond.
+#[inline(always)]
+#[track_caller]
+pub fn nanosleep(nanoseconds: u32) {
+    if on_device() {
+        // SAFETY: it only passes time.
+        unsafe { gpu!((); "asm nanosleep.u32 $0;", nanoseconds) }
+    } else {
+        sim::sleep(nanoseconds.min(1_000_000));
+    }
+}
+
+/// The cycle counter of the thread's multiprocessor. Only differences within a thread mean anything.
+#[inline(always)]
+#[track_caller]
+pub fn clock() -> u64 {
+    // SAFETY: it reads a special register.
+    if on_device() { unsafe { gpu!(u64; "asm mov.u64 $0, %clock64;") } } else { sim::clock() }
+}
+
+/// The device's clock in nanoseconds. It may advance in steps of a microsecond.
+#[inline(always)]
+#[track_caller]
+pub fn nanoseconds() -> u64 {
+    // SAFETY: it reads a special register.
+    if on_device() { unsafe { gpu!(u64; "asm mov.u64 $0, %globaltimer;") } } else { sim::clock() }
+}

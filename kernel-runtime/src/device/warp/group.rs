@@ -1,0 +1,241 @@
+//! Operations among some of a warp's lanes.
+
+use super::{SIZE, lane};
+use crate::Pod;
+use crate::lower::{gpu, on_device};
+use crate::sim::{self, Collective, Shuffle};
+use std::marker::PhantomData;
+
+/// Some lanes of a warp, this one among them.
+///
+/// An operation waits for every lane of the group that has not returned. Each must reach the same
+/// operation with the same group. Lanes are numbered from the start of the tile in a
+/// [`tile`](Self::tile), and as in the warp otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Group {
+    pub(super) mask: u32,
+    width: u32,
+    /// It means something only to the thread that made it.
+    thread: PhantomData<*const ()>,
+}
+
+/// Word `index` of `value`, padded with zeros.
+#[inline(always)]
+fn word<T: Pod>(value: &T, index: usize) -> u32 {
+    let (mut word, start) = (0_u32, index * 4);
+    let from = std::ptr::from_ref(value).cast::<u8>();
+    // SAFETY: callers keep `start` inside the value, which has no padding.
+    unsafe {
+        from.add(start)
+            .copy_to_nonoverlapping((&raw mut word).cast(), (size_of::<T>() - start).min(4))
+    };
+    word
+}
+
+/// The inverse of [`word`].
+#[inline(always)]
+fn set_word<T: Pod>(value: &mut T, index: usize, word: u32) {
+    let (to, start) = (std::ptr::from_mut(value).cast::<u8>(), index * 4);
+    // SAFETY: callers keep `start` inside the value, and any bytes make a `T`.
+    unsafe {
+        to.add(start)
+            .copy_from_nonoverlapping((&raw const word).cast(), (size_of::<T>() - start).min(4))
+    };
+}
+
+macro_rules! shuffles {
+    ($($(#[$doc:meta])* $name:ident($operand:ident) $mode:ident $ptx:literal $clamp:literal;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        #[track_caller]
+        pub fn $name<T: Pod>(self, mut value: T, $operand: u32) -> T {
+            let mut index = 0;
+            while index < const { size_of::<T>().div_ceil(4) } {
+                let own = word(&value, index);
+                let theirs = if on_device() {
+                    let bounds = SIZE.wrapping_sub(self.width) << 8 | $clamp;
+                    const SPEC: &str = concat!("call llvm.nvvm.shfl.sync.", $ptx, ".i32");
+                    // SAFETY: it touches no memory, and this lane is in the mask.
+                    unsafe { gpu!(u32; SPEC, self.mask, own, $operand, bounds) }
+                } else {
+                    self.simulate_shuffle(Shuffle::$mode, own, $operand)
+                };
+                set_word(&mut value, index, theirs);
+                index += 1;
+            }
+            value
+        }
+    )*};
+}
+
+macro_rules! vote {
+    ($group:expr, $result:ty, $ptx:literal, $predicate:expr) => {
+        // SAFETY: it touches no memory, and this lane is in the mask.
+        unsafe { gpu!($result; concat!("call llvm.nvvm.vote.", $ptx, ".sync"), $group.mask, $predicate) }
+    };
+}
+
+impl Group {
+    /// The whole warp.
+    pub const WARP: Self = Self { mask: u32::MAX, width: SIZE, thread: PhantomData };
+
+    /// The lanes whose bits are set in `mask`. Panics if this lane is not one of them.
+    #[inline]
+    #[track_caller]
+    pub fn new(mask: u32) -> Self {
+        let lane = lane();
+        assert!(mask.wrapping_shr(lane) & 1 != 0, "lane {lane} is not in the mask {mask:#010x}");
+        Self { mask, ..Self::WARP }
+    }
+
+    /// This lane's part of a warp cut into runs of `WIDTH` lanes, a power of two up to 32.
+    #[inline]
+    #[track_caller]
+    pub fn tile<const WIDTH: u32>() -> Self {
+        const {
+            assert!(
+                WIDTH.is_power_of_two() && WIDTH <= SIZE,
+                "a tile has 1, 2, 4, 8, 16 or 32 lanes"
+            )
+        };
+        let tile = Self { width: WIDTH, ..Self::WARP };
+        Self { mask: (u32::MAX >> (SIZE - WIDTH)).wrapping_shl(tile.first()), ..tile }
+    }
+
+    /// The same lanes, numbered as in the warp.
+    #[inline(always)]
+    pub(super) fn untiled(self) -> Self {
+        Self { width: SIZE, ..self }
+    }
+
+    /// The lane of the warp that the group numbers 0.
+    #[inline(always)]
+    #[track_caller]
+    fn first(self) -> u32 {
+        lane() & self.width.wrapping_neg() & (SIZE - 1)
+    }
+
+    /// The group's lanes, numbered as in the warp.
+    #[inline(always)]
+    pub fn mask(self) -> u32 {
+        self.mask
+    }
+
+    /// This lane's number, as the group's shuffles and ballots count.
+    #[inline(always)]
+    #[track_caller]
+    pub fn lane(self) -> u32 {
+        lane() & self.width.wrapping_sub(1)
+    }
+
+    /// Waits for the other lanes. What each wrote before, all can read after.
+    #[inline(always)]
+    #[track_caller]
+    pub fn sync(self) {
+        if on_device() {
+            // SAFETY: it touches no memory, and this lane is in the mask.
+            unsafe { gpu!((); "call llvm.nvvm.bar.warp.sync", self.mask) }
+        } else {
+            sim::collective(Collective::Sync, self.mask, 0, 0);
+        }
+    }
+
+    shuffles! {
+        /// The `value` of `lane`, modulo the width. That lane must take part.
+        shuffle(lane) Index "idx" 31;
+        /// The `value` of the lane `delta` below, or this lane's if there is none. `delta` counts
+        /// modulo 32.
+        shuffle_up(delta) Up "up" 0;
+        /// The `value` of the lane `delta` above, or this lane's if that is past the width. `delta`
+        /// counts modulo 32.
+        shuffle_down(delta) Down "down" 31;
+        /// The `value` of the lane whose number differs from this one's in `bits`.
+        shuffle_xor(bits) Xor "bfly" 31;
+    }
+
+    #[track_caller]
+    fn simulate_shuffle(self, mode: Shuffle, value: u32, operand: u32) -> u32 {
+        let (own, operand) = (lane(), operand % SIZE);
+        let (first, last) = (own & !(self.width - 1), own | (self.width - 1));
+        let source = match mode {
+            Shuffle::Index => Some(first | operand & (self.width - 1)),
+            Shuffle::Up => own.checked_sub(operand).filter(|&source| source >= first),
+            Shuffle::Down => Some(own + operand).filter(|&source| source <= last),
+            Shuffle::Xor => Some(own ^ operand).filter(|&source| source <= last),
+        };
+        sim::collective(Collective::Shuffle(mode), self.mask, value.into(), source.unwrap_or(own))
+    }
+
+    /// The mask of the lanes whose `predicate` is true.
+    #[inline(always)]
+    #[track_caller]
+    pub fn ballot(self, predicate: bool) -> u32 {
+        let lanes = if on_device() {
+            vote!(self, u32, "ballot", predicate)
+        } else {
+            sim::collective(Collective::Ballot, self.mask, predicate as u64, 0)
+        };
+        (lanes & self.mask).wrapping_shr(self.first())
+    }
+
+    /// Whether `predicate` is true in any lane.
+    #[inline(always)]
+    #[track_caller]
+    pub fn any(self, predicate: bool) -> bool {
+        if on_device() {
+            vote!(self, bool, "any", predicate)
+        } else {
+            sim::collective(Collective::Any, self.mask, predicate as u64, 0) != 0
+        }
+    }
+
+    /// Whether `predicate` is true in every lane.
+    #[inline(always)]
+    #[track_caller]
+    pub fn all(self, predicate: bool) -> bool {
+        if on_device() {
+            vote!(self, bool, "all", predicate)
+        } else {
+            sim::collective(Collective::All, self.mask, predicate as u64, 0) != 0
+        }
+    }
+
+    /// The mask of the lanes whose `value` has the same bits as this one's.
+    #[inline(always)]
+    #[track_caller]
+    pub fn match_any<T: Pod>(self, value: T) -> u32 {
+        let mut lanes = if const { size_of::<T>() == 0 } { self.ballot(true) } else { u32::MAX };
+        let mut index = 0;
+        while index < const { size_of::<T>().div_ceil(4) } {
+            let word = word(&value, index);
+            let equal = if on_device() {
+                // SAFETY: it touches no memory, and this lane is in the mask.
+                unsafe { gpu!(u32; "call llvm.nvvm.match.any.sync.i32", self.mask, word) }
+            } else {
+                sim::collective(Collective::MatchAny, self.mask, word as u64, 0)
+            };
+            lanes &= equal.wrapping_shr(self.first());
+            index += 1;
+        }
+        lanes
+    }
+
+    /// Whether `value` has the same bits in every lane.
+    #[inline(always)]
+    #[track_caller]
+    pub fn match_all<T: Pod>(self, value: T) -> bool {
+        let (mut same, mut index) = (true, 0);
+        while index < const { size_of::<T>().div_ceil(4) } {
+            let word = word(&value, index);
+            same &= 0
+                != if on_device() {
+                    // SAFETY: it touches no memory, and this lane is in the mask.
+                    unsafe { gpu!(u32; "asm match.all.sync.b32 $0, $1, $2;", word, self.mask) }
+                } else {
+                    sim::collective(Collective::MatchAll, self.mask, word as u64, 0)
+                };
+            index += 1;
+        }
+        same
+    }
+}

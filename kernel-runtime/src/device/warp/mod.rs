@@ -1,0 +1,100 @@
+//! The running thread's warp: 32 threads of consecutive [`thread::rank`], called lanes.
+//!
+//! Each operation here waits for every lane of the warp that has not returned. For fewer lanes,
+//! use the same operation of a [`Group`]. Only [`sync`] orders memory.
+
+mod group;
+mod reduce;
+
+pub use group::Group;
+pub use reduce::Reducible;
+
+use super::{register, thread};
+use crate::lower::{gpu, on_device};
+use crate::{Pod, sim};
+
+/// How many lanes a warp has.
+pub const SIZE: u32 = 32;
+
+/// This thread's lane, below [`SIZE`].
+#[inline(always)]
+#[track_caller]
+pub fn lane() -> u32 {
+    if on_device() { register!("laneid") } else { thread::rank() % SIZE }
+}
+
+/// The warp's index in its block.
+#[inline(always)]
+#[track_caller]
+pub fn index() -> u32 {
+    thread::rank() / SIZE
+}
+
+/// The lanes that happen to be running together with this one.
+///
+/// Lanes that took the same branch need not all be in it. To learn who takes a branch, use
+/// [`ballot`] before it.
+#[inline(always)]
+#[track_caller]
+pub fn active_mask() -> u32 {
+    // SAFETY: it touches no memory.
+    if on_device() { unsafe { gpu!(u32; "asm activemask.b32 $0;") } } else { sim::active_mask() }
+}
+
+macro_rules! lane_masks {
+    ($($name:ident $register:literal $doc:literal |$own:ident| $mask:expr;)*) => {$(
+        #[doc = concat!("The mask of ", $doc, ".")]
+        #[inline(always)]
+        #[track_caller]
+        pub fn $name() -> u32 {
+            if on_device() {
+                register!("lanemask.", $register)
+            } else {
+                let $own = 1_u32 << lane();
+                $mask
+            }
+        }
+    )*};
+}
+
+lane_masks! {
+    lane_mask_eq "eq" "this lane alone" |own| own;
+    lane_mask_lt "lt" "the lanes below this one" |own| own - 1;
+    lane_mask_le "le" "this lane and those below it" |own| own | (own - 1);
+    lane_mask_gt "gt" "the lanes above this one" |own| !(own | (own - 1));
+    lane_mask_ge "ge" "this lane and those above it" |own| !(own - 1);
+}
+
+macro_rules! whole_warp {
+    ($($doc:literal $name:ident $(<$t:ident: $bound:ident>)? ($($arg:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        #[doc = $doc]
+        #[doc = concat!("\n\nThis is [`Group::", stringify!($name), "`] for the whole warp.")]
+        #[inline(always)]
+        #[track_caller]
+        pub fn $name $(<$t: $bound>)? ($($arg: $type),*) $(-> $result)? {
+            Group::WARP.$name($($arg),*)
+        }
+    )*};
+}
+
+whole_warp! {
+    "Waits for the other lanes, and orders their memory accesses." sync();
+    "The `value` of `lane`, modulo 32." shuffle<T: Pod>(value: T, lane: u32) -> T;
+    "The `value` of the lane `delta` below, or this lane's if there is none."
+        shuffle_up<T: Pod>(value: T, delta: u32) -> T;
+    "The `value` of the lane `delta` above, or this lane's if that is past 31."
+        shuffle_down<T: Pod>(value: T, delta: u32) -> T;
+    "The `value` of lane `lane() ^ bits`." shuffle_xor<T: Pod>(value: T, bits: u32) -> T;
+    "The mask of the lanes whose `predicate` is true." ballot(predicate: bool) -> u32;
+    "Whether `predicate` is true in any lane." any(predicate: bool) -> bool;
+    "Whether `predicate` is true in every lane." all(predicate: bool) -> bool;
+    "The mask of the lanes whose `value` has the same bits as this one's."
+        match_any<T: Pod>(value: T) -> u32;
+    "Whether `value` has the same bits in every lane." match_all<T: Pod>(value: T) -> bool;
+    "The wrapping sum of all lanes' values." reduce_add<T: Reducible>(value: T) -> T;
+    "The least of all lanes' values." reduce_min<T: Reducible>(value: T) -> T;
+    "The greatest of all lanes' values." reduce_max<T: Reducible>(value: T) -> T;
+    "The bitwise and of all lanes' values." reduce_and<T: Reducible>(value: T) -> T;
+    "The bitwise or of all lanes' values." reduce_or<T: Reducible>(value: T) -> T;
+    "The bitwise exclusive or of all lanes' values." reduce_xor<T: Reducible>(value: T) -> T;
+}

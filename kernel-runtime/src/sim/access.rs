@@ -1,0 +1,187 @@
+//! Loads, stores and atomic operations on simulated memory.
+//!
+//! All are atomic on the host, so that a kernel's race is never the host's undefined behaviour.
+
+use super::Line;
+use super::here::here;
+use super::progress::{POLL, burn};
+use crate::Pod;
+use crate::atomic::{Ordering, Scope};
+use std::mem::MaybeUninit;
+use std::panic::Location;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+/// Evaluates `$body` with the integer of `$size` bytes, or of 8 if that is less, and its atomic.
+macro_rules! sized {
+    ($size:expr, $int:ident, $atomic:ident => $body:expr) => {
+        match $size {
+            1 => sized!(@ $int = u8, $atomic = AtomicU8, $body),
+            2 => sized!(@ $int = u16, $atomic = AtomicU16, $body),
+            4 => sized!(@ $int = u32, $atomic = AtomicU32, $body),
+            _ => sized!(@ $int = u64, $atomic = AtomicU64, $body),
+        }
+    };
+    (@ $int:ident = $i:ty, $atomic:ident = $a:ty, $body:expr) => {{
+        type $int = $i;
+        type $atomic = $a;
+        $body
+    }};
+}
+
+/// # Safety
+///
+/// Both pointers are valid for `size` bytes and aligned to `align`, which divides `size`.
+#[inline]
+unsafe fn copy_out(from: *const u8, to: *mut u8, size: usize, align: usize) {
+    sized!(align, Int, Atomic => for piece in 0..size / size_of::<Int>() {
+        // SAFETY: the caller's promise.
+        unsafe { to.cast::<Int>().add(piece).write((*from.cast::<Atomic>().add(piece)).load(Relaxed)) }
+    })
+}
+
+/// # Safety
+///
+/// As for [`copy_out`].
+#[inline]
+unsafe fn copy_in(from: *const u8, to: *mut u8, size: usize, align: usize) {
+    sized!(align, Int, Atomic => for piece in 0..size / size_of::<Int>() {
+        // SAFETY: the caller's promise.
+        unsafe { (*to.cast::<Atomic>().add(piece)).store(from.cast::<Int>().add(piece).read(), Relaxed) }
+    })
+}
+
+/// # Safety
+///
+/// `from` points to a slot.
+#[inline]
+#[track_caller]
+pub(crate) unsafe fn load<T: Pod>(from: *const T) -> T {
+    let here = here();
+    let fuel = here.fuel.get().wrapping_sub(1);
+    here.fuel.set(fuel);
+    if fuel <= 0 || here.closely.get() {
+        before_load(from.addr(), size_of::<T>(), Location::caller());
+    }
+    let mut value = MaybeUninit::<T>::uninit();
+    // SAFETY: both point to a `T`, and any bytes make one.
+    unsafe {
+        copy_out(from.cast(), value.as_mut_ptr().cast(), size_of::<T>(), align_of::<T>());
+        value.assume_init()
+    }
+}
+
+/// # Safety
+///
+/// `to` points to a slot.
+#[inline]
+#[track_caller]
+pub(crate) unsafe fn store<T: Pod>(to: *mut T, value: T) {
+    let (to, size, align) = (to.cast(), size_of::<T>(), align_of::<T>());
+    // SAFETY: both point to a `T`, which has no padding.
+    unsafe {
+        if here().closely.get() {
+            let copy = value;
+            store_closely((&raw const copy).cast(), to, size, align, Location::caller());
+        } else {
+            copy_in((&raw const value).cast(), to, size, align);
+        }
+    }
+}
+
+#[cold]
+fn before_load(address: usize, size: usize, at: Line) {
+    burn(0, at);
+    here().worker().with(|state| {
+        state.note_read(address, false);
+        let _ = size;
+        Ok(())
+    });
+}
+
+/// # Safety
+///
+/// As for [`copy_out`].
+#[cold]
+pub(super) unsafe fn store_closely(
+    from: *const u8,
+    to: *mut u8,
+    size: usize,
+    align: usize,
+    at: Line,
+) {
+    here().worker().with(|state| {
+        let _ = at;
+        let changes = || {
+            sized!(align, Int, Atomic => (0..size / size_of::<Int>()).any(|piece| {
+                // SAFETY: the caller's promise.
+                unsafe { (*to.cast::<Atomic>().add(piece)).load(Relaxed) != from.cast::<Int>().add(piece).read() }
+            }))
+        };
+        if state.watching() && changes() {
+            state.sign_of_life();
+        }
+        // SAFETY: the caller's promise.
+        unsafe { copy_in(from, to, size, align) };
+        Ok(())
+    });
+}
+
+/// An atomic operation, apart from its arithmetic.
+#[derive(Clone, Copy)]
+pub(crate) struct Atomically {
+    pub size: usize,
+    /// False for a plain atomic store.
+    pub reads: bool,
+    pub ordering: Ordering,
+    pub scope: Scope,
+}
+
+/// Replaces the bits at `cell` with what `change` makes of them, if anything. Gives the old bits.
+///
+/// # Safety
+///
+/// `cell` points to a slot whose size and alignment are `how.size`.
+#[track_caller]
+#[allow(clippy::unnecessary_cast, reason = "the casts are for the narrower sizes")]
+pub(crate) unsafe fn atomic(
+    cell: *mut u8,
+    how: Atomically,
+    change: &dyn Fn(u64) -> Option<u64>,
+) -> u64 {
+    let (worker, at) = (here().worker(), Location::caller());
+    let allowed = worker.with(|_| Ok(())).is_some();
+    let mut new = None;
+    let old = sized!(how.size, Int, Atomic => {
+        // SAFETY: the caller's promise.
+        let cell = unsafe { &*cell.cast::<Atomic>() };
+        let (Ok(old) | Err(old)) = cell.try_update(SeqCst, SeqCst, |old| {
+            new = change(old as u64).filter(|_| allowed);
+            new.map(|new| new as Int)
+        });
+        old as u64
+    });
+    let changed = new.is_some_and(|new| new != old);
+    if here().closely.get() {
+        worker.with(|state| {
+            if changed {
+                state.sign_of_life();
+            } else {
+                state.note_read(cell.addr(), true);
+            }
+            Ok(())
+        });
+    }
+    burn(if changed { 1 } else { POLL }, at);
+    old
+}
+
+#[track_caller]
+pub(crate) fn fence(_ordering: Ordering, _scope: Scope) {
+    here().worker();
+    std::sync::atomic::fence(SeqCst);
+}
+
+/// Notes that the running thread holds these bytes as `&mut`.
+#[inline]
+pub(crate) fn hand_out(_address: usize, _size: usize) {}

@@ -1,0 +1,143 @@
+//! The barriers of a block and of the grid, and what it means when nothing is left to run.
+
+use super::here::here;
+use super::state::{Block, Outcome, State, Wait};
+use super::{Line, Violation, ViolationKind};
+
+/// The forms of a block's barrier.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Barrier {
+    Sync,
+    Count,
+    And,
+    Or,
+}
+
+impl Barrier {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Sync => "sync",
+            Self::Count => "sync_count",
+            Self::And => "sync_and",
+            Self::Or => "sync_or",
+        }
+    }
+}
+
+/// Waits for the block, and counts the threads whose `vote` is true.
+#[track_caller]
+pub(crate) fn barrier(form: Barrier, vote: bool) -> u32 {
+    let (worker, at) = (here().worker(), std::panic::Location::caller());
+    worker.wait(|state| state.reach_barrier(form, vote, at));
+    if form == Barrier::Sync {
+        return 0;
+    }
+    worker.with(|state| Ok(state.blocks[state.current].tally)).unwrap_or(0)
+}
+
+/// Waits for every thread of the launch.
+#[track_caller]
+pub(crate) fn grid_sync() {
+    let at = std::panic::Location::caller();
+    here().worker().wait(|state| {
+        let (id, thread) = (state.id(), state.thread());
+        (thread.wait, thread.at) = (Wait::Grid, at);
+        state.blocks[state.current].at_grid.push(id);
+        Ok(())
+    });
+}
+
+const SAME_BARRIER: &str = "all the threads that are still running must reach the same barrier; \
+                            move it out of the branch or loop in which they differ";
+
+impl State<'_> {
+    #[inline(always)]
+    fn reach_barrier(&mut self, form: Barrier, vote: bool, at: Line) -> Outcome {
+        let id = self.id();
+        let block = &mut self.blocks[self.current];
+        let thread = &mut block.threads[usize::from(id.rank)];
+        (thread.wait, thread.at) = (Wait::Barrier(form), at);
+        block.votes += u32::from(vote);
+        block.at_barrier.push(id);
+        if self.crew.settings.checks {
+            let first = usize::from(block.at_barrier[0].rank);
+            self.same_line(&self.blocks[self.current], first, self.current, id.rank.into())?;
+        }
+        let block = &self.blocks[self.current];
+        if block.at_barrier.len() == block.live {
+            self.open_barrier();
+        }
+        Ok(())
+    }
+
+    fn same_line(&self, block: &Block, rank: usize, other: usize, other_rank: usize) -> Outcome {
+        let other = &self.blocks[other];
+        let (one, two) = (&block.threads[rank], &other.threads[other_rank]);
+        if one.wait == two.wait && (std::ptr::eq(one.at, two.at) || one.at == two.at) {
+            return Ok(());
+        }
+        let threads = [self.whereabouts(block, rank), self.whereabouts(other, other_rank)];
+        Err(Violation::new(ViolationKind::BarrierMismatch, threads, SAME_BARRIER))
+    }
+
+    pub(super) fn open_barrier(&mut self) {
+        let block = &mut self.blocks[self.current];
+        block.tally = std::mem::take(&mut block.votes);
+        self.dice.shuffle(&mut block.at_barrier);
+        self.ready.extend(&block.at_barrier);
+        block.at_barrier.clear();
+    }
+
+    /// No thread is ready: that is the grid's barrier, or a bug.
+    pub(super) fn all_are_waiting(&mut self) -> Outcome {
+        let resident = || self.blocks.iter().filter(|block| block.live > 0);
+        for block in resident() {
+            self.diagnose(block)?;
+        }
+        self.admitted = self.crew.claim_further();
+        if self.admitted.is_some() {
+            return Ok(());
+        }
+        let mut waiting: Vec<_> = resident().flat_map(|block| &block.at_grid).copied().collect();
+        let (first, rank) = (&self.blocks[usize::from(waiting[0].block)], waiting[0].rank.into());
+        if self.crew.settings.checks {
+            for other in &waiting {
+                self.same_line(first, rank, other.block.into(), other.rank.into())?;
+            }
+        }
+        if !self.crew.meet(self.resident()) {
+            let advice = if self.crew.all_claimed() {
+                "another block has returned or is stuck; every thread must reach `grid::sync`"
+                    .into()
+            } else {
+                let most = super::resident_blocks(self.order.len() as u32);
+                format!("not all blocks can start; the largest grid that fits has {most} blocks")
+            };
+            let threads = [self.whereabouts(first, rank)];
+            return Err(Violation::new(ViolationKind::Deadlock, threads, advice));
+        }
+        self.blocks.iter_mut().for_each(|block| block.at_grid.clear());
+        self.dice.shuffle(&mut waiting);
+        self.ready.extend(waiting);
+        self.progress.ended = true;
+        Ok(())
+    }
+
+    /// Explains a block in which no thread is ready, unless all are at the grid's barrier.
+    fn diagnose(&self, block: &Block) -> Outcome {
+        self.diagnose_warps(block)?;
+        let (kind, ranks, advice) = match (block.at_barrier.first(), block.at_grid.first()) {
+            (Some(one), Some(other)) => {
+                let ranks = [one.rank.into(), other.rank.into()];
+                (ViolationKind::BarrierMismatch, ranks, SAME_BARRIER)
+            }
+            (_, waiting) => {
+                let gone = (0..block.threads.len()).find(|&rank| !block.is_live(rank));
+                let (Some(gone), Some(waiting)) = (gone, waiting) else { return Ok(()) };
+                let advice = "every thread of the launch must reach `grid::sync`";
+                (ViolationKind::Deadlock, [gone, waiting.rank.into()], advice)
+            }
+        };
+        Err(Violation::new(kind, ranks.map(|rank| self.whereabouts(block, rank)), advice))
+    }
+}

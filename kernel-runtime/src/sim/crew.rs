@@ -1,0 +1,249 @@
+//! One launch, and what the host threads that run it share.
+
+use super::here::{Place, here};
+use super::stack::{FIRST_BLOCKS, FURTHER_BLOCKS, Grant, lock};
+use super::worker::Worker;
+use super::{Failure, Job, Line, Settings, Violation, ViolationKind, Witness, hook};
+use crate::Dim3;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
+use std::thread;
+
+/// A seed reorders this many blocks at a time. They always fit on the device together, so a block
+/// may still wait for an earlier one.
+const WINDOW: u64 = 8;
+
+pub(super) struct Crew<'a> {
+    pub job: &'a Job,
+    pub settings: &'a Settings,
+    pub blocks: u64,
+    /// A block's threads, by rank.
+    pub places: Vec<Place>,
+    claimed: AtomicU64,
+    /// How many more blocks fit beside the one that each worker has.
+    room: AtomicUsize,
+    further_stacks: OnceLock<Grant>,
+    failed: AtomicBool,
+    failure: Mutex<Option<Failure>>,
+    roll: Mutex<Roll>,
+    changed: Condvar,
+}
+
+/// Who can still move. A worker is stuck only as of an era, which any sign of life ends.
+#[derive(Default)]
+struct Roll {
+    era: u64,
+    working: usize,
+    stuck: usize,
+    /// The blocks that have reached the grid's barrier, and how often it has opened.
+    arrived: u64,
+    openings: u64,
+}
+
+/// Runs the job to its end. Several host threads may each run one at the same time.
+pub(crate) fn execute(job: &Job, settings: &Settings) -> Result<(), Failure> {
+    assert!(here().try_worker().is_none(), "a kernel can't launch or wait for another kernel");
+    if thread::panicking() {
+        // This thread could neither set a hook nor tell a kernel's unwinding from its own.
+        let outcome = thread::scope(|scope| scope.spawn(|| execute(job, settings)).join());
+        return outcome.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
+    }
+    hook::install();
+
+    let (blocks, threads) = (volume(job.blocks), volume(job.threads));
+    // Only one host thread gives the same schedule every time.
+    let wanted = if settings.checks { 1 } else { blocks.min(settings.workers.max(1) as u64) };
+    let (_stacks, workers) = FIRST_BLOCKS.grant(threads as usize, wanted as usize);
+    let place = |rank| {
+        let Dim3 { x, y, z } = unflatten(rank, job.threads);
+        Place { x: x as u16, y: y as u16, z: z as u16, rank: rank as u16 }
+    };
+    let resident = super::resident_blocks(threads as u32) as usize;
+    let crew = Crew {
+        job,
+        settings,
+        blocks,
+        places: (0..threads).map(place).collect(),
+        claimed: AtomicU64::new(0),
+        room: AtomicUsize::new(resident - 1),
+        further_stacks: OnceLock::new(),
+        failed: AtomicBool::new(false),
+        failure: Mutex::new(None),
+        roll: Mutex::new(Roll { working: workers, ..Roll::default() }),
+        changed: Condvar::new(),
+    };
+    match crew.check_bindings() {
+        Err(violation) => crew.fail(Failure::Violation(violation)),
+        Ok(()) => thread::scope(|scope| {
+            for _ in 1..workers {
+                let builder = thread::Builder::new().name("simulator".into());
+                if builder.spawn_scoped(scope, || Worker::run(&crew)).is_err() {
+                    crew.leave();
+                }
+            }
+            Worker::run(&crew);
+        }),
+    }
+    lock(&crew.failure).take().map_or(Ok(()), Err)
+}
+
+fn volume(size: Dim3) -> u64 {
+    u64::from(size.x) * u64::from(size.y) * u64::from(size.z)
+}
+
+pub(super) fn unflatten(rank: u64, size: Dim3) -> Dim3 {
+    let (x, y) = (u64::from(size.x), u64::from(size.y));
+    Dim3::new((rank % x) as u32, (rank / x % y) as u32, (rank / x / y) as u32)
+}
+
+/// Scrambles a number. This is SplitMix64's output function.
+pub(super) fn scramble(number: u64) -> u64 {
+    let number = (number ^ (number >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let number = (number ^ (number >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+    number ^ (number >> 31)
+}
+
+impl Crew<'_> {
+    /// Plain slices are read unseen, so they are checked here.
+    fn check_bindings(&self) -> Result<(), Box<Violation>> {
+        for binding in &self.job.bindings {
+            let bytes = binding.bytes.clone();
+            if !self.settings.checks && binding.writable {
+                binding.memory.mark_written(bytes);
+            } else if self.settings.checks
+                && !binding.writable
+                && let Some(byte) = binding.memory.first_unwritten(bytes)
+            {
+                let declaration = self.job.kernel.declaration;
+                let advice = format!(
+                    "the kernel at {}:{} may read all of this slice; write every element first, \
+                     or pass only the written part",
+                    declaration.file, declaration.line
+                );
+                let index = (byte - binding.bytes.start) / binding.element.max(1);
+                let violation = Violation::new(ViolationKind::Unwritten, [], advice);
+                return Err(violation.at((binding.name.into(), index)));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn witness(&self, block: u64, rank: usize, action: &str, at: Option<Line>) -> Witness {
+        Witness {
+            thread: self.places[rank].idx(),
+            block: unflatten(block, self.job.blocks),
+            action: action.into(),
+            location: at.map(|at| (at.file(), at.line())),
+        }
+    }
+
+    /// The rank of a block that has not started, for a worker that has none.
+    pub fn claim(&self) -> Option<u64> {
+        let turn = self.claimed.fetch_add(1, Relaxed);
+        let seed = self.settings.seed;
+        (turn < self.blocks).then(|| {
+            if seed == 0 {
+                return turn;
+            }
+            let first = turn - turn % WINDOW;
+            let (len, dice) = (WINDOW.min(self.blocks - first), scramble(scramble(seed) ^ first));
+            let offset = (turn + (dice >> 1) % len) % len;
+            first + if dice & 1 == 0 { offset } else { len - 1 - offset }
+        })
+    }
+
+    /// Like [`Self::claim`], for a worker whose blocks are all waiting.
+    pub fn claim_further(&self) -> Option<u64> {
+        if self.all_claimed() {
+            return None;
+        }
+        self.room.try_update(Relaxed, Relaxed, |room| room.checked_sub(1)).ok()?;
+        self.further_stacks.get_or_init(|| {
+            let resident = super::resident_blocks(self.places.len() as u32);
+            let blocks = self.blocks.min(resident.into()) as usize;
+            FURTHER_BLOCKS.grant(blocks * self.places.len(), 1).0
+        });
+        self.claim()
+    }
+
+    pub fn all_claimed(&self) -> bool {
+        self.claimed.load(Relaxed) >= self.blocks
+    }
+
+    /// A block has ended that was not its worker's only one.
+    pub fn make_room(&self) {
+        self.room.fetch_add(1, Relaxed);
+    }
+
+    pub fn failed(&self) -> bool {
+        self.failed.load(Relaxed)
+    }
+
+    /// Stops the launch. The first failure is the one reported.
+    pub fn fail(&self, mut failure: Failure) {
+        if let Failure::Violation(violation) = &mut failure {
+            violation.kernel = Some(self.job.kernel.declaration.name.into());
+        }
+        if cfg!(panic = "abort") {
+            match failure {
+                Failure::Panic(panic) => eprintln!("{panic}"),
+                Failure::Violation(violation) => eprintln!("{violation}"),
+            }
+            eprintln!("the simulator can't return this as an error under `panic = \"abort\"`");
+            std::process::abort();
+        }
+        lock(&self.failure).get_or_insert(failure);
+        self.failed.store(true, Relaxed);
+        self.stir();
+    }
+
+    /// Notes that memory may have changed, and gives the era that begins.
+    pub fn stir(&self) -> u64 {
+        self.stir_roll(&mut lock(&self.roll))
+    }
+
+    fn stir_roll(&self, roll: &mut Roll) -> u64 {
+        (roll.era, roll.stuck) = (roll.era + 1, 0);
+        self.changed.notify_all();
+        roll.era
+    }
+
+    pub fn era(&self) -> u64 {
+        lock(&self.roll).era
+    }
+
+    /// Notes, once in an era, that a worker has been stuck throughout it. Says whether all have.
+    pub fn stick(&self, era: u64) -> bool {
+        let mut roll = lock(&self.roll);
+        roll.stuck += usize::from(roll.era == era);
+        roll.stuck == roll.working
+    }
+
+    pub fn leave(&self) {
+        let mut roll = lock(&self.roll);
+        roll.working -= 1;
+        self.stir_roll(&mut roll);
+    }
+
+    /// Brings a worker's blocks to the grid's barrier. Says whether it opened.
+    pub fn meet(&self, blocks: usize) -> bool {
+        let mut roll = lock(&self.roll);
+        let openings = roll.openings;
+        roll.arrived += blocks as u64;
+        if roll.arrived == self.blocks {
+            (roll.arrived, roll.openings) = (0, openings + 1);
+        }
+        self.stir_roll(&mut roll);
+        while roll.openings == openings {
+            roll.stuck += 1;
+            if roll.stuck == roll.working || self.failed() {
+                return false;
+            }
+            let era = roll.era;
+            let woken = self.changed.wait_while(roll, |roll| roll.era == era);
+            roll = woken.unwrap_or_else(PoisonError::into_inner);
+        }
+        true
+    }
+}

@@ -1,0 +1,102 @@
+//! Which simulated thread this host thread is running.
+
+use super::worker::{Worker, Yielder};
+use crate::Dim3;
+use std::cell::Cell;
+use std::ptr;
+
+/// A thread's index in its block, and the same as one number.
+#[derive(Clone, Copy, Default)]
+#[repr(align(8))]
+pub(crate) struct Place {
+    pub x: u16,
+    pub y: u16,
+    pub z: u16,
+    pub rank: u16,
+}
+
+impl Place {
+    #[inline(always)]
+    pub fn idx(self) -> Dim3 {
+        Dim3::new(self.x as u32, self.y as u32, self.z as u32)
+    }
+}
+
+/// All that the fast paths need, kept flat so that each use is one load.
+pub(crate) struct Here {
+    pub place: Cell<Place>,
+    pub block: Cell<Dim3>,
+    pub block_dim: Cell<Dim3>,
+    pub grid_dim: Cell<Dim3>,
+    /// The reads left until the scheduler gets a turn.
+    pub(super) fuel: Cell<i32>,
+    /// Whether the engine must see every access.
+    pub(super) closely: Cell<bool>,
+    /// How many threads of the newest block have started.
+    pub(super) started: Cell<usize>,
+    /// Whether the running thread has met the scheduler. One that never does costs it nothing.
+    pub(super) known: Cell<bool>,
+    pub(super) worker: Cell<*const Worker<'static>>,
+    pub(super) yielder: Cell<*const Yielder>,
+}
+
+thread_local! {
+    static HERE: Here = const {
+        Here {
+            place: Cell::new(Place { x: 0, y: 0, z: 0, rank: 0 }),
+            block: Cell::new(Dim3::new(0, 0, 0)),
+            block_dim: Cell::new(Dim3::new(0, 0, 0)),
+            grid_dim: Cell::new(Dim3::new(0, 0, 0)),
+            fuel: Cell::new(0),
+            closely: Cell::new(true),
+            started: Cell::new(0),
+            known: Cell::new(false),
+            worker: Cell::new(ptr::null()),
+            yielder: Cell::new(ptr::null()),
+        }
+    };
+}
+
+#[inline(always)]
+pub(super) fn here() -> &'static Here {
+    // SAFETY: the value has no destructor and is not `Sync`, so it outlives the reference's uses.
+    unsafe { &*HERE.with(ptr::from_ref) }
+}
+
+/// The running thread. Panics outside a kernel.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn inside() -> &'static Here {
+    let here = here();
+    if here.worker.get().is_null() {
+        outside();
+    }
+    here
+}
+
+#[cold]
+#[track_caller]
+pub(super) fn outside() -> ! {
+    panic!(
+        "this works only inside a kernel: call it from a `#[kernel]` function that a device \
+         launches, and not from the host or from a thread that a kernel spawned"
+    )
+}
+
+impl Here {
+    /// The result must not be kept past the call that asked for it.
+    #[inline(always)]
+    pub(super) fn try_worker(&self) -> Option<&Worker<'_>> {
+        // SAFETY: a worker clears the pointer before it ends, and outlives all that it runs.
+        unsafe { self.worker.get().cast::<Worker<'_>>().as_ref() }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn worker(&self) -> &Worker<'_> {
+        match self.try_worker() {
+            Some(worker) => worker,
+            None => outside(),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Catches a kernel's panic where it begins, which is the only place that knows its line.
+
+use super::Failure;
+use super::here::here;
+use super::worker::Worker;
+use crate::Panic;
+use kernel_image::Location;
+use std::any::Any;
+use std::panic;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+static INSTALLED: AtomicBool = AtomicBool::new(false);
+
+/// Lives in our hook, and so notices when the program replaces it.
+struct Installed;
+
+impl Drop for Installed {
+    fn drop(&mut self) {
+        INSTALLED.store(false, Ordering::Release);
+    }
+}
+
+/// Puts our hook in front of the program's, which still gets every panic outside a kernel.
+pub(super) fn install() {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
+    if INSTALLED.swap(true, Ordering::AcqRel) {
+        return;
+    }
+    let (previous, installed) = (panic::take_hook(), Installed);
+    panic::set_hook(Box::new(move |info| {
+        let _ = &installed;
+        match (here().try_worker(), info.location()) {
+            (Some(worker), Some(at)) if !here().yielder.get().is_null() => {
+                let location = Location { file: at.file().into(), line: at.line() };
+                report(worker, info.payload(), location);
+            }
+            _ => previous(info),
+        }
+    }));
+}
+
+/// Fails the launch with the running thread's panic.
+pub(super) fn report(worker: &Worker<'_>, payload: &(dyn Any + Send), location: Location) {
+    let literal = payload.downcast_ref::<&str>().copied();
+    let message = literal.or(payload.downcast_ref::<String>().map(String::as_str));
+    let panic = Panic::new(
+        worker.crew.job.kernel.declaration.name,
+        message.unwrap_or("Box<dyn Any>").into(),
+        location,
+        here().place.get().idx(),
+        here().block.get(),
+    );
+    worker.fail(Failure::Panic(Box::new(panic)));
+}

@@ -1,0 +1,121 @@
+//! Simulated memory, and the record of which bytes hold a value.
+
+use bytemuck::allocation::try_zeroed_slice_box;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+
+/// One allocation, aligned to 256 at least. It knows which bytes have been written.
+pub(crate) struct Memory {
+    /// Has room to spare for alignment: the system zeroes only unaligned allocations lazily.
+    bytes: Box<[AtomicU8]>,
+    start: usize,
+    len: usize,
+    /// A bit for each byte. It is stale while `whole` is set.
+    written: Box<[AtomicU64]>,
+    whole: AtomicBool,
+}
+
+/// Each word of the bitmap that `bytes` touches, with the bits in it.
+#[inline]
+fn words(bytes: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
+    let Range { start, end } = bytes;
+    let last = if start < end { end.div_ceil(64) } else { 0 };
+    (start / 64..last).map(move |word| {
+        let (from, to) = (start.saturating_sub(word * 64), (end - word * 64).min(64));
+        (word, u64::MAX >> (64 - (to - from)) << from)
+    })
+}
+
+impl Memory {
+    /// `len` zero bytes that count as unwritten, or `None` if the host has no room.
+    pub fn new(len: usize, align: usize) -> Option<Self> {
+        let align = align.max(256);
+        let bytes = try_zeroed_slice_box::<AtomicU8>(len.checked_add(align)?).ok()?;
+        let start = bytes.as_ptr().expose_provenance().wrapping_neg() % align;
+        let written = try_zeroed_slice_box(len.div_ceil(64)).ok()?;
+        Some(Self { bytes, start, len, written, whole: AtomicBool::new(false) })
+    }
+
+    /// The first byte, which is also the device address. Its provenance is exposed.
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.bytes.as_ptr().wrapping_add(self.start).cast_mut().cast()
+    }
+
+    /// Notes that the host, a fill or a copy wrote these bytes.
+    #[inline]
+    pub fn mark_written(&self, bytes: Range<usize>) {
+        if self.whole.load(Relaxed) {
+            return;
+        }
+        if bytes.len() == self.len {
+            return self.whole.store(true, Relaxed);
+        }
+        for (word, bits) in words(bytes) {
+            if self.written[word].load(Relaxed) & bits != bits {
+                self.written[word].fetch_or(bits, Relaxed);
+            }
+        }
+    }
+
+    /// Makes these bytes count as unwritten again.
+    pub(super) fn forget(&self, bytes: Range<usize>) {
+        if self.whole.load(Relaxed) {
+            self.written.iter().for_each(|word| word.store(u64::MAX, Relaxed));
+            self.whole.store(false, Relaxed);
+        }
+        for (word, bits) in words(bytes) {
+            self.written[word].fetch_and(!bits, Relaxed);
+        }
+    }
+
+    /// Notes a copy of `len` bytes from `source`, which leaves unwritten bytes unwritten.
+    pub fn mark_copied(&self, at: usize, source: &Memory, from: usize, len: usize) {
+        // The gaps are found first, since the source may be this memory.
+        let (mut gaps, mut next, end) = (Vec::new(), from, from + len);
+        while let Some(start) = source.first_unwritten(next..end) {
+            next = source.first(start..end, 0).unwrap_or(end);
+            gaps.push(start - from + at..next - from + at);
+        }
+        self.mark_written(at..at + len);
+        gaps.into_iter().for_each(|gap| self.forget(gap));
+    }
+
+    /// The offset of the first byte in `bytes` that nothing wrote.
+    #[inline]
+    pub fn first_unwritten(&self, bytes: Range<usize>) -> Option<usize> {
+        if self.whole.load(Relaxed) { None } else { self.first(bytes, u64::MAX) }
+    }
+
+    /// The first byte whose bit differs from those of `usual`.
+    fn first(&self, bytes: Range<usize>, usual: u64) -> Option<usize> {
+        words(bytes).find_map(|(word, bits)| {
+            let odd = (self.written[word].load(Relaxed) ^ usual) & bits;
+            (odd != 0).then(|| word * 64 + odd.trailing_zeros() as usize)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_carries_its_gaps() {
+        let (source, target) = (Memory::new(300, 1).unwrap(), Memory::new(400, 4096).unwrap());
+        assert_eq!(target.as_ptr().addr() % 4096, 0);
+        source.mark_written(0..70);
+        source.mark_written(131..300);
+        target.mark_written(0..400);
+        target.mark_copied(10, &source, 5, 290);
+        let unwritten = (0..400).filter(|&at| target.first_unwritten(at..at + 1).is_some());
+        assert_eq!(unwritten.collect::<Vec<_>>(), (75..136).collect::<Vec<_>>());
+        assert_eq!(target.first_unwritten(80..80), None);
+    }
+
+    #[test]
+    fn an_impossible_size_is_refused() {
+        assert!(Memory::new(usize::MAX - 8, 1).is_none());
+        assert!(Memory::new(1 << 60, 1).is_none());
+    }
+}

@@ -1,0 +1,105 @@
+//! The pieces of memory that a kernel can reach, and shared memory in particular.
+
+use super::here::here;
+use super::state::State;
+use super::{Binding, Line, MAX_SHARED, Memory};
+use kernel_image::abi::MAX_STATIC_SHARED;
+use std::any::TypeId;
+use std::sync::Arc;
+
+/// Where a region comes from.
+#[derive(Clone, Copy)]
+pub(super) enum Origin {
+    Binding(&'static str),
+    Static(TypeId, Line),
+    Dynamic,
+}
+
+pub(super) struct Region {
+    origin: Origin,
+    pub start: usize,
+    pub len: usize,
+    element: usize,
+    pub memory: Arc<Memory>,
+}
+
+impl Region {
+    pub fn bound(binding: &Binding) -> Self {
+        Self {
+            origin: Origin::Binding(binding.name),
+            start: binding.memory.as_ptr().addr() + binding.bytes.start,
+            len: binding.bytes.len(),
+            element: binding.element,
+            memory: binding.memory.clone(),
+        }
+    }
+
+    fn shared(origin: Origin, len: usize, align: usize) -> Self {
+        let memory = Arc::new(Memory::new(len, align).expect("the host has no memory left"));
+        Self { origin, start: memory.as_ptr().addr(), len, element: 0, memory }
+    }
+
+    #[inline]
+    pub fn holds(&self, address: usize) -> bool {
+        address.wrapping_sub(self.start) < self.len
+    }
+
+    /// The region's name, and the index of `address`. Shared memory has no one element type, so
+    /// it counts in units of `size`.
+    pub fn element(&self, address: usize, size: usize) -> (String, usize) {
+        let name = match self.origin {
+            Origin::Binding(name) => name.into(),
+            Origin::Static(_, at) => format!("shared! at {}:{}", at.file(), at.line()),
+            Origin::Dynamic => "dynamic_shared!".into(),
+        };
+        (name, (address - self.start) / if self.element == 0 { size } else { self.element })
+    }
+}
+
+/// This block's memory for the `shared!` that `site` stands for.
+#[track_caller]
+pub(crate) fn shared(site: TypeId, len: usize, align: usize) -> *mut u8 {
+    let worker = here().worker();
+    let state = &mut *worker.state.borrow_mut();
+    let regions = &mut state.blocks[state.current].shared;
+    let ours = |region: &&Region| matches!(region.origin, Origin::Static(id, _) if id == site);
+    if let Some(region) = regions.iter().find(ours) {
+        return region.memory.as_ptr();
+    }
+    let statics = regions.iter().filter(|region| matches!(region.origin, Origin::Static(..)));
+    let total = statics.map(|region| region.len).sum::<usize>().saturating_add(len);
+    let most = MAX_STATIC_SHARED.min(MAX_SHARED.saturating_sub(worker.crew.job.dynamic_shared));
+    assert!(total <= most as usize, "{total} bytes of `shared!` exceed the limit of {most}");
+    regions.push(Region::shared(Origin::Static(site, std::panic::Location::caller()), len, align));
+    regions[regions.len() - 1].memory.as_ptr()
+}
+
+/// This block's dynamic shared memory, and its size.
+#[track_caller]
+pub(crate) fn dynamic_shared() -> (*mut u8, usize) {
+    let worker = here().worker();
+    let len = worker.crew.job.dynamic_shared as usize;
+    let state = &mut *worker.state.borrow_mut();
+    let regions = &mut state.blocks[state.current].shared;
+    let found = regions.iter().position(|region| matches!(region.origin, Origin::Dynamic));
+    let index = found.unwrap_or_else(|| {
+        regions.push(Region::shared(Origin::Dynamic, len, 128));
+        regions.len() - 1
+    });
+    (regions[index].memory.as_ptr(), len)
+}
+
+/// Whether `address` is in this block's shared memory.
+pub(crate) fn is_shared(address: usize) -> bool {
+    let state = here().worker().state.borrow();
+    state.blocks[state.current].shared.iter().any(|region| region.holds(address))
+}
+
+impl State<'_> {
+    /// Names the word at `address`.
+    pub(super) fn element_at(&self, address: usize) -> Option<(String, usize)> {
+        let bound: Vec<_> = self.crew.job.bindings.iter().map(Region::bound).collect();
+        let mut regions = self.blocks.iter().flat_map(|block| &block.shared).chain(&bound);
+        Some(regions.find(|region| region.holds(address))?.element(address, 4))
+    }
+}

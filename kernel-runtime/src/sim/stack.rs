@@ -1,0 +1,93 @@
+//! Stacks for simulated threads: a pool, a budget, and a clear end for one that overflows.
+
+use corosensei::stack::{self, DefaultStack, StackPointer};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+/// Twice the most local memory that a GPU gives a thread. Only the pages in use cost memory.
+const BYTES: usize = 1 << 20;
+
+/// Making a stack takes several system calls, so they are kept.
+static POOL: Mutex<Vec<DefaultStack>> = Mutex::new(Vec::new());
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A pooled stack.
+pub(super) struct Stack {
+    memory: DefaultStack,
+    /// Keeps the tops of a block's stacks from all falling in the same cache sets.
+    stagger: usize,
+}
+
+impl Stack {
+    pub fn take(number: usize) -> std::io::Result<Self> {
+        let pooled = lock(&POOL).pop();
+        let memory = pooled.map_or_else(|| DefaultStack::new(BYTES), Ok)?;
+        Ok(Self { memory, stagger: number * 5 % 48 * 64 })
+    }
+
+    pub fn give_back(stacks: impl Iterator<Item = Self>) {
+        lock(&POOL).extend(stacks.map(|stack| stack.memory));
+    }
+}
+
+// SAFETY: this is the inner stack, guard page included, less an aligned part of its top page.
+unsafe impl stack::Stack for Stack {
+    #[inline]
+    fn base(&self) -> StackPointer {
+        StackPointer::new(self.memory.base().get() - self.stagger).unwrap_or(self.memory.base())
+    }
+
+    #[inline]
+    fn limit(&self) -> StackPointer {
+        self.memory.limit()
+    }
+
+    #[cfg(windows)]
+    fn teb_fields(&self) -> stack::StackTebFields {
+        self.memory.teb_fields()
+    }
+
+    #[cfg(windows)]
+    fn update_teb_fields(&mut self, limit: usize, guaranteed: usize) {
+        self.memory.update_teb_fields(limit, guaranteed);
+    }
+}
+
+/// A share of the 32,000 stacks or so that Linux lets a process map.
+pub(super) struct Budget {
+    left: Mutex<usize>,
+    returned: Condvar,
+}
+
+/// For the one block that each worker always has.
+pub(super) static FIRST_BLOCKS: Budget = Budget::new(12 * 1024);
+
+/// For launches whose blocks wait for each other.
+pub(super) static FURTHER_BLOCKS: Budget = Budget::new(16 * 1024);
+
+/// Stacks promised to a launch.
+pub(super) struct Grant(&'static Budget, usize);
+
+impl Budget {
+    const fn new(stacks: usize) -> Self {
+        Self { left: Mutex::new(stacks), returned: Condvar::new() }
+    }
+
+    /// Waits for one lot of `stacks`, and takes up to `most` lots. Also says how many it took.
+    pub fn grant(&'static self, stacks: usize, most: usize) -> (Grant, usize) {
+        let left = self.returned.wait_while(lock(&self.left), |left| *left < stacks);
+        let mut left = left.unwrap_or_else(PoisonError::into_inner);
+        let lots = most.min(*left / stacks);
+        *left -= lots * stacks;
+        (Grant(self, lots * stacks), lots)
+    }
+}
+
+impl Drop for Grant {
+    fn drop(&mut self) {
+        *lock(&self.0.left) += self.1;
+        self.0.returned.notify_all();
+    }
+}

@@ -1,0 +1,295 @@
+//! A worker's blocks and threads, and whose turn is next.
+
+use super::barrier::Barrier;
+use super::crew::{Crew, scramble, unflatten};
+use super::here::{Place, here};
+use super::progress::Progress;
+use super::region::Region;
+use super::warp::{Collective, Warp};
+use super::{Line, Violation, Witness};
+use crate::Dim3;
+use std::collections::VecDeque;
+
+pub(super) type Outcome<T = ()> = Result<T, Box<Violation>>;
+
+/// What a thread last waited for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wait {
+    /// Only its turn.
+    Turn,
+    Barrier(Barrier),
+    Warp(Collective),
+    Grid,
+}
+
+/// A thread that has waited.
+#[derive(Clone)]
+pub(super) struct Thread {
+    pub wait: Wait,
+    pub at: Line,
+    pub fiber: u32,
+    /// Its operands in a warp operation, and what it gets back.
+    pub mask: u32,
+    pub value: u64,
+    pub source: u8,
+    pub result: u32,
+}
+
+/// A block that has started. Its allocations serve one block after another.
+pub(super) struct Block {
+    pub rank: u64,
+    idx: Dim3,
+    /// How many threads have not ended.
+    pub live: usize,
+    pub threads: Vec<Thread>,
+    pub warps: Vec<Warp>,
+    pub at_barrier: Vec<Id>,
+    pub at_grid: Vec<Id>,
+    /// The true predicates at the barrier so far, and the count that the last one ended with.
+    pub votes: u32,
+    pub tally: u32,
+    pub shared: Vec<Region>,
+}
+
+/// A thread: its block's place in [`State::blocks`], and its rank there.
+#[derive(Clone, Copy)]
+pub(super) struct Id {
+    pub block: u16,
+    pub rank: u16,
+}
+
+pub(super) enum Next {
+    Start,
+    Resume(usize),
+    Finish,
+}
+
+pub(super) struct State<'a> {
+    pub crew: &'a Crew<'a>,
+    pub blocks: Vec<Block>,
+    /// The running thread's block.
+    pub current: usize,
+    vacant: Vec<usize>,
+    pub ready: VecDeque<Id>,
+    pub order: Vec<Place>,
+    /// Whether the current block has threads that have not started. They go first.
+    pub starting: bool,
+    /// How many of the started threads are accounted for. The rest ended without waiting.
+    settled: usize,
+    /// A block to start next, because the others are waiting.
+    pub admitted: Option<u64>,
+    pub progress: Progress,
+    pub dice: Dice,
+}
+
+/// The seed's choices. Seed 0 makes none.
+pub(super) struct Dice(Option<u64>);
+
+impl Dice {
+    #[inline]
+    pub fn roll(&mut self, sides: usize) -> Option<usize> {
+        let state = self.0.as_mut()?;
+        *state = state.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        Some((scramble(*state) % sides as u64) as usize)
+    }
+
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        for last in (1..items.len()).rev() {
+            let Some(other) = self.roll(last + 1) else { return };
+            items.swap(last, other);
+        }
+    }
+}
+
+impl<'a> State<'a> {
+    pub fn new(crew: &'a Crew<'a>) -> Self {
+        let seed = crew.settings.seed;
+        let (mut dice, mut order) = (Dice((seed != 0).then_some(seed)), crew.places.clone());
+        dice.shuffle(&mut order);
+        Self {
+            crew,
+            blocks: Vec::new(),
+            current: 0,
+            vacant: Vec::new(),
+            ready: VecDeque::new(),
+            order,
+            starting: false,
+            settled: 0,
+            admitted: None,
+            progress: Progress::default(),
+            dice,
+        }
+    }
+
+    /// The running thread.
+    #[inline(always)]
+    pub fn id(&self) -> Id {
+        Id { block: self.current as u16, rank: here().place.get().rank }
+    }
+
+    #[inline(always)]
+    pub fn thread(&mut self) -> &mut Thread {
+        &mut self.blocks[self.current].threads[usize::from(here().place.get().rank)]
+    }
+
+    pub fn resident(&self) -> usize {
+        self.blocks.len() - self.vacant.len()
+    }
+
+    /// Makes the next thread the running one.
+    #[inline(always)]
+    pub fn next(&mut self) -> Outcome<Next> {
+        if !self.starting
+            && self.admitted.is_none()
+            && let Some(id) = self.ready.pop_front()
+        {
+            return Ok(self.resume(id));
+        }
+        self.find_work()
+    }
+
+    #[inline(always)]
+    fn resume(&mut self, id: Id) -> Next {
+        if self.current != usize::from(id.block) {
+            self.switch_to(id.block.into());
+        }
+        here().place.set(self.crew.places[usize::from(id.rank)]);
+        here().known.set(true);
+        Next::Resume(self.thread().fiber as usize)
+    }
+
+    fn find_work(&mut self) -> Outcome<Next> {
+        loop {
+            if self.crew.failed() {
+                return Ok(Next::Finish);
+            } else if self.starting && here().started.get() < self.order.len() {
+                here().known.set(false);
+                return Ok(Next::Start);
+            } else if self.starting {
+                self.starting = false;
+                self.settle(self.order.len())?;
+            } else if let Some(rank) = self.admitted.take() {
+                self.start_block(rank);
+            } else if let Some(id) = self.ready.pop_front() {
+                return Ok(self.resume(id));
+            } else if self.resident() > 0 {
+                self.all_are_waiting()?;
+            } else if let Some(rank) = self.crew.claim() {
+                self.start_block(rank);
+            } else {
+                return Ok(Next::Finish);
+            }
+        }
+    }
+
+    fn start_block(&mut self, rank: u64) {
+        let threads = self.order.len();
+        let slot = self.vacant.pop().unwrap_or_else(|| {
+            self.blocks.push(Block::new(threads));
+            self.blocks.len() - 1
+        });
+        let block = &mut self.blocks[slot];
+        (block.rank, block.idx) = (rank, unflatten(rank, self.crew.job.blocks));
+        block.live = threads;
+        for (index, warp) in block.warps.iter_mut().enumerate() {
+            *warp = Warp::new(threads - index * 32);
+        }
+        (self.starting, self.settled) = (true, 0);
+        here().started.set(0);
+        self.switch_to(slot);
+        self.refuel();
+    }
+
+    fn switch_to(&mut self, slot: usize) {
+        self.current = slot;
+        here().block.set(self.blocks[slot].idx);
+    }
+
+    /// Brings the books up to date before the running thread first waits.
+    #[inline(always)]
+    pub fn introduce(&mut self) -> Outcome {
+        if !here().known.replace(true) {
+            let started = here().started.get();
+            if self.settled + 1 < started {
+                self.settle(started - 1)?;
+            }
+            self.settled = started;
+        }
+        Ok(())
+    }
+
+    /// Accounts for the threads among the first `started` that ended without waiting.
+    fn settle(&mut self, started: usize) -> Outcome {
+        if started - self.settled == self.order.len() {
+            self.end_block();
+            return Ok(());
+        }
+        (self.settled..started).try_for_each(|turn| self.end_thread(self.order[turn].rank.into()))
+    }
+
+    /// As on a GPU, barriers and warp operations stop waiting for a thread that has ended.
+    #[inline]
+    pub fn end_thread(&mut self, rank: usize) -> Outcome {
+        self.progress.ended = true;
+        let block = &mut self.blocks[self.current];
+        let warp = &mut block.warps[rank / 32];
+        warp.live &= !(1 << (rank % 32));
+        block.live -= 1;
+        if block.live == 0 {
+            self.end_block();
+        } else if warp.waiting != 0 {
+            self.retry_warp(rank / 32)?;
+        } else if block.at_barrier.len() == block.live {
+            self.open_barrier();
+        }
+        Ok(())
+    }
+
+    fn end_block(&mut self) {
+        self.progress.ended = true;
+        self.blocks[self.current].live = 0;
+        self.vacant.push(self.current);
+        if self.resident() > 0 {
+            self.crew.make_room();
+        }
+    }
+
+    /// Says where a thread that is not running has got to.
+    pub fn whereabouts(&self, block: &Block, rank: usize) -> Witness {
+        let thread = &block.threads[rank];
+        let action = match thread.wait {
+            _ if !block.is_live(rank) => {
+                return self.crew.witness(block.rank, rank, "has returned", None);
+            }
+            Wait::Turn => "spins".into(),
+            Wait::Barrier(barrier) => format!("waits in `block::{}`", barrier.name()),
+            Wait::Warp(op) => format!("waits in `{}` for lanes {:#010x}", op.name(), thread.mask),
+            Wait::Grid => "waits in `grid::sync`".into(),
+        };
+        self.crew.witness(block.rank, rank, &action, Some(thread.at))
+    }
+}
+
+impl Block {
+    fn new(threads: usize) -> Self {
+        let at = std::panic::Location::caller();
+        let thread =
+            Thread { wait: Wait::Turn, at, fiber: 0, mask: 0, value: 0, source: 0, result: 0 };
+        Self {
+            rank: 0,
+            idx: Dim3::new(0, 0, 0),
+            live: 0,
+            threads: vec![thread; threads],
+            warps: vec![Warp::new(32); threads.div_ceil(32)],
+            at_barrier: Vec::new(),
+            at_grid: Vec::new(),
+            votes: 0,
+            tally: 0,
+            shared: Vec::new(),
+        }
+    }
+
+    pub fn is_live(&self, rank: usize) -> bool {
+        self.warps[rank / 32].live >> (rank % 32) & 1 != 0
+    }
+}

@@ -1,0 +1,203 @@
+//! One host thread's part of a launch.
+//!
+//! A fiber runs a block's threads one after another. A thread that has to wait keeps the fiber,
+//! and another fiber carries on, so threads that never wait share one stack.
+
+use super::crew::Crew;
+use super::here::{Place, here};
+use super::stack::Stack;
+use super::state::{Next, Outcome, State};
+use super::{Failure, Violation, ViolationKind, hook};
+use corosensei::{Coroutine, CoroutineResult};
+use kernel_image::Location;
+use std::cell::{Cell, RefCell};
+use std::panic::{self, AssertUnwindSafe};
+use std::ptr;
+
+/// A fiber is told whether to go on, and answers whether a thread is waiting on it.
+pub(super) type Yielder = corosensei::Yielder<bool, bool>;
+type Fiber = Coroutine<bool, bool, (), Stack>;
+
+pub(super) struct Worker<'a> {
+    pub crew: &'a Crew<'a>,
+    pub state: RefCell<State<'a>>,
+    /// The order in which a block's threads start.
+    order: Vec<Place>,
+    /// The launch has failed. Threads unwind, and nothing that they do has any effect.
+    halted: Cell<bool>,
+}
+
+/// What a thread unwinds with when the launch has failed.
+struct Halt;
+
+/// Marks the host thread as running a kernel, until it is dropped.
+struct Shift<'a>(&'a Crew<'a>);
+
+impl Drop for Shift<'_> {
+    fn drop(&mut self) {
+        here().worker.set(ptr::null());
+        here().closely.set(true);
+        self.0.leave();
+    }
+}
+
+#[derive(Default)]
+struct Fibers {
+    all: Vec<Fiber>,
+    idle: Vec<usize>,
+}
+
+impl Fibers {
+    fn spare(&mut self) -> Outcome<usize> {
+        if let Some(fiber) = self.idle.pop() {
+            return Ok(fiber);
+        }
+        let stack = Stack::take(self.all.len()).map_err(|error| {
+            let advice = format!("the host has no room for another thread's stack: {error}");
+            Violation::new(ViolationKind::Capacity, [], advice)
+        })?;
+        self.all.push(Fiber::with_stack(stack, |yielder, mut go_on| {
+            while go_on {
+                here().yielder.set(yielder);
+                here().worker().run_threads();
+                go_on = yielder.suspend(false);
+            }
+        }));
+        Ok(self.all.len() - 1)
+    }
+
+    /// Says whether a thread is left waiting on the fiber.
+    #[inline(always)]
+    fn resume(&mut self, fiber: usize) -> bool {
+        let waiting = self.all[fiber].resume(true) == CoroutineResult::Yield(true);
+        here().yielder.set(ptr::null());
+        if !waiting {
+            self.idle.push(fiber);
+        }
+        waiting
+    }
+
+    /// Unwinds the threads that still wait, and pools the stacks.
+    fn finish(mut self) {
+        for fiber in &mut self.all {
+            while !fiber.done() {
+                fiber.resume(false);
+            }
+        }
+        here().yielder.set(ptr::null());
+        Stack::give_back(self.all.into_iter().map(Fiber::into_stack));
+    }
+}
+
+impl<'a> Worker<'a> {
+    pub fn run(crew: &'a Crew<'a>) {
+        let state = State::new(crew);
+        let order = state.order.clone();
+        let worker = Self { crew, state: RefCell::new(state), order, halted: Cell::new(false) };
+        let (here, _shift) = (here(), Shift(crew));
+        here.worker.set(ptr::from_ref(&worker).cast());
+        here.block_dim.set(crew.job.threads);
+        here.grid_dim.set(crew.job.blocks);
+        here.closely.set(crew.settings.checks);
+
+        let mut fibers = Fibers::default();
+        if let Err(violation) = worker.schedule(&mut fibers) {
+            worker.fail(Failure::Violation(violation));
+        }
+        worker.halt();
+        fibers.finish();
+    }
+
+    fn schedule(&self, fibers: &mut Fibers) -> Outcome {
+        while !self.halted.get() {
+            let next = self.state.borrow_mut().next()?;
+            match next {
+                Next::Resume(fiber) => _ = fibers.resume(fiber),
+                Next::Start => {
+                    let fiber = fibers.spare()?;
+                    if fibers.resume(fiber) {
+                        self.state.borrow_mut().thread().fiber = fiber as u32;
+                    }
+                }
+                Next::Finish => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the threads that have not started.
+    fn run_threads(&self) {
+        let (here, body, order) = (here(), &*self.crew.job.program.0, &self.order[..]);
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+            while let Some(&place) = order.get(here.started.get()) {
+                here.started.set(here.started.get() + 1);
+                here.place.set(place);
+                body();
+                if here.known.get() {
+                    here.known.set(false);
+                    self.with(|state| state.end_thread(place.rank.into()));
+                }
+            }
+        }));
+        // A panic that our hook did not see has lost its line.
+        if let Err(payload) = outcome
+            && !self.halted.get()
+        {
+            let declaration = self.crew.job.kernel.declaration;
+            let location = Location { file: declaration.file.into(), line: declaration.line };
+            hook::report(self, &*payload, location);
+        }
+    }
+
+    /// Does something for the running thread. If the launch has failed or fails now, the thread
+    /// unwinds. `None` is for the destructors that then run.
+    #[inline(always)]
+    pub fn with<R>(&self, act: impl FnOnce(&mut State<'a>) -> Outcome<R>) -> Option<R> {
+        if !self.halted.get() {
+            let outcome = act(&mut self.state.borrow_mut());
+            match outcome {
+                Ok(result) => return Some(result),
+                Err(violation) => self.fail(Failure::Violation(violation)),
+            }
+        }
+        unwind();
+        None
+    }
+
+    /// Like [`Self::with`], and then waits until the thread has been made ready and has its turn.
+    #[inline(always)]
+    pub fn wait(&self, arrive: impl FnOnce(&mut State<'a>) -> Outcome) {
+        let arrived = self.with(|state| {
+            state.introduce()?;
+            arrive(state)
+        });
+        if arrived.is_some() {
+            let yielder = here().yielder.get();
+            // SAFETY: kernels run only on fibers, each of which sets this whenever it resumes.
+            let go_on = unsafe { &*yielder }.suspend(true);
+            here().yielder.set(yielder);
+            if !go_on {
+                unwind();
+            }
+        }
+    }
+
+    #[cold]
+    pub fn fail(&self, failure: Failure) {
+        self.crew.fail(failure);
+        self.halt();
+    }
+
+    fn halt(&self) {
+        self.halted.set(true);
+        here().closely.set(true);
+        here().started.set(usize::MAX);
+    }
+}
+
+#[cold]
+fn unwind() {
+    if !std::thread::panicking() {
+        panic::resume_unwind(Box::new(Halt));
+    }
+}
