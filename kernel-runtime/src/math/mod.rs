@@ -19,10 +19,13 @@
 #[macro_use]
 mod define;
 mod body;
+pub(crate) mod halves;
 #[macro_use]
 mod table;
 
 use crate::lower::{gpu, on_device};
+
+pub use halves::{fma_bf16, fma_f16};
 
 all_rows!(public);
 

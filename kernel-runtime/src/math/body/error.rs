@@ -20,7 +20,7 @@ pub fn erfinv(x: f64) -> f64 {
 }
 
 pub fn erfcinv(x: f64) -> f64 {
-    inverse(1.0 - x, x.mul_add(-x, 2.0 * x))
+    inverse(1.0 - x, 2.0 * x.mul_add(-0.5 * x, x))
 }
 
 /// The inverse error function of `x`, given 1 - `x`² to full precision.

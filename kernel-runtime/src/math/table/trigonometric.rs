@@ -32,8 +32,10 @@ macro_rules! __maths_trigonometric {
             /// The sine and the cosine of π`x`.
             sincospi(x: f64) -> (*f64, *f64) [2, 1] = series::sincospi(x);
             /// The sine and the cosine of π`x`.
-            sincospif(x: f32) -> (*f32, *f32) [1, 1] =
-                { let (sin, cos) = series::sincospi(x as f64); (sin as f32, cos as f32) };
+            sincospif(x: f32) -> (*f32, *f32) [1, 1] = {
+                let (sin, cos) = series::sincospi(x as f64);
+                (sin as f32, cos as f32)
+            };
             /// The inverse sine, in radians from -π/2 to π/2.
             asin(x: f64) -> f64 [2, 1] = libm::asin(x);
             /// The inverse sine, in radians from -π/2 to π/2.
