@@ -40,6 +40,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::call::{Body, Bound, Keep, Kernel, declare};
+    pub use crate::host::statics::Marks;
     pub use crate::lower::{on_device, operation};
     pub use crate::math::portable_maths;
     pub use crate::registry::Embedded;

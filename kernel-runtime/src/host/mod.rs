@@ -1,6 +1,58 @@
 //! What runs on the host.
+//!
+//! The public types queue work on a `queue`, which orders it by what `track` knows and hands it
+//! to a lane of one `backend`.
 
-/// The memory that an argument reaches.
-pub struct Access<'a>(std::marker::PhantomData<&'a ()>);
+mod allocation;
+mod backend;
+mod buffer;
+mod choice;
+mod device;
+mod driver;
+mod error;
+mod event;
+mod function;
+mod graph;
+mod grid;
+mod health;
+mod host_buffer;
+mod kernel_info;
+mod launch;
+mod queue;
+mod settings;
+mod simulator;
+pub(crate) mod statics;
+pub mod storage;
+mod stream;
+mod track;
+mod transfer;
+mod tune;
 
-pub(crate) mod prelude {}
+pub use allocation::Access;
+pub use buffer::{Buffer, Slice, SliceMut};
+pub use choice::DeviceChoice;
+pub use device::{Device, DeviceInfo};
+pub use error::{DriverError, Error};
+pub use event::Event;
+pub use graph::Graph;
+pub use grid::{Extent, Grid};
+pub use host_buffer::HostBuffer;
+pub use kernel_info::{KernelInfo, Occupancy};
+pub use simulator::Simulator;
+pub use statics::{Constant, Global, Symbol};
+pub use stream::Stream;
+pub use tune::Tuner;
+
+use error::Result;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) mod prelude {
+    pub use super::{Buffer, Device, Grid, Stream};
+    pub use crate::device_static;
+}
+
+/// No lock here guards data that a panic could leave half changed.
+#[inline]
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,327 @@
+//! The driver's back end: a stream with the context and the print log of its kernels.
+
+use super::{ALIGN, Backing, Fence, Placement, Status};
+use crate::host::allocation::Access;
+use crate::host::driver::{self, Context, HostMemory, Module};
+use crate::host::graph::Command;
+use crate::host::grid::Shape;
+use crate::host::launch::Launch;
+use crate::host::{Error, Result, lock, settings};
+use crate::{Dim3, report};
+use kernel_image::abi;
+use std::alloc::Layout;
+use std::mem::{MaybeUninit, offset_of};
+use std::ops::Range;
+use std::ptr::from_ref;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock};
+
+/// The largest upload that returns before it is done, and the room for those in flight.
+const SMALL_UPLOAD: usize = 64 << 10;
+const STAGING: usize = 4 * SMALL_UPLOAD;
+
+/// The part of a context that describes the log.
+const LOG: Range<usize> =
+    offset_of!(abi::Context, log)..offset_of!(abi::Context, log_dropped) + size_of::<u64>();
+
+pub(in crate::host) struct Gpu {
+    pub context: Context,
+    relay: OnceLock<Result<driver::Function>>,
+}
+
+impl Gpu {
+    pub fn new(context: Context) -> Self {
+        Self { context, relay: OnceLock::new() }
+    }
+}
+
+fn record_of(status: &Status) -> u64 {
+    let Status::Gpu(record) = status else { unreachable!("a GPU follows only GPUs") };
+    record.address
+}
+
+pub(in crate::host) struct Lane {
+    gpu: Arc<Gpu>,
+    stream: driver::Stream,
+    /// The device address of the [`abi::Context`].
+    context: u64,
+    /// A kernel that prints was launched since the log was last read.
+    printed: AtomicBool,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// What the context holds when no kernel has failed or printed.
+    clean: abi::Context,
+    log_size: usize,
+    /// Copies of small uploads that may be in flight. It never grows, so they never move.
+    staging: Vec<u8>,
+}
+
+impl Lane {
+    pub fn new(gpu: &Arc<Gpu>, priority: u8, status: &Arc<Status>) -> Result<Self> {
+        let (log_size, staging) = (settings::log_size()?, Vec::with_capacity(STAGING));
+        let stream = driver::Stream::new(gpu.context, priority)?;
+        let lane = Self {
+            gpu: gpu.clone(),
+            context: stream.allocate(size_of::<abi::Context>())?,
+            stream,
+            printed: AtomicBool::new(false),
+            state: Mutex::new(State { clean: abi::Context::default(), log_size, staging }),
+        };
+        lane.restart(status).map(|()| lane)
+    }
+
+    /// `None` if there is no room.
+    pub fn allocate(&self, layout: Layout, at: Placement) -> Result<Option<(Backing, u64)>> {
+        let padded = layout.size() + if layout.align() > ALIGN { layout.align() } else { 0 };
+        let host = |memory: HostMemory| (memory.address(), Backing::Host(memory));
+        let attempt = || match at {
+            Placement::Device => self.stream.allocate(padded).map(|at| (at, Backing::Pooled(at))),
+            Placement::Pinned => HostMemory::pinned(self.gpu.context, padded).map(host),
+            Placement::Managed => HostMemory::managed(self.gpu.context, padded).map(host),
+        };
+        let mut result = attempt();
+        if result.as_ref().is_err_and(Error::is_driver_out_of_memory) {
+            // Frees that are still queued, or the pool's idle pieces, may make the room.
+            self.drain()?;
+            self.gpu.context.trim()?;
+            result = attempt();
+        }
+        match result {
+            Ok((at, backing)) => Ok(Some((backing, at.next_multiple_of(layout.align() as u64)))),
+            Err(error) if error.is_driver_out_of_memory() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn free(&self, backing: Backing, _bytes: usize) -> Result<()> {
+        let Backing::Pooled(address) = backing else { unreachable!("a lane frees its own kind") };
+        // SAFETY: the allocation has no owner left, and the stream follows all of its uses.
+        unsafe { self.stream.free(address) }
+    }
+
+    #[inline]
+    pub fn launch(&self, launch: &Launch<'_>) -> Result<()> {
+        if launch.function.prints {
+            self.expect_output()?;
+        }
+        self.launch_on(&self.stream, launch)
+    }
+
+    #[inline]
+    fn launch_on(&self, stream: &driver::Stream, launch: &Launch<'_>) -> Result<()> {
+        let function = launch.function.code.expect("a GPU's function has code");
+        let mut parameters = [from_ref(&self.context).cast(), launch.body.as_ptr().cast()];
+        // SAFETY: these are the parameters of every kernel, and its accesses are tracked.
+        unsafe { stream.launch(function, &launch.shape, &mut parameters) }
+    }
+
+    pub fn copy(&self, from: Access<'_>, to: Access<'_>) -> Result<()> {
+        let pool = |access: Access<'_>| match access.allocation.backing {
+            Backing::Host(_) => None,
+            _ => access.allocation.backend.gpu().map(|gpu| gpu.context),
+        };
+        // SAFETY: both accesses are tracked.
+        unsafe {
+            match (pool(from), pool(to)) {
+                (Some(a), Some(b)) if a != b => {
+                    self.stream.copy_between((a, from.address()), (b, to.address()), to.len())
+                }
+                _ => self.stream.copy(from.address(), to.address(), to.len()),
+            }
+        }
+    }
+
+    pub fn set(&self, to: Access<'_>, pattern: [u8; 4], width: usize) -> Result<()> {
+        // SAFETY: the access is tracked.
+        unsafe { self.stream.set(to.address(), to.len(), u32::from_le_bytes(pattern), width) }
+    }
+
+    pub fn upload(&self, from: &[u8], to: Access<'_>) -> Result<()> {
+        // SAFETY: the access is tracked.
+        unsafe { self.send(&mut lock(&self.state), from, to.address()) }
+    }
+
+    /// The driver may read the source of a copy at any time until the copy is done, and does so
+    /// if the source happens to be pinned. So this either copies the source first or waits.
+    ///
+    /// # Safety
+    ///
+    /// The stream may write that many bytes at `to`.
+    unsafe fn send(&self, state: &mut State, from: &[u8], to: u64) -> Result<()> {
+        if from.len() > SMALL_UPLOAD {
+            // SAFETY: the caller's promise, and `from` outlives the wait.
+            unsafe { self.stream.upload(from.as_ptr(), to, from.len()) }?;
+            return self.drain();
+        }
+        if state.staging.len() + from.len() > STAGING {
+            self.drain()?;
+            state.staging.clear();
+        }
+        let at = state.staging.len();
+        state.staging.extend_from_slice(from);
+        // SAFETY: the caller's promise, and the copy stays in place until the stream is drained.
+        unsafe { self.stream.upload(state.staging.as_ptr().add(at), to, from.len()) }
+    }
+
+    pub fn download(&self, from: Access<'_>, to: &mut [MaybeUninit<u8>]) -> Result<()> {
+        // SAFETY: the access is tracked, and `to` outlives the call.
+        unsafe { self.stream.download(from.address(), to.as_mut_ptr().cast(), to.len()) }
+    }
+
+    pub fn fence(&self, spare: Option<Fence>) -> Result<Fence> {
+        self.place(match spare {
+            Some(Fence::Gpu(event)) => event,
+            _ => Arc::new(driver::Event::new(self.gpu.context, false)?),
+        })
+    }
+
+    pub fn timed_fence(&self) -> Result<Fence> {
+        self.place(Arc::new(driver::Event::new(self.gpu.context, true)?))
+    }
+
+    fn place(&self, event: Arc<driver::Event>) -> Result<Fence> {
+        self.stream.record(&event).map(|()| Fence::Gpu(event))
+    }
+
+    pub fn wait(&self, fence: &Fence) -> Result<()> {
+        let Fence::Gpu(event) = fence else { unreachable!("a GPU follows only GPUs") };
+        self.stream.wait(event)
+    }
+
+    pub fn relay(&self, status: &Arc<Status>) -> Result<()> {
+        let load = || {
+            Module::from_ptx(self.gpu.context, include_str!("relay.ptx"))?
+                .function("skip_after_failure")
+        };
+        let function = self.gpu.relay.get_or_init(load).clone()?;
+        let ready = record_of(status) + offset_of!(abi::Record, ready) as u64;
+        let code = self.context + offset_of!(abi::Context, code) as u64;
+        let one = Dim3::from(1);
+        let shape = Shape { blocks: one, threads: one, shared: 0, cooperative: false };
+        let mut parameters = [from_ref(&ready).cast(), from_ref(&code).cast()];
+        // SAFETY: these are the kernel's parameters. The context is this lane's own, and records
+        // are never freed.
+        unsafe { self.stream.launch(function, &shape, &mut parameters) }
+    }
+
+    pub fn drain(&self) -> Result<()> {
+        self.stream.synchronize()
+    }
+
+    pub fn restart(&self, status: &Arc<Status>) -> Result<()> {
+        let mut state = lock(&self.state);
+        state.clean.record = record_of(status);
+        self.reset(&mut state, 0..size_of::<abi::Context>())
+    }
+
+    /// Makes these bytes of the context clean.
+    fn reset(&self, state: &mut State, bytes: Range<usize>) -> Result<()> {
+        let clean = state.clean;
+        // SAFETY: a context is integers with no padding, and this one is the lane's own.
+        unsafe {
+            let all = std::slice::from_raw_parts(from_ref(&clean).cast(), size_of_val(&clean));
+            self.send(state, &all[bytes.clone()], self.context + bytes.start as u64)
+        }
+    }
+
+    /// A graph of `commands`, whose kernels report to this lane.
+    pub fn compile(
+        &self,
+        commands: &[Command],
+        old: Option<driver::Graph>,
+    ) -> Result<driver::Graph> {
+        driver::Graph::capture(self.gpu.context, old, |stream| {
+            // SAFETY: a captured stream runs nothing.
+            commands.iter().try_for_each(|command| unsafe {
+                match command {
+                    Command::Launch(launch) => launch.with(|it| self.launch_on(stream, it)),
+                    Command::Copy { from, to } => {
+                        let (from, to) = (from.access(), to.access());
+                        stream.copy(from.address(), to.address(), to.len())
+                    }
+                    Command::Set { to, pattern, width } => {
+                        let to = to.access();
+                        stream.set(to.address(), to.len(), u32::from_le_bytes(*pattern), *width)
+                    }
+                }
+            })
+        })
+    }
+
+    #[inline]
+    pub fn replay(&self, graph: &mut driver::Graph, prints: bool) -> Result<()> {
+        if prints {
+            self.expect_output()?;
+        }
+        // SAFETY: the accesses of all the graph's commands are tracked.
+        unsafe { self.stream.replay(graph) }
+    }
+
+    pub fn has_output(&self) -> bool {
+        self.printed.load(Relaxed)
+    }
+
+    /// The lane is drained and its log is empty.
+    pub fn set_log_size(&self, bytes: usize) -> Result<()> {
+        let mut state = lock(&self.state);
+        state.log_size = bytes;
+        match std::mem::take(&mut state.clean.log) {
+            0 => Ok(()),
+            // SAFETY: the next kernel that prints gets a new log first.
+            log => unsafe { self.stream.free(log) },
+        }
+    }
+
+    fn expect_output(&self) -> Result<()> {
+        let mut state = lock(&self.state);
+        if state.clean.log == 0 {
+            let size = (state.log_size & !7).max(8);
+            let log = self.stream.allocate(size)?;
+            (state.clean.log, state.clean.log_capacity) = (log, size as u64);
+            // SAFETY: the memory was just allocated.
+            unsafe { self.stream.set(log, size, 0, 4) }?;
+            self.reset(&mut state, LOG)?;
+        }
+        self.printed.store(true, Relaxed);
+        Ok(())
+    }
+
+    pub fn flush_output(&self) -> Result<()> {
+        if !self.printed.swap(false, Relaxed) {
+            return Ok(());
+        }
+        let mut state = lock(&self.state);
+        let mut context = abi::Context::default();
+        // SAFETY: the lane is drained, its context and log are its own, and any bytes are valid
+        // for both copies.
+        let (log, used) = unsafe {
+            self.stream.download(self.context, (&raw mut context).cast(), size_of_val(&context))?;
+            if context.log_used == 0 {
+                return Ok(());
+            }
+            let used = context.log_used.min(state.clean.log_capacity) as usize;
+            let mut log = vec![0_u64; used.div_ceil(8)];
+            self.stream.download(state.clean.log, log.as_mut_ptr().cast(), used)?;
+            self.stream.set(state.clean.log, used, 0, 1)?;
+            (log, used)
+        };
+        self.reset(&mut state, LOG)?;
+        report::print_log(&bytemuck::cast_slice(&log)[..used], context.log_dropped);
+        Ok(())
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        // A staged upload must not lose its source. A failure means that the context is dead.
+        let _ = self.drain();
+        let log = lock(&self.state).clean.log;
+        for address in [self.context, log].into_iter().filter(|&at| at != 0) {
+            // SAFETY: the memory is this lane's own.
+            let _ = unsafe { self.stream.free(address) };
+        }
+    }
+}

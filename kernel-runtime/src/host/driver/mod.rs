@@ -1,0 +1,232 @@
+//! The CUDA driver, behind owning types. No code outside this folder holds a raw handle.
+//!
+//! cudarc panics on a missing library or symbol. So nothing here runs before [`version`] has found
+//! a driver of CUDA 12.0 or later, and only symbols of that release are called.
+
+mod memory;
+mod module;
+mod stream;
+
+pub(super) use memory::HostMemory;
+pub(super) use module::{Function, Module};
+pub(super) use stream::{Event, Graph, Stream};
+
+use super::{DeviceInfo, DriverError, Error, Result, lock};
+use crate::Dim3;
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::{LazyLock, Mutex};
+
+const OLDEST_DRIVER: u32 = 12000;
+
+/// Calls a driver function, and names it in the error.
+macro_rules! call {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::host::driver::check(sys::$function($($argument),*), stringify!($function))
+    };
+}
+
+/// Like [`call!`], for a function whose first parameter receives the result.
+macro_rules! fetch {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        let mut out = std::mem::MaybeUninit::uninit();
+        call!($function(out.as_mut_ptr() $(, $argument)*)).map(|()| out.assume_init())
+    }};
+}
+use {call, fetch};
+
+#[inline]
+fn check(result: CUresult, operation: &'static str) -> Result<()> {
+    if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(result, operation)) }
+}
+
+#[cold]
+fn failure(result: CUresult, operation: &'static str) -> Error {
+    let text = |get: unsafe fn(CUresult, *mut *const c_char) -> CUresult| {
+        let mut text = ptr::null();
+        // SAFETY: the driver gives a static C string, or leaves the pointer null.
+        unsafe {
+            let _ = get(result, &mut text);
+            (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+        }
+    };
+    Error::Driver(Box::new(DriverError {
+        code: result as u32,
+        name: text(sys::cuGetErrorName).unwrap_or_else(|| format!("{result:?}")),
+        description: text(sys::cuGetErrorString).unwrap_or_default(),
+        operation: operation.trim_end_matches("_v2"),
+        location: std::panic::Location::caller(),
+        log: None,
+    }))
+}
+
+static LIBRARY: LazyLock<Option<libloading::Library>> = LazyLock::new(|| {
+    // SAFETY: the driver's initialisers are sound to run at any time.
+    unsafe { libloading::Library::new(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" }) }
+        .ok()
+});
+
+/// The version of the started driver, or `None` if there is no driver or it sees no GPU.
+fn version() -> Result<Option<u32>> {
+    static VERSION: LazyLock<Result<Option<u32>>> = LazyLock::new(|| {
+        if LIBRARY.is_none() {
+            return Ok(None);
+        }
+        // SAFETY: the library is present, and every release has these two functions.
+        let version = unsafe {
+            match sys::cuInit(0) {
+                CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY => {
+                    return Ok(None);
+                }
+                result => check(result, "cuInit")?,
+            }
+            fetch!(cuDriverGetVersion())? as u32
+        };
+        if version < OLDEST_DRIVER {
+            return Err(Error::Unsupported(format!(
+                "the NVIDIA driver supports CUDA {}, but {} or later is needed; update the driver",
+                release(version),
+                release(OLDEST_DRIVER)
+            )));
+        }
+        Ok(Some(version))
+    });
+    VERSION.clone()
+}
+
+/// A driver version as people write it, such as 12.4.
+pub(super) fn release(version: u32) -> String {
+    format!("{}.{}", version / 1000, version % 1000 / 10)
+}
+
+/// Why [`gpus`] is empty.
+pub(super) fn absence() -> &'static str {
+    if LIBRARY.is_some() {
+        "the NVIDIA driver sees no GPU"
+    } else {
+        "no NVIDIA driver is installed"
+    }
+}
+
+/// Describes each GPU, without making a context on it.
+pub(super) fn gpus() -> Result<Vec<DeviceInfo>> {
+    let Some(driver) = version()? else { return Ok(Vec::new()) };
+    // SAFETY: the driver is started.
+    let count = unsafe { fetch!(cuDeviceGetCount()) }?;
+    (0..count).map(|ordinal| describe(ordinal, driver)).collect()
+}
+
+fn attribute(device: sys::CUdevice, attribute: Attribute) -> Result<u32> {
+    // SAFETY: the driver is started, and checks both arguments.
+    Ok(unsafe { fetch!(cuDeviceGetAttribute(attribute, device)) }? as u32)
+}
+
+fn describe(ordinal: i32, driver: u32) -> Result<DeviceInfo> {
+    let mut name = [0_u8; 256];
+    // SAFETY: the driver is started, and `name` has room for the length given and a terminator.
+    let (device, memory) = unsafe {
+        let device = fetch!(cuDeviceGet(ordinal))?;
+        call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
+        (device, fetch!(cuDeviceTotalMem_v2(device))?)
+    };
+    let get = |which| attribute(device, which);
+    Ok(DeviceInfo {
+        ordinal: Some(ordinal as usize),
+        name: text_in(&name),
+        arch: get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
+            + get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+        driver: Some(driver),
+        memory,
+        multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        max_threads_per_multiprocessor: get(
+            Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+        )?,
+        max_threads_per_block: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+        max_block: Dim3::new(
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+        ),
+        max_grid: Dim3::new(
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+        ),
+        max_shared_per_block: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+            as usize,
+        l2_cache: get(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
+        managed_memory: get(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
+    })
+}
+
+/// The C string at the start of `bytes`.
+fn text_in(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+/// Held during a stream capture, which a wait for the whole context would invalidate.
+static CAPTURE: Mutex<()> = Mutex::new(());
+
+/// A GPU's primary context and a memory pool. Both stay until the process ends, so that nothing
+/// depends on the order of teardown.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Context {
+    raw: sys::CUcontext,
+    /// Null on the virtual GPUs that have no pools.
+    pool: sys::CUmemoryPool,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
+
+impl Context {
+    /// `gpu` comes from [`gpus`].
+    pub fn primary(gpu: &DeviceInfo) -> Result<Self> {
+        let ordinal = gpu.ordinal.expect("a GPU has an ordinal") as i32;
+        // SAFETY: the driver is started. All zeros is a valid set of pool properties, and a
+        // location is its type and its ordinal in every release, under changing field names.
+        unsafe {
+            let device = fetch!(cuDeviceGet(ordinal))?;
+            let raw = fetch!(cuDevicePrimaryCtxRetain(device))?;
+            let mut context = Self { raw, pool: ptr::null_mut() };
+            context.bind()?;
+            if attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0 {
+                let mut properties = MaybeUninit::<sys::CUmemPoolProps>::zeroed().assume_init();
+                properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+                properties.location = std::mem::transmute::<[i32; 2], sys::CUmemLocation>([
+                    sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32,
+                    ordinal,
+                ]);
+                context.pool = fetch!(cuMemPoolCreate(&properties))?;
+                // By default a pool hands its free memory back at every wait.
+                let mut keep = u64::MAX;
+                let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+                call!(cuMemPoolSetAttribute(context.pool, threshold, (&raw mut keep).cast()))?;
+            }
+            Ok(context)
+        }
+    }
+
+    /// Makes the context current. It asks each time, as other libraries may switch contexts too.
+    #[inline]
+    fn bind(self) -> Result<()> {
+        // SAFETY: the context is never released.
+        unsafe {
+            if fetch!(cuCtxGetCurrent())? != self.raw {
+                call!(cuCtxSetCurrent(self.raw))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn set_stack_size(self, bytes: usize) -> Result<()> {
+        let _no_capture = lock(&CAPTURE);
+        self.bind()?;
+        // SAFETY: the driver checks the value.
+        unsafe { call!(cuCtxSetLimit(sys::CUlimit::CU_LIMIT_STACK_SIZE, bytes)) }
+    }
+}

@@ -1,0 +1,140 @@
+//! Loading and launching compiled code.
+
+use super::{Context, Error, Result, Stream, call, fetch, text_in};
+use crate::host::grid::Shape;
+use crate::host::kernel_info::Resources;
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUjit_option};
+use std::ffi::{CString, c_void};
+use std::ptr;
+
+/// Loaded code. It is never unloaded, so its functions and variables stay valid.
+#[derive(Clone, Copy)]
+pub(in crate::host) struct Module {
+    context: Context,
+    raw: sys::CUmodule,
+}
+
+/// A kernel in a [`Module`].
+#[derive(Clone, Copy)]
+pub(in crate::host) struct Function {
+    module: Module,
+    raw: sys::CUfunction,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Function {}
+// SAFETY: as above.
+unsafe impl Sync for Function {}
+
+fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| Error::Invalid("GPU code or a name holds a zero byte".into()))
+}
+
+impl Module {
+    pub fn from_ptx(context: Context, ptx: &str) -> Result<Self> {
+        // SAFETY: the text has its terminator.
+        unsafe { Self::load(context, c_string(ptx)?.as_bytes_with_nul()) }
+    }
+
+    /// # Safety
+    ///
+    /// `image` is a whole cubin, or PTX with a terminator: the driver is not told its length.
+    pub unsafe fn load(context: Context, image: &[u8]) -> Result<Self> {
+        context.bind()?;
+        let mut log = vec![0_u8; 16 << 10];
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
+        let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len())];
+        let image = image.as_ptr().cast();
+        // SAFETY: the caller's promise, and each option has its value.
+        unsafe { fetch!(cuModuleLoadDataEx(image, 2, options.as_mut_ptr(), values.as_mut_ptr())) }
+            .map(|raw| Self { context, raw })
+            .map_err(|mut error| {
+                if let Error::Driver(error) = &mut error {
+                    error.log = Some(text_in(&log)).filter(|log| !log.is_empty());
+                }
+                error
+            })
+    }
+
+    pub fn function(self, name: &str) -> Result<Function> {
+        self.context.bind()?;
+        let name = c_string(name)?;
+        // SAFETY: the module is loaded.
+        let raw = unsafe { fetch!(cuModuleGetFunction(self.raw, name.as_ptr())) }?;
+        Ok(Function { module: self, raw })
+    }
+}
+
+impl Function {
+    /// The address and size of a variable in the function's module.
+    pub fn variable(self, name: &str) -> Result<(u64, usize)> {
+        self.module.context.bind()?;
+        let (name, mut size) = (c_string(name)?, 0);
+        // SAFETY: the module is loaded.
+        let address =
+            unsafe { fetch!(cuModuleGetGlobal_v2(&mut size, self.module.raw, name.as_ptr())) }?;
+        Ok((address, size))
+    }
+
+    pub fn resources(self) -> Result<Resources> {
+        self.module.context.bind()?;
+        // SAFETY: the module is loaded.
+        let get = |which| unsafe { fetch!(cuFuncGetAttribute(which, self.raw)) };
+        Ok(Resources {
+            max_threads: get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32,
+            shared: get(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize,
+            registers: Some(get(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32),
+            local: Some(get(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize),
+            constant: Some(get(Attribute::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)? as usize),
+        })
+    }
+
+    pub fn allow_dynamic_shared(self, bytes: usize) -> Result<()> {
+        self.module.context.bind()?;
+        let limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the module is loaded.
+        unsafe { call!(cuFuncSetAttribute(self.raw, limit, bytes as i32)) }
+    }
+
+    pub fn blocks_per_multiprocessor(self, threads: u32, dynamic_shared: u32) -> Result<u32> {
+        self.module.context.bind()?;
+        let (threads, shared) = (threads as i32, dynamic_shared as usize);
+        // SAFETY: the module is loaded.
+        unsafe { fetch!(cuOccupancyMaxActiveBlocksPerMultiprocessor(self.raw, threads, shared)) }
+            .map(|blocks| blocks as u32)
+    }
+}
+
+impl Stream {
+    /// # Safety
+    ///
+    /// `parameters` starts with the address of a value for each of the function's parameters, and
+    /// the kernel is sound to run with them. The driver copies them before this returns.
+    #[inline]
+    pub unsafe fn launch(
+        &self,
+        function: Function,
+        shape: &Shape,
+        parameters: &mut [*const c_void],
+    ) -> Result<()> {
+        let stream = self.bound()?;
+        let &Shape { blocks: b, threads: t, shared, cooperative } = shape;
+        let (f, values) = (function.raw, parameters.as_mut_ptr().cast());
+        // SAFETY: the caller's promise.
+        unsafe {
+            if cooperative {
+                call!(cuLaunchCooperativeKernel(
+                    f, b.x, b.y, b.z, t.x, t.y, t.z, shared, stream, values
+                ))
+            } else {
+                let extra = ptr::null_mut();
+                call!(cuLaunchKernel(
+                    f, b.x, b.y, b.z, t.x, t.y, t.z, shared, stream, values, extra
+                ))
+            }
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! A kernel loaded on one device.
+
+use super::allocation::Allocation;
+use super::backend::Gpu;
+use super::driver::{self, Module};
+use super::grid::{Limits, Shape};
+use super::kernel_info::Resources;
+use super::queue::Queue;
+use super::statics::{self, Used};
+use super::{DeviceInfo, Error, Result, lock};
+use crate::call::Kernel;
+use crate::registry::{self, Missing};
+use kernel_image::abi::MAX_STATIC_SHARED;
+use kernel_image::{BASE_ARCH, Instance, Key, Variant};
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex};
+
+/// The block size for a launch by count. The same on every device, so that the simulator tests
+/// the shape that a GPU runs.
+const USUAL_THREADS: u32 = 256;
+
+/// Values that are made once, without holding up those who want another.
+pub(super) struct Lazily<T>(Mutex<HashMap<Key, Arc<Mutex<Option<T>>>>>);
+
+impl<T> Default for Lazily<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T: Clone> Lazily<T> {
+    pub fn get(&self, key: Key, make: impl FnOnce() -> Result<T>) -> Result<T> {
+        let cell = lock(&self.0).entry(key).or_default().clone();
+        let mut cell = lock(&cell);
+        Ok(match &*cell {
+            Some(value) => value,
+            None => cell.insert(make()?),
+        }
+        .clone())
+    }
+}
+
+/// The kernels and statics on one device.
+#[derive(Default)]
+pub(super) struct Library {
+    functions: Lazily<Arc<Function>>,
+    pub statics: Lazily<Arc<Allocation>>,
+}
+
+impl Library {
+    /// Loads `kernel` if this is its first use. That may submit work to `queue`.
+    pub fn function(&self, kernel: Kernel, queue: &Arc<Queue>) -> Result<Arc<Function>> {
+        self.functions.get(kernel.key(), || Function::load(kernel, self, queue).map(Arc::new))
+    }
+}
+
+/// One queue's own index of the library, which a launch reads without another lock.
+pub(super) type Functions = HashMap<FunctionKey, Arc<Function>, BuildHasherDefault<Unhashed>>;
+
+/// A key is already a hash.
+#[derive(PartialEq, Eq)]
+pub(super) struct FunctionKey(pub Key);
+
+impl std::hash::Hash for FunctionKey {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(self.0[0]);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Unhashed(u64);
+
+impl Hasher for Unhashed {
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
+
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("a key is one word")
+    }
+
+    #[inline]
+    fn write_u64(&mut self, word: u64) {
+        self.0 = word;
+    }
+}
+
+pub(super) struct Function {
+    pub kernel: Kernel,
+    /// `None` on a simulator whose build could not compile kernels.
+    pub instance: Option<&'static Instance>,
+    pub variant: Option<&'static Variant>,
+    /// `None` on a simulator.
+    pub code: Option<driver::Function>,
+    /// The code was loaded from a cubin.
+    pub precompiled: bool,
+    pub resources: Resources,
+    pub limits: Limits,
+    pub prints: bool,
+    pub statics: Vec<Used>,
+    /// The driver has been told that blocks may use all of the shared memory.
+    opted_in: AtomicBool,
+    /// The threads and shared bytes of the last cooperative launch, and the blocks that fit.
+    last_resident: Mutex<(u32, u32, u32)>,
+}
+
+fn unsupported(kernel: Kernel, why: impl std::fmt::Display) -> Error {
+    Error::Unsupported(format!("can't run kernel `{}`: {why}", kernel.declaration.name))
+}
+
+impl Function {
+    fn load(kernel: Kernel, library: &Library, queue: &Arc<Queue>) -> Result<Self> {
+        let (device, gpu) = (&queue.backend.info, queue.backend.gpu());
+        let options = kernel.declaration.options;
+        let instance = match registry::find(kernel) {
+            Ok(instance) => Some(instance),
+            Err(Missing::Unavailable(_)) if gpu.is_none() => None,
+            Err(missing) => return Err(unsupported(kernel, missing)),
+        };
+        let oldest = instance.map_or(BASE_ARCH, |instance| instance.variants[0].arch);
+        let needed = oldest.max(options.arch);
+        if device.arch < needed {
+            return Err(unsupported(
+                kernel,
+                format!("it needs sm_{needed} or later, not {device}"),
+            ));
+        }
+        let variant = instance.and_then(|instance| instance.variant_for(device.arch));
+        let loaded = match (gpu, instance.zip(variant)) {
+            (Some(gpu), Some(image)) => Some(compile(kernel, image, gpu, device)?),
+            _ => None,
+        };
+        let code = loaded.map(|(code, _)| code);
+        let resources = match code {
+            Some(code) => code.resources()?,
+            None => Resources::declared(instance, device),
+        };
+        let (max_threads, bound_by) = [
+            (device.max_threads_per_block, "the device allows"),
+            (options.max_threads, "its `max_threads` option allows"),
+            (resources.max_threads, "its registers leave room for"),
+        ]
+        .into_iter()
+        .filter(|&(threads, _)| threads != 0)
+        .min_by_key(|&(threads, _)| threads)
+        .expect("the device has a limit");
+        let limits = Limits {
+            kernel: kernel.declaration.name,
+            max_threads,
+            bound_by,
+            preferred_threads: USUAL_THREADS.min(max_threads),
+            static_shared: resources.shared,
+            cooperative: instance.is_some_and(|instance| instance.cooperative),
+        };
+        Ok(Self {
+            kernel,
+            instance,
+            variant,
+            code,
+            precompiled: loaded.is_some_and(|(_, precompiled)| precompiled),
+            resources,
+            limits,
+            prints: instance.is_some_and(Instance::prints),
+            statics: statics::link(instance, code, library, queue)?,
+            opted_in: AtomicBool::new(false),
+            last_resident: Mutex::default(),
+        })
+    }
+
+    /// Does what a launch of this shape needs first, and checks that a cooperative one fits.
+    #[inline]
+    pub fn prepare(&self, shape: &Shape, device: &DeviceInfo) -> Result<()> {
+        self.allow_shared(shape.shared, device)?;
+        if shape.cooperative { self.check_resident(shape, device) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn allow_shared(&self, dynamic: u32, device: &DeviceInfo) -> Result<()> {
+        // Static memory counts toward the amount that needs no opt-in.
+        if dynamic as usize + self.resources.shared > MAX_STATIC_SHARED as usize
+            && let Some(code) = self.code
+            && !self.opted_in.load(Acquire)
+        {
+            code.allow_dynamic_shared(device.max_shared_per_block - self.resources.shared)?;
+            self.opted_in.store(true, Release);
+        }
+        Ok(())
+    }
+
+    fn check_resident(&self, shape: &Shape, device: &DeviceInfo) -> Result<()> {
+        let &Shape { blocks, threads, shared, .. } = shape;
+        let threads = threads.x * threads.y * threads.z;
+        let blocks = u64::from(blocks.x) * u64::from(blocks.y) * u64::from(blocks.z);
+        let mut last = lock(&self.last_resident);
+        if (last.0, last.1) != (threads, shared) {
+            *last = (threads, shared, self.resident_blocks(threads, shared, device)?);
+        }
+        if blocks > last.2.into() {
+            return Err(self.limits.refuse(format_args!(
+                "it waits for its whole grid, so all {blocks} blocks must run at once, but at \
+                 most {} blocks of {threads} threads fit on {device}",
+                last.2
+            )));
+        }
+        Ok(())
+    }
+
+    /// How many blocks of this size, which is within the limits, run at once.
+    pub fn resident_blocks(&self, threads: u32, shared: u32, device: &DeviceInfo) -> Result<u32> {
+        self.allow_shared(shared, device)?;
+        Ok(match self.code {
+            Some(code) => code.blocks_per_multiprocessor(threads, shared)? * device.multiprocessors,
+            None => {
+                let each = (shared as usize + self.resources.shared).max(1);
+                let by_shared = (device.max_shared_per_block / each) as u32;
+                crate::sim::resident_blocks(threads).min(by_shared * device.multiprocessors)
+            }
+        })
+    }
+}
+
+/// The kernel on `gpu`, and whether it came from a cubin.
+fn compile(
+    kernel: Kernel,
+    (instance, variant): (&Instance, &Variant),
+    gpu: &Gpu,
+    device: &DeviceInfo,
+) -> Result<(driver::Function, bool)> {
+    let cubin = instance.cubins.iter().find(|cubin| cubin.arch == device.arch);
+    // SAFETY: ptxas wrote the bytes. A driver older than that ptxas may refuse them.
+    if let Some(Ok(module)) = cubin.map(|cubin| unsafe { Module::load(gpu.context, &cubin.bytes) })
+    {
+        return Ok((module.function(&instance.entry)?, true));
+    }
+    if let Some(found) = device.driver.filter(|&found| found < variant.driver) {
+        let [needed, found] = [variant.driver, found].map(driver::release);
+        let why = format!("it needs a driver for CUDA {needed} or later, and this one is {found}");
+        return Err(unsupported(kernel, why));
+    }
+    Ok((Module::from_ptx(gpu.context, &variant.ptx)?.function(&instance.entry)?, false))
+}

@@ -1,0 +1,206 @@
+//! Work that is recorded once and replayed many times.
+
+use super::allocation::{Access, Held, Mode};
+use super::backend::Lane;
+use super::error::Located;
+use super::launch::RecordedLaunch;
+use super::queue::{Queue, Work};
+use super::{Error, Result, Stream, driver, lock};
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, Weak};
+
+/// One step that owns all that it needs.
+#[derive(Clone)]
+pub(super) enum Command {
+    Launch(RecordedLaunch),
+    Copy { from: Held, to: Held },
+    Set { to: Held, pattern: [u8; 4], width: usize },
+}
+
+impl Command {
+    pub fn copy(from: Access<'_>, to: Access<'_>) -> Self {
+        Self::Copy { from: from.to(Mode::Read).hold(), to: to.to(Mode::Replace).hold() }
+    }
+
+    fn accesses(&self) -> Vec<Access<'_>> {
+        match self {
+            Self::Launch(launch) => {
+                let statics = launch.function.statics.iter().map(|used| used.access());
+                launch.arguments.iter().map(Held::access).chain(statics).collect()
+            }
+            Self::Copy { from, to } => vec![from.access(), to.access()],
+            Self::Set { to, .. } => vec![to.access()],
+        }
+    }
+
+    fn issue(&self, lane: &Lane) -> Result<()> {
+        match self {
+            Self::Launch(launch) => launch.with(|launch| lane.launch(launch)),
+            Self::Copy { from, to } => lane.copy(from.access(), to.access()),
+            Self::Set { to, pattern, width } => lane.set(to.access(), *pattern, *width),
+        }
+    }
+
+    fn work(&self) -> Work {
+        match self {
+            Self::Launch(_) => Work::Kernel,
+            Self::Copy { .. } => Work::Copy,
+            Self::Set { .. } => Work::Other,
+        }
+    }
+
+    pub fn submit(&self, queue: &Arc<Queue>) -> Result<()> {
+        queue.submit(self.work(), self.accesses(), |lane| self.issue(lane))
+    }
+
+    /// Tells the memory that it writes whether it is part of an unfinished recording.
+    fn count_recordings(&self, change: isize) {
+        for access in self.accesses().into_iter().filter(|access| access.writes()) {
+            access.allocation.history.count_recordings(change);
+        }
+    }
+}
+
+/// The commands so far, or `None` once the graph is made.
+pub(super) struct Recording(Mutex<Option<Vec<Command>>>);
+
+impl Recording {
+    pub fn new() -> Self {
+        Self(Mutex::new(Some(Vec::new())))
+    }
+
+    pub fn push(&self, command: Command) -> Result<()> {
+        let ended = || Error::Invalid("this stream recorded a graph that is now finished".into());
+        let mut commands = lock(&self.0);
+        let commands = commands.as_mut().ok_or_else(ended)?;
+        command.count_recordings(1);
+        commands.push(command);
+        Ok(())
+    }
+
+    fn finish(&self) -> Vec<Command> {
+        let commands = lock(&self.0).take().unwrap_or_default();
+        commands.iter().for_each(|command| command.count_recordings(-1));
+        commands
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
+/// Launches, copies and fills that a stream replays in order, for about the cost of one launch.
+///
+/// A graph keeps its buffers alive but does not borrow them, so the program can read and write
+/// them between replays.
+pub struct Graph {
+    stream: Stream,
+    steps: Steps,
+    /// A kernel's parameters name its stream, so each stream gets its own copy.
+    compiled: Mutex<Vec<Compiled>>,
+}
+
+struct Steps {
+    commands: Vec<Command>,
+    /// Those of all the commands, each once.
+    accesses: Vec<Held>,
+    work: Work,
+    prints: bool,
+}
+
+struct Compiled {
+    queue: Weak<Queue>,
+    graph: Option<driver::Graph>,
+    /// The graph holds the commands as they are now.
+    current: bool,
+}
+
+impl Steps {
+    fn record(stream: &Stream, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Self> {
+        let recorder = stream.recorder();
+        let result = work(&recorder);
+        let commands = recorder.recording().expect("it is a recorder").finish();
+        result?;
+        let mut seen = HashSet::new();
+        let accesses = commands.iter().flat_map(Command::accesses).filter(|access| {
+            seen.insert((Arc::as_ptr(access.allocation), access.start, access.end, access.mode))
+        });
+        let launches = || {
+            commands.iter().filter_map(|command| match command {
+                Command::Launch(launch) => Some(launch),
+                _ => None,
+            })
+        };
+        Ok(Self {
+            accesses: accesses.map(Access::hold).collect(),
+            work: if launches().next().is_some() { Work::Kernel } else { Work::Copy },
+            prints: launches().any(|launch| launch.function.prints),
+            commands,
+        })
+    }
+}
+
+impl Stream {
+    /// Makes a graph of what `work` queues on the stream that it is given. None of it runs yet.
+    ///
+    /// Buffers made there exist at once, and each replay gives them their first contents again.
+    /// Waits, events and downloads can't be recorded.
+    #[track_caller]
+    pub fn record(&self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
+        let steps = Steps::record(self, work)?;
+        Ok(Graph { stream: self.live().clone(), steps, compiled: Mutex::default() })
+    }
+
+    /// Queues the work of `graph`, which any stream of this device may have recorded.
+    #[track_caller]
+    pub fn replay(&self, graph: &Graph) -> Result<()> {
+        let (queue, Steps { commands, accesses, work, prints }) = (self.queue(), &graph.steps);
+        let owner = &graph.stream.queue().backend;
+        if !Arc::ptr_eq(owner, &queue.backend) {
+            return Err(self.wrong_device("the graph", owner));
+        }
+        if self.is_recording() || commands.is_empty() {
+            return commands.iter().try_for_each(|command| self.run(command.clone()));
+        }
+        let replay = |lane: &Lane| {
+            let Some(lane) = lane.gpu() else {
+                return commands.iter().try_for_each(|command| command.issue(lane));
+            };
+            let mut all = lock(&graph.compiled);
+            let found = all.iter().position(|it| it.queue.as_ptr() == Arc::as_ptr(queue));
+            let index = found.unwrap_or_else(|| {
+                all.retain(|it| it.queue.strong_count() > 0);
+                all.push(Compiled { queue: Arc::downgrade(queue), graph: None, current: false });
+                all.len() - 1
+            });
+            let compiled = &mut all[index];
+            if !compiled.current {
+                compiled.graph = Some(lane.compile(commands, compiled.graph.take())?);
+                compiled.current = true;
+            }
+            lane.replay(compiled.graph.as_mut().expect("it is current"), *prints)
+        };
+        queue.submit(*work, accesses.iter().map(Held::access), replay).located()
+    }
+}
+
+impl Graph {
+    /// Records the graph again, as [`Stream::record`] does. If only arguments, buffers and shapes
+    /// change, that is much cheaper than a new graph.
+    ///
+    /// Replays that are already queued keep the old work. On an error, so does the graph.
+    #[track_caller]
+    pub fn update(&mut self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<()> {
+        self.steps = Steps::record(&self.stream, work)?;
+        lock(&self.compiled).iter_mut().for_each(|compiled| compiled.current = false);
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Graph {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Graph({} steps on {})", self.steps.commands.len(), self.stream.info())
+    }
+}

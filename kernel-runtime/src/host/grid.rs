@@ -1,0 +1,241 @@
+//! The shape of a launch.
+
+use super::{DeviceInfo, Error, Result};
+use crate::Dim3;
+
+/// A size in one to three dimensions: an integer, a pair or a triple of integers, or a [`Dim3`].
+pub trait Extent: Copy + sealed::Sizes {}
+
+mod sealed {
+    pub trait Sizes {
+        /// Wide and signed, so that a bad size reaches the launch and becomes its error.
+        fn sizes(self) -> [i64; 3];
+    }
+
+    pub trait Size: Copy {
+        fn size(self) -> i64;
+    }
+}
+use sealed::{Size, Sizes};
+
+impl<E: Copy + Sizes> Extent for E {}
+
+macro_rules! sizes {
+    ($($integer:ty),*) => {$(
+        impl Size for $integer {
+            #[inline]
+            fn size(self) -> i64 {
+                i128::min(self as i128, i64::MAX.into()) as i64
+            }
+        }
+
+        impl Sizes for $integer {
+            #[inline]
+            fn sizes(self) -> [i64; 3] {
+                [self.size(), 1, 1]
+            }
+        }
+    )*};
+}
+sizes!(i32, u32, u64, usize);
+
+impl<X: Size, Y: Size> Sizes for (X, Y) {
+    #[inline]
+    fn sizes(self) -> [i64; 3] {
+        [self.0.size(), self.1.size(), 1]
+    }
+}
+
+impl<X: Size, Y: Size, Z: Size> Sizes for (X, Y, Z) {
+    #[inline]
+    fn sizes(self) -> [i64; 3] {
+        [self.0.size(), self.1.size(), self.2.size()]
+    }
+}
+
+impl Sizes for Dim3 {
+    #[inline]
+    fn sizes(self) -> [i64; 3] {
+        (self.x, self.y, self.z).sizes()
+    }
+}
+
+/// How many threads a launch has, and how they form blocks.
+///
+/// An [`Extent`] converts to a grid of at least that many threads in each dimension, with a block
+/// size that suits the kernel. The launch checks the grid, and does nothing if it is empty.
+///
+/// ```
+/// # use kernel_runtime::Grid;
+/// Grid::from(1_000_000);
+/// Grid::from((1920, 1080));
+/// Grid::new((8, 8), (16, 16)); // blocks, then threads in each
+/// Grid::covering(1_000_000, 128).with_shared(4096);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Grid {
+    layout: Layout,
+    shared: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Layout {
+    Exact { blocks: [i64; 3], threads: [i64; 3] },
+    Covering { extent: [i64; 3], threads: Option<[i64; 3]> },
+}
+
+impl<E: Extent> From<E> for Grid {
+    #[inline]
+    fn from(extent: E) -> Self {
+        Self { layout: Layout::Covering { extent: extent.sizes(), threads: None }, shared: 0 }
+    }
+}
+
+impl Grid {
+    /// Exactly this many blocks, each of this many threads.
+    #[inline]
+    pub fn new(blocks: impl Extent, threads: impl Extent) -> Self {
+        let layout = Layout::Exact { blocks: blocks.sizes(), threads: threads.sizes() };
+        Self { layout, shared: 0 }
+    }
+
+    /// The fewest blocks of `threads` that have a thread for each point of `extent`.
+    #[inline]
+    pub fn covering(extent: impl Extent, threads: impl Extent) -> Self {
+        let layout = Layout::Covering { extent: extent.sizes(), threads: Some(threads.sizes()) };
+        Self { layout, shared: 0 }
+    }
+
+    /// Gives each block this many bytes of dynamic shared memory.
+    #[inline]
+    #[must_use]
+    pub fn with_shared(self, bytes: usize) -> Self {
+        Self { shared: bytes, ..self }
+    }
+
+    /// The shape to launch, or `None` if there are no threads.
+    #[inline]
+    pub(super) fn resolve(&self, limits: &Limits, device: &DeviceInfo) -> Result<Option<Shape>> {
+        let (outer, threads) = match self.layout {
+            Layout::Exact { blocks, threads } => (blocks, Some(threads)),
+            Layout::Covering { extent, threads } => (extent, threads),
+        };
+        let least = outer.into_iter().chain(threads.unwrap_or([1; 3])).fold(1, i64::min);
+        if least < 0 {
+            return Err(limits.refuse(format_args!("a size is negative: {least}")));
+        }
+        if outer.contains(&0) || least == 0 && matches!(self.layout, Layout::Exact { .. }) {
+            return Ok(None);
+        }
+        if least == 0 {
+            return Err(limits.refuse(format_args!("blocks of no threads can't cover an extent")));
+        }
+        let mut outer = outer.map(|size| size as u64);
+        let threads = match threads {
+            Some(threads) => threads.map(|size| size as u64),
+            None => block_for(outer, limits.preferred_threads.into(), device),
+        };
+        if matches!(self.layout, Layout::Covering { .. }) {
+            outer = [0, 1, 2].map(|axis| match threads[axis] {
+                size if size.is_power_of_two() => (outer[axis] + size - 1) >> size.trailing_zeros(),
+                size => outer[axis].div_ceil(size),
+            });
+        }
+        limits.check_block(
+            threads.into_iter().fold(1, u64::saturating_mul),
+            self.shared,
+            device,
+        )?;
+        Ok(Some(Shape {
+            threads: limits.within(threads, device.max_block, "threads in a block")?,
+            blocks: limits.within(outer, device.max_grid, "blocks")?,
+            shared: self.shared as u32,
+            cooperative: limits.cooperative,
+        }))
+    }
+}
+
+/// Shares at most `budget` threads among the dimensions of a block.
+#[inline]
+fn block_for(extent: [u64; 3], budget: u64, device: &DeviceInfo) -> [u64; 3] {
+    if extent[1] == 1 && extent[2] == 1 {
+        return [extent[0].next_multiple_of(32).min(budget), 1, 1];
+    }
+    let useful = extent.map(u64::next_power_of_two);
+    let enough = |axis: usize, most: u32| extent[axis].div_ceil(most.into()).next_power_of_two();
+    let (mut block, mut left) = ([1; 3], 1 << budget.ilog2());
+    // First keep within the grid's short dimensions. Then give a warp one row, so that its loads
+    // coalesce, and spread the rest.
+    for (axis, wanted) in [
+        (1, enough(1, device.max_grid.y)),
+        (2, enough(2, device.max_grid.z)),
+        (0, useful[0].min(32)),
+        (1, useful[1]),
+        (2, useful[2].min(device.max_block.z.into())),
+        (0, useful[0]),
+    ] {
+        let factor = (wanted / block[axis]).clamp(1, left);
+        block[axis] *= factor;
+        left /= factor;
+    }
+    block
+}
+
+/// A grid that has passed every limit and is not empty.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub blocks: Dim3,
+    pub threads: Dim3,
+    pub shared: u32,
+    pub cooperative: bool,
+}
+
+/// What one kernel on one device adds to the device's limits.
+pub(super) struct Limits {
+    pub kernel: &'static str,
+    pub max_threads: u32,
+    /// What sets `max_threads`.
+    pub bound_by: &'static str,
+    pub preferred_threads: u32,
+    pub static_shared: usize,
+    pub cooperative: bool,
+}
+
+impl Limits {
+    #[cold]
+    pub fn refuse(&self, why: std::fmt::Arguments<'_>) -> Error {
+        Error::Launch(format!("can't launch kernel `{}`: {why}", self.kernel))
+    }
+
+    #[inline]
+    pub fn check_block(&self, threads: u64, shared: usize, device: &DeviceInfo) -> Result<()> {
+        let &Self { max_threads, bound_by, static_shared, .. } = self;
+        if threads > max_threads.into() {
+            return Err(self.refuse(format_args!(
+                "{threads} threads in a block, but {bound_by} at most {max_threads}"
+            )));
+        }
+        let most = device.max_shared_per_block;
+        if shared.saturating_add(static_shared) > most {
+            return Err(self.refuse(format_args!(
+                "{shared} bytes of dynamic and {static_shared} of static shared memory in a \
+                 block, but the device allows at most {most} together"
+            )));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn within(&self, sizes: [u64; 3], most: Dim3, what: &str) -> Result<Dim3> {
+        for (size, most, axis) in
+            [(sizes[0], most.x, 'x'), (sizes[1], most.y, 'y'), (sizes[2], most.z, 'z')]
+        {
+            if size > most.into() {
+                return Err(self.refuse(format_args!(
+                    "{size} {what} along {axis}, but the device allows at most {most}"
+                )));
+            }
+        }
+        Ok(Dim3::new(sizes[0] as u32, sizes[1] as u32, sizes[2] as u32))
+    }
+}

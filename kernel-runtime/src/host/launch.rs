@@ -1,0 +1,154 @@
+//! From a call and a grid to work on a queue.
+
+use super::allocation::{Access, Held};
+use super::error::Located;
+use super::function::{Function, FunctionKey};
+use super::graph::Command;
+use super::grid::Shape;
+use super::queue::Work;
+use super::{Error, Grid, Result, Stream};
+use crate::Call;
+use crate::call::{Body, Kernel, Token};
+use crate::sim::Program;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+/// A closure's bytes, padding and all.
+type Bytes = [MaybeUninit<u8>];
+
+/// Makes the simulator's program from a closure's bytes, which need not be aligned.
+type ProgramOf = unsafe fn(*const MaybeUninit<u8>) -> Program;
+
+/// A launch that has passed every check.
+pub(super) struct Launch<'a> {
+    pub function: &'a Function,
+    pub shape: Shape,
+    pub body: &'a Bytes,
+    pub program: ProgramOf,
+    pub arguments: &'a [Access<'a>],
+}
+
+/// A [`Launch`] that owns its parts.
+#[derive(Clone)]
+pub(super) struct RecordedLaunch {
+    pub function: Arc<Function>,
+    shape: Shape,
+    body: Box<Bytes>,
+    program: ProgramOf,
+    pub arguments: Vec<Held>,
+}
+
+impl RecordedLaunch {
+    pub fn with<R>(&self, then: impl FnOnce(&Launch<'_>) -> R) -> R {
+        let Self { function, shape, body, program, arguments } = self;
+        let arguments: Vec<_> = arguments.iter().map(Held::access).collect();
+        then(&Launch { function, shape: *shape, body, program: *program, arguments: &arguments })
+    }
+}
+
+/// A call with its type erased, so that each kernel adds little code to a program.
+struct Erased<'a> {
+    kernel: Kernel,
+    body: &'a Bytes,
+    program: ProgramOf,
+    arguments: &'a [Access<'a>],
+}
+
+impl Stream {
+    /// Queues a kernel, and returns before it runs.
+    ///
+    /// `grid` is a [`Grid`], or the least number of threads in one to three dimensions. If the
+    /// kernel panics, the next call that waits for this stream returns the error.
+    #[inline]
+    #[track_caller]
+    pub fn launch<C: Call>(&self, grid: impl Into<Grid>, call: C) -> Result<()> {
+        unsafe fn program<F: Body>(bytes: *const MaybeUninit<u8>) -> Program {
+            // SAFETY: the caller gives the bytes of an `F`, which is `Copy`.
+            Program::new(unsafe { bytes.cast::<F>().read_unaligned() })
+        }
+        let body = std::ptr::from_ref(call.body(Token(())));
+        let erased = Erased {
+            kernel: call.kernel(),
+            // SAFETY: any memory is valid as bytes that may be uninitialised.
+            body: unsafe { std::slice::from_raw_parts(body.cast(), size_of::<C::Body>()) },
+            program: program::<C::Body>,
+            arguments: call.accesses(),
+        };
+        self.launch_erased(&grid.into(), &erased).located()
+    }
+
+    fn launch_erased(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
+        let queue = self.queue();
+        let foreign =
+            |access: &Access<'_>| !Arc::ptr_eq(&access.allocation.backend, &queue.backend);
+        if let Some(index) = call.arguments.iter().position(foreign) {
+            return Err(self.foreign_argument(call, index));
+        }
+        if !self.is_recording() {
+            let submitter = &mut *queue.submitter();
+            if let Some(function) = submitter.functions.get(&FunctionKey(call.kernel.key()))
+                && function.statics.is_empty()
+            {
+                let Some(launch) = self.check(function, grid, call)? else { return Ok(()) };
+                let accesses = call.arguments.iter().copied();
+                return queue.submit_in(&mut submitter.order, Work::Kernel, accesses, |lane| {
+                    lane.launch(&launch)
+                });
+            }
+        }
+        self.launch_slowly(grid, call)
+    }
+
+    /// A first launch, one that uses statics, or one that is being recorded.
+    fn launch_slowly(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
+        let (queue, function) = (self.queue(), self.function(call.kernel)?);
+        let Some(launch) = self.check(&function, grid, call)? else { return Ok(()) };
+        if self.is_recording() {
+            for command in function.statics.iter().filter_map(|used| used.refresh_command()) {
+                self.run(command)?;
+            }
+            return self.run(Command::Launch(RecordedLaunch {
+                function: function.clone(),
+                shape: launch.shape,
+                body: call.body.into(),
+                program: call.program,
+                arguments: call.arguments.iter().map(|access| access.hold()).collect(),
+            }));
+        }
+        function.statics.iter().try_for_each(|used| used.refresh(queue))?;
+        let statics = function.statics.iter().map(|used| used.access());
+        let accesses = call.arguments.iter().copied().chain(statics);
+        queue.submit(Work::Kernel, accesses, |lane| lane.launch(&launch))
+    }
+
+    pub(super) fn function(&self, kernel: Kernel) -> Result<Arc<Function>> {
+        let (queue, key) = (self.queue(), FunctionKey(kernel.key()));
+        if let Some(function) = queue.submitter().functions.get(&key) {
+            return Ok(function.clone());
+        }
+        let function = self.library().function(kernel, queue)?;
+        queue.submitter().functions.insert(key, function.clone());
+        Ok(function)
+    }
+
+    /// `None` if there are no threads.
+    #[inline]
+    fn check<'a>(
+        &self,
+        function: &'a Function,
+        grid: &Grid,
+        call: &Erased<'a>,
+    ) -> Result<Option<Launch<'a>>> {
+        let Some(shape) = grid.resolve(&function.limits, self.info())? else { return Ok(None) };
+        function.prepare(&shape, self.info())?;
+        let &Erased { body, program, arguments, .. } = call;
+        Ok(Some(Launch { function, shape, body, program, arguments }))
+    }
+
+    #[cold]
+    fn foreign_argument(&self, call: &Erased<'_>, index: usize) -> Error {
+        let declaration = call.kernel.declaration;
+        let what = format!("`{}` of kernel `{}`", declaration.buffers[index], declaration.name);
+        self.wrong_device(&what, &call.arguments[index].allocation.backend)
+    }
+}

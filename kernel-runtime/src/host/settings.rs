@@ -1,0 +1,56 @@
+//! The environment variables. Case and surrounding spaces don't matter, and empty means unset.
+
+use super::{DeviceChoice, Error, Result};
+
+fn text(name: &str) -> Option<String> {
+    let text = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!text.is_empty()).then_some(text)
+}
+
+/// One kind of value: what it looks like, and how to read it from lower-case text.
+pub(super) struct Form<T>(&'static str, fn(&str) -> Option<T>);
+
+pub(super) const NUMBER: Form<u64> = Form("a whole number", |text| text.parse().ok());
+
+pub(super) const SWITCH: Form<bool> = Form("`on` or `off`", |text| match text {
+    "on" | "1" | "true" | "yes" => Some(true),
+    "off" | "0" | "false" | "no" => Some(false),
+    _ => None,
+});
+
+pub(super) const ARCH: Form<u32> = Form("an architecture such as `90`, `9.0` or `sm_90`", |text| {
+    text.trim_start_matches("sm").trim_start_matches('_').replacen('.', "", 1).parse().ok()
+});
+
+pub(super) const SIZE: Form<usize> = Form("a size such as `65536`, `64k` or `2 GiB`", |text| {
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let shift = match unit.trim() {
+        "" | "b" => 0,
+        "k" | "kb" | "kib" => 10,
+        "m" | "mb" | "mib" => 20,
+        "g" | "gb" | "gib" => 30,
+        _ => return None,
+    };
+    number.parse::<usize>().ok()?.checked_mul(1 << shift)
+});
+
+/// `given` if the program gave it, else the variable's value if it is set.
+pub(super) fn get<T>(
+    given: Option<T>,
+    name: &str,
+    Form(form, parse): Form<T>,
+) -> Result<Option<T>> {
+    let Some(text) = text(name).filter(|_| given.is_none()) else { return Ok(given) };
+    let malformed = || Error::Invalid(format!("{name} is `{text}`, but must be {form}"));
+    parse(&text.to_ascii_lowercase()).map(Some).ok_or_else(malformed)
+}
+
+pub(super) fn device() -> Result<Option<DeviceChoice>> {
+    let named = |error| Error::NoDevice(format!("KERNEL_DEVICE: {error}"));
+    text("KERNEL_DEVICE").map(|text| text.parse().map_err(named)).transpose()
+}
+
+pub(super) fn log_size() -> Result<usize> {
+    Ok(get(None, "KERNEL_LOG_SIZE", SIZE)?.unwrap_or(1 << 20))
+}

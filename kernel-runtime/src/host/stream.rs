@@ -1,0 +1,139 @@
+//! The handle through which a program queues work.
+
+use super::allocation::Access;
+use super::backend::Backend;
+use super::error::Located;
+use super::function::Library;
+use super::graph::{Command, Recording};
+use super::queue::Queue;
+use super::{DeviceInfo, Error, Result};
+use std::fmt;
+use std::sync::Arc;
+
+/// A queue of launches and copies that run in order, and at the same time as other streams' work.
+///
+/// A [`Device`](crate::Device) is its own default stream, and makes others. Work that conflicts
+/// with another stream's over a buffer waits for it, without being asked.
+///
+/// Clones share the queue. Dropping the last waits for its work, and prints on stderr a failure
+/// that no call has returned.
+#[derive(Clone)]
+pub struct Stream(Arc<Handle>);
+
+struct Handle {
+    queue: Arc<Queue>,
+    library: Arc<Library>,
+    /// Set in the stream that stands in for another while a graph is recorded.
+    recording: Option<(Stream, Recording)>,
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if self.recording.is_none()
+            && let Err(error) = self.queue.close()
+        {
+            eprintln!("error on a stream that was dropped before any call waited for it: {error}");
+        }
+    }
+}
+
+impl Stream {
+    pub(super) fn new(backend: &Arc<Backend>, library: Arc<Library>, priority: u8) -> Result<Self> {
+        let queue = Queue::new(backend, priority)?;
+        Ok(Self(Arc::new(Handle { queue, library, recording: None })))
+    }
+
+    /// A stream that records its work. What can't be put off, such as allocating, runs on `self`.
+    pub(super) fn recorder(&self) -> Self {
+        let (queue, library) = (self.0.queue.clone(), self.0.library.clone());
+        let recording = Some((self.live().clone(), Recording::new()));
+        Self(Arc::new(Handle { queue, library, recording }))
+    }
+
+    #[inline]
+    pub(super) fn queue(&self) -> &Arc<Queue> {
+        &self.0.queue
+    }
+
+    pub(super) fn library(&self) -> &Arc<Library> {
+        &self.0.library
+    }
+
+    pub(super) fn recording(&self) -> Option<&Recording> {
+        self.0.recording.as_ref().map(|(_, recording)| recording)
+    }
+
+    /// This stream, or the one that it stands in for.
+    pub(super) fn live(&self) -> &Self {
+        self.0.recording.as_ref().map_or(self, |(live, _)| live)
+    }
+
+    /// Whether work on this stream goes into a graph, to run later.
+    #[inline]
+    pub fn is_recording(&self) -> bool {
+        self.0.recording.is_some()
+    }
+
+    /// The device's name and limits.
+    #[inline]
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.queue.backend.info
+    }
+
+    /// Waits for all work on this stream, and prints what its kernels printed.
+    ///
+    /// If a kernel failed, this returns its error, and the stream works again.
+    #[track_caller]
+    pub fn synchronize(&self) -> Result<()> {
+        self.queue_to("wait")?.wait().located()
+    }
+
+    /// Sets the room for what this stream's kernels print between two waits, after waiting for
+    /// it. The default is `KERNEL_LOG_SIZE`, or 1 MiB. The simulator has no limit.
+    #[track_caller]
+    pub fn set_log_size(&self, bytes: usize) -> Result<()> {
+        self.synchronize()?;
+        let queue = self.queue();
+        let _submitter = queue.submitter();
+        let Some(lane) = queue.lane.gpu() else { return Ok(()) };
+        // Another thread may have launched since the wait.
+        lane.drain().and_then(|()| lane.flush_output()).located()?;
+        lane.set_log_size(bytes).located()
+    }
+
+    /// The queue, for something that a graph can't hold.
+    pub(super) fn queue_to(&self, action: &str) -> Result<&Arc<Queue>> {
+        if self.is_recording() {
+            return Err(Error::Invalid(format!(
+                "can't {action} while recording a graph: its work runs only when it is replayed"
+            )));
+        }
+        Ok(self.queue())
+    }
+
+    /// Queues or records `command`.
+    pub(super) fn run(&self, command: Command) -> Result<()> {
+        match self.recording() {
+            Some(recording) => recording.push(command),
+            None => command.submit(self.queue()),
+        }
+    }
+
+    pub(super) fn check_owns(&self, what: &str, access: Access<'_>) -> Result<()> {
+        let owner = &access.allocation.backend;
+        let owned = Arc::ptr_eq(owner, &self.queue().backend);
+        if owned { Ok(()) } else { Err(self.wrong_device(what, owner)) }
+    }
+
+    pub(super) fn wrong_device(&self, what: &str, owner: &Backend) -> Error {
+        let (owner, here) = (&owner.info, self.info());
+        let another = if owner.ordinal == here.ordinal { "another " } else { "" };
+        Error::WrongDevice(format!("{what} belongs to {another}{owner}, but was given to {here}"))
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Stream({})", self.info())
+    }
+}

@@ -1,0 +1,280 @@
+//! Which queued work uses which bytes, and so what new work must wait for.
+//!
+//! All work enters under one short lock. That puts it in one order, in which work waits only for
+//! what came before, even when a graph or a static reaches memory that no borrow protects.
+
+use super::allocation::{Access, Allocation, Mode};
+use super::queue::{Queue, Ticket, Work};
+use super::{Error, Result, lock};
+use std::cell::UnsafeCell;
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+
+/// Guards every [`History`].
+static ORDER: Mutex<()> = Mutex::new(());
+
+/// Past this many uses of one allocation, old ones are merged.
+const MAX_USES: usize = 32;
+
+/// For how many uses memory that changed hands gets a fence straight after each. The next stream
+/// then waits for that use alone, and not for all that was queued since.
+const EAGER_USES: u8 = 16;
+
+/// Queued work that reaches `start..end`.
+struct Use {
+    queue: Arc<Queue>,
+    ticket: Ticket,
+    start: usize,
+    end: usize,
+    writes: bool,
+    /// What it wrote comes from a kernel that may turn out to have failed.
+    doubtful: bool,
+}
+
+impl Use {
+    #[inline]
+    fn is_pending(&self) -> bool {
+        self.ticket > self.queue.checked()
+    }
+
+    #[inline]
+    fn conflicts(&self, access: Access<'_>) -> bool {
+        (self.writes || access.writes()) && self.start < access.end && access.start < self.end
+    }
+}
+
+/// The uses of one allocation.
+pub(super) struct History(UnsafeCell<State>);
+
+// SAFETY: the state is reached only under `ORDER`, or through `&mut self`.
+unsafe impl Sync for History {}
+// No panic leaves the state half changed.
+impl std::panic::RefUnwindSafe for History {}
+
+struct State {
+    uses: Vec<Use>,
+    /// The queue that wrote last.
+    home: Arc<Queue>,
+    /// Counts writes.
+    version: u64,
+    eager: u8,
+    /// How many host slices read the memory, or -1 for one that writes it.
+    lent: isize,
+    /// How many unfinished recordings write the memory.
+    recordings: usize,
+}
+
+impl History {
+    pub fn new(queue: &Arc<Queue>) -> Self {
+        let (uses, home) = (Vec::with_capacity(4), queue.clone());
+        Self(UnsafeCell::new(State { uses, home, version: 0, eager: 0, lent: 0, recordings: 0 }))
+    }
+
+    #[inline]
+    fn state<'a>(&'a self, _: &'a mut MutexGuard<'static, ()>) -> &'a mut State {
+        // SAFETY: the guard is that of `ORDER`, and is borrowed for as long as the result.
+        unsafe { &mut *self.0.get() }
+    }
+
+    pub fn home(&self) -> Arc<Queue> {
+        self.state(&mut lock(&ORDER)).home.clone()
+    }
+
+    pub fn version(&self) -> u64 {
+        self.state(&mut lock(&ORDER)).version
+    }
+
+    pub fn count_recordings(&self, change: isize) {
+        let mut order = lock(&ORDER);
+        let state = self.state(&mut order);
+        state.recordings = state.recordings.wrapping_add_signed(change);
+    }
+
+    /// The queue to free the memory on, and the uses that are still pending.
+    pub fn finish(&mut self) -> (Arc<Queue>, Vec<(Arc<Queue>, Ticket)>) {
+        let state = self.0.get_mut();
+        let pending = state.uses.drain(..).filter(Use::is_pending);
+        let pending: Vec<_> = pending.map(|used| (used.queue, used.ticket)).collect();
+        (pending.last().map_or(&state.home, |(queue, _)| queue).clone(), pending)
+    }
+}
+
+impl State {
+    #[inline]
+    fn note(&mut self, access: Access<'_>, queue: &Arc<Queue>, ticket: Ticket, doubtful: bool) {
+        let (Access { start, end, .. }, writes) = (access, access.writes());
+        if writes {
+            self.version += 1;
+            if !Arc::ptr_eq(&self.home, queue) {
+                self.home = queue.clone();
+            }
+        }
+        let own = |used: &Use| Arc::ptr_eq(&used.queue, queue);
+        let covered = |used: &Use| start <= used.start && used.end <= end;
+        if writes && !self.uses.iter().all(own) {
+            // Whoever would have waited for these will wait for this write, which follows them.
+            self.uses.retain(|used| own(used) || !covered(used));
+        }
+        let same = |used: &&mut Use| {
+            own(used) && (used.start, used.end, used.writes) == (start, end, writes)
+        };
+        if let Some(used) = self.uses.iter_mut().find(same) {
+            (used.ticket, used.doubtful) = (ticket, doubtful);
+            return;
+        }
+        self.uses.retain(Use::is_pending);
+        if self.uses.len() >= MAX_USES {
+            self.merge_oldest();
+        }
+        self.uses.push(Use { queue: queue.clone(), ticket, start, end, writes, doubtful });
+    }
+
+    /// Replaces two uses by one that spans both, which can only add waits.
+    #[cold]
+    fn merge_oldest(&mut self) {
+        let alike = |a: &Use, b: &Use| Arc::ptr_eq(&a.queue, &b.queue) && a.writes == b.writes;
+        let mut pairs = (1..self.uses.len()).flat_map(|j| (0..j).map(move |i| (i, j)));
+        if let Some((i, j)) = pairs.find(|&(i, j)| alike(&self.uses[i], &self.uses[j])) {
+            let (other, kept) = (self.uses.remove(j), &mut self.uses[i]);
+            (kept.start, kept.end) = (kept.start.min(other.start), kept.end.max(other.end));
+            kept.ticket = kept.ticket.max(other.ticket);
+            kept.doubtful |= other.doubtful;
+        }
+    }
+
+    #[inline]
+    fn check_not_lent(&self, writes: bool) -> Result<()> {
+        if self.lent < 0 || self.lent > 0 && writes {
+            return Err(Error::Invalid(
+                "a host buffer is still borrowed on the host; drop what its `read` or `write` \
+                 returned first"
+                    .into(),
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Work on another queue that new work must follow.
+pub(super) struct Need {
+    pub queue: Arc<Queue>,
+    pub ticket: Ticket,
+    pub wait: bool,
+    /// The new work reads its output, and so shares its failure.
+    pub inherit: bool,
+}
+
+/// How far one queue already follows the others.
+#[derive(Default)]
+pub(super) struct Peers {
+    known: Vec<Peer>,
+    /// What [`enter`] found. It is kept here so that a launch reuses its memory.
+    pub needs: Vec<Need>,
+}
+
+struct Peer {
+    queue: Weak<Queue>,
+    waited: Ticket,
+    inherited: Ticket,
+}
+
+impl Peers {
+    /// Whether that takes a new wait.
+    pub fn follow(&mut self, queue: &Arc<Queue>, ticket: Ticket, inherit: bool) -> bool {
+        let found = self.known.iter().position(|peer| peer.queue.as_ptr() == Arc::as_ptr(queue));
+        let index = found.unwrap_or_else(|| {
+            self.known.retain(|peer| peer.queue.strong_count() > 0);
+            self.known.push(Peer { queue: Arc::downgrade(queue), waited: 0, inherited: 0 });
+            self.known.len() - 1
+        });
+        let peer = &mut self.known[index];
+        let (wait, inherit) = (ticket > peer.waited, inherit && ticket > peer.inherited);
+        peer.waited = peer.waited.max(ticket);
+        if inherit {
+            peer.inherited = ticket;
+        }
+        if wait || inherit {
+            self.needs.push(Need { queue: queue.clone(), ticket, wait, inherit });
+        }
+        wait
+    }
+}
+
+/// Notes the accesses of the work with `ticket`, and leaves what it must follow in `peers`.
+/// The result is whether a fence should come straight after it.
+#[inline]
+pub(super) fn enter<'a>(
+    queue: &Arc<Queue>,
+    ticket: Ticket,
+    work: Work,
+    accesses: impl Iterator<Item = Access<'a>> + Clone,
+    peers: &mut Peers,
+) -> Result<bool> {
+    let accesses = accesses.filter(|access| access.start < access.end);
+    let mut order = lock(&ORDER);
+    for access in accesses.clone() {
+        access.allocation.history.state(&mut order).check_not_lent(access.writes())?;
+    }
+    let mut doubtful = work == Work::Kernel || work == Work::Copy && queue.is_doubtful();
+    for access in accesses.clone() {
+        let state = access.allocation.history.state(&mut order);
+        for used in &state.uses {
+            if !Arc::ptr_eq(&used.queue, queue) && used.conflicts(access) && used.is_pending() {
+                let inherit = used.writes && used.doubtful && access.mode != Mode::Replace;
+                doubtful |= inherit;
+                if peers.follow(&used.queue, used.ticket, inherit) {
+                    state.eager = EAGER_USES;
+                }
+            }
+        }
+    }
+    let mut fence = false;
+    for access in accesses {
+        let state = access.allocation.history.state(&mut order);
+        state.note(access, queue, ticket, doubtful);
+        fence |= state.eager > 0;
+        state.eager = state.eager.saturating_sub(1);
+    }
+    Ok(fence)
+}
+
+/// The work that the host must wait for before it makes this access.
+pub(super) fn pending(access: Access<'_>) -> Result<Vec<(Arc<Queue>, Ticket)>> {
+    let mut order = lock(&ORDER);
+    let state = access.allocation.history.state(&mut order);
+    if state.recordings > 0 {
+        return Err(Error::Invalid(
+            "the host can't use a buffer that a graph being recorded writes: recorded work runs \
+             only when the graph is replayed"
+                .into(),
+        ));
+    }
+    let uses = state.uses.iter().filter(|used| used.conflicts(access) && used.is_pending());
+    Ok(uses.map(|used| (used.queue.clone(), used.ticket)).collect())
+}
+
+/// The host's own access to an allocation. Work that conflicts with it is refused.
+pub(super) struct Loan<'a>(&'a Allocation);
+
+impl<'a> Loan<'a> {
+    /// Waits for the work that conflicts.
+    pub fn new(access: Access<'a>) -> Result<Self> {
+        let loan = {
+            let mut order = lock(&ORDER);
+            let state = access.allocation.history.state(&mut order);
+            state.check_not_lent(access.writes())?;
+            state.lent += if access.writes() { -1 } else { 1 };
+            state.eager = EAGER_USES;
+            Self(access.allocation)
+        };
+        pending(access)?.iter().try_for_each(|(queue, ticket)| queue.wait_for(*ticket))?;
+        Ok(loan)
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let mut order = lock(&ORDER);
+        let state = self.0.history.state(&mut order);
+        state.lent -= state.lent.signum();
+    }
+}
