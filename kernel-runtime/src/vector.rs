@@ -43,7 +43,7 @@ macro_rules! lanes {
 lanes! {
     A1 A2 A4: i8, u8;
     A2 A4 A8: i16, u16, half::f16, half::bf16;
-    A4 A8 A16: i32, u32, f32;
+    A4 A8 A16: i32, u32, f32, crate::F16x2, crate::Bf16x2;
     A8 A16 A32: i64, u64, isize, usize, f64;
 }
 

@@ -1,5 +1,7 @@
 //! Runs one test body on both back ends.
 
+pub mod compare;
+
 /// What a test body returns.
 pub type Outcome = Result<(), Box<dyn std::error::Error>>;
 
