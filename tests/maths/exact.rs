@@ -27,6 +27,14 @@ values! {
         [0.0, 0.5, -0.5, 1.5, 4503599627370497.0, 1e300].map(cospi) =>
             [1.0, 0.0, 0.0, 0.0, -1.0, 1.0];
     }
+    single_precision_limits {
+        [-INF, -104.0, -103.0, 0.0, 89.0, INF, NAN].map(|x| expf(x as f32)) =>
+            [0.0, 0.0, 1e-45, 1.0, INF, INF, NAN];
+        [-150.0, -149.0, 10.0, 128.0].map(exp2f) => [0.0, 1e-45, 1024.0, INF];
+        [-0.0, 1.0, -1.0, INF, NAN].map(|x| logf(x as f32)) => [-INF, 0.0, NAN, INF, NAN];
+        [-0.0, -1e-45, INF, NAN].map(|x| sincosf(x as f32)) =>
+            [(-0.0, 1.0), (-1e-45, 1.0), (NAN, NAN), (NAN, NAN)];
+    }
     error_functions {
         [-0.0, 1.0, -1.0, 1.5, INF].map(erfinv) => [-0.0, INF, -INF, NAN, NAN];
         [0.0, -0.0, 1.0, 2.0, -1.0, 2.5].map(erfcinv) => [INF, INF, 0.0, -INF, NAN, NAN];

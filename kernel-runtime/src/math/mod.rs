@@ -34,7 +34,7 @@ all_rows!(public);
 #[doc(hidden)]
 pub mod portable {
     use super::body::directed::Toward::{Down, Up, Zero};
-    use super::body::{directed, error, norm, parts, series};
+    use super::body::{directed, error, norm, parts, series, single};
     use half::f16;
 
     all_rows!(bodies);

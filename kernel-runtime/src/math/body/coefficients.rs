@@ -2,14 +2,26 @@
 
 use super::Polynomial;
 
-/// What the nearest float lacks of π.
+/// What the nearest `f64` lacks of π.
 pub const PI_REST: f64 = 1.2246467991473532e-16;
 
-/// What the nearest float lacks of 1 / √2.
+/// What the nearest `f64` lacks of 1 / √2.
 pub const FRAC_1_SQRT_2_REST: f64 = -4.833646656726457e-17;
 
+/// What the nearest `f32` lacks of ln 2.
+pub const LN_2_REST: f32 = -1.9046542e-09;
+
+/// What the nearest `f32` lacks of π / 2.
+pub const FRAC_PI_2_REST: f32 = -4.371139e-08;
+
+/// What the nearest `f32` lacks of what it lacks of π / 2.
+pub const FRAC_PI_2_LAST: f32 = -1.7151245e-15;
+
+/// The high and low halves of 2 / π × 2^224.
+pub const FRAC_2_PI_BITS: (u128, u128) = (0xa2f9836e4e441529fc2757d1, 0xf534ddc0db6295993c439041fe5163ab);
+
 /// (sin(πx) / x - π) / x² in x², from 0 to 0.0625.
-pub const SINPI: Polynomial<7> = Polynomial {
+pub const SINPI: Polynomial<f64, 7> = Polynomial {
     centre: 0.0,
     coefficients: [
         -2.1742067342478005e-05, 0.0004662879326147481, -0.0073704303122948235,
@@ -19,7 +31,7 @@ pub const SINPI: Polynomial<7> = Polynomial {
 };
 
 /// (cos(πx) - 1) / x² in x², from 0 to 0.0625.
-pub const COSPI: Polynomial<7> = Polynomial {
+pub const COSPI: Polynomial<f64, 7> = Polynomial {
     centre: 0.0,
     coefficients: [
         -0.00010370082971594627, 0.001929493874894941, -0.025806887964701878,
@@ -29,7 +41,7 @@ pub const COSPI: Polynomial<7> = Polynomial {
 };
 
 /// (I₀(x) - 1) / x² in x², from 0 to 64.
-pub const I0_NEAR: Polynomial<15> = Polynomial {
+pub const I0_NEAR: Polynomial<f64, 15> = Polynomial {
     centre: 0.0,
     coefficients: [
         8.67902981352033e-34, 4.150989971755878e-31, 3.9427700235024045e-28,
@@ -41,7 +53,7 @@ pub const I0_NEAR: Polynomial<15> = Polynomial {
 };
 
 /// (I₁(x) / x - 1/2) / x² in x², from 0 to 64.
-pub const I1_NEAR: Polynomial<15> = Polynomial {
+pub const I1_NEAR: Polynomial<f64, 15> = Polynomial {
     centre: 0.0,
     coefficients: [
         2.64010358501899e-35, 1.4168681474080838e-32, 1.4012838564452098e-29,
@@ -53,7 +65,7 @@ pub const I1_NEAR: Polynomial<15> = Polynomial {
 };
 
 /// I₀(x) √x / exp(x) in 1 / x, from 0 to 0.125.
-pub const I0_FAR: Polynomial<25> = Polynomial {
+pub const I0_FAR: Polynomial<f64, 25> = Polynomial {
     centre: 0.0625,
     coefficients: [
         -5.600590092177202e+18, -9.515680496232826e+16, 1.6037318144527456e+17,
@@ -69,7 +81,7 @@ pub const I0_FAR: Polynomial<25> = Polynomial {
 };
 
 /// I₁(x) √x / exp(x) in 1 / x, from 0 to 0.125.
-pub const I1_FAR: Polynomial<25> = Polynomial {
+pub const I1_FAR: Polynomial<f64, 25> = Polynomial {
     centre: 0.0625,
     coefficients: [
         5.821679393273399e+18, 8.66681711510311e+16, -1.667593744368608e+17,
@@ -85,7 +97,7 @@ pub const I1_FAR: Polynomial<25> = Polynomial {
 };
 
 /// x erfcx(x) in 1 / x², from 0 to 0.0625.
-pub const ERFCX_FAR: Polynomial<15> = Polynomial {
+pub const ERFCX_FAR: Polynomial<f64, 15> = Polynomial {
     centre: 0.0,
     coefficients: [
         70499286.15749022, -39917389.13290984, 10918856.299325591,
@@ -97,7 +109,7 @@ pub const ERFCX_FAR: Polynomial<15> = Polynomial {
 };
 
 /// erfinv(x) / x in w = -ln(1 - x²), from 0 to 6.25.
-pub const ERFINV_CENTRE: Polynomial<25> = Polynomial {
+pub const ERFINV_CENTRE: Polynomial<f64, 25> = Polynomial {
     centre: 2.0,
     coefficients: [
         -3.5932028927020693e-22, 1.2895663358431858e-20, -1.8816762096510984e-19,
@@ -113,7 +125,7 @@ pub const ERFINV_CENTRE: Polynomial<25> = Polynomial {
 };
 
 /// erfinv(x) / x in √w, from 2.5 to 4.
-pub const ERFINV_NEAR: Polynomial<21> = Polynomial {
+pub const ERFINV_NEAR: Polynomial<f64, 21> = Polynomial {
     centre: 3.25,
     coefficients: [
         7.680200479077053e-09, -1.5305397964152548e-08, -2.091453334773126e-08,
@@ -127,7 +139,7 @@ pub const ERFINV_NEAR: Polynomial<21> = Polynomial {
 };
 
 /// erfinv(x) / x in √w, from 4 to 8.
-pub const ERFINV_TAIL: Polynomial<25> = Polynomial {
+pub const ERFINV_TAIL: Polynomial<f64, 25> = Polynomial {
     centre: 6.0,
     coefficients: [
         -8.135098490711904e-17, 4.491372803199644e-16, 2.7408375295379926e-16,
@@ -143,7 +155,7 @@ pub const ERFINV_TAIL: Polynomial<25> = Polynomial {
 };
 
 /// erfinv(x) / (x √w) in 1 / √w, from 0.036 to 0.125.
-pub const ERFINV_FAR: Polynomial<22> = Polynomial {
+pub const ERFINV_FAR: Polynomial<f64, 22> = Polynomial {
     centre: 0.078125,
     coefficients: [
         3.194464154145133e+17, -4.534557783960633e+16, 1022692511307017.1,
@@ -154,5 +166,41 @@ pub const ERFINV_FAR: Polynomial<22> = Polynomial {
         -223.98395208460295, 34.585708080962426, -6.8223953982775685,
         2.106095326179695, -0.47142432669884676, -0.151233868906407,
         0.9925741025554826,
+    ],
+};
+
+/// (exp(x) - 1 - x) / x², from -0.35 to 0.35.
+pub const EXP: Polynomial<f32, 5> = Polynomial {
+    centre: 0.0,
+    coefficients: [
+        0.0013926919, 0.008363767, 0.04166655,
+        0.16666573, 0.5,
+    ],
+};
+
+/// (ln(1 + x) - x) / x², from -0.334 to 0.334.
+pub const LOG: Polynomial<f32, 9> = Polynomial {
+    centre: 0.0,
+    coefficients: [
+        -0.12433449, 0.13760534, -0.12286851,
+        0.1405378, -0.16673402, 0.20007327,
+        -0.24999943, 0.33333272, -0.5,
+    ],
+};
+
+/// (sin(x) / x - 1) / x² in x², from 0 to 0.64.
+pub const SIN: Polynomial<f32, 3> = Polynomial {
+    centre: 0.0,
+    coefficients: [
+        -0.00019578444, 0.008332703, -0.16666664,
+    ],
+};
+
+/// (cos(x) - 1) / x² in x², from 0 to 0.64.
+pub const COS: Polynomial<f32, 4> = Polynomial {
+    centre: 0.0,
+    coefficients: [
+        2.4451196e-05, -0.001388749, 0.04166665,
+        -0.5,
     ],
 };

@@ -10,6 +10,7 @@ pub(super) mod error;
 pub(super) mod norm;
 pub(super) mod parts;
 pub(super) mod series;
+pub(super) mod single;
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -72,16 +73,16 @@ macro_rules! floats {
 floats!(f32 f64);
 
 /// A polynomial fitted over an interval, in powers of the distance from `centre`.
-struct Polynomial<const N: usize> {
-    centre: f64,
+struct Polynomial<F, const N: usize> {
+    centre: F,
     /// From the highest power down.
-    coefficients: [f64; N],
+    coefficients: [F; N],
 }
 
-impl<const N: usize> Polynomial<N> {
+impl<F: Float, const N: usize> Polynomial<F, N> {
     #[inline(always)]
-    fn at(&self, x: f64) -> f64 {
+    fn at(&self, x: F) -> F {
         let x = x - self.centre;
-        self.coefficients.iter().copied().reduce(|sum, next| sum.mul_add(x, next)).unwrap_or(0.0)
+        self.coefficients[1..].iter().fold(self.coefficients[0], |sum, &next| sum.mul_add(x, next))
     }
 }

@@ -8,11 +8,11 @@ macro_rules! __maths_exponential {
             /// e to the power `x`.
             exp(x: f64) -> f64 [1, 1] = libm::exp(x);
             /// e to the power `x`.
-            expf(x: f32) -> f32 [2, 1] = libm::expf(x);
+            expf(x: f32) -> f32 [2, 1] = single::exp(x);
             /// 2 to the power `x`.
             exp2(x: f64) -> f64 [1, 1] = libm::exp2(x);
             /// 2 to the power `x`.
-            exp2f(x: f32) -> f32 [2, 1] = libm::exp2f(x);
+            exp2f(x: f32) -> f32 [2, 1] = single::exp2(x);
             /// 10 to the power `x`.
             exp10(x: f64) -> f64 [1, 1] = libm::pow(10.0, x);
             /// 10 to the power `x`.
@@ -24,7 +24,7 @@ macro_rules! __maths_exponential {
             /// The natural logarithm.
             log(x: f64) -> f64 [1, 1] = libm::log(x);
             /// The natural logarithm.
-            logf(x: f32) -> f32 [1, 1] = libm::logf(x);
+            logf(x: f32) -> f32 [1, 1] = single::log(x);
             /// The logarithm to base 2.
             log2(x: f64) -> f64 [1, 1] = libm::log2(x);
             /// The logarithm to base 2.

@@ -6,25 +6,23 @@ macro_rules! __maths_fast {
     ($then:ident) => {
         $then! {
             /// The sine of `x` radians, fast. The error grows outside -π to π.
-            fast_sinf(x: f32) -> f32 [2, 1, or 5e-7, if x.abs() <= std::f32::consts::PI] =
-                libm::sinf(x);
+            fast_sinf(x: f32) -> f32 [2, 2, or 5e-7, if x.abs() <= std::f32::consts::PI] = sinf(x);
             /// The cosine of `x` radians, fast. The error grows outside -π to π.
-            fast_cosf(x: f32) -> f32 [2, 1, or 5e-7, if x.abs() <= std::f32::consts::PI] =
-                libm::cosf(x);
+            fast_cosf(x: f32) -> f32 [2, 2, or 5e-7, if x.abs() <= std::f32::consts::PI] = cosf(x);
             /// The sine and the cosine of `x` radians, fast. The error grows outside -π to π.
             fast_sincosf(x: f32) -> (*f32, *f32)
-                [2, 1, or 5e-7, if x.abs() <= std::f32::consts::PI] =
-                libm::sincosf(x);
+                [2, 2, or 5e-7, if x.abs() <= std::f32::consts::PI] =
+                single::sincos(x);
             /// The tangent of `x` radians, as the quotient of the fast sine and cosine.
             fast_tanf(x: f32) -> f32 [2, 1, or 3e-6, if x.abs() <= 1.0] = libm::tanf(x);
             /// The hyperbolic tangent, fast, to 11 bits.
             fast_tanhf(x: f32) -> f32 [8192, 2] = libm::tanhf(x);
             /// e to the power `x`, fast.
-            fast_expf(x: f32) -> f32 [2.0 + 1.173 * x.abs(), 1] = libm::expf(x);
+            fast_expf(x: f32) -> f32 [2.0 + 1.173 * x.abs(), 1] = expf(x);
             /// 10 to the power `x`, fast.
             fast_exp10f(x: f32) -> f32 [2.0 + 2.97 * x.abs(), 1] = exp10f(x);
             /// The natural logarithm, fast.
-            fast_logf(x: f32) -> f32 [3, 1, or 3.6e-7] = libm::logf(x);
+            fast_logf(x: f32) -> f32 [3, 1, or 3.6e-7] = logf(x);
             /// The logarithm to base 2, fast.
             fast_log2f(x: f32) -> f32 [2, 1, or 2.4e-7] = libm::log2f(x);
             /// The logarithm to base 10, fast.

@@ -8,11 +8,11 @@ macro_rules! __maths_trigonometric {
             /// The sine of `x` radians.
             sin(x: f64) -> f64 [2, 1] = libm::sin(x);
             /// The sine of `x` radians.
-            sinf(x: f32) -> f32 [2, 1] = libm::sinf(x);
+            sinf(x: f32) -> f32 [2, 2] = single::sincos(x).0;
             /// The cosine of `x` radians.
             cos(x: f64) -> f64 [2, 1] = libm::cos(x);
             /// The cosine of `x` radians.
-            cosf(x: f32) -> f32 [2, 1] = libm::cosf(x);
+            cosf(x: f32) -> f32 [2, 2] = single::sincos(x).1;
             /// The tangent of `x` radians.
             tan(x: f64) -> f64 [2, 1] = libm::tan(x);
             /// The tangent of `x` radians.
@@ -20,7 +20,7 @@ macro_rules! __maths_trigonometric {
             /// The sine and the cosine of `x` radians.
             sincos(x: f64) -> (*f64, *f64) [2, 1] = libm::sincos(x);
             /// The sine and the cosine of `x` radians.
-            sincosf(x: f32) -> (*f32, *f32) [2, 1] = libm::sincosf(x);
+            sincosf(x: f32) -> (*f32, *f32) [2, 2] = single::sincos(x);
             /// The sine of π`x`.
             sinpi(x: f64) -> f64 [2, 1] = series::sincospi(x).0;
             /// The sine of π`x`.
