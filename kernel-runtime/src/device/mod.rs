@@ -5,6 +5,7 @@ pub mod atomic;
 pub mod block;
 mod exclusive;
 pub mod grid;
+pub mod memory;
 mod plain;
 mod shared;
 mod slot;
@@ -19,7 +20,7 @@ pub use slot::Slot;
 
 pub(crate) mod prelude {
     pub use super::atomic::Scope;
-    pub use super::{Exclusive, Slot, arch, atomic, block, grid, thread, warp};
+    pub use super::{Exclusive, Slot, arch, atomic, block, grid, memory, thread, warp};
     pub use crate::{dynamic_shared, shared, unroll};
 }
 

@@ -3,8 +3,10 @@
 //! All are atomic on the host, so that a kernel's race is never the host's undefined behaviour.
 
 use super::Line;
+use super::check::Kind;
 use super::here::here;
 use super::progress::{POLL, burn};
+use super::region::Region;
 use crate::Pod;
 use crate::atomic::{Ordering, Scope};
 use std::mem::MaybeUninit;
@@ -44,7 +46,7 @@ unsafe fn copy_out(from: *const u8, to: *mut u8, size: usize, align: usize) {
 ///
 /// As for [`copy_out`].
 #[inline]
-unsafe fn copy_in(from: *const u8, to: *mut u8, size: usize, align: usize) {
+pub(super) unsafe fn copy_in(from: *const u8, to: *mut u8, size: usize, align: usize) {
     sized!(align, Int, Atomic => for piece in 0..size / size_of::<Int>() {
         // SAFETY: the caller's promise.
         unsafe { (*to.cast::<Atomic>().add(piece)).store(from.cast::<Int>().add(piece).read(), Relaxed) }
@@ -89,29 +91,31 @@ pub(crate) unsafe fn store<T: Pod>(to: *mut T, value: T) {
     }
 }
 
-#[cold]
+#[inline(never)]
 fn before_load(address: usize, size: usize, at: Line) {
     burn(0, at);
-    here().worker().with(|state| {
+    let written = here().worker().with(|state| {
         state.note_read(address, false);
-        let _ = size;
-        Ok(())
+        state.check(address, size, Kind::Read, true, at)
     });
+    stop_unless(written);
+}
+
+/// A thread that read unwritten memory goes no further, since it could do anything with the value.
+#[inline]
+fn stop_unless(written: Option<bool>) {
+    if written == Some(false) {
+        here().worker().wait(|_| Ok(()));
+    }
 }
 
 /// # Safety
 ///
 /// As for [`copy_out`].
-#[cold]
-pub(super) unsafe fn store_closely(
-    from: *const u8,
-    to: *mut u8,
-    size: usize,
-    align: usize,
-    at: Line,
-) {
+#[inline(never)]
+unsafe fn store_closely(from: *const u8, to: *mut u8, size: usize, align: usize, at: Line) {
     here().worker().with(|state| {
-        let _ = at;
+        state.check(to.addr(), size, Kind::Write, false, at)?;
         let changes = || {
             sized!(align, Int, Atomic => (0..size / size_of::<Int>()).any(|piece| {
                 // SAFETY: the caller's promise.
@@ -163,25 +167,48 @@ pub(crate) unsafe fn atomic(
     });
     let changed = new.is_some_and(|new| new != old);
     if here().closely.get() {
-        worker.with(|state| {
+        let kind = match (how.scope, new) {
+            (Scope::Block, None) => Kind::BlockAtomicRead,
+            (Scope::Block, Some(_)) => Kind::BlockAtomicWrite,
+            (_, None) => Kind::AtomicRead,
+            (_, Some(_)) => Kind::AtomicWrite,
+        };
+        stop_unless(worker.with(|state| {
             if changed {
                 state.sign_of_life();
             } else {
                 state.note_read(cell.addr(), true);
             }
-            Ok(())
-        });
+            let written = state.check(cell.addr(), how.size, kind, how.reads, at)?;
+            let rank = state.id().rank.into();
+            state.order(|order| order.atomic(rank, cell.addr(), how, new.is_some()))?;
+            Ok(written)
+        }));
     }
     burn(if changed { 1 } else { POLL }, at);
     old
 }
 
 #[track_caller]
-pub(crate) fn fence(_ordering: Ordering, _scope: Scope) {
-    here().worker();
+pub(crate) fn fence(ordering: Ordering, scope: Scope) {
+    let rank = here().place.get().rank.into();
+    here().worker().with(|state| state.order(|order| order.fence(rank, ordering, scope)));
     std::sync::atomic::fence(SeqCst);
 }
 
-/// Notes that the running thread holds these bytes as `&mut`.
+/// Notes that the running thread holds these bytes as `&mut`, through which it writes unseen.
 #[inline]
-pub(crate) fn hand_out(_address: usize, _size: usize) {}
+pub(crate) fn hand_out(address: usize, size: usize) {
+    #[inline(never)]
+    fn mark(address: usize, size: usize) {
+        here().worker().with(|state| {
+            if let Some(checker) = state.checker.as_deref_mut().filter(|_| size > 0) {
+                Region::find(&mut checker.regions, address).mark_written(address, size);
+            }
+            Ok(())
+        });
+    }
+    if here().closely.get() {
+        mark(address, size);
+    }
+}

@@ -65,7 +65,7 @@ impl State<'_> {
         }
         let block = &self.blocks[self.current];
         if block.at_barrier.len() == block.live {
-            self.open_barrier();
+            self.open_barrier()?;
         }
         Ok(())
     }
@@ -80,16 +80,23 @@ impl State<'_> {
         Err(Violation::new(ViolationKind::BarrierMismatch, threads, SAME_BARRIER))
     }
 
-    pub(super) fn open_barrier(&mut self) {
+    pub(super) fn open_barrier(&mut self) -> Outcome {
         let block = &mut self.blocks[self.current];
         block.tally = std::mem::take(&mut block.votes);
         self.dice.shuffle(&mut block.at_barrier);
         self.ready.extend(&block.at_barrier);
         block.at_barrier.clear();
+        self.order(|order| order.block_meets())
     }
 
     /// No thread is ready: that is the grid's barrier, or a bug.
     pub(super) fn all_are_waiting(&mut self) -> Outcome {
+        if let Some((read, global)) =
+            self.checker.as_ref().and_then(|checker| checker.suspicion.as_ref())
+        {
+            self.admitted = global.then(|| self.crew.claim_further()).flatten();
+            return self.admitted.map(drop).ok_or_else(|| read.clone());
+        }
         let resident = || self.blocks.iter().filter(|block| block.live > 0);
         for block in resident() {
             self.diagnose(block)?;
@@ -120,7 +127,7 @@ impl State<'_> {
         self.dice.shuffle(&mut waiting);
         self.ready.extend(waiting);
         self.progress.ended = true;
-        Ok(())
+        self.order(|order| order.grid_meets())
     }
 
     /// Explains a block in which no thread is ready, unless all are at the grid's barrier.

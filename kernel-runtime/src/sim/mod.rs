@@ -2,10 +2,14 @@
 
 mod access;
 mod barrier;
+mod check;
+mod copy;
 mod crew;
 mod here;
 mod hook;
 mod memory;
+#[cfg(unix)]
+mod overflow;
 mod progress;
 mod region;
 mod stack;
@@ -16,6 +20,7 @@ mod worker;
 
 pub(crate) use access::*;
 pub(crate) use barrier::{Barrier, barrier, grid_sync};
+pub(crate) use copy::{settle_copies, start_copy};
 pub(crate) use crew::execute;
 pub(crate) use here::inside;
 pub(crate) use memory::Memory;

@@ -1,5 +1,6 @@
 //! The pieces of memory that a kernel can reach, and shared memory in particular.
 
+use super::check::Shadow;
 use super::here::here;
 use super::state::State;
 use super::{Binding, Line, MAX_SHARED, Memory};
@@ -13,6 +14,8 @@ pub(super) enum Origin {
     Binding(&'static str),
     Static(TypeId, Line),
     Dynamic,
+    /// Memory reached through a raw pointer, about which the launch says nothing.
+    Unknown,
 }
 
 pub(super) struct Region {
@@ -20,23 +23,61 @@ pub(super) struct Region {
     pub start: usize,
     pub len: usize,
     element: usize,
-    pub memory: Arc<Memory>,
+    memory: Option<Arc<Memory>>,
+    pub shadow: Shadow,
 }
 
 impl Region {
+    fn new(origin: Origin, start: usize, len: usize, memory: Option<Arc<Memory>>) -> Self {
+        Self { origin, start, len, element: 0, memory, shadow: Shadow::new(len) }
+    }
+
     pub fn bound(binding: &Binding) -> Self {
-        Self {
-            origin: Origin::Binding(binding.name),
-            start: binding.memory.as_ptr().addr() + binding.bytes.start,
-            len: binding.bytes.len(),
-            element: binding.element,
-            memory: binding.memory.clone(),
-        }
+        let start = binding.memory.as_ptr().addr() + binding.bytes.start;
+        let (origin, memory) = (Origin::Binding(binding.name), Some(binding.memory.clone()));
+        Self { element: binding.element, ..Self::new(origin, start, binding.bytes.len(), memory) }
     }
 
     fn shared(origin: Origin, len: usize, align: usize) -> Self {
         let memory = Arc::new(Memory::new(len, align).expect("the host has no memory left"));
-        Self { origin, start: memory.as_ptr().addr(), len, element: 0, memory }
+        Self::new(origin, memory.as_ptr().addr(), len, Some(memory))
+    }
+
+    /// The region of global memory that holds `address`.
+    #[inline]
+    pub fn find(regions: &mut Vec<Self>, address: usize) -> &mut Self {
+        const WINDOW: usize = 1 << 26;
+        let index = regions.iter().position(|region| region.holds(address)).unwrap_or_else(|| {
+            regions.push(Self::new(Origin::Unknown, address & !(WINDOW - 1), WINDOW, None));
+            regions.len() - 1
+        });
+        &mut regions[index]
+    }
+
+    fn as_ptr(&self) -> *mut u8 {
+        std::ptr::with_exposed_provenance_mut(self.start)
+    }
+
+    /// Makes shared memory as good as new, for the next block.
+    pub fn reset(&mut self) {
+        self.shadow.clear();
+        self.memory.iter().for_each(|memory| memory.forget(0..self.len));
+    }
+
+    /// The address of the first of these bytes that nothing wrote.
+    #[inline]
+    pub fn first_unwritten(&self, address: usize, size: usize) -> Option<usize> {
+        let memory = self.memory.as_ref()?;
+        let offset = address - memory.as_ptr().addr();
+        Some(address + memory.first_unwritten(offset..offset + size)? - offset)
+    }
+
+    #[inline]
+    pub fn mark_written(&self, address: usize, size: usize) {
+        if let Some(memory) = &self.memory {
+            let offset = address - memory.as_ptr().addr();
+            memory.mark_written(offset..offset + size);
+        }
     }
 
     #[inline]
@@ -51,6 +92,7 @@ impl Region {
             Origin::Binding(name) => name.into(),
             Origin::Static(_, at) => format!("shared! at {}:{}", at.file(), at.line()),
             Origin::Dynamic => "dynamic_shared!".into(),
+            Origin::Unknown => return (format!("memory at {address:#x}"), 0),
         };
         (name, (address - self.start) / if self.element == 0 { size } else { self.element })
     }
@@ -64,14 +106,14 @@ pub(crate) fn shared(site: TypeId, len: usize, align: usize) -> *mut u8 {
     let regions = &mut state.blocks[state.current].shared;
     let ours = |region: &&Region| matches!(region.origin, Origin::Static(id, _) if id == site);
     if let Some(region) = regions.iter().find(ours) {
-        return region.memory.as_ptr();
+        return region.as_ptr();
     }
     let statics = regions.iter().filter(|region| matches!(region.origin, Origin::Static(..)));
     let total = statics.map(|region| region.len).sum::<usize>().saturating_add(len);
     let most = MAX_STATIC_SHARED.min(MAX_SHARED.saturating_sub(worker.crew.job.dynamic_shared));
     assert!(total <= most as usize, "{total} bytes of `shared!` exceed the limit of {most}");
     regions.push(Region::shared(Origin::Static(site, std::panic::Location::caller()), len, align));
-    regions[regions.len() - 1].memory.as_ptr()
+    regions[regions.len() - 1].as_ptr()
 }
 
 /// This block's dynamic shared memory, and its size.
@@ -86,7 +128,7 @@ pub(crate) fn dynamic_shared() -> (*mut u8, usize) {
         regions.push(Region::shared(Origin::Dynamic, len, 128));
         regions.len() - 1
     });
-    (regions[index].memory.as_ptr(), len)
+    (regions[index].as_ptr(), len)
 }
 
 /// Whether `address` is in this block's shared memory.

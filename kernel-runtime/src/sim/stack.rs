@@ -4,7 +4,7 @@ use corosensei::stack::{self, DefaultStack, StackPointer};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// Twice the most local memory that a GPU gives a thread. Only the pages in use cost memory.
-const BYTES: usize = 1 << 20;
+pub(super) const BYTES: usize = 1 << 20;
 
 /// Making a stack takes several system calls, so they are kept.
 static POOL: Mutex<Vec<DefaultStack>> = Mutex::new(Vec::new());

@@ -1,6 +1,8 @@
 //! A worker's blocks and threads, and whose turn is next.
 
 use super::barrier::Barrier;
+use super::check::Checker;
+use super::copy::Parcel;
 use super::crew::{Crew, scramble, unflatten};
 use super::here::{Place, here};
 use super::progress::Progress;
@@ -49,6 +51,8 @@ pub(super) struct Block {
     pub votes: u32,
     pub tally: u32,
     pub shared: Vec<Region>,
+    /// The copies in flight, for as many threads as have started one.
+    pub parcels: Vec<Vec<Parcel>>,
 }
 
 /// A thread: its block's place in [`State::blocks`], and its rank there.
@@ -80,6 +84,7 @@ pub(super) struct State<'a> {
     pub admitted: Option<u64>,
     pub progress: Progress,
     pub dice: Dice,
+    pub checker: Option<Box<Checker>>,
 }
 
 /// The seed's choices. Seed 0 makes none.
@@ -118,6 +123,7 @@ impl<'a> State<'a> {
             admitted: None,
             progress: Progress::default(),
             dice,
+            checker: crew.settings.checks.then(|| Box::new(Checker::new(crew.job))),
         }
     }
 
@@ -143,19 +149,19 @@ impl<'a> State<'a> {
             && self.admitted.is_none()
             && let Some(id) = self.ready.pop_front()
         {
-            return Ok(self.resume(id));
+            return self.resume(id);
         }
         self.find_work()
     }
 
     #[inline(always)]
-    fn resume(&mut self, id: Id) -> Next {
+    fn resume(&mut self, id: Id) -> Outcome<Next> {
         if self.current != usize::from(id.block) {
-            self.switch_to(id.block.into());
+            self.switch_to(id.block.into())?;
         }
         here().place.set(self.crew.places[usize::from(id.rank)]);
         here().known.set(true);
-        Next::Resume(self.thread().fiber as usize)
+        Ok(Next::Resume(self.thread().fiber as usize))
     }
 
     fn find_work(&mut self) -> Outcome<Next> {
@@ -169,20 +175,20 @@ impl<'a> State<'a> {
                 self.starting = false;
                 self.settle(self.order.len())?;
             } else if let Some(rank) = self.admitted.take() {
-                self.start_block(rank);
+                self.start_block(rank)?;
             } else if let Some(id) = self.ready.pop_front() {
-                return Ok(self.resume(id));
+                return self.resume(id);
             } else if self.resident() > 0 {
                 self.all_are_waiting()?;
             } else if let Some(rank) = self.crew.claim() {
-                self.start_block(rank);
+                self.start_block(rank)?;
             } else {
                 return Ok(Next::Finish);
             }
         }
     }
 
-    fn start_block(&mut self, rank: u64) {
+    fn start_block(&mut self, rank: u64) -> Outcome {
         let threads = self.order.len();
         let slot = self.vacant.pop().unwrap_or_else(|| {
             self.blocks.push(Block::new(threads));
@@ -194,15 +200,21 @@ impl<'a> State<'a> {
         for (index, warp) in block.warps.iter_mut().enumerate() {
             *warp = Warp::new(threads - index * 32);
         }
+        block.parcels.clear();
+        if let Some(checker) = &mut self.checker {
+            block.shared.iter_mut().for_each(Region::reset);
+            checker.order.start_block(slot, rank, block.warps.len());
+        }
         (self.starting, self.settled) = (true, 0);
         here().started.set(0);
-        self.switch_to(slot);
         self.refuel();
+        self.switch_to(slot)
     }
 
-    fn switch_to(&mut self, slot: usize) {
+    fn switch_to(&mut self, slot: usize) -> Outcome {
         self.current = slot;
         here().block.set(self.blocks[slot].idx);
+        self.order(|order| order.switch_to(slot))
     }
 
     /// Brings the books up to date before the running thread first waits.
@@ -240,7 +252,7 @@ impl<'a> State<'a> {
         } else if warp.waiting != 0 {
             self.retry_warp(rank / 32)?;
         } else if block.at_barrier.len() == block.live {
-            self.open_barrier();
+            self.open_barrier()?;
         }
         Ok(())
     }
@@ -286,6 +298,7 @@ impl Block {
             votes: 0,
             tally: 0,
             shared: Vec::new(),
+            parcels: Vec::new(),
         }
     }
 

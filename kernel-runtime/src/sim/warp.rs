@@ -200,6 +200,10 @@ impl State<'_> {
         let turn = self.dice.roll(32).unwrap_or(0);
         let rotated = lanes(members.rotate_right(turn as u32)).map(|lane| (lane + turn) % 32);
         self.ready.extend(rotated.map(id));
+        if op == Collective::Sync {
+            let mask = self.blocks[self.current].threads[rank].mask;
+            self.order(|order| order.lanes_meet(rank / 32, mask))?;
+        }
         Ok(())
     }
 

@@ -100,6 +100,8 @@ impl<'a> Worker<'a> {
         here.grid_dim.set(crew.job.blocks);
         here.closely.set(crew.settings.checks);
 
+        #[cfg(unix)]
+        super::overflow::install();
         let mut fibers = Fibers::default();
         if let Err(violation) = worker.schedule(&mut fibers) {
             worker.fail(Failure::Violation(violation));
@@ -183,7 +185,15 @@ impl<'a> Worker<'a> {
     }
 
     #[cold]
-    pub fn fail(&self, failure: Failure) {
+    pub fn fail(&self, mut failure: Failure) {
+        let race = matches!(&failure, Failure::Violation(bug) if bug.kind == ViolationKind::Race);
+        // Stopping the thread that read unwritten memory may be what caused this failure.
+        if let (false, Ok(mut state)) = (race, self.state.try_borrow_mut())
+            && let Some((read, _)) =
+                state.checker.as_mut().and_then(|checker| checker.suspicion.take())
+        {
+            failure = Failure::Violation(read);
+        }
         self.crew.fail(failure);
         self.halt();
     }

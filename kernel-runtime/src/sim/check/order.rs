@@ -1,0 +1,289 @@
+//! Which accesses happen before which, under PTX's memory model.
+//!
+//! There is one time for the whole launch. It moves at each barrier, release and change of block,
+//! so a time also tells which block was running. Barriers need only a time each. Vector clocks
+//! carry what threads learn by acquiring, and stay empty in a kernel that never does.
+
+use super::clock::Clock;
+use super::shadow::{LAST_TIME, Stamp};
+use crate::atomic::{Ordering, Scope};
+use crate::sim::state::Outcome;
+use crate::sim::warp::lanes;
+use crate::sim::{Atomically, Violation, ViolationKind};
+use std::collections::HashMap;
+
+/// How an earlier access stands to the running thread.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Relation {
+    Ordered,
+    OtherLane,
+    OtherWarp,
+    OtherBlock,
+}
+
+#[derive(Default)]
+pub struct Order {
+    pub now: u32,
+    /// When each block got the worker, and its rank.
+    turns: Vec<(u32, u64)>,
+    /// When the running block did.
+    turn: u32,
+    /// When the grid last met.
+    pub grid: u32,
+    blocks: Vec<Block>,
+    current: usize,
+    /// What has been released at each address to the whole device.
+    released: HashMap<usize, Clock>,
+}
+
+#[derive(Default)]
+struct Block {
+    rank: u64,
+    barrier: u32,
+    warps: Vec<Warp>,
+    knows: Clock,
+    /// Only as long as the threads that have used a fence or an ordering need it.
+    threads: Vec<Thread>,
+    /// What this block has released at each address, at any scope.
+    released: HashMap<usize, Clock>,
+}
+
+#[derive(Clone, Default)]
+struct Warp {
+    /// When all lanes last met.
+    met: u32,
+    /// For each lane, until when it has seen each other lane. Made by the first partial meeting.
+    seen: Vec<[u32; 32]>,
+}
+
+/// The pairs are for the block and for the device.
+#[derive(Clone, Default)]
+struct Thread {
+    knows: Clock,
+    /// What its last release fence covered, which its next atomic write will publish.
+    fenced: [Clock; 2],
+    /// What its relaxed reads have found, which its next acquire fence will make known.
+    found: [Clock; 2],
+}
+
+/// A clock's keys: a thread, a warp or a block, or else the atomic writes to an address.
+fn key(block: u64, part: usize) -> u64 {
+    block << 11 | part as u64
+}
+const FIRST_WARP: usize = 1024;
+const WHOLE_BLOCK: usize = FIRST_WARP + 32;
+const ADDRESS: u64 = 1 << 63;
+
+fn acquires(ordering: Ordering) -> bool {
+    !matches!(ordering, Ordering::Relaxed | Ordering::Release)
+}
+
+fn releases(ordering: Ordering) -> bool {
+    !matches!(ordering, Ordering::Relaxed | Ordering::Acquire)
+}
+
+impl Block {
+    fn thread(&mut self, rank: usize) -> &mut Thread {
+        if self.threads.len() <= rank {
+            self.threads.resize_with(rank + 1, Thread::default);
+        }
+        &mut self.threads[rank]
+    }
+
+    /// Whether the thread has learnt of a time after `time` for any of `keys`.
+    fn knows(&self, rank: usize, keys: &[u64], time: u32) -> bool {
+        let own = self.threads.get(rank).map(|thread| &thread.knows);
+        let mut clocks = [&self.knows].into_iter().chain(own);
+        clocks.any(|clock| !clock.is_empty() && keys.iter().any(|&key| clock.get(key) > time))
+    }
+}
+
+impl Order {
+    #[inline]
+    fn tick(&mut self) -> Outcome<u32> {
+        if self.now == LAST_TIME {
+            let advice = "the checks follow 2^30 barriers, releases and changes of block in one \
+                          launch; launch less at a time, or turn the checks off";
+            return Err(Violation::new(ViolationKind::Capacity, [], advice));
+        }
+        self.now += 1;
+        Ok(self.now)
+    }
+
+    pub fn start_block(&mut self, slot: usize, rank: u64, warps: usize) {
+        if self.blocks.len() <= slot {
+            self.blocks.push(Block { warps: vec![Warp::default(); warps], ..Block::default() });
+        }
+        // The warps' old times are all before the new block's, so they can stay.
+        let block = &mut self.blocks[slot];
+        (block.rank, block.barrier, block.knows) = (rank, self.now + 1, Clock::default());
+        block.threads.clear();
+        block.released.clear();
+    }
+
+    pub fn switch_to(&mut self, slot: usize) -> Outcome {
+        (self.current, self.turn) = (slot, self.tick()?);
+        self.turns.push((self.turn, self.blocks[slot].rank));
+        Ok(())
+    }
+
+    /// When the running block last met.
+    #[inline]
+    pub fn barrier_time(&self) -> u32 {
+        self.blocks[self.current].barrier
+    }
+
+    /// The rank of the block that was running at `time`.
+    pub fn block_at(&self, time: u32) -> u64 {
+        self.turns[self.turns.partition_point(|&(start, _)| start <= time) - 1].1
+    }
+
+    #[inline]
+    pub fn relation(&self, earlier: Stamp, rank: usize) -> Relation {
+        let (block, time, other) = (&self.blocks[self.current], earlier.time(), earlier.thread());
+        let owner = if time >= self.turn { block.rank } else { self.block_at(time) };
+        let apart = if owner != block.rank {
+            Relation::OtherBlock
+        } else if other == rank || time < block.barrier {
+            return Relation::Ordered;
+        } else if other / 32 != rank / 32 {
+            Relation::OtherWarp
+        } else {
+            let warp = &block.warps[rank / 32];
+            if time < warp.met
+                || warp.seen.get(rank % 32).is_some_and(|seen| time < seen[other % 32])
+            {
+                return Relation::Ordered;
+            }
+            Relation::OtherLane
+        };
+        if block.threads.is_empty() {
+            return apart;
+        }
+        let keys = [WHOLE_BLOCK, FIRST_WARP + other / 32, other].map(|part| key(owner, part));
+        if block.knows(rank, &keys, time) { Relation::Ordered } else { apart }
+    }
+
+    /// Whether the thread has acquired from an atomic write to `address` at `time` or later. Such
+    /// a write comes after the fence that it publishes, so [`Self::relation`] does not cover it.
+    pub fn observed(&self, address: usize, time: u32, rank: usize) -> bool {
+        self.blocks[self.current].knows(rank, &[ADDRESS | address as u64], time)
+    }
+
+    pub fn grid_meets(&mut self) -> Outcome {
+        self.grid = self.tick()?;
+        self.blocks.iter_mut().for_each(|block| block.barrier = self.grid);
+        Ok(())
+    }
+
+    pub fn block_meets(&mut self) -> Outcome {
+        let now = self.tick()?;
+        let block = &mut self.blocks[self.current];
+        block.barrier = now;
+        for thread in &mut block.threads {
+            block.knows.join(&std::mem::take(&mut thread.knows));
+        }
+        Ok(())
+    }
+
+    pub fn lanes_meet(&mut self, warp: usize, mask: u32) -> Outcome {
+        let now = self.tick()?;
+        let block = &mut self.blocks[self.current];
+        let Warp { met, seen } = &mut block.warps[warp];
+        if mask == u32::MAX {
+            *met = now;
+        } else {
+            seen.resize(32, [0; 32]);
+            let latest = |other| lanes(mask).map(|lane| seen[lane][other]).max().unwrap_or(0);
+            let pooled =
+                std::array::from_fn(
+                    |other| if mask >> other & 1 != 0 { now } else { latest(other) },
+                );
+            lanes(mask).for_each(|lane| seen[lane] = pooled);
+        }
+        let (mut pooled, ranks) = (Clock::default(), || lanes(mask).map(|lane| warp * 32 + lane));
+        ranks()
+            .filter_map(|rank| block.threads.get(rank))
+            .for_each(|thread| pooled.join(&thread.knows));
+        if !pooled.is_empty() {
+            ranks().for_each(|rank| block.thread(rank).knows = pooled.clone());
+        }
+        Ok(())
+    }
+
+    /// All that happens before the thread's next step.
+    fn past(&mut self, rank: usize) -> Outcome<Clock> {
+        let now = self.tick()?;
+        let block = &mut self.blocks[self.current];
+        let mut past = block.thread(rank).knows.clone();
+        let mut own = Clock::default();
+        own.raise(key(block.rank, WHOLE_BLOCK), block.barrier);
+        own.raise(key(block.rank, rank), now);
+        let Warp { met, seen } = &block.warps[rank / 32];
+        let lanes = seen.get(rank % 32).into_iter().flatten().zip(rank & !31..);
+        for (&time, part) in lanes.chain([(met, FIRST_WARP + rank / 32)]) {
+            if time > block.barrier {
+                own.raise(key(block.rank, part), time);
+            }
+        }
+        past.join(&block.knows);
+        past.join(&own);
+        Ok(past)
+    }
+
+    pub fn fence(&mut self, rank: usize, ordering: Ordering, scope: Scope) -> Outcome {
+        let reach = if scope == Scope::Block { 1 } else { 2 };
+        if acquires(ordering) {
+            let Thread { knows, found, .. } = self.blocks[self.current].thread(rank);
+            found[..reach].iter_mut().for_each(|found| knows.join(&std::mem::take(found)));
+        }
+        if releases(ordering) {
+            let past = self.past(rank)?;
+            self.blocks[self.current].thread(rank).fenced[..reach].fill(past);
+        }
+        Ok(())
+    }
+
+    pub fn atomic(
+        &mut self,
+        rank: usize,
+        address: usize,
+        how: Atomically,
+        writes: bool,
+    ) -> Outcome {
+        let (block, reach) =
+            (&mut self.blocks[self.current], if how.scope == Scope::Block { 1 } else { 2 });
+        if !how.reads {
+            // A store begins a new release sequence.
+            block.released.remove(&address);
+            self.released.remove(&address);
+        } else {
+            let found =
+                [block.released.get(&address).cloned(), self.released.get(&address).cloned()];
+            for (level, found) in found[..reach].iter().enumerate() {
+                let Some(found) = found else { continue };
+                let thread = block.thread(rank);
+                if acquires(how.ordering) { &mut thread.knows } else { &mut thread.found[level] }
+                    .join(found);
+            }
+        }
+        if !writes {
+            return Ok(());
+        }
+        let published = match block.threads.get(rank) {
+            _ if releases(how.ordering) => std::array::repeat(self.past(rank)?),
+            Some(thread) if !thread.fenced[0].is_empty() => thread.fenced.clone(),
+            _ => return Ok(()),
+        };
+        let now = self.tick()?;
+        let places = [&mut self.blocks[self.current].released, &mut self.released];
+        for (place, clock) in places.into_iter().zip(&published).take(reach) {
+            if !clock.is_empty() {
+                let released = place.entry(address).or_default();
+                released.join(clock);
+                released.raise(ADDRESS | address as u64, now);
+            }
+        }
+        Ok(())
+    }
+}
