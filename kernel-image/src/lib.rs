@@ -28,6 +28,8 @@ pub enum Image<'a> {
 /// One kernel, with its generic parameters filled in.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Instance {
+    /// The function's name.
+    pub name: String,
     /// The name of the PTX entry, which profilers show.
     pub entry: String,
     /// What the compiler saw of the launch's type. It must equal what the program sees.

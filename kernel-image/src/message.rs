@@ -11,6 +11,21 @@ pub struct Location {
     pub line: u32,
 }
 
+impl Location {
+    /// Whether the file is one of the standard library's.
+    pub fn is_std(&self) -> bool {
+        let starts = ["/rustc/", "library/core/", "library/alloc/", "library/std/"];
+        starts.iter().any(|start| self.file.starts_with(start))
+            || self.file.contains("/rustlib/src/rust/library/")
+    }
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
 /// One panic or print in a kernel.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Site {
@@ -27,9 +42,7 @@ pub struct Site {
 /// What a [`Site`] does.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SiteKind {
-    /// A failed bounds check. Its values are the length and the index.
-    Bounds,
-    /// Any other panic.
+    /// A panic.
     Panic,
     /// `print!`.
     Stdout,

@@ -49,7 +49,7 @@ pub fn image(rt: &Path, kernel: Option<&Ident>) -> TokenStream {
     // Reading the settings here makes cargo rebuild when they change.
     let settings = kernel_compiler::SETTINGS;
     quote! {
-        #rt::__private::inventory::submit!(#rt::__private::Embedded(#bytes));
+        #rt::__at_startup!(#rt::__private::embed(#bytes));
         const _: &[::core::option::Option<&str>] = &[#(::core::option_env!(#settings)),*];
         #(#errors)*
     }

@@ -61,7 +61,9 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
             #where_clause
             {
                 let #body = move || {
-                    #rt::__private::declare(#declaration);
+                    if #rt::__private::on_device() {
+                        unsafe { #rt::__gpu!((); "declare", #declaration) }
+                    }
                     #(#copies)*
                     unsafe { #name #turbofish (#(#arguments),*) }
                 };

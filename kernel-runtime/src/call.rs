@@ -1,7 +1,6 @@
 //! A kernel with its arguments, ready to launch.
 
 use crate::Access;
-use crate::lower::{gpu, on_device};
 use kernel_image::Key;
 use kernel_image::abi::{Declaration, Identity};
 use std::any::{TypeId, type_name};
@@ -47,24 +46,22 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// The kernel that `body` is. Instantiating this is what makes the compiler build it.
+    /// The kernel that `body` is. The compiler builds each one whose `entry` is in a constant.
     #[inline]
     pub fn of<F: Body>(_body: &F, declaration: &'static Declaration) -> Self {
         unsafe fn entry<F: Body>(body: *const ()) {
             // SAFETY: the generated entry passes the address of its closure parameter.
             unsafe { (*body.cast::<F>())() }
         }
-        let identity = register(
-            const {
-                &Identity {
-                    id: TypeId::of::<F>(),
-                    size: size_of::<F>(),
-                    align: align_of::<F>(),
-                    entry: entry::<F>,
-                    type_name: type_name::<F>,
-                }
-            },
-        );
+        let identity = const {
+            &Identity {
+                id: TypeId::of::<F>(),
+                size: size_of::<F>(),
+                align: align_of::<F>(),
+                entry: entry::<F>,
+                type_name: type_name::<F>,
+            }
+        };
         Self { declaration, identity }
     }
 
@@ -79,21 +76,6 @@ impl Kernel {
 pub(crate) fn key_of(id: TypeId) -> Key {
     // SAFETY: a `TypeId` is 128 initialised bits.
     unsafe { std::mem::transmute::<TypeId, [usize; 2]>(id) }.map(|word| word as u64)
-}
-
-/// The marker that the compiler looks for, by its path.
-#[inline(never)]
-pub fn register(identity: &'static Identity) -> &'static Identity {
-    identity
-}
-
-/// Tells the compiler which kernel's body this is.
-#[inline(always)]
-pub fn declare(declaration: &'static Declaration) {
-    if on_device() {
-        // SAFETY: the compiler only reads the operand.
-        unsafe { gpu!((); "declare", declaration) }
-    }
 }
 
 /// The one implementation of [`Call`].

@@ -13,6 +13,7 @@ mod pointer;
 mod registry;
 mod report;
 mod sim;
+mod startup;
 mod vector;
 
 pub use bytemuck::Pod;
@@ -39,11 +40,11 @@ pub mod prelude {
 /// What the macros expand to. None of it is stable.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::call::{Body, Bound, Keep, Kernel, declare};
+    pub use crate::call::{Body, Bound, Keep, Kernel};
     pub use crate::host::statics::Marks;
     pub use crate::lower::{on_device, operation};
     pub use crate::math::portable_maths;
-    pub use crate::registry::Embedded;
+    pub use crate::registry::embed;
     pub use inventory;
     pub use kernel_image::abi::{Declaration, Options};
 }

@@ -25,7 +25,7 @@ pub fn on_device() -> bool {
 
 /// What [`gpu!`] calls, through a pointer cast to each operation's own signature.
 #[inline(never)]
-pub fn operation(spec: &'static str) -> ! {
+pub fn operation(spec: &'static str) {
     unreachable!("`{spec}` exists only on a GPU")
 }
 

@@ -120,7 +120,7 @@ unsafe impl<T: Element> Param for [T] {
             if on_device() {
                 first = gpu!(*const T; "read_only", first);
             }
-            std::slice::from_raw_parts(first, len)
+            slice(first, len)
         }
     }
 }
@@ -133,6 +133,16 @@ unsafe impl<T: Pod> Param for [Slot<T>] {
     #[inline(always)]
     unsafe fn from_raw(&(first, len): &Self::Raw) -> &Self {
         // SAFETY: the argument's access keeps these elements alive, and a slot has `T`'s layout.
-        unsafe { std::slice::from_raw_parts(first.as_ptr().cast(), len) }
+        unsafe { slice(first.as_ptr().cast(), len) }
+    }
+}
+
+/// `slice::from_raw_parts` without the checks that a dev build would put into every kernel.
+#[inline(always)]
+unsafe fn slice<'a, T>(first: *const T, len: usize) -> &'a [T] {
+    #[allow(clippy::transmute_ptr_to_ref)]
+    // SAFETY: the caller vouches for the elements.
+    unsafe {
+        std::mem::transmute(std::ptr::slice_from_raw_parts(first, len))
     }
 }

@@ -4,12 +4,16 @@ use crate::call::Kernel;
 use kernel_image::{Image, Instance, Key, Location, Signature};
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
-/// One crate's encoded [`Image`]. Each `#[kernel]` submits one, and all but the first are empty.
-pub struct Embedded(pub &'static [u8]);
+static EMBEDDED: Mutex<Vec<&'static [u8]>> = Mutex::new(Vec::new());
 
-inventory::collect!(Embedded);
+/// Takes one crate's encoded [`Image`]. Each `#[kernel]` gives one, and all but the first are empty.
+pub fn embed(image: &'static [u8]) {
+    if !image.is_empty() {
+        EMBEDDED.lock().unwrap_or_else(PoisonError::into_inner).push(image);
+    }
+}
 
 /// Why a kernel has no GPU code.
 #[derive(Clone, Debug)]
@@ -55,7 +59,7 @@ const SAME_VERSION: &str = "the compiler and the runtime share one format";
 
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
     let mut registry = Registry::default();
-    for Embedded(bytes) in inventory::iter::<Embedded>().filter(|image| !image.0.is_empty()) {
+    for bytes in EMBEDDED.lock().unwrap_or_else(PoisonError::into_inner).iter() {
         match kernel_image::decode(bytes).expect(SAME_VERSION) {
             Image::Unavailable(reason) => registry.unavailable = Some(reason),
             Image::Compiled(instances) => {

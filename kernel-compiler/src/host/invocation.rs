@@ -1,5 +1,6 @@
 //! One command line of rustc, and the changed one that gives the crate's bitcode.
 
+use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -7,11 +8,12 @@ use std::{env, fs};
 pub(crate) const NESTED: &str = "KERNEL_NESTED_BUILD";
 
 /// The flags that take a value, each with its other spelling.
-const VALUED: [(&str, &str); 14] = [
+const VALUED: [(&str, &str); 15] = [
     ("-C", "--codegen"),
     ("-o", "-o"),
     ("-L", "-L"),
     ("--cap-lints", "--cap-lints"),
+    ("--cfg", "--cfg"),
     ("--color", "--color"),
     ("--crate-name", "--crate-name"),
     ("--crate-type", "--crate-type"),
@@ -45,7 +47,7 @@ const DROPPED_OPTIONS: [&str; 13] = [
 ];
 
 /// The arguments of a run of rustc.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Invocation {
     /// Each flag, with its value if it is one of [`VALUED`]. Other words pass through as flags.
     args: Vec<(String, Option<String>)>,
@@ -109,10 +111,13 @@ impl Invocation {
         self.has("--test")
     }
 
+    pub(crate) fn crate_name(&self) -> &str {
+        self.values("--crate-name").last().unwrap_or("main")
+    }
+
     /// The crate's name with cargo's suffix: the stem of its output files.
     pub fn unit(&self) -> String {
-        let name = self.values("--crate-name").last().unwrap_or("main");
-        format!("{name}{}", self.option("extra-filename").unwrap_or_default())
+        format!("{}{}", self.crate_name(), self.option("extra-filename").unwrap_or_default())
     }
 
     pub(crate) fn out_dir(&self) -> PathBuf {
@@ -123,6 +128,35 @@ impl Invocation {
             .or(beside_output)
             .unwrap_or(".".as_ref())
             .into()
+    }
+
+    /// The folder of cargo's that this crate is built under, such as `target/release`.
+    pub(crate) fn profile_dir(&self) -> Option<PathBuf> {
+        // A doctest's own output is temporary, but its dependencies are cargo's.
+        let starts = self.externs().map(|(_, path)| path.to_owned());
+        let is_profile = |dir: &&Path| {
+            [".cargo-lock", ".cargo-build-lock"].iter().any(|lock| dir.join(lock).exists())
+        };
+        let mut starts = std::iter::once(self.out_dir()).chain(starts);
+        starts.find_map(|start| start.ancestors().find(is_profile).map(Path::to_owned))
+    }
+
+    /// The top of cargo's build folder, such as `target`.
+    pub(crate) fn build_root(&self) -> Option<PathBuf> {
+        let depth = if self.has("--target") { 2 } else { 1 };
+        self.profile_dir()?.ancestors().nth(depth).map(Path::to_owned)
+    }
+
+    /// Where the compiler keeps its files, in a folder for each unit.
+    pub(crate) fn work_root(&self) -> PathBuf {
+        self.profile_dir().unwrap_or_else(|| self.out_dir()).join("kernels")
+    }
+
+    /// This crate's folder. Only cargo's crates have a name that no other crate shares.
+    pub(crate) fn work_dir(&self) -> PathBuf {
+        let is_cargos = self.option("extra-filename").is_some();
+        let root = if is_cargos { self.work_root() } else { self.out_dir().join("kernels") };
+        root.join(self.unit())
     }
 
     /// Each direct dependency's name and file.

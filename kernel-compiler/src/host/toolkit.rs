@@ -1,0 +1,131 @@
+//! The two parts of NVIDIA's toolkit that a build can use, libdevice and ptxas. It needs neither.
+
+use super::{about, entries};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+const LIBDEVICE: &str = "libdevice.10.bc";
+
+/// A variable's value without the spaces around it, unless that leaves nothing.
+pub fn setting(name: &str) -> Option<String> {
+    Some(env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// The folders that may hold a toolkit, in order of preference.
+fn roots() -> Vec<PathBuf> {
+    let named = |name| setting(name).map(PathBuf::from);
+    let owner = |program: &str| {
+        let path = env::var_os("PATH")?;
+        let file =
+            env::split_paths(&path).map(|dir| dir.join(program)).find(|file| file.is_file())?;
+        Some(file.parent()?.parent()?.to_owned())
+    };
+    let system = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/lib/nvidia-cuda-toolkit"];
+    let mut roots: Vec<_> =
+        [named("CUDA_HOME"), named("CUDA_PATH"), owner("ptxas")].into_iter().flatten().collect();
+    roots.extend(system.map(PathBuf::from).into_iter().chain(named("CONDA_PREFIX")));
+
+    let user = named("HOME").map(|home| home.join(".local"));
+    for prefix in
+        [named("VIRTUAL_ENV"), named("CONDA_PREFIX"), user, owner("python3")].into_iter().flatten()
+    {
+        for python in entries(&prefix.join("lib")) {
+            roots.extend(entries(&python.join("site-packages/nvidia")));
+        }
+    }
+    roots
+}
+
+fn libdevice_in(root: &Path) -> Option<PathBuf> {
+    let files = ["nvvm/libdevice", "libdevice", ""].map(|dir| root.join(dir).join(LIBDEVICE));
+    files.into_iter().find(|file| file.is_file())
+}
+
+/// The libdevice to use, or `None` for the portable bodies.
+pub fn libdevice() -> Result<Option<PathBuf>, String> {
+    let found = || roots().iter().find_map(|root| libdevice_in(root));
+    let value = setting("KERNEL_LIBDEVICE").unwrap_or_default();
+    let path = Path::new(&value);
+    let required = match value.to_lowercase().as_str() {
+        "" | "auto" => return Ok(found()),
+        "none" => return Ok(None),
+        "required" => found(),
+        _ if path.is_file() => Some(path.into()),
+        _ => libdevice_in(path),
+    };
+    required.map(Some).ok_or_else(|| {
+        format!(
+            "KERNEL_LIBDEVICE is `{value}`, but that leads to no {LIBDEVICE}; set it to the file or \
+             to a toolkit's folder, or to `none` for the portable maths functions"
+        )
+    })
+}
+
+/// ptxas, and the architectures that the build wants machine code for.
+#[derive(Debug, Hash)]
+pub struct Assembler {
+    program: PathBuf,
+    pub archs: Vec<u32>,
+}
+
+impl Assembler {
+    pub fn requested() -> Result<Option<Self>, String> {
+        let Some(list) = setting("KERNEL_CUBIN") else { return Ok(None) };
+        let archs = parse_archs(&list)?;
+        let program = roots().iter().map(|root| root.join("bin/ptxas")).find(|file| file.is_file());
+        let missing =
+            "KERNEL_CUBIN needs ptxas: put it on PATH, or set CUDA_HOME to a toolkit's folder";
+        Ok(Some(Self { program: program.ok_or(missing)?, archs }))
+    }
+
+    /// `scratch` is a path for temporary files that no one else uses.
+    pub fn assemble(
+        &self,
+        ptx: &str,
+        arch: u32,
+        flags: &[&str],
+        scratch: &Path,
+    ) -> Result<Vec<u8>, String> {
+        let (input, cubin) = (scratch.with_extension("ptx"), scratch.with_extension("cubin"));
+        fs::write(&input, ptx).map_err(about(&input))?;
+        let mut ptxas = Command::new(&self.program);
+        ptxas.arg(format!("-arch=sm_{arch}")).args(flags).arg(&input).arg("-o").arg(&cubin);
+        let output = ptxas.output().map_err(about(&self.program))?;
+        if !output.status.success() {
+            return Err(format!(
+                "ptxas failed for sm_{arch}:\n{}",
+                String::from_utf8_lossy(&output.stderr)
+            ));
+        }
+        fs::read(&cubin).map_err(about(&cubin))
+    }
+}
+
+fn parse_archs(list: &str) -> Result<Vec<u32>, String> {
+    let words = list.split([',', ';']).flat_map(str::split_whitespace);
+    let parse = |word: &str| {
+        let number = word.to_lowercase().trim_start_matches("sm").replace(['_', '.'], "").parse();
+        number.ok().filter(|&arch| arch >= kernel_image::BASE_ARCH).ok_or_else(|| {
+            format!(
+                "KERNEL_CUBIN has `{word}`; list architectures from sm_75 on, as in `sm_80,sm_90`"
+            )
+        })
+    };
+    let mut archs = words.map(parse).collect::<Result<Vec<u32>, _>>()?;
+    archs.sort_unstable();
+    archs.dedup();
+    Ok(archs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_archs;
+
+    #[test]
+    fn architectures_are_read_as_people_type_them() {
+        assert_eq!(parse_archs("SM_90, 8.0;sm86 90,\r\n"), Ok(vec![80, 86, 90]));
+        assert!(parse_archs("sm_90,hopper").unwrap_err().contains("`hopper`"));
+        assert!(parse_archs("sm_70").is_err());
+    }
+}

@@ -1,0 +1,90 @@
+//! Which architectures a kernel gets a variant for, and what each variant may assume.
+
+use super::operations::{AT_LEAST, REQUIRE};
+use crate::llvm::{Machine, Module, Value};
+use kernel_image::abi::Options;
+use std::collections::BTreeSet;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Target {
+    pub arch: u32,
+    /// The PTX version: the oldest that knows the architecture, but no older than CUDA 12.0's.
+    isa: u32,
+    pub driver: u32,
+}
+
+const fn target(arch: u32, isa: u32, driver: u32) -> Target {
+    Target { arch, isa, driver }
+}
+
+const TARGETS: [Target; 11] = [
+    target(kernel_image::BASE_ARCH, 80, 12000),
+    target(80, 80, 12000),
+    target(86, 80, 12000),
+    target(87, 80, 12000),
+    target(89, 80, 12000),
+    target(90, 80, 12000),
+    target(100, 86, 12080),
+    target(103, 88, 12090),
+    target(110, 90, 13000),
+    target(120, 87, 12080),
+    target(121, 88, 12090),
+];
+
+impl Target {
+    pub fn at_least(arch: u32) -> Result<Self, String> {
+        let newest = TARGETS[TARGETS.len() - 1].arch;
+        let found = TARGETS.into_iter().find(|target| target.arch >= arch);
+        found.ok_or_else(|| {
+            format!("names sm_{arch}, and the newest known architecture is sm_{newest}")
+        })
+    }
+
+    pub fn machine(self, optimise: bool) -> Result<Machine, String> {
+        Machine::new(self.arch, self.isa, optimise)
+    }
+}
+
+fn named_arch(call: Value) -> Option<u32> {
+    call.operand(0).integer().map(|arch| arch as u32)
+}
+
+/// The oldest architecture, and each later one at which the code may change.
+pub fn targets(module: &Module, oldest: u32) -> Result<BTreeSet<Target>, String> {
+    let named = [AT_LEAST, REQUIRE].into_iter().flat_map(|name| module.calls(name)).map(named_arch);
+    let mut archs =
+        named.collect::<Option<Vec<_>>>().ok_or("names an architecture that is not a constant")?;
+    // LLVM emulates `bfloat` where it must: all of it before sm_80, and its sums before sm_90.
+    if module.instructions().any(|instruction| instruction.ty().is_bfloat()) {
+        archs.extend([80, 90]);
+    }
+    archs.into_iter().chain([oldest]).map(|arch| Target::at_least(arch.max(oldest))).collect()
+}
+
+/// Answers the questions that the runtime and libdevice ask about the target.
+pub fn fold(module: &Module, target: Target, options: &Options) {
+    for call in module.calls(AT_LEAST) {
+        call.replace(call.ty().constant((named_arch(call) <= Some(target.arch)).into()));
+    }
+    for call in
+        module.calls(REQUIRE).into_iter().filter(|&call| named_arch(call) <= Some(target.arch))
+    {
+        call.erase();
+    }
+    for call in
+        ["__nvvm_reflect", "llvm.nvvm.reflect"].into_iter().flat_map(|name| module.calls(name))
+    {
+        let answer = match call.operand(0).pointee().unwrap_or_default().bytes.as_slice() {
+            b"__CUDA_ARCH\0" => target.arch * 10,
+            b"__CUDA_FTZ\0" => options.fast_math.into(),
+            b"__CUDA_PREC_DIV\0" | b"__CUDA_PREC_SQRT\0" => (!options.fast_math).into(),
+            _ => 0,
+        };
+        call.replace(call.ty().constant(answer.into()));
+    }
+}
+
+/// After optimisation, whether the code that is left runs on the target.
+pub fn meets_requirements(module: &Module) -> bool {
+    module.calls(REQUIRE).is_empty()
+}

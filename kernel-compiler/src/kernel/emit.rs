@@ -1,0 +1,58 @@
+//! From a finished module to the text of PTX.
+
+use super::entry;
+use crate::llvm::{Frame, Machine, Module};
+use kernel_image::abi::Options;
+
+pub fn ptx(
+    module: &Module,
+    machine: &Machine,
+    name: &str,
+    options: &Options,
+) -> Result<String, String> {
+    machine.run(module, "globaldce")?;
+    let entry = entry::of(module);
+    for (number, global) in module.globals().filter(|global| !global.is_declaration()).enumerate() {
+        if global != entry && (global.name().is_empty() || global.name() == name) {
+            global.set_name(&format!("data_{number}"));
+        }
+    }
+    entry.set_name(name);
+
+    if !options.debug && !options.line_info {
+        module.strip_debug_info();
+    }
+    module.verify()?;
+    if options.debug || !options.line_info {
+        return machine.emit(module);
+    }
+
+    // A profiler should show the user's line, not the inside of `Slot::get`.
+    for instruction in module.instructions() {
+        if let Some(frame) = instruction.frames().find(|&frame| is_users(frame)) {
+            instruction.set_frame(frame);
+        }
+    }
+    // Any other kind of unit makes ptxas turn optimisation off, and the C API can't set the kind.
+    let directives = |line: &str| match line.starts_with('!') {
+        true => line.replace("emissionKind: LineTablesOnly", "emissionKind: DebugDirectivesOnly"),
+        false => line.into(),
+    };
+    let text: Vec<_> = module.text().lines().map(directives).collect();
+    machine.emit(&module.context.parse(text.join("\n").as_bytes())?)
+}
+
+fn is_users(frame: Frame) -> bool {
+    let location = frame.full_location();
+    let in_runtime = |folder: &str| {
+        folder == "kernel-runtime"
+            || folder == concat!("kernel-runtime-", env!("CARGO_PKG_VERSION"))
+    };
+    !location.is_std() && !location.file.split('/').any(in_runtime)
+}
+
+/// Whether two variants differ only in their headers.
+pub fn same_code(a: &str, b: &str) -> bool {
+    let code = |ptx: &str| ptx.split_once(".address_size").map(|(_, code)| code.to_owned());
+    code(a) == code(b)
+}

@@ -1,0 +1,102 @@
+//! The function that the driver launches.
+
+use super::Fault;
+use super::operations;
+use crate::llvm::{Builder, Module, Value};
+use crate::program::Entry;
+use kernel_image::abi::{MAX_ARGUMENT_BYTES, Options};
+
+/// The entry's name until its last stage, so that nothing else can collide with it.
+const NAME: &str = "kernel.entry";
+const PTX_KERNEL_CONVENTION: u32 = 71;
+/// Arguments with a greater alignment are copied to the stack.
+const MAX_PARAMETER_ALIGN: u64 = 64;
+
+pub fn of(module: &Module) -> Value {
+    module.function(NAME).expect("the entry is never removed")
+}
+
+pub fn internalise(module: &Module) {
+    let entry = of(module);
+    module.internalise(|global| global == entry);
+}
+
+/// Moves the body of the Rust entry into a function with the parameters of `kernel_image::abi`.
+pub(super) fn wrap(module: &Module, entry: &Entry, options: &Options) -> Result<(), Fault> {
+    let Entry { size, align, .. } = *entry;
+    if size > MAX_ARGUMENT_BYTES as u64 {
+        return Err(Fault::user(format!(
+            "has {size} bytes of arguments, and the limit is {MAX_ARGUMENT_BYTES}\n\
+             upload the large ones and take them as `&[T]`"
+        )));
+    }
+    let context = module.context;
+    let params = [context.int(64), context.pointer()];
+    let kernel =
+        module.declare(NAME, context.void().function(&params[..if size == 0 { 1 } else { 2 }]));
+    kernel.set_convention(PTX_KERNEL_CONVENTION);
+    kernel.add_flag("convergent");
+    kernel.add_flag("nounwind");
+    let limits = [
+        ("nvvm.maxnreg", options.max_registers),
+        ("nvvm.maxntid", options.max_threads),
+        ("nvvm.minctasm", options.min_blocks),
+    ];
+    for (key, limit) in limits.into_iter().filter(|limit| limit.1 != 0) {
+        kernel.set_property(key, &limit.to_string());
+    }
+
+    let body = module.function(&entry.symbol).expect("the module was cut out for it");
+    body.blocks().for_each(|block| block.move_to(kernel));
+    body.move_debug_info(kernel);
+    let builder = Builder::before(first_instruction(kernel));
+    let passed_align = align.min(MAX_PARAMETER_ALIGN);
+    let arguments = if size == 0 {
+        builder.realign(None, 0, align as u32)
+    } else {
+        kernel.pass_by_value(1, context.bytes(size), passed_align);
+        if align == passed_align {
+            kernel.param(1)
+        } else {
+            builder.realign(Some((kernel.param(1), passed_align as u32)), size, align as u32)
+        }
+    };
+    body.param(0).replace_uses(arguments);
+    body.delete();
+
+    // The closure and the user's function are called once, however large they are.
+    let callees = |function: Value| {
+        function.instructions().filter_map(Value::callee).filter(|callee| callee.is_function())
+    };
+    for callee in callees(kernel).flat_map(|closure| callees(closure).chain([closure])) {
+        if !callee.is_declaration() {
+            callee.remove_flag("noinline");
+            callee.add_flag("alwaysinline");
+        }
+    }
+    Ok(())
+}
+
+pub fn first_instruction(function: Value) -> Value {
+    function.instructions().next().expect("a body has a terminator")
+}
+
+/// Gives the stream's context to the code that asks for it.
+pub fn pass_context(module: &Module) {
+    let (entry, word) = (of(module), module.context.int(64));
+    let mut slot = None;
+    for call in module.calls(operations::CONTEXT) {
+        if call.function() == entry {
+            call.replace(entry.param(0));
+            continue;
+        }
+        // Only the entry can read a parameter. Each thread writes the same value here before it
+        // reads it, so this needs no barrier.
+        let slot = *slot.get_or_insert_with(|| {
+            let slot = operations::shared_variable(module, "context", word, 8);
+            Builder::before(first_instruction(entry)).store(entry.param(0), slot);
+            slot
+        });
+        call.replace(Builder::before(call).load(word, slot));
+    }
+}

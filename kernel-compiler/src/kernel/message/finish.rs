@@ -1,0 +1,259 @@
+//! Numbers the messages that survived optimisation, and writes the code that sends them.
+//!
+//! A panic's own block only claims the error code. The panics of a function that send the same
+//! kinds of value then share the code that fills in the record, so a check adds little to a kernel.
+
+use super::{Messages, Part, calls, counts, force_inline};
+use crate::llvm::{Block, Builder, Machine, Module, Value};
+use kernel_image::abi::{Context, LogEntry, PAYLOAD_BYTES};
+use kernel_image::{Format, Location, Piece, Shape, Site, SiteKind};
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::mem::offset_of;
+
+/// One thing in a payload.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Field {
+    Word,
+    /// A string or list with items of this size. Its operands are an address and a length.
+    Run(u64),
+}
+
+#[derive(Default)]
+struct Payload {
+    fields: Vec<Field>,
+    operands: Vec<Value>,
+}
+
+impl Messages {
+    /// Inlines the functions in which a panic's line is not yet known.
+    pub fn inline_for_lines(&self, module: &Module, machine: &Machine) -> Result<(), String> {
+        loop {
+            let unknown = calls(module)
+                .into_iter()
+                .filter(|&call| super::is_panic(call) && lines(call).is_none());
+            if unknown.filter(|call| force_inline(call.function())).count() == 0 {
+                return Ok(());
+            }
+            machine.run(module, "always-inline,globaldce,function(instsimplify)")?;
+        }
+    }
+
+    pub fn finish(&mut self, module: &Module, machine: &Machine) -> Result<(), String> {
+        let context = module.context;
+        let (void, int) = (context.void(), context.int(32));
+        let mut senders = HashMap::new();
+        let mut tails: HashMap<(Value, Value), (Block, Vec<Value>)> = HashMap::new();
+        let mut text = self.library();
+        for call in calls(module) {
+            let (kind, payload, site) = self.number(call);
+            let (panics, builder, site) =
+                (kind == SiteKind::Panic, Builder::before(call), int.constant(site));
+            let mut operands = vec![site];
+            operands.extend(panics.then(|| {
+                builder.call(module.declare("kernel.claim", int.function(&[int])), &[site])
+            }));
+            operands.extend(payload.operands);
+            let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
+
+            let name = format!("kernel.send.{}", senders.len());
+            let sender =
+                *senders.entry((panics, payload.fields)).or_insert_with_key(|(_, fields)| {
+                    text += &sender(&name, panics, fields);
+                    module.declare(&name, void.function(&types))
+                });
+            if !panics {
+                builder.call(sender, &operands);
+                call.erase();
+                continue;
+            }
+
+            let (tail, phis) = tails.entry((call.function(), sender)).or_insert_with(|| {
+                let tail = call.function().add_block();
+                let builder = Builder::at_end(tail, call);
+                let phis: Vec<_> = types.iter().map(|&ty| builder.phi(ty)).collect();
+                builder.call(sender, &phis);
+                builder.unreachable();
+                (tail, phis)
+            });
+            let block = call.block();
+            phis.iter().zip(operands).for_each(|(phi, operand)| phi.add_incoming(operand, block));
+            Builder::before(block.terminator()).branch(*tail);
+            block.instructions().last().into_iter().chain([call]).for_each(Value::erase);
+        }
+        if senders.is_empty() {
+            return Ok(());
+        }
+        module.link_text(&text)?;
+        machine.run(module, "always-inline,globaldce")
+    }
+
+    fn library(&self) -> String {
+        let values = [
+            ("$CODE", offset_of!(Context, code) as i64),
+            ("$RECORD", offset_of!(Context, record) as i64),
+            ("$LOG", offset_of!(Context, log) as i64),
+            ("$CAPACITY", offset_of!(Context, log_capacity) as i64),
+            ("$USED", offset_of!(Context, log_used) as i64),
+            ("$DROPPED", offset_of!(Context, log_dropped) as i64),
+            ("$KERNEL", self.kernel as i64),
+        ];
+        let fill =
+            |text: String, (name, value): &(&str, i64)| text.replace(name, &value.to_string());
+        values.iter().fold(include_str!("send.ll").into(), fill)
+    }
+
+    /// Finds or adds the site of a message.
+    fn number(&mut self, call: Value) -> (SiteKind, Payload, u64) {
+        let (kind, _, parts) = self.read(call);
+        let (mut pieces, mut payload) = (Vec::new(), Payload::default());
+        for (part, operands) in parts {
+            let mut operands = operands.into_iter();
+            match part {
+                Part::Text(text) => pieces.push(Piece::Text(text)),
+                Part::Value(shape, format) => {
+                    operands
+                        .by_ref()
+                        .take(counts(&format))
+                        .for_each(|count| payload.add(Field::Word, [count]));
+                    pieces.push(Piece::Value(payload.add_value(shape, &mut operands), format));
+                }
+                Part::Arguments | Part::Placeholder(_) => {
+                    unreachable!("every message was resolved")
+                }
+            }
+        }
+        if kind == SiteKind::Panic && fixed_bytes(&payload.fields) > PAYLOAD_BYTES as u64 {
+            payload = Payload::default();
+            for piece in pieces.iter_mut().filter(|piece| matches!(piece, Piece::Value(..))) {
+                *piece = Piece::Value(Shape::Opaque("value".into()), Format::default());
+            }
+        }
+        let (location, origin) =
+            lines(call).unwrap_or_else(|| (self.fallback.clone(), given_location(call)));
+        let site = Site { kind, location, origin, pieces };
+        let index = self.sites.iter().position(|known| *known == site).unwrap_or_else(|| {
+            self.sites.push(site);
+            self.sites.len() - 1
+        });
+        (kind, payload, index as u64)
+    }
+}
+
+/// The `&Location` of a panic, if it is a constant.
+fn given_location(call: Value) -> Option<Location> {
+    let memory = call.operand(1).pointee()?;
+    Some(Location { file: memory.string(0)?, line: memory.u32(16)? })
+}
+
+/// The user's line, and the standard library's if the panic began there.
+fn lines(call: Value) -> Option<(Location, Option<Location>)> {
+    let given = given_location(call);
+    match given {
+        Some(location) if !location.is_std() => Some((location, None)),
+        None if call.operand(1).is_parameter() => None,
+        origin => {
+            let users = call
+                .frames()
+                .find(|frame| !frame.full_location().is_std() && frame.location().line != 0)?;
+            Some((users.location(), origin))
+        }
+    }
+}
+
+impl Payload {
+    fn add(&mut self, field: Field, operands: impl IntoIterator<Item = Value>) {
+        self.fields.push(field);
+        self.operands.extend(operands);
+    }
+
+    /// Gives the shape back with each constant string as a literal, which need not be sent.
+    fn add_value(&mut self, shape: Shape, operands: &mut impl Iterator<Item = Value>) -> Shape {
+        if let Shape::Array(items) = shape {
+            return Shape::Array(
+                items.into_iter().map(|item| self.add_value(item, operands)).collect(),
+            );
+        }
+        let own: Vec<_> = operands.take(super::operands(&shape)).collect();
+        match &shape {
+            Shape::Str => match own[1].integer().and_then(|len| own[0].string(len)) {
+                Some(text) => return Shape::Literal(text),
+                None => self.add(Field::Run(1), own),
+            },
+            Shape::List(scalar, dims) => {
+                self.add(Field::Run(scalar.size() * dims.iter().product::<u64>()), own)
+            }
+            _ => own.into_iter().for_each(|word| self.add(Field::Word, [word])),
+        }
+        shape
+    }
+}
+
+/// The room for the words, and for each run's two lengths.
+fn fixed_bytes(fields: &[Field]) -> u64 {
+    fields.iter().map(|field| if *field == Field::Word { 8 } else { 16 }).sum()
+}
+
+/// The IR of a function that takes a site, a panic's claim, and the operands of the fields.
+fn sender(name: &str, panics: bool, fields: &[Field]) -> String {
+    const AT: &str = "ptr addrspace(1)";
+    let runs = fields.iter().filter(|field| **field != Field::Word).count() as u64;
+    let words = (fields.len() as u64 - runs) * 8;
+    let run_room = (PAYLOAD_BYTES as u64).saturating_sub(fixed_bytes(fields)) / runs.max(1) / 8 * 8;
+
+    let mut params = String::from(if panics { "i32 %site, i32 %claim" } else { "i32 %site" });
+    let mut sizing = format!("%size0 = add i64 {}, {words}\n", size_of::<LogEntry>());
+    let mut writing = String::new();
+    for (n, field) in fields.iter().enumerate() {
+        let next = n + 1;
+        match *field {
+            Field::Word => {
+                _ = write!(params, ", i64 %word{n}");
+                _ = writeln!(sizing, "%size{next} = add i64 %size{n}, 0");
+                _ = writeln!(
+                    writing,
+                    "%at{next} = call {AT} @kernel.put({AT} %at{n}, i64 %word{n})"
+                );
+            }
+            Field::Run(item) => {
+                let most = if panics { (run_room / item.max(1)) as i64 } else { -1 };
+                _ = write!(params, ", ptr %from{n}, i64 %len{n}");
+                _ = writeln!(
+                    sizing,
+                    "%run{n} = call i64 @kernel.run_size(i64 %len{n}, i64 {item})"
+                );
+                _ = writeln!(sizing, "%size{next} = add i64 %size{n}, %run{n}");
+                _ = writeln!(
+                    writing,
+                    "%at{next} = call {AT} @kernel.put_run({AT} %at{n}, ptr %from{n}, i64 %len{n}, i64 {item}, i64 {most})"
+                );
+            }
+        }
+    }
+    let body = if panics {
+        format!(
+            "%first = icmp eq i32 %claim, 0
+            br i1 %first, label %write, label %done
+            write:
+            %at0 = call {AT} @kernel.begin_panic(i32 %site)
+            {writing}
+            call void @kernel.end_panic()
+            br label %done
+            done:
+            call void @kernel.exit()"
+        )
+    } else {
+        let len = fields.len();
+        format!(
+            "{sizing}
+            %at0 = call {AT} @kernel.begin_print(i32 %site, i64 %size{len})
+            %dropped = icmp eq {AT} %at0, null
+            br i1 %dropped, label %done, label %write
+            write:
+            {writing}
+            br label %done
+            done:"
+        )
+    };
+    format!("\ndefine void @{name}({params}) alwaysinline {{\n{body}\nret void\n}}\n")
+}

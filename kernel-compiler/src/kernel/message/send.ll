@@ -1,0 +1,111 @@
+; Sends panics and prints to the host, in the layouts of `kernel_image::abi`.
+; The compiler fills in each name in capitals.
+
+declare i64 @kernel.context_address()
+
+define ptr addrspace(1) @kernel.field(i64 %offset) alwaysinline {
+  %address = call i64 @kernel.context_address()
+  %context = inttoptr i64 %address to ptr addrspace(1)
+  %field = getelementptr i8, ptr addrspace(1) %context, i64 %offset
+  ret ptr addrspace(1) %field
+}
+
+; Sets the error code. Only the first thread to do so gets zero.
+define i32 @kernel.claim(i32 %site) alwaysinline {
+  %code = call ptr addrspace(1) @kernel.field(i64 $CODE)
+  %value = add i32 %site, 1
+  %pair = cmpxchg ptr addrspace(1) %code, i32 0, i32 %value syncscope("device") monotonic monotonic
+  %old = extractvalue { i32, i1 } %pair, 0
+  ret i32 %old
+}
+
+; A trap would destroy the CUDA context. Exiting also releases barriers and shuffles.
+define void @kernel.exit() alwaysinline {
+  call void asm sideeffect "exit;", ""()
+  ret void
+}
+
+define ptr addrspace(1) @kernel.put32(ptr addrspace(1) %at, i32 %value) alwaysinline {
+  store i32 %value, ptr addrspace(1) %at
+  %next = getelementptr i8, ptr addrspace(1) %at, i64 4
+  ret ptr addrspace(1) %next
+}
+
+define ptr addrspace(1) @kernel.put(ptr addrspace(1) %at, i64 %value) alwaysinline {
+  store i64 %value, ptr addrspace(1) %at
+  %next = getelementptr i8, ptr addrspace(1) %at, i64 8
+  ret ptr addrspace(1) %next
+}
+
+; The room that a run takes: its two lengths, then its bytes, up to a multiple of 8.
+define i64 @kernel.run_size(i64 %len, i64 %item) alwaysinline {
+  %bytes = mul i64 %len, %item
+  %padded = add i64 %bytes, 23
+  %size = and i64 %padded, -8
+  ret i64 %size
+}
+
+define ptr addrspace(1) @kernel.put_run(ptr addrspace(1) %at, ptr %from, i64 %len, i64 %item, i64 %most) alwaysinline {
+  %sent = call i64 @llvm.umin.i64(i64 %len, i64 %most)
+  %second = call ptr addrspace(1) @kernel.put(ptr addrspace(1) %at, i64 %len)
+  %data = call ptr addrspace(1) @kernel.put(ptr addrspace(1) %second, i64 %sent)
+  %bytes = mul i64 %sent, %item
+  call void @llvm.memcpy.p1.p0.i64(ptr addrspace(1) %data, ptr %from, i64 %bytes, i1 false)
+  %size = call i64 @kernel.run_size(i64 %sent, i64 %item)
+  %next = getelementptr i8, ptr addrspace(1) %at, i64 %size
+  ret ptr addrspace(1) %next
+}
+
+define ptr addrspace(1) @kernel.record() alwaysinline {
+  %field = call ptr addrspace(1) @kernel.field(i64 $RECORD)
+  %record = load ptr addrspace(1), ptr addrspace(1) %field
+  ret ptr addrspace(1) %record
+}
+
+; Fills in the record, and gives the address of its payload. The indices are read as assembly so
+; that the kernel's own reads of them need not stay in registers.
+define ptr addrspace(1) @kernel.begin_panic(i32 %site) alwaysinline {
+  %record = call ptr addrspace(1) @kernel.record()
+  %a = getelementptr i8, ptr addrspace(1) %record, i64 4
+  %b = call ptr addrspace(1) @kernel.put32(ptr addrspace(1) %a, i32 %site)
+  %c = call ptr addrspace(1) @kernel.put(ptr addrspace(1) %b, i64 $KERNEL)
+  call void asm sideeffect "{ .reg .b32 %x, %y, %z; mov.u32 %x, %tid.x; mov.u32 %y, %tid.y; mov.u32 %z, %tid.z; st.global.u32 [$0], %x; st.global.u32 [$0+4], %y; st.global.u32 [$0+8], %z; mov.u32 %x, %ctaid.x; mov.u32 %y, %ctaid.y; mov.u32 %z, %ctaid.z; st.global.u32 [$0+12], %x; st.global.u32 [$0+16], %y; st.global.u32 [$0+20], %z; }", "l,~{memory}"(ptr addrspace(1) %c)
+  %payload = getelementptr i8, ptr addrspace(1) %c, i64 24
+  ret ptr addrspace(1) %payload
+}
+
+define void @kernel.end_panic() alwaysinline {
+  %record = call ptr addrspace(1) @kernel.record()
+  store atomic i32 1, ptr addrspace(1) %record release, align 4
+  ret void
+}
+
+; Takes room in the log and gives the address for the values, or null if the print is dropped.
+define ptr addrspace(1) @kernel.begin_print(i32 %site, i64 %size) alwaysinline {
+  %log_field = call ptr addrspace(1) @kernel.field(i64 $LOG)
+  %capacity_field = call ptr addrspace(1) @kernel.field(i64 $CAPACITY)
+  %used_field = call ptr addrspace(1) @kernel.field(i64 $USED)
+  %log = load ptr addrspace(1), ptr addrspace(1) %log_field
+  %capacity = load i64, ptr addrspace(1) %capacity_field
+  %start = atomicrmw add ptr addrspace(1) %used_field, i64 %size syncscope("device") monotonic
+  %entry = getelementptr i8, ptr addrspace(1) %log, i64 %start
+  %end = add i64 %start, %size
+  %fits = icmp ule i64 %end, %capacity
+  br i1 %fits, label %write, label %drop
+write:
+  %size32 = trunc i64 %size to i32
+  %a = call ptr addrspace(1) @kernel.put32(ptr addrspace(1) %entry, i32 %size32)
+  %b = call ptr addrspace(1) @kernel.put32(ptr addrspace(1) %a, i32 %site)
+  %values = call ptr addrspace(1) @kernel.put(ptr addrspace(1) %b, i64 $KERNEL)
+  ret ptr addrspace(1) %values
+drop:
+  %dropped_field = call ptr addrspace(1) @kernel.field(i64 $DROPPED)
+  %dropped = atomicrmw add ptr addrspace(1) %dropped_field, i64 1 syncscope("device") monotonic
+  %straddles = icmp ult i64 %start, %capacity
+  br i1 %straddles, label %close, label %done
+close:
+  store i32 0, ptr addrspace(1) %entry
+  br label %done
+done:
+  ret ptr addrspace(1) null
+}

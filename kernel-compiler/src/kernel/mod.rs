@@ -1,0 +1,223 @@
+//! The stages that take one kernel from retargeted bitcode to PTX.
+
+mod arch;
+pub mod declaration;
+mod emit;
+mod entry;
+mod guard;
+mod maths;
+pub mod message;
+pub mod operations;
+mod read_only;
+mod statics;
+mod support;
+mod unroll;
+mod validate;
+
+use crate::host::toolkit::Assembler;
+use crate::llvm::{Context, Machine, Module};
+use crate::program::Entry;
+use crate::{Diagnostic, names};
+use declaration::Declaration;
+use kernel_image::abi::MAX_STATIC_SHARED;
+use kernel_image::{Cubin, Instance, Location, Signature, Variant};
+use message::Messages;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+const CONSTANT_BANK: u64 = 64 * 1024;
+
+/// What all the kernels of a build share.
+#[derive(Hash)]
+pub struct Settings {
+    /// Its path and its bitcode.
+    pub libdevice: Option<(String, Vec<u8>)>,
+    pub portable: Option<Vec<u8>>,
+    pub unresolved: BTreeMap<String, String>,
+    pub assembler: Option<Assembler>,
+    pub keep_ir: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Compiled {
+    pub instance: Instance,
+    /// Each variant's final IR, if the settings ask for it.
+    pub ir: Vec<String>,
+}
+
+enum Fault {
+    /// Sentences about the user's code, each without its subject, which is the kernel.
+    User(Vec<String>),
+    /// What LLVM or another tool said.
+    Tool(String),
+}
+
+impl From<String> for Fault {
+    fn from(message: String) -> Self {
+        Self::Tool(message)
+    }
+}
+
+impl Fault {
+    fn user(message: String) -> Self {
+        Self::User(vec![message])
+    }
+}
+
+/// `scratch` is a path for temporary files that no other kernel uses.
+pub fn compile(
+    entry: &Entry,
+    bitcode: &[u8],
+    settings: &Settings,
+    scratch: &Path,
+) -> Result<Compiled, Vec<Diagnostic>> {
+    let context = Context::new();
+    let unknown = |message| vec![Diagnostic { kernel: None, message }];
+    let module = context.parse(bitcode).map_err(unknown)?;
+    let declaration = declaration::all(&module).next();
+    let declaration =
+        declaration.ok_or_else(|| unknown(format!("`{}` has no declaration", entry.type_name)))?;
+
+    let place = &declaration.place;
+    crate::llvm::SUBJECT.set(format!("kernel `{}` at {}:{}", place.name, place.file, place.line));
+
+    let job = Job { entry, declaration: &declaration, bitcode, settings, scratch };
+    job.run(module).map_err(|fault| {
+        let sentences = match fault {
+            Fault::User(sentences) => sentences,
+            Fault::Tool(message) => vec![format!("could not be compiled: {message}")],
+        };
+        let name = &declaration.place.name;
+        let diagnostic = |sentence| Diagnostic {
+            kernel: Some(declaration.place.clone()),
+            message: format!("kernel `{name}` {sentence}"),
+        };
+        sentences.into_iter().map(diagnostic).collect()
+    })
+}
+
+struct Job<'a> {
+    entry: &'a Entry,
+    declaration: &'a Declaration,
+    bitcode: &'a [u8],
+    settings: &'a Settings,
+    scratch: &'a Path,
+}
+
+impl Job<'_> {
+    fn run(&self, module: Module) -> Result<Compiled, Fault> {
+        let Self { entry, settings, .. } = *self;
+        let Declaration { place, options } = self.declaration;
+        if !entry.faults.is_empty() {
+            return Err(Fault::User(entry.faults.clone()));
+        }
+        let location = Location { file: place.file.clone(), line: place.line };
+        let mut instance = Instance {
+            name: place.name.clone(),
+            entry: names::entry(&place.name, &entry.type_name),
+            signature: Signature {
+                type_name: entry.type_name.clone(),
+                size: entry.size,
+                align: entry.align,
+                location: location.clone(),
+            },
+            ..Instance::default()
+        };
+
+        let machine = arch::Target::at_least(options.arch).map_err(Fault::user)?.machine(true)?;
+        if !options.debug {
+            machine.run(&module, "strip-nonlinetable-debuginfo")?;
+        }
+        entry::wrap(&module, entry, options)?;
+        instance.libdevice = maths::link(&module, options, settings)?;
+        operations::bind(&module)?;
+        support::link(&module)?;
+        maths::set_denormals(&module, options);
+        entry::internalise(&module);
+        let mut messages = Messages::resolve(&module, &machine, options, location, entry.key[0])?;
+        unroll::apply(&module).map_err(Fault::user)?;
+        statics::place(&module);
+
+        let mut ir = Vec::new();
+        for target in arch::targets(&module, options.arch).map_err(Fault::user)? {
+            let module = module.clone();
+            let Some(ptx) = self.variant(&module, target, &mut messages, &mut instance)? else {
+                continue;
+            };
+            if instance.variants.last().is_none_or(|older| !emit::same_code(&older.ptx, &ptx)) {
+                instance.variants.push(Variant { arch: target.arch, driver: target.driver, ptx });
+                ir.extend(settings.keep_ir.then(|| module.text()));
+            }
+        }
+        instance.sites = messages.into_sites();
+        instance.cubins = self.assemble(&instance)?;
+        Ok(Compiled { instance, ir })
+    }
+
+    /// The PTX for one architecture, unless the kernel needs a later one.
+    fn variant(
+        &self,
+        module: &Module,
+        target: arch::Target,
+        messages: &mut Messages,
+        instance: &mut Instance,
+    ) -> Result<Option<String>, Fault> {
+        let options = &self.declaration.options;
+        let machine = target.machine(!options.debug)?;
+        arch::fold(module, target, options);
+        optimise(module, &machine, options.debug)?;
+        if !arch::meets_requirements(module) {
+            return Ok(None);
+        }
+        validate::check(module, self.bitcode, self.entry, &self.settings.unresolved)?;
+        instance.cooperative |= operations::take_cooperative(module);
+
+        messages.inline_for_lines(module, &machine)?;
+        read_only::apply(module);
+        guard::insert(module);
+        messages.finish(module, &machine)?;
+        entry::pass_context(module);
+        statics::list(module, &mut instance.symbols);
+
+        let shared = statics::shared_bytes(module);
+        if shared > MAX_STATIC_SHARED.into() {
+            return Err(Fault::user(format!(
+                "has {shared} bytes of static shared memory, and the limit is {MAX_STATIC_SHARED}\n\
+                 take the rest as dynamic shared memory"
+            )));
+        }
+        let constant = statics::constant_bytes(module);
+        if constant > CONSTANT_BANK {
+            return Err(Fault::user(format!(
+                "uses {constant} bytes of constant memory, and the limit is {CONSTANT_BANK}\n\
+                 make the large tables `Global`, or plain `static`s if they never change"
+            )));
+        }
+        instance.static_shared = instance.static_shared.max(shared as u32);
+        Ok(Some(emit::ptx(module, &machine, &instance.entry, options)?))
+    }
+
+    fn assemble(&self, instance: &Instance) -> Result<Vec<Cubin>, String> {
+        let Some(assembler) = &self.settings.assembler else { return Ok(Vec::new()) };
+        let options = &self.declaration.options;
+        let flags: &[&str] = match (options.debug, options.line_info) {
+            (true, _) => &["--device-debug"],
+            (false, true) => &["--generate-line-info"],
+            (false, false) => &[],
+        };
+        let variants =
+            assembler.archs.iter().filter_map(|&arch| Some((arch, instance.variant_for(arch)?)));
+        let cubin = |(arch, variant): (u32, &Variant)| {
+            Ok(Cubin { arch, bytes: assembler.assemble(&variant.ptx, arch, flags, self.scratch)? })
+        };
+        variants.map(cubin).collect()
+    }
+}
+
+fn optimise(module: &Module, machine: &Machine, debug: bool) -> Result<(), String> {
+    // Even for a debugger, branches on constants must go: their other arms may be the host's.
+    const FOR_DEBUGGER: &str =
+        "always-inline,cgscc(inline,function(sroa,instsimplify,simplifycfg)),globaldce";
+    machine.run(module, if debug { FOR_DEBUGGER } else { "default<O3>" })
+}

@@ -1,0 +1,139 @@
+//! Making instructions.
+
+use super::api::{self, Ref};
+use super::{Block, Type, Value};
+use std::ffi::c_char;
+
+const UNNAMED: *const c_char = c"".as_ptr();
+
+pub struct Builder {
+    raw: Ref,
+    context: Ref,
+}
+
+impl Builder {
+    /// Inserts ahead of `instruction`, at its source line.
+    pub fn before(instruction: Value) -> Self {
+        let builder = Self::like(instruction);
+        api::PositionBuilderBefore(builder.raw, instruction.0);
+        builder
+    }
+
+    /// Appends to `block`, at the source line of `instruction`.
+    pub fn at_end(block: Block, instruction: Value) -> Self {
+        let builder = Self::like(instruction);
+        api::PositionBuilderAtEnd(builder.raw, block.0);
+        builder
+    }
+
+    fn like(instruction: Value) -> Self {
+        let context = instruction.context();
+        let raw = api::CreateBuilderInContext(context);
+        api::SetCurrentDebugLocation2(raw, api::InstructionGetDebugLoc(instruction.0));
+        Self { raw, context }
+    }
+
+    fn int(&self, bits: u32) -> Type {
+        Type(api::IntTypeInContext(self.context, bits))
+    }
+
+    pub fn call(&self, function: Value, args: &[Value]) -> Value {
+        self.call_as(function.value_type(), function.0, args)
+    }
+
+    fn call_as(&self, ty: Type, callee: Ref, args: &[Value]) -> Value {
+        Value(api::BuildCall2(
+            self.raw,
+            ty.0,
+            callee,
+            args.as_ptr().cast(),
+            args.len() as u32,
+            UNNAMED,
+        ))
+    }
+
+    /// Inline PTX. It is `volatile` if it has `effects`.
+    pub fn assembly(
+        &self,
+        result: Type,
+        text: &str,
+        constraints: &str,
+        effects: bool,
+        args: &[Value],
+    ) -> Value {
+        let ty = result.function(&args.iter().map(|arg| arg.ty()).collect::<Vec<_>>());
+        let (letters, count) = (constraints.as_ptr(), constraints.len());
+        let assembly = api::GetInlineAsm(
+            ty.0,
+            text.as_ptr(),
+            text.len(),
+            letters,
+            count,
+            effects.into(),
+            0,
+            0,
+            0,
+        );
+        let call = self.call_as(ty, assembly, args);
+        call.add_flag("nounwind");
+        call
+    }
+
+    pub fn offset(&self, address: Value, bytes: u64) -> Value {
+        let index = self.int(64).constant(bytes);
+        Value(api::BuildGEP2(self.raw, self.int(8).0, address.0, &index.0, 1, UNNAMED))
+    }
+
+    /// Loads a `ty` that is naturally aligned.
+    pub fn load(&self, ty: Type, address: Value) -> Value {
+        Value(api::BuildLoad2(self.raw, ty.0, address.0, UNNAMED))
+    }
+
+    pub fn store(&self, value: Value, address: Value) {
+        api::BuildStore(self.raw, value.0, address.0);
+    }
+
+    /// `len` bytes on the stack, copied from an address with a lesser alignment if one is given.
+    pub fn realign(&self, from: Option<(Value, u32)>, len: u64, align: u32) -> Value {
+        let copy = api::BuildAlloca(self.raw, api::ArrayType2(self.int(8).0, len), UNNAMED);
+        api::SetAlignment(copy, align);
+        if let Some((from, from_align)) = from {
+            api::BuildMemCpy(
+                self.raw,
+                copy,
+                align,
+                from.0,
+                from_align,
+                self.int(64).constant(len).0,
+            );
+        }
+        Value(copy)
+    }
+
+    /// Zero-extends an integer to 64 bits.
+    pub fn widen(&self, value: Value) -> Value {
+        Value(api::BuildZExt(self.raw, value.0, self.int(64).0, UNNAMED))
+    }
+
+    pub fn freeze(&self, value: Value) -> Value {
+        Value(api::BuildFreeze(self.raw, value.0, UNNAMED))
+    }
+
+    pub fn phi(&self, ty: Type) -> Value {
+        Value(api::BuildPhi(self.raw, ty.0, UNNAMED))
+    }
+
+    pub fn branch(&self, to: Block) {
+        api::BuildBr(self.raw, to.0);
+    }
+
+    pub fn unreachable(&self) {
+        api::BuildUnreachable(self.raw);
+    }
+}
+
+impl Drop for Builder {
+    fn drop(&mut self) {
+        api::DisposeBuilder(self.raw);
+    }
+}

@@ -1,0 +1,202 @@
+//! Instructions and basic blocks.
+
+use super::api::{self, Ref};
+use super::value::kind;
+use super::{Value, chain, counted_text};
+use std::ptr::null;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Opcode {
+    Return,
+    Invoke,
+    Unreachable,
+    FloatRemainder,
+    ShiftLeft,
+    ShiftRight,
+    FloatToUnsigned,
+    FloatToSigned,
+    UnsignedToFloat,
+    SignedToFloat,
+    Alloca,
+    Load,
+    Store,
+    Offset,
+    IntToPointer,
+    Phi,
+    Call,
+    Select,
+    /// A fence, compare-exchange or read-modify-write.
+    Atomic,
+    SpaceCast,
+    Other,
+}
+
+impl Opcode {
+    /// From `LLVMOpcode`.
+    fn new(code: u32) -> Self {
+        match code {
+            1 => Self::Return,
+            5 => Self::Invoke,
+            7 => Self::Unreachable,
+            19 => Self::FloatRemainder,
+            20 => Self::ShiftLeft,
+            21 => Self::ShiftRight,
+            26 => Self::Alloca,
+            27 => Self::Load,
+            28 => Self::Store,
+            29 => Self::Offset,
+            33 => Self::FloatToUnsigned,
+            34 => Self::FloatToSigned,
+            35 => Self::UnsignedToFloat,
+            36 => Self::SignedToFloat,
+            40 => Self::IntToPointer,
+            44 => Self::Phi,
+            45 => Self::Call,
+            46 => Self::Select,
+            55..=57 => Self::Atomic,
+            60 => Self::SpaceCast,
+            _ => Self::Other,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Block(pub(super) Ref);
+
+impl Block {
+    pub fn instructions(self) -> impl Iterator<Item = Value> {
+        chain(api::GetFirstInstruction(self.0), api::GetNextInstruction).map(Value)
+    }
+
+    pub fn terminator(self) -> Value {
+        Value(api::GetBasicBlockTerminator(self.0))
+    }
+
+    pub fn successors(self) -> Vec<Block> {
+        let end = self.terminator().0;
+        (0..api::GetNumSuccessors(end)).map(|n| Block(api::GetSuccessor(end, n))).collect()
+    }
+
+    /// Once for each edge.
+    pub fn predecessors(self) -> Vec<Block> {
+        Value(api::BasicBlockAsValue(self.0)).users().into_iter().map(Value::block).collect()
+    }
+
+    pub fn move_to(self, function: Value) {
+        api::RemoveBasicBlockFromParent(self.0);
+        api::AppendExistingBasicBlock(function.0, self.0);
+    }
+}
+
+impl Value {
+    /// A function's blocks, the entry first.
+    pub fn blocks(self) -> impl Iterator<Item = Block> {
+        chain(api::GetFirstBasicBlock(self.0), api::GetNextBasicBlock).map(Block)
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Value> {
+        self.blocks().flat_map(Block::instructions)
+    }
+
+    pub fn add_block(self) -> Block {
+        Block(api::AppendBasicBlockInContext(self.context(), self.0, c"".as_ptr()))
+    }
+
+    /// The direct calls of a function.
+    pub fn calls(self) -> Vec<Value> {
+        self.users().into_iter().filter(|user| user.callee() == Some(self)).collect()
+    }
+
+    pub fn is_instruction(self) -> bool {
+        self.kind() == kind::INSTRUCTION
+    }
+
+    /// What an instruction or a constant expression does.
+    pub fn opcode(self) -> Opcode {
+        match self.kind() {
+            kind::INSTRUCTION => Opcode::new(api::GetInstructionOpcode(self.0)),
+            kind::EXPRESSION => Opcode::new(api::GetConstOpcode(self.0)),
+            _ => Opcode::Other,
+        }
+    }
+
+    pub fn block(self) -> Block {
+        Block(api::GetInstructionParent(self.0))
+    }
+
+    /// The function that holds this instruction.
+    pub fn function(self) -> Value {
+        Value(api::GetBasicBlockParent(self.block().0))
+    }
+
+    pub fn erase(self) {
+        api::InstructionEraseFromParent(self.0);
+    }
+
+    /// Erases an instruction, whose users get `with`.
+    pub fn replace(self, with: Value) {
+        self.replace_uses(with);
+        self.erase();
+    }
+
+    /// What this calls, if it is a call.
+    pub fn callee(self) -> Option<Value> {
+        let calls = matches!(self.opcode(), Opcode::Call | Opcode::Invoke);
+        calls.then(|| Value(api::GetCalledValue(self.0)))
+    }
+
+    pub fn arguments(self) -> Vec<Value> {
+        self.operands().take(api::GetNumArgOperands(self.0) as usize).collect()
+    }
+
+    /// The template, if this is inline assembly.
+    pub fn assembly(self) -> Option<String> {
+        let is_assembly = self.kind() == kind::INLINE_ASM;
+        is_assembly.then(|| counted_text(|len| api::GetInlineAsmAsmString(self.0, len)))
+    }
+
+    /// Whether a load or store is neither volatile nor atomic.
+    pub fn is_plain(self) -> bool {
+        api::GetVolatile(self.0) == 0 && api::GetOrdering(self.0) == 0
+    }
+
+    pub fn clear_volatile(self) {
+        api::SetVolatile(self.0, 0);
+    }
+
+    /// Sets LLVM's fast-math flags, if this instruction takes them.
+    pub fn set_float_flags(self, flags: u32) {
+        if api::CanValueUseFastMathFlags(self.0) != 0 {
+            api::SetFastMathFlags(self.0, flags);
+        }
+    }
+
+    pub fn add_incoming(self, value: Value, from: Block) {
+        api::AddIncoming(self.0, &value.0, &from.0, 1);
+    }
+
+    /// Tells LLVM that what this load reads does not change while the kernel runs.
+    pub fn set_invariant(self) {
+        self.set_metadata("invariant.load", api::MDNodeInContext2(self.context(), null(), 0));
+    }
+
+    fn set_metadata(self, name: &str, node: Ref) {
+        let context = self.context();
+        let kind = api::GetMDKindIDInContext(context, name.as_ptr(), name.len() as u32);
+        api::SetMetadata(self.0, kind, api::MetadataAsValue(context, node));
+    }
+
+    /// Gives the loop whose back edges are `branches` one property, such as `llvm.loop.unroll.full`.
+    pub fn set_loop_property(branches: &[Value], name: &str, value: Option<Value>) {
+        let context = branches[0].context();
+        let mut property = vec![api::MDStringInContext2(context, name.as_ptr(), name.len())];
+        property.extend(value.map(|value| api::ValueAsMetadata(value.0)));
+        let property = api::MDNodeInContext2(context, property.as_ptr(), property.len());
+        // A loop's node starts with itself.
+        let itself = api::TemporaryMDNode(context, null(), 0);
+        let node = api::MDNodeInContext2(context, [itself, property].as_ptr(), 2);
+        api::MetadataReplaceAllUsesWith(itself, node);
+        branches.iter().for_each(|branch| branch.set_metadata("llvm.loop", node));
+    }
+}

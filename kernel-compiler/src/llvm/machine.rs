@@ -1,0 +1,99 @@
+//! The NVPTX target: its passes and its code generator.
+
+use super::api::{self, Ref};
+use super::module::take_buffer;
+use super::{Module, Value, c_string, message};
+use std::ffi::CStr;
+use std::ptr::null_mut;
+
+const TRIPLE: &CStr = c"nvptx64-nvidia-cuda";
+
+/// A call costs a GPU far more than a CPU: it spills registers and hides address spaces.
+const INLINE_THRESHOLD: i32 = 2000;
+
+pub struct Machine {
+    raw: Ref,
+    options: Ref,
+}
+
+impl Machine {
+    /// `arch` is 90 for sm_90, and `isa` is 80 for PTX 8.0.
+    pub fn new(arch: u32, isa: u32, optimise: bool) -> Result<Self, String> {
+        let (mut target, mut error) = (null_mut(), null_mut());
+        if api::GetTargetFromTriple(TRIPLE.as_ptr(), &mut target, &mut error) != 0 {
+            return Err(message(error));
+        }
+        let (cpu, features) = (c_string(&format!("sm_{arch}")), c_string(&format!("+ptx{isa}")));
+        let level = if optimise { 3 } else { 0 };
+        let raw = api::CreateTargetMachine(
+            target,
+            TRIPLE.as_ptr(),
+            cpu.as_ptr(),
+            features.as_ptr(),
+            level,
+            0,
+            0,
+        );
+        let options = api::CreatePassBuilderOptions();
+        api::PassBuilderOptionsSetLoopVectorization(options, 0);
+        api::PassBuilderOptionsSetLoopInterleaving(options, 0);
+        api::PassBuilderOptionsSetInlinerThreshold(options, INLINE_THRESHOLD);
+        Ok(Self { raw, options })
+    }
+
+    /// Gives `module` this target's triple and data layout.
+    pub fn adopt(&self, module: &Module) {
+        api::SetTarget(module.raw, TRIPLE.as_ptr());
+        let layout = api::CreateTargetDataLayout(self.raw);
+        api::SetModuleDataLayout(module.raw, layout);
+        api::DisposeTargetData(layout);
+    }
+
+    /// Runs a pipeline written as for `opt -passes`.
+    pub fn run(&self, module: &Module, passes: &str) -> Result<(), String> {
+        passed(api::RunPasses(module.raw, c_string(passes).as_ptr(), self.raw, self.options))?;
+        module.context.check(false)
+    }
+
+    /// Runs function passes that need no target, so `function` may still be the host's.
+    pub fn run_on(&self, function: Value, passes: &str) -> Result<(), String> {
+        passed(api::RunPassesOnFunction(
+            function.0,
+            c_string(passes).as_ptr(),
+            null_mut(),
+            self.options,
+        ))
+    }
+
+    pub fn emit(&self, module: &Module) -> Result<String, String> {
+        const ASSEMBLY: u32 = 0;
+        let (mut error, mut buffer) = (null_mut(), null_mut());
+        if api::TargetMachineEmitToMemoryBuffer(
+            self.raw,
+            module.raw,
+            ASSEMBLY,
+            &mut error,
+            &mut buffer,
+        ) != 0
+        {
+            return Err(message(error));
+        }
+        let ptx = String::from_utf8_lossy(&take_buffer(buffer)).into_owned();
+        module.context.check(false).map(|()| ptx)
+    }
+}
+
+fn passed(error: Ref) -> Result<(), String> {
+    if error.is_null() {
+        return Ok(());
+    }
+    // SAFETY: the message ends in NUL. It is leaked, as the process is about to end.
+    Err(unsafe { CStr::from_ptr(api::GetErrorMessage(error)) }.to_string_lossy().into_owned())
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        api::DisposePassBuilderOptions(self.options);
+        api::DisposeTargetMachine(self.raw);
+    }
+}

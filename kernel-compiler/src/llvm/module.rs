@@ -1,0 +1,222 @@
+//! Contexts and modules.
+
+use super::api::{self, Ref};
+use super::{Linkage, Type, Value, c_string, chain, message};
+use std::cell::RefCell;
+use std::ffi::CStr;
+use std::ptr::null_mut;
+
+/// Owns types and constants. Each thread makes its own.
+pub struct Context {
+    raw: Ref,
+    /// Without a handler that keeps them, LLVM prints errors and exits.
+    errors: Box<RefCell<Vec<String>>>,
+}
+
+extern "C" fn keep_error(info: Ref, errors: Ref) {
+    const ERROR: u32 = 0;
+    if api::GetDiagInfoSeverity(info) == ERROR {
+        // SAFETY: the context that calls this owns the box.
+        let errors = unsafe { &*errors.cast::<RefCell<Vec<String>>>() };
+        errors.borrow_mut().push(message(api::GetDiagInfoDescription(info)));
+    }
+}
+
+fn buffer(bytes: &[u8]) -> Ref {
+    api::CreateMemoryBufferWithMemoryRangeCopy(bytes.as_ptr(), bytes.len(), c"kernel".as_ptr())
+}
+
+pub(super) fn take_buffer(buffer: Ref) -> Vec<u8> {
+    let (start, len) = (api::GetBufferStart(buffer), api::GetBufferSize(buffer));
+    // SAFETY: the buffer holds that many bytes.
+    let bytes = unsafe { std::slice::from_raw_parts(start.cast(), len) }.to_vec();
+    api::DisposeMemoryBuffer(buffer);
+    bytes
+}
+
+impl Context {
+    pub fn new() -> Self {
+        let context = Self { raw: api::ContextCreate(), errors: Box::default() };
+        let errors = (&raw const *context.errors).cast_mut().cast();
+        api::ContextSetDiagnosticHandler(context.raw, keep_error, errors);
+        context
+    }
+
+    /// The errors since the last call, if there were any or if the call `failed`.
+    pub(super) fn check(&self, failed: bool) -> Result<(), String> {
+        let errors = self.errors.take();
+        if failed || !errors.is_empty() { Err(errors.join("\n")) } else { Ok(()) }
+    }
+
+    pub fn empty(&self) -> Module<'_> {
+        Module {
+            raw: api::ModuleCreateWithNameInContext(c"kernel".as_ptr(), self.raw),
+            context: self,
+        }
+    }
+
+    /// Reads bitcode or text.
+    pub fn parse(&self, bytes: &[u8]) -> Result<Module<'_>, String> {
+        let (mut raw, mut error) = (null_mut(), null_mut());
+        match api::ParseIRInContext(self.raw, buffer(bytes), &mut raw, &mut error) {
+            0 => Ok(Module { raw, context: self }),
+            _ => Err(message(error)),
+        }
+    }
+
+    /// Reads bitcode, but each function's body only when it is linked or materialised.
+    pub fn open(&self, bitcode: &[u8]) -> Result<Module<'_>, String> {
+        let mut raw = null_mut();
+        self.check(api::GetBitcodeModuleInContext2(self.raw, buffer(bitcode), &mut raw) != 0)?;
+        Ok(Module { raw, context: self })
+    }
+
+    pub fn void(&self) -> Type {
+        Type(api::VoidTypeInContext(self.raw))
+    }
+
+    pub fn int(&self, bits: u32) -> Type {
+        Type(api::IntTypeInContext(self.raw, bits))
+    }
+
+    pub fn pointer(&self) -> Type {
+        Type(api::PointerTypeInContext(self.raw, 0))
+    }
+
+    pub fn bytes(&self, len: u64) -> Type {
+        Type(api::ArrayType2(self.int(8).0, len))
+    }
+
+    pub fn byte_string(&self, bytes: &[u8]) -> Value {
+        Value(api::ConstStringInContext2(self.raw, bytes.as_ptr(), bytes.len(), 1))
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        api::ContextDispose(self.raw);
+    }
+}
+
+pub struct Module<'c> {
+    pub(super) raw: Ref,
+    pub context: &'c Context,
+}
+
+impl<'c> Module<'c> {
+    pub fn functions(&self) -> impl Iterator<Item = Value> + use<> {
+        chain(api::GetFirstFunction(self.raw), api::GetNextFunction).map(Value)
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = Value> + use<> {
+        chain(api::GetFirstGlobal(self.raw), api::GetNextGlobal).map(Value)
+    }
+
+    pub fn aliases(&self) -> impl Iterator<Item = Value> + use<> {
+        chain(api::GetFirstGlobalAlias(self.raw), api::GetNextGlobalAlias).map(Value)
+    }
+
+    /// Functions, variables and aliases.
+    pub fn globals(&self) -> impl Iterator<Item = Value> + use<> {
+        self.functions().chain(self.variables()).chain(self.aliases())
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = Value> + use<> {
+        self.functions().flat_map(Value::instructions)
+    }
+
+    pub fn function(&self, name: &str) -> Option<Value> {
+        Value::present(api::GetNamedFunction(self.raw, c_string(name).as_ptr()))
+    }
+
+    /// The calls of the function `name`.
+    pub fn calls(&self, name: &str) -> Vec<Value> {
+        self.function(name).map(Value::calls).unwrap_or_default()
+    }
+
+    /// The function `name`, which is declared first if need be.
+    pub fn declare(&self, name: &str, ty: Type) -> Value {
+        let add = || Value(api::AddFunction(self.raw, c_string(name).as_ptr(), ty.0));
+        self.function(name).unwrap_or_else(add)
+    }
+
+    pub fn add_variable(&self, name: &str, ty: Type, space: u32, align: u32) -> Value {
+        let raw = api::AddGlobalInAddressSpace(self.raw, ty.0, c_string(name).as_ptr(), space);
+        api::SetAlignment(raw, align);
+        Value(raw)
+    }
+
+    /// Reads the body of a function of a module from [`Context::open`].
+    pub fn materialise(&self, function: Value) {
+        // The C API has no direct way, but an empty pass manager does it first.
+        let manager = api::CreateFunctionPassManagerForModule(self.raw);
+        api::RunFunctionPassManager(manager, function.0);
+        api::DisposePassManager(manager);
+    }
+
+    pub fn link(&self, other: Module<'c>) -> Result<(), String> {
+        let other = std::mem::ManuallyDrop::new(other);
+        self.context.check(api::LinkModules2(self.raw, other.raw) != 0)
+    }
+
+    /// Links in the definitions of `library` that this module declares, and what those need.
+    pub fn link_needed(&self, library: Module<'c>) -> Result<(), String> {
+        for global in library.globals().filter(|global| global.is_exported()) {
+            global.set_linkage(Linkage::IfNeeded);
+        }
+        api::SetModuleDataLayout(library.raw, api::GetModuleDataLayout(self.raw));
+        self.link(library)
+    }
+
+    /// Like [`Self::link_needed`], for IR as text.
+    pub fn link_text(&self, text: &str) -> Result<(), String> {
+        // SAFETY: the module owns the string, which ends in NUL.
+        let layout = unsafe { CStr::from_ptr(api::GetDataLayoutStr(self.raw)) }.to_string_lossy();
+        // The parser takes each unstated alignment from the layout.
+        let text = format!("target datalayout = \"{layout}\"\n{text}");
+        self.link_needed(self.context.parse(text.as_bytes())?)
+    }
+
+    /// Makes each definition private to the module, but those that `keep` picks.
+    pub fn internalise(&self, keep: impl Fn(Value) -> bool) {
+        for global in self.globals().filter(|global| !global.is_declaration()) {
+            global.set_linkage(if keep(global) { Linkage::External } else { Linkage::Internal });
+        }
+    }
+
+    pub fn clear_inline_asm(&self) {
+        api::SetModuleInlineAsm2(self.raw, c"".as_ptr().cast(), 0);
+    }
+
+    pub fn strip_debug_info(&self) {
+        api::StripModuleDebugInfo(self.raw);
+    }
+
+    pub fn verify(&self) -> Result<(), String> {
+        const RETURN_STATUS: u32 = 2;
+        let mut error = null_mut();
+        let failed = api::VerifyModule(self.raw, RETURN_STATUS, &mut error) != 0;
+        let error = message(error);
+        if failed { Err(error) } else { Ok(()) }
+    }
+
+    pub fn bitcode(&self) -> Vec<u8> {
+        take_buffer(api::WriteBitcodeToMemoryBuffer(self.raw))
+    }
+
+    pub fn text(&self) -> String {
+        message(api::PrintModuleToString(self.raw))
+    }
+}
+
+impl Clone for Module<'_> {
+    fn clone(&self) -> Self {
+        Self { raw: api::CloneModule(self.raw), context: self.context }
+    }
+}
+
+impl Drop for Module<'_> {
+    fn drop(&mut self) {
+        api::DisposeModule(self.raw);
+    }
+}

@@ -1,0 +1,310 @@
+//! Types, values in general, and globals.
+
+use super::api::{self, Ref};
+use super::{chain, counted_text, message};
+use std::fmt;
+use std::ptr::{null, null_mut};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Type(pub(super) Ref);
+
+impl Type {
+    pub fn function(self, params: &[Type]) -> Type {
+        Type(api::FunctionType(self.0, params.as_ptr().cast(), params.len() as u32, 0))
+    }
+
+    /// The type of a function that returns `self` and takes anything.
+    pub fn variadic(self) -> Type {
+        Type(api::FunctionType(self.0, null(), 0, 1))
+    }
+
+    /// Whether this is `bfloat` or a vector of it.
+    pub fn is_bfloat(self) -> bool {
+        const VECTOR: u32 = 13;
+        const BFLOAT: u32 = 18;
+        match api::GetTypeKind(self.0) {
+            VECTOR => Type(api::GetElementType(self.0)).is_bfloat(),
+            kind => kind == BFLOAT,
+        }
+    }
+
+    pub fn constant(self, value: u64) -> Value {
+        Value(api::ConstInt(self.0, value, 0))
+    }
+
+    pub fn zero(self) -> Value {
+        Value(api::ConstNull(self.0))
+    }
+
+    pub fn undefined(self) -> Value {
+        Value(api::GetUndef(self.0))
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&message(api::PrintTypeToString(self.0)))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Linkage {
+    External = 0,
+    /// `linkonce_odr`: linked only where something refers to it.
+    IfNeeded = 3,
+    /// `weak_odr`: always linked, and preferred to an `IfNeeded` twin.
+    Preferred = 6,
+    Internal = 8,
+    Private = 9,
+}
+
+/// `LLVMValueKind`
+pub(super) mod kind {
+    pub const PARAMETER: u32 = 0;
+    pub const FUNCTION: u32 = 5;
+    pub const ALIAS: u32 = 6;
+    pub const VARIABLE: u32 = 8;
+    pub const EXPRESSION: u32 = 10;
+    pub const ARRAY: u32 = 11;
+    pub const STRUCT: u32 = 12;
+    pub const UNDEFINED: u32 = 14;
+    pub const ZERO: u32 = 15;
+    pub const DATA_ARRAY: u32 = 16;
+    pub const INTEGER: u32 = 18;
+    pub const NULL: u32 = 20;
+    pub const INLINE_ASM: u32 = 23;
+    pub const INSTRUCTION: u32 = 24;
+    pub const POISON: u32 = 25;
+}
+
+/// The attribute index of a function itself. Parameters count from 1.
+pub(super) const WHOLE: u32 = !0;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Value(pub(super) Ref);
+
+impl Value {
+    pub(super) fn present(raw: Ref) -> Option<Self> {
+        (!raw.is_null()).then_some(Self(raw))
+    }
+
+    pub(super) fn kind(self) -> u32 {
+        api::GetValueKind(self.0)
+    }
+
+    pub(super) fn context(self) -> Ref {
+        api::GetTypeContext(self.ty().0)
+    }
+
+    pub fn ty(self) -> Type {
+        Type(api::TypeOf(self.0))
+    }
+
+    pub fn name(self) -> String {
+        counted_text(|len| api::GetValueName2(self.0, len))
+    }
+
+    pub fn set_name(self, name: &str) {
+        api::SetValueName2(self.0, name.as_ptr(), name.len());
+    }
+
+    pub fn replace_uses(self, with: Value) {
+        api::ReplaceAllUsesWith(self.0, with.0);
+    }
+
+    /// Oldest use first.
+    pub fn users(self) -> Vec<Value> {
+        let uses = chain(api::GetFirstUse(self.0), api::GetNextUse);
+        let mut users: Vec<_> = uses.map(|link| Value(api::GetUser(link))).collect();
+        users.reverse();
+        users
+    }
+
+    pub fn operand(self, index: u32) -> Value {
+        Value(api::GetOperand(self.0, index))
+    }
+
+    pub fn operands(self) -> impl Iterator<Item = Value> {
+        (0..api::GetNumOperands(self.0) as u32).map(move |index| self.operand(index))
+    }
+
+    pub fn is_parameter(self) -> bool {
+        self.kind() == kind::PARAMETER
+    }
+
+    pub fn is_function(self) -> bool {
+        self.kind() == kind::FUNCTION
+    }
+
+    pub fn is_variable(self) -> bool {
+        self.kind() == kind::VARIABLE
+    }
+
+    pub fn is_global(self) -> bool {
+        matches!(self.kind(), kind::FUNCTION | kind::VARIABLE | kind::ALIAS)
+    }
+
+    /// The globals that this operand names, directly or inside a constant.
+    pub fn named_globals(self, found: &mut Vec<Value>) {
+        if self.is_global() {
+            found.push(self);
+        } else if api::IsConstant(self.0) != 0 {
+            self.operands().for_each(|operand| operand.named_globals(found));
+        }
+    }
+
+    /// The globals that this global's body, initializer or target names.
+    pub fn references(self) -> Vec<Value> {
+        let mut found = Vec::new();
+        let mut add = |user: Value| user.operands().for_each(|part| part.named_globals(&mut found));
+        if self.is_function() {
+            self.instructions().for_each(add)
+        } else {
+            add(self)
+        }
+        found
+    }
+
+    /// The type of a function or variable itself, not of its address.
+    pub fn value_type(self) -> Type {
+        Type(api::GlobalGetValueType(self.0))
+    }
+
+    pub fn address_space(self) -> u32 {
+        api::GetPointerAddressSpace(self.ty().0)
+    }
+
+    pub fn is_declaration(self) -> bool {
+        api::IsDeclaration(self.0) != 0
+    }
+
+    pub fn has_linkage(self, linkage: Linkage) -> bool {
+        api::GetLinkage(self.0) == linkage as u32
+    }
+
+    /// Whether other modules can link to this definition.
+    pub fn is_exported(self) -> bool {
+        !(self.is_declaration()
+            || self.has_linkage(Linkage::Internal)
+            || self.has_linkage(Linkage::Private))
+    }
+
+    pub fn set_linkage(self, linkage: Linkage) {
+        api::SetLinkage(self.0, linkage as u32);
+        api::SetVisibility(self.0, 0);
+    }
+
+    pub fn clear_section(self) {
+        api::SetSection(self.0, c"".as_ptr());
+    }
+
+    pub fn alignment(self) -> u32 {
+        api::GetAlignment(self.0)
+    }
+
+    pub fn initializer(self) -> Option<Value> {
+        self.is_variable().then(|| api::GetInitializer(self.0)).and_then(Value::present)
+    }
+
+    /// Sets what a variable holds at first. `hidden` stops the optimiser from relying on it.
+    pub fn initialise(self, value: Value, hidden: bool) {
+        api::SetInitializer(self.0, value.0);
+        api::SetExternallyInitialized(self.0, hidden.into());
+    }
+
+    pub fn is_read_only(self) -> bool {
+        api::IsGlobalConstant(self.0) != 0
+    }
+
+    pub fn set_read_only(self) {
+        api::SetGlobalConstant(self.0, 1);
+    }
+
+    /// Turns a variable into a plain declaration.
+    pub fn undefine(self) {
+        api::SetInitializer(self.0, null_mut());
+        api::SetThreadLocal(self.0, 0);
+        self.set_linkage(Linkage::External);
+    }
+
+    /// Removes a function or variable that has no uses.
+    pub fn delete(self) {
+        if self.is_function() { api::DeleteFunction(self.0) } else { api::DeleteGlobal(self.0) }
+    }
+
+    pub fn param(self, index: u32) -> Value {
+        Value(api::GetParam(self.0, index))
+    }
+
+    pub fn clear_personality(self) {
+        if api::HasPersonalityFn(self.0) != 0 {
+            api::SetPersonalityFn(self.0, null_mut());
+        }
+    }
+
+    /// Sets the calling convention of a function or a call.
+    pub fn set_convention(self, convention: u32) {
+        let set =
+            if self.is_function() { api::SetFunctionCallConv } else { api::SetInstructionCallConv };
+        set(self.0, convention);
+    }
+
+    fn attach(self, index: u32, attribute: Ref) {
+        let add =
+            if self.is_function() { api::AddAttributeAtIndex } else { api::AddCallSiteAttribute };
+        add(self.0, index, attribute);
+    }
+
+    /// Adds an attribute such as `convergent` to a function or a call.
+    pub fn add_flag(self, name: &str) {
+        self.attach(WHOLE, api::CreateEnumAttribute(self.context(), flag_kind(name), 0));
+    }
+
+    pub fn has_flag(self, name: &str) -> bool {
+        !api::GetEnumAttributeAtIndex(self.0, WHOLE, flag_kind(name)).is_null()
+    }
+
+    pub fn remove_flag(self, name: &str) {
+        let remove = if self.is_function() {
+            api::RemoveEnumAttributeAtIndex
+        } else {
+            api::RemoveCallSiteEnumAttribute
+        };
+        remove(self.0, WHOLE, flag_kind(name));
+    }
+
+    /// Adds an attribute such as `"nvvm.maxnreg"="32"` to a function.
+    pub fn set_property(self, key: &str, value: &str) {
+        self.attach(WHOLE, self.string_attribute(key, value));
+    }
+
+    pub fn property(self, key: &str) -> Option<String> {
+        let attribute =
+            api::GetStringAttributeAtIndex(self.0, WHOLE, key.as_ptr(), key.len() as u32);
+        (!attribute.is_null())
+            .then(|| counted_text(|len| api::GetStringAttributeValue(attribute, len)))
+    }
+
+    pub fn remove_property(self, key: &str) {
+        api::RemoveStringAttributeAtIndex(self.0, WHOLE, key.as_ptr(), key.len() as u32);
+    }
+
+    /// Makes a kernel's parameter an unchanging block of type `ty` in parameter space.
+    pub fn pass_by_value(self, param: u32, ty: Type, align: u64) {
+        let context = self.context();
+        self.attach(param + 1, api::CreateTypeAttribute(context, flag_kind("byval"), ty.0));
+        self.attach(param + 1, api::CreateEnumAttribute(context, flag_kind("align"), align));
+        self.attach(param + 1, self.string_attribute("nvvm.grid_constant", ""));
+    }
+
+    fn string_attribute(self, key: &str, value: &str) -> Ref {
+        let (key_len, len) = (key.len() as u32, value.len() as u32);
+        api::CreateStringAttribute(self.context(), key.as_ptr(), key_len, value.as_ptr(), len)
+    }
+}
+
+fn flag_kind(name: &str) -> u32 {
+    api::GetEnumAttributeKindForName(name.as_ptr(), name.len())
+}

@@ -1,0 +1,79 @@
+//! Finds the launches: each leaves an `Identity` constant in the bitcode.
+
+use super::arguments;
+use crate::llvm::{Module, Opcode, Value};
+use crate::names;
+use kernel_image::Key;
+use kernel_image::abi::Identity;
+use std::collections::BTreeMap;
+use std::mem::offset_of;
+
+const ENTRY: &str = "kernel_runtime::call::Kernel::of::entry";
+
+/// One instance of a kernel.
+#[derive(Clone, Hash)]
+pub struct Entry {
+    pub key: Key,
+    /// The function that runs one thread, given the address of the arguments.
+    pub symbol: String,
+    pub type_name: String,
+    pub size: u64,
+    pub align: u64,
+    /// What is wrong with its arguments.
+    pub faults: Vec<String>,
+}
+
+/// An entry before its functions are read.
+pub struct Found {
+    entry: Entry,
+    type_name_symbol: String,
+}
+
+impl Found {
+    pub fn symbols(&self) -> [String; 2] {
+        [self.entry.symbol.clone(), self.type_name_symbol.clone()]
+    }
+
+    fn read(identity: Value) -> Option<Self> {
+        let memory = identity.contents()?;
+        let id = offset_of!(Identity, id);
+        let entry = Entry {
+            key: [memory.u64(id)?, memory.u64(id + 8)?],
+            symbol: memory.pointer(offset_of!(Identity, entry))?.name(),
+            type_name: String::new(),
+            size: memory.u64(offset_of!(Identity, size))?,
+            align: memory.u64(offset_of!(Identity, align))?,
+            faults: Vec::new(),
+        };
+        Some(Self {
+            entry,
+            type_name_symbol: memory.pointer(offset_of!(Identity, type_name))?.name(),
+        })
+    }
+}
+
+pub fn find<'a, 'c: 'a>(modules: impl Iterator<Item = &'a Module<'c>>) -> Vec<Found> {
+    let is_entry = |function: &Value| {
+        let symbol = function.name();
+        symbol.contains("2of5entry") && names::path(&symbol) == ENTRY
+    };
+    let initializers = modules.flat_map(Module::functions).filter(is_entry).flat_map(Value::users);
+    let found = initializers.flat_map(Value::users).filter_map(Found::read);
+    found.map(|found| (found.entry.key, found)).collect::<BTreeMap<_, _>>().into_values().collect()
+}
+
+/// Completes the entries from the linked module, while it still has types in its debug info.
+pub fn describe(module: &Module, found: Vec<Found>) -> Result<Vec<Entry>, String> {
+    let describe = |Found { entry, type_name_symbol }| {
+        let mut body = module.function(&type_name_symbol)?.instructions();
+        let name = body.find(|instruction| instruction.opcode() == Opcode::Return)?.operand(0);
+        let [text, len] = name.operands().collect::<Vec<_>>().try_into().ok()?;
+        let faults = arguments::check(module.function(&entry.symbol)?)?;
+        Some(Entry { type_name: text.string(len.integer()?)?, faults, ..entry })
+    };
+    let entries: Option<Vec<_>> = found.into_iter().map(describe).collect();
+    let mut entries = entries.ok_or("this rustc's bitcode describes a launch in an unknown way")?;
+    // Neighbours in the source tend to share code, which keeps the halves small when they split.
+    entries.sort_by(|a, b| a.type_name.cmp(&b.type_name));
+    Ok(entries)
+}

@@ -1,0 +1,171 @@
+//! Collects what some functions reach, across codegen units and crates, into one module.
+//!
+//! Only those bodies are ever read. The simulator's arms and the unwinding paths are cut from each
+//! before its references are followed, so they pull in nothing.
+
+use super::substitute::Replacement;
+use crate::host::dependencies::{self, Dependencies};
+use crate::llvm::{Context, Linkage, Machine, Module, Opcode, Value};
+use crate::names;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
+
+const ON_DEVICE_FLAG: &str = "kernel_runtime::lower::ON_DEVICE";
+const ON_DEVICE: &str = "kernel_runtime::lower::on_device";
+
+struct Source<'c> {
+    module: Module<'c>,
+    /// What tells the back ends apart, where this module has it.
+    switches: Vec<Value>,
+    needed: bool,
+}
+
+pub struct Gatherer<'c, 'a, 'd> {
+    context: &'c Context,
+    machine: &'a Machine,
+    dependencies: &'a mut Dependencies<'d>,
+    replacement: Replacement,
+    sources: Vec<Source<'c>>,
+    opened: HashSet<PathBuf>,
+    /// The first copy of each symbol, with the index of its source.
+    definitions: HashMap<String, (usize, Value)>,
+}
+
+impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
+    pub fn new(
+        context: &'c Context,
+        machine: &'a Machine,
+        dependencies: &'a mut Dependencies<'d>,
+        replacement: Replacement,
+    ) -> Self {
+        let (sources, opened, definitions) = Default::default();
+        Self { context, machine, dependencies, replacement, sources, opened, definitions }
+    }
+
+    pub fn modules(&self) -> impl Iterator<Item = &Module<'c>> {
+        self.sources.iter().map(|source| &source.module)
+    }
+
+    /// The private functions of `optimised` code may have changed their signatures, so they can't
+    /// stand in for their namesakes.
+    pub fn open(&mut self, units: Vec<Vec<u8>>, optimised: bool) -> Result<(), String> {
+        for bitcode in units {
+            let module = self.context.open(&bitcode)?;
+            let mut switches = Vec::new();
+            for global in module.globals() {
+                let name = global.name();
+                if name.starts_with("llvm.") {
+                    // A list such as `llvm.used`, which the linker would bring along whole.
+                    if global.is_variable() {
+                        global.delete();
+                    }
+                    continue;
+                }
+                if global.is_function() {
+                    global.add_flag("convergent");
+                }
+                if name.contains("5lower9")
+                    && [ON_DEVICE, ON_DEVICE_FLAG].contains(&&*names::path(&name))
+                {
+                    switches.push(global);
+                }
+                let shared = global.is_exported() || (!optimised && names::is_mangled(&name));
+                if shared && !global.is_declaration() {
+                    global.set_linkage(Linkage::IfNeeded);
+                    self.definitions.entry(name).or_insert((self.sources.len(), global));
+                }
+            }
+            self.sources.push(Source { module, switches, needed: false });
+        }
+        Ok(())
+    }
+
+    /// The module, and why each symbol that it lacks could not be had.
+    pub fn link(
+        mut self,
+        roots: &[String],
+    ) -> Result<(Module<'c>, BTreeMap<String, String>), String> {
+        let mut unresolved = BTreeMap::new();
+        let (mut seen_names, mut seen_locals) = (HashSet::new(), HashSet::new());
+        let (mut symbols, mut bodies) = (roots.to_vec(), Vec::new());
+        loop {
+            while let Some((source, global)) = bodies.pop() {
+                for target in self.references(source, global)? {
+                    if target.is_declaration() || target.is_exported() {
+                        symbols.push(target.name());
+                    } else if seen_locals.insert(target) {
+                        bodies.push((source, target));
+                    }
+                }
+            }
+            let Some(symbol) = symbols.pop() else { break };
+            if symbol.starts_with("llvm.") || !seen_names.insert(symbol.clone()) {
+                continue;
+            }
+            match self.definition(&symbol) {
+                Ok(Some((source, global))) => {
+                    global.set_linkage(Linkage::Preferred);
+                    self.sources[source].needed = true;
+                    bodies.push((source, global));
+                }
+                Ok(None) => {}
+                Err(reason) => _ = unresolved.insert(symbol, reason),
+            }
+        }
+        let linked = self.context.empty();
+        for source in self.sources.into_iter().filter(|source| source.needed) {
+            linked.link(source.module)?;
+        }
+        Ok((linked, unresolved))
+    }
+
+    fn definition(&mut self, symbol: &str) -> Result<Option<(usize, Value)>, String> {
+        let path = names::path(symbol);
+        if (self.replacement)(&path).is_some() || super::substitute::is_feature_cache(&path) {
+            return Ok(None);
+        }
+        if !self.definitions.contains_key(symbol) && !path.starts_with("__rustc::") {
+            if let Some(rlib) = self.dependencies.in_sysroot(symbol) {
+                // What `std` and `alloc` compiled themselves needs an operating system or a heap.
+                let in_core =
+                    path.starts_with("core::") || rlib.to_string_lossy().contains("libcore-");
+                if in_core && self.opened.insert(rlib.clone()) {
+                    self.open(dependencies::sysroot_bitcode(&rlib)?, true)?;
+                }
+                if !in_core {
+                    return Ok(None);
+                }
+            } else if let Some(rlib) = self.dependencies.in_crates(symbol)?
+                && !self.opened.contains(&rlib)
+            {
+                self.open(self.dependencies.crate_bitcode(&rlib)?, false)?;
+                self.opened.insert(rlib);
+            }
+        }
+        Ok(self.definitions.get(symbol).copied())
+    }
+
+    /// What `global` refers to on a GPU.
+    fn references(&self, source: usize, global: Value) -> Result<Vec<Value>, String> {
+        if global.is_function() {
+            let Source { module, switches, .. } = &self.sources[source];
+            module.materialise(global);
+            for instruction in global.instructions() {
+                let reads = |switch: Value| match instruction.opcode() {
+                    Opcode::Load => instruction.operand(0) == switch,
+                    _ => instruction.callee() == Some(switch),
+                };
+                if switches.iter().copied().any(reads) {
+                    instruction.replace_uses(instruction.ty().constant(1));
+                }
+            }
+            self.machine.run_on(global, "lower-invoke,sroa,instsimplify,simplifycfg")?;
+            // Only now is each of these a plain call, which can go without breaking its block.
+            let leftovers = global
+                .instructions()
+                .filter(|call| call.callee().is_some_and(|callee| switches.contains(&callee)));
+            leftovers.for_each(Value::erase);
+        }
+        Ok(global.references())
+    }
+}

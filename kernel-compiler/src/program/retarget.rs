@@ -1,0 +1,134 @@
+//! Takes the host out of a module.
+
+use super::substitute::{self, MATH, Replacement};
+use crate::llvm::{Builder, Linkage, Machine, Module, Opcode, Value};
+use crate::names;
+use std::collections::HashSet;
+
+/// The name of what stands for host assembly. Nothing defines it.
+pub const HOST_ASSEMBLY: &str = "kernel.host_assembly";
+
+const HOST_PROPERTIES: [&str; 6] =
+    ["target-cpu", "target-features", "tune-cpu", "probe-stack", "frame-pointer", "alloc-family"];
+const HOST_FLAGS: [&str; 6] =
+    ["uwtable", "nonlazybind", "optsize", "minsize", "allockind", "allocsize"];
+const C_CONVENTION: u32 = 0;
+
+/// Afterwards only the `roots` are visible, and only what they reach is left.
+pub fn run(
+    module: &Module,
+    machine: &Machine,
+    replacement: Replacement,
+    roots: &HashSet<String>,
+) -> Result<(), String> {
+    machine.adopt(module);
+    module.clear_inline_asm();
+    for alias in module.aliases() {
+        alias.replace_uses(alias.operand(0));
+    }
+    for function in module.functions() {
+        function.clear_personality();
+        if let Some(name) = replacement(&names::path(&function.name())) {
+            function.replace_uses(module.declare(&name, function.value_type()));
+        }
+    }
+    module
+        .calls("kernel.nothing")
+        .into_iter()
+        .filter(|call| call.opcode() == Opcode::Call)
+        .for_each(Value::erase);
+    module.variables().for_each(|variable| adopt_variable(module, variable));
+    module.internalise(|global| roots.contains(&global.name()));
+    machine.run(module, "globaldce")?;
+
+    for function in module.functions().filter(|function| !function.name().starts_with("llvm.")) {
+        adopt_function(function);
+        function.instructions().for_each(|instruction| adopt_instruction(module, instruction));
+    }
+    Ok(())
+}
+
+fn adopt_variable(module: &Module, variable: Value) {
+    variable.clear_section();
+    let path = names::path(&variable.name());
+    // The `cpufeatures` crate declares a byte that is 255 until it has looked.
+    let unknown_features = path.ends_with("::STORAGE")
+        && !variable.is_read_only()
+        && variable.contents().is_some_and(|memory| memory.bytes == [u8::MAX]);
+    if unknown_features || substitute::is_feature_cache(&path) {
+        // With no feature found, code takes its portable path.
+        let ty = module.context.bytes(variable.size());
+        let none = module.add_variable("", ty, 0, 8);
+        none.initialise(ty.zero(), false);
+        none.set_read_only();
+        variable.replace_uses(none);
+    } else if variable.has_linkage(Linkage::Private) {
+        // Their numbers depend on the rest of the crate, which would defeat the cache.
+        variable.set_name("");
+    }
+}
+
+fn adopt_function(function: Value) {
+    function.clear_section();
+    function.set_convention(C_CONVENTION);
+    HOST_PROPERTIES.iter().for_each(|key| function.remove_property(key));
+    HOST_FLAGS.iter().for_each(|flag| function.remove_flag(flag));
+    function.add_flag("nounwind");
+    function.add_flag("convergent");
+    // The standard library keeps code out of line to spare a CPU's cache. Users get what they ask.
+    if names::is_std(&names::path(&function.name())) {
+        function.remove_flag("noinline");
+    }
+}
+
+fn adopt_instruction(module: &Module, instruction: Value) {
+    if let Some(callee) = instruction.callee() {
+        instruction.set_convention(C_CONVENTION);
+        instruction.remove_flag("noinline");
+        if let Some(text) = callee.assembly() {
+            replace_assembly(module, instruction, &text);
+        }
+    } else if let Some(name) = function_for(instruction) {
+        let operands: Vec<_> = instruction.operands().collect();
+        let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
+        let function = module.declare(&name, instruction.ty().function(&types));
+        instruction.replace(Builder::before(instruction).call(function, &operands));
+    }
+}
+
+/// The function for an instruction that the back end lacks or, for `%`, computes inexactly.
+fn function_for(instruction: Value) -> Option<String> {
+    let conversion = match instruction.opcode() {
+        Opcode::FloatRemainder => "",
+        Opcode::FloatToUnsigned => "to_u128",
+        Opcode::FloatToSigned => "to_i128",
+        Opcode::UnsignedToFloat => "from_u128",
+        Opcode::SignedToFloat => "from_i128",
+        _ => return None,
+    };
+    let (from, to) = (instruction.operand(0).ty().to_string(), instruction.ty().to_string());
+    match (from.as_str(), to.as_str()) {
+        ("float", "float") => Some(format!("{MATH}fmodf")),
+        ("double", "double") => Some(format!("{MATH}fmod")),
+        ("i128", "float") | ("float", "i128") => Some(format!("kernel.{conversion}.f32")),
+        ("i128", "double") | ("double", "i128") => Some(format!("kernel.{conversion}.f64")),
+        _ => None,
+    }
+}
+
+fn replace_assembly(module: &Module, call: Value, text: &str) {
+    let (builder, void, arguments) =
+        (Builder::before(call), module.context.void(), call.arguments());
+    let is_black_box = text.is_empty()
+        && call.ty() == void
+        && arguments.iter().all(|argument| argument.ty() == module.context.pointer());
+    if is_black_box {
+        builder.assembly(void, "", &("l,".repeat(arguments.len()) + "~{memory}"), true, &arguments);
+    } else {
+        builder.call(module.declare(HOST_ASSEMBLY, void.function(&[])), &[]);
+        if call.ty() != void {
+            call.replace_uses(builder.freeze(call.ty().undefined()));
+        }
+    }
+    call.erase();
+}
