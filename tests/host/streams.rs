@@ -115,11 +115,11 @@ on_gpu! {
             device.launch(Grid::new(1, 100), chatter(1))?;
             device.synchronize()?;
             device.launch(Grid::new(1, 2), chatter(2))?;
-            device.set_log_size(1 << 16)?;
+            device.set_print_buffer(1 << 16)?;
             device.launch(Grid::new(1, 100), chatter(3))?;
             return Ok(device.synchronize()?);
         }
-        let small = [("KERNEL_LOG_SIZE", " 1K ")];
+        let small = [("KERNEL_PRINT_BUFFER", " 1K ")];
         let text = rerun("streams::the_log_has_the_size_that_is_set", &small);
         let [first, second, third] = [1, 2, 3].map(|tag| text.matches(&format!(" of {tag}\n")).count());
         assert!(0 < first && first < 100 && (second, third) == (2, 100), "{text}");

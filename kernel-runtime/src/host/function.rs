@@ -231,10 +231,12 @@ fn compile(
     gpu: &Gpu,
     device: &DeviceInfo,
 ) -> Result<(driver::Function, bool)> {
+    let options = &kernel.declaration.options;
     let cubin = instance.cubins.iter().find(|cubin| cubin.arch == device.arch);
-    // SAFETY: ptxas wrote the bytes. A driver older than that ptxas may refuse them.
-    if let Some(Ok(module)) = cubin.map(|cubin| unsafe { Module::load(gpu.context, &cubin.bytes) })
-    {
+    // SAFETY: ptxas wrote the bytes.
+    let loaded = cubin.map(|cubin| unsafe { Module::load(gpu.context, &cubin.bytes, options) });
+    // A driver older than that ptxas may refuse them, and still compile the PTX.
+    if let Some(Ok(module)) = loaded {
         return Ok((module.function(&instance.entry)?, true));
     }
     if let Some(found) = device.driver.filter(|&found| found < variant.driver) {
@@ -242,5 +244,5 @@ fn compile(
         let why = format!("it needs a driver for CUDA {needed} or later, and this one is {found}");
         return Err(unsupported(kernel, why));
     }
-    Ok((Module::from_ptx(gpu.context, &variant.ptx)?.function(&instance.entry)?, false))
+    Ok((Module::from_ptx(gpu.context, &variant.ptx, options)?.function(&instance.entry)?, false))
 }

@@ -52,5 +52,5 @@ pub(super) fn device() -> Result<Option<DeviceChoice>> {
 }
 
 pub(super) fn log_size() -> Result<usize> {
-    Ok(get(None, "KERNEL_LOG_SIZE", SIZE)?.unwrap_or(1 << 20))
+    Ok(get(None, "KERNEL_PRINT_BUFFER", SIZE)?.unwrap_or(1 << 20))
 }

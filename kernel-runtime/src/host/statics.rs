@@ -52,9 +52,12 @@ macro_rules! device_static {
                 type Static = $crate::$kind<$type>;
             }
             static __INITIAL: $type = $value;
-            $crate::__private::inventory::submit! {
-                $crate::$kind::<$type>::declare::<__Key>(::core::stringify!($name), &__INITIAL)
-            }
+            #[allow(unexpected_cfgs)]
+            const _: () = {
+                $crate::__private::inventory::submit! {
+                    $crate::$kind::<$type>::declare::<__Key>(::core::stringify!($name), &__INITIAL)
+                }
+            };
             $crate::$kind::<$type>::declared::<__Key>()
         };
     )*};

@@ -89,16 +89,16 @@ impl Stream {
     }
 
     /// Sets the room for what this stream's kernels print between two waits, after waiting for
-    /// it. The default is `KERNEL_LOG_SIZE`, or 1 MiB. The simulator has no limit.
+    /// it. The default is `KERNEL_PRINT_BUFFER`, or 1 MiB. The simulator has no limit.
     #[track_caller]
-    pub fn set_log_size(&self, bytes: usize) -> Result<()> {
+    pub fn set_print_buffer(&self, bytes: usize) -> Result<()> {
         self.synchronize()?;
         let queue = self.queue();
         let _submitter = queue.submitter();
         let Some(lane) = queue.lane.gpu() else { return Ok(()) };
         // Another thread may have launched since the wait.
         lane.drain().and_then(|()| lane.flush_output()).located()?;
-        lane.set_log_size(bytes).located()
+        lane.set_print_buffer(bytes).located()
     }
 
     /// The queue, for something that a graph can't hold.

@@ -193,7 +193,7 @@ impl Lane {
 
     pub fn relay(&self, status: &Arc<Status>) -> Result<()> {
         let load = || {
-            Module::from_ptx(self.gpu.context, include_str!("relay.ptx"))?
+            Module::from_ptx(self.gpu.context, include_str!("relay.ptx"), &abi::Options::NONE)?
                 .function("skip_after_failure")
         };
         let function = self.gpu.relay.get_or_init(load).clone()?;
@@ -265,7 +265,7 @@ impl Lane {
     }
 
     /// The lane is drained and its log is empty.
-    pub fn set_log_size(&self, bytes: usize) -> Result<()> {
+    pub fn set_print_buffer(&self, bytes: usize) -> Result<()> {
         let mut state = lock(&self.state);
         state.log_size = bytes;
         match std::mem::take(&mut state.clean.log) {

@@ -4,6 +4,7 @@ use super::{Context, Error, Result, Stream, call, fetch, text_in};
 use crate::host::grid::Shape;
 use crate::host::kernel_info::Resources;
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUjit_option};
+use kernel_image::abi::Options;
 use std::ffi::{CString, c_void};
 use std::ptr;
 
@@ -31,25 +32,31 @@ fn c_string(text: &str) -> Result<CString> {
 }
 
 impl Module {
-    pub fn from_ptx(context: Context, ptx: &str) -> Result<Self> {
+    pub fn from_ptx(context: Context, ptx: &str, options: &Options) -> Result<Self> {
         // SAFETY: the text has its terminator.
-        unsafe { Self::load(context, c_string(ptx)?.as_bytes_with_nul()) }
+        unsafe { Self::load(context, c_string(ptx)?.as_bytes_with_nul(), options) }
     }
 
     /// # Safety
     ///
     /// `image` is a whole cubin, or PTX with a terminator: the driver is not told its length.
-    pub unsafe fn load(context: Context, image: &[u8]) -> Result<Self> {
+    pub unsafe fn load(context: Context, image: &[u8], options: &Options) -> Result<Self> {
         context.bind()?;
         let mut log = vec![0_u8; 16 << 10];
-        let mut options = [
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        let number = ptr::without_provenance_mut::<c_void>;
+        let mut settings = vec![
+            (CUjit_option::CU_JIT_ERROR_LOG_BUFFER, log.as_mut_ptr().cast()),
+            (CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, number(log.len())),
         ];
-        let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len())];
-        let image = image.as_ptr().cast();
-        // SAFETY: the caller's promise, and each option has its value.
-        unsafe { fetch!(cuModuleLoadDataEx(image, 2, options.as_mut_ptr(), values.as_mut_ptr())) }
+        if options.debug {
+            settings.push((CUjit_option::CU_JIT_GENERATE_DEBUG_INFO, number(1)));
+        } else if options.line_info {
+            settings.push((CUjit_option::CU_JIT_GENERATE_LINE_INFO, number(1)));
+        }
+        let (mut keys, mut values): (Vec<_>, Vec<_>) = settings.into_iter().unzip();
+        let (image, count) = (image.as_ptr().cast(), keys.len() as u32);
+        // SAFETY: the caller's promise, and each key has its value.
+        unsafe { fetch!(cuModuleLoadDataEx(image, count, keys.as_mut_ptr(), values.as_mut_ptr())) }
             .map(|raw| Self { context, raw })
             .map_err(|mut error| {
                 if let Error::Driver(error) = &mut error {
