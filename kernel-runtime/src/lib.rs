@@ -41,10 +41,9 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::call::{Body, Bound, Keep, Kernel};
-    pub use crate::host::statics::Marks;
+    pub use crate::host::statics::{Declared, Marks};
     pub use crate::lower::{on_device, operation};
     pub use crate::math::portable_maths;
     pub use crate::registry::embed;
-    pub use inventory;
     pub use kernel_image::abi::{Declaration, Options};
 }

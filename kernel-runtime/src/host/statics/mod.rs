@@ -1,28 +1,24 @@
 //! Statics that live on each device, where kernels and the host both reach them.
-//!
-//! A device holds one master copy of each value. Each loaded kernel has its own copy of the whole
-//! static in its constant bank. There a global's address is set once, and a constant's value is
-//! copied from the master before a launch whenever the master has been written since.
 
-use super::allocation::{Access, Allocation, Mode};
-use super::backend::{Backing, Placement};
+mod link;
+
+pub use link::Declared;
+pub(super) use link::{Used, link};
+
+use super::allocation::{Allocation, Mode};
 use super::error::Located;
-use super::function::Library;
-use super::graph::Command;
-use super::queue::Queue;
-use super::{Error, Result, Stream, driver, lock, transfer};
+use super::{Result, Stream, transfer};
 use crate::call::key_of;
 use crate::lower::on_device;
 use crate::{DevicePtr, Element, Pod, Slot, sim};
 use kernel_image::abi::SYMBOL_MAGIC;
-use kernel_image::{Instance, Key};
 use std::alloc::Layout;
 use std::any::TypeId;
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::mem::{MaybeUninit, offset_of};
 use std::ops::{Deref, Index};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// Declares statics that live on the device. Each is a [`Global`] or a [`Constant`].
 ///
@@ -52,55 +48,12 @@ macro_rules! device_static {
                 type Static = $crate::$kind<$type>;
             }
             static __INITIAL: $type = $value;
-            #[allow(unexpected_cfgs)]
-            const _: () = {
-                $crate::__private::inventory::submit! {
-                    $crate::$kind::<$type>::declare::<__Key>(::core::stringify!($name), &__INITIAL)
-                }
-            };
+            static __DECLARED: $crate::__private::Declared =
+                $crate::$kind::<$type>::declare::<__Key>(::core::stringify!($name), &__INITIAL);
+            $crate::__at_startup!(__DECLARED.register());
             $crate::$kind::<$type>::declared::<__Key>()
         };
     )*};
-}
-
-/// What [`device_static!`] registers.
-pub struct Declared {
-    name: &'static str,
-    id: TypeId,
-    constant: bool,
-    /// Where the address or the value lies in the static.
-    offset: usize,
-    layout: Layout,
-    initial: &'static [u8],
-}
-
-inventory::collect!(Declared);
-
-impl Declared {
-    const fn new<K: 'static, T: Element>(
-        name: &'static str,
-        constant: bool,
-        offset: usize,
-        initial: &'static T,
-    ) -> Self {
-        let first = std::ptr::from_ref(initial).cast();
-        // SAFETY: an element has no padding.
-        let initial = unsafe { std::slice::from_raw_parts(first, size_of::<T>()) };
-        Self { name, id: TypeId::of::<K>(), constant, offset, layout: Layout::new::<T>(), initial }
-    }
-
-    fn find(key: Key) -> Result<&'static Self> {
-        let unknown = || Error::Invalid("a device static was not made by `device_static!`".into());
-        inventory::iter::<Self>().find(|it| key_of(it.id) == key).ok_or_else(unknown)
-    }
-
-    fn master(&self, library: &Library, queue: &Arc<Queue>) -> Result<Arc<Allocation>> {
-        library.statics.get(key_of(self.id), || {
-            let master = Allocation::new(queue, self.layout, Placement::Device)?;
-            transfer::write(queue, self.initial, master.whole(Mode::Replace))?;
-            Ok(master)
-        })
-    }
 }
 
 /// The start of each static, by which the compiler knows it.
@@ -183,7 +136,7 @@ impl<T: Pod> Global<T> {
     fn as_ptr(&self) -> *mut T {
         if on_device() {
             // SAFETY: the host set the address before the kernel's first launch.
-            DevicePtr::new(unsafe { *self.address.get() }).as_ptr()
+            DevicePtr::new(unsafe { *borrow(self.address.get()) }).as_ptr()
         } else {
             self.header.simulated(Layout::new::<T>()).cast()
         }
@@ -197,7 +150,7 @@ impl<T: Pod> Deref for Global<T> {
     #[track_caller]
     fn deref(&self) -> &Slot<T> {
         // SAFETY: the launch keeps the value alive, and a slot has `T`'s layout.
-        unsafe { &*self.as_ptr().cast() }
+        unsafe { borrow(self.as_ptr().cast()) }
     }
 }
 
@@ -207,7 +160,7 @@ impl<T: Pod, const N: usize> Global<[T; N]> {
     #[track_caller]
     pub fn slots(&self) -> &[Slot<T>; N] {
         // SAFETY: the launch keeps the value alive, and a slot has `T`'s layout.
-        unsafe { &*self.as_ptr().cast() }
+        unsafe { borrow(self.as_ptr().cast()) }
     }
 }
 
@@ -257,7 +210,17 @@ impl<T: Element> Deref for Constant<T> {
             false => self.header.simulated(Layout::new::<T>()).cast(),
         };
         // SAFETY: the host put a valid value there, and nothing writes it during the launch.
-        unsafe { &*value }
+        unsafe { borrow(value) }
+    }
+}
+
+/// `&*pointer`, without the checks that a dev build would put into the kernel.
+#[inline(always)]
+unsafe fn borrow<'a, T>(pointer: *mut T) -> &'a T {
+    #[allow(clippy::transmute_ptr_to_ref)]
+    // SAFETY: the caller vouches for the value.
+    unsafe {
+        std::mem::transmute(pointer)
     }
 }
 
@@ -303,88 +266,4 @@ impl<T> std::fmt::Debug for Symbol<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Symbol<{}> on {}", std::any::type_name::<T>(), self.stream.info())
     }
-}
-
-/// A static that one loaded kernel uses.
-pub(super) struct Used {
-    pub name: &'static str,
-    pub key: Key,
-    master: Arc<Allocation>,
-    /// The size to count indices in, for the simulator's reports.
-    element: usize,
-    /// For a constant: the kernel's copy, and the master's version that it holds.
-    copy: Option<(Arc<Allocation>, Mutex<u64>)>,
-}
-
-impl Used {
-    /// What the kernel reaches.
-    pub fn access(&self) -> Access<'_> {
-        let whole = match &self.copy {
-            Some((copy, _)) => copy.whole(Mode::Read),
-            None => self.master.whole(Mode::Update),
-        };
-        Access { element: self.element, ..whole }
-    }
-
-    /// What brings a constant's copy up to date.
-    pub fn refresh_command(&self) -> Option<Command> {
-        let (copy, _) = self.copy.as_ref()?;
-        Some(Command::copy(self.master.whole(Mode::Read), copy.whole(Mode::Replace)))
-    }
-
-    /// Queues that command if the copy is stale.
-    pub fn refresh(&self, queue: &Arc<Queue>) -> Result<()> {
-        let Some((_, held)) = &self.copy else { return Ok(()) };
-        let (mut held, version) = (lock(held), self.master.history.version());
-        if *held != version {
-            self.refresh_command().expect("it is a constant").submit(queue)?;
-            *held = version;
-        }
-        Ok(())
-    }
-}
-
-/// Connects a kernel that is being loaded to the statics that it uses.
-pub(super) fn link(
-    instance: Option<&Instance>,
-    code: Option<driver::Function>,
-    library: &Library,
-    queue: &Arc<Queue>,
-) -> Result<Vec<Used>> {
-    let symbols: Vec<_> = match instance {
-        Some(instance) => instance.symbols.iter().map(|it| (it.key, it.name.as_str())).collect(),
-        // Only the compiler can tell which a kernel uses.
-        None => inventory::iter::<Declared>().map(|it| (key_of(it.id), it.name)).collect(),
-    };
-    let mut all = Vec::new();
-    for (key, variable) in symbols {
-        let declared = Declared::find(key)?;
-        let &Declared { name, constant, offset, layout, .. } = declared;
-        if layout.size() == 0 {
-            continue;
-        }
-        let master = declared.master(library, queue)?;
-        let copy = match code {
-            Some(code) => {
-                let bytes = if constant { layout.size() } else { size_of::<u64>() };
-                let (address, size) = code.variable(variable)?;
-                assert!(offset + bytes <= size, "the module holds the whole of `{name}`");
-                let field =
-                    Allocation::of(queue, Backing::Borrowed, address + offset as u64, bytes);
-                if !constant {
-                    let address = master.address.to_le_bytes();
-                    transfer::write(queue, &address, field.whole(Mode::Replace))?;
-                    // Launches on other streams do not wait for this write.
-                    queue.lane.drain()?;
-                }
-                constant.then_some(field)
-            }
-            None => {
-                constant.then(|| Allocation::new(queue, layout, Placement::Device)).transpose()?
-            }
-        };
-        let copy = copy.map(|copy| (copy, Mutex::new(0)));
-        all.push(Used { name, key, master, element: layout.align(), copy });
-    }
-    Ok(all)
 }
