@@ -9,7 +9,9 @@ use std::ops::Add;
 /// The instructions, without operands, of the kernel's variant for `device`.
 fn instructions(device: &Device, call: &impl Call) -> Vec<&'static str> {
     let ptx = device.kernel_info(call).unwrap().ptx.expect("this build compiles kernels");
-    let statements = ptx.lines().filter(|line| line.ends_with(';'));
+    // What follows the return reports panics.
+    let body = ptx.lines().take_while(|line| line.trim() != "ret;");
+    let statements = body.filter(|line| line.ends_with(';'));
     statements.filter_map(|line| line.split_whitespace().next()).collect()
 }
 
@@ -31,7 +33,8 @@ fn a_vector_moves_in_one_instruction() -> Outcome {
         let device = Device::simulator();
         let (a, mut sums) = (device.zeros::<V>(1)?, device.zeros::<V>(1)?);
         let code = instructions(&device, &add(&a, &a, &mut sums));
-        assert_counts(&code, &[("ld.global.nc", 2 * pieces), ("st.global", pieces), ("local", 0)]);
+        // One more load reads the stream's error code.
+        assert_counts(&code, &[("ld.global", 2 * pieces + 1), ("st.global", pieces), ("local", 0)]);
         Ok(())
     }
     check::<Vector1<u32>>(1)?;

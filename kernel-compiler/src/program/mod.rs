@@ -102,6 +102,13 @@ fn portable_maths(
         .instructions()
         .filter(|load| load.opcode() == Opcode::Load)
         .for_each(Value::clear_volatile);
+    for function in module.functions().filter(|function| !function.is_declaration()) {
+        function.set_property(substitute::IN_PORTABLE, "");
+        // The reduction of huge angles is long and rare, and each sine and cosine calls it.
+        if names::path(&function.name()) == "libm::math::rem_pio2_large::rem_pio2_large" {
+            function.add_flag("noinline");
+        }
+    }
     for function in roots.iter().filter_map(|root| module.function(root)) {
         function.set_name(&format!(
             "{MATH}{}",

@@ -8,6 +8,8 @@ pub type Replacement = fn(&str) -> Option<String>;
 /// The prefix of a maths function's new name. libdevice's name for it follows.
 pub const MATH: &str = "kernel.math.";
 pub const PORTABLE: &str = "kernel_runtime::math::portable::";
+/// Marks the functions of the portable maths library.
+pub const IN_PORTABLE: &str = "kernel-portable-maths";
 
 const BY_PATH: [(&str, &str); 33] = [
     ("kernel_runtime::lower::operation", "operation"),

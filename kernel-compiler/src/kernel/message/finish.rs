@@ -5,6 +5,7 @@
 
 use super::{Messages, Part, calls, counts, force_inline};
 use crate::llvm::{Block, Builder, Machine, Module, Value};
+use crate::program::substitute::IN_PORTABLE;
 use kernel_image::abi::{Context, LogEntry, PAYLOAD_BYTES};
 use kernel_image::{Format, Location, Piece, Shape, Site, SiteKind};
 use std::collections::HashMap;
@@ -31,7 +32,9 @@ impl Messages {
         loop {
             let unknown = calls(module)
                 .into_iter()
-                .filter(|&call| super::is_panic(call) && lines(call).is_none());
+                .filter(|&call| super::is_panic(call) && lines(call).is_none())
+                // These checks never fail, so their lines are not worth a copy for each caller.
+                .filter(|call| call.function().property(IN_PORTABLE).is_none());
             if unknown.filter(|call| force_inline(call.function())).count() == 0 {
                 return Ok(());
             }
