@@ -104,8 +104,7 @@ fn portable_maths(
         .for_each(Value::clear_volatile);
     for function in module.functions().filter(|function| !function.is_declaration()) {
         function.set_property(substitute::IN_PORTABLE, "");
-        // The reduction of huge angles is long and rare, and each sine and cosine calls it.
-        if names::path(&function.name()) == "libm::math::rem_pio2_large::rem_pio2_large" {
+        if substitute::OUT_OF_LINE.contains(&&*names::path(&function.name())) {
             function.add_flag("noinline");
         }
     }

@@ -11,6 +11,17 @@ pub const PORTABLE: &str = "kernel_runtime::math::portable::";
 /// Marks the functions of the portable maths library.
 pub const IN_PORTABLE: &str = "kernel-portable-maths";
 
+/// Long functions that other portable ones call from many places.
+pub const OUT_OF_LINE: [&str; 7] = [
+    "libm::math::rem_pio2_large::rem_pio2_large",
+    "libm::math::j0::j0",
+    "libm::math::j0::y0",
+    "libm::math::j1::j1",
+    "libm::math::j1::y1",
+    "libm::math::jn::jn",
+    "libm::math::jn::yn",
+];
+
 const BY_PATH: [(&str, &str); 33] = [
     ("kernel_runtime::lower::operation", "operation"),
     ("core::panicking::panic_fmt", "panic"),

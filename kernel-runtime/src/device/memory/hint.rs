@@ -41,15 +41,15 @@ macro_rules! pieces {
         let mut at = 0;
         while at < const { size_of::<P>() } {
             macro_rules! emit {
-                        ($body:expr) => {
-                            gpu!((); concat!(
-                                "ir %generic = getelementptr inbounds i8, ptr %0, i64 %2\n",
-                                "%global = addrspacecast ptr %generic to ptr addrspace(1)\n",
-                                "%local = getelementptr inbounds i8, ptr %1, i64 %2\n",
-                                $body, "\nret void"
-                            ), $global, $local, at)
-                        };
-                    }
+                            ($body:expr) => {
+                                gpu!((); concat!(
+                                    "ir %generic = getelementptr inbounds i8, ptr %0, i64 %2\n",
+                                    "%global = addrspacecast ptr %generic to ptr addrspace(1)\n",
+                                    "%local = getelementptr inbounds i8, ptr %1, i64 %2\n",
+                                    $body, "\nret void"
+                                ), $global, $local, at)
+                            };
+                        }
             if const { P::ALIGN >= 16 } {
                 emit!($piece!($hint))
             } else if const { P::ALIGN == 8 } {

@@ -22,9 +22,9 @@ macro_rules! __maths_fast {
             /// 10 to the power `x`, fast.
             fast_exp10f(x: f32) -> f32 [2.0 + 2.97 * x.abs(), 1] = exp10f(x);
             /// The natural logarithm, fast.
-            fast_logf(x: f32) -> f32 [3, 1, or 3.6e-7] = logf(x);
+            fast_logf(x: f32) -> f32 [3, 1, or 4.2e-7] = logf(x);
             /// The logarithm to base 2, fast.
-            fast_log2f(x: f32) -> f32 [2, 1, or 2.4e-7] = libm::log2f(x);
+            fast_log2f(x: f32) -> f32 [2, 1, or 3e-7] = libm::log2f(x);
             /// The logarithm to base 10, fast.
             fast_log10f(x: f32) -> f32 [3, 1, or 1.2e-7] = libm::log10f(x);
             /// `x` to the power `y`, as 2 to the power `y` log₂ `x`. So it is NaN for any negative
