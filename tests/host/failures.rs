@@ -139,8 +139,27 @@ on_both! {
             return Ok(());
         }
         let text = rerun_on(device, "failures::a_panic_that_nobody_waited_for_is_printed", &[]);
-        assert_eq!(text.matches("dropped before any call waited").count(), 2, "{text}");
+        assert_eq!(text.matches("ended before any call waited").count(), 2, "{text}");
         assert!(text.contains("index is 4321") && text.contains("index is 8765"), "{text}");
+    }
+
+    fn a_stream_that_is_never_dropped_speaks_at_exit(device) {
+        if is_rerun() {
+            let (failed, unfinished, clean) = (device.stream()?, device.stream()?, device.stream()?);
+            let mut x = device.zeros(1)?;
+            clean.launch(1, step(0, 1, 1, &mut x))?;
+            clean.synchronize()?;
+            unfinished.launch(1, step(0, 1, 1, &mut x))?;
+            launch_failure(&failed, 0, 4321, &mut x)?;
+            // This waits for the kernel and does not report its failure.
+            clean.fill(&mut x, 0)?;
+            clean.synchronize()?;
+            std::mem::forget((failed, unfinished, clean));
+            return Ok(());
+        }
+        let text = rerun_on(device, "failures::a_stream_that_is_never_dropped_speaks_at_exit", &[]);
+        assert_eq!(text.matches("index is 4321").count(), 1, "{text}");
+        assert_eq!(text.matches("kernels that no call waited for").count(), 1, "{text}");
     }
 }
 

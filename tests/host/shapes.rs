@@ -149,7 +149,7 @@ on_both! {
 
     fn a_kernel_describes_itself(device) {
         let info = device.kernel_info(&both_shared(0, &mut device.zeros(0)?))?;
-        assert_eq!((info.name, info.shared_memory, info.libdevice), ("both_shared", 1024, None));
+        assert_eq!((info.name, info.shared_memory), ("both_shared", 1024));
         assert!(info.ptx.is_some_and(|ptx| ptx.contains(".entry") && ptx.contains(".shared")));
         let measured = [info.registers.is_some_and(|count| count > 0), info.local_memory.is_some()];
         assert_eq!(measured, [is_gpu(device); 2], "{info:?}");

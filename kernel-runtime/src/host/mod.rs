@@ -11,6 +11,7 @@ mod device;
 mod driver;
 mod error;
 mod event;
+mod exit;
 mod function;
 mod graph;
 mod grid;

@@ -9,7 +9,7 @@ use super::event::Awaited;
 use super::function::Functions;
 use super::health::Health;
 use super::track::{self, Need, Peers};
-use super::{Result, lock};
+use super::{Error, Result, lock};
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -97,6 +97,15 @@ impl Queue {
     /// Whether some of the work so far may turn out to have failed.
     pub fn is_doubtful(&self) -> bool {
         self.risk.load(Relaxed) > self.checked()
+    }
+
+    pub fn ends_with(&self, ticket: Ticket) -> bool {
+        self.submitted.load(Acquire) == ticket
+    }
+
+    /// A failure that has already happened. This never blocks.
+    pub fn known_failure(&self) -> Option<Error> {
+        self.health.try_lock().ok()?.failure()
     }
 
     #[inline]
@@ -235,6 +244,9 @@ impl Queue {
 
     /// Waits for the work with `ticket`, and reports a failure.
     pub fn wait_for(&self, ticket: Ticket) -> Result<()> {
+        if self.ends_with(ticket) {
+            return self.wait();
+        }
         self.fence_after(ticket)?.reach()?;
         self.settle(ticket)
     }

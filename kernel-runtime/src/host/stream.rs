@@ -6,7 +6,7 @@ use super::error::Located;
 use super::function::Library;
 use super::graph::{Command, Recording};
 use super::queue::Queue;
-use super::{DeviceInfo, Error, Result};
+use super::{DeviceInfo, Error, Result, exit};
 use std::fmt;
 use std::sync::Arc;
 
@@ -27,12 +27,15 @@ struct Handle {
     recording: Option<(Stream, Recording)>,
 }
 
+pub(super) const UNSEEN: &str = "error on a stream that ended before any call waited for it";
+
 impl Drop for Handle {
     fn drop(&mut self) {
-        if self.recording.is_none()
-            && let Err(error) = self.queue.close()
-        {
-            eprintln!("error on a stream that was dropped before any call waited for it: {error}");
+        if self.recording.is_none() {
+            exit::closed(&self.queue);
+            if let Err(error) = self.queue.close() {
+                eprintln!("{UNSEEN}: {error}");
+            }
         }
     }
 }
@@ -40,6 +43,7 @@ impl Drop for Handle {
 impl Stream {
     pub(super) fn new(backend: &Arc<Backend>, library: Arc<Library>, priority: u8) -> Result<Self> {
         let queue = Queue::new(backend, priority)?;
+        exit::opened(&queue);
         Ok(Self(Arc::new(Handle { queue, library, recording: None })))
     }
 

@@ -263,7 +263,11 @@ impl<'a> Loan<'a> {
             let state = access.allocation.history.state(&mut order);
             state.check_not_lent(access.writes())?;
             state.lent += if access.writes() { -1 } else { 1 };
-            state.eager = EAGER_USES;
+            // With fences, the host's next wait will not include what is queued behind its work.
+            let overtaken = |used: &Use| used.is_pending() && !used.queue.ends_with(used.ticket);
+            if state.uses.iter().any(|used| used.conflicts(access) && overtaken(used)) {
+                state.eager = EAGER_USES;
+            }
             Self(access.allocation)
         };
         pending(access)?.iter().try_for_each(|(queue, ticket)| queue.wait_for(*ticket))?;

@@ -238,6 +238,22 @@ fn pipeline(
     Ok(serial / overlapped)
 }
 
+/// Microseconds until a small kernel is done while a large one fills the GPU.
+fn latency(device: &Device, priority: u8) -> Result<f64, Error> {
+    const LEN: usize = 1 << 24;
+    let (urgent, x) = (device.stream_with_priority(priority)?, device.upload(&random(LEN))?);
+    let mut y = device.uninit(LEN)?;
+    let sample = |_| {
+        device.launch(LEN, scramble(400, &x, &mut y))?;
+        let start = Instant::now();
+        urgent.launch(1, nothing())?;
+        urgent.synchronize()?;
+        let microseconds = start.elapsed().as_secs_f64() * 1e6;
+        device.synchronize().map(|()| microseconds)
+    };
+    (0..11).map(sample).collect::<Result<_, _>>().map(median)
+}
+
 fn main() -> Result<(), Error> {
     const LEN: usize = 1 << 26;
     let bench = Bench { device: Device::gpu(0)?, raw: raw::Stream::new() };
@@ -250,5 +266,9 @@ fn main() -> Result<(), Error> {
     let gain = pipeline(&bench, &input, &mut output)?;
     println!("\nPinned copies run at {up:.1} GB/s up and {down:.1} GB/s down.");
     println!("Three streams are {gain:.2} times as fast as one.");
+    let (usual, high) = (latency(&bench.device, 0)?, latency(&bench.device, 5)?);
+    println!(
+        "Behind a large kernel a small one takes {usual:.0} µs, or {high:.0} µs with priority."
+    );
     Ok(())
 }

@@ -21,6 +21,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 const SMALL_UPLOAD: usize = 64 << 10;
 const STAGING: usize = 4 * SMALL_UPLOAD;
 
+/// From this size on, an allocation first asks whether there is room.
+const LARGE: usize = 4 << 30;
+
 /// The part of a context that describes the log.
 const LOG: Range<usize> =
     offset_of!(abi::Context, log)..offset_of!(abi::Context, log_dropped) + size_of::<u64>();
@@ -76,6 +79,14 @@ impl Lane {
     /// `None` if there is no room.
     pub fn allocate(&self, layout: Layout, at: Placement) -> Result<Option<(Backing, u64)>> {
         let padded = layout.size() + if layout.align() > ALIGN { layout.align() } else { 0 };
+        // The pool would take all the memory that there is before it gave up.
+        let too_large = || self.gpu.context.free_memory().map(|free| padded > free);
+        if at == Placement::Device && padded >= LARGE && too_large()? {
+            self.drain()?;
+            if too_large()? {
+                return Ok(None);
+            }
+        }
         let host = |memory: HostMemory| (memory.address(), Backing::Host(memory));
         let attempt = || match at {
             Placement::Device => self.stream.allocate(padded).map(|at| (at, Backing::Pooled(at))),

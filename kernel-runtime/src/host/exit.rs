@@ -1,0 +1,41 @@
+//! Speaks up for streams that are never dropped: those in statics, or alive at `process::exit`.
+
+use super::lock;
+use super::queue::Queue;
+use std::io::Write;
+use std::sync::{Arc, Mutex, Once, Weak};
+
+static OPEN: Mutex<Vec<Weak<Queue>>> = Mutex::new(Vec::new());
+
+pub(super) fn opened(queue: &Arc<Queue>) {
+    unsafe extern "C" {
+        safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
+    }
+    static REGISTER: Once = Once::new();
+    REGISTER.call_once(|| _ = atexit(report));
+    lock(&OPEN).push(Arc::downgrade(queue));
+}
+
+pub(super) fn closed(queue: &Arc<Queue>) {
+    let mut open = lock(&OPEN);
+    if let Some(index) = open.iter().rposition(|it| it.as_ptr() == Arc::as_ptr(queue)) {
+        open.swap_remove(index);
+    }
+}
+
+/// It waits for nothing and calls no driver, since other threads may be anywhere by now.
+extern "C" fn report() {
+    let Ok(open) = OPEN.try_lock() else { return };
+    let mut unknown = false;
+    // While the list is locked, each stream in it still owns its queue.
+    for queue in open.iter().filter_map(Weak::upgrade).filter(|queue| queue.is_doubtful()) {
+        match queue.known_failure() {
+            Some(error) => _ = writeln!(std::io::stderr(), "{}: {error}", super::stream::UNSEEN),
+            None => unknown = true,
+        }
+    }
+    if unknown {
+        let note = "the process ended with kernels that no call waited for, which may have failed";
+        _ = writeln!(std::io::stderr(), "warning: {note}");
+    }
+}
