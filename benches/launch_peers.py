@@ -1,5 +1,6 @@
 """The cost of one launch in Numba and CuPy, measured as the `host` benchmark measures ours."""
 
+import importlib
 import statistics
 import time
 import warnings
@@ -10,9 +11,8 @@ import cupy as cp  # type: ignore[import-not-found, import-untyped, unused-ignor
 import numpy as np  # type: ignore[import-not-found, unused-ignore]
 
 # Numba's CUDA target still uses this name, which NumPy has removed.
-np.row_stack = np.vstack  # type: ignore[attr-defined, unused-ignore]
-
-from numba import cuda  # type: ignore[import-not-found, import-untyped, unused-ignore]  # noqa: E402
+vars(np)["row_stack"] = np.vstack
+cuda = importlib.import_module("numba.cuda")
 
 LENGTH = 256
 BATCHES = 11
@@ -33,7 +33,9 @@ def accumulate(x: Any, y: Any) -> None:
         y[i] += x[i]
 
 
-def report(name: str, launch: Callable[[], object], result: Callable[[], Any], data: Any) -> None:
+def report(
+    name: str, launch: Callable[[], object], result: Callable[[], Any], data: Any
+) -> None:
     """Prints the median cost of `launch`, which adds `data` to `result` once."""
     samples = []
     for _ in range(BATCHES + 1):
@@ -52,12 +54,15 @@ def main() -> None:
     warnings.filterwarnings("ignore", message=".*Grid size.*")
     data = np.random.default_rng(0).integers(0, 2**32, LENGTH, dtype=np.uint32)
     card = cp.cuda.runtime.getDeviceProperties(0)["name"].decode()
-    print(f"{card}: median microseconds for a launch with two buffers\n\n| Peer | Time |\n|---|---|")
+    print(f"{card}: median microseconds for a launch with two buffers\n")
+    print("| Peer | Time |\n|---|---|")
 
     x, y, z = cp.asarray(data), cp.zeros(LENGTH, "u4"), cp.zeros(LENGTH, "u4")
     raw, arguments = cp.RawKernel(SOURCE, "accumulate"), (x, y, np.uint32(LENGTH))
     report("CuPy `RawKernel`", lambda: raw((1,), (LENGTH,), arguments), y.get, data)
-    elementwise = cp.ElementwiseKernel("uint32 x", "uint32 y", "y += x", "accumulate_each")
+    elementwise = cp.ElementwiseKernel(
+        "uint32 x", "uint32 y", "y += x", "accumulate_each"
+    )
     report("CuPy `ElementwiseKernel`", lambda: elementwise(x, z), z.get, data)
 
     a, b = cuda.to_device(data), cuda.to_device(np.zeros_like(data))

@@ -119,6 +119,14 @@ on_both! {
         device.replay(&writes)?;
         device.launch(one(), append_recorded(&mut out))?;
         assert_eq!(out.to_vec()?, [1223]);
+        let both = device.record(|stream| {
+            stream.replay(&reads)?;
+            RECORDED.on(stream)?.write(&4)?;
+            stream.launch(one(), append_recorded(&mut out))?;
+            stream.launch(one(), append_recorded(&mut out))
+        })?;
+        device.replay(&both)?;
+        assert_eq!(out.to_vec()?, [1_223_344]);
     }
 
     fn each_device_has_its_own_value(device) {

@@ -7,7 +7,7 @@ use super::grid::{Limits, Shape};
 use super::kernel_info::Resources;
 use super::queue::Queue;
 use super::statics::{self, Used};
-use super::{DeviceInfo, Error, Result, lock};
+use super::{DeviceInfo, Error, Grid, Result, lock};
 use crate::call::Kernel;
 use crate::registry::{self, Missing};
 use kernel_image::abi::MAX_STATIC_SHARED;
@@ -58,7 +58,13 @@ impl Library {
 }
 
 /// One queue's own index of the library, which a launch reads without another lock.
-pub(super) type Functions = HashMap<FunctionKey, Arc<Function>, BuildHasherDefault<Unhashed>>;
+pub(super) type Functions = HashMap<FunctionKey, Known, BuildHasherDefault<Unhashed>>;
+
+pub(super) struct Known {
+    pub function: Arc<Function>,
+    /// The last grid that passed the checks. Most launches repeat it.
+    pub last: Option<(Grid, Shape)>,
+}
 
 /// A key is already a hash.
 #[derive(PartialEq, Eq)]

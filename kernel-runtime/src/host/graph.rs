@@ -5,8 +5,9 @@ use super::backend::Lane;
 use super::error::Located;
 use super::launch::RecordedLaunch;
 use super::queue::{Queue, Work};
+use super::statics::Used;
 use super::{Error, Result, Stream, driver, lock};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, Weak};
 
 /// One step that owns all that it needs.
@@ -117,12 +118,34 @@ struct Compiled {
     current: bool,
 }
 
+/// Gives each kernel its constants before its first launch, and again after each write to one.
+fn with_refreshes(recorded: Vec<Command>) -> Vec<Command> {
+    // The copies that are up to date, by their master.
+    let mut fresh: HashMap<_, HashSet<_>> = HashMap::new();
+    let mut commands = Vec::with_capacity(recorded.len());
+    for command in recorded {
+        if let Command::Launch(launch) = &command {
+            for (master, copy) in launch.function.statics.iter().filter_map(Used::constant) {
+                let copies = fresh.entry(Arc::as_ptr(master.allocation)).or_default();
+                if copies.insert(Arc::as_ptr(copy.allocation)) {
+                    commands.push(Command::copy(master, copy));
+                }
+            }
+        } else if let Command::Copy { to, .. } = &command {
+            fresh.remove(&Arc::as_ptr(to.access().allocation));
+        }
+        commands.push(command);
+    }
+    commands
+}
+
 impl Steps {
     fn record(stream: &Stream, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Self> {
         let recorder = stream.recorder();
         let result = work(&recorder);
         let commands = recorder.recording().expect("it is a recorder").finish();
         result?;
+        let commands = with_refreshes(commands);
         let mut seen = HashSet::new();
         let accesses = commands.iter().flat_map(Command::accesses).filter(|access| {
             seen.insert((Arc::as_ptr(access.allocation), access.start, access.end, access.mode))

@@ -2,7 +2,7 @@
 
 use super::allocation::{Access, Held};
 use super::error::Located;
-use super::function::{Function, FunctionKey};
+use super::function::{Function, FunctionKey, Known};
 use super::graph::Command;
 use super::grid::Shape;
 use super::queue::Work;
@@ -54,6 +54,14 @@ struct Erased<'a> {
     arguments: &'a [Access<'a>],
 }
 
+impl<'a> Erased<'a> {
+    #[inline]
+    fn launch(&self, function: &'a Function, shape: Shape) -> Launch<'a> {
+        let &Self { body, program, arguments, .. } = self;
+        Launch { function, shape, body, program, arguments }
+    }
+}
+
 impl Stream {
     /// Queues a kernel, and returns before it runs.
     ///
@@ -86,10 +94,18 @@ impl Stream {
         }
         if !self.is_recording() {
             let submitter = &mut *queue.submitter();
-            if let Some(function) = submitter.functions.get(&FunctionKey(call.kernel.key()))
+            if let Some(Known { function, last }) =
+                submitter.functions.get_mut(&FunctionKey(call.kernel.key()))
                 && function.statics.is_empty()
             {
-                let Some(launch) = self.check(function, grid, call)? else { return Ok(()) };
+                let shape = match last {
+                    Some((same, shape)) if same == grid => *shape,
+                    _ => match self.check(function, grid)? {
+                        Some(shape) => last.insert((*grid, shape)).1,
+                        None => return Ok(()),
+                    },
+                };
+                let launch = call.launch(function, shape);
                 let accesses = call.arguments.iter().copied();
                 return queue.submit_in(&mut submitter.order, Work::Kernel, accesses, |lane| {
                     lane.launch(&launch)
@@ -102,14 +118,11 @@ impl Stream {
     /// A first launch, one that uses statics, or one that is being recorded.
     fn launch_slowly(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
         let (queue, function) = (self.queue(), self.function(call.kernel)?);
-        let Some(launch) = self.check(&function, grid, call)? else { return Ok(()) };
+        let Some(shape) = self.check(&function, grid)? else { return Ok(()) };
         if self.is_recording() {
-            for command in function.statics.iter().filter_map(|used| used.refresh_command()) {
-                self.run(command)?;
-            }
             return self.run(Command::Launch(RecordedLaunch {
                 function: function.clone(),
-                shape: launch.shape,
+                shape,
                 body: call.body.into(),
                 program: call.program,
                 arguments: call.arguments.iter().map(|access| access.hold()).collect(),
@@ -118,31 +131,24 @@ impl Stream {
         function.statics.iter().try_for_each(|used| used.refresh(queue))?;
         let statics = function.statics.iter().map(|used| used.access());
         let accesses = call.arguments.iter().copied().chain(statics);
-        queue.submit(Work::Kernel, accesses, |lane| lane.launch(&launch))
+        queue.submit(Work::Kernel, accesses, |lane| lane.launch(&call.launch(&function, shape)))
     }
 
     pub(super) fn function(&self, kernel: Kernel) -> Result<Arc<Function>> {
         let (queue, key) = (self.queue(), FunctionKey(kernel.key()));
-        if let Some(function) = queue.submitter().functions.get(&key) {
-            return Ok(function.clone());
+        if let Some(known) = queue.submitter().functions.get(&key) {
+            return Ok(known.function.clone());
         }
         let function = self.library().function(kernel, queue)?;
-        queue.submitter().functions.insert(key, function.clone());
+        queue.submitter().functions.insert(key, Known { function: function.clone(), last: None });
         Ok(function)
     }
 
     /// `None` if there are no threads.
-    #[inline]
-    fn check<'a>(
-        &self,
-        function: &'a Function,
-        grid: &Grid,
-        call: &Erased<'a>,
-    ) -> Result<Option<Launch<'a>>> {
-        let Some(shape) = grid.resolve(&function.limits, self.info())? else { return Ok(None) };
-        function.prepare(&shape, self.info())?;
-        let &Erased { body, program, arguments, .. } = call;
-        Ok(Some(Launch { function, shape, body, program, arguments }))
+    fn check(&self, function: &Function, grid: &Grid) -> Result<Option<Shape>> {
+        let shape = grid.resolve(&function.limits, self.info())?;
+        shape.iter().try_for_each(|shape| function.prepare(shape, self.info()))?;
+        Ok(shape)
     }
 
     #[cold]

@@ -52,7 +52,7 @@ impl std::panic::RefUnwindSafe for History {}
 
 struct State {
     uses: Vec<Use>,
-    /// The queue that wrote last.
+    /// The last queue of the memory's own device that wrote it.
     home: Arc<Queue>,
     /// Counts writes.
     version: u64,
@@ -94,38 +94,65 @@ impl History {
         let state = self.0.get_mut();
         let pending = state.uses.drain(..).filter(Use::is_pending);
         let pending: Vec<_> = pending.map(|used| (used.queue, used.ticket)).collect();
-        (pending.last().map_or(&state.home, |(queue, _)| queue).clone(), pending)
+        let last = pending.iter().map(|(queue, _)| queue).rfind(|queue| state.is_local(queue));
+        (last.unwrap_or(&state.home).clone(), pending)
     }
 }
 
 impl State {
+    /// False for another GPU's queue, which reaches the memory only to copy it.
+    fn is_local(&self, queue: &Queue) -> bool {
+        Arc::ptr_eq(&self.home.backend, &queue.backend)
+    }
+
+    /// Has `queue` follow the others' uses that conflict. Tells whether it reads doubtful output.
+    fn follow(&mut self, access: Access<'_>, queue: &Arc<Queue>, peers: &mut Peers) -> bool {
+        let (mut doubtful, eager) = (false, &mut self.eager);
+        self.uses.retain(|used| {
+            if Arc::ptr_eq(&used.queue, queue) {
+                return true;
+            }
+            if !used.is_pending() {
+                return false;
+            }
+            if used.conflicts(access) {
+                let inherit = used.writes && used.doubtful && access.mode != Mode::Replace;
+                doubtful |= inherit;
+                if peers.follow(&used.queue, used.ticket, inherit) {
+                    *eager = EAGER_USES;
+                }
+            }
+            // Whoever would have waited for it will wait for a write that covers and follows it.
+            !(access.writes() && access.start <= used.start && used.end <= access.end)
+        });
+        doubtful
+    }
+
     #[inline]
     fn note(&mut self, access: Access<'_>, queue: &Arc<Queue>, ticket: Ticket, doubtful: bool) {
         let (Access { start, end, .. }, writes) = (access, access.writes());
         if writes {
             self.version += 1;
-            if !Arc::ptr_eq(&self.home, queue) {
+            if !Arc::ptr_eq(&self.home, queue) && self.is_local(queue) {
                 self.home = queue.clone();
             }
         }
-        let own = |used: &Use| Arc::ptr_eq(&used.queue, queue);
-        let covered = |used: &Use| start <= used.start && used.end <= end;
-        if writes && !self.uses.iter().all(own) {
-            // Whoever would have waited for these will wait for this write, which follows them.
-            self.uses.retain(|used| own(used) || !covered(used));
-        }
         let same = |used: &&mut Use| {
-            own(used) && (used.start, used.end, used.writes) == (start, end, writes)
+            Arc::ptr_eq(&used.queue, queue)
+                && (used.start, used.end, used.writes) == (start, end, writes)
         };
-        if let Some(used) = self.uses.iter_mut().find(same) {
-            (used.ticket, used.doubtful) = (ticket, doubtful);
-            return;
+        match self.uses.iter_mut().find(same) {
+            Some(used) => (used.ticket, used.doubtful) = (ticket, doubtful),
+            None => self.add(Use { queue: queue.clone(), ticket, start, end, writes, doubtful }),
         }
+    }
+
+    fn add(&mut self, used: Use) {
         self.uses.retain(Use::is_pending);
         if self.uses.len() >= MAX_USES {
             self.merge_oldest();
         }
-        self.uses.push(Use { queue: queue.clone(), ticket, start, end, writes, doubtful });
+        self.uses.push(used);
     }
 
     /// Replaces two uses by one that spans both, which can only add waits.
@@ -209,22 +236,20 @@ pub(super) fn enter<'a>(
     accesses: impl Iterator<Item = Access<'a>> + Clone,
     peers: &mut Peers,
 ) -> Result<bool> {
-    let accesses = accesses.filter(|access| access.start < access.end);
-    let mut order = lock(&ORDER);
-    for access in accesses.clone() {
-        access.allocation.history.state(&mut order).check_not_lent(access.writes())?;
+    if accesses.size_hint().1 == Some(0) {
+        return Ok(false);
     }
-    let mut doubtful = work == Work::Kernel || work == Work::Copy && queue.is_doubtful();
+    let accesses = accesses.filter(|access| access.start < access.end);
+    let (mut order, mut shared) = (lock(&ORDER), false);
     for access in accesses.clone() {
         let state = access.allocation.history.state(&mut order);
-        for used in &state.uses {
-            if !Arc::ptr_eq(&used.queue, queue) && used.conflicts(access) && used.is_pending() {
-                let inherit = used.writes && used.doubtful && access.mode != Mode::Replace;
-                doubtful |= inherit;
-                if peers.follow(&used.queue, used.ticket, inherit) {
-                    state.eager = EAGER_USES;
-                }
-            }
+        state.check_not_lent(access.writes())?;
+        shared |= state.uses.iter().any(|used| !Arc::ptr_eq(&used.queue, queue));
+    }
+    let mut doubtful = work == Work::Kernel || work == Work::Copy && queue.is_doubtful();
+    if shared {
+        for access in accesses.clone() {
+            doubtful |= access.allocation.history.state(&mut order).follow(access, queue, peers);
         }
     }
     let mut fence = false;

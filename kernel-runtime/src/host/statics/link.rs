@@ -83,18 +83,19 @@ impl Used {
         Access { element: self.element, ..whole }
     }
 
-    /// What brings a constant's copy up to date.
-    pub fn refresh_command(&self) -> Option<Command> {
+    /// For a constant, the master and the kernel's copy.
+    pub fn constant(&self) -> Option<(Access<'_>, Access<'_>)> {
         let (copy, _) = self.copy.as_ref()?;
-        Some(Command::copy(self.master.whole(Mode::Read), copy.whole(Mode::Replace)))
+        Some((self.master.whole(Mode::Read), copy.whole(Mode::Replace)))
     }
 
-    /// Queues that command if the copy is stale.
+    /// Brings a constant's copy up to date, if it is stale.
     pub fn refresh(&self, queue: &Arc<Queue>) -> Result<()> {
         let Some((_, held)) = &self.copy else { return Ok(()) };
         let (mut held, version) = (lock(held), self.master.history.version());
         if *held != version {
-            self.refresh_command().expect("it is a constant").submit(queue)?;
+            let (master, copy) = self.constant().expect("it has a copy");
+            Command::copy(master, copy).submit(queue)?;
             *held = version;
         }
         Ok(())
