@@ -34,6 +34,7 @@ pub(super) fn install() {
         match (here().try_worker(), info.location()) {
             (Some(worker), Some(at)) if !here().yielder.get().is_null() => {
                 let location = Location { file: at.file().into(), line: at.line() };
+                let location = crate::report::users_line(worker.crew.job.instance, location);
                 report(worker, info.payload(), location);
             }
             _ => previous(info),

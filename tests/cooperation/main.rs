@@ -1,0 +1,3 @@
+//! Threads that work together, and the simulator that checks them.
+
+mod bugs;
