@@ -1,12 +1,35 @@
 //! A kernel's signature, sorted into what the expansion needs.
 
 use crate::attr::Options;
+use proc_macro2::TokenStream;
 use quote::format_ident;
+use syn::parse::{Parse, ParseStream};
 use syn::visit::Visit;
-use syn::{FnArg, Ident, ItemFn, Pat, PatType, Safety, Type, TypeReference};
+use syn::{
+    Attribute, FnArg, Ident, Pat, PatType, Safety, Signature, Type, TypeReference, Visibility,
+};
+
+/// A function whose body stays as tokens, so that rustc alone reports what is wrong in it.
+pub struct Function {
+    pub attrs: Vec<Attribute>,
+    pub vis: Visibility,
+    pub sig: Signature,
+    pub block: TokenStream,
+}
+
+impl Parse for Function {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        let attrs = input.call(Attribute::parse_outer)?;
+        let (vis, sig) = (input.parse()?, input.parse()?);
+        if input.peek(syn::Token![;]) {
+            return Err(input.error("no body"));
+        }
+        Ok(Self { attrs, vis, sig, block: input.parse()? })
+    }
+}
 
 pub struct Kernel {
-    pub function: ItemFn,
+    pub function: Function,
     pub options: Options,
     pub params: Vec<Param>,
 }
@@ -18,7 +41,7 @@ pub struct Param {
 }
 
 impl Kernel {
-    pub fn new(function: ItemFn, options: Options) -> Self {
+    pub fn new(function: Function, options: Options) -> Self {
         let typed = function.sig.inputs.iter().filter_map(|input| match input {
             FnArg::Typed(typed) => Some(typed),
             FnArg::Receiver(_) => None,

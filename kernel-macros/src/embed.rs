@@ -1,6 +1,6 @@
 //! Puts the crate's compiled kernels, or their build errors, into an expansion.
 
-use kernel_compiler::{Diagnostic, Invocation, Outcome};
+use kernel_compiler::{Declared, Diagnostic, Invocation, Outcome};
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::quote;
 use std::sync::{LazyLock, OnceLock};
@@ -44,7 +44,15 @@ pub fn image(rt: &Path, kernel: Option<&Ident>) -> TokenStream {
     };
     let span = kernel.map_or_else(Span::call_site, Ident::span);
     let errors = outcome.errors.iter().filter(belongs_here);
-    let errors = errors.map(|error| Error::new(span, &error.message).into_compile_error());
+    let errors = errors.map(|Diagnostic { kernel, message }| match kernel {
+        Some(declared) if declared.unit == unit => Error::new(span, message),
+        Some(Declared { file, line, .. }) => {
+            let note = format!("it is declared at {file}:{line}, and this crate launches it");
+            Error::new(Span::call_site(), format!("{message}\n{note}"))
+        }
+        None => Error::new(Span::call_site(), message),
+    });
+    let errors = errors.map(Error::into_compile_error);
 
     // Reading the settings here makes cargo rebuild when they change.
     let settings = kernel_compiler::SETTINGS;

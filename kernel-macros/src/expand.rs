@@ -4,19 +4,25 @@
 //! `prepare` has the kernel's own generics and no others, so the closure's type is the kernel's
 //! instance whatever kinds of buffer the host passes.
 
-use crate::ast::{Contents, Kernel, Param};
+use crate::ast::{Contents, Function, Kernel, Param};
 use crate::embed;
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{GenericParam, Generics, Ident, ItemFn, Path, TypeImplTrait, parse_quote};
+use syn::{GenericParam, Generics, Ident, Path, TypeImplTrait, parse_quote};
 
 pub fn kernel(kernel: &Kernel) -> TokenStream {
     let rt = &kernel.options.runtime.clone().unwrap_or_else(embed::runtime_path);
-    let ItemFn { attrs, vis, sig, block, .. } = &kernel.function;
+    let Function { attrs, vis, sig, block, .. } = &kernel.function;
     let name = &sig.ident;
+    // The user's function keeps its name for debuggers, unless that would hide a parameter.
+    let mut inner = sig.clone();
+    if kernel.params.iter().any(|param| param.name == *name) {
+        inner.ident = local("__kernel");
+    }
+    let inner_name = &inner.ident;
     let unsafety = kernel.is_unsafe().then(|| quote!(unsafe));
 
     let generics = bounded_generics(kernel, rt);
@@ -33,7 +39,7 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
     let host_params = kernel.params.iter().map(|param| host_param(param, rt));
     let raw_params = kernel.params.iter().map(|param| raw_param(param, rt));
     let arguments = kernel.params.iter().map(|param| argument(param, rt));
-    let copies = kernel.params.iter().map(raw_name).map(|name| quote!(let mut #name = #name;));
+    let copies = kernel.params.iter().map(|Param { name, .. }| quote!(let mut #name = #name;));
     let accesses: Vec<_> = (0..references.len()).map(|n| local(&format!("access_{n}"))).collect();
     let binds = references.iter().zip(&accesses).map(|(param, access)| bind(param, access, rt));
 
@@ -53,7 +59,7 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
         #where_clause
         {
             #[inline]
-            #sig #block
+            #inner #block
 
             #[allow(unused_mut, unused_unsafe, clippy::too_many_arguments)]
             fn __prepare #generics (#(#raw_params),*)
@@ -65,7 +71,7 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
                         unsafe { #rt::__gpu!((); "declare", #declaration) }
                     }
                     #(#copies)*
-                    unsafe { #name #turbofish (#(#arguments),*) }
+                    unsafe { #inner_name #turbofish (#(#arguments),*) }
                 };
                 (#rt::__private::Kernel::of(&#body, #declaration), #body)
             }
@@ -82,7 +88,7 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
 /// A function that takes anything, so that a bad signature gives no more errors where it is used.
 pub fn stub(kernel: &Kernel) -> TokenStream {
     let rt = &kernel.options.runtime.clone().unwrap_or_else(embed::runtime_path);
-    let ItemFn { attrs, vis, sig, block, .. } = &kernel.function;
+    let Function { attrs, vis, sig, block, .. } = &kernel.function;
     let (name, generics, where_clause) = (&sig.ident, &sig.generics, &sig.generics.where_clause);
     let params = kernel.params.iter().map(|param| match param.reference() {
         Some(_) => quote!(_: impl ::core::marker::Sized),
@@ -107,13 +113,6 @@ pub fn stub(kernel: &Kernel) -> TokenStream {
 /// A name that the user's code can't collide with.
 fn local(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
-}
-
-/// A parameter's name inside `prepare`, where it must not hide a kernel of the same name.
-fn raw_name(param: &Param) -> Ident {
-    let mut name = param.name.clone();
-    name.set_span(Span::mixed_site());
-    name
 }
 
 /// The kernel's generics, with the bounds that launching needs.
@@ -186,7 +185,7 @@ fn host_param(param: &Param, rt: &Path) -> TokenStream {
 }
 
 fn raw_param(param: &Param, rt: &Path) -> TokenStream {
-    let name = &raw_name(param);
+    let name = &param.name;
     let Some(to) = param.reference() else { return by_value(name, param) };
     let target = &to.elem;
     quote!(#name: <#target as #rt::Param>::Raw)
@@ -203,7 +202,7 @@ fn bind(param: &Param, access: &Ident, rt: &Path) -> TokenStream {
 
 /// What the user's function gets, from this thread's copy of the raw value.
 fn argument(param: &Param, rt: &Path) -> TokenStream {
-    let name = raw_name(param);
+    let name = &param.name;
     match param.reference().map(|to| (to.mutability, &to.elem)) {
         Some((Some(_), target)) => quote!(<#target as #rt::ParamMut>::from_raw_mut(&mut #name)),
         Some((None, target)) => quote!(<#target as #rt::Param>::from_raw(&#name)),

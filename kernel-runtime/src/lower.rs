@@ -47,7 +47,7 @@ pub fn operation(spec: &'static str) {
 /// | `require` | `(arch: u32)`: a variant that keeps this call is not built below `arch`. |
 /// | `cooperative` | `()`: the kernel needs a cooperative launch. |
 /// | `context` | `() -> *mut Context`: the stream's `kernel_image::abi::Context`. |
-/// | `read_only` | `(*const T) -> *const T`: global memory that nothing writes during the launch. |
+/// | `read_only` | `(address: u64) -> u64`: global memory that nothing writes during the launch. |
 /// | `unroll` | `(count: u32)`: unroll the enclosing loop, fully if `count` is 0. |
 /// | `declare` | `(&Declaration)`: the kernel's name and options. |
 ///

@@ -114,13 +114,13 @@ unsafe impl<T: Element> Param for [T] {
 
     #[inline(always)]
     unsafe fn from_raw(&(first, len): &Self::Raw) -> &Self {
-        let mut first = first.as_ptr().cast_const();
+        let mut address = first.address();
         // SAFETY: the argument's access keeps these elements alive and unwritten.
         unsafe {
             if on_device() {
-                first = gpu!(*const T; "read_only", first);
+                address = gpu!(u64; "read_only", address);
             }
-            slice(first, len)
+            slice(DevicePtr::new(address), len)
         }
     }
 }
@@ -133,16 +133,20 @@ unsafe impl<T: Pod> Param for [Slot<T>] {
     #[inline(always)]
     unsafe fn from_raw(&(first, len): &Self::Raw) -> &Self {
         // SAFETY: the argument's access keeps these elements alive, and a slot has `T`'s layout.
-        unsafe { slice(first.as_ptr().cast(), len) }
+        unsafe { slice(first.cast(), len) }
     }
 }
 
 /// `slice::from_raw_parts` without the checks that a dev build would put into every kernel.
 #[inline(always)]
-unsafe fn slice<'a, T>(first: *const T, len: usize) -> &'a [T] {
+unsafe fn slice<'a, T>(first: DevicePtr<T>, len: usize) -> &'a [T] {
     #[allow(clippy::transmute_ptr_to_ref)]
     // SAFETY: the caller vouches for the elements.
     unsafe {
-        std::mem::transmute(std::ptr::slice_from_raw_parts(first, len))
+        if on_device() {
+            // So that reading a part of an aligned element still makes a wide load.
+            gpu!((); "call llvm.assume", first.address() & const { align_of::<T>() as u64 - 1 } == 0);
+        }
+        std::mem::transmute(std::ptr::slice_from_raw_parts(first.as_ptr().cast_const(), len))
     }
 }

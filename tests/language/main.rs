@@ -1,30 +1,36 @@
-#![allow(missing_docs)]
+//! Ordinary Rust in kernels: signatures, other crates, data, panics, printing and options.
+
+mod arguments;
+mod constants;
+mod crates;
+mod features;
+mod options;
+mod panics;
+mod printing;
+mod shapes;
+
 use kernel_runtime::prelude::*;
-#[kernel]
-fn saxpy(a: f32, x: &[f32], y: &[Slot<f32>]) {
-    let i = thread::global_index();
-    if i < y.len() {
-        y[i].set(a * x[i] + y[i].get());
+use kernel_runtime::{Call, Error};
+use kernel_tests::library::mapped;
+use rand::RngExt;
+
+/// Requires `f` to give the same bits in a kernel as on the host, for 200 seeded inputs.
+#[track_caller]
+fn agrees<U: Pod + std::fmt::Debug>(
+    device: &Device,
+    f: impl Fn(u64) -> U + Copy + Send + 'static,
+) -> Result<(), Error> {
+    let mut rng = kernel_tests::seeded(1);
+    let inputs: Vec<u64> = (0..8).chain((8..200).map(|_| rng.random())).collect();
+    for (&input, found) in inputs.iter().zip(mapped(device, &inputs, f)?) {
+        let expected = f(input);
+        let same = bytemuck::bytes_of(&found) == bytemuck::bytes_of(&expected);
+        assert!(same, "for {input:#x} the kernel gave {found:?}, and the host {expected:?}");
     }
+    Ok(())
 }
-#[kernel]
-pub fn pr(x: &[f32], n: usize, y: &[Slot<i32>]) {
-    let a = [n as u8; 3];
-    println!("{:n$.2} {a:?} {:?} {}", x[0], x, "hi");
-    assert_eq!(n, 3, "oh {n}");
-    dbg!(n);
-    let s: i32 = y.iter().map(|v| v.get()).sum();
-    y[1].set(s / n as i32);
-    let _ = &x[n..4];
-    u8::try_from(n).expect("no");
+
+/// The PTX that `device` would run for `call`.
+fn ptx(device: &Device, call: &impl Call) -> &'static str {
+    device.kernel_info(call).unwrap().ptx.expect("this build compiles kernels")
 }
-#[kernel]
-pub fn m(x: &[Slot<f32>]) {
-    x[0].set(x[1].get().sin() % 3.0);
-    let t = shared![f32; 4];
-    t[0].set(1.0);
-    block::sync();
-    x[2].set(warp::shuffle_down(t[1].get(), 1));
-}
-#[kernel]
-pub fn c() {}

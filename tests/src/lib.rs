@@ -2,6 +2,8 @@
 
 pub mod compare;
 
+pub mod library;
+
 /// What a test body returns.
 pub type Outcome = Result<(), Box<dyn std::error::Error>>;
 

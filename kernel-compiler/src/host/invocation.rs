@@ -7,6 +7,9 @@ use std::{env, fs};
 /// Set in each rustc that this crate starts, so that the macros there compile nothing.
 pub(crate) const NESTED: &str = "KERNEL_NESTED_BUILD";
 
+/// The compiler's folder among cargo's files. The dot keeps it apart from any program's name.
+const WORK: &str = ".kernels";
+
 /// The flags that take a value, each with its other spelling.
 const VALUED: [(&str, &str); 15] = [
     ("-C", "--codegen"),
@@ -149,13 +152,13 @@ impl Invocation {
 
     /// Where the compiler keeps its files, in a folder for each unit.
     pub(crate) fn work_root(&self) -> PathBuf {
-        self.profile_dir().unwrap_or_else(|| self.out_dir()).join("kernels")
+        self.profile_dir().unwrap_or_else(|| self.out_dir()).join(WORK)
     }
 
     /// This crate's folder. Only cargo's crates have a name that no other crate shares.
     pub(crate) fn work_dir(&self) -> PathBuf {
         let is_cargos = self.option("extra-filename").is_some();
-        let root = if is_cargos { self.work_root() } else { self.out_dir().join("kernels") };
+        let root = if is_cargos { self.work_root() } else { self.out_dir().join(WORK) };
         root.join(self.unit())
     }
 

@@ -4,12 +4,13 @@ use super::entry;
 use crate::llvm::{Frame, Machine, Module};
 use kernel_image::abi::Options;
 
-pub fn ptx(
+/// Gives everything its final name, and drops the debug info that was not asked for.
+pub fn prepare(
     module: &Module,
     machine: &Machine,
     name: &str,
     options: &Options,
-) -> Result<String, String> {
+) -> Result<(), String> {
     machine.run(module, "globaldce")?;
     let entry = entry::of(module);
     for (number, global) in module.globals().filter(|global| !global.is_declaration()).enumerate() {
@@ -22,7 +23,10 @@ pub fn ptx(
     if !options.debug && !options.line_info {
         module.strip_debug_info();
     }
-    module.verify()?;
+    module.verify()
+}
+
+pub fn ptx(module: &Module, machine: &Machine, options: &Options) -> Result<String, String> {
     if options.debug || !options.line_info {
         return machine.emit(module);
     }

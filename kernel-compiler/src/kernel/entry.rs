@@ -16,6 +16,10 @@ pub fn of(module: &Module) -> Value {
     module.function(NAME).expect("the entry is never removed")
 }
 
+pub fn is_entry(function: Value) -> bool {
+    function.name() == NAME
+}
+
 pub fn internalise(module: &Module) {
     let entry = of(module);
     module.internalise(|global| global == entry);

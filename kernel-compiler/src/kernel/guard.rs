@@ -1,10 +1,12 @@
 //! Makes a kernel do nothing when its stream has an unreported panic.
 //!
 //! The error code is loaded first but tested as late as is safe, so that the wait for it overlaps
-//! the kernel's own first loads. Up to the test a thread writes nothing, does not loop, and uses
-//! no loaded value as an address or a condition.
+//! the kernel's own first loads. Up to the test a thread writes no global memory, does not loop,
+//! and uses no loaded value as an address or a condition.
 
-use super::{entry, message};
+use super::effects::{self, is_hint, is_pure};
+use super::entry;
+use super::operations::SHARED_SPACE;
 use crate::llvm::{Block, Builder, Module, Opcode, Value};
 use std::collections::HashSet;
 
@@ -34,8 +36,11 @@ fn find_places(block: Block, loaded: &mut HashSet<Value>, places: &mut Vec<Value
     for instruction in block.instructions() {
         let depends = instruction.operands().any(|operand| loaded.contains(&operand));
         let must_wait = match instruction.opcode() {
-            Opcode::Store | Opcode::Atomic => true,
-            Opcode::Call => !instruction.callee().is_some_and(is_pure),
+            Opcode::Store => {
+                !is_shared(instruction.operand(1)) || loaded.contains(&instruction.operand(1))
+            }
+            Opcode::Atomic => true,
+            Opcode::Call => !is_pure(instruction) && !is_hint(instruction),
             Opcode::Load => depends || !instruction.is_plain(),
             _ if instruction == block.terminator() => {
                 let joins = |next: &Block| next.predecessors().len() > 1 && !is_harmless_end(*next);
@@ -46,34 +51,24 @@ fn find_places(block: Block, loaded: &mut HashSet<Value>, places: &mut Vec<Value
         if must_wait {
             return places.push(instruction);
         }
-        if depends || (instruction.opcode() == Opcode::Load && !is_argument(instruction.operand(0)))
-        {
+        if depends || (instruction.opcode() == Opcode::Load && !is_pure(instruction)) {
             loaded.insert(instruction);
         }
     }
     block.successors().into_iter().for_each(|next| find_places(next, loaded, places));
 }
 
+fn is_shared(address: Value) -> bool {
+    match address.opcode() {
+        _ if address.address_space() == SHARED_SPACE => true,
+        Opcode::Offset | Opcode::SpaceCast => is_shared(address.operand(0)),
+        _ => false,
+    }
+}
+
 /// A block that only returns, or that panics: that can't replace the record of the first panic.
 fn is_harmless_end(block: Block) -> bool {
-    let harmless = |instruction: Value| match instruction.opcode() {
-        Opcode::Store | Opcode::Atomic | Opcode::Load => false,
-        Opcode::Call => message::is_panic(instruction) || instruction.callee().is_some_and(is_pure),
-        _ => true,
-    };
-    block.successors().is_empty() && block.instructions().all(harmless)
-}
-
-fn is_pure(callee: Value) -> bool {
-    let name = callee.name();
-    let hints = ["llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias."];
-    callee.is_function()
-        && (callee.has_flag("speculatable") || hints.iter().any(|hint| name.starts_with(hint)))
-}
-
-fn is_argument(address: Value) -> bool {
-    match address.opcode() {
-        Opcode::Offset | Opcode::SpaceCast => is_argument(address.operand(0)),
-        _ => address.is_parameter(),
-    }
+    let idle = |part: Value| part == block.terminator() || is_pure(part) || is_hint(part);
+    (block.successors().is_empty() && block.instructions().all(idle))
+        || effects::panic_region(block).is_some()
 }

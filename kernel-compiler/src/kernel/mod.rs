@@ -1,7 +1,9 @@
 //! The stages that take one kernel from retargeted bitcode to PTX.
 
 mod arch;
+mod checks;
 pub mod declaration;
+mod effects;
 mod emit;
 mod entry;
 mod guard;
@@ -142,12 +144,16 @@ impl Job<'_> {
         let mut ir = Vec::new();
         for target in arch::targets(&module, options.arch).map_err(Fault::user)? {
             let module = module.clone();
-            let Some(ptx) = self.variant(&module, target, &mut messages, &mut instance)? else {
+            let machine = target.machine(!options.debug)?;
+            if !self.specialise(&module, target, &machine, &mut messages, &mut instance)? {
                 continue;
-            };
+            }
+            emit::prepare(&module, &machine, &instance.entry, options)?;
+            let text = settings.keep_ir.then(|| module.text());
+            let ptx = emit::ptx(&module, &machine, options)?;
             if instance.variants.last().is_none_or(|older| !emit::same_code(&older.ptx, &ptx)) {
                 instance.variants.push(Variant { arch: target.arch, driver: target.driver, ptx });
-                ir.extend(settings.keep_ir.then(|| module.text()));
+                ir.extend(text);
             }
         }
         instance.sites = messages.into_sites();
@@ -155,28 +161,31 @@ impl Job<'_> {
         Ok(Compiled { instance, ir })
     }
 
-    /// The PTX for one architecture, unless the kernel needs a later one.
-    fn variant(
+    /// Finishes the IR for one architecture, or says that the kernel needs a later one.
+    fn specialise(
         &self,
         module: &Module,
         target: arch::Target,
+        machine: &Machine,
         messages: &mut Messages,
         instance: &mut Instance,
-    ) -> Result<Option<String>, Fault> {
+    ) -> Result<bool, Fault> {
         let options = &self.declaration.options;
-        let machine = target.machine(!options.debug)?;
         arch::fold(module, target, options);
-        optimise(module, &machine, options.debug)?;
+        optimise(module, machine, options.debug)?;
         if !arch::meets_requirements(module) {
-            return Ok(None);
+            return Ok(false);
         }
         validate::check(module, self.bitcode, self.entry, &self.settings.unresolved)?;
         instance.cooperative |= operations::take_cooperative(module);
 
-        messages.inline_for_lines(module, &machine)?;
+        messages.inline_for_lines(module, machine)?;
         read_only::apply(module);
+        if !options.debug {
+            checks::merge(module);
+        }
         guard::insert(module);
-        messages.finish(module, &machine)?;
+        messages.finish(module, machine)?;
         entry::pass_context(module);
         statics::list(module, &mut instance.symbols);
 
@@ -195,7 +204,7 @@ impl Job<'_> {
             )));
         }
         instance.static_shared = instance.static_shared.max(shared as u32);
-        Ok(Some(emit::ptx(module, &machine, &instance.entry, options)?))
+        Ok(true)
     }
 
     fn assemble(&self, instance: &Instance) -> Result<Vec<Cubin>, String> {
@@ -219,5 +228,11 @@ fn optimise(module: &Module, machine: &Machine, debug: bool) -> Result<(), Strin
     // Even for a debugger, branches on constants must go: their other arms may be the host's.
     const FOR_DEBUGGER: &str =
         "always-inline,cgscc(inline,function(sroa,instsimplify,simplifycfg)),globaldce";
-    machine.run(module, if debug { FOR_DEBUGGER } else { "default<O3>" })
+    if debug {
+        return machine.run(module, FOR_DEBUGGER);
+    }
+    // LLVM threads no jumps for a GPU, but Rust's iterators need that to become plain loops: each
+    // makes an `Option` only to match on it. So the first round is not told of the target.
+    machine.run_untargeted(module, "thinlto-pre-link<O2>")?;
+    machine.run(module, "function(infer-address-spaces),default<O3>")
 }

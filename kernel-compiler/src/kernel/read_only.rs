@@ -23,7 +23,9 @@ fn comes_only_from(marker: Value, address: Value) -> bool {
     while let Some(value) = pending.pop() {
         match value.opcode() {
             _ if !seen.insert(value) || value.callee() == Some(marker) => {}
-            Opcode::Offset | Opcode::SpaceCast => pending.push(value.operand(0)),
+            Opcode::Offset | Opcode::SpaceCast | Opcode::IntToPointer => {
+                pending.push(value.operand(0))
+            }
             Opcode::Phi => pending.extend(value.operands()),
             Opcode::Select => pending.extend(value.operands().skip(1)),
             _ => return false,

@@ -3,7 +3,7 @@
 
 ; These stay opaque while the optimiser runs. Later stages replace them.
 declare i64 @kernel.context_address() memory(none) speculatable nounwind willreturn nosync
-declare ptr addrspace(1) @kernel.unchanging(ptr addrspace(1)) memory(none) speculatable nounwind willreturn nosync
+declare i64 @kernel.unchanging(i64) memory(none) speculatable nounwind willreturn nosync
 
 @dynamic_shared = external addrspace(3) global [0 x i8], align 128
 
@@ -18,11 +18,9 @@ define ptr @kernel.context() alwaysinline {
   ret ptr %generic
 }
 
-define ptr @kernel.read_only(ptr %data) alwaysinline {
-  %global = addrspacecast ptr %data to ptr addrspace(1)
-  %marked = call ptr addrspace(1) @kernel.unchanging(ptr addrspace(1) %global)
-  %generic = addrspacecast ptr addrspace(1) %marked to ptr
-  ret ptr %generic
+define i64 @kernel.read_only(i64 %address) alwaysinline {
+  %marked = call i64 @kernel.unchanging(i64 %address)
+  ret i64 %marked
 }
 
 define i128 @kernel.no_features() alwaysinline {

@@ -216,6 +216,9 @@ functions! {
     GetOrdering(access: Ref) -> Enum;
     CanValueUseFastMathFlags(value: Ref) -> Bool;
     SetFastMathFlags(value: Ref, flags: c_uint);
+    GetIncomingBlock(phi: Ref, index: c_uint) -> Ref;
+    SetSuccessor(terminator: Ref, index: c_uint, block: Ref);
+    InstructionRemoveFromParent(instruction: Ref);
     AddIncoming(phi: Ref, values: *const Ref, blocks: *const Ref, len: c_uint);
 
     CreateBuilderInContext(context: Ref) -> Ref;
@@ -233,7 +236,10 @@ functions! {
     BuildFreeze(builder: Ref, value: Ref, name: Text) -> Ref;
     BuildPhi(builder: Ref, ty: Ref, name: Text) -> Ref;
     BuildBr(builder: Ref, block: Ref) -> Ref;
+    BuildCondBr(builder: Ref, condition: Ref, then: Ref, otherwise: Ref) -> Ref;
+    BuildNot(builder: Ref, value: Ref, name: Text) -> Ref;
     BuildUnreachable(builder: Ref) -> Ref;
+    InsertIntoBuilder(builder: Ref, instruction: Ref);
 
     GetMDKindIDInContext(context: Ref, name: *const u8, len: c_uint) -> c_uint;
     SetMetadata(instruction: Ref, kind: c_uint, node: Ref);
@@ -249,6 +255,7 @@ functions! {
     GetMetadataKind(metadata: Ref) -> Enum;
     GetDINodeTag(node: Ref) -> u16;
     DITypeGetName(ty: Ref, len: *mut usize) -> Text;
+    DITypeGetSizeInBits(ty: Ref) -> u64;
     GetSubprogram(function: Ref) -> Ref;
     SetSubprogram(function: Ref, subprogram: Ref);
     InstructionGetDebugLoc(instruction: Ref) -> Ref;

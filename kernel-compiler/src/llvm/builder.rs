@@ -127,6 +127,22 @@ impl Builder {
         api::BuildBr(self.raw, to.0);
     }
 
+    pub fn branch_if(&self, condition: Value, then: Block, otherwise: Block) {
+        api::BuildCondBr(self.raw, condition.0, then.0, otherwise.0);
+    }
+
+    pub fn not(&self, value: Value) -> Value {
+        Value(api::BuildNot(self.raw, value.0, UNNAMED))
+    }
+
+    /// Moves `instruction` here, with its own source line.
+    pub fn take(&self, instruction: Value) {
+        let location = api::InstructionGetDebugLoc(instruction.0);
+        api::InstructionRemoveFromParent(instruction.0);
+        api::InsertIntoBuilder(self.raw, instruction.0);
+        api::InstructionSetDebugLoc(instruction.0, location);
+    }
+
     pub fn unreachable(&self) {
         api::BuildUnreachable(self.raw);
     }

@@ -66,6 +66,10 @@ impl Node {
         counted_text(|len| api::DITypeGetName(self.raw, len))
     }
 
+    pub fn is_empty(self) -> bool {
+        api::DITypeGetSizeInBits(self.raw) == 0
+    }
+
     pub fn is_pointer(self) -> bool {
         api::GetDINodeTag(self.raw) == 0x0f
     }

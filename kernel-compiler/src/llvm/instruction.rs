@@ -2,14 +2,17 @@
 
 use super::api::{self, Ref};
 use super::value::kind;
-use super::{Value, chain, counted_text};
+use super::{Builder, Value, chain, counted_text};
 use std::ptr::null;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Opcode {
     Return,
+    Branch,
     Invoke,
     Unreachable,
+    /// An integer division or remainder.
+    Divide,
     FloatRemainder,
     ShiftLeft,
     ShiftRight,
@@ -36,8 +39,10 @@ impl Opcode {
     fn new(code: u32) -> Self {
         match code {
             1 => Self::Return,
+            2 => Self::Branch,
             5 => Self::Invoke,
             7 => Self::Unreachable,
+            14 | 15 | 17 | 18 => Self::Divide,
             19 => Self::FloatRemainder,
             20 => Self::ShiftLeft,
             21 => Self::ShiftRight,
@@ -81,6 +86,18 @@ impl Block {
     /// Once for each edge.
     pub fn predecessors(self) -> Vec<Block> {
         Value(api::BasicBlockAsValue(self.0)).users().into_iter().map(Value::block).collect()
+    }
+
+    /// Tells this block's phis that what came from `old` now comes from `new`.
+    pub fn rename_predecessor(self, old: Block, new: Block) {
+        // The C API can't change a phi's block, so each is made again.
+        for phi in self.instructions().filter(|phi| phi.opcode() == Opcode::Phi) {
+            let again = Builder::before(phi).phi(phi.ty());
+            for (value, from) in phi.incoming() {
+                api::AddIncoming(again.0, &value.0, &if from == old { new.0 } else { from.0 }, 1);
+            }
+            phi.replace(again);
+        }
     }
 
     pub fn move_to(self, function: Value) {
@@ -172,8 +189,13 @@ impl Value {
         }
     }
 
-    pub fn add_incoming(self, value: Value, from: Block) {
-        api::AddIncoming(self.0, &value.0, &from.0, 1);
+    /// Each value of a phi, with the block that it comes from.
+    pub fn incoming(self) -> impl Iterator<Item = (Value, Block)> {
+        self.operands().zip((0..).map(move |n| Block(api::GetIncomingBlock(self.0, n))))
+    }
+
+    pub fn set_successor(self, index: u32, block: Block) {
+        api::SetSuccessor(self.0, index, block.0);
     }
 
     /// Tells LLVM that what this load reads does not change while the kernel runs.

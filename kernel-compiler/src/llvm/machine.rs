@@ -55,6 +55,12 @@ impl Machine {
         module.context.check(false)
     }
 
+    /// Like [`Self::run`], with the costs and limits of no machine in particular.
+    pub fn run_untargeted(&self, module: &Module, passes: &str) -> Result<(), String> {
+        passed(api::RunPasses(module.raw, c_string(passes).as_ptr(), null_mut(), self.options))?;
+        module.context.check(false)
+    }
+
     /// Runs function passes that need no target, so `function` may still be the host's.
     pub fn run_on(&self, function: Value, passes: &str) -> Result<(), String> {
         passed(api::RunPassesOnFunction(

@@ -30,6 +30,10 @@ pub fn check(entry: Value) -> Option<Vec<String>> {
 /// The path to a pointer within `node`, and the name of its type.
 fn first_pointer(node: Node, path: &str, clean: &mut HashSet<Node>) -> Option<(String, String)> {
     let name = node.name();
+    // A function passed by name is described as a pointer of size zero.
+    if node.is_pointer() && node.is_empty() {
+        return None;
+    }
     // A reference to a slice, string or trait object is described as a struct.
     if node.is_pointer() || (!node.is_field() && name.starts_with(['&', '*'])) {
         return Some((path.into(), name));

@@ -1,16 +1,20 @@
 //! Numbers the messages that survived optimisation, and writes the code that sends them.
-//!
-//! A panic's own block only claims the error code. The panics of a function that send the same
-//! kinds of value then share the code that fills in the record, so a check adds little to a kernel.
 
 use super::{Messages, Part, calls, counts, force_inline};
-use crate::llvm::{Block, Builder, Machine, Module, Value};
+use crate::kernel::entry;
+use crate::kernel::operations::CONTEXT;
+use crate::llvm::{Builder, Machine, Module, Value};
 use crate::program::substitute::IN_PORTABLE;
 use kernel_image::abi::{Context, LogEntry, PAYLOAD_BYTES};
 use kernel_image::{Format, Location, Piece, Shape, Site, SiteKind};
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::mem::offset_of;
+
+/// A call ties registers to the calling convention, and a shared block makes ptxas keep track of
+/// reconvergence on the passing side. So each site has its own copy of the code that sends, unless
+/// there are so many that the kernel would be slow to load.
+const MOST_INLINED: usize = 64;
 
 /// One thing in a payload.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,50 +48,31 @@ impl Messages {
 
     pub fn finish(&mut self, module: &Module, machine: &Machine) -> Result<(), String> {
         let context = module.context;
-        let (void, int) = (context.void(), context.int(32));
-        let mut senders = HashMap::new();
-        let mut tails: HashMap<(Value, Value), (Block, Vec<Value>)> = HashMap::new();
-        let mut text = self.library();
-        for call in calls(module) {
+        let (word, calls) = (context.int(64), calls(module));
+        let inline = calls.len() <= MOST_INLINED;
+        let (mut senders, mut text) = (HashMap::new(), self.library());
+        for call in calls {
             let (kind, payload, site) = self.number(call);
-            let (panics, builder, site) =
-                (kind == SiteKind::Panic, Builder::before(call), int.constant(site));
-            let mut operands = vec![site];
-            operands.extend(panics.then(|| {
-                builder.call(module.declare("kernel.claim", int.function(&[int])), &[site])
-            }));
-            operands.extend(payload.operands);
-            let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
+            let builder = Builder::before(call);
+            let stream = builder.call(module.declare(CONTEXT, word.function(&[])), &[]);
+            let operands =
+                [vec![stream, context.int(32).constant(site)], payload.operands].concat();
 
             let name = format!("kernel.send.{}", senders.len());
-            let sender =
-                *senders.entry((panics, payload.fields)).or_insert_with_key(|(_, fields)| {
-                    text += &sender(&name, panics, fields);
-                    module.declare(&name, void.function(&types))
-                });
-            if !panics {
-                builder.call(sender, &operands);
-                call.erase();
-                continue;
-            }
-
-            let (tail, phis) = tails.entry((call.function(), sender)).or_insert_with(|| {
-                let tail = call.function().add_block();
-                let builder = Builder::at_end(tail, call);
-                let phis: Vec<_> = types.iter().map(|&ty| builder.phi(ty)).collect();
-                builder.call(sender, &phis);
-                builder.unreachable();
-                (tail, phis)
+            let key = (kind == SiteKind::Panic, payload.fields);
+            let sender = *senders.entry(key).or_insert_with_key(|(panics, fields)| {
+                text += &sender(&name, *panics, inline, fields);
+                let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
+                module.declare(&name, context.void().function(&types))
             });
-            let block = call.block();
-            phis.iter().zip(operands).for_each(|(phi, operand)| phi.add_incoming(operand, block));
-            Builder::before(block.terminator()).branch(*tail);
-            block.instructions().last().into_iter().chain([call]).for_each(Value::erase);
+            builder.call(sender, &operands);
+            call.erase();
         }
         if senders.is_empty() {
             return Ok(());
         }
         module.link_text(&text)?;
+        entry::internalise(module);
         machine.run(module, "always-inline,globaldce")
     }
 
@@ -197,14 +182,14 @@ fn fixed_bytes(fields: &[Field]) -> u64 {
     fields.iter().map(|field| if *field == Field::Word { 8 } else { 16 }).sum()
 }
 
-/// The IR of a function that takes a site, a panic's claim, and the operands of the fields.
-fn sender(name: &str, panics: bool, fields: &[Field]) -> String {
+/// The IR of a function that takes the context, a site and the operands of the fields.
+fn sender(name: &str, panics: bool, inline: bool, fields: &[Field]) -> String {
     const AT: &str = "ptr addrspace(1)";
     let runs = fields.iter().filter(|field| **field != Field::Word).count() as u64;
     let words = (fields.len() as u64 - runs) * 8;
     let run_room = (PAYLOAD_BYTES as u64).saturating_sub(fixed_bytes(fields)) / runs.max(1) / 8 * 8;
 
-    let mut params = String::from(if panics { "i32 %site, i32 %claim" } else { "i32 %site" });
+    let mut params = String::from("i64 %context, i32 %site");
     let mut sizing = format!("%size0 = add i64 {}, {words}\n", size_of::<LogEntry>());
     let mut writing = String::new();
     for (n, field) in fields.iter().enumerate() {
@@ -235,28 +220,32 @@ fn sender(name: &str, panics: bool, fields: &[Field]) -> String {
     }
     let body = if panics {
         format!(
-            "%first = icmp eq i32 %claim, 0
+            "%first = call i1 @kernel.claim(i64 %context)
             br i1 %first, label %write, label %done
             write:
-            %at0 = call {AT} @kernel.begin_panic(i32 %site)
+            %record = call {AT} @kernel.record(i64 %context)
+            %at0 = call {AT} @kernel.begin_panic({AT} %record, i32 %site)
             {writing}
-            call void @kernel.end_panic()
+            store atomic i32 1, {AT} %record release, align 4
             br label %done
             done:
-            call void @kernel.exit()"
+            call void @kernel.exit()
+            unreachable"
         )
     } else {
         let len = fields.len();
         format!(
             "{sizing}
-            %at0 = call {AT} @kernel.begin_print(i32 %site, i64 %size{len})
+            %at0 = call {AT} @kernel.begin_print(i64 %context, i32 %site, i64 %size{len})
             %dropped = icmp eq {AT} %at0, null
             br i1 %dropped, label %done, label %write
             write:
             {writing}
             br label %done
-            done:"
+            done:
+            ret void"
         )
     };
-    format!("\ndefine void @{name}({params}) alwaysinline {{\n{body}\nret void\n}}\n")
+    let inlining = if inline { "alwaysinline" } else { "noinline" };
+    format!("\ndefine void @{name}({params}) {inlining} {{\n{body}\n}}\n")
 }

@@ -1,22 +1,18 @@
 ; Sends panics and prints to the host, in the layouts of `kernel_image::abi`.
 ; The compiler fills in each name in capitals.
 
-declare i64 @kernel.context_address()
-
-define ptr addrspace(1) @kernel.field(i64 %offset) alwaysinline {
-  %address = call i64 @kernel.context_address()
+define ptr addrspace(1) @kernel.field(i64 %address, i64 %offset) alwaysinline {
   %context = inttoptr i64 %address to ptr addrspace(1)
   %field = getelementptr i8, ptr addrspace(1) %context, i64 %offset
   ret ptr addrspace(1) %field
 }
 
-; Sets the error code. Only the first thread to do so gets zero.
-define i32 @kernel.claim(i32 %site) alwaysinline {
-  %code = call ptr addrspace(1) @kernel.field(i64 $CODE)
-  %value = add i32 %site, 1
-  %pair = cmpxchg ptr addrspace(1) %code, i32 0, i32 %value syncscope("device") monotonic monotonic
-  %old = extractvalue { i32, i1 } %pair, 0
-  ret i32 %old
+; Sets the error code, and says whether this thread was the first to.
+define i1 @kernel.claim(i64 %context) alwaysinline {
+  %code = call ptr addrspace(1) @kernel.field(i64 %context, i64 $CODE)
+  %pair = cmpxchg ptr addrspace(1) %code, i32 0, i32 1 syncscope("device") monotonic monotonic
+  %first = extractvalue { i32, i1 } %pair, 1
+  ret i1 %first
 }
 
 ; A trap would destroy the CUDA context. Exiting also releases barriers and shuffles.
@@ -56,35 +52,27 @@ define ptr addrspace(1) @kernel.put_run(ptr addrspace(1) %at, ptr %from, i64 %le
   ret ptr addrspace(1) %next
 }
 
-define ptr addrspace(1) @kernel.record() alwaysinline {
-  %field = call ptr addrspace(1) @kernel.field(i64 $RECORD)
+define ptr addrspace(1) @kernel.record(i64 %context) alwaysinline {
+  %field = call ptr addrspace(1) @kernel.field(i64 %context, i64 $RECORD)
   %record = load ptr addrspace(1), ptr addrspace(1) %field
   ret ptr addrspace(1) %record
 }
 
-; Fills in the record, and gives the address of its payload. The indices are read as assembly so
-; that the kernel's own reads of them need not stay in registers.
-define ptr addrspace(1) @kernel.begin_panic(i32 %site) alwaysinline {
-  %record = call ptr addrspace(1) @kernel.record()
+; Fills in the record, and gives the address of its payload.
+define ptr addrspace(1) @kernel.begin_panic(ptr addrspace(1) %record, i32 %site) alwaysinline {
   %a = getelementptr i8, ptr addrspace(1) %record, i64 4
   %b = call ptr addrspace(1) @kernel.put32(ptr addrspace(1) %a, i32 %site)
   %c = call ptr addrspace(1) @kernel.put(ptr addrspace(1) %b, i64 $KERNEL)
-  call void asm sideeffect "{ .reg .b32 %x, %y, %z; mov.u32 %x, %tid.x; mov.u32 %y, %tid.y; mov.u32 %z, %tid.z; st.global.u32 [$0], %x; st.global.u32 [$0+4], %y; st.global.u32 [$0+8], %z; mov.u32 %x, %ctaid.x; mov.u32 %y, %ctaid.y; mov.u32 %z, %ctaid.z; st.global.u32 [$0+12], %x; st.global.u32 [$0+16], %y; st.global.u32 [$0+20], %z; }", "l,~{memory}"(ptr addrspace(1) %c)
+  call void asm sideeffect "{ .reg .v4 .b32 %t, %b; mov.v4.u32 %t, %tid; mov.v4.u32 %b, %ctaid; st.global.v2.u32 [$0], {%t.x, %t.y}; st.global.v2.u32 [$0+8], {%t.z, %b.x}; st.global.v2.u32 [$0+16], {%b.y, %b.z}; }", "l,~{memory}"(ptr addrspace(1) %c)
   %payload = getelementptr i8, ptr addrspace(1) %c, i64 24
   ret ptr addrspace(1) %payload
 }
 
-define void @kernel.end_panic() alwaysinline {
-  %record = call ptr addrspace(1) @kernel.record()
-  store atomic i32 1, ptr addrspace(1) %record release, align 4
-  ret void
-}
-
 ; Takes room in the log and gives the address for the values, or null if the print is dropped.
-define ptr addrspace(1) @kernel.begin_print(i32 %site, i64 %size) alwaysinline {
-  %log_field = call ptr addrspace(1) @kernel.field(i64 $LOG)
-  %capacity_field = call ptr addrspace(1) @kernel.field(i64 $CAPACITY)
-  %used_field = call ptr addrspace(1) @kernel.field(i64 $USED)
+define ptr addrspace(1) @kernel.begin_print(i64 %context, i32 %site, i64 %size) alwaysinline {
+  %log_field = call ptr addrspace(1) @kernel.field(i64 %context, i64 $LOG)
+  %capacity_field = call ptr addrspace(1) @kernel.field(i64 %context, i64 $CAPACITY)
+  %used_field = call ptr addrspace(1) @kernel.field(i64 %context, i64 $USED)
   %log = load ptr addrspace(1), ptr addrspace(1) %log_field
   %capacity = load i64, ptr addrspace(1) %capacity_field
   %start = atomicrmw add ptr addrspace(1) %used_field, i64 %size syncscope("device") monotonic
@@ -99,7 +87,7 @@ write:
   %values = call ptr addrspace(1) @kernel.put(ptr addrspace(1) %b, i64 $KERNEL)
   ret ptr addrspace(1) %values
 drop:
-  %dropped_field = call ptr addrspace(1) @kernel.field(i64 $DROPPED)
+  %dropped_field = call ptr addrspace(1) @kernel.field(i64 %context, i64 $DROPPED)
   %dropped = atomicrmw add ptr addrspace(1) %dropped_field, i64 1 syncscope("device") monotonic
   %straddles = icmp ult i64 %start, %capacity
   br i1 %straddles, label %close, label %done

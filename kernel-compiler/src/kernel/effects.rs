@@ -1,0 +1,72 @@
+//! What an instruction of an optimised kernel can do.
+
+use super::message;
+use crate::llvm::{Block, Opcode, Value};
+
+/// The PTX that joins the conditions of two checks.
+pub const EITHER: &str = "or.pred $0, $1, $2;";
+
+/// Whether this computes a value from its operands and the kernel's arguments, and can't fail.
+pub fn is_pure(instruction: Value) -> bool {
+    match instruction.opcode() {
+        Opcode::Load => {
+            instruction.is_plain() && is_argument(instruction.operand(0), instruction.function())
+        }
+        Opcode::Call
+            if instruction.callee().and_then(Value::assembly).as_deref() == Some(EITHER) =>
+        {
+            true
+        }
+        Opcode::Call => instruction
+            .callee()
+            .is_some_and(|callee| callee.is_function() && callee.has_flag("speculatable")),
+        // Neither zero nor, at any width, minus one.
+        Opcode::Divide => instruction
+            .operand(1)
+            .integer()
+            .is_some_and(|by| by != 0 && !by.wrapping_add(1).is_power_of_two() && by != u64::MAX),
+        Opcode::Store | Opcode::Atomic | Opcode::Alloca | Opcode::Phi => false,
+        _ => instruction != instruction.block().terminator(),
+    }
+}
+
+/// A fixed place among the entry's arguments.
+fn is_argument(address: Value, function: Value) -> bool {
+    match address.opcode() {
+        Opcode::Offset | Opcode::SpaceCast => {
+            address.operands().skip(1).all(|offset| offset.integer().is_some())
+                && is_argument(address.operand(0), function)
+        }
+        _ => address.is_parameter() && super::entry::is_entry(function),
+    }
+}
+
+/// A call that only tells the optimiser something.
+pub fn is_hint(instruction: Value) -> bool {
+    let hints = ["llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias."];
+    instruction
+        .callee()
+        .is_some_and(|callee| hints.iter().any(|hint| callee.name().starts_with(hint)))
+}
+
+/// The blocks from `start` on, if all that they do is to choose a panic and raise it.
+pub fn panic_region(start: Block) -> Option<Vec<Block>> {
+    /// A range check chooses among three messages.
+    const MOST: usize = 8;
+    let (mut region, mut pending) = (Vec::new(), vec![start]);
+    while let Some(block) = pending.pop() {
+        let end = block.terminator();
+        let quiet = |part: Value| {
+            part == end || part.opcode() == Opcode::Phi || is_pure(part) || is_hint(part)
+        };
+        let panics =
+            end.opcode() == Opcode::Unreachable && block.instructions().any(message::is_panic);
+        let chooses = end.opcode() == Opcode::Branch && block.instructions().all(quiet);
+        if !(panics || chooses) || region.len() == MOST {
+            return None;
+        }
+        region.push(block);
+        pending.extend(block.successors());
+    }
+    Some(region)
+}
