@@ -53,7 +53,7 @@ pub struct Exclusive<T, const N: usize = 1> {
     thread: PhantomData<*mut T>,
 }
 
-/// This thread's number and the count of all, neither of which wraps.
+/// This thread's number and the count of all. Neither wraps, nor does an index plus the count.
 #[inline(always)]
 #[track_caller]
 fn owner() -> (usize, usize) {
@@ -63,7 +63,8 @@ fn owner() -> (usize, usize) {
     }
     let (x, y, z) = thread::global_index_3d();
     let row = z.wrapping_mul(height).wrapping_add(y);
-    (row.saturating_mul(width).saturating_add(x), height.wrapping_mul(depth).saturating_mul(width))
+    let all = height.wrapping_mul(depth).saturating_mul(width).min(isize::MAX as usize);
+    (row.saturating_mul(width).saturating_add(x), all)
 }
 
 impl<T: Element, const N: usize> Exclusive<T, N> {
@@ -94,7 +95,8 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
         let ((first, len), (own, all)) = (self.raw, owner());
         Stride::new(own, all, len.div_ceil(N)).map(move |chunk| {
             let start = chunk.wrapping_mul(N);
-            let (first, len) = (first.as_ptr().wrapping_add(start), N.min(len.wrapping_sub(start)));
+            let len = if N == 1 { 1 } else { N.min(len.wrapping_sub(start)) };
+ let first = first.as_ptr().wrapping_add(start);
             if !on_device() {
                 sim::hand_out(first.addr(), len * size_of::<T>());
             }
@@ -108,7 +110,12 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
     #[inline]
     #[track_caller]
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (usize, &mut T)> {
-        self.chunks_mut().flat_map(|(start, chunk)| (start..).zip(chunk))
+        self.chunks_mut().flat_map(|(start, chunk)| {
+            let first = chunk.as_mut_ptr();
+            // SAFETY: each element of the chunk is lent once. Counting, unlike a slice's own
+            // iterator, lets the optimiser see that a chunk of one is no loop.
+            (0..chunk.len()).map(move |i| (start.wrapping_add(i), unsafe { &mut *first.add(i) }))
+        })
     }
 }
 

@@ -72,8 +72,8 @@ impl Iterator for Stride {
         if index >= self.end {
             return None;
         }
-        // For a slice's length the optimiser proves that this is a plain addition.
-        self.next = index.saturating_add(self.step);
+        // It could wrap only in a launch that visits nearly 2^64 indices.
+        self.next = index.wrapping_add(self.step);
         Some(index)
     }
 

@@ -14,7 +14,8 @@ use std::ops::Deref;
 /// | `shared![[f32; 33]; 32]` | 32 rows of 33, used as `tile[y][x].get()` |
 /// | `shared![u32]` | `&Slot<u32>` |
 ///
-/// It starts unwritten. The borrow ends with the enclosing scope, so it can't outlive the block:
+/// It starts unwritten. Bind it with `let`: the borrow then ends with the enclosing scope, so it
+/// can't outlive the block:
 ///
 /// ```compile_fail,E0515
 /// use kernel_runtime::prelude::*;
