@@ -96,7 +96,7 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
         Stride::new(own, all, len.div_ceil(N)).map(move |chunk| {
             let start = chunk.wrapping_mul(N);
             let len = if N == 1 { 1 } else { N.min(len.wrapping_sub(start)) };
- let first = first.as_ptr().wrapping_add(start);
+            let first = first.as_ptr().wrapping_add(start);
             if !on_device() {
                 sim::hand_out(first.addr(), len * size_of::<T>());
             }

@@ -82,10 +82,10 @@ pub(crate) unsafe fn store<T: Pod>(to: *mut T, value: T) {
     let (to, size, align) = (to.cast(), size_of::<T>(), align_of::<T>());
     // SAFETY: both point to a `T`, which has no padding.
     unsafe {
-        if here().closely.get() {
+        if !here().closely.get() || {
             let copy = value;
-            store_closely((&raw const copy).cast(), to, size, align, Location::caller());
-        } else {
+            before_store((&raw const copy).cast(), to, size, align, Location::caller())
+        } {
             copy_in((&raw const value).cast(), to, size, align);
         }
     }
@@ -102,33 +102,43 @@ fn before_load(address: usize, size: usize, at: Line) {
 }
 
 /// A thread that read unwritten memory goes no further, since it could do anything with the value.
-#[inline]
+#[inline(always)]
 fn stop_unless(written: Option<bool>) {
-    if written == Some(false) {
+    #[cold]
+    fn stop() {
         here().worker().wait(|_| Ok(()));
     }
+    if written == Some(false) {
+        stop();
+    }
+}
+
+/// Says whether the store is to happen.
+///
+/// # Safety
+///
+/// As for [`copy_out`].
+#[inline(never)]
+unsafe fn before_store(from: *const u8, to: *mut u8, size: usize, align: usize, at: Line) -> bool {
+    let allowed = here().worker().with(|state| {
+        // SAFETY: the caller's promise.
+        if state.watching() && unsafe { differ(from, to, size, align) } {
+            state.sign_of_life();
+        }
+        state.check(to.addr(), size, Kind::Write, false, at)
+    });
+    allowed.is_some()
 }
 
 /// # Safety
 ///
 /// As for [`copy_out`].
-#[inline(never)]
-unsafe fn store_closely(from: *const u8, to: *mut u8, size: usize, align: usize, at: Line) {
-    here().worker().with(|state| {
-        state.check(to.addr(), size, Kind::Write, false, at)?;
-        let changes = || {
-            sized!(align, Int, Atomic => (0..size / size_of::<Int>()).any(|piece| {
-                // SAFETY: the caller's promise.
-                unsafe { (*to.cast::<Atomic>().add(piece)).load(Relaxed) != from.cast::<Int>().add(piece).read() }
-            }))
-        };
-        if state.watching() && changes() {
-            state.sign_of_life();
-        }
+#[cold]
+unsafe fn differ(from: *const u8, to: *mut u8, size: usize, align: usize) -> bool {
+    sized!(align, Int, Atomic => (0..size / size_of::<Int>()).any(|piece| {
         // SAFETY: the caller's promise.
-        unsafe { copy_in(from, to, size, align) };
-        Ok(())
-    });
+        unsafe { (*to.cast::<Atomic>().add(piece)).load(Relaxed) != from.cast::<Int>().add(piece).read() }
+    }))
 }
 
 /// An atomic operation, apart from its arithmetic.
@@ -180,7 +190,7 @@ pub(crate) unsafe fn atomic(
                 state.note_read(cell.addr(), true);
             }
             let written = state.check(cell.addr(), how.size, kind, how.reads, at)?;
-            let rank = state.id().rank.into();
+            let rank = state.id().rank();
             state.order(|order| order.atomic(rank, cell.addr(), how, new.is_some()))?;
             Ok(written)
         }));

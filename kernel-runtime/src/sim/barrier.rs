@@ -2,7 +2,8 @@
 
 use super::here::here;
 use super::state::{Block, Outcome, State, Wait};
-use super::{Line, Violation, ViolationKind};
+use super::worker::{Arrival, suspend};
+use super::{Line, Violation, ViolationKind, Witness};
 
 /// The forms of a block's barrier.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,7 +15,7 @@ pub(crate) enum Barrier {
 }
 
 impl Barrier {
-    pub(super) fn name(self) -> &'static str {
+    fn name(self) -> &'static str {
         match self {
             Self::Sync => "sync",
             Self::Count => "sync_count",
@@ -25,14 +26,21 @@ impl Barrier {
 }
 
 /// Waits for the block, and counts the threads whose `vote` is true.
+#[inline(always)]
 #[track_caller]
 pub(crate) fn barrier(form: Barrier, vote: bool) -> u32 {
-    let (worker, at) = (here().worker(), std::panic::Location::caller());
-    worker.wait(|state| state.reach_barrier(form, vote, at));
-    if form == Barrier::Sync {
-        return 0;
+    #[inline(never)]
+    #[track_caller]
+    fn arrive(form: Barrier, vote: bool) -> Arrival {
+        let at = std::panic::Location::caller();
+        here().worker().arrive(|state| state.reach_barrier(form, vote, at))
     }
-    worker.with(|state| Ok(state.blocks[state.current].tally)).unwrap_or(0)
+    #[inline(never)]
+    fn tally() -> u32 {
+        here().worker().with(|state| Ok(state.blocks[state.current].tally)).unwrap_or(0)
+    }
+    suspend(arrive(form, vote));
+    if matches!(form, Barrier::Sync) { 0 } else { tally() }
 }
 
 /// Waits for every thread of the launch.
@@ -55,31 +63,39 @@ impl State<'_> {
     fn reach_barrier(&mut self, form: Barrier, vote: bool, at: Line) -> Outcome {
         let id = self.id();
         let block = &mut self.blocks[self.current];
-        let thread = &mut block.threads[usize::from(id.rank)];
-        (thread.wait, thread.at) = (Wait::Barrier(form), at);
+        if block.at_barrier.is_empty() {
+            block.barrier = (form, at);
+        }
         block.votes += u32::from(vote);
         block.at_barrier.push(id);
-        if self.crew.settings.checks {
-            let first = usize::from(block.at_barrier[0].rank);
-            self.same_line(&self.blocks[self.current], first, self.current, id.rank.into())?;
+        if block.barrier.0 != form || !std::ptr::eq(block.barrier.1, at) {
+            self.compare_barriers(form, at)?;
         }
         let block = &self.blocks[self.current];
-        if block.at_barrier.len() == block.live {
-            self.open_barrier()?;
-        }
-        Ok(())
+        if block.at_barrier.len() == block.live { self.open_barrier() } else { Ok(()) }
     }
 
-    fn same_line(&self, block: &Block, rank: usize, other: usize, other_rank: usize) -> Outcome {
-        let other = &self.blocks[other];
-        let (one, two) = (&block.threads[rank], &other.threads[other_rank]);
-        if one.wait == two.wait && (std::ptr::eq(one.at, two.at) || one.at == two.at) {
+    #[cold]
+    fn compare_barriers(&self, form: Barrier, at: Line) -> Outcome {
+        let block = &self.blocks[self.current];
+        if !self.crew.settings.checks || block.barrier == (form, at) {
             return Ok(());
         }
-        let threads = [self.whereabouts(block, rank), self.whereabouts(other, other_rank)];
+        let first = self.at_barrier(block, block.at_barrier[0].rank(), block.barrier);
+        let threads = [first, self.at_barrier(block, self.id().rank(), (form, at))];
         Err(Violation::new(ViolationKind::BarrierMismatch, threads, SAME_BARRIER))
     }
 
+    pub(super) fn at_barrier(
+        &self,
+        block: &Block,
+        rank: usize,
+        (form, at): (Barrier, Line),
+    ) -> Witness {
+        self.crew.witness(block.rank, rank, &format!("waits in `block::{}`", form.name()), Some(at))
+    }
+
+    #[inline(never)]
     pub(super) fn open_barrier(&mut self) -> Outcome {
         let block = &mut self.blocks[self.current];
         block.tally = std::mem::take(&mut block.votes);
@@ -106,10 +122,12 @@ impl State<'_> {
             return Ok(());
         }
         let mut waiting: Vec<_> = resident().flat_map(|block| &block.at_grid).copied().collect();
-        let (first, rank) = (&self.blocks[usize::from(waiting[0].block)], waiting[0].rank.into());
-        if self.crew.settings.checks {
-            for other in &waiting {
-                self.same_line(first, rank, other.block.into(), other.rank.into())?;
+        let (first, rank) = (&self.blocks[waiting[0].block as usize], waiting[0].rank());
+        for (block, other) in waiting.iter().map(|id| (&self.blocks[id.block as usize], id.rank()))
+        {
+            if self.crew.settings.checks && block.threads[other].at != first.threads[rank].at {
+                let threads = [self.whereabouts(first, rank), self.whereabouts(block, other)];
+                return Err(Violation::new(ViolationKind::BarrierMismatch, threads, SAME_BARRIER));
             }
         }
         if !self.crew.meet(self.resident()) {
@@ -135,14 +153,14 @@ impl State<'_> {
         self.diagnose_warps(block)?;
         let (kind, ranks, advice) = match (block.at_barrier.first(), block.at_grid.first()) {
             (Some(one), Some(other)) => {
-                let ranks = [one.rank.into(), other.rank.into()];
+                let ranks = [one.rank(), other.rank()];
                 (ViolationKind::BarrierMismatch, ranks, SAME_BARRIER)
             }
             (_, waiting) => {
                 let gone = (0..block.threads.len()).find(|&rank| !block.is_live(rank));
                 let (Some(gone), Some(waiting)) = (gone, waiting) else { return Ok(()) };
                 let advice = "every thread of the launch must reach `grid::sync`";
-                (ViolationKind::Deadlock, [gone, waiting.rank.into()], advice)
+                (ViolationKind::Deadlock, [gone, waiting.rank()], advice)
             }
         };
         Err(Violation::new(kind, ranks.map(|rank| self.whereabouts(block, rank)), advice))

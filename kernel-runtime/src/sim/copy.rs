@@ -22,7 +22,7 @@ pub(crate) unsafe fn start_copy(to: *mut u8, bytes: &[u8]) {
     let at = std::panic::Location::caller();
     here().worker().with(|state| {
         state.check(to.addr(), bytes.len(), Kind::Copying, false, at)?;
-        let rank = usize::from(state.id().rank);
+        let rank = state.id().rank();
         let parcels = &mut state.blocks[state.current].parcels;
         parcels.resize_with(parcels.len().max(rank + 1), Vec::new);
         parcels[rank].push(Parcel { to, bytes: bytes.into(), at, commits: 0 });
@@ -34,7 +34,7 @@ pub(crate) unsafe fn start_copy(to: *mut u8, bytes: &[u8]) {
 #[track_caller]
 pub(crate) fn settle_copies(commit: bool, pending: u32) {
     here().worker().with(|state| {
-        let rank = usize::from(state.id().rank);
+        let rank = state.id().rank();
         let Some(parcels) = state.blocks[state.current].parcels.get_mut(rank) else {
             return Ok(());
         };

@@ -58,6 +58,11 @@ impl Memory {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn is_whole(&self) -> bool {
+        self.whole.load(Relaxed)
+    }
+
     /// Makes these bytes count as unwritten again.
     pub(super) fn forget(&self, bytes: Range<usize>) {
         if self.whole.load(Relaxed) {

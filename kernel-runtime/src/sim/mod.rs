@@ -78,7 +78,10 @@ pub(crate) struct Binding {
 
 /// A kernel's body with its type erased.
 #[derive(Clone)]
-pub(crate) struct Program(Arc<dyn Fn() + Send + Sync>);
+pub(crate) struct Program(Arc<RunThreads>);
+
+/// A fiber's life: whenever it is resumed, it runs the threads that have not started, in order.
+type RunThreads = dyn Fn(&[here::Place]) + Send + Sync;
 
 impl Program {
     pub fn new<F: Body>(body: F) -> Self {
@@ -87,9 +90,26 @@ impl Program {
         unsafe impl<F: Copy + Send> Sync for Original<F> {}
 
         let original = Original(body);
-        Self(Arc::new(move || {
-            let Original(copy) = *{ &original };
-            copy()
+        // The loop is here so that the body can be inlined into it.
+        Self(Arc::new(move |order| {
+            let (Original(body), here) = (&original, here::here());
+            let body = *body;
+            loop {
+                let mut started = here.started.get();
+                while let Some(&place) = order.get(started) {
+                    started += 1;
+                    here.started.set(started);
+                    here.place.set(place);
+                    body();
+                    if here.known.get() {
+                        worker::end_thread();
+                        started = here.started.get();
+                    }
+                }
+                if !worker::switch(false) {
+                    return;
+                }
+            }
         }))
     }
 }

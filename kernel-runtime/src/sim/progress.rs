@@ -204,13 +204,12 @@ impl State<'_> {
 
     fn endless_spin(&mut self, at: Line, address: usize) -> Box<Violation> {
         self.requeue(at);
-        let spinner = self.whereabouts(&self.blocks[self.current], self.id().rank.into());
+        let spinner = self.whereabouts(&self.blocks[self.current], self.id().rank());
         let blocks = self.blocks.iter().filter(|block| block.live > 0);
         let threads = blocks.flat_map(|block| (0..block.threads.len()).map(move |t| (block, t)));
         let elsewhere = threads
-            .filter(|(block, rank)| block.is_live(*rank) && block.threads[*rank].at != at)
             .map(|(block, rank)| self.whereabouts(block, rank))
-            .next();
+            .find(|other| other.location.is_some() && other.location != spinner.location);
         let advice = if self.crew.all_claimed() {
             "no thread that could end this wait is able to run".into()
         } else {

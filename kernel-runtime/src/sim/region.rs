@@ -85,6 +85,12 @@ impl Region {
         address.wrapping_sub(self.start) < self.len
     }
 
+    /// Whether it holds `address`, and all of it is known to be written.
+    #[inline(always)]
+    pub fn holds_written(&self, address: usize) -> bool {
+        self.holds(address) && self.memory.as_ref().is_some_and(|memory| memory.is_whole())
+    }
+
     /// The region's name, and the index of `address`. Shared memory has no one element type, so
     /// it counts in units of `size`.
     pub fn element(&self, address: usize, size: usize) -> (String, usize) {

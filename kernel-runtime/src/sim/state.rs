@@ -14,12 +14,12 @@ use std::collections::VecDeque;
 
 pub(super) type Outcome<T = ()> = Result<T, Box<Violation>>;
 
-/// What a thread last waited for.
+/// What a thread last waited for, other than its block's barrier.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Wait {
     /// Only its turn.
     Turn,
-    Barrier(Barrier),
+
     Warp(Collective),
     Grid,
 }
@@ -29,8 +29,8 @@ pub(super) enum Wait {
 pub(super) struct Thread {
     pub wait: Wait,
     pub at: Line,
+    /// Its fiber and operands in a warp operation, and what it gets back.
     pub fiber: u32,
-    /// Its operands in a warp operation, and what it gets back.
     pub mask: u32,
     pub value: u64,
     pub source: u8,
@@ -46,6 +46,8 @@ pub(super) struct Block {
     pub threads: Vec<Thread>,
     pub warps: Vec<Warp>,
     pub at_barrier: Vec<Id>,
+    /// The barrier that the first of those reached.
+    pub barrier: (Barrier, Line),
     pub at_grid: Vec<Id>,
     /// The true predicates at the barrier so far, and the count that the last one ended with.
     pub votes: u32,
@@ -55,16 +57,26 @@ pub(super) struct Block {
     pub parcels: Vec<Vec<Parcel>>,
 }
 
-/// A thread: its block's place in [`State::blocks`], and its rank there.
+/// A thread: its block's place in [`State::blocks`], and its own in that block.
 #[derive(Clone, Copy)]
 pub(super) struct Id {
-    pub block: u16,
-    pub rank: u16,
+    pub block: u32,
+    pub place: Place,
+    /// The fiber that it runs on.
+    pub fiber: u32,
+}
+
+impl Id {
+    #[inline(always)]
+    pub fn rank(self) -> usize {
+        self.place.rank.into()
+    }
 }
 
 pub(super) enum Next {
     Start,
-    Resume(usize),
+    /// A fiber, and one whose turn comes soon.
+    Resume(usize, Option<usize>),
     Finish,
 }
 
@@ -73,6 +85,8 @@ pub(super) struct State<'a> {
     pub blocks: Vec<Block>,
     /// The running thread's block.
     pub current: usize,
+    /// The running thread's fiber.
+    pub fiber: u32,
     vacant: Vec<usize>,
     pub ready: VecDeque<Id>,
     pub order: Vec<Place>,
@@ -115,6 +129,7 @@ impl<'a> State<'a> {
             crew,
             blocks: Vec::new(),
             current: 0,
+            fiber: 0,
             vacant: Vec::new(),
             ready: VecDeque::new(),
             order,
@@ -130,7 +145,7 @@ impl<'a> State<'a> {
     /// The running thread.
     #[inline(always)]
     pub fn id(&self) -> Id {
-        Id { block: self.current as u16, rank: here().place.get().rank }
+        Id { block: self.current as u32, place: here().place.get(), fiber: self.fiber }
     }
 
     #[inline(always)]
@@ -156,14 +171,16 @@ impl<'a> State<'a> {
 
     #[inline(always)]
     fn resume(&mut self, id: Id) -> Outcome<Next> {
-        if self.current != usize::from(id.block) {
-            self.switch_to(id.block.into())?;
+        if self.current != id.block as usize {
+            self.switch_to(id.block as usize)?;
         }
-        here().place.set(self.crew.places[usize::from(id.rank)]);
+        here().place.set(id.place);
         here().known.set(true);
-        Ok(Next::Resume(self.thread().fiber as usize))
+        self.fiber = id.fiber;
+        Ok(Next::Resume(id.fiber as usize, self.ready.get(1).map(|soon| soon.fiber as usize)))
     }
 
+    #[inline(never)]
     fn find_work(&mut self) -> Outcome<Next> {
         loop {
             if self.crew.failed() {
@@ -211,6 +228,7 @@ impl<'a> State<'a> {
         self.switch_to(slot)
     }
 
+    #[inline(never)]
     fn switch_to(&mut self, slot: usize) -> Outcome {
         self.current = slot;
         here().block.set(self.blocks[slot].idx);
@@ -231,6 +249,7 @@ impl<'a> State<'a> {
     }
 
     /// Accounts for the threads among the first `started` that ended without waiting.
+    #[inline(never)]
     fn settle(&mut self, started: usize) -> Outcome {
         if started - self.settled == self.order.len() {
             self.end_block();
@@ -273,8 +292,11 @@ impl<'a> State<'a> {
             _ if !block.is_live(rank) => {
                 return self.crew.witness(block.rank, rank, "has returned", None);
             }
+            _ if block.at_barrier.iter().any(|id| id.rank() == rank) => {
+                return self.at_barrier(block, rank, block.barrier);
+            }
             Wait::Turn => "spins".into(),
-            Wait::Barrier(barrier) => format!("waits in `block::{}`", barrier.name()),
+
             Wait::Warp(op) => format!("waits in `{}` for lanes {:#010x}", op.name(), thread.mask),
             Wait::Grid => "waits in `grid::sync`".into(),
         };
@@ -294,6 +316,7 @@ impl Block {
             threads: vec![thread; threads],
             warps: vec![Warp::new(32); threads.div_ceil(32)],
             at_barrier: Vec::new(),
+            barrier: (Barrier::Sync, at),
             at_grid: Vec::new(),
             votes: 0,
             tally: 0,

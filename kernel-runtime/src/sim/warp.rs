@@ -2,6 +2,7 @@
 
 use super::here::here;
 use super::state::{Block, Id, Outcome, State, Thread, Wait};
+use super::worker::{Arrival, suspend};
 use super::{Violation, ViolationKind};
 
 /// The lanes of a warp, as bit masks.
@@ -131,18 +132,30 @@ pub(super) fn lanes(mut mask: u32) -> impl Iterator<Item = usize> {
 }
 
 /// Meets the lanes of `mask`, which include this one. Only a shuffle reads lane `source`.
+#[inline(always)]
 #[track_caller]
 pub(crate) fn collective(op: Collective, mask: u32, value: u64, source: u32) -> u32 {
-    let (worker, at) = (here().worker(), std::panic::Location::caller());
-    worker.wait(|state| {
-        let (rank, thread) = (usize::from(state.id().rank), state.thread());
+    suspend(arrive(op, mask, value, source));
+    result(value as u32)
+}
+
+#[inline(never)]
+fn result(own: u32) -> u32 {
+    here().worker().with(|state| Ok(state.thread().result)).unwrap_or(own)
+}
+
+#[inline(never)]
+#[track_caller]
+fn arrive(op: Collective, mask: u32, value: u64, source: u32) -> Arrival {
+    let at = std::panic::Location::caller();
+    here().worker().arrive(|state| {
+        let (rank, fiber, thread) = (state.id().rank(), state.fiber, state.thread());
         (thread.wait, thread.at, thread.mask) = (Wait::Warp(op), at, mask);
-        (thread.value, thread.source) = (value, source as u8);
+        (thread.fiber, thread.value, thread.source) = (fiber, value, source as u8);
         let warp = &mut state.blocks[state.current].warps[rank / 32];
         warp.waiting |= 1 << (rank % 32);
         if mask & warp.live & !warp.waiting == 0 { state.try_meeting(rank) } else { Ok(()) }
-    });
-    worker.with(|state| Ok(state.thread().result)).unwrap_or(value as u32)
+    })
 }
 
 /// The lanes that reach this line while the others of the warp have one turn each.
@@ -184,6 +197,7 @@ impl Block {
 
 impl State<'_> {
     /// Completes the operation that thread `rank` waits in, if all its lanes are there.
+    #[inline(never)]
     fn try_meeting(&mut self, rank: usize) -> Outcome {
         let (block, first) = (&self.blocks[self.current], rank & !31);
         let (Wait::Warp(op), None) = (block.threads[rank].wait, block.straggler(rank)) else {
@@ -196,10 +210,14 @@ impl State<'_> {
         let block = &mut self.blocks[self.current];
         op.finish(&mut block.threads[first..], members);
         block.warps[rank / 32].waiting &= !members;
-        let id = |lane| Id { block: self.current as u16, rank: (first + lane) as u16 };
+        let id = |rank: usize| Id {
+            block: self.current as u32,
+            place: self.crew.places[rank],
+            fiber: block.threads[rank].fiber,
+        };
         let turn = self.dice.roll(32).unwrap_or(0);
         let rotated = lanes(members.rotate_right(turn as u32)).map(|lane| (lane + turn) % 32);
-        self.ready.extend(rotated.map(id));
+        rotated.for_each(|lane| self.ready.push_back(id(first + lane)));
         if op == Collective::Sync {
             let mask = self.blocks[self.current].threads[rank].mask;
             self.order(|order| order.lanes_meet(rank / 32, mask))?;

@@ -8,6 +8,7 @@ use super::here::{Place, here};
 use super::stack::Stack;
 use super::state::{Next, Outcome, State};
 use super::{Failure, Violation, ViolationKind, hook};
+use corosensei::stack::Stack as _;
 use corosensei::{Coroutine, CoroutineResult};
 use kernel_image::Location;
 use std::cell::{Cell, RefCell};
@@ -44,6 +45,8 @@ impl Drop for Shift<'_> {
 #[derive(Default)]
 struct Fibers {
     all: Vec<Fiber>,
+    /// Where each one's stack begins.
+    tops: Vec<usize>,
     idle: Vec<usize>,
 }
 
@@ -56,25 +59,32 @@ impl Fibers {
             let advice = format!("the host has no room for another thread's stack: {error}");
             Violation::new(ViolationKind::Capacity, [], advice)
         })?;
-        self.all.push(Fiber::with_stack(stack, |yielder, mut go_on| {
-            while go_on {
-                here().yielder.set(yielder);
-                here().worker().run_threads();
-                go_on = yielder.suspend(false);
-            }
+        self.tops.push(stack.base().get());
+        self.all.push(Fiber::with_stack(stack, |yielder, _| {
+            here().yielder.set(yielder);
+            here().worker().run_threads();
         }));
         Ok(self.all.len() - 1)
     }
 
-    /// Says whether a thread is left waiting on the fiber.
     #[inline(always)]
-    fn resume(&mut self, fiber: usize) -> bool {
-        let waiting = self.all[fiber].resume(true) == CoroutineResult::Yield(true);
-        here().yielder.set(ptr::null());
-        if !waiting {
+    fn resume(&mut self, fiber: usize) {
+        if self.all[fiber].resume(true) == CoroutineResult::Yield(false) {
             self.idle.push(fiber);
         }
-        waiting
+        here().yielder.set(ptr::null());
+    }
+
+    /// A block's stacks do not fit in the first cache, so each is fetched ahead of its turn.
+    #[inline(always)]
+    fn warm(&self, fiber: usize) {
+        #[cfg(target_arch = "x86_64")]
+        for line in 0..6 {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            let address = ptr::without_provenance(self.tops[fiber] - 8 - 64 * line);
+            // SAFETY: a hint, which any address will do for.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(address) };
+        }
     }
 
     /// Unwinds the threads that still wait, and pools the stacks.
@@ -114,12 +124,14 @@ impl<'a> Worker<'a> {
         while !self.halted.get() {
             let next = self.state.borrow_mut().next()?;
             match next {
-                Next::Resume(fiber) => _ = fibers.resume(fiber),
+                Next::Resume(fiber, soon) => {
+                    soon.inspect(|&soon| fibers.warm(soon));
+                    fibers.resume(fiber);
+                }
                 Next::Start => {
                     let fiber = fibers.spare()?;
-                    if fibers.resume(fiber) {
-                        self.state.borrow_mut().thread().fiber = fiber as u32;
-                    }
+                    self.state.borrow_mut().fiber = fiber as u32;
+                    fibers.resume(fiber);
                 }
                 Next::Finish => break,
             }
@@ -127,20 +139,10 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    /// Runs the threads that have not started.
+    /// Returns when the launch has ended or failed.
     fn run_threads(&self) {
-        let (here, body, order) = (here(), &*self.crew.job.program.0, &self.order[..]);
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-            while let Some(&place) = order.get(here.started.get()) {
-                here.started.set(here.started.get() + 1);
-                here.place.set(place);
-                body();
-                if here.known.get() {
-                    here.known.set(false);
-                    self.with(|state| state.end_thread(place.rank.into()));
-                }
-            }
-        }));
+        let run = &*self.crew.job.program.0;
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(&self.order)));
         // A panic that our hook did not see has lost its line.
         if let Err(payload) = outcome
             && !self.halted.get()
@@ -166,22 +168,18 @@ impl<'a> Worker<'a> {
         None
     }
 
-    /// Like [`Self::with`], and then waits until the thread has been made ready and has its turn.
+    /// Like [`Self::with`], for a thread that must then [`suspend`].
     #[inline(always)]
-    pub fn wait(&self, arrive: impl FnOnce(&mut State<'a>) -> Outcome) {
+    pub fn arrive(&self, arrive: impl FnOnce(&mut State<'a>) -> Outcome) -> Arrival {
         let arrived = self.with(|state| {
             state.introduce()?;
             arrive(state)
         });
-        if arrived.is_some() {
-            let yielder = here().yielder.get();
-            // SAFETY: kernels run only on fibers, each of which sets this whenever it resumes.
-            let go_on = unsafe { &*yielder }.suspend(true);
-            here().yielder.set(yielder);
-            if !go_on {
-                unwind();
-            }
-        }
+        Arrival(arrived.is_some())
+    }
+
+    pub fn wait(&self, arrive: impl FnOnce(&mut State<'a>) -> Outcome) {
+        suspend(self.arrive(arrive));
     }
 
     #[cold]
@@ -203,6 +201,36 @@ impl<'a> Worker<'a> {
         here().closely.set(true);
         here().started.set(usize::MAX);
     }
+}
+
+/// Whether the running thread is now on the scheduler's books as waiting.
+#[must_use]
+pub(super) struct Arrival(bool);
+
+/// Waits until the thread has been made ready and has its turn.
+///
+/// Inline this into the kernel. The processor mispredicts every return from a call that spans it.
+#[inline(always)]
+pub(super) fn suspend(Arrival(arrived): Arrival) {
+    if arrived && !switch(true) {
+        unwind();
+    }
+}
+
+/// Goes back to the scheduler, with a thread `waiting` or with none. Says whether to go on.
+#[inline(always)]
+pub(super) fn switch(waiting: bool) -> bool {
+    let yielder = here().yielder.get();
+    // SAFETY: kernels run only on fibers, each of which sets this whenever it resumes.
+    let go_on = unsafe { &*yielder }.suspend(waiting);
+    here().yielder.set(yielder);
+    go_on
+}
+
+/// The running thread, which the scheduler knows of, has returned.
+pub(super) fn end_thread() {
+    here().known.set(false);
+    here().worker().with(|state| state.end_thread(state.id().rank()));
 }
 
 #[cold]

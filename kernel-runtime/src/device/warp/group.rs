@@ -58,7 +58,8 @@ macro_rules! shuffles {
                     // SAFETY: it touches no memory, and this lane is in the mask.
                     unsafe { gpu!(u32; SPEC, self.mask, own, $operand, bounds) }
                 } else {
-                    self.simulate_shuffle(Shuffle::$mode, own, $operand)
+                    let source = self.source(Shuffle::$mode, $operand);
+                    sim::collective(Collective::Shuffle(Shuffle::$mode), self.mask, own as u64, source)
                 };
                 set_word(&mut value, index, theirs);
                 index += 1;
@@ -153,8 +154,10 @@ impl Group {
         shuffle_xor(bits) Xor "bfly" 31;
     }
 
+    /// The lane that a shuffle reads, as the hardware works it out.
+    #[inline]
     #[track_caller]
-    fn simulate_shuffle(self, mode: Shuffle, value: u32, operand: u32) -> u32 {
+    fn source(self, mode: Shuffle, operand: u32) -> u32 {
         let (own, operand) = (lane(), operand % SIZE);
         let (first, last) = (own & !(self.width - 1), own | (self.width - 1));
         let source = match mode {
@@ -163,7 +166,7 @@ impl Group {
             Shuffle::Down => Some(own + operand).filter(|&source| source <= last),
             Shuffle::Xor => Some(own ^ operand).filter(|&source| source <= last),
         };
-        sim::collective(Collective::Shuffle(mode), self.mask, value.into(), source.unwrap_or(own))
+        source.unwrap_or(own)
     }
 
     /// The mask of the lanes whose `predicate` is true.

@@ -134,7 +134,7 @@ fn advice(earlier: Kind, later: Kind, relation: Relation) -> &'static str {
 impl State<'_> {
     /// Checks the running thread's access, if checks are on. False means that it `reads` unwritten
     /// memory, and must stop.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(
         &mut self,
         address: usize,
@@ -143,7 +143,36 @@ impl State<'_> {
         reads: bool,
         at: Line,
     ) -> Outcome<bool> {
-        let rank = usize::from(self.id().rank);
+        match self.check_own_word(address, size, kind, at) {
+            Some(()) => Ok(true),
+            None => self.check_in_full(address, size, kind, reads, at),
+        }
+    }
+
+    /// The commonest case: a whole written word that no other thread has touched.
+    #[inline(always)]
+    fn check_own_word(&mut self, address: usize, size: usize, kind: Kind, at: Line) -> Option<()> {
+        let rank = self.id().rank();
+        let Checker { order, sites, regions, .. } = self.checker.as_deref_mut()?;
+        let region = regions.iter_mut().find(|region| region.holds_written(address))?;
+        let cell = region.shadow.first(address / 4 - region.start / 4)?;
+        let stamp = Stamp::new(rank, sites.number(at, kind).ok()?, order.now).with_bytes(15);
+        let old = region.shadow.get(cell);
+        let own = kind == Kind::Write && (old.thread(), old.time()) == (rank, order.now);
+        let alone = region.shadow.next(cell).is_none() && (own || old.bytes() == 0);
+        (alone && size == 4 && address.is_multiple_of(4)).then(|| region.shadow.set(cell, stamp))
+    }
+
+    #[inline(never)]
+    fn check_in_full(
+        &mut self,
+        address: usize,
+        size: usize,
+        kind: Kind,
+        reads: bool,
+        at: Line,
+    ) -> Outcome<bool> {
+        let rank = self.id().rank();
         let Some(checker) = self.checker.as_deref_mut().filter(|_| size > 0) else {
             return Ok(true);
         };

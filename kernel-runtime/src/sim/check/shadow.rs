@@ -48,7 +48,9 @@ const LINE: usize = 16;
 
 /// One stamp for each word of a line. A line has as many layers as its busiest word needs.
 struct Layer {
-    stamps: [[u8; 7]; LINE],
+    low: [u32; LINE],
+    middle: [u16; LINE],
+    high: [u8; LINE],
     /// The number of the line's next layer. Numbers count from 1, and 0 ends the list.
     next: u32,
 }
@@ -92,19 +94,22 @@ impl Shadow {
     pub fn grow(&mut self, word: usize) -> Cell {
         let layer = u32::try_from(self.layers.len() + 1).expect("the host has no memory left");
         let next = std::mem::replace(&mut self.first[word / LINE], layer);
-        self.layers.push(Layer { stamps: [[0; 7]; LINE], next });
+        self.layers.push(Layer { low: [0; LINE], middle: [0; LINE], high: [0; LINE], next });
         Cell { layer: layer - 1, word: word % LINE }
     }
 
     #[inline]
     pub fn get(&self, cell: Cell) -> Stamp {
-        let [a, b, c, d, e, f, g] = self.layers[cell.layer as usize].stamps[cell.word];
-        Stamp(u64::from_le_bytes([a, b, c, d, e, f, g, 0]))
+        let (Layer { low, middle, high, .. }, word) =
+            (&self.layers[cell.layer as usize], cell.word % LINE);
+        Stamp(u64::from(low[word]) | u64::from(middle[word]) << 32 | u64::from(high[word]) << 48)
     }
 
     #[inline]
     pub fn set(&mut self, cell: Cell, stamp: Stamp) {
-        let [bytes @ .., _] = stamp.0.to_le_bytes();
-        self.layers[cell.layer as usize].stamps[cell.word] = bytes;
+        let (Layer { low, middle, high, .. }, word) =
+            (&mut self.layers[cell.layer as usize], cell.word % LINE);
+        (low[word], middle[word], high[word]) =
+            (stamp.0 as u32, (stamp.0 >> 32) as u16, (stamp.0 >> 48) as u8);
     }
 }
