@@ -1,0 +1,89 @@
+//! A user's crate, in a folder of its own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+pub struct Project {
+    pub dir: PathBuf,
+}
+
+pub struct Output {
+    pub succeeded: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Project {
+    /// A crate whose only dependency is the runtime, unless `more` of its manifest adds some.
+    pub fn new(name: &str, more: &str) -> Self {
+        let project = Self { dir: Path::new(env!("CARGO_TARGET_TMPDIR")).join("user projects").join(name) };
+        _ = fs::remove_dir_all(&project.dir);
+        project.package(".", name, &format!("{more}\n[workspace]\n[profile.dev]\ndebug = false"));
+        // The same versions as the repository's, which are already downloaded.
+        fs::copy(repository().join("Cargo.lock"), project.dir.join("Cargo.lock")).unwrap();
+        project
+    }
+
+    pub fn package(&self, dir: &str, name: &str, more: &str) {
+        let runtime = repository().join("kernel-runtime");
+        let head = format!("[package]\nname = '{name}'\nedition = '2024'");
+        let manifest = format!("{head}\n[dependencies]\nkernel-runtime.path = {runtime:?}\n{more}");
+        self.write(&format!("{dir}/Cargo.toml"), &manifest);
+    }
+
+    pub fn write(&self, file: &str, text: &str) {
+        let path = self.dir.join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    pub fn edit(&self, file: &str, from: &str, to: &str) {
+        let text = fs::read_to_string(self.dir.join(file)).unwrap();
+        assert!(text.contains(from), "{file} has no `{from}`");
+        self.write(file, &text.replace(from, to));
+    }
+
+    /// All the projects share this, so that the runtime is built once for each profile.
+    pub fn target(&self) -> PathBuf {
+        self.dir.with_file_name("target")
+    }
+
+    /// Runs cargo as on a machine with no toolkit, unless `settings` say otherwise.
+    pub fn cargo(&self, line: &str, settings: &[(&str, &str)]) -> Output {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["--offline", "--quiet"]).args(line.split(' ')).current_dir(&self.dir);
+        cargo.env("CARGO_TARGET_DIR", self.target()).env("CARGO_TERM_COLOR", "never");
+        cargo.env("KERNEL_DUMP", self.dir.join("dump")).env("KERNEL_DEVICE", "sim");
+        cargo.env("KERNEL_LIBDEVICE", "none").env_remove("KERNEL_CUBIN");
+        let output = cargo.envs(settings.iter().copied()).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        Output { succeeded: output.status.success(), stdout, stderr }
+    }
+
+    /// What a cargo command that must succeed prints.
+    #[track_caller]
+    pub fn stdout(&self, line: &str, settings: &[(&str, &str)]) -> String {
+        let Output { succeeded, stdout, stderr } = self.cargo(line, settings);
+        assert!(succeeded, "cargo {line}:\n{stdout}{stderr}");
+        stdout
+    }
+
+    /// The errors of a cargo command that must fail.
+    #[track_caller]
+    pub fn errors(&self, line: &str, settings: &[(&str, &str)]) -> String {
+        let Output { succeeded, stdout, stderr } = self.cargo(line, settings);
+        assert!(!succeeded, "cargo {line} succeeded:\n{stdout}{stderr}");
+        stderr
+    }
+
+    /// The dumped PTX of `CRATE/KERNEL`.
+    #[track_caller]
+    pub fn ptx(&self, kernel: &str) -> String {
+        fs::read_to_string(self.dir.join(format!("dump/{kernel}.sm_75.ptx"))).unwrap()
+    }
+}
