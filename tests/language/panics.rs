@@ -113,6 +113,13 @@ fn all_fail(only: Option<(Dim3, Dim3)>) {
 }
 
 #[kernel]
+fn copy_four(input: &[u32], output: &[Slot<u32>]) {
+    for i in 0..4 {
+        output[i].set(input[i]);
+    }
+}
+
+#[kernel]
 fn fail_at_length(data: &[u16]) {
     panic!("{data:?} and the end");
 }
@@ -188,6 +195,17 @@ on_both! {
         device.launch(Grid::new(1, 64), deep(&mut output))?;
         assert!(matches!(device.synchronize(), Err(Error::Panic(panic)) if panic.kernel == "all_fail"));
         assert_eq!(output.to_vec()?, [9; 64]);
+    }
+
+    fn checks_that_are_tested_together_still_fail_in_order(device) {
+        let (input, mut output) = (device.upload(&[5, 6])?, device.zeros(3)?);
+        let code = crate::ptx(device, &copy_four(&input, &mut output));
+        let passing_side = |code: &str| code.matches("ld.global.nc.b32").count() == 4 && code.matches("st.global").count() == 4;
+        assert!(code.split("bra").any(passing_side), "{code}");
+
+        let panic = panic_of(device, Grid::new(1, 1), copy_four(&input, &mut output));
+        assert_eq!(panic.out_of_bounds, Some(OutOfBounds { index: 2, len: 2 }));
+        assert_eq!(output.to_vec()?, [5, 6, 0]);
     }
 
     fn a_long_message_keeps_both_ends(device) {

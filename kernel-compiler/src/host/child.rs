@@ -42,6 +42,8 @@ pub fn run(library: &Path, invocation: &Invocation, dir: &Path) -> Result<Outcom
         .args(["--edition=2021", "--crate-type=lib", "--emit=dep-info", "--out-dir"])
         .arg(dir);
     rustc.arg(format!("--extern=macros={}", library.display())).env(JOB, &job);
+    // rustc asks LLVM for this part of the debug info, which ptxas can't read.
+    rustc.arg("-Cllvm-args=-generate-arange-section=false");
     let output = rustc.output().map_err(about("rustc".as_ref()))?;
 
     let reply = fs::read(&job).map_err(about(&job))?;

@@ -2,14 +2,12 @@
 //!
 //! A GPU hides latency by issuing loads together, and no load can pass the branch of a check. So
 //! where straight-line code has several checks that need no loaded value, one branch now guards
-//! all of it. The old branches remain on the failing side, where they find the first that fails.
-//!
-//! A thread that panics may so skip writes that stand ahead of the failing check. It never skips a
-//! print, a barrier or a warp operation.
+//! all of it. The old code remains on the failing side, where it does what comes before the first
+//! check that fails, and then panics.
 
 use super::effects::{self, is_hint, is_pure};
 use crate::llvm::{Block, Builder, Module, Opcode, Value};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 /// Each index that is computed early holds its registers for longer.
 const MOST_IN_A_RUN: usize = 16;
@@ -79,7 +77,7 @@ fn extend(first: Check) -> (Vec<Check>, HashSet<Value>) {
     let (mut run, mut early, mut later) = (vec![first], HashSet::new(), HashSet::new());
     while run.len() < MOST_IN_A_RUN {
         let block = run[run.len() - 1].next;
-        if block.predecessors().len() != 1 || !block.instructions().all(may_be_skipped) {
+        if block.predecessors().len() != 1 || !block.instructions().all(may_be_copied) {
             break;
         }
         let Some(check) = Check::of(block) else { break };
@@ -99,7 +97,8 @@ fn extend(first: Check) -> (Vec<Check>, HashSet<Value>) {
     (run, early)
 }
 
-fn may_be_skipped(instruction: Value) -> bool {
+/// Barriers and warp operations must stay in one place, for all their threads to meet there.
+fn may_be_copied(instruction: Value) -> bool {
     match instruction.opcode() {
         Opcode::Call => is_pure(instruction) || is_hint(instruction),
         Opcode::Load | Opcode::Store => instruction.is_plain(),
@@ -114,10 +113,23 @@ fn rewrite(run: &[Check], early: &HashSet<Value>) {
     let (fast, slow, never) = (function.add_block(), function.add_block(), function.add_block());
 
     let (ahead, passing) = (Builder::before(branch), Builder::at_end(fast, branch));
-    for block in run[1..].iter().map(|check| check.block) {
-        for instruction in block.instructions().filter(|&part| part != block.terminator()) {
-            if early.contains(&instruction) { &ahead } else { &passing }.take(instruction);
+    let work: Vec<_> = run[1..].iter().flat_map(|check| check.block.instructions()).collect();
+    let writes = work
+        .iter()
+        .any(|&part| part.opcode() == Opcode::Store && !effects::is_shared(part.operand(1)));
+    let mut copies = HashMap::new();
+    for instruction in work.into_iter().filter(|&part| part != part.block().terminator()) {
+        if early.contains(&instruction) {
+            ahead.take(instruction);
+            continue;
         }
+        // Without a write that outlasts the block, nothing can tell that the work was skipped.
+        if writes {
+            let copied = |operand| copies.get(&operand).copied().unwrap_or(operand);
+            let copy = Builder::before(instruction).copy(instruction, copied);
+            copies.insert(instruction, copy);
+        }
+        passing.take(instruction);
     }
     let fails = run.iter().map(|check| {
         let condition = check.block.terminator().operand(0);

@@ -1,6 +1,7 @@
 //! What an instruction of an optimised kernel can do.
 
 use super::message;
+use super::operations::SHARED_SPACE;
 use crate::llvm::{Block, Opcode, Value};
 
 /// The PTX that joins the conditions of two checks.
@@ -38,6 +39,15 @@ fn is_argument(address: Value, function: Value) -> bool {
                 && is_argument(address.operand(0), function)
         }
         _ => address.is_parameter() && super::entry::is_entry(function),
+    }
+}
+
+/// Whether an address is surely in shared memory.
+pub fn is_shared(address: Value) -> bool {
+    match address.opcode() {
+        _ if address.address_space() == SHARED_SPACE => true,
+        Opcode::Offset | Opcode::SpaceCast => is_shared(address.operand(0)),
+        _ => false,
     }
 }
 

@@ -27,6 +27,29 @@ pub fn prepare(
 }
 
 pub fn ptx(module: &Module, machine: &Machine, options: &Options) -> Result<String, String> {
+    let ptx = generate(module, machine, options)?;
+    Ok(ptx
+        .lines()
+        .map(|line| through_32_bits(line).unwrap_or_else(|| line.into()) + "\n")
+        .collect())
+}
+
+/// ptxas 13 does not wrap `-i16::MIN` before it sign-extends that, unless it is told to truncate.
+/// LLVM picks these instructions too late for a change to the IR to keep them out.
+fn through_32_bits(line: &str) -> Option<String> {
+    let (instruction, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
+    let (operation, to, from) =
+        match (instruction, &operands.split(',').map(str::trim).collect::<Vec<_>>()[..]) {
+            ("abs.s16", &[to, from]) => ("abs", to, from),
+            ("neg.s16", &[to, from]) | ("sub.s16", &[to, "0", from]) => ("neg", to, from),
+            _ => return None,
+        };
+    Some(format!(
+        "\t{{ .reg .s32 %wide; cvt.s32.s16 %wide, {from}; {operation}.s32 %wide, %wide; cvt.u16.u32 {to}, %wide; }}"
+    ))
+}
+
+fn generate(module: &Module, machine: &Machine, options: &Options) -> Result<String, String> {
     if options.debug || !options.line_info {
         return machine.emit(module);
     }

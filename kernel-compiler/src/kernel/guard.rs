@@ -4,9 +4,8 @@
 //! the kernel's own first loads. Up to the test a thread writes no global memory, does not loop,
 //! and uses no loaded value as an address or a condition.
 
-use super::effects::{self, is_hint, is_pure};
+use super::effects::{self, is_hint, is_pure, is_shared};
 use super::entry;
-use super::operations::SHARED_SPACE;
 use crate::llvm::{Block, Builder, Module, Opcode, Value};
 use std::collections::HashSet;
 
@@ -56,14 +55,6 @@ fn find_places(block: Block, loaded: &mut HashSet<Value>, places: &mut Vec<Value
         }
     }
     block.successors().into_iter().for_each(|next| find_places(next, loaded, places));
-}
-
-fn is_shared(address: Value) -> bool {
-    match address.opcode() {
-        _ if address.address_space() == SHARED_SPACE => true,
-        Opcode::Offset | Opcode::SpaceCast => is_shared(address.operand(0)),
-        _ => false,
-    }
 }
 
 /// A block that only returns, or that panics: that can't replace the record of the first panic.

@@ -61,24 +61,34 @@ pub fn link(
             ["__nv_", "__internal_"].iter().any(|start| function.name().starts_with(start))
         };
         for instruction in module.functions().filter(is_libdevice).flat_map(Value::instructions) {
-            clamp_shift(module, instruction);
+            define_as_ptx_does(module, instruction);
         }
     }
     Ok(libdevice.map(|(path, _)| path.clone()))
 }
 
-/// libdevice counts on PTX's shifts, which give zero past the width. LLVM's give poison, and a
-/// constant argument lets it see that.
-fn clamp_shift(module: &Module, shift: Value) {
-    let name = match shift.opcode() {
-        Opcode::ShiftLeft => "shl",
-        Opcode::ShiftRight => "lshr",
-        _ => return,
+/// libdevice counts on PTX, where a long shift gives zero and a conversion saturates. In LLVM both
+/// give poison, and a constant argument lets it see that.
+fn define_as_ptx_does(module: &Module, instruction: Value) {
+    let (opcode, ty) = (instruction.opcode(), instruction.ty());
+    let shift = |name| {
+        let matters = instruction.operand(1).integer().is_none()
+            && ["i32", "i64"].contains(&&*ty.to_string());
+        matters.then(|| format!("kernel.{name}.{ty}"))
     };
-    let ty = shift.ty();
-    if shift.operand(1).integer().is_none() && ["i32", "i64"].contains(&&*ty.to_string()) {
-        let function = module.declare(&format!("kernel.{name}.{ty}"), ty.function(&[ty, ty]));
-        shift.replace(Builder::before(shift).call(function, &[shift.operand(0), shift.operand(1)]));
+    let conversion = |name| {
+        let single = instruction.operand(0).ty().to_string() == "float";
+        Some(format!("llvm.{name}.sat.{ty}.{}", if single { "f32" } else { "f64" }))
+    };
+    let name = match opcode {
+        Opcode::ShiftLeft => shift("shl"),
+        Opcode::ShiftRight => shift("lshr"),
+        Opcode::FloatToSigned => conversion("fptosi"),
+        Opcode::FloatToUnsigned => conversion("fptoui"),
+        _ => None,
+    };
+    if let Some(name) = name {
+        module.replace_by_call(instruction, &name);
     }
 }
 

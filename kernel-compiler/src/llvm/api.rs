@@ -219,6 +219,8 @@ functions! {
     GetIncomingBlock(phi: Ref, index: c_uint) -> Ref;
     SetSuccessor(terminator: Ref, index: c_uint, block: Ref);
     InstructionRemoveFromParent(instruction: Ref);
+    InstructionClone(instruction: Ref) -> Ref;
+    SetOperand(user: Ref, index: c_uint, operand: Ref);
     AddIncoming(phi: Ref, values: *const Ref, blocks: *const Ref, len: c_uint);
 
     CreateBuilderInContext(context: Ref) -> Ref;

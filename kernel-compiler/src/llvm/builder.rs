@@ -143,6 +143,16 @@ impl Builder {
         api::InstructionSetDebugLoc(instruction.0, location);
     }
 
+    /// Inserts a copy of `instruction`, with `map` of each of its operands.
+    pub fn copy(&self, instruction: Value, map: impl Fn(Value) -> Value) -> Value {
+        let copy = api::InstructionClone(instruction.0);
+        for (index, operand) in (0..).zip(instruction.operands()) {
+            api::SetOperand(copy, index, map(operand).0);
+        }
+        api::InsertIntoBuilder(self.raw, copy);
+        Value(copy)
+    }
+
     pub fn unreachable(&self) {
         api::BuildUnreachable(self.raw);
     }

@@ -1,7 +1,7 @@
 //! Contexts and modules.
 
 use super::api::{self, Ref};
-use super::{Linkage, Type, Value, c_string, chain, message};
+use super::{Builder, Linkage, Type, Value, c_string, chain, message};
 use std::cell::RefCell;
 use std::ffi::CStr;
 use std::ptr::null_mut;
@@ -138,6 +138,14 @@ impl<'c> Module<'c> {
     pub fn declare(&self, name: &str, ty: Type) -> Value {
         let add = || Value(api::AddFunction(self.raw, c_string(name).as_ptr(), ty.0));
         self.function(name).unwrap_or_else(add)
+    }
+
+    /// Replaces an instruction by a call of the function `name` with the same operands.
+    pub fn replace_by_call(&self, instruction: Value, name: &str) {
+        let operands: Vec<_> = instruction.operands().collect();
+        let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
+        let function = self.declare(name, instruction.ty().function(&types));
+        instruction.replace(Builder::before(instruction).call(function, &operands));
     }
 
     pub fn add_variable(&self, name: &str, ty: Type, space: u32, align: u32) -> Value {

@@ -89,10 +89,7 @@ fn adopt_instruction(module: &Module, instruction: Value) {
             replace_assembly(module, instruction, &text);
         }
     } else if let Some(name) = function_for(instruction) {
-        let operands: Vec<_> = instruction.operands().collect();
-        let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
-        let function = module.declare(&name, instruction.ty().function(&types));
-        instruction.replace(Builder::before(instruction).call(function, &operands));
+        module.replace_by_call(instruction, &name);
     }
 }
 
