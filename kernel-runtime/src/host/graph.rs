@@ -4,10 +4,11 @@ use super::allocation::{Access, Held, Mode};
 use super::backend::Lane;
 use super::error::Located;
 use super::launch::RecordedLaunch;
-use super::queue::{Queue, Work};
+use super::queue::{Queue, Submitter, Work};
 use super::statics::Used;
 use super::{Error, Result, Stream, driver, lock};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 /// One step that owns all that it needs.
@@ -99,8 +100,11 @@ impl Drop for Recording {
 pub struct Graph {
     stream: Stream,
     steps: Steps,
-    /// A kernel's parameters name its stream, so each stream gets its own copy.
-    compiled: Mutex<Vec<Compiled>>,
+    id: u64,
+    /// Counts updates.
+    revision: u64,
+    /// The queues that have compiled it.
+    queues: Mutex<Vec<Weak<Queue>>>,
 }
 
 struct Steps {
@@ -111,12 +115,9 @@ struct Steps {
     prints: bool,
 }
 
-struct Compiled {
-    queue: Weak<Queue>,
-    graph: Option<driver::Graph>,
-    /// The graph holds the commands as they are now.
-    current: bool,
-}
+/// The driver's graphs for one queue, by `Graph::id`, each with the revision that it holds. A
+/// kernel's parameters name its queue, so queues can't share them.
+pub(super) type Compiled = BTreeMap<u64, (u64, driver::Graph)>;
 
 /// Gives each kernel its constants before its first launch, and again after each write to one.
 fn with_refreshes(recorded: Vec<Command>) -> Vec<Command> {
@@ -173,7 +174,9 @@ impl Stream {
     #[track_caller]
     pub fn record(&self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
         let steps = Steps::record(self, work)?;
-        Ok(Graph { stream: self.live().clone(), steps, compiled: Mutex::default() })
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let (stream, id) = (self.live().clone(), NEXT.fetch_add(1, Ordering::Relaxed));
+        Ok(Graph { stream, steps, id, revision: 0, queues: Mutex::default() })
     }
 
     /// Queues the work of `graph`, which any stream of this device may have recorded.
@@ -187,25 +190,26 @@ impl Stream {
         if self.is_recording() || commands.is_empty() {
             return commands.iter().try_for_each(|command| self.run(command.clone()));
         }
+        let Submitter { order, graphs, .. } = &mut *queue.submitter();
         let replay = |lane: &Lane| {
             let Some(lane) = lane.gpu() else {
                 return commands.iter().try_for_each(|command| command.issue(lane));
             };
-            let mut all = lock(&graph.compiled);
-            let found = all.iter().position(|it| it.queue.as_ptr() == Arc::as_ptr(queue));
-            let index = found.unwrap_or_else(|| {
-                all.retain(|it| it.queue.strong_count() > 0);
-                all.push(Compiled { queue: Arc::downgrade(queue), graph: None, current: false });
-                all.len() - 1
-            });
-            let compiled = &mut all[index];
-            if !compiled.current {
-                compiled.graph = Some(lane.compile(commands, compiled.graph.take())?);
-                compiled.current = true;
+            if let Some((revision, compiled)) = graphs.get_mut(&graph.id)
+                && *revision == graph.revision
+            {
+                return lane.replay(compiled, *prints);
             }
-            lane.replay(compiled.graph.as_mut().expect("it is current"), *prints)
+            let old = graphs.remove(&graph.id).map(|(_, compiled)| compiled);
+            if old.is_none() {
+                let mut queues = lock(&graph.queues);
+                queues.retain(|queue| queue.strong_count() > 0);
+                queues.push(Arc::downgrade(queue));
+            }
+            let compiled = (graph.revision, lane.compile(commands, old)?);
+            lane.replay(&mut graphs.entry(graph.id).or_insert(compiled).1, *prints)
         };
-        queue.submit(*work, accesses.iter().map(Held::access), replay).located()
+        queue.submit_in(order, *work, accesses.iter().map(Held::access), replay).located()
     }
 }
 
@@ -217,8 +221,16 @@ impl Graph {
     #[track_caller]
     pub fn update(&mut self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<()> {
         self.steps = Steps::record(&self.stream, work)?;
-        lock(&self.compiled).iter_mut().for_each(|compiled| compiled.current = false);
+        self.revision += 1;
         Ok(())
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        for queue in lock(&self.queues).iter().filter_map(Weak::upgrade) {
+            queue.submitter().graphs.remove(&self.id);
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use super::allocation::Access;
 use super::backend::{Backend, Backing, Fence, Lane};
 use super::event::Awaited;
 use super::function::Functions;
+use super::graph::Compiled;
 use super::health::Health;
 use super::track::{self, Need, Peers};
 use super::{Error, Result, lock};
@@ -53,6 +54,7 @@ pub(super) struct Queue {
 #[derive(Default)]
 pub(super) struct Submitter {
     pub functions: Functions,
+    pub graphs: Compiled,
     pub order: Order,
 }
 

@@ -55,24 +55,27 @@ impl Bench {
         (batches, repeats): (usize, usize),
         mut work: impl FnMut(Side) -> Result<(), Error>,
     ) -> Result<f64, Error> {
-        let mut samples = [Vec::new(), Vec::new()];
+        // For each side: the time until the host has queued the work, and until it is done.
+        let mut samples = [(); 2].map(|()| [Vec::new(), Vec::new()]);
         for batch in 0..=batches {
             let sides = [Side::Ours, Side::Raw];
             for side in [sides[batch % 2], sides[1 - batch % 2]] {
                 let start = Instant::now();
                 (0..repeats).try_for_each(|_| work(side))?;
+                let queued = start.elapsed();
                 match side {
                     Side::Ours => Stream::synchronize(&self.device)?,
                     Side::Raw => self.raw.synchronize(),
                 }
-                if batch > 0 {
-                    samples[side as usize]
-                        .push(start.elapsed().as_secs_f64() * 1e6 / repeats as f64);
+                let times = [queued, start.elapsed()];
+                for (all, time) in samples[side as usize].iter_mut().zip(times) {
+                    all.extend((batch > 0).then(|| time.as_secs_f64() * 1e6 / repeats as f64));
                 }
             }
         }
-        let [ours, raw] = samples.map(median);
-        println!("| {name} | {ours:.2} | {raw:.2} | {:.3} | {target} |", ours / raw);
+        let [[our_host, ours], [raw_host, raw]] = samples.map(|side| side.map(median));
+        let (ratio, host) = (ours / raw, format!("{our_host:.2} | {raw_host:.2}"));
+        println!("| {name} | {ours:.2} | {raw:.2} | {ratio:.3} | {target} | {host} |");
         Ok(ours)
     }
 }
@@ -89,8 +92,8 @@ fn random(len: usize) -> Vec<u32> {
 fn launches(bench: &Bench) -> Result<(), Error> {
     const LEN: usize = 256;
     let Bench { device, raw } = bench;
-    let (empty, twin) = (raw::Function::load(c"nothing"), raw::Function::load(c"accumulate"));
-    bench.compare(("Launch, no arguments", "1.05"), (41, 1000), |side| {
+    let (empty, twin) = (raw::Function::twin(c"nothing"), raw::Function::twin(c"accumulate"));
+    bench.compare(("Launch, no arguments", "1.05"), (101, 500), |side| {
         match side {
             Side::Ours => device.launch(Grid::new(1, 32), nothing())?,
             Side::Raw => raw.launch(empty, (1, 32), []),
@@ -100,11 +103,30 @@ fn launches(bench: &Bench) -> Result<(), Error> {
 
     let data = random(LEN);
     let (x, mut y, theirs) = (device.upload(&data)?, device.zeros(LEN)?, device.zeros(LEN)?);
+    let context = device.zeros::<u32>(64)?;
     device.synchronize()?;
-    let arguments = [address(&x), address(&theirs), LEN as u64];
-    let raw_launch = || raw.launch(twin, (1, LEN as u32), arguments);
     let mut count = 0;
-    bench.compare(("Launch, two buffers", "1.05"), (41, 1000), |side| {
+    let arguments = [address(&x), address(&theirs), LEN as u64];
+    bench.compare(
+        ("Launch, two buffers; raw has 20 bytes of arguments", "1.05"),
+        (101, 500),
+        |side| {
+            match side {
+                Side::Ours => device.launch(LEN, accumulate(&x, &mut y))?,
+                Side::Raw => raw.launch(twin, (1, LEN as u32), arguments),
+            }
+            count += u32::from(side == Side::Ours);
+            Ok(())
+        },
+    )?;
+
+    // From here on both sides launch the same PTX with the same 40 bytes, which leaves the
+    // runtime's own cost. The sums below would show it if rustc laid the arguments out otherwise.
+    let ptx = device.kernel_info(&accumulate(&x, &mut y))?.ptx.expect("a GPU runs PTX");
+    let (same, context) = (raw::Function::load(ptx, c"accumulate"), address(&context));
+    let block = [address(&x), LEN as u64, address(&theirs), LEN as u64];
+    let raw_launch = || raw.launch_ours(same, LEN as u32, context, &block);
+    bench.compare(("Launch, two buffers; the same PTX", "1.05"), (101, 500), |side| {
         match side {
             Side::Ours => device.launch(LEN, accumulate(&x, &mut y))?,
             Side::Raw => raw_launch(),
@@ -128,7 +150,7 @@ fn launches(bench: &Bench) -> Result<(), Error> {
         let ours = device
             .record(|it| (0..nodes).try_for_each(|_| it.launch(LEN, accumulate(&x, &mut y))))?;
         let theirs = raw.capture(|| (0..nodes).for_each(|_| raw_launch()));
-        bench.compare((name, "1.05"), (41, 200), |side| {
+        bench.compare((name, "1.05"), (101, 200), |side| {
             match side {
                 Side::Ours => device.replay(&ours)?,
                 Side::Raw => raw.replay(&theirs),
@@ -188,7 +210,7 @@ fn pipeline(
     const SLOTS: usize = 3;
     // About as long to compute a chunk as to copy it.
     const ROUNDS: u32 = 400;
-    let (device, twin) = (&bench.device, raw::Function::load(c"scramble"));
+    let (device, twin) = (&bench.device, raw::Function::twin(c"scramble"));
     let slot = |_| Ok((device.uninit::<u32>(CHUNK)?, device.uninit::<u32>(CHUNK)?));
     let mut slots = (0..SLOTS).map(slot).collect::<Result<Vec<_>, Error>>()?;
     let (first, second) = (device.stream()?, device.stream()?);
@@ -258,7 +280,8 @@ fn main() -> Result<(), Error> {
     const LEN: usize = 1 << 26;
     let bench = Bench { device: Device::gpu(0)?, raw: raw::Stream::new() };
     println!("{}: median microseconds, beside raw driver calls\n", bench.device);
-    println!("| Work | Ours | Raw | Ratio | At most |\n|---|---|---|---|---|");
+    println!("| Work | Ours | Raw | Ratio | At most | Ours, queueing | Raw, queueing |");
+    println!("|---|---|---|---|---|---|---|");
     launches(&bench)?;
     let (mut input, mut output) = (bench.device.pinned(LEN)?, bench.device.pinned(LEN)?);
     input.write()?.copy_from_slice(&random(LEN));

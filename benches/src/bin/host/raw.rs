@@ -3,7 +3,7 @@
 //! Nothing is destroyed, since the process soon ends.
 
 use cudarc::driver::sys;
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 
 macro_rules! call {
@@ -26,9 +26,14 @@ macro_rules! make {
 pub struct Function(sys::CUfunction);
 
 impl Function {
-    pub fn load(name: &CStr) -> Self {
-        let ptx = concat!(include_str!("twins.ptx"), "\0").as_ptr().cast();
-        let module = make!(cuModuleLoadData(ptx));
+    /// A kernel in `twins.ptx`.
+    pub fn twin(name: &CStr) -> Self {
+        Self::load(include_str!("twins.ptx"), name)
+    }
+
+    pub fn load(ptx: &str, name: &CStr) -> Self {
+        let ptx = CString::new(ptx).expect("PTX is text");
+        let module = make!(cuModuleLoadData(ptx.as_ptr().cast()));
         Self(make!(cuModuleGetFunction(module, name.as_ptr())))
     }
 }
@@ -62,6 +67,14 @@ impl Stream {
             args.each_ref().map(|arg| std::ptr::from_ref(arg).cast_mut().cast::<c_void>());
         let values = values.as_mut_ptr();
         call!(cuLaunchKernel(f.0, blocks, 1, 1, threads, 1, 1, 0, self.0, values, null_mut()));
+    }
+
+    /// Launches one of our kernels: the address of a context, then the arguments in one block.
+    #[inline]
+    pub fn launch_ours(&self, f: Function, threads: u32, context: u64, block: &[u64]) {
+        let mut values = [&raw const context, block.as_ptr()];
+        let values = values.as_mut_ptr().cast();
+        call!(cuLaunchKernel(f.0, 1, 1, 1, threads, 1, 1, 0, self.0, values, null_mut()));
     }
 
     pub fn upload(&self, from: u64, to: u64, bytes: usize) {
