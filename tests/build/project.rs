@@ -21,7 +21,8 @@ pub struct Output {
 impl Project {
     /// A crate whose only dependency is the runtime, unless `more` of its manifest adds some.
     pub fn new(name: &str, more: &str) -> Self {
-        let project = Self { dir: Path::new(env!("CARGO_TARGET_TMPDIR")).join("user projects").join(name) };
+        let project =
+            Self { dir: Path::new(env!("CARGO_TARGET_TMPDIR")).join("user projects").join(name) };
         _ = fs::remove_dir_all(&project.dir);
         project.package(".", name, &format!("{more}\n[workspace]\n[profile.dev]\ndebug = false"));
         // The same versions as the repository's, which are already downloaded.
@@ -61,7 +62,8 @@ impl Project {
         cargo.env("KERNEL_DUMP", self.dir.join("dump")).env("KERNEL_DEVICE", "sim");
         cargo.env("KERNEL_LIBDEVICE", "none").env_remove("KERNEL_CUBIN");
         let output = cargo.envs(settings.iter().copied()).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
         Output { succeeded: output.status.success(), stdout, stderr }
     }
 

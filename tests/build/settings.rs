@@ -8,7 +8,7 @@ use std::fs;
 fn toolkit() -> Option<String> {
     let home = std::env::var("CUDA_HOME").ok();
     if home.is_none() {
-        std::io::Write::write_all(&mut std::io::stderr(), b"skipped in part: CUDA_HOME is not set\n").unwrap();
+        kernel_tests::skip("the rest needs CUDA_HOME");
     }
     home
 }

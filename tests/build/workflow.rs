@@ -34,24 +34,32 @@ pub fn update(expression: &str) -> String {
 #[test]
 fn the_first_example_needs_only_the_runtime() {
     let project = Project::new("first", "");
-    project.write("src/main.rs", &fs::read_to_string(repository().join("examples/first.rs")).unwrap());
+    project
+        .write("src/main.rs", &fs::read_to_string(repository().join("examples/first.rs")).unwrap());
     for (profile, line) in [("debug", "run"), ("release", "run --release")] {
         assert!(project.stdout(line, &[]).starts_with("[1.0, 1.0, 1.0, 1.0] on simulator"));
         assert!(project.ptx("first/saxpy").contains(".entry saxpy("));
         assert!(project.ptx("first/reverse_blocks_f32").contains("barrier.sync"));
         assert!(project.dir.join("dump/first/saxpy.sm_75.ll").exists());
 
-        let libraries = Command::new("ldd").arg(project.target().join(profile).join("first")).output().unwrap();
+        let libraries =
+            Command::new("ldd").arg(project.target().join(profile).join("first")).output().unwrap();
         let libraries = String::from_utf8(libraries.stdout).unwrap();
         assert!(libraries.contains("libc."), "{libraries}");
-        assert!(["LLVM", "cuda", "nvrtc"].iter().all(|name| !libraries.contains(name)), "{libraries}");
+        assert!(
+            ["LLVM", "cuda", "nvrtc"].iter().all(|name| !libraries.contains(name)),
+            "{libraries}"
+        );
     }
 }
 
 #[test]
 fn editing_a_helper_here_or_in_a_dependency_rebuilds_the_kernel() {
     let project = Project::new("edits", "far = { path = 'far', features = ['double'] }");
-    project.write("far/Cargo.toml", "[package]\nname = 'far'\nedition = '2021'\n[features]\ndouble = []");
+    project.write(
+        "far/Cargo.toml",
+        "[package]\nname = 'far'\nedition = '2021'\n[features]\ndouble = []",
+    );
     project.write("far/build.rs", "fn main() { println!(\"cargo::rustc-env=ONE=1\"); }");
     project.write(
         "far/src/lib.rs",
@@ -62,7 +70,8 @@ fn editing_a_helper_here_or_in_a_dependency_rebuilds_the_kernel() {
     let items = format!("mod near; {}", update("far::step(near::scale(x))"));
     project.write("src/main.rs", &program(&items, "update(&mut data)"));
 
-    let has = |number: f32| project.ptx("edits/update").contains(&format!("0f{:08X}", number.to_bits()));
+    let has =
+        |number: f32| project.ptx("edits/update").contains(&format!("0f{:08X}", number.to_bits()));
     for line in ["run", "run --release"] {
         assert_eq!(project.stdout(line, &[]), "[67.0, 70.0]\n");
         assert!(has(3.0) && has(64.0));
@@ -78,7 +87,10 @@ fn editing_a_helper_here_or_in_a_dependency_rebuilds_the_kernel() {
 #[test]
 fn check_and_clippy_skip_the_device_step() {
     let project = Project::new("checked", "");
-    project.write("src/main.rs", &program(&update("vec![x; x as usize].iter().sum()"), "update(&mut data)"));
+    project.write(
+        "src/main.rs",
+        &program(&update("vec![x; x as usize].iter().sum()"), "update(&mut data)"),
+    );
     project.stdout("check", &[]);
     project.stdout("clippy", &[]);
     assert!(!project.dir.join("dump").exists());
@@ -97,12 +109,12 @@ fn a_crate_that_launches_a_generic_kernel_is_told_to_compile_it() {
             slot.set(f(slot.get()));
         }",
     );
-    project.write("src/main.rs", &program("", "library::apply(&mut data, |x| -x)"));
+    project.write("src/main.rs", &program("", "library::apply(&mut data, |x| x * -3.0)"));
     assert!(project.errors("run", &[]).contains("kernel_runtime::compile_kernels!();"));
     project.edit("src/main.rs", "fn main", "kernel_runtime::compile_kernels!(); fn main");
     for line in ["run", "run --release"] {
-        assert_eq!(project.stdout(line, &[]), "[-1.0, -2.0]\n");
-        assert!(project.ptx("downstream/apply_f32_closure").contains("neg.f32"));
+        assert_eq!(project.stdout(line, &[]), "[-3.0, -6.0]\n");
+        assert!(project.ptx("downstream/apply_f32_closure").contains("0fC0400000"));
     }
 }
 
@@ -112,7 +124,10 @@ fn every_kind_of_target_can_have_kernels() {
     let program = program(&update("x + 1.0"), "update(&mut data)");
     let asserting = program.replace("println!(\"{:?}\", ", "assert_eq!(vec![2.0, 3.0], ");
     let doctest: String = asserting.lines().map(|line| format!("//! {line}\n")).collect();
-    let library = format!("//! ```\n{doctest}//! ```\npub mod deep {{ use kernel_runtime::prelude::*; {} }}", update("x"));
+    let library = format!(
+        "//! ```\n{doctest}//! ```\npub mod deep {{ use kernel_runtime::prelude::*; {} }}",
+        update("x")
+    );
     project.write("src/lib.rs", &library);
     project.write("examples/in_example.rs", &asserting);
     project.write("benches/in_bench.rs", &asserting);
@@ -131,8 +146,41 @@ fn a_strict_crate_may_rename_the_runtime() {
     let project = Project::new("strict", "");
     project.edit("Cargo.toml", "kernel-runtime.path", "gpu.package = 'kernel-runtime'\ngpu.path");
     project.edit("Cargo.toml", "2024", "2021");
-    let items = update("{ let tile = shared![f32; 2]; tile[x as usize - 1].set(x); block::sync(); tile[0].get() }");
+    let items = update(
+        "{ let tile = shared![f32; 2]; tile[x as usize - 1].set(x); block::sync(); tile[0].get() }",
+    );
     let source = program(&items, "update(&mut data)").replace("kernel_runtime", "gpu");
     project.write("src/main.rs", &format!("#![forbid(unsafe_code)]\n#![deny(warnings)]\n{source}"));
     assert_eq!(project.stdout("run", &[]), "[1.0, 1.0]\n");
+}
+
+#[test]
+fn a_debugger_stops_in_a_simulated_kernel() {
+    let project = Project::new("debugged", "[profile.dev.package.debugged]\ndebug = true");
+    project.write("src/main.rs", &program(&update("x + 1.0"), "update(&mut data)"));
+    project.stdout("build", &[]);
+    let mut gdb = Command::new("gdb");
+    for step in ["break src/main.rs:5", "run", "continue", "print x"] {
+        gdb.args(["-ex", step]);
+    }
+    gdb.args(["-batch", "-nx"]).arg(project.target().join("debug/debugged"));
+    let Ok(output) = gdb.env("KERNEL_DEVICE", "sim").output() else {
+        return kernel_tests::skip("gdb is not on PATH");
+    };
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(text.contains("debugged::update") && text.contains("$1 = 2"), "{text}");
+}
+
+#[test]
+fn the_simulated_index_is_right_past_32_bits() {
+    let project = Project::new("huge", "");
+    let items = "#[kernel] fn last(data: &[Slot<f32>]) {
+        if thread::global_index() == 22_121_216 * 256 - 1 {
+            data[0].set((grid::size() - (5 << 30)) as f32);
+        }
+    }";
+    let source = program(items, "last(&mut data)").replace("new(1, 2)", "new(22_121_216, 256)");
+    project.write("src/main.rs", &source);
+    let output = project.stdout("run --release", &[("KERNEL_SIM_CHECKS", "off")]);
+    assert_eq!(output, format!("{:?}\n", [(22_121_216_u64 * 256 - (5 << 30)) as f32, 2.0]));
 }

@@ -8,6 +8,7 @@ mod options;
 mod panics;
 mod printing;
 mod shapes;
+mod tools;
 
 use kernel_runtime::prelude::*;
 use kernel_runtime::{Call, Error};

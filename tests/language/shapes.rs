@@ -21,27 +21,12 @@ fn grid_size(output: &[Slot<u64>]) {
 
 const BLOCKS: usize = 22_121_216;
 
-/// Takes a minute of CPU time on the simulator, so only an optimised build does it there.
-fn index_past_32_bits(device: &Device) -> kernel_tests::Outcome {
-    let (from, mut output) = (BLOCKS * 256 - 300, device.zeros(300)?);
-    device.launch(Grid::new(BLOCKS, 256), tail(from, &mut output))?;
-    assert!(output.to_vec()?.into_iter().eq(from as u64..from as u64 + 300));
-    Ok(())
-}
-
-#[test]
-#[cfg_attr(debug_assertions, ignore = "needs an optimised build")]
-fn the_simulated_index_is_right_past_32_bits() -> kernel_tests::Outcome {
-    if cfg!(debug_assertions) {
-        eprintln!("skipped: it needs an optimised build");
-        return Ok(());
-    }
-    index_past_32_bits(&kernel_runtime::Simulator::new().checks(false).build()?)
-}
-
+// The simulator needs an optimised build for this many threads, so its twin is in `tests/build`.
 on_gpu! {
     fn the_index_is_right_past_32_bits(device) {
-        index_past_32_bits(device)?;
+        let (from, mut output) = (BLOCKS * 256 - 300, device.zeros(300)?);
+        device.launch(Grid::new(BLOCKS, 256), tail(from, &mut output))?;
+        assert!(output.to_vec()?.into_iter().eq(from as u64..from as u64 + 300));
         let mut output = device.zeros(1)?;
         device.launch(Grid::new(BLOCKS, 256), grid_size(&mut output))?;
         assert_eq!(output.to_vec()?, [BLOCKS as u64 * 256]);

@@ -54,3 +54,12 @@ macro_rules! on_gpu {
 pub fn seeded(seed: u64) -> rand_pcg::Pcg64 {
     rand::SeedableRng::seed_from_u64(seed)
 }
+
+/// Says that a test, or the rest of it, is left out. The harness does not capture this.
+pub fn skip(reason: &str) {
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    _ = std::io::Write::write_all(
+        &mut std::io::stderr(),
+        format!("skipped {test}: {reason}\n").as_bytes(),
+    );
+}

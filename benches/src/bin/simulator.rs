@@ -104,18 +104,26 @@ fn main() -> Result<ExitCode> {
     if let [work, checks, threads] = &Vec::from_iter(std::env::args().skip(1))[..] {
         return measure(work, checks.parse()?, threads.parse()?).map(|()| ExitCode::SUCCESS);
     }
-    println!("| Work | Checks | Threads | ms | Times the loop | Million threads/s | Bytes/thread |");
+    println!(
+        "| Work | Checks | Threads | ms | Times the loop | Million threads/s | Bytes/thread |"
+    );
     println!("|---|---|---|---|---|---|---|");
     let row = |work: &str, checks: bool, threads: usize| -> Result<[f64; 3]> {
         let arguments = [work, &checks.to_string(), &threads.to_string()];
         let output = Command::new(std::env::current_exe()?).args(arguments).output()?;
         let text = String::from_utf8(output.stdout)?;
-        let [time, plain, bytes] = Vec::from_iter(text.split_whitespace().flat_map(str::parse::<f64>))[..] else {
+        let [time, plain, bytes] =
+            Vec::from_iter(text.split_whitespace().flat_map(str::parse::<f64>))[..]
+        else {
             return Err(String::from_utf8(output.stderr)?.into());
         };
-        let (ratio, rate, bytes) = (time / plain, threads as f64 / time / 1e6, bytes / threads as f64);
+        let (ratio, rate, bytes) =
+            (time / plain, threads as f64 / time / 1e6, bytes / threads as f64);
         let checks = if checks { "on" } else { "off" };
-        println!("| {work} | {checks} | {threads} | {:.0} | {ratio:.1} | {rate:.1} | {bytes:.2} |", time * 1e3);
+        println!(
+            "| {work} | {checks} | {threads} | {:.0} | {ratio:.1} | {rate:.1} | {bytes:.2} |",
+            time * 1e3
+        );
         Ok([ratio, rate, bytes])
     };
     let (unchecked, checked) = (row("saxpy", false, THREADS)?, row("saxpy", true, THREADS)?);
@@ -133,6 +141,8 @@ fn main() -> Result<ExitCode> {
         ("ten times the size takes at most 15 times as long", linear),
     ];
     println!();
-    targets.iter().for_each(|(target, met)| println!("{}: {target}", if *met { "met" } else { "MISSED" }));
+    targets
+        .iter()
+        .for_each(|(target, met)| println!("{}: {target}", if *met { "met" } else { "MISSED" }));
     Ok(if targets.iter().all(|(_, met)| *met) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -35,7 +35,11 @@ pub(super) fn check(
     let original = module.context.parse(original)?;
     let root = original.function(&entry.symbol).expect("the module was cut out for it");
     let mut faults = BTreeMap::new();
-    for chain in chains(root, &missing) {
+    // Dropping a value is at fault only if nothing that made it is.
+    let is_drop = |link: &Link| names::path(&link.global.name()) == "core::ptr::drop_in_place";
+    let (drops, others): (Vec<_>, Vec<_>) =
+        chains(root, &missing).into_iter().partition(|chain| chain.iter().any(is_drop));
+    for chain in if others.is_empty() { drops } else { others } {
         let (place, sentence) = explain(&chain, unresolved);
         // One line of the user's often leads to many missing symbols. The nearest tells the story.
         faults.entry(place).or_insert(sentence);
@@ -113,12 +117,14 @@ fn explain(
     };
 
     let (symbol, called) = (target.name(), path(last));
+    let is_thread_local = names::path(&symbol).ends_with("::__RUST_STD_INTERNAL_VAL")
+        || passes(&["std::thread::local::", "std::sys::thread_local::"]);
     let headline = if let Some(reason) = unresolved.get(&symbol) {
         format!("needs `{}`, whose code could not be had: {reason}", names::demangle(&symbol))
     } else if symbol == HOST_ASSEMBLY || symbol.starts_with("llvm.") {
         "uses the CPU's own instructions, which a GPU doesn't have\ncall portable code instead"
             .into()
-    } else if passes(&["std::thread::local::", "std::sys::thread_local::"]) {
+    } else if is_thread_local {
         "uses a thread-local, which a GPU doesn't have\nkeep the value in a local variable".into()
     } else if target.is_variable() && !passes(&["std::", "alloc::"]) {
         format!(
@@ -146,8 +152,15 @@ fn explain(
             name = name.rsplit_once("::").map_or(name.clone(), |(outer, _)| outer.into());
         }
         let line = link.line.as_ref().filter(|line| position > 0 && !line.is_std());
-        text +=
-            &format!("\n    {name}{}", line.map(|line| format!(", at {line}")).unwrap_or_default());
+        let line = line.map(|line| format!(", at {line}")).unwrap_or_default();
+        // What `thread_local!` expands to is of no interest.
+        if let Some((key, _)) = name.split_once("::{{constant}}").filter(|_| is_thread_local) {
+            text += &format!("\n    {key}{line}");
+            break;
+        }
+        if !name.starts_with("core::ops::function::") {
+            text += &format!("\n    {name}{line}");
+        }
     }
     (last.line.clone().map(|line| (line.file, line.line)), text)
 }

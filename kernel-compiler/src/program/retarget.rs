@@ -8,8 +8,15 @@ use std::collections::HashSet;
 /// The name of what stands for host assembly. Nothing defines it.
 pub const HOST_ASSEMBLY: &str = "kernel.host_assembly";
 
-const HOST_PROPERTIES: [&str; 6] =
-    ["target-cpu", "target-features", "tune-cpu", "probe-stack", "frame-pointer", "alloc-family"];
+const HOST_PROPERTIES: [&str; 7] = [
+    "target-cpu",
+    "target-features",
+    "tune-cpu",
+    "probe-stack",
+    "frame-pointer",
+    "alloc-family",
+    "alloc-variant-zeroed",
+];
 const HOST_FLAGS: [&str; 6] =
     ["uwtable", "nonlazybind", "optsize", "minsize", "allockind", "allocsize"];
 const C_CONVENTION: u32 = 0;
