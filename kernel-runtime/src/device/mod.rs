@@ -62,7 +62,7 @@ macro_rules! unroll {
     ($count:expr) => {
         if $crate::__private::on_device() {
             // SAFETY: a hint, whose operand is a constant.
-            unsafe { $crate::__gpu!((); "unroll", const { $count as u32 }) }
+            unsafe { $crate::__gpu!((); "unroll", const { ($count) as u32 }) }
         }
     };
 }

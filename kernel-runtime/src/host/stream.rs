@@ -6,9 +6,10 @@ use super::error::Located;
 use super::function::Library;
 use super::graph::{Command, Recording};
 use super::queue::Queue;
-use super::{DeviceInfo, Error, Result, exit};
+use super::{DeviceInfo, Error, Result, exit, lock};
+use std::any::Any;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 /// A queue of launches and copies that run in order, and at the same time as other streams' work.
 ///
@@ -25,6 +26,7 @@ struct Handle {
     library: Arc<Library>,
     /// Set in the stream that stands in for another while a graph is recorded.
     recording: Option<(Stream, Recording)>,
+    locals: Mutex<Vec<Box<dyn Any + Send>>>,
 }
 
 pub(super) const UNSEEN: &str = "error on a stream that ended before any call waited for it";
@@ -44,14 +46,14 @@ impl Stream {
     pub(super) fn new(backend: &Arc<Backend>, library: Arc<Library>, priority: u8) -> Result<Self> {
         let queue = Queue::new(backend, priority)?;
         exit::opened(&queue);
-        Ok(Self(Arc::new(Handle { queue, library, recording: None })))
+        Ok(Self(Arc::new(Handle { queue, library, recording: None, locals: Mutex::default() })))
     }
 
     /// A stream that records its work. What can't be put off, such as allocating, runs on `self`.
     pub(super) fn recorder(&self) -> Self {
         let (queue, library) = (self.0.queue.clone(), self.0.library.clone());
         let recording = Some((self.live().clone(), Recording::new()));
-        Self(Arc::new(Handle { queue, library, recording }))
+        Self(Arc::new(Handle { queue, library, recording, locals: Mutex::default() }))
     }
 
     #[inline]
@@ -76,6 +78,20 @@ impl Stream {
     #[inline]
     pub fn is_recording(&self) -> bool {
         self.0.recording.is_some()
+    }
+
+    /// Lends `work` a `T` that this stream keeps between calls, such as a library's scratch buffers.
+    ///
+    /// It starts as `T::default()` and is dropped with the stream. No two calls have the same one at
+    /// once: a call that overlaps another gets one more. A graph's recording has its own.
+    pub fn with_local<T: Default + Send + 'static, R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        let mut locals = lock(&self.0.locals);
+        let kept = locals.iter().position(|local| local.is::<T>()).map(|at| locals.swap_remove(at));
+        drop(locals);
+        let mut local = kept.and_then(|local| local.downcast::<T>().ok()).unwrap_or_default();
+        let result = work(&mut local);
+        lock(&self.0.locals).push(local);
+        result
     }
 
     /// The device's name and limits.

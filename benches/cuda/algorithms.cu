@@ -1,0 +1,66 @@
+// CUB's side of the `algorithms` benchmark.
+
+#include <cstdint>
+#include <cub/device/device_histogram.cuh>
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_reduce.cuh>
+#include <cub/device/device_scan.cuh>
+#include <cub/device/device_select.cuh>
+
+#define TRY(call) \
+    if (cudaError_t error = (call)) return error
+
+struct Job {
+    const void* inputs[2];
+    void* outputs[2];
+    int len;
+    int repeats;
+};
+
+// Scratch memory is sized and allocated before the clock starts, as a careful user of CUB does.
+template <class Work>
+static int timed(const Job& job, float* milliseconds, Work work) {
+    static cudaStream_t stream;
+    static cudaEvent_t start, end;
+    static void* scratch;
+    static size_t capacity;
+    if (!stream) {
+        TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+        TRY(cudaEventCreate(&start));
+        TRY(cudaEventCreate(&end));
+    }
+    size_t bytes = 0;
+    TRY(work(nullptr, bytes, stream));
+    if (bytes > capacity) {
+        TRY(cudaFree(scratch));
+        TRY(cudaMalloc(&scratch, capacity = bytes));
+    }
+    TRY(cudaEventRecord(start, stream));
+    for (int repeat = 0; repeat < job.repeats; repeat++) TRY(work(scratch, bytes, stream));
+    TRY(cudaEventRecord(end, stream));
+    TRY(cudaEventSynchronize(end));
+    return cudaEventElapsedTime(milliseconds, start, end);
+}
+
+// The result is a `cudaError_t`.
+#define EXPORT(name, function, ...)                                                       \
+    extern "C" int name(const Job* job, float* milliseconds) {                            \
+        return timed(*job, milliseconds, [=](void* scratch, size_t& bytes, auto stream) { \
+            return cub::function(scratch, bytes, __VA_ARGS__, stream);                    \
+        });                                                                               \
+    }
+#define IN(type, index) static_cast<const type*>(job->inputs[index])
+#define OUT(type, index) static_cast<type*>(job->outputs[index])
+
+struct IsOdd {
+    __device__ bool operator()(uint32_t x) const { return x & 1; }
+};
+
+EXPORT(sum_f32, DeviceReduce::Sum, IN(float, 0), OUT(float, 0), job->len)
+EXPORT(sum_u64, DeviceReduce::Sum, IN(uint64_t, 0), OUT(uint64_t, 0), job->len)
+EXPORT(histogram, DeviceHistogram::HistogramEven, IN(uint8_t, 0), OUT(uint32_t, 0), 257, 0, 256, job->len)
+EXPORT(scan, DeviceScan::InclusiveSum, IN(uint32_t, 0), OUT(uint32_t, 0), job->len)
+EXPORT(select_odd, DeviceSelect::If, IN(uint32_t, 0), OUT(uint32_t, 0), OUT(uint64_t, 1), job->len, IsOdd{})
+EXPORT(sort_keys, DeviceRadixSort::SortKeys, IN(uint32_t, 0), OUT(uint32_t, 0), job->len, 0, 32)
+EXPORT(sort_pairs, DeviceRadixSort::SortPairs, IN(uint32_t, 0), OUT(uint32_t, 0), IN(uint32_t, 1),
+       OUT(uint32_t, 1), job->len, 0, 32)

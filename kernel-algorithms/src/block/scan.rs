@@ -1,0 +1,37 @@
+use crate::parts::{LANES, append};
+use crate::warp::scan::scan_while;
+use kernel_runtime::prelude::*;
+
+/// The fold of the values of this thread and all before it, in a block of any size.
+#[inline(always)]
+#[track_caller]
+pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
+    let own = scan_while(true, value, &op);
+    append(earlier_warps(None, own, &op), own, &op)
+}
+
+/// The fold of `init` and the values of the threads before this one, in a block of any size.
+#[inline(always)]
+#[track_caller]
+pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
+    let own = scan_while(thread::rank() + 1 < block::size(), value, &op);
+    let lanes = warp::shuffle_up(own, 1);
+    let warps = earlier_warps(Some(init), own, &op).unwrap_or(init);
+    if warp::lane() == 0 { warps } else { op(warps, lanes) }
+}
+
+/// The fold of `first` and the `total` in the last lane of each earlier warp.
+#[inline(always)]
+#[track_caller]
+fn earlier_warps<T: Pod>(mut first: Option<T>, total: T, op: &impl Fn(T, T) -> T) -> Option<T> {
+    let (totals, warp) = (shared![T; LANES], warp::index() as usize);
+    if warp::lane() == warp::SIZE - 1 {
+        totals[warp].set(total);
+    }
+    block::sync();
+    for earlier in &totals[..warp] {
+        first = Some(append(first, earlier.get(), op));
+    }
+    block::sync();
+    first
+}

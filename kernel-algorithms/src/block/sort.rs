@@ -1,0 +1,61 @@
+use super::whole_warps;
+use crate::parts::LANES;
+use crate::warp::sort::{Team, sort_among};
+use crate::warp::tile::Stage;
+use crate::{Key, Order};
+use kernel_runtime::prelude::*;
+
+/// Sorts the block's keys, of which thread 0 holds the first `N`, thread 1 the next, and so on.
+///
+/// The block is whole warps. `stage` is shared memory with `N` elements for each thread, and is
+/// free again on return. The sort takes 4 KiB more by itself.
+#[inline(always)]
+#[track_caller]
+pub fn sort<K: Key, const N: usize>(keys: [K; N], order: Order, stage: &[Slot<K>]) -> [K; N] {
+    sort_among::<K, u8, N>(WholeBlock, keys, order, Stage::new(stage, whole_warps()), None).0
+}
+
+/// Like [`sort`], and each value moves with its key. Equal keys keep their order.
+#[inline(always)]
+#[track_caller]
+pub fn sort_pairs<K: Key, V: Pod, const N: usize>(
+    keys: [K; N],
+    values: [V; N],
+    order: Order,
+    key_stage: &[Slot<K>],
+    value_stage: &[Slot<V>],
+) -> ([K; N], [V; N]) {
+    let threads = whole_warps();
+    let values = Some((values, Stage::new(value_stage, threads)));
+    sort_among(WholeBlock, keys, order, Stage::new(key_stage, threads), values)
+}
+
+#[derive(Clone, Copy)]
+struct WholeBlock;
+
+impl Team for WholeBlock {
+    #[inline(always)]
+    fn warp(self) -> usize {
+        warp::index() as usize
+    }
+
+    #[inline(always)]
+    fn sync(self) {
+        block::sync();
+    }
+
+    #[inline(always)]
+    fn add_up(self, count: u32) -> (u32, u32) {
+        let (counts, lane) = (shared![[u32; LANES]; LANES], warp::lane() as usize);
+        counts[self.warp()][lane].set(count);
+        block::sync();
+        let (mut before, mut total) = (0, 0_u32);
+        for warp in 0..block::size() as usize / LANES {
+            if warp == self.warp() {
+                before = total;
+            }
+            total = total.wrapping_add(counts[warp][lane].get());
+        }
+        (before, total)
+    }
+}

@@ -1,0 +1,39 @@
+use super::whole_warps;
+use crate::parts::LANES;
+use crate::parts::pack::part;
+use crate::warp;
+use crate::warp::tile::Stage;
+use kernel_runtime::memory::Source;
+use kernel_runtime::{Pod, Slot, block};
+
+/// Gives thread `t` the `N` elements from `from[t * N]` on, by coalesced loads. Those past the end
+/// of `from` are `fill`.
+///
+/// The block is whole warps. `stage` is shared memory with `N` elements for each thread, and is
+/// free again on return.
+#[inline(always)]
+#[track_caller]
+pub fn load<T: Pod, const N: usize>(
+    from: &[impl Source<Value = T>],
+    fill: T,
+    stage: &[Slot<T>],
+) -> [T; N] {
+    let (Stage::<T, N>(stage), first) = (Stage::new(stage, whole_warps()), first_of_warp(N));
+    let items = warp::load(part(from, first, LANES * N), fill, &stage[first..]);
+    block::sync();
+    items
+}
+
+/// The inverse of [`load`]. Elements that fall past the end of `to` are dropped.
+#[inline(always)]
+#[track_caller]
+pub fn store<T: Pod, const N: usize>(items: [T; N], to: &[Slot<T>], stage: &[Slot<T>]) {
+    let (Stage::<T, N>(stage), first) = (Stage::new(stage, whole_warps()), first_of_warp(N));
+    warp::store(items, part(to, first, LANES * N), &stage[first..]);
+    block::sync();
+}
+
+#[inline(always)]
+fn first_of_warp(items: usize) -> usize {
+    warp::index() as usize * LANES * items
+}

@@ -1,0 +1,119 @@
+//! Whether a test holds for any element, or for all.
+
+use super::reduce::launch::{Law, queue};
+use super::reduce::mapped;
+use super::reduce::terms::{OfIndices, Terms};
+use crate::Result;
+use crate::parts::host::fetch;
+use crate::tuning::Reduce;
+use kernel_runtime::storage::{Storage, StorageMut};
+use kernel_runtime::{Access, Arg, ArgMut, Buffer, DevicePtr, Element, Param, Slot, Stream};
+
+/// Whether `test` is true of some element. Once it is, other elements may go untested.
+pub fn any<T: Element>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    test: impl Fn(T) -> bool + Copy + Send + 'static,
+) -> Result<bool> {
+    fetch(stream, stream.zeros(1)?, |result| any_into(stream, input, result, test))
+}
+
+/// Queues [`any`] into the one element of `result`.
+pub fn any_into<T: Element>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    result: &mut Buffer<bool, impl StorageMut>,
+    test: impl Fn(T) -> bool + Copy + Send + 'static,
+) -> Result<()> {
+    look_for::<true, [T], _>(stream, (gives(test, true), input, input.len()), result)
+}
+
+/// Whether `test` is true of every element. Once it is not, other elements may go untested.
+pub fn all<T: Element>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    test: impl Fn(T) -> bool + Copy + Send + 'static,
+) -> Result<bool> {
+    fetch(stream, stream.zeros(1)?, |result| all_into(stream, input, result, test))
+}
+
+/// Queues [`all`] into the one element of `result`.
+pub fn all_into<T: Element>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    result: &mut Buffer<bool, impl StorageMut>,
+    test: impl Fn(T) -> bool + Copy + Send + 'static,
+) -> Result<()> {
+    look_for::<false, [T], _>(stream, (gives(test, false), input, input.len()), result)
+}
+
+/// Like [`any`], for `test(data, index)` and each index below `len`.
+///
+/// `data` is anything that a kernel can take by shared reference, such as a buffer as `&[T]`.
+pub fn any_index<P: Param + ?Sized + 'static>(
+    stream: &Stream,
+    data: &impl Arg<P>,
+    len: usize,
+    test: impl Fn(&P, usize) -> bool + Copy + Send + 'static,
+) -> Result<bool> {
+    fetch(stream, stream.zeros(1)?, |result| any_index_into(stream, data, len, result, test))
+}
+
+/// Queues [`any_index`] into the one element of `result`.
+pub fn any_index_into<P: Param + ?Sized + 'static>(
+    stream: &Stream,
+    data: &impl Arg<P>,
+    len: usize,
+    result: &mut Buffer<bool, impl StorageMut>,
+    test: impl Fn(&P, usize) -> bool + Copy + Send + 'static,
+) -> Result<()> {
+    look_for::<true, P, _>(stream, (holds_at(test), data, len), result)
+}
+
+fn gives<T: Element>(
+    test: impl Fn(T) -> bool + Copy + Send + 'static,
+    answer: bool,
+) -> impl Terms<[T], Term = u32> {
+    mapped(move |element| u32::from(test(element) == answer))
+}
+
+fn holds_at<P: ?Sized + 'static>(
+    test: impl Fn(&P, usize) -> bool + Copy + Send + 'static,
+) -> impl Terms<P, Term = u32> {
+    OfIndices(move |data: &P, index| u32::from(test(data, index)))
+}
+
+/// Writes `IF_FOUND` if a term is not zero, and otherwise its opposite.
+fn look_for<const IF_FOUND: bool, P: Param + ?Sized + 'static, S: Terms<P, Term = u32>>(
+    stream: &Stream,
+    terms: (S, &impl Arg<P>, usize),
+    result: &mut Buffer<bool, impl StorageMut>,
+) -> Result<()> {
+    #[inline(always)]
+    fn answer<const IF_FOUND: bool>(found: Option<u32>) -> u8 {
+        u8::from(found.is_some_and(|found| found != 0) == IF_FOUND)
+    }
+    let (len, or) = (result.len(), <u32 as std::ops::BitOr>::bitor);
+    queue::<Reduce, Or, P, S, u8>(stream, terms, (&mut Answer(result), len), or, answer::<IF_FOUND>)
+}
+
+struct Or;
+
+impl Law<u32> for Or {
+    const ORDERED: bool = false;
+
+    #[inline(always)]
+    fn is_settled(found: u32) -> Option<bool> {
+        Some(found != 0)
+    }
+}
+
+/// Booleans as the bytes that a reduction writes.
+struct Answer<'a, S>(&'a mut Buffer<bool, S>);
+
+// SAFETY: the access is the elements, and `look_for` writes only 0 or 1 to them.
+unsafe impl<S: StorageMut> ArgMut<[Slot<u8>]> for Answer<'_, S> {
+    fn bind_mut(&mut self) -> ((DevicePtr<u8>, usize), Access<'_>) {
+        ((self.0.access().as_device_ptr(), self.0.len()), self.0.access_mut())
+    }
+}

@@ -1,0 +1,125 @@
+//! The least or greatest element, and where it is.
+
+use super::reduce::launch::{Commutative, queue};
+use super::reduce::terms::OfElements;
+use crate::Result;
+use crate::parts::host::fetch;
+use crate::tuning::Reduce;
+use bytemuck::Zeroable;
+use kernel_runtime::storage::{Storage, StorageMut};
+use kernel_runtime::{Buffer, Error, Pod, Stream};
+use std::cmp::Ordering;
+use std::fmt;
+
+/// An element and its index. It is packed, so that a buffer can hold it whatever `T` is.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+pub struct Indexed<T: Copy> {
+    index: usize,
+    value: T,
+}
+
+// SAFETY: both fields can be zero.
+unsafe impl<T: Pod> Zeroable for Indexed<T> {}
+// SAFETY: both fields are `Pod`, and packing leaves no padding.
+unsafe impl<T: Pod> Pod for Indexed<T> {}
+
+impl<T: Copy> Indexed<T> {
+    /// Where the element is.
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.index
+    }
+
+    /// The element.
+    #[inline(always)]
+    pub fn value(self) -> T {
+        self.value
+    }
+}
+
+impl<T: Copy + fmt::Debug> fmt::Debug for Indexed<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} at {}", self.value(), self.index())
+    }
+}
+
+macro_rules! extrema {
+    ($($name:ident $into:ident $which:literal $greatest:literal;)*) => {$(
+        #[doc = concat!("The first of the ", $which, " elements, or `None` if there are no elements.")]
+        ///
+        /// If there is a NaN, the result is the first NaN.
+        pub fn $name<T: Pod + PartialOrd + Send>(
+            stream: &Stream,
+            input: &Buffer<T, impl Storage>,
+        ) -> Result<Option<Indexed<T>>> {
+            min_by(stream, input, nan_first::<T, $greatest>)
+        }
+
+        #[doc = concat!("Queues [`", stringify!($name), "`] into the one element of `result`. An empty input is an error.")]
+        pub fn $into<T: Pod + PartialOrd + Send>(
+            stream: &Stream,
+            input: &Buffer<T, impl Storage>,
+            result: &mut Buffer<Indexed<T>, impl StorageMut>,
+        ) -> Result<()> {
+            min_by_into(stream, input, result, nan_first::<T, $greatest>)
+        }
+    )*};
+}
+
+extrema! {
+    min min_into "least" false;
+    max max_into "greatest" true;
+}
+
+#[inline(always)]
+fn nan_first<T: PartialOrd, const REVERSED: bool>(a: &T, b: &T) -> Ordering {
+    let is_number = |value: &T| value.partial_cmp(value).is_some();
+    let order = if REVERSED { b.partial_cmp(a) } else { a.partial_cmp(b) };
+    order.unwrap_or_else(|| is_number(a).cmp(&is_number(b)))
+}
+
+/// The first of the least elements by `compare`, or `None` if there are no elements. For the first
+/// of the greatest, reverse the comparison.
+pub fn min_by<T: Pod + Send>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    compare: impl Fn(&T, &T) -> Ordering + Copy + Send + 'static,
+) -> Result<Option<Indexed<T>>> {
+    if input.is_empty() {
+        return Ok(None);
+    }
+    fetch(stream, stream.uninit(1)?, |result| min_by_into(stream, input, result, compare)).map(Some)
+}
+
+/// Queues [`min_by`] into the one element of `result`. An empty input is an error.
+pub fn min_by_into<T: Pod + Send>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    result: &mut Buffer<Indexed<T>, impl StorageMut>,
+    compare: impl Fn(&T, &T) -> Ordering + Copy + Send + 'static,
+) -> Result<()> {
+    if input.is_empty() {
+        return Err(Error::Invalid("an empty buffer has no least or greatest element".into()));
+    }
+    let (terms, len) = ((OfElements(indexed::<T>), input, input.len()), result.len());
+    let finish = Option::<Indexed<T>>::unwrap;
+    queue::<Reduce, Commutative, [T], _, _>(stream, terms, (result, len), lesser(compare), finish)
+}
+
+#[inline(always)]
+fn indexed<T: Copy>(index: usize, value: T) -> Indexed<T> {
+    Indexed { index, value }
+}
+
+/// The index breaks ties, which makes the operator commute.
+fn lesser<T: Copy>(
+    compare: impl Fn(&T, &T) -> Ordering + Copy,
+) -> impl Fn(Indexed<T>, Indexed<T>) -> Indexed<T> + Copy {
+    move |a, b| {
+        let order = compare(&b.value(), &a.value());
+        let later_wins = order.is_lt() || order.is_eq() && b.index() < a.index();
+        let Indexed { index, value } = if later_wins { b } else { a };
+        Indexed { index, value }
+    }
+}

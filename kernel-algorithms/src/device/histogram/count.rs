@@ -1,0 +1,136 @@
+//! The one kernel behind every histogram.
+//!
+//! A block counts in shared memory, with up to one copy of each counter for each lane, so that no
+//! data makes lanes wait for one bank.
+
+use crate::index::check_fits;
+use crate::parts::board::{Epoch, with_board};
+use crate::parts::pack::{Vector, visit_all};
+use crate::parts::{LANES, Place};
+use crate::tuning::{Tile, Tuned};
+use crate::{Index, Result};
+use kernel_runtime::atomic::Ordering::{Acquire, Release};
+use kernel_runtime::prelude::*;
+use kernel_runtime::storage::{Storage, StorageMut};
+
+/// The counters that a block has: one for each byte and lane.
+const COUNTERS: usize = 256 * LANES;
+
+/// The most elements for one block, whose counters have 32 bits.
+const BLOCK_LIMIT: usize = 1 << 31;
+
+pub(super) trait Binning<T>: Copy + Send + 'static {
+    /// The grid checks the edges together.
+    #[inline(always)]
+    fn check(_edges: &[T]) {}
+
+    fn bin(self, element: T, edges: &[T]) -> Option<usize>;
+}
+
+pub(super) fn queue<U: Tuned, T: Pod, I: Index>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    edges: &Buffer<T, impl Storage>,
+    counts: &mut Buffer<I, impl StorageMut>,
+    binning: impl Binning<T>,
+) -> Result<()> {
+    check_fits::<I>("a count", input.len())?;
+    if counts.len() > COUNTERS {
+        stream.fill(counts, I::zeroed())?;
+    }
+    let tile = Tile::on::<U>(stream);
+    let tiles = (input.len() * size_of::<T>()).div_ceil(tile.threads * size_of::<Vector>());
+    let blocks = tile.looping_blocks(stream, tiles).max(input.len().div_ceil(BLOCK_LIMIT));
+    with_board(stream, 1, &mut |board, epoch| {
+        let call = histogram::<U, T, I, _>(input, edges, counts, binning, board, epoch);
+        stream.launch(Grid::new(blocks, tile.threads), call)
+    })
+}
+
+#[kernel(max_threads = U::SM80.threads)]
+fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>>(
+    input: &[T],
+    edges: &[T],
+    counts: &[Slot<I>],
+    binning: B,
+    board: &[Slot<u64>],
+    epoch: Epoch,
+) {
+    let (tile, Place { block, thread, lane, .. }) = (Tile::here::<U>(), Place::here());
+    let (counters, bins, loads) =
+        (shared![u32; COUNTERS], counts.len(), tile.bytes / size_of::<Vector>());
+    let bin_of = |element| {
+        let bin = binning.bin(element, edges)?;
+        assert!(bin < bins, "an element is in bin {bin}, but there are {bins} bins");
+        Some(bin)
+    };
+    B::check(edges);
+
+    // The first block clears the output, which saves a launch. The others add to it much later.
+    let (is_few, cleared) = (bins <= COUNTERS, &board[0]);
+    if block == 0 && is_few {
+        counts.iter().skip(thread).step_by(tile.threads).for_each(|count| count.set(I::zeroed()));
+    }
+    clear(counters, thread, tile.threads);
+    block::sync();
+    if block == 0 && thread == 0 {
+        cleared.atomic(Release, Scope::Device).store(epoch.flag());
+    }
+
+    // Single bytes are counted as they are, and only then put into bins.
+    let is_bytes = size_of::<T>() == 1;
+    let rows = if is_bytes {
+        256
+    } else if is_few {
+        bins
+    } else {
+        0
+    };
+    let copies = 1 << (COUNTERS / rows.max(1)).min(LANES).ilog2();
+    visit_all(input, loads, |element| {
+        let row =
+            if is_bytes { Some(bytemuck::bytes_of(&element)[0].into()) } else { bin_of(element) };
+        match row {
+            Some(row) if is_bytes || is_few => {
+                counters[(row * copies + (lane & (copies - 1))) % COUNTERS].atomic_add(1);
+            }
+            Some(bin) => _ = counts[bin].atomic_add(I::from_usize(1)),
+            None => {}
+        }
+    });
+    if thread == 0 {
+        thread::spin_until(|| cleared.atomic(Acquire, Scope::Device).load() == epoch.flag());
+    }
+    block::sync();
+
+    for row in (thread..rows).step_by(tile.threads) {
+        let count = add_copies(&counters[row * copies..][..copies], lane);
+        let bin = match count {
+            0 => None,
+            _ if is_bytes => bin_of(bytemuck::pod_read_unaligned(&[row as u8])),
+            _ => Some(row),
+        };
+        if let Some(bin) = bin {
+            counts[bin].atomic_add(I::from_usize(count as usize));
+        }
+    }
+}
+
+/// The block zeroes `counters`, which are aligned as all shared arrays are.
+#[inline(always)]
+pub(crate) fn clear(counters: &[Slot<u32>], thread: usize, threads: usize) {
+    let runs = memory::runs::<4, _>(counters).0;
+    for turn in 0..runs.len().div_ceil(threads) {
+        unroll!();
+        if let Some(run) = runs.get(turn * threads + thread) {
+            run.set([0; 4]);
+        }
+    }
+}
+
+/// The sum of a power of two of counters. Each lane starts in another bank.
+#[inline(always)]
+fn add_copies(copies: &[Slot<u32>], lane: usize) -> u32 {
+    let counts = (0..copies.len()).map(|copy| copies[(copy + lane) & (copies.len() - 1)].get());
+    counts.fold(0, u32::wrapping_add)
+}

@@ -1,0 +1,159 @@
+//! Which of some bins of equal width a number is in.
+
+use kernel_runtime::{Pod, bf16, f16};
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+
+/// What [`histogram_even`](crate::histogram_even) counts: floats, and integers of up to 64 bits.
+pub trait Sample: Pod + sealed::Binned {}
+
+mod sealed {
+    pub trait Binned: Sized {
+        type Even: Copy + Send + 'static;
+
+        /// The bins, or why there can be none.
+        fn even(
+            start: super::Bound<Self>,
+            end: super::Bound<Self>,
+            bins: usize,
+        ) -> super::Cut<Self::Even>;
+
+        fn bin(self, even: Self::Even) -> Option<usize>;
+    }
+}
+
+type Cut<E> = Result<E, &'static str>;
+
+const EMPTY: &str = "the range is empty";
+
+fn check_bins(bins: usize) -> Cut<u64> {
+    if matches!(bins, 1..=0xFFFF_FFFF) {
+        Ok(bins as u64)
+    } else {
+        Err("there must be 1 to 2^32 - 1")
+    }
+}
+
+/// Bins over integers, found with no division.
+#[derive(Clone, Copy)]
+pub struct Integers {
+    low: u64,
+    /// One less than the number of values.
+    span: u64,
+    bins: u64,
+    /// Bins for each value, times 2^64 and rounded down.
+    scale: u128,
+}
+
+impl Integers {
+    fn new(low: i128, high: i128, bins: usize) -> Cut<Self> {
+        let (bins, span) = (check_bins(bins)?, u64::try_from(high - low).map_err(|_| EMPTY)?);
+        Ok(Self {
+            low: low as u64,
+            span,
+            bins,
+            scale: (u128::from(bins) << 64) / (u128::from(span) + 1),
+        })
+    }
+
+    #[inline(always)]
+    fn bin<T>(self, value: u64) -> Option<usize> {
+        let offset = value.wrapping_sub(self.low);
+        let times =
+            |offset: u64, scale: u128| (u128::from(offset).wrapping_mul(scale) >> 64) as u64;
+        let bin = if size_of::<T>() <= 4 {
+            // With the scale rounded up, the excess is less than the gap to the next bin.
+            times((offset as u32).into(), self.scale.wrapping_add(1))
+        } else {
+            let (low, wide) = (times(offset, self.scale), u128::from);
+            let next = wide(low.wrapping_add(1));
+            let edge = next.wrapping_mul(wide(self.span)).wrapping_add(next);
+            low.wrapping_add(u64::from(edge <= wide(offset).wrapping_mul(wide(self.bins))))
+        };
+        (offset <= self.span).then_some(bin as usize)
+    }
+}
+
+macro_rules! integers {
+    ($($type:ty),*) => {$(
+        impl Sample for $type {}
+
+        impl sealed::Binned for $type {
+            type Even = Integers;
+
+            fn even(start: Bound<Self>, end: Bound<Self>, bins: usize) -> Cut<Integers> {
+                let inclusive = |bound, inward: i128, limit: Self| match bound {
+                    Included(value) => value as i128,
+                    Excluded(value) => value as i128 + inward,
+                    Unbounded => limit as i128,
+                };
+                Integers::new(inclusive(start, 1, Self::MIN), inclusive(end, -1, Self::MAX), bins)
+            }
+
+            #[inline(always)]
+            fn bin(self, even: Integers) -> Option<usize> {
+                even.bin::<Self>(self as u64)
+            }
+        }
+    )*};
+}
+
+integers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
+
+/// Bins over floats.
+#[derive(Clone, Copy)]
+pub struct Floats {
+    low: f64,
+    /// The greatest value that is counted.
+    last: f64,
+    width: f64,
+    bins: f64,
+    scale: f64,
+}
+
+impl Floats {
+    fn new(start: Bound<f64>, end: Bound<f64>, bins: usize) -> Cut<Self> {
+        let (Included(low), Included(high) | Excluded(high)) = (start, end) else {
+            return Err("floats need `low..high` or `low..=high`");
+        };
+        let (bins, width) = (check_bins(bins)? as f64, high - low);
+        let last = if matches!(end, Included(_)) { high } else { high.next_down() };
+        if width <= 0.0 {
+            Err(EMPTY)
+        } else if !(width * bins).is_finite() || !(bins / width).is_finite() {
+            Err("their width is not a finite number that can be divided")
+        } else {
+            Ok(Self { low, last, width, bins, scale: bins / width })
+        }
+    }
+
+    #[inline(always)]
+    fn bin(self, value: f64) -> Option<usize> {
+        let offset = value - self.low;
+        // The scale is rounded, so a value on an edge could land on either side of it.
+        let nearest = (offset * self.scale).round_ties_even();
+        let is_below = offset * self.bins < nearest * self.width;
+        let bin = (nearest as u32).saturating_sub(is_below.into()).min(self.bins as u32 - 1);
+        (self.low <= value && value <= self.last).then_some(bin as usize)
+    }
+}
+
+macro_rules! floats {
+    ($($type:ty),*) => {$(
+        impl Sample for $type {}
+
+        impl sealed::Binned for $type {
+            type Even = Floats;
+
+            fn even(start: Bound<Self>, end: Bound<Self>, bins: usize) -> Cut<Floats> {
+                Floats::new(start.map(f64::from), end.map(f64::from), bins)
+            }
+
+            #[inline(always)]
+            fn bin(self, even: Floats) -> Option<usize> {
+                even.bin(self.into())
+            }
+        }
+    )*};
+}
+
+floats!(f16, bf16, f32, f64);

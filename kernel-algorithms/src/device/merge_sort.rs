@@ -1,0 +1,219 @@
+//! Stable sort by a comparison.
+//!
+//! Each block sorts one tile in shared memory, and then each launch merges pairs of sorted runs. A
+//! merge is shared out along its merge path: a search finds where each part of the output begins.
+
+use crate::Result;
+use crate::parts::pack::part;
+use crate::parts::{LANES, Place};
+use crate::tuning::{Merge, Tile, Tuned};
+use kernel_runtime::prelude::*;
+use kernel_runtime::storage::StorageMut;
+use std::cmp::Ordering;
+
+/// Sorts `data` by `compare`. Equal elements keep their order. It takes scratch memory of the same
+/// size.
+///
+/// If `compare` is not a total order, the kernel may panic. If it does not, the result is some
+/// permutation of the elements.
+pub fn sort_by<T: Pod>(
+    stream: &Stream,
+    data: &mut Buffer<T, impl StorageMut>,
+    compare: impl Fn(&T, &T) -> Ordering + Copy + Send + 'static,
+) -> Result<()> {
+    sort_by_tuned::<Merge, T>(stream, data, compare)
+}
+
+/// [`sort_by`] with other shapes.
+pub fn sort_by_tuned<U: Tuned, T: Pod>(
+    stream: &Stream,
+    data: &mut Buffer<T, impl StorageMut>,
+    compare: impl Fn(&T, &T) -> Ordering + Copy + Send + 'static,
+) -> Result<()> {
+    let (threads, items) = shape::<T>(Tile::on::<U>(stream));
+    let (len, tiles) = (threads * items, data.len().div_ceil(threads * items));
+    let grid = Grid::new(tiles, threads).with_shared(2 * len * size_of::<T>());
+    let rounds = tiles.next_power_of_two().ilog2();
+    let mut spare = stream.uninit(if rounds > 0 { data.len() } else { 0 })?;
+    let (mut from, mut to) = (data.slice_mut(..), spare.slice_mut(..));
+    // The tiles go to whichever buffer makes the last round end in `data`.
+    let moves = rounds % 2 == 1;
+    stream.launch(grid, sort_tiles::<U, T>(&mut from, &mut to, moves, compare))?;
+    if moves {
+        std::mem::swap(&mut from, &mut to);
+    }
+    for round in 0..rounds {
+        stream.launch(grid, merge_runs::<U, T>(&from, &mut to, round, compare))?;
+        std::mem::swap(&mut from, &mut to);
+    }
+    Ok(())
+}
+
+/// A power of two of threads, and an odd number of items, so that threads write different banks.
+#[inline(always)]
+fn shape<T>(tile: Tile) -> (usize, usize) {
+    let items = (tile.bytes / size_of::<T>().max(4)).saturating_sub(1) | 1;
+    (1 << tile.threads_for::<T>().ilog2(), items)
+}
+
+#[kernel(max_threads = U::SM80.threads)]
+fn sort_tiles<U: Tuned, T: Pod>(
+    data: &[Slot<T>],
+    spare: &[Slot<T>],
+    moves: bool,
+    compare: impl Fn(&T, &T) -> Ordering,
+) {
+    let ((threads, items), Place { block, thread, .. }) =
+        (shape::<T>(Tile::here::<U>()), Place::here());
+    let (memory, full) = (dynamic_shared!(), threads * items);
+    let tile = part(data, block * full, full);
+    let (mut from, mut to) = (&memory.take(full)[..tile.len()], &memory.take(full)[..tile.len()]);
+    copy(tile.len(), (thread, threads, items), |at| tile[at].get(), from);
+    block::sync();
+
+    let own = part(from, thread * items, items);
+    for next in 1..own.len() {
+        let (element, mut at) = (own[next].get(), next);
+        while at > 0 && compare(&element, &own[at - 1].get()).is_lt() {
+            own[at].set(own[at - 1].get());
+            at -= 1;
+        }
+        own[at].set(element);
+    }
+    block::sync();
+
+    for round in 0..threads.ilog2() {
+        unroll!(1);
+        let (width, leader) = (items << round, thread >> (round + 1) << (round + 1));
+        let pair = part(from, leader * items, 2 * width);
+        let to_own = part(to, thread * items, items);
+        merge(pair, width.min(pair.len()), (thread - leader) * items, to_own, &compare);
+        (from, to) = (to, from);
+    }
+    let out = part(if moves { spare } else { data }, block * full, full);
+    copy(tile.len(), (thread, threads, items), |at| from[at].get(), out);
+}
+
+/// Runs of `2^round` tiles become runs of twice as many.
+#[kernel(max_threads = U::SM80.threads)]
+fn merge_runs<U: Tuned, T: Pod>(
+    input: &[T],
+    output: &[Slot<T>],
+    round: u32,
+    compare: impl Fn(&T, &T) -> Ordering,
+) {
+    let (threads, items) = shape::<T>(Tile::here::<U>());
+    let Place { block, thread, warp, lane } = Place::here();
+    let (memory, splits, full) = (dynamic_shared!(), shared![usize; 2], threads * items);
+    let (width, leader) = (full << round, block >> (round + 1) << (round + 1));
+    let pair = part(input, leader * full, 2 * width);
+    let (left, right) = pair.split_at(width.min(pair.len()));
+    let out = part(output, block * full, full);
+    let ends = [0, out.len()].map(|len| (block - leader) * full + len);
+    for end in (warp..2).step_by(threads / LANES) {
+        let split =
+            split_by_warp(left, right, if end == 0 { ends[0] } else { ends[1] }, lane, &compare);
+        if lane == 0 {
+            splits[end].set(split);
+        }
+    }
+    block::sync();
+
+    let (start, end) = (splits[0].get(), splits[1].get());
+    assert!(start <= end && end - start <= out.len(), "the comparison is not a total order");
+    let (left, right) = (&left[start..end], &right[ends[0] - start..ends[1] - end]);
+    let (from, to) = (&memory.take(full)[..out.len()], &memory.take(full)[..out.len()]);
+    let element = |at: usize| *if at < left.len() { &left[at] } else { &right[at - left.len()] };
+    copy(out.len(), (thread, threads, items), element, from);
+    block::sync();
+    merge(from, left.len(), thread * items, part(to, thread * items, items), &compare);
+    copy(out.len(), (thread, threads, items), |at| to[at].get(), out);
+}
+
+/// The block copies `len` elements of a tile, with all loads ahead of the stores.
+#[inline(always)]
+fn copy<T: Pod>(
+    len: usize,
+    (thread, threads, items): (usize, usize, usize),
+    element: impl Fn(usize) -> T,
+    to: &[Slot<T>],
+) {
+    const MAX_ITEMS: usize = 16;
+    let mut elements = [T::zeroed(); MAX_ITEMS];
+    for row in 0..items {
+        unroll!();
+        if row * threads + thread < len {
+            elements[row] = element(row * threads + thread);
+        }
+    }
+    for row in 0..items {
+        unroll!();
+        if let Some(slot) = to.get(row * threads + thread) {
+            slot.set(elements[row]);
+        }
+    }
+}
+
+/// How many of the first `taken` merged elements come from `left`. Each step tries 32 places.
+#[inline(always)]
+fn split_by_warp<T>(
+    left: &[T],
+    right: &[T],
+    taken: usize,
+    lane: usize,
+    compare: impl Fn(&T, &T) -> Ordering,
+) -> usize {
+    let (mut low, mut high) = (taken.saturating_sub(right.len()), taken.min(left.len()));
+    while low < high {
+        let step = (high - low).div_ceil(LANES);
+        let at = low + lane * step;
+        let is_taken = at < high && compare(&right[taken - 1 - at], &left[at]).is_ge();
+        match warp::ballot(is_taken).trailing_ones() as usize {
+            0 => high = low,
+            lanes => (low, high) = (low + (lanes - 1) * step + 1, high.min(low + lanes * step)),
+        }
+    }
+    low
+}
+
+/// Every thread of the block fills its own `to` with the merge of `pair[..middle]` and the rest,
+/// from element `taken` of that on. Neighbouring threads take neighbouring parts.
+#[inline(always)]
+fn merge<T: Pod>(
+    pair: &[Slot<T>],
+    middle: usize,
+    taken: usize,
+    to: &[Slot<T>],
+    compare: impl Fn(&T, &T) -> Ordering,
+) {
+    let (starts, thread) = (shared![u16; 1024], Place::here().thread);
+    let (len, middle, taken) = (pair.len() as u32, middle as u32, taken.min(pair.len()) as u32);
+    let get = |at: u32| pair[at as usize].get();
+    let (mut left, mut high) = (taken.saturating_sub(len - middle), taken.min(middle));
+    while left < high {
+        let at = left.midpoint(high);
+        if compare(&get(middle + taken - 1 - at), &get(at)).is_ge() {
+            left = at + 1
+        } else {
+            high = at
+        }
+    }
+    starts[thread].set(left as u16);
+    let mut right = middle + taken - left;
+    if !to.is_empty() {
+        let (mut a, mut b) = (get(left.min(len - 1)), get(right.min(len - 1)));
+        for slot in to {
+            let from_left = right >= len || left < middle && compare(&b, &a).is_ge();
+            slot.set(if from_left { a } else { b });
+            (left, right) = (left + u32::from(from_left), right + u32::from(!from_left));
+            let next = get(if from_left { left } else { right }.min(len - 1));
+            (a, b) = if from_left { (next, b) } else { (a, next) };
+        }
+    }
+    block::sync();
+    // Unless each part ends where the next begins, some element is lost and another is doubled.
+    let is_followed = taken + (to.len() as u32) < len;
+    let meets = !is_followed || u32::from(starts[thread + 1].get()) == left;
+    assert!(meets, "the comparison is not a total order");
+    block::sync();
+}

@@ -1,0 +1,160 @@
+//! Folding a buffer into one value.
+
+pub(crate) mod launch;
+pub(crate) mod terms;
+
+use crate::Result;
+use crate::parts::host::fetch;
+use crate::tuning::{Reduce, Tuned};
+use kernel_runtime::storage::{Storage, StorageMut};
+use kernel_runtime::{Arg, Buffer, Element, Param, Pod, Stream, bf16, f16};
+use launch::{Associative, Commutative, queue};
+use terms::{OfElements, OfIndices};
+
+/// What [`sum`] adds. The bytes of zero are all zero, and the order of the terms does not matter,
+/// apart from rounding.
+pub trait Summand: Pod + Send {
+    /// The sum. For integers it wraps.
+    fn plus(self, other: Self) -> Self;
+}
+
+macro_rules! summands {
+    ($($($type:ty),*: $plus:expr;)*) => {$($(
+        impl Summand for $type {
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                $plus(self, other)
+            }
+        }
+    )*)*};
+}
+
+summands! {
+    u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize: Self::wrapping_add;
+    f16, bf16, f32, f64: std::ops::Add::add;
+}
+
+/// The sum of the elements, or zero if there are none. Integers wrap. Floats give the same bits on
+/// every run on one GPU.
+pub fn sum<T: Summand>(stream: &Stream, input: &Buffer<T, impl Storage>) -> Result<T> {
+    fetch(stream, stream.uninit(1)?, |result| sum_into(stream, input, result))
+}
+
+/// Queues [`sum`] into the one element of `result`.
+pub fn sum_into<T: Summand>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    result: &mut Buffer<T, impl StorageMut>,
+) -> Result<()> {
+    sum_tuned::<Reduce, T>(stream, input, result)
+}
+
+/// [`sum_into`] with other shapes.
+pub fn sum_tuned<U: Tuned, T: Summand>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    result: &mut Buffer<T, impl StorageMut>,
+) -> Result<()> {
+    let (terms, len) = ((itself(), input, input.len()), result.len());
+    queue::<U, Commutative, [T], _, T>(stream, terms, (result, len), T::plus, or_zero::<T>)
+}
+
+// Closures are made in functions of few generics, so that calls on a buffer and on a slice of one
+// share a kernel.
+
+pub(crate) fn itself<T: Element>() -> OfElements<impl Fn(usize, T) -> T + Copy> {
+    OfElements(|_, element| element)
+}
+
+pub(crate) fn mapped<T, A>(
+    map: impl Fn(T) -> A + Copy,
+) -> OfElements<impl Fn(usize, T) -> A + Copy> {
+    OfElements(move |_, element| map(element))
+}
+
+#[inline(always)]
+fn or_zero<T: Pod>(total: Option<T>) -> T {
+    total.unwrap_or(T::zeroed())
+}
+
+fn after<A: Copy>(init: A, op: impl Fn(A, A) -> A + Copy) -> impl Fn(Option<A>) -> A + Copy {
+    move |total| total.map_or(init, |total| op(init, total))
+}
+
+/// The fold of `init` and then the elements.
+///
+/// `op` need only be associative, and `init` need not be its identity. The operations are grouped
+/// in the same way on every run on one GPU.
+pub fn reduce<T: Pod + Send>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    init: T,
+    op: impl Fn(T, T) -> T + Copy + Send + 'static,
+) -> Result<T> {
+    fetch(stream, stream.uninit(1)?, |result| reduce_into(stream, input, result, init, op))
+}
+
+/// Queues [`reduce`] into the one element of `result`.
+pub fn reduce_into<T: Pod + Send>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    result: &mut Buffer<T, impl StorageMut>,
+    init: T,
+    op: impl Fn(T, T) -> T + Copy + Send + 'static,
+) -> Result<()> {
+    map_reduce_into(stream, input, result, std::convert::identity::<T>, init, op)
+}
+
+/// Like [`reduce`], over what `map` makes of each element.
+pub fn map_reduce<T: Element, A: Pod + Send>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    map: impl Fn(T) -> A + Copy + Send + 'static,
+    init: A,
+    op: impl Fn(A, A) -> A + Copy + Send + 'static,
+) -> Result<A> {
+    fetch(stream, stream.uninit(1)?, |result| map_reduce_into(stream, input, result, map, init, op))
+}
+
+/// Queues [`map_reduce`] into the one element of `result`.
+pub fn map_reduce_into<T: Element, A: Pod + Send>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    result: &mut Buffer<A, impl StorageMut>,
+    map: impl Fn(T) -> A + Copy + Send + 'static,
+    init: A,
+    op: impl Fn(A, A) -> A + Copy + Send + 'static,
+) -> Result<()> {
+    let (terms, len) = ((mapped(map), input, input.len()), result.len());
+    queue::<Reduce, Associative, [T], _, A>(stream, terms, (result, len), op, after(init, op))
+}
+
+/// Like [`reduce`], over `term(data, index)` for each index below `len`. No term is stored.
+///
+/// `data` is anything that a kernel can take by shared reference, such as a buffer as `&[T]`.
+pub fn reduce_indices<P: Param + ?Sized + 'static, A: Pod + Send>(
+    stream: &Stream,
+    data: &impl Arg<P>,
+    len: usize,
+    term: impl Fn(&P, usize) -> A + Copy + Send + 'static,
+    init: A,
+    op: impl Fn(A, A) -> A + Copy + Send + 'static,
+) -> Result<A> {
+    fetch(stream, stream.uninit(1)?, |result| {
+        reduce_indices_into(stream, data, len, result, term, init, op)
+    })
+}
+
+/// Queues [`reduce_indices`] into the one element of `result`.
+pub fn reduce_indices_into<P: Param + ?Sized + 'static, A: Pod + Send>(
+    stream: &Stream,
+    data: &impl Arg<P>,
+    len: usize,
+    result: &mut Buffer<A, impl StorageMut>,
+    term: impl Fn(&P, usize) -> A + Copy + Send + 'static,
+    init: A,
+    op: impl Fn(A, A) -> A + Copy + Send + 'static,
+) -> Result<()> {
+    let (terms, len) = ((OfIndices(term), data, len), result.len());
+    queue::<Reduce, Associative, P, _, A>(stream, terms, (result, len), op, after(init, op))
+}

@@ -1,0 +1,191 @@
+//! Where a reduction's terms come from, and how warps fold a range of them.
+
+use crate::parts::pack::{MAX_LOADS, Pack, Vector, vectors};
+use crate::parts::{LANES, append, join};
+use crate::tuning::Tile;
+use crate::warp::reduce::{reduce, reduce_some};
+use kernel_runtime::Element;
+use kernel_runtime::prelude::*;
+use std::ops::Range;
+
+/// Makes terms from a kernel's parameter `P`.
+pub(crate) trait Terms<P: ?Sized>: Copy + Send + 'static {
+    type Term: Pod;
+
+    /// How many neighbouring terms one load gives a lane.
+    const PACK: usize;
+
+    /// How many loads a lane has in flight.
+    fn loads(tile: Tile) -> usize;
+
+    fn term(self, data: &P, index: usize) -> Self::Term;
+
+    /// Gives `each` the fold of this lane's pack in each of `loads` rows of packs from `first` on.
+    fn strip(
+        self,
+        data: &P,
+        first_and_lane: (usize, usize),
+        loads: usize,
+        op: impl Fn(Self::Term, Self::Term) -> Self::Term,
+        each: impl FnMut(Self::Term),
+    );
+}
+
+/// A function of each element's index and value.
+#[derive(Clone, Copy)]
+pub(crate) struct OfElements<F>(pub F);
+
+impl<T: Element, A: Pod, F: Fn(usize, T) -> A + Copy + Send + 'static> Terms<[T]>
+    for OfElements<F>
+{
+    type Term = A;
+    const PACK: usize = Pack::<T>::LEN;
+
+    #[inline(always)]
+    fn loads(tile: Tile) -> usize {
+        (tile.bytes / Pack::<T>::BYTES.max(size_of::<Vector>())).max(1)
+    }
+
+    #[inline(always)]
+    fn term(self, data: &[T], index: usize) -> A {
+        self.0(index, data[index])
+    }
+
+    #[inline(always)]
+    fn strip(
+        self,
+        data: &[T],
+        (first, lane): (usize, usize),
+        loads: usize,
+        op: impl Fn(A, A) -> A,
+        mut each: impl FnMut(A),
+    ) {
+        let strip = &data[first..][..loads * LANES * Pack::<T>::LEN];
+        let start = |load: usize| (load * LANES + lane) * Pack::<T>::LEN;
+        let mut packs = [None; MAX_LOADS];
+        if let Some(vectors) = vectors(strip) {
+            for load in 0..loads {
+                unroll!();
+                // SAFETY: the vector is a part of the elements.
+                packs[load] = Some(unsafe { Pack::from_vector(vectors[load * LANES + lane]) });
+            }
+        } else {
+            for load in 0..loads {
+                unroll!();
+                packs[load] = Some(Pack::from_fn(|index| strip[start(load) + index]));
+            }
+        }
+        for load in 0..loads {
+            unroll!();
+            let Some(pack) = packs[load] else { continue };
+            let term = |index| self.0(first + start(load) + index, pack.get(index));
+            let mut total = term(0);
+            for index in 1..Pack::<T>::LEN {
+                unroll!();
+                total = op(total, term(index));
+            }
+            each(total);
+        }
+    }
+}
+
+/// A function of the parameter and each index.
+#[derive(Clone, Copy)]
+pub(crate) struct OfIndices<F>(pub F);
+
+impl<P: ?Sized, A: Pod, F: Fn(&P, usize) -> A + Copy + Send + 'static> Terms<P> for OfIndices<F> {
+    type Term = A;
+    const PACK: usize = 1;
+
+    /// The function may be long, so it is not copied many times.
+    #[inline(always)]
+    fn loads(_: Tile) -> usize {
+        2
+    }
+
+    #[inline(always)]
+    fn term(self, data: &P, index: usize) -> A {
+        self.0(data, index)
+    }
+
+    #[inline(always)]
+    fn strip(
+        self,
+        data: &P,
+        (first, lane): (usize, usize),
+        loads: usize,
+        _: impl Fn(A, A) -> A,
+        mut each: impl FnMut(A),
+    ) {
+        for load in 0..loads {
+            unroll!();
+            each(self.0(data, first + load * LANES + lane));
+        }
+    }
+}
+
+/// One warp among those that share a range.
+#[derive(Clone, Copy)]
+pub(crate) struct Share {
+    pub warp: usize,
+    pub warps: usize,
+    pub lane: usize,
+}
+
+/// The fold of this warp's share of the terms in `range`, in every lane.
+///
+/// If `ORDERED`, the warps take neighbouring parts in turn. Otherwise the operator commutes, which
+/// saves a shuffle tree for each load, and a lane may end early when `stop` says so.
+#[inline(always)]
+pub(crate) fn fold<P: ?Sized, S: Terms<P>, const ORDERED: bool>(
+    (terms, data): (S, &P),
+    range: Range<usize>,
+    Share { warp, warps, lane }: Share,
+    loads: usize,
+    op: impl Fn(S::Term, S::Term) -> S::Term + Copy,
+    stop: impl Fn(S::Term) -> bool,
+) -> Option<S::Term> {
+    let (per_lane, per_strip) = (loads * S::PACK, loads * S::PACK * LANES);
+    let strips = range.len() / per_strip;
+    let (mut strip, end, step) = if ORDERED {
+        let each = strips.div_ceil(warps);
+        (warp * each, strips.min((warp + 1) * each), 1)
+    } else {
+        (warp, strips, warps)
+    };
+    let mut total = None;
+    while strip < end {
+        unroll!(1);
+        let mut part = None;
+        terms.strip(data, (range.start + strip * per_strip, lane), loads, op, |pack| {
+            part = Some(append(part, if ORDERED { reduce(pack, op) } else { pack }, op));
+        });
+        total = join(total, part, op);
+        strip = if total.is_some_and(&stop) { end } else { strip + step };
+    }
+    let mut tail = None;
+    if warp == warps - 1 {
+        let first = range.start + strips * per_strip + lane * per_lane;
+        tail = fold_alone((terms, data), first..range.end.min(first + per_lane), op);
+    }
+    if ORDERED {
+        join(total, reduce_some(tail, op), op)
+    } else {
+        reduce_some(join(total, tail, op), op)
+    }
+}
+
+/// The fold of a short range by one thread.
+#[inline(always)]
+pub(crate) fn fold_alone<P: ?Sized, S: Terms<P>>(
+    (terms, data): (S, &P),
+    range: Range<usize>,
+    op: impl Fn(S::Term, S::Term) -> S::Term + Copy,
+) -> Option<S::Term> {
+    let mut total = None;
+    for index in range {
+        unroll!(1);
+        total = Some(append(total, terms.term(data, index), op));
+    }
+    total
+}

@@ -1,0 +1,195 @@
+//! Running folds, in a single pass.
+//!
+//! A tile waits in shared memory for the total of those before it. That holds more bytes in flight
+//! than registers could.
+
+use crate::Result;
+use crate::parts::board::{Board, Epoch, Spacing, with_board};
+use crate::parts::host::check_len;
+use crate::parts::pack::{
+    Pack, finish_staging, part, slot_vectors, start_staging, unstage, vectors,
+};
+use crate::parts::{LANES, Place, append, join};
+use crate::tuning::{Scan, Tile, Tuned};
+use crate::warp::scan::scan_while;
+use kernel_runtime::prelude::*;
+use kernel_runtime::storage::{Storage, StorageMut};
+
+/// Sets `output[i]` to the fold of `input[..=i]`. The buffers have the same length.
+///
+/// `op` need only be associative. How the operations are grouped varies from run to run, so sums of
+/// floats may differ in their last bits.
+pub fn inclusive_scan<T: Pod + Send>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    output: &mut Buffer<T, impl StorageMut>,
+    op: impl Fn(T, T) -> T + Copy + Send + 'static,
+) -> Result<()> {
+    inclusive_scan_tuned::<Scan, T>(stream, input, output, op)
+}
+
+/// [`inclusive_scan`] with other shapes.
+pub fn inclusive_scan_tuned<U: Tuned, T: Pod + Send>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    output: &mut Buffer<T, impl StorageMut>,
+    op: impl Fn(T, T) -> T + Copy + Send + 'static,
+) -> Result<()> {
+    check_len("output", output.len(), input.len())?;
+    queue::<U, T, false>(stream, input, output, T::zeroed(), op)
+}
+
+/// [`inclusive_scan`], with one buffer as input and output.
+pub fn inclusive_scan_in_place<T: Pod + Send>(
+    stream: &Stream,
+    data: &mut Buffer<T, impl StorageMut>,
+    op: impl Fn(T, T) -> T + Copy + Send + 'static,
+) -> Result<()> {
+    queue::<Scan, T, false>(stream, &stream.uninit(0)?, data, T::zeroed(), op)
+}
+
+/// Like [`inclusive_scan`], but sets `output[i]` to the fold of `init` and then `input[..i]`.
+pub fn exclusive_scan<T: Pod + Send>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    output: &mut Buffer<T, impl StorageMut>,
+    init: T,
+    op: impl Fn(T, T) -> T + Copy + Send + 'static,
+) -> Result<()> {
+    check_len("output", output.len(), input.len())?;
+    queue::<Scan, T, true>(stream, input, output, init, op)
+}
+
+/// [`exclusive_scan`], with one buffer as input and output.
+pub fn exclusive_scan_in_place<T: Pod + Send>(
+    stream: &Stream,
+    data: &mut Buffer<T, impl StorageMut>,
+    init: T,
+    op: impl Fn(T, T) -> T + Copy + Send + 'static,
+) -> Result<()> {
+    queue::<Scan, T, true>(stream, &stream.uninit(0)?, data, init, op)
+}
+
+#[derive(Clone, Copy)]
+struct Shape {
+    threads: usize,
+    /// For each thread. It is odd, so that neighbouring threads' packs are in different banks.
+    packs: usize,
+    items: usize,
+    spacing: Spacing,
+}
+
+impl Shape {
+    #[inline(always)]
+    fn new<T: Pod>(tile: Tile) -> Self {
+        let packs = (tile.bytes / Pack::<T>::BYTES).saturating_sub(1) | 1;
+        let spacing = Spacing::new(size_of::<T>(), tile.reach);
+        Self { threads: tile.threads_for::<T>(), packs, items: packs * Pack::<T>::LEN, spacing }
+    }
+}
+
+fn queue<U: Tuned, T: Pod + Send, const EXCLUSIVE: bool>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    output: &mut Buffer<T, impl StorageMut>,
+    init: T,
+    op: impl Fn(T, T) -> T + Copy + Send + 'static,
+) -> Result<()> {
+    let Shape { threads, items, spacing, .. } = Shape::new::<T>(Tile::on::<U>(stream));
+    let tiles = output.len().div_ceil(threads * items);
+    let grid = Grid::new(tiles, threads).with_shared(threads * items * size_of::<T>());
+    with_board(stream, tiles * spacing.words, &mut |board, epoch| {
+        stream.launch(grid, scan::<U, T, EXCLUSIVE>(input, output, init, op, board, epoch))
+    })
+}
+
+/// With no input, it scans the output.
+#[kernel(max_threads = U::SM80.threads)]
+fn scan<U: Tuned, T: Pod, const EXCLUSIVE: bool>(
+    input: &[T],
+    output: &[Slot<T>],
+    init: T,
+    op: impl Fn(T, T) -> T + Copy,
+    board: &[Slot<u64>],
+    epoch: Epoch,
+) {
+    let (tile, Place { block, warp, lane, .. }) = (Tile::here::<U>(), Place::here());
+    let Shape { threads, packs, items, spacing } = Shape::new::<T>(tile);
+    let (memory, totals, carry) = (dynamic_shared!(), shared![T; LANES], shared![T]);
+    let (warps, per_warp) = (threads / LANES, LANES * items);
+    let stage = &memory.take::<T>(threads * items)[warp * per_warp..][..per_warp];
+    let first = (block * warps + warp) * per_warp;
+    let to = part(output, first, per_warp);
+    if input.is_empty() {
+        start_staging(stage, to, slot_vectors(to), lane);
+    } else {
+        let from = part(input, first, per_warp);
+        start_staging(stage, from, vectors(from), lane);
+    }
+    finish_staging();
+
+    // The operator sees no value that the output does not need, since it might panic on one.
+    let own = &stage[lane * items..][..items];
+    let is_followed = first + (lane + 1) * items < output.len();
+    let mut total = None;
+    if is_followed {
+        for pack in 0..packs {
+            unroll!();
+            let pack = Pack::load(own, pack);
+            for index in 0..Pack::<T>::LEN {
+                unroll!();
+                total = Some(append(total, pack.get(index), op));
+            }
+        }
+    }
+    let through = scan_while(is_followed, total.unwrap_or(init), op);
+    let earlier_lanes = Some(warp::shuffle_up(through, 1)).filter(|_| lane > 0);
+    if lane == LANES - 1 {
+        totals[warp].set(through);
+    }
+    block::sync();
+
+    let fold_warps = |mut total, count| {
+        for warp in 0..count {
+            total = Some(append(total, totals[warp].get(), op));
+        }
+        total
+    };
+    let seed = (EXCLUSIVE && block == 0).then_some(init);
+    if warp == 0 {
+        let total = if block + 1 < grid::dim().x as usize { fold_warps(seed, warps) } else { None };
+        let board = Board { words: board, epoch, spacing };
+        let earlier_tiles = board.look_back((block, lane), total, tile.pause, op);
+        if lane == 0 {
+            carry.set(earlier_tiles.unwrap_or(init));
+        }
+    }
+    block::sync();
+
+    if lane * items < to.len() {
+        let earlier_tiles = (EXCLUSIVE || block > 0).then(|| carry.get());
+        let mut before = join(fold_warps(earlier_tiles, warp), earlier_lanes, op);
+        let mut step = |element: T, is_followed: bool| {
+            let previous = before.unwrap_or(init);
+            let through =
+                if EXCLUSIVE && !is_followed { element } else { append(before, element, op) };
+            before = Some(through);
+            if EXCLUSIVE { previous } else { through }
+        };
+        if is_followed {
+            for at in 0..packs {
+                unroll!();
+                let pack = Pack::load(own, at);
+                Pack::from_fn(|index| step(pack.get(index), true)).store(own, at);
+            }
+        } else {
+            let len = to.len() - lane * items;
+            for at in 0..len {
+                unroll!(1);
+                own[at].set(step(own[at].get(), at + 1 < len));
+            }
+        }
+    }
+    warp::sync();
+    unstage(stage, to, lane);
+}

@@ -1,0 +1,100 @@
+//! One reduction for each of many neighbouring ranges.
+
+use super::reduce::itself;
+use super::reduce::terms::{Share, Terms, fold, fold_alone};
+use crate::block::reduce::reduce_warps;
+use crate::parts::host::check_len;
+use crate::parts::{LANES, Place};
+use crate::tuning::{Segmented, Tile, Tuned};
+use crate::{Index, Result};
+use kernel_runtime::prelude::*;
+use kernel_runtime::storage::{Storage, StorageMut};
+
+const TILE: Tile = Segmented::SM80;
+const WARPS: usize = TILE.threads / LANES;
+/// The longest segment that one thread folds, and that one warp does. The block folds the rest.
+const SHORT: usize = 32;
+const MEDIUM: usize = 4096;
+
+/// Sets `output[i]` to the fold of `init` and then `input[offsets[i]..offsets[i + 1]]`.
+///
+/// `offsets` has one element more than `output`. Offsets that decrease or pass the end of the input
+/// make the kernel panic. `op` need only be associative.
+pub fn segmented_reduce<T: Pod + Send, I: Index>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    offsets: &Buffer<I, impl Storage>,
+    output: &mut Buffer<T, impl StorageMut>,
+    init: T,
+    op: impl Fn(T, T) -> T + Copy + Send + 'static,
+) -> Result<()> {
+    const { assert!(matches!(size_of::<T>(), 1..=256), "an element has 1 to 256 bytes") };
+    check_len("offsets", offsets.len(), output.len() + 1)?;
+    let per_block = match input.len() / output.len().max(1) {
+        0..=SHORT => TILE.threads,
+        mean if mean <= MEDIUM => WARPS * (MEDIUM / 4 / mean).max(1),
+        _ => 1,
+    };
+    let grid = Grid::new(output.len().div_ceil(per_block), TILE.threads);
+    stream.launch(grid, reduce_segments(input, offsets, output, per_block, itself(), init, op))
+}
+
+#[kernel(max_threads = TILE.threads)]
+fn reduce_segments<T: Pod, I: Index, S: Terms<[T], Term = T>>(
+    input: &[T],
+    offsets: &[I],
+    output: &[Slot<T>],
+    per_block: usize,
+    terms: S,
+    init: T,
+    op: impl Fn(T, T) -> T + Copy,
+) {
+    let Place { block, thread, warp, lane } = Place::here();
+    let segments = block * per_block..output.len().min((block + 1) * per_block);
+    let range_of = |segment: usize| offsets[segment].to_usize()..offsets[segment + 1].to_usize();
+    let finish = |segment: usize, total: Option<T>| {
+        output[segment].set(total.map_or(init, |total| op(init, total)));
+    };
+    let fold_shared = |segment, share| {
+        fold::<[T], S, true>((terms, input), range_of(segment), share, S::loads(TILE), op, |_| {
+            false
+        })
+    };
+
+    // Neighbouring segments go to different warps, so that a few of them still spread out.
+    let segment_of = |lane: usize| segments.start + lane * WARPS + warp;
+    let mut len = 0;
+    if segments.contains(&segment_of(lane)) {
+        let (segment, all) = (segment_of(lane), input.len());
+        let std::ops::Range { start, end } = range_of(segment);
+        assert!(
+            start <= end && end <= all,
+            "segment {segment} is {start}..{end}, which is not within 0..{all}"
+        );
+        len = end - start;
+        if len <= SHORT {
+            finish(segment, fold_alone((terms, input), start..end, op));
+        }
+    }
+
+    let mut medium = warp::ballot(len > SHORT && len <= MEDIUM);
+    while medium != 0 {
+        let segment = segment_of(medium.trailing_zeros() as usize);
+        let total = fold_shared(segment, Share { warp: 0, warps: 1, lane });
+        if lane == 0 {
+            finish(segment, total);
+        }
+        medium &= medium - 1;
+    }
+
+    if block::sync_or(len > MEDIUM) {
+        for segment in segments.filter(|&segment| range_of(segment).len() > MEDIUM) {
+            let part = fold_shared(segment, Share { warp, warps: WARPS, lane });
+            let total = reduce_warps(part, WARPS, op);
+            if thread == 0 {
+                finish(segment, total);
+            }
+            block::sync();
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Keeping some elements, in their order.
+//!
+//! An output may be shorter than the input. If it turns out to be too short, the kernel panics with
+//! the length that was needed. Elements past the count are left as they were.
+
+mod compact;
+
+use crate::index::check_fits;
+use crate::parts::host::{check_len, fetch};
+use crate::tuning::{Select, Tuned};
+use crate::{Index, Result};
+use compact::{Sieve, queue};
+use kernel_runtime::storage::{Storage, StorageMut};
+use kernel_runtime::{Buffer, Element, Pod, Stream};
+use std::marker::PhantomData;
+
+/// Copies the elements that pass `test` to the start of `output`, in order, and counts them.
+///
+/// If `output` is too short for them, the kernel panics with the length that it needs.
+pub fn select<T: Pod>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    output: &mut Buffer<T, impl StorageMut>,
+    test: impl Fn(T) -> bool + Copy + Send + 'static,
+) -> Result<usize> {
+    fetch(stream, stream.uninit(1)?, |count| select_into(stream, input, output, count, test))
+}
+
+/// Queues [`select`], with the count going into the one element of `count`.
+pub fn select_into<T: Pod>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    output: &mut Buffer<T, impl StorageMut>,
+    count: &mut Buffer<usize, impl StorageMut>,
+    test: impl Fn(T) -> bool + Copy + Send + 'static,
+) -> Result<()> {
+    select_tuned::<Select, T>(stream, input, output, count, test)
+}
+
+/// [`select_into`] with other shapes.
+pub fn select_tuned<U: Tuned, T: Pod>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    output: &mut Buffer<T, impl StorageMut>,
+    count: &mut Buffer<usize, impl StorageMut>,
+    test: impl Fn(T) -> bool + Copy + Send + 'static,
+) -> Result<()> {
+    let (output, mut none) = output.split_at_mut(output.len());
+    let outputs = (&mut { output }, &mut none);
+    queue::<U, T, _>(stream, (input, &input.slice(..0)), outputs, count, Passing::<_, false>(test))
+}
+
+/// Like [`select`], for the elements whose flag passes `test`. There is one flag for each element.
+pub fn select_flagged<T: Pod, F: Element>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    flags: &Buffer<F, impl Storage>,
+    output: &mut Buffer<T, impl StorageMut>,
+    test: impl Fn(F) -> bool + Copy + Send + 'static,
+) -> Result<usize> {
+    fetch(stream, stream.uninit(1)?, |count| {
+        select_flagged_into(stream, input, flags, output, count, test)
+    })
+}
+
+/// Queues [`select_flagged`], with the count going into the one element of `count`.
+pub fn select_flagged_into<T: Pod, F: Element>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    flags: &Buffer<F, impl Storage>,
+    output: &mut Buffer<T, impl StorageMut>,
+    count: &mut Buffer<usize, impl StorageMut>,
+    test: impl Fn(F) -> bool + Copy + Send + 'static,
+) -> Result<()> {
+    check_len("flags", flags.len(), input.len())?;
+    let (mut output, mut none) = output.split_at_mut(output.len());
+    let sieve = Flagged(test, PhantomData);
+    queue::<Select, T, _>(stream, (input, flags), (&mut output, &mut none), count, sieve)
+}
+
+/// Like [`select`], and copies the other elements to the start of `rejected`, also in order.
+pub fn partition<T: Pod>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    selected: &mut Buffer<T, impl StorageMut>,
+    rejected: &mut Buffer<T, impl StorageMut>,
+    test: impl Fn(T) -> bool + Copy + Send + 'static,
+) -> Result<usize> {
+    fetch(stream, stream.uninit(1)?, |count| {
+        partition_into(stream, input, selected, rejected, count, test)
+    })
+}
+
+/// Queues [`partition`], with the count of the selected going into the one element of `count`.
+pub fn partition_into<T: Pod>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    selected: &mut Buffer<T, impl StorageMut>,
+    rejected: &mut Buffer<T, impl StorageMut>,
+    count: &mut Buffer<usize, impl StorageMut>,
+    test: impl Fn(T) -> bool + Copy + Send + 'static,
+) -> Result<()> {
+    let (inputs, sieve) = ((input, &input.slice(..0)), Passing::<_, true>(test));
+    queue::<Select, T, _>(stream, inputs, (selected, rejected), count, sieve)
+}
+
+/// Like [`select`], for the first of each run of equal elements, as `Vec::dedup` keeps.
+pub fn unique<T: Pod + PartialEq>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    output: &mut Buffer<T, impl StorageMut>,
+) -> Result<usize> {
+    fetch(stream, stream.uninit(1)?, |count| unique_into(stream, input, output, count))
+}
+
+/// Queues [`unique`], with the count going into the one element of `count`.
+pub fn unique_into<T: Pod + PartialEq>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    output: &mut Buffer<T, impl StorageMut>,
+    count: &mut Buffer<usize, impl StorageMut>,
+) -> Result<()> {
+    let (inputs, sieve) = ((input, &input.slice(..0)), Heads::<usize, false>(PhantomData));
+    queue::<Select, T, _>(stream, inputs, (output, &mut stream.uninit(0)?), count, sieve)
+}
+
+/// Like [`unique`], and writes the length of each run to `lengths`.
+pub fn run_length_encode<T: Pod + PartialEq, I: Index>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    values: &mut Buffer<T, impl StorageMut>,
+    lengths: &mut Buffer<I, impl StorageMut>,
+) -> Result<usize> {
+    fetch(stream, stream.uninit(1)?, |count| {
+        run_length_encode_into(stream, input, values, lengths, count)
+    })
+}
+
+/// Queues [`run_length_encode`], with the count of runs going into the one element of `count`.
+pub fn run_length_encode_into<T: Pod + PartialEq, I: Index>(
+    stream: &Stream,
+    input: &Buffer<T, impl Storage>,
+    values: &mut Buffer<T, impl StorageMut>,
+    lengths: &mut Buffer<I, impl StorageMut>,
+    count: &mut Buffer<usize, impl StorageMut>,
+) -> Result<()> {
+    check_fits::<I>("a run's length", input.len())?;
+    let (inputs, sieve) = ((input, &input.slice(..0)), Heads::<I, true>(PhantomData));
+    queue::<Select, T, _>(stream, inputs, (values, lengths), count, sieve)
+}
+
+#[derive(Clone, Copy)]
+struct Passing<F, const REJECTS: bool>(F);
+
+impl<T: Pod, F: Fn(T) -> bool + Copy + Send + 'static, const REJECTS: bool> Sieve<T>
+    for Passing<F, REJECTS>
+{
+    type Flag = T;
+    type Second = T;
+    const REJECTS: bool = REJECTS;
+
+    #[inline(always)]
+    fn keeps(self, element: T, _: impl Fn() -> Option<T>, _: impl Fn() -> T) -> bool {
+        self.0(element)
+    }
+
+    #[inline(always)]
+    fn second(element: T, _: usize) -> T {
+        element
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Flagged<F, G>(F, PhantomData<fn(G)>);
+
+impl<T: Pod, G: Element, F: Fn(G) -> bool + Copy + Send + 'static> Sieve<T> for Flagged<F, G> {
+    type Flag = G;
+    type Second = T;
+
+    #[inline(always)]
+    fn keeps(self, _: T, _: impl Fn() -> Option<T>, flag: impl Fn() -> G) -> bool {
+        self.0(flag())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Heads<I, const LENGTHS: bool>(PhantomData<I>);
+
+impl<T: Pod + PartialEq, I: Index, const LENGTHS: bool> Sieve<T> for Heads<I, LENGTHS> {
+    type Flag = T;
+    type Second = I;
+    const LENGTHS: bool = LENGTHS;
+
+    #[inline(always)]
+    fn keeps(self, element: T, previous: impl Fn() -> Option<T>, _: impl Fn() -> T) -> bool {
+        previous() != Some(element)
+    }
+
+    #[inline(always)]
+    fn second(_: T, length: usize) -> I {
+        I::from_usize(length)
+    }
+}

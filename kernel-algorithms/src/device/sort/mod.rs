@@ -1,0 +1,169 @@
+//! Stable radix sort, from the least significant byte up.
+
+mod links;
+mod pass;
+mod starts;
+
+use crate::index::check_fits;
+use crate::parts::host::check_len;
+use crate::tuning::{Sort, SortPairs, Tile, Tuned};
+use crate::{Bits, Index, Key, Order, Result};
+use kernel_runtime::storage::{Storage, StorageMut};
+use kernel_runtime::{Buffer, Grid, Pod, Slice, SliceMut, Stream};
+use pass::{Shape, Step, sort_pass};
+
+const DIGITS: usize = 256;
+
+#[inline(always)]
+fn digit_of(bits: impl Bits, shift: u32) -> usize {
+    (bits.above(shift) % DIGITS as u32) as usize
+}
+
+/// Sorts `keys` in the order of [`Key`]. It takes scratch memory of about their size.
+pub fn sort<K: Key>(
+    stream: &Stream,
+    keys: &mut Buffer<K, impl StorageMut>,
+    order: Order,
+) -> Result<()> {
+    let mut none = stream.uninit::<u8>(0)?;
+    run::<Sort, K, u8, false>(stream, None, (keys.slice_mut(..), none.slice_mut(..)), order)
+}
+
+/// Like [`sort`], but leaves `input` as it is and fills `output`, which has the same length.
+pub fn sort_into<K: Key>(
+    stream: &Stream,
+    input: &Buffer<K, impl Storage>,
+    output: &mut Buffer<K, impl StorageMut>,
+    order: Order,
+) -> Result<()> {
+    sort_tuned::<Sort, K>(stream, input, output, order)
+}
+
+/// [`sort_into`] with other shapes.
+pub fn sort_tuned<U: Tuned, K: Key>(
+    stream: &Stream,
+    input: &Buffer<K, impl Storage>,
+    output: &mut Buffer<K, impl StorageMut>,
+    order: Order,
+) -> Result<()> {
+    check_len("output", output.len(), input.len())?;
+    let (from, mut to) = (stream.uninit::<u8>(0)?, stream.uninit::<u8>(0)?);
+    let from = Some((input.slice(..), from.slice(..)));
+    run::<U, K, u8, false>(stream, from, (output.slice_mut(..), to.slice_mut(..)), order)
+}
+
+/// Like [`sort`], and each value moves with its key. Equal keys keep their order.
+pub fn sort_pairs<K: Key, V: Pod>(
+    stream: &Stream,
+    keys: &mut Buffer<K, impl StorageMut>,
+    values: &mut Buffer<V, impl StorageMut>,
+    order: Order,
+) -> Result<()> {
+    check_len("values", values.len(), keys.len())?;
+    run::<SortPairs, K, V, true>(stream, None, (keys.slice_mut(..), values.slice_mut(..)), order)
+}
+
+/// Like [`sort_pairs`], but leaves its inputs as they are. All four have the same length.
+pub fn sort_pairs_into<K: Key, V: Pod>(
+    stream: &Stream,
+    keys: &Buffer<K, impl Storage>,
+    values: &Buffer<V, impl Storage>,
+    sorted_keys: &mut Buffer<K, impl StorageMut>,
+    sorted_values: &mut Buffer<V, impl StorageMut>,
+    order: Order,
+) -> Result<()> {
+    sort_pairs_tuned::<SortPairs, K, V>(stream, keys, values, sorted_keys, sorted_values, order)
+}
+
+/// [`sort_pairs_into`] with other shapes.
+pub fn sort_pairs_tuned<U: Tuned, K: Key, V: Pod>(
+    stream: &Stream,
+    keys: &Buffer<K, impl Storage>,
+    values: &Buffer<V, impl Storage>,
+    sorted_keys: &mut Buffer<K, impl StorageMut>,
+    sorted_values: &mut Buffer<V, impl StorageMut>,
+    order: Order,
+) -> Result<()> {
+    check_len("values", values.len(), keys.len())?;
+    check_len("sorted_keys", sorted_keys.len(), keys.len())?;
+    check_len("sorted_values", sorted_values.len(), keys.len())?;
+    let to = (sorted_keys.slice_mut(..), sorted_values.slice_mut(..));
+    run::<U, K, V, true>(stream, Some((keys.slice(..), values.slice(..))), to, order)
+}
+
+/// Fills `indices` with the positions of `keys` in sorted order. Equal keys keep their order.
+pub fn argsort<K: Key, I: Index>(
+    stream: &Stream,
+    keys: &Buffer<K, impl Storage>,
+    indices: &mut Buffer<I, impl StorageMut>,
+    order: Order,
+) -> Result<()> {
+    check_len("indices", indices.len(), keys.len())?;
+    check_fits::<I>("an index", keys.len().saturating_sub(1))?;
+    let (none, mut sorted) = (stream.uninit(0)?, stream.uninit(keys.len())?);
+    let to = (sorted.slice_mut(..), indices.slice_mut(..));
+    run::<SortPairs, K, I, true>(stream, Some((keys.slice(..), none.slice(..))), to, order)
+}
+
+type Inputs<'a, K, V> = (Slice<'a, K>, Slice<'a, V>);
+type Outputs<'a, K, V> = (SliceMut<'a, K>, SliceMut<'a, V>);
+
+/// Without an input, it sorts the output in place. Passes alternate between that and a spare.
+fn run<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
+    stream: &Stream,
+    input: Option<Inputs<'_, K, V>>,
+    (mut keys, mut values): Outputs<'_, K, V>,
+    order: Order,
+) -> Result<()> {
+    let (len, passes, flip) = (keys.len(), size_of::<K::Bits>(), order.flip::<K::Bits>());
+    if len == 0 {
+        return Ok(());
+    }
+    let shape = Shape::new::<K, V, PAIRS>(Tile::on::<U>(stream));
+    let portion = U::PORTION / shape.len * shape.len;
+    let (portions, tiles) = (len.div_ceil(portion), len.div_ceil(shape.len));
+
+    // One allocation and one fill serve both: the starts of each portion's passes, then the links.
+    let all_starts = (portions + 1) * passes * DIGITS;
+    let mut zeros = stream.zeros::<usize>(all_starts + tiles * DIGITS / 2)?;
+    let (mut starts, mut links) = zeros.split_at_mut(all_starts);
+    let mut links = links.cast_mut::<u32>()?;
+
+    let mut spare = (stream.uninit(len)?, stream.uninit(values.len())?);
+    let (mut from, mut to) = (
+        (keys.slice_mut(..), values.slice_mut(..)),
+        (spare.0.slice_mut(..), spare.1.slice_mut(..)),
+    );
+    if passes % 2 == 1 {
+        if input.is_none() {
+            stream.copy(&from.0, &mut to.0)?;
+            stream.copy(&from.1, &mut to.1)?;
+        }
+        std::mem::swap(&mut from, &mut to);
+    }
+    for pass in 0..passes {
+        let (keys, values) =
+            input.filter(|_| pass == 0).unwrap_or((from.0.slice(..), from.1.slice(..)));
+        if pass == 0 {
+            starts::queue(stream, &keys, flip, &mut starts.slice_mut(..passes * DIGITS))?;
+        }
+        for (number, keys) in keys.chunks(portion).enumerate() {
+            let (first, tiles) = (number * portion, keys.len().div_ceil(shape.len));
+            let values =
+                if values.is_empty() { values } else { values.slice(first..first + keys.len()) };
+            let (starts, mut ends) = starts.split_at_mut((number + 1) * passes * DIGITS);
+            let starts = starts.slice((number * passes + pass) * DIGITS..);
+            let (starts, mut ends) = (starts.slice(..DIGITS), ends.slice_mut(pass * DIGITS..));
+            let mut links = links.slice_mut(first / shape.len * DIGITS..);
+            let step = Step { pass: pass as u32, flip, first };
+            stream.launch(
+                Grid::new(tiles, shape.threads).with_shared(shape.shared_bytes),
+                sort_pass::<U, K, V, PAIRS>(
+                    &keys, &values, &mut to.0, &mut to.1, &starts, &mut ends, &mut links, step,
+                ),
+            )?;
+        }
+        std::mem::swap(&mut from, &mut to);
+    }
+    Ok(())
+}

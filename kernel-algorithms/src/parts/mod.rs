@@ -1,0 +1,45 @@
+//! What several algorithms are built from.
+
+pub(crate) mod board;
+pub(crate) mod host;
+pub(crate) mod pack;
+
+use kernel_runtime::prelude::*;
+
+/// The lanes of a warp.
+pub(crate) const LANES: usize = kernel_runtime::warp::SIZE as usize;
+
+/// `left` then `right` under `op`, where either may be missing. No operator needs an identity.
+#[inline(always)]
+pub(crate) fn join<T>(left: Option<T>, right: Option<T>, op: impl Fn(T, T) -> T) -> Option<T> {
+    match (left, right) {
+        (Some(left), Some(right)) => Some(op(left, right)),
+        (only, None) | (None, only) => only,
+    }
+}
+
+/// [`join`], with a value on the right.
+#[inline(always)]
+pub(crate) fn append<T>(left: Option<T>, right: T, op: impl Fn(T, T) -> T) -> T {
+    match left {
+        Some(left) => op(left, right),
+        None => right,
+    }
+}
+
+/// Where a thread is, in a launch of one dimension.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub block: usize,
+    pub thread: usize,
+    pub warp: usize,
+    pub lane: usize,
+}
+
+impl Place {
+    #[inline(always)]
+    pub fn here() -> Self {
+        let (block, thread) = (block::idx().x as usize, thread::idx().x as usize);
+        Self { block, thread, warp: thread / LANES, lane: thread % LANES }
+    }
+}

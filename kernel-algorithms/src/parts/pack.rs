@@ -1,0 +1,193 @@
+//! Moving elements of any type 16 bytes at a time.
+
+use super::LANES;
+use kernel_runtime::Element;
+use kernel_runtime::memory::Source;
+use kernel_runtime::prelude::*;
+use std::slice;
+
+/// The widest load or store.
+pub(crate) type Vector = Vector4<u32>;
+
+/// The most packs that a thread loads before it uses the first.
+pub(crate) const MAX_LOADS: usize = 8;
+
+/// The elements that move together: a vector of them if they fill one exactly, and otherwise one.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) union Pack<T: Copy> {
+    vector: Vector,
+    one: T,
+}
+
+impl<T: Element> Pack<T> {
+    pub const IS_VECTOR: bool = size_of::<Vector>().is_multiple_of(size_of::<T>());
+    pub const LEN: usize = if Self::IS_VECTOR { size_of::<Vector>() / size_of::<T>() } else { 1 };
+    pub const BYTES: usize = Self::LEN * size_of::<T>();
+
+    /// # Safety
+    ///
+    /// The vector's bytes are those of elements.
+    #[inline(always)]
+    pub unsafe fn from_vector(vector: Vector) -> Self {
+        Self { vector }
+    }
+
+    /// The pack of `element(0)`, `element(1)` and so on.
+    #[inline(always)]
+    pub fn from_fn(mut element: impl FnMut(usize) -> T) -> Self {
+        let mut pack = Self { one: element(0) };
+        for index in 1..Self::LEN {
+            unroll!();
+            pack.set(index, element(index));
+        }
+        pack
+    }
+
+    /// Element `index`, modulo the length.
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> T {
+        // SAFETY: the place is inside the pack, and each way to make one fills it with elements.
+        unsafe { std::ptr::from_ref(self).cast::<T>().add(index % Self::LEN).read() }
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, index: usize, value: T) {
+        // SAFETY: the place is inside the pack.
+        unsafe { std::ptr::from_mut(self).cast::<T>().add(index % Self::LEN).write(value) }
+    }
+}
+
+impl<T: Pod> Pack<T> {
+    /// Pack `index` of `slots`.
+    #[inline(always)]
+    pub fn load(slots: &[Slot<T>], index: usize) -> Self {
+        match slot_vectors(slots) {
+            Some(vectors) => Self { vector: vectors[index].get() },
+            None => Self::from_fn(|at| slots[index * Self::LEN + at].get()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn store(self, slots: &[Slot<T>], index: usize) {
+        if let Some(vectors) = slot_vectors(slots) {
+            // SAFETY: the elements fill the vector.
+            return vectors[index].set(unsafe { self.vector });
+        }
+        for at in 0..Self::LEN {
+            unroll!();
+            slots[index * Self::LEN + at].set(self.get(at));
+        }
+    }
+}
+
+/// The whole vectors in `elements`, if its packs are vectors and it starts aligned for them.
+#[inline(always)]
+pub(crate) fn vectors<T: Element>(elements: &[T]) -> Option<&[Vector]> {
+    let first = elements.as_ptr().cast::<Vector>();
+    // SAFETY: the vectors are aligned and within the elements, which have no padding.
+    (Pack::<T>::IS_VECTOR && first.is_aligned())
+        .then(|| unsafe { slice::from_raw_parts(first, elements.len() / Pack::<T>::LEN) })
+}
+
+/// Like [`vectors`], for slots.
+#[inline(always)]
+pub(crate) fn slot_vectors<T: Pod>(slots: &[Slot<T>]) -> Option<&[Slot<Vector>]> {
+    let first = slots.as_ptr().cast::<Slot<Vector>>();
+    // SAFETY: as in `vectors`, and any bytes are valid for both types.
+    (Pack::<T>::IS_VECTOR && first.is_aligned())
+        .then(|| unsafe { slice::from_raw_parts(first, slots.len() / Pack::<T>::LEN) })
+}
+
+/// A warp starts to copy all of `from` to the start of `stage`, its own part of shared memory.
+/// `vectors` is `from` as vectors, if it can be. [`finish_staging`] waits for the copy.
+#[inline(always)]
+pub(crate) fn start_staging<T: Pod>(
+    stage: &[Slot<T>],
+    from: &[impl Source<Value = T>],
+    vectors: Option<&[impl Source<Value = Vector>]>,
+    lane: usize,
+) {
+    if let Some((to, vectors)) = slot_vectors(stage).zip(vectors)
+        && from.len() == stage.len()
+        && stage.len().is_multiple_of(LANES * Pack::<T>::LEN)
+    {
+        for row in 0..to.len() / LANES {
+            unroll!();
+            memory::copy_async(&to[row * LANES + lane], &vectors[row * LANES + lane]);
+        }
+    } else {
+        let mut at = lane;
+        while at < from.len() {
+            unroll!(4);
+            memory::copy_async(&stage[at], &from[at]);
+            at += LANES;
+        }
+    }
+}
+
+/// After this, each lane can read all that its warp has staged.
+#[inline(always)]
+pub(crate) fn finish_staging() {
+    memory::wait_all_copies();
+    warp::sync();
+}
+
+/// A warp fills `to` from the start of `stage`, which is whole rows of packs.
+#[inline(always)]
+pub(crate) fn unstage<T: Pod>(stage: &[Slot<T>], to: &[Slot<T>], lane: usize) {
+    if let Some((from, vectors)) = slot_vectors(stage).zip(slot_vectors(to))
+        && to.len() == stage.len()
+    {
+        for row in 0..from.len() / LANES {
+            unroll!();
+            vectors[row * LANES + lane].set(from[row * LANES + lane].get());
+        }
+    } else {
+        let mut at = lane;
+        while at < to.len() {
+            unroll!(4);
+            to[at].set(stage[at].get());
+            at += LANES;
+        }
+    }
+}
+
+/// What there is of `start..start + len` in `all`.
+#[inline(always)]
+pub(crate) fn part<E>(all: &[E], start: usize, len: usize) -> &[E] {
+    let rest = &all[start.min(all.len())..];
+    &rest[..len.min(rest.len())]
+}
+
+/// The grid gives `visit` each element once, in no order. A thread has `loads` loads in flight.
+#[inline(always)]
+pub(crate) fn visit_all<T: Pod>(all: &[T], loads: usize, mut visit: impl FnMut(T)) {
+    let (head, body, tail): (&[T], &[Vector], &[T]) =
+        if const { Pack::<T>::IS_VECTOR } { bytemuck::pod_align_to(all) } else { (all, &[], &[]) };
+    let (mut at, step) = (thread::global_index(), grid::size());
+    while at < body.len() {
+        let mut packs = [Vector::splat(0); MAX_LOADS];
+        for load in 0..loads {
+            unroll!();
+            if let Some(vector) = body.get(at + load * step) {
+                packs[load] = *vector;
+            }
+        }
+        for load in 0..loads {
+            unroll!();
+            if at + load * step < body.len() {
+                let pack = Pack::<T> { vector: packs[load] };
+                for index in 0..Pack::<T>::LEN {
+                    unroll!();
+                    visit(pack.get(index));
+                }
+            }
+        }
+        at += loads * step;
+    }
+    for at in grid::stride(head.len() + tail.len()) {
+        unroll!(1);
+        visit(if at < head.len() { head[at] } else { tail[at - head.len()] });
+    }
+}

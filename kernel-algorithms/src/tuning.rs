@@ -1,0 +1,103 @@
+//! The shapes of the device-level kernels, as data. Public only for the benchmark's sweep and for
+//! tests with small tiles: none of it is stable.
+
+use kernel_runtime::{Stream, arch};
+
+pub use crate::device::histogram::histogram_even_tuned;
+pub use crate::device::merge_sort::sort_by_tuned;
+pub use crate::device::reduce::sum_tuned;
+pub use crate::device::scan::inclusive_scan_tuned;
+pub use crate::device::select::select_tuned;
+pub use crate::device::sort::{sort_pairs_tuned, sort_tuned};
+
+/// One kernel's shape on one architecture.
+#[derive(Clone, Copy, Debug)]
+pub struct Tile {
+    /// The threads of a block: whole warps.
+    pub threads: usize,
+    /// The bytes of input that each thread takes at a time.
+    pub bytes: usize,
+    /// Blocks for each multiprocessor: the grid of a kernel that loops over its input, and the
+    /// budget of registers for the sort.
+    pub blocks: usize,
+    /// In the sort, how many earlier tiles a look-back reads at once. Elsewhere, the least number
+    /// of words between two tiles' posts.
+    pub reach: usize,
+    /// Nanoseconds before a look-back reads again what was not ready.
+    pub pause: u32,
+}
+
+/// One kernel's shapes.
+pub trait Tuned: 'static {
+    /// For sm_75, whose blocks have 64 KiB of shared memory.
+    const SM75: Tile;
+    /// For sm_80 and later, whose blocks have 99 KiB or more.
+    const SM80: Tile;
+    /// The most keys in one launch of a sort's pass, whose counts have 30 bits.
+    const PORTION: usize = (1 << 30) - 1;
+}
+
+macro_rules! table {
+    ($($name:ident $($arch:ident [$threads:expr, $bytes:expr, $blocks:expr, $reach:expr, $pause:expr])*;)*) => {$(
+        pub(crate) struct $name;
+
+        impl Tuned for $name {$(
+            const $arch: Tile = Tile {
+                threads: $threads, bytes: $bytes, blocks: $blocks, reach: $reach, pause: $pause,
+            };
+        )*}
+    )*};
+}
+
+// The second column was measured on sm_90. The first is the same cut down to fit.
+table! {
+    //             threads, bytes, blocks, reach, pause
+    Reduce    SM75 [512,  64, 4, 1,   0]  SM80 [512,  64, 4, 1,   0];
+    Segmented SM75 [256,  32, 0, 0,   0]  SM80 [256,  32, 0, 0,   0];
+    Scan      SM75 [256,  80, 0, 1, 200]  SM80 [256, 144, 0, 1, 200];
+    Select    SM75 [256,  64, 0, 1, 200]  SM80 [256, 128, 0, 1, 200];
+    Histogram SM75 [1024, 32, 2, 0,   0]  SM80 [1024, 32, 2, 0,   0];
+    Sort      SM75 [512,  80, 2, 4,   0]  SM80 [512,  96, 2, 4,   0];
+    SortPairs SM75 [512,  64, 2, 4,   0]  SM80 [512, 128, 2, 4,   0];
+    Merge     SM75 [256,  60, 0, 0,   0]  SM80 [256,  60, 0, 0,   0];
+}
+
+impl Tile {
+    /// A small shape that suits every kernel.
+    pub const PLAIN: Self = Self { threads: 256, bytes: 16, blocks: 2, reach: 1, pause: 0 };
+
+    /// For the GPU that this code is running on. It is a constant there.
+    #[inline(always)]
+    pub(crate) fn here<U: Tuned>() -> Self {
+        // Asking for the architecture makes the compiler build one more variant.
+        if const { U::SM75.is(U::SM80) } {
+            return U::SM80;
+        }
+        if arch::at_least::<80>() { U::SM80 } else { U::SM75 }
+    }
+
+    /// What [`Self::here`] gives in a kernel on `stream`.
+    pub(crate) fn on<U: Tuned>(stream: &Stream) -> Self {
+        const { assert!(U::SM75.threads <= U::SM80.threads, "the later shape bounds a launch") };
+        if stream.info().arch >= 80 { U::SM80 } else { U::SM75 }
+    }
+
+    const fn is(self, other: Self) -> bool {
+        let Self { threads, bytes, blocks, reach, pause } = self;
+        (threads == other.threads && bytes == other.bytes && blocks == other.blocks)
+            && (reach == other.reach && pause == other.pause)
+    }
+
+    /// The threads of a block that keeps its tile in shared memory: fewer if one `T` is more than
+    /// a thread's share.
+    #[inline(always)]
+    pub(crate) fn threads_for<T>(self) -> usize {
+        const { assert!(matches!(size_of::<T>(), 1..=256), "an element has 1 to 256 bytes") };
+        (self.threads * self.bytes / size_of::<T>() / 32 * 32).max(32).min(self.threads)
+    }
+
+    /// The grid for a loop over `tiles` tiles.
+    pub(crate) fn looping_blocks(self, stream: &Stream, tiles: usize) -> usize {
+        tiles.clamp(1, self.blocks * stream.info().multiprocessors as usize)
+    }
+}

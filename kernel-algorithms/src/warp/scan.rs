@@ -1,0 +1,34 @@
+use crate::parts::LANES;
+use kernel_runtime::prelude::*;
+
+/// The fold of the values of this lane and all before it.
+#[inline(always)]
+#[track_caller]
+pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
+    scan_while(true, value, op)
+}
+
+/// The fold of `init` and the values of the lanes before this one.
+#[inline(always)]
+#[track_caller]
+pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
+    let lane = warp::lane();
+    let before = warp::shuffle_up(scan_while(lane < warp::SIZE - 1, value, &op), 1);
+    if lane == 0 { init } else { op(init, before) }
+}
+
+/// [`inclusive_scan`] of the lanes that are `active`, which come first. The others' values never
+/// reach the operator.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn scan_while<T: Pod>(active: bool, mut value: T, op: impl Fn(T, T) -> T) -> T {
+    let lane = warp::lane();
+    for step in 0..LANES.ilog2() {
+        unroll!();
+        let earlier = warp::shuffle_up(value, 1 << step);
+        if active && lane >= 1 << step {
+            value = op(earlier, value);
+        }
+    }
+    value
+}

@@ -1,0 +1,15 @@
+//! `kernel-algorithms` against the standard library.
+//!
+//! Each pair of a type and an operator is one more kernel to build, so the tests share a few.
+
+mod cases;
+mod collectives;
+mod histogram;
+mod huge;
+mod random;
+mod reduce;
+mod scan;
+mod search;
+mod select;
+mod sort;
+mod streams;
