@@ -150,21 +150,25 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
         if global.is_function() {
             let Source { module, switches, .. } = &self.sources[source];
             module.materialise(global);
-            for instruction in global.instructions() {
-                let reads = |switch: Value| match instruction.opcode() {
-                    Opcode::Load => instruction.operand(0) == switch,
-                    _ => instruction.callee() == Some(switch),
-                };
-                if switches.iter().copied().any(reads) {
-                    instruction.replace_uses(instruction.ty().constant(1));
+            let reads_a_switch = |instruction: &Value| match instruction.opcode() {
+                Opcode::Load => switches.contains(&instruction.operand(0)),
+                _ => instruction.callee().is_some_and(|callee| switches.contains(&callee)),
+            };
+            let mut reads: Vec<_> = global.instructions().filter(reads_a_switch).collect();
+            // A read through a pointer that rustc kept in a local shows only after a round.
+            loop {
+                reads.iter().for_each(|read| read.replace_uses(read.ty().constant(1)));
+                self.machine.run_on(global, "lower-invoke,sroa,instsimplify,simplifycfg")?;
+                // Only now is each call a plain one, which can go without breaking its block.
+                let unused = |read: &Value| read.opcode() == Opcode::Call;
+                let (calls, loads): (Vec<_>, _) =
+                    global.instructions().filter(reads_a_switch).partition(unused);
+                calls.into_iter().for_each(Value::erase);
+                reads = loads;
+                if reads.is_empty() {
+                    break;
                 }
             }
-            self.machine.run_on(global, "lower-invoke,sroa,instsimplify,simplifycfg")?;
-            // Only now is each of these a plain call, which can go without breaking its block.
-            let leftovers = global
-                .instructions()
-                .filter(|call| call.callee().is_some_and(|callee| switches.contains(&callee)));
-            leftovers.for_each(Value::erase);
         }
         Ok(global.references())
     }
