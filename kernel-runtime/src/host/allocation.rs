@@ -1,6 +1,7 @@
 //! One block of memory, and the parts of it that work reaches.
 
 use super::backend::{ALIGN, Backend, Backing, Placement};
+use super::driver::Guest;
 use super::queue::{Queue, Work};
 use super::track::History;
 use super::{Error, Result};
@@ -48,7 +49,7 @@ impl Allocation {
     }
 
     pub fn whole<'a>(self: &'a Arc<Self>, mode: Mode) -> Access<'a> {
-        Access { allocation: self, start: 0, end: self.bytes, element: 1, mode }
+        Access { allocation: self, start: 0, end: self.bytes, element: 1, mode, guest: None }
     }
 }
 
@@ -86,6 +87,8 @@ pub struct Access<'a> {
     /// The size of an element, for the simulator's reports.
     pub(super) element: usize,
     pub(super) mode: Mode,
+    /// Set if cudarc owns the memory. The allocation is then a stand-in that no device owns.
+    pub(super) guest: Option<Guest<'a>>,
 }
 
 impl Access<'_> {
@@ -111,7 +114,7 @@ impl Access<'_> {
 
     /// Tells a simulator's checks of writes that they can't see.
     pub(super) fn mark_written(self) {
-        if let Backing::Simulated(memory) = &self.allocation.backing {
+        if let Some(memory) = self.allocation.backing.simulated() {
             memory.mark_written(self.start..self.end);
         }
     }
@@ -137,7 +140,7 @@ impl Access<'_> {
     }
 
     pub(super) fn hold(self) -> Held {
-        let Self { allocation, start, end, element, mode } = self;
+        let Self { allocation, start, end, element, mode, .. } = self;
         Held { allocation: allocation.clone(), start, end, element, mode }
     }
 }
@@ -162,6 +165,6 @@ impl Held {
     #[inline]
     pub fn access(&self) -> Access<'_> {
         let &Self { ref allocation, start, end, element, mode } = self;
-        Access { allocation, start, end, element, mode }
+        Access { allocation, start, end, element, mode, guest: None }
     }
 }

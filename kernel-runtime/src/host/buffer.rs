@@ -84,6 +84,7 @@ impl<T, S: Storage> Buffer<T, S> {
             end: self.offset + self.len * size_of::<T>(),
             element: size_of::<T>(),
             mode: Mode::Read,
+            guest: None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! A GPU or a simulator.
 
-use super::backend::{Backend, Gpu, Kind};
+use super::backend::{Backend, Gpu, Kind, Origin};
 use super::error::Located;
 use super::function::{Lazily, Library};
 use super::queue::Queue;
@@ -76,17 +76,8 @@ impl Device {
     /// The GPU with this ordinal, through its primary context.
     #[track_caller]
     pub fn gpu(ordinal: usize) -> Result<Self> {
-        static OPEN: LazyLock<Lazily<(Arc<Backend>, Arc<Library>)>> =
-            LazyLock::new(Lazily::default);
-        let open = || {
-            let Some(info) = driver::gpus()?.into_iter().nth(ordinal) else {
-                return Err(no_device(format_args!("there is no GPU {ordinal}")));
-            };
-            let gpu = Gpu::new(driver::Context::primary(&info)?);
-            Ok((Arc::new(Backend { info, kind: Kind::Gpu(Arc::new(gpu)) }), Arc::default()))
-        };
-        let (backend, library) = OPEN.get([ordinal as u64, 0], open).located()?;
-        Self::on(&backend, library).located()
+        let (backend, library) = in_context(ordinal, 0, driver::Context::primary).located()?;
+        Self::on(&backend, library, Origin::New(0)).located()
     }
 
     /// A new simulator, as the `KERNEL_SIM_*` variables set it up. [`Simulator`] sets it up in code.
@@ -128,8 +119,12 @@ impl Device {
         driver::gpus().located()
     }
 
-    pub(super) fn on(backend: &Arc<Backend>, library: Arc<Library>) -> Result<Self> {
-        Ok(Self { stream: Stream::new(backend, library, 0)?, others: Arc::default() })
+    pub(super) fn on(
+        backend: &Arc<Backend>,
+        library: Arc<Library>,
+        origin: Origin,
+    ) -> Result<Self> {
+        Ok(Self { stream: Stream::new(backend, library, origin)?, others: Arc::default() })
     }
 
     /// A new stream.
@@ -142,7 +137,8 @@ impl Device {
     /// usual priority is 0, and one past the GPU's highest, often 5, counts as the highest.
     #[track_caller]
     pub fn stream_with_priority(&self, priority: u8) -> Result<Stream> {
-        let stream = Stream::new(self.backend(), self.library().clone(), priority).located()?;
+        let stream =
+            Stream::new(self.backend(), self.library().clone(), Origin::New(priority)).located()?;
         let mut others = lock(&self.others);
         others.retain(|queue| queue.strong_count() > 0);
         others.push(Arc::downgrade(stream.queue()));
@@ -185,6 +181,22 @@ impl Device {
     fn backend(&self) -> &Arc<Backend> {
         &self.queue().backend
     }
+}
+
+/// A GPU in the context that `enter` gives the first time. `id` is 0 for the primary one.
+pub(super) fn in_context(
+    ordinal: usize,
+    id: u64,
+    enter: impl FnOnce(&DeviceInfo) -> Result<driver::Context>,
+) -> Result<(Arc<Backend>, Arc<Library>)> {
+    static OPEN: LazyLock<Lazily<(Arc<Backend>, Arc<Library>)>> = LazyLock::new(Lazily::default);
+    OPEN.get([ordinal as u64, id], || {
+        let Some(info) = driver::gpus()?.into_iter().nth(ordinal) else {
+            return Err(no_device(format_args!("there is no GPU {ordinal}")));
+        };
+        let gpu = Gpu::new(enter(&info)?);
+        Ok((Arc::new(Backend { info, kind: Kind::Gpu(Arc::new(gpu)) }), Arc::default()))
+    })
 }
 
 /// The newest architecture, then the most multiprocessors, the most memory, the lowest ordinal.

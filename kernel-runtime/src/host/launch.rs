@@ -6,7 +6,7 @@ use super::function::{Function, FunctionKey, Known};
 use super::graph::Command;
 use super::grid::Shape;
 use super::queue::Work;
-use super::{Error, Grid, Result, Stream};
+use super::{Grid, Result, Stream};
 use crate::Call;
 use crate::call::{Body, Kernel, Token};
 use crate::sim::Program;
@@ -89,8 +89,8 @@ impl Stream {
         let queue = self.queue();
         let foreign =
             |access: &Access<'_>| !Arc::ptr_eq(&access.allocation.backend, &queue.backend);
-        if let Some(index) = call.arguments.iter().position(foreign) {
-            return Err(self.foreign_argument(call, index));
+        if call.arguments.iter().any(foreign) {
+            return self.launch_with_guests(grid, call);
         }
         if !self.is_recording() {
             let submitter = &mut *queue.submitter();
@@ -152,9 +152,12 @@ impl Stream {
     }
 
     #[cold]
-    fn foreign_argument(&self, call: &Erased<'_>, index: usize) -> Error {
+    fn launch_with_guests(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
         let declaration = call.kernel.declaration;
-        let what = format!("`{}` of kernel `{}`", declaration.buffers[index], declaration.name);
-        self.wrong_device(&what, &call.arguments[index].allocation.backend)
+        let name =
+            |index| format!("`{}` of kernel `{}`", declaration.buffers[index], declaration.name);
+        self.hosting(call.arguments, name, |arguments| {
+            self.launch_erased(grid, &Erased { arguments, ..*call })
+        })
     }
 }

@@ -8,6 +8,8 @@ mod backend;
 mod buffer;
 mod choice;
 mod device;
+#[cfg(feature = "dlpack")]
+pub mod dlpack;
 mod driver;
 mod error;
 mod event;
@@ -17,6 +19,7 @@ mod graph;
 mod grid;
 mod health;
 mod host_buffer;
+pub mod interop;
 mod kernel_info;
 mod launch;
 mod queue;

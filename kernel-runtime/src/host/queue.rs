@@ -4,7 +4,7 @@
 //! `fences` or `health`. An allocation is never dropped under one, since freeing submits work.
 
 use super::allocation::Access;
-use super::backend::{Backend, Backing, Fence, Lane};
+use super::backend::{Backend, Backing, Fence, Lane, Origin};
 use super::event::Awaited;
 use super::function::Functions;
 use super::graph::Compiled;
@@ -30,6 +30,8 @@ pub(super) enum Work {
     Kernel,
     /// It runs regardless, and may pass a failed kernel's output on.
     Copy,
+    /// Like a copy, but another library is about to queue it, so a fence now would come too soon.
+    Announced,
     /// Its result does not depend on any kernel.
     Other,
 }
@@ -76,11 +78,11 @@ impl Drop for Publish<'_> {
 }
 
 impl Queue {
-    pub fn new(backend: &Arc<Backend>, priority: u8) -> Result<Arc<Self>> {
+    pub fn new(backend: &Arc<Backend>, origin: Origin) -> Result<Arc<Self>> {
         let status = backend.status()?;
         Ok(Arc::new(Self {
             backend: backend.clone(),
-            lane: backend.lane(priority, &status)?,
+            lane: backend.lane(origin, &status)?,
             awaited: Mutex::default(),
             submitter: Mutex::default(),
             submitted: AtomicU64::new(0),
@@ -149,7 +151,7 @@ impl Queue {
         }
         let result = issue(&self.lane)?;
         drop(publish);
-        if fence {
+        if fence && work != Work::Announced {
             self.fence_after(ticket)?;
         }
         Ok(result)
@@ -226,8 +228,8 @@ impl Queue {
         backing: Backing,
         bytes: usize,
     ) -> Result<()> {
-        if matches!(backing, Backing::Host(_)) {
-            // The driver frees such memory at once.
+        if matches!(backing, Backing::Host(_) | Backing::Foreign { .. }) {
+            // The driver or the owner frees such memory at once.
             return pending.iter().try_for_each(|(queue, at)| queue.fence_after(*at)?.reach());
         }
         let order = &mut self.submitter().order;

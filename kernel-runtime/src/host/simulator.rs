@@ -1,6 +1,6 @@
 //! Setting up a simulated device.
 
-use super::backend::{Backend, Kind, Simulated};
+use super::backend::{Backend, Kind, Origin, Simulated};
 use super::settings::{self, ARCH, NUMBER, SIZE, SWITCH};
 use super::{Device, DeviceInfo, Error, Result};
 use crate::{Dim3, sim};
@@ -92,7 +92,7 @@ impl Simulator {
             managed_memory: true,
         };
         let kind = Kind::Simulated(Arc::new(Simulated::new(settings, memory)));
-        Device::on(&Arc::new(Backend { info, kind }), Arc::default())
+        Device::on(&Arc::new(Backend { info, kind }), Arc::default(), Origin::New(0))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The handle through which a program queues work.
 
 use super::allocation::Access;
-use super::backend::Backend;
+use super::backend::{Backend, Origin};
 use super::error::Located;
 use super::function::Library;
 use super::graph::{Command, Recording};
@@ -43,8 +43,12 @@ impl Drop for Handle {
 }
 
 impl Stream {
-    pub(super) fn new(backend: &Arc<Backend>, library: Arc<Library>, priority: u8) -> Result<Self> {
-        let queue = Queue::new(backend, priority)?;
+    pub(super) fn new(
+        backend: &Arc<Backend>,
+        library: Arc<Library>,
+        origin: Origin,
+    ) -> Result<Self> {
+        let queue = Queue::new(backend, origin)?;
         exit::opened(&queue);
         Ok(Self(Arc::new(Handle { queue, library, recording: None, locals: Mutex::default() })))
     }

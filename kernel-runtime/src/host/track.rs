@@ -246,7 +246,7 @@ pub(super) fn enter<'a>(
         state.check_not_lent(access.writes())?;
         shared |= state.uses.iter().any(|used| !Arc::ptr_eq(&used.queue, queue));
     }
-    let mut doubtful = work == Work::Kernel || work == Work::Copy && queue.is_doubtful();
+    let mut doubtful = work == Work::Kernel || work != Work::Other && queue.is_doubtful();
     if shared {
         for access in accesses.clone() {
             doubtful |= access.allocation.history.state(&mut order).follow(access, queue, peers);

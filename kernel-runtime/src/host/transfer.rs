@@ -1,7 +1,7 @@
 //! Making buffers, and moving bytes into, out of and between them.
 
 use super::allocation::{Access, Allocation, Mode, layout_of};
-use super::backend::{Backing, Kind, Placement};
+use super::backend::{Kind, Placement};
 use super::error::Located;
 use super::graph::Command;
 use super::queue::{Queue, Work};
@@ -206,7 +206,7 @@ pub(super) fn read(queue: &Arc<Queue>, from: Access<'_>, to: &mut [MaybeUninit<u
 pub(super) fn check_written(access: Access<'_>) -> Result<()> {
     if let Kind::Simulated(simulated) = &access.allocation.backend.kind
         && simulated.settings.checks
-        && let Backing::Simulated(memory) = &access.allocation.backing
+        && let Some(memory) = access.allocation.backing.simulated()
         && let Some(byte) = memory.first_unwritten(access.start..access.end)
     {
         let index = (byte - access.start) / access.element;

@@ -8,8 +8,10 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 /// One allocation, aligned to 256 at least. It knows which bytes have been written.
 pub(crate) struct Memory {
     /// Has room to spare for alignment: the system zeroes only unaligned allocations lazily.
+    #[expect(dead_code, reason = "it owns what `first` points to")]
     bytes: Box<[AtomicU8]>,
-    start: usize,
+    /// An address whose provenance is exposed.
+    first: usize,
     len: usize,
     /// A bit for each byte. It is stale while `whole` is set.
     written: Box<[AtomicU64]>,
@@ -32,14 +34,21 @@ impl Memory {
     pub fn new(len: usize, align: usize) -> Option<Self> {
         let align = align.max(256);
         let bytes = try_zeroed_slice_box::<AtomicU8>(len.checked_add(align)?).ok()?;
-        let start = bytes.as_ptr().expose_provenance().wrapping_neg() % align;
+        let first = bytes.as_ptr().expose_provenance().next_multiple_of(align);
         let written = try_zeroed_slice_box(len.div_ceil(64)).ok()?;
-        Some(Self { bytes, start, len, written, whole: AtomicBool::new(false) })
+        Some(Self { bytes, first, len, written, whole: AtomicBool::new(false) })
+    }
+
+    /// Bytes that someone else owns, and keeps alive while this is used. They count as written.
+    #[cfg(feature = "dlpack")]
+    pub fn foreign(first: usize, len: usize) -> Option<Self> {
+        let written = try_zeroed_slice_box(len.div_ceil(64)).ok()?;
+        Some(Self { bytes: Box::default(), first, len, written, whole: AtomicBool::new(true) })
     }
 
     /// The first byte, which is also the device address. Its provenance is exposed.
     pub fn as_ptr(&self) -> *mut u8 {
-        self.bytes.as_ptr().wrapping_add(self.start).cast_mut().cast()
+        std::ptr::with_exposed_provenance_mut(self.first)
     }
 
     /// Notes that the host, a fill or a copy wrote these bytes.

@@ -1,6 +1,6 @@
 //! The driver's back end: a stream with the context and the print log of its kernels.
 
-use super::{ALIGN, Backing, Fence, Placement, Status};
+use super::{ALIGN, Backing, Fence, Origin, Placement, Status};
 use crate::host::allocation::Access;
 use crate::host::driver::{self, Context, HostMemory, Module};
 use crate::host::graph::Command;
@@ -46,7 +46,7 @@ fn record_of(status: &Status) -> u64 {
 
 pub(in crate::host) struct Lane {
     gpu: Arc<Gpu>,
-    stream: driver::Stream,
+    pub stream: driver::Stream,
     /// The device address of the [`abi::Context`].
     context: u64,
     /// A kernel that prints was launched since the log was last read.
@@ -63,9 +63,12 @@ struct State {
 }
 
 impl Lane {
-    pub fn new(gpu: &Arc<Gpu>, priority: u8, status: &Arc<Status>) -> Result<Self> {
+    pub fn new(gpu: &Arc<Gpu>, origin: Origin, status: &Arc<Status>) -> Result<Self> {
         let (log_size, staging) = (settings::log_size()?, Vec::with_capacity(STAGING));
-        let stream = driver::Stream::new(gpu.context, priority)?;
+        let stream = match origin {
+            Origin::New(priority) => driver::Stream::new(gpu.context, priority)?,
+            Origin::Adopted(stream) => stream,
+        };
         let lane = Self {
             gpu: gpu.clone(),
             context: stream.allocate(size_of::<abi::Context>())?,

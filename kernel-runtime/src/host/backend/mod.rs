@@ -48,6 +48,29 @@ pub(super) enum Backing {
     Pooled(u64),
     Host(#[expect(dead_code, reason = "dropping it frees the memory")] driver::HostMemory),
     Simulated(Arc<sim::Memory>),
+    /// Another library's, which dropping `owner` hands back. A simulator has its record of it.
+    #[cfg_attr(not(any(feature = "dlpack", feature = "cudarc")), expect(dead_code))]
+    Foreign {
+        simulated: Option<Arc<sim::Memory>>,
+        _owner: std::panic::AssertUnwindSafe<Box<dyn Send + Sync>>,
+    },
+}
+
+impl Backing {
+    pub fn simulated(&self) -> Option<&Arc<sim::Memory>> {
+        match self {
+            Self::Simulated(memory) => Some(memory),
+            Self::Foreign { simulated, .. } => simulated.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+/// Where a lane's stream comes from.
+pub(super) enum Origin {
+    /// A new one, with this priority.
+    New(u8),
+    Adopted(driver::Stream),
 }
 
 impl Backend {
@@ -70,9 +93,9 @@ impl Backend {
         }))
     }
 
-    pub fn lane(&self, priority: u8, status: &Arc<Status>) -> Result<Lane> {
+    pub fn lane(&self, origin: Origin, status: &Arc<Status>) -> Result<Lane> {
         Ok(match &self.kind {
-            Kind::Gpu(gpu) => Lane::Gpu(gpu::Lane::new(gpu, priority, status)?),
+            Kind::Gpu(gpu) => Lane::Gpu(gpu::Lane::new(gpu, origin, status)?),
             Kind::Simulated(simulated) => Lane::Simulated(simulated::Lane::new(simulated, status)),
         })
     }

@@ -87,7 +87,7 @@ struct Part(Arc<Memory>, Range<usize>);
 
 impl Part {
     fn of(access: Access<'_>) -> Option<Self> {
-        let Backing::Simulated(memory) = &access.allocation.backing else { return None };
+        let memory = access.allocation.backing.simulated()?;
         Some(Self(memory.clone(), access.start..access.end))
     }
 

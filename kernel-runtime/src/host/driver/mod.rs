@@ -3,12 +3,18 @@
 //! cudarc panics on a missing library or symbol. So nothing here runs before [`version`] has found
 //! a driver of CUDA 12.0 or later, and only symbols of that release are called.
 
+#[cfg(feature = "cudarc")]
+mod bridge;
 mod memory;
 mod module;
+mod shared;
 mod stream;
 
 pub(super) use memory::HostMemory;
 pub(super) use module::{Function, Module};
+pub(super) use shared::Guest;
+#[cfg(feature = "dlpack")]
+pub(super) use shared::Whereabouts;
 pub(super) use stream::{Event, Graph, Stream};
 
 use super::{DeviceInfo, DriverError, Error, Result, lock};

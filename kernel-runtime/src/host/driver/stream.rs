@@ -3,16 +3,18 @@
 //! The driver lets each be destroyed while its work is in flight. A failure to destroy one means
 //! that the context is dead or the process is ending, and is ignored.
 
+use super::shared::Tenure;
 use super::{CAPTURE, Context, Error, LIBRARY, Result, call, check, fetch, lock};
 use cudarc::driver::sys::{self, CUevent_flags, CUresult};
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
 macro_rules! handles {
-    ($($name:ident($raw:ident), $destroy:ident;)*) => {$(
+    ($($name:ident($raw:ident $(, $tenure:ident: $type:ty)?), $destroy:ident;)*) => {$(
         pub(in crate::host) struct $name {
             pub(super) context: Context,
-            raw: sys::$raw,
+            pub(super) raw: sys::$raw,
+            $(pub(super) $tenure: $type,)?
         }
 
         // SAFETY: the driver's handles may be used from any thread. Those of graphs must not be
@@ -31,6 +33,9 @@ macro_rules! handles {
 
         impl Drop for $name {
             fn drop(&mut self) {
+                $(if !self.$tenure.release() {
+                    return;
+                })?
                 // SAFETY: this owns the handle.
                 let _ = self.bound().and_then(|raw| unsafe { call!($destroy(raw)) });
             }
@@ -39,7 +44,7 @@ macro_rules! handles {
 }
 
 handles! {
-    Stream(CUstream), cuStreamDestroy_v2;
+    Stream(CUstream, tenure: Tenure), cuStreamDestroy_v2;
     Event(CUevent), cuEventDestroy_v2;
     Template(CUgraph), cuGraphDestroy;
     Graph(CUgraphExec), cuGraphExecDestroy;
@@ -52,7 +57,7 @@ impl Stream {
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the context is current. Lower numbers go first, and the driver clamps them.
         let raw = unsafe { fetch!(cuStreamCreateWithPriority(flags, -i32::from(priority))) }?;
-        Ok(Self { context, raw })
+        Ok(Self { context, raw, tenure: Tenure::default() })
     }
 
     pub fn synchronize(&self) -> Result<()> {

@@ -1,0 +1,60 @@
+//! Our contexts and streams as cudarc's, and the reverse.
+
+use super::{CAPTURE, Context, Result, Stream, failure, lock};
+use cudarc::driver::{CudaContext, CudaStream, DriverError};
+use std::sync::{Arc, Mutex};
+
+/// A stream in each context that has met cudarc. It keeps the context alive, and makes cudarc
+/// track its slices across streams, which a borrowed stream alone does not.
+static ANCHORS: Mutex<Vec<Arc<CudaStream>>> = Mutex::new(Vec::new());
+
+fn named(operation: &'static str) -> impl Fn(DriverError) -> super::Error {
+    move |error| failure(error.0, operation)
+}
+
+impl Context {
+    /// cudarc's type for this context. `first` gives it, unless that has happened before.
+    fn twin(self, first: impl FnOnce() -> Result<Arc<CudaContext>>) -> Result<Arc<CudaContext>> {
+        let mut anchors = lock(&ANCHORS);
+        if let Some(anchor) = anchors.iter().find(|it| it.context().cu_ctx() == self.raw) {
+            return Ok(anchor.context().clone());
+        }
+        let context = first()?;
+        // cudarc waits for the whole context before its first stream.
+        let _no_capture = lock(&CAPTURE);
+        anchors.push(context.new_stream().map_err(named("cuStreamCreate"))?);
+        Ok(context)
+    }
+
+    /// A number for `context` that is 0 if it is this one.
+    pub fn tell_apart(self, context: &CudaContext) -> u64 {
+        if context.cu_ctx() == self.raw { 0 } else { context.cu_ctx().addr() as u64 }
+    }
+
+    /// Another context on the same GPU, which shares this one's pool. It is never destroyed.
+    pub fn beside(self, context: &Arc<CudaContext>) -> Result<Self> {
+        let beside = Self { raw: context.cu_ctx(), ..self };
+        beside.twin(|| Ok(context.clone())).map(|_| beside)
+    }
+}
+
+impl Stream {
+    /// `stream` is one of `context`.
+    pub fn of_twin(context: Context, stream: &Arc<CudaStream>) -> Self {
+        // SAFETY: the twin keeps the stream alive.
+        let adopted = unsafe { Self::adopt(context, stream.cu_stream().expose_provenance()) };
+        adopted.tenure.twin.get_or_init(|| stream.clone());
+        adopted
+    }
+
+    /// `ordinal` is that of the stream's GPU.
+    pub fn twin(&self, ordinal: usize) -> Result<&Arc<CudaStream>> {
+        if let Some(twin) = self.tenure.twin.get() {
+            return Ok(twin);
+        }
+        let primary = || CudaContext::new(ordinal).map_err(named("cuDevicePrimaryCtxRetain"));
+        // SAFETY: the stream is of this context, and its tenure keeps it until the twin is dropped.
+        let twin = unsafe { self.context.twin(primary)?.wrap_borrowed_stream(self.raw) };
+        Ok(self.tenure.twin.get_or_init(|| twin))
+    }
+}
