@@ -118,12 +118,12 @@ on_both! {
     }
 
     fn a_comparison_that_panics_or_is_no_order_is_an_error(device) {
-        let run = |firsts: std::ops::Range<u32>| {
-            let data: Vec<Matrix> = (0..200).map(|at| [(firsts.start + at * 7 % firsts.len() as u32) as u8, 0, 0]).collect();
+        let run = |first: fn(u32) -> u32| {
+            let data: Vec<Matrix> = (0..200).map(|at| [first(at) as u8, 0, 0]).collect();
             sort_by_tuned::<Tiny, _>(device, &mut device.upload(&data)?, by_first)
         };
-        assert_eq!(panic_of(device, run(56..256)), "no order for 255");
-        assert_eq!(panic_of(device, run(200..255)), "the comparison is not a total order");
+        assert_eq!(panic_of(device, run(|at| if at == 70 { 255 } else { at })), "no order for 255");
+        assert_eq!(panic_of(device, run(|at| 200 + at * 7 % 55)), "the comparison is not a total order");
     }
 
     fn lengths_must_match(device) {

@@ -163,28 +163,34 @@ pub(crate) fn part<E>(all: &[E], start: usize, len: usize) -> &[E] {
 /// The grid gives `visit` each element once, in no order. A thread has `loads` loads in flight.
 #[inline(always)]
 pub(crate) fn visit_all<T: Pod>(all: &[T], loads: usize, mut visit: impl FnMut(T)) {
-    let (head, body, tail): (&[T], &[Vector], &[T]) =
-        if const { Pack::<T>::IS_VECTOR } { bytemuck::pod_align_to(all) } else { (all, &[], &[]) };
-    let (mut at, step) = (thread::global_index(), grid::size());
-    while at < body.len() {
-        let mut packs = [Vector::splat(0); MAX_LOADS];
+    let head = if Pack::<T>::IS_VECTOR {
+        all.as_ptr().align_offset(size_of::<Vector>())
+    } else {
+        usize::MAX
+    };
+    let (head, rest) = all.split_at(head.min(all.len()));
+    let body = vectors(rest).unwrap_or_default();
+    let strips = body.len() / (loads * LANES);
+    let tail = &rest[strips * loads * LANES * Pack::<T>::LEN..];
+    let mut visit_vector = |vector| {
+        for index in 0..Pack::<T>::LEN {
+            unroll!();
+            visit(Pack::<T> { vector }.get(index));
+        }
+    };
+    let (warp, lane) = (thread::global_index() / LANES, thread::global_index() % LANES);
+    for strip in (warp..strips).step_by(grid::size() / LANES) {
+        unroll!(1);
+        let (strip, mut vectors) =
+            (&body[strip * loads * LANES..][..loads * LANES], [Vector::splat(0); MAX_LOADS]);
         for load in 0..loads {
             unroll!();
-            if let Some(vector) = body.get(at + load * step) {
-                packs[load] = *vector;
-            }
+            vectors[load] = strip[load * LANES + lane];
         }
         for load in 0..loads {
             unroll!();
-            if at + load * step < body.len() {
-                let pack = Pack::<T> { vector: packs[load] };
-                for index in 0..Pack::<T>::LEN {
-                    unroll!();
-                    visit(pack.get(index));
-                }
-            }
+            visit_vector(vectors[load]);
         }
-        at += loads * step;
     }
     for at in grid::stride(head.len() + tail.len()) {
         unroll!(1);

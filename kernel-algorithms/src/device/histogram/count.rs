@@ -39,7 +39,7 @@ pub(super) fn queue<U: Tuned, T: Pod, I: Index>(
         stream.fill(counts, I::zeroed())?;
     }
     let tile = Tile::on::<U>(stream);
-    let tiles = (input.len() * size_of::<T>()).div_ceil(tile.threads * size_of::<Vector>());
+    let tiles = (input.len() * size_of::<T>()).div_ceil(tile.threads * tile.bytes);
     let blocks = tile.looping_blocks(stream, tiles).max(input.len().div_ceil(BLOCK_LIMIT));
     with_board(stream, 1, &mut |board, epoch| {
         let call = histogram::<U, T, I, _>(input, edges, counts, binning, board, epoch);

@@ -6,6 +6,7 @@ use crate::tuning::Tile;
 use crate::warp::reduce::{reduce, reduce_some};
 use kernel_runtime::Element;
 use kernel_runtime::prelude::*;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 /// Makes terms from a kernel's parameter `P`.
@@ -62,22 +63,23 @@ impl<T: Element, A: Pod, F: Fn(usize, T) -> A + Copy + Send + 'static> Terms<[T]
     ) {
         let strip = &data[first..][..loads * LANES * Pack::<T>::LEN];
         let start = |load: usize| (load * LANES + lane) * Pack::<T>::LEN;
-        let mut packs = [None; MAX_LOADS];
+        let mut packs = [MaybeUninit::<Pack<T>>::uninit(); MAX_LOADS];
         if let Some(vectors) = vectors(strip) {
             for load in 0..loads {
                 unroll!();
                 // SAFETY: the vector is a part of the elements.
-                packs[load] = Some(unsafe { Pack::from_vector(vectors[load * LANES + lane]) });
+                packs[load].write(unsafe { Pack::from_vector(vectors[load * LANES + lane]) });
             }
         } else {
             for load in 0..loads {
                 unroll!();
-                packs[load] = Some(Pack::from_fn(|index| strip[start(load) + index]));
+                packs[load].write(Pack::from_fn(|index| strip[start(load) + index]));
             }
         }
         for load in 0..loads {
             unroll!();
-            let Some(pack) = packs[load] else { continue };
+            // SAFETY: either loop above wrote it.
+            let pack = unsafe { packs[load].assume_init() };
             let term = |index| self.0(first + start(load) + index, pack.get(index));
             let mut total = term(0);
             for index in 1..Pack::<T>::LEN {

@@ -4,7 +4,7 @@
 //! just takes the next place for its digit with an atomic addition. That is stable if lanes with
 //! one digit are served in order, which nothing promises. So the order is checked as the tile is
 //! written, and mended if it is wrong. A tile that one digit dominates matches lanes instead,
-//! since additions to one counter take turns.
+//! since additions to one counter take turns. So does a last tile, whose padding must stay last.
 
 use super::links::Chain;
 use super::{DIGITS, digit_of};
@@ -17,6 +17,7 @@ use crate::tuning::{Tile, Tuned};
 use kernel_runtime::prelude::*;
 
 const MAX_ROWS: usize = 40;
+const LAG: usize = 3;
 
 /// Larger values are gathered straight from global memory.
 const MAX_STAGED_BYTES: usize = 16;
@@ -82,22 +83,30 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
         keys: memory.take(shape.len),
         sources: memory.take(shape.sources),
         staged: memory.take(shape.staged),
-        offsets: shared![usize; DIGITS],
+        offsets: shared![[u32; DIGITS]; 2],
         values: part(values, block * shape.len, shape.len),
         keys_out,
         values_out,
         step: Step { first: step.first + block * shape.len, ..step },
     };
+    assert!(!keys_out.is_empty() && (!PAIRS || values_out.len() == keys_out.len()));
     let keys = part(keys, block * shape.len, shape.len);
-    let (len, first) = (keys.len() as u32, warp * per_warp + lane);
+    let (is_full, first) = (keys.len() == shape.len, warp * per_warp + lane);
 
+    // The last tile is padded with keys that sort last.
     let mut bits = [K::Bits::ZERO; MAX_ROWS];
-    let own_rows = len.saturating_sub(first as u32).div_ceil(warp::SIZE);
-    for row in 0..shape.rows {
-        unroll!();
-        if (row as u32) < own_rows {
-            // SAFETY: the rows are counted from this thread's own place and the length.
-            bits[row] = unsafe { keys.get_unchecked(first + row * LANES) }.to_ordered();
+    if is_full {
+        let own = &keys[first..][..=per_warp - LANES];
+        for row in 0..shape.rows {
+            unroll!();
+            bits[row] = own[row * LANES].to_ordered();
+        }
+    } else if let Some(last) = (keys.len() as u32).checked_sub(1) {
+        for row in 0..shape.rows {
+            unroll!();
+            let at = (first + row * LANES) as u32;
+            let key = keys[at.min(last) as usize].to_ordered();
+            bits[row] = if at <= last { key } else { !step.flip };
         }
     }
     if shape.staged > 0 {
@@ -110,18 +119,16 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     for row in 0..shape.rows {
         unroll!();
         bits[row] = bits[row] ^ step.flip;
-        if (row as u32) < own_rows {
-            own_counters[digit_of(bits[row], 8 * step.pass)].atomic_add(1);
-        }
+        own_counters[digit_of(bits[row], 8 * step.pass)].atomic_add(1);
     }
     block::sync();
 
     let chain = Chain { links, pass: step.pass, tile: block, digit: thread };
-    let (count, start, is_skewed) = place_digits(counters, chain, place, len);
+    let (count, start, is_skewed) = place_digits(counters, chain, place, shape.len as u32);
     let out_start = if thread < DIGITS { starts[thread] } else { 0 };
 
     // From a shuffle, so that the compiler does not keep every counter's address from above.
-    let (shift, own_rows) = (warp::shuffle(8 * step.pass, 0), warp::shuffle(own_rows, lane as u32));
+    let shift = warp::shuffle(8 * step.pass, 0);
     let put = |row: usize, at: u32| {
         let at = at.min(shape.len as u32 - 1) as usize;
         sorted.keys[at].set(bits[row]);
@@ -129,28 +136,32 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
             sorted.sources[at].set((first + row * LANES) as u16);
         }
     };
-    if is_skewed {
+    if is_skewed || !is_full {
         for row in 0..shape.rows {
             unroll!();
-            let (digit, is_real) = (digit_of(bits[row], shift), (row as u32) < own_rows);
-            let at = take_by_matching(&own_counters[digit], digit, is_real);
-            if is_real {
-                put(row, at);
-            }
+            let digit = digit_of(bits[row], shift);
+            put(row, take_by_matching(&own_counters[digit], digit));
         }
     } else {
-        for row in 0..shape.rows {
+        // A store waits for its addition, so it comes a few rows later.
+        let mut places = [0; MAX_ROWS];
+        for row in 0..shape.rows + LAG {
             unroll!();
-            if (row as u32) < own_rows {
-                put(row, own_counters[digit_of(bits[row], shift)].atomic_add(1));
+            if row < shape.rows {
+                places[row] = own_counters[digit_of(bits[row], shift)].atomic_add(1);
+                warp::sync();
             }
-            warp::sync();
+            if let Some(row) = row.checked_sub(LAG) {
+                put(row, places[row]);
+            }
         }
     }
 
     if thread < DIGITS {
         let out_start = out_start + chain.look_back(count, tile.reach, tile.pause) as usize;
-        sorted.offsets[thread].set(out_start.wrapping_sub(start as usize));
+        let offset = out_start.wrapping_sub(start as usize);
+        sorted.offsets[0][thread].set(offset as u32);
+        sorted.offsets[1][thread].set((offset >> u32::BITS) as u32);
         if block + 1 == grid::dim().x as usize {
             ends[thread].set(out_start + count as usize);
         }
@@ -161,26 +172,26 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     block::sync();
 
     let mut is_misplaced = false;
-    let mut write = |at: usize| {
+    let mut write = |at: usize, is_narrow: bool| {
         let entry = sorted.entry(at);
         is_misplaced |= sorted.rank(sorted.entry(at.saturating_sub(1))) > sorted.rank(entry);
-        sorted.write(entry, at);
+        sorted.write(entry, at, is_narrow);
     };
-    if keys.len() == shape.len {
+    if is_full && keys_out.len() <= u32::MAX as usize {
         for row in 0..shape.rows {
             unroll!();
-            write(row * shape.threads + thread);
+            write(row * shape.threads + thread, true);
         }
     } else {
         for at in (thread..keys.len()).step_by(shape.threads) {
             unroll!(1);
-            write(at);
+            write(at, false);
         }
     }
     if block::sync_or(is_misplaced) {
         for at in (thread..keys.len()).step_by(shape.threads) {
             unroll!(1);
-            sorted.write(sorted.entry(at), sorted.right_place(at, keys.len()));
+            sorted.write(sorted.entry(at), sorted.right_place(at, keys.len()), false);
         }
     }
 }
@@ -229,10 +240,10 @@ fn place_digits(
 
 /// The next place from `counter`, for lanes in order. One lane adds for all with its digit.
 #[inline(always)]
-fn take_by_matching(counter: &Slot<u32>, digit: usize, is_real: bool) -> u32 {
-    let peers = warp::match_any(if is_real { digit as u32 } else { u32::MAX });
+fn take_by_matching(counter: &Slot<u32>, digit: usize) -> u32 {
+    let peers = warp::match_any(digit as u32);
     let earlier = (peers & warp::lane_mask_lt()).count_ones();
-    let first = if is_real && earlier == 0 { counter.atomic_add(peers.count_ones()) } else { 0 };
+    let first = if earlier == 0 { counter.atomic_add(peers.count_ones()) } else { 0 };
     warp::sync();
     warp::shuffle(first, peers.trailing_zeros()).wrapping_add(earlier)
 }
@@ -243,8 +254,9 @@ struct Sorted<'a, K: Key, V> {
     /// Where in the tile each key was. Empty without values.
     sources: &'a [Slot<u16>],
     staged: &'a [Slot<V>],
-    /// For each digit, what turns a place in the tile into one in the output.
-    offsets: &'a [Slot<usize>; DIGITS],
+    /// For each digit, what turns a place in the tile into one in the output: the low halves, and
+    /// then the high.
+    offsets: &'a [Slot<[u32; DIGITS]>; 2],
     values: &'a [V],
     keys_out: &'a [Slot<K>],
     values_out: &'a [Slot<V>],
@@ -282,16 +294,24 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
         place
     }
 
+    /// If `is_narrow`, the output's indices fit 32 bits.
     #[inline(always)]
-    fn write(&self, (bits, source): (K::Bits, u16), at: usize) {
-        let to = self.offsets[digit_of(bits, 8 * self.step.pass)].get().wrapping_add(at);
-        if let Some(slot) = self.keys_out.get(to) {
-            slot.set(K::from_ordered(bits ^ self.step.flip));
-        }
-        if !self.sources.is_empty()
-            && let Some(slot) = self.values_out.get(to)
-        {
-            slot.set(self.value(source.into()));
+    fn write(&self, (bits, source): (K::Bits, u16), at: usize, is_narrow: bool) {
+        let half = |half: usize| self.offsets[half][digit_of(bits, 8 * self.step.pass)].get();
+        // A place is out of range only after a panic. A minimum costs less than a branch.
+        let last = self.keys_out.len().wrapping_sub(1);
+        let to = if is_narrow {
+            half(0).wrapping_add(at as u32).min(last as u32) as usize
+        } else {
+            let offset = half(0) as usize | (half(1) as usize) << u32::BITS;
+            offset.wrapping_add(at).min(last)
+        };
+        // SAFETY: the kernel has checked that the outputs have the same length, which is not zero.
+        unsafe {
+            self.keys_out.get_unchecked(to).set(K::from_ordered(bits ^ self.step.flip));
+            if !self.sources.is_empty() {
+                self.values_out.get_unchecked(to).set(self.value(source.into()));
+            }
         }
     }
 

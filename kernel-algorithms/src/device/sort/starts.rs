@@ -21,7 +21,7 @@ pub(super) fn queue<K: Key>(
     flip: K::Bits,
     starts: &mut Buffer<usize, impl StorageMut>,
 ) -> Result<()> {
-    let tiles = (keys.len() * size_of::<K>()).div_ceil(TILE.threads * size_of::<Vector>());
+    let tiles = (keys.len() * size_of::<K>()).div_ceil(TILE.threads * TILE.bytes);
     let blocks = TILE.looping_blocks(stream, tiles).max(keys.len().div_ceil(BLOCK_LIMIT));
     stream.launch(Grid::new(blocks, TILE.threads), digit_starts::<K>(keys, flip, starts))
 }
