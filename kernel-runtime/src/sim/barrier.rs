@@ -99,6 +99,10 @@ impl State<'_> {
     pub(super) fn open_barrier(&mut self) -> Outcome {
         let block = &mut self.blocks[self.current];
         block.tally = std::mem::take(&mut block.votes);
+        if self.checker.is_none() {
+            // The last to arrive still have their stacks in the cache.
+            block.at_barrier.reverse();
+        }
         self.dice.shuffle(&mut block.at_barrier);
         self.ready.extend(&block.at_barrier);
         block.at_barrier.clear();

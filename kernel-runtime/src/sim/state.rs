@@ -75,8 +75,7 @@ impl Id {
 
 pub(super) enum Next {
     Start,
-    /// A fiber, and one whose turn comes soon.
-    Resume(usize, Option<usize>),
+    Resume(usize),
     Finish,
 }
 
@@ -177,7 +176,7 @@ impl<'a> State<'a> {
         here().place.set(id.place);
         here().known.set(true);
         self.fiber = id.fiber;
-        Ok(Next::Resume(id.fiber as usize, self.ready.get(1).map(|soon| soon.fiber as usize)))
+        Ok(Next::Resume(id.fiber as usize))
     }
 
     #[inline(never)]

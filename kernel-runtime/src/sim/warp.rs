@@ -217,7 +217,12 @@ impl State<'_> {
         };
         let turn = self.dice.roll(32).unwrap_or(0);
         let rotated = lanes(members.rotate_right(turn as u32)).map(|lane| (lane + turn) % 32);
-        rotated.for_each(|lane| self.ready.push_back(id(first + lane)));
+        if self.checker.is_none() {
+            // The warp goes on while its stacks are in the cache.
+            rotated.for_each(|lane| self.ready.push_front(id(first + lane)));
+        } else {
+            rotated.for_each(|lane| self.ready.push_back(id(first + lane)));
+        }
         if op == Collective::Sync {
             let mask = self.blocks[self.current].threads[rank].mask;
             self.order(|order| order.lanes_meet(rank / 32, mask))?;

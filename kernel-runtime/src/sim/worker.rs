@@ -8,7 +8,6 @@ use super::here::{Place, here};
 use super::stack::Stack;
 use super::state::{Next, Outcome, State};
 use super::{Failure, Violation, ViolationKind, hook};
-use corosensei::stack::Stack as _;
 use corosensei::{Coroutine, CoroutineResult};
 use kernel_image::Location;
 use std::cell::{Cell, RefCell};
@@ -45,8 +44,6 @@ impl Drop for Shift<'_> {
 #[derive(Default)]
 struct Fibers {
     all: Vec<Fiber>,
-    /// Where each one's stack begins.
-    tops: Vec<usize>,
     idle: Vec<usize>,
 }
 
@@ -59,7 +56,6 @@ impl Fibers {
             let advice = format!("the host has no room for another thread's stack: {error}");
             Violation::new(ViolationKind::Capacity, [], advice)
         })?;
-        self.tops.push(stack.base().get());
         self.all.push(Fiber::with_stack(stack, |yielder, _| {
             here().yielder.set(yielder);
             here().worker().run_threads();
@@ -73,18 +69,6 @@ impl Fibers {
             self.idle.push(fiber);
         }
         here().yielder.set(ptr::null());
-    }
-
-    /// A block's stacks do not fit in the first cache, so each is fetched ahead of its turn.
-    #[inline(always)]
-    fn warm(&self, fiber: usize) {
-        #[cfg(target_arch = "x86_64")]
-        for line in 0..6 {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            let address = ptr::without_provenance(self.tops[fiber] - 8 - 64 * line);
-            // SAFETY: a hint, which any address will do for.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(address) };
-        }
     }
 
     /// Unwinds the threads that still wait, and pools the stacks.
@@ -124,10 +108,7 @@ impl<'a> Worker<'a> {
         while !self.halted.get() {
             let next = self.state.borrow_mut().next()?;
             match next {
-                Next::Resume(fiber, soon) => {
-                    soon.inspect(|&soon| fibers.warm(soon));
-                    fibers.resume(fiber);
-                }
+                Next::Resume(fiber) => fibers.resume(fiber),
                 Next::Start => {
                     let fiber = fibers.spare()?;
                     self.state.borrow_mut().fiber = fiber as u32;
