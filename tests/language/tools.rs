@@ -15,7 +15,11 @@ const BARRIER: u32 = line!() - 3;
 
 #[kernel(debug)]
 fn stepped(factor: u32, output: &[Slot<u32>]) {
-    let product = factor * (thread::idx().x + 6);
+    let mut product = 0;
+    for _ in 0..thread::idx().x + 6 {
+        product += factor;
+    }
+    assert_ne!(product, 0, "{factor} is no factor");
     output[0].set(product);
 }
 const STORE: u32 = line!() - 2;
@@ -65,8 +69,8 @@ fn nsight_compute_shows_rust_files() -> Outcome {
 #[ignore = "needs a GPU"]
 fn cuda_gdb_stops_at_a_line_and_shows_variables() -> Outcome {
     let stop = format!("tbreak tools.rs:{STORE}");
-    let steps = ["set cuda break_on_launch application", "run", &stop, "continue", "info locals"];
-    let steps = steps.into_iter().flat_map(|step| ["-ex", step]);
+    let start = ["set cuda break_on_launch application", "run", &stop, "continue"];
+    let steps = start.into_iter().chain(["info locals"]).flat_map(|step| ["-ex", step]);
     let options = Vec::from_iter(steps.chain(["-batch", "--args"]));
-    shows("cuda-gdb", &options, &[&format!("tools.rs:{STORE}"), "product = 42"])
+    shows("cuda-gdb", &options, &[&format!("tools.rs:{STORE}"), "factor=7", "product = 42"])
 }

@@ -18,7 +18,7 @@ mod validate;
 
 use crate::host::toolkit::Assembler;
 use crate::llvm::{Context, Machine, Module};
-use crate::program::Entry;
+use crate::program::{Entry, variables};
 use crate::{Diagnostic, names};
 use declaration::Declaration;
 use kernel_image::abi::MAX_STATIC_SHARED;
@@ -128,6 +128,7 @@ impl Job<'_> {
         };
 
         let machine = arch::Target::at_least(options.arch).map_err(Fault::user)?.machine(true)?;
+        variables::settle(&module, options.debug);
         if !options.debug {
             machine.run(&module, "strip-nonlinetable-debuginfo")?;
         }

@@ -25,6 +25,7 @@ pub struct Gatherer<'c, 'a, 'd> {
     machine: &'a Machine,
     dependencies: &'a mut Dependencies<'d>,
     replacement: Replacement,
+    pub pins_variables: bool,
     sources: Vec<Source<'c>>,
     opened: HashSet<PathBuf>,
     /// The first copy of each symbol, with the index of its source.
@@ -38,8 +39,17 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
         dependencies: &'a mut Dependencies<'d>,
         replacement: Replacement,
     ) -> Self {
-        let (sources, opened, definitions) = Default::default();
-        Self { context, machine, dependencies, replacement, sources, opened, definitions }
+        let (pins_variables, sources, opened, definitions) = Default::default();
+        Self {
+            context,
+            machine,
+            dependencies,
+            replacement,
+            pins_variables,
+            sources,
+            opened,
+            definitions,
+        }
     }
 
     pub fn modules(&self) -> impl Iterator<Item = &Module<'c>> {
@@ -150,6 +160,9 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
         if global.is_function() {
             let Source { module, switches, .. } = &self.sources[source];
             module.materialise(global);
+            if self.pins_variables {
+                super::variables::pin(module, global);
+            }
             let reads_a_switch = |instruction: &Value| match instruction.opcode() {
                 Opcode::Load => switches.contains(&instruction.operand(0)),
                 _ => instruction.callee().is_some_and(|callee| switches.contains(&callee)),

@@ -5,6 +5,7 @@ mod entries;
 mod gather;
 mod retarget;
 pub mod substitute;
+pub mod variables;
 
 pub use entries::Entry;
 pub use retarget::HOST_ASSEMBLY;
@@ -38,17 +39,26 @@ pub fn build<'c>(
     let machine = Machine::new(BASE_ARCH, 80, true)?;
     let mut dependencies = Dependencies::new(invocation)?;
 
-    let mut gatherer = Gatherer::new(context, &machine, &mut dependencies, substitute::replacement);
-    gatherer.open(bitcode::read(&invocation.work_dir())?, false)?;
-    let found = entries::find(gatherer.modules());
-    let roots: Vec<_> = found.iter().flat_map(entries::Found::symbols).collect();
-    let (module, mut unresolved) = gatherer.link(&roots)?;
+    let mut gather = |for_debugger| {
+        let mut gatherer =
+            Gatherer::new(context, &machine, &mut dependencies, substitute::replacement);
+        gatherer.pins_variables = for_debugger;
+        gatherer.open(bitcode::read(&invocation.work_dir())?, false)?;
+        let found = entries::find(gatherer.modules());
+        let roots: Vec<_> = found.iter().flat_map(entries::Found::symbols).collect();
+        let (module, unresolved) = gatherer.link(&roots)?;
 
-    let entries = entries::describe(&module, found)?;
-    message::note_formatters(&module);
-    let kept: HashSet<_> = entries.iter().map(|entry| entry.symbol.clone()).collect();
-    retarget::run(&module, &machine, substitute::replacement, &kept)?;
-    if !declaration::all(&module).any(|declared| declared.options.debug) {
+        let entries = entries::describe(&module, found)?;
+        message::note_formatters(&module);
+        let kept: HashSet<_> = entries.iter().map(|entry| entry.symbol.clone()).collect();
+        retarget::run(&module, &machine, substitute::replacement, &kept)?;
+        Ok::<_, String>((module, entries, unresolved))
+    };
+    // Options can be read only from gathered code, and gathering drops what a debugger needs.
+    let (mut module, mut entries, mut unresolved) = gather(false)?;
+    if declaration::all(&module).any(|declared| declared.options.debug) {
+        (module, entries, unresolved) = gather(true)?;
+    } else {
         machine.run(&module, "strip-nonlinetable-debuginfo")?;
     }
 
