@@ -20,12 +20,18 @@ pub(super) use stream::{Event, Graph, Stream};
 use super::{DeviceInfo, DriverError, Error, Result, lock};
 use crate::Dim3;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::{LazyLock, Mutex};
 
 const OLDEST_DRIVER: u32 = 12000;
+
+thread_local! {
+    /// The context that this crate last made current. Other code may have changed it since.
+    static BOUND: Cell<sys::CUcontext> = const { Cell::new(ptr::null_mut()) };
+}
 
 /// Calls a driver function, and names it in the error.
 macro_rules! call {
@@ -226,7 +232,23 @@ impl Context {
                 call!(cuCtxSetCurrent(self.raw))?;
             }
         }
+        BOUND.set(self.raw);
         Ok(())
+    }
+
+    /// Runs a driver call that refuses to work under another context. That spares a launch the
+    /// question of which one is current.
+    #[inline]
+    fn within(self, mut call: impl FnMut() -> CUresult, operation: &'static str) -> Result<()> {
+        use CUresult::{CUDA_ERROR_INVALID_CONTEXT, CUDA_ERROR_INVALID_HANDLE};
+        if BOUND.get() == self.raw {
+            let result = call();
+            if !matches!(result, CUDA_ERROR_INVALID_CONTEXT | CUDA_ERROR_INVALID_HANDLE) {
+                return check(result, operation);
+            }
+        }
+        self.bind()?;
+        check(call(), operation)
     }
 
     pub fn set_stack_size(self, bytes: usize) -> Result<()> {

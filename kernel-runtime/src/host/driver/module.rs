@@ -127,21 +127,22 @@ impl Stream {
         shape: &Shape,
         parameters: &mut [*const c_void],
     ) -> Result<()> {
-        let stream = self.bound()?;
         let &Shape { blocks: b, threads: t, shared, cooperative } = shape;
         let (f, values) = (function.raw, parameters.as_mut_ptr().cast());
-        // SAFETY: the caller's promise.
-        unsafe {
-            if cooperative {
+        if cooperative {
+            let stream = self.bound()?;
+            // SAFETY: the caller's promise.
+            return unsafe {
                 call!(cuLaunchCooperativeKernel(
                     f, b.x, b.y, b.z, t.x, t.y, t.z, shared, stream, values
                 ))
-            } else {
-                let extra = ptr::null_mut();
-                call!(cuLaunchKernel(
-                    f, b.x, b.y, b.z, t.x, t.y, t.z, shared, stream, values, extra
-                ))
-            }
+            };
         }
+        let (stream, extra) = (self.raw, ptr::null_mut());
+        // SAFETY: the caller's promise.
+        let launch = || unsafe {
+            sys::cuLaunchKernel(f, b.x, b.y, b.z, t.x, t.y, t.z, shared, stream, values, extra)
+        };
+        self.context.within(launch, "cuLaunchKernel")
     }
 }
