@@ -3,6 +3,8 @@
 pub mod compare;
 
 pub mod library;
+#[cfg(doctest)]
+mod manual;
 
 /// What a test body returns.
 pub type Outcome = Result<(), Box<dyn std::error::Error>>;

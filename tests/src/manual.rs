@@ -1,0 +1,13 @@
+//! The manual's pages, so that their code runs as doctests.
+
+macro_rules! pages {
+    ($($page:ident)*) => {$(
+        #[doc = include_str!(concat!("../../docs/", stringify!($page), ".md"))]
+        mod $page {}
+    )*};
+}
+
+pages!(cooperation devices errors kernels maths memory simulator streams tuning);
+
+#[doc = include_str!("../../README.md")]
+mod readme {}
