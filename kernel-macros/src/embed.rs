@@ -57,7 +57,7 @@ pub fn image(rt: &Path, kernel: Option<&Ident>) -> TokenStream {
     // Reading the settings here makes cargo rebuild when they change.
     let settings = kernel_compiler::SETTINGS;
     quote! {
-        #rt::__at_startup!(#rt::__private::embed(#bytes));
+        #rt::__at_startup!(unsafe { #rt::__private::embed(#bytes) });
         const _: &[::core::option::Option<&str>] = &[#(::core::option_env!(#settings)),*];
         #(#errors)*
     }

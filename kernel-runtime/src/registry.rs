@@ -9,7 +9,11 @@ use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 static EMBEDDED: Mutex<Vec<&'static [u8]>> = Mutex::new(Vec::new());
 
 /// Takes one crate's encoded [`Image`]. Each `#[kernel]` gives one, and all but the first are empty.
-pub fn embed(image: &'static [u8]) {
+///
+/// # Safety
+///
+/// The compiler made `image` from this program's code.
+pub unsafe fn embed(image: &'static [u8]) {
     if !image.is_empty() {
         EMBEDDED.lock().unwrap_or_else(PoisonError::into_inner).push(image);
     }

@@ -145,18 +145,6 @@ fn waiting_for_a_block_that_cannot_start_is_a_deadlock() -> Outcome {
     Ok(())
 }
 
-#[test]
-#[should_panic = "only inside a kernel"]
-fn an_index_outside_a_kernel_is_a_panic() {
-    thread::global_index();
-}
-
-#[test]
-#[should_panic = "only inside a kernel"]
-fn shared_memory_outside_a_kernel_is_a_panic() {
-    shared![u32].set(1);
-}
-
 /// Runs `body` in a process of its own, by running the test `name` again.
 fn apart(name: &str, body: fn() -> Outcome) -> Result<Output, Box<dyn std::error::Error>> {
     if std::env::var_os("KERNEL_TEST_APART").is_some() {

@@ -101,6 +101,19 @@ on_gpu! {
         assert!(Device::open(DeviceChoice::Best)?.info().arch >= info.arch);
     }
 
+    fn a_launch_ignores_the_context_that_another_library_left_current(device) {
+        use cudarc::driver::{CudaContext, result::ctx};
+        let mut x = device.filled(8, 1_u32)?;
+        device.launch(8, step(0, 2, 0, &mut x))?;
+        let foreign = CudaContext::new_non_primary(0, 0)?;
+        for context in [foreign.cu_ctx(), std::ptr::null_mut()] {
+            // SAFETY: the context is alive, or is none.
+            unsafe { ctx::set_current(context) }?;
+            device.launch(8, step(0, 2, 1, &mut x))?;
+        }
+        assert_eq!(x.to_vec()?, [11; 8]);
+    }
+
     fn two_handles_to_one_gpu_share_buffers(device) {
         let (other, mut x) = (Device::gpu(0)?, device.filled(8, 1_u32)?);
         device.launch(8, step(delay(device), 2, 0, &mut x))?;

@@ -8,5 +8,6 @@ mod memory;
 mod ordering;
 mod overhead;
 mod shapes;
+mod soundness;
 mod statics;
 mod streams;

@@ -41,19 +41,19 @@ fn append_digit(delay: u64, digit: u32) {
 #[kernel]
 fn read_taps<const FIRST: usize>(out: &[Slot<f32>]) {
     for i in grid::stride(out.len()) {
-        out[i].set(TAPS[FIRST + i]);
+        out[i].set(TAPS.with(|taps| taps[FIRST + i]));
     }
 }
 
 #[kernel]
 fn read_scale(delay: u64, out: &[Slot<u32>]) {
     linger(delay);
-    out[0].set(*SCALE);
+    out[0].set(SCALE.get());
 }
 
 #[kernel]
 fn append_recorded(out: &[Slot<u32>]) {
-    out[0].set(out[0].get() * 10 + *RECORDED);
+    out[0].set(out[0].get() * 10 + RECORDED.get());
 }
 
 fn one() -> Grid {

@@ -20,7 +20,7 @@ device_static! {
 #[kernel]
 fn much_constant_memory(output: &[Slot<f32>]) {
     let i = thread::global_index();
-    output[i].set(WEIGHTS[i] + BIASES[i]);
+    output[i].set(WEIGHTS.with(|all| all[i]) + BIASES.with(|all| all[i]));
 }
 
 #[kernel]

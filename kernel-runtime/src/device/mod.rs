@@ -54,6 +54,13 @@ use triple;
 ///
 /// `unroll!()` unrolls fully, `unroll!(4)` four times, and `unroll!(1)` not at all. The count is
 /// any constant `u32` or `usize`. It never changes what the loop does.
+///
+/// The count is safe code:
+///
+/// ```compile_fail,E0133
+/// const unsafe fn count() -> u32 { 4 }
+/// kernel_runtime::unroll!(count());
+/// ```
 #[macro_export]
 macro_rules! unroll {
     () => {
@@ -61,6 +68,8 @@ macro_rules! unroll {
     };
     ($count:expr) => {
         if $crate::__private::on_device() {
+            // Outside the block below, so that the count is not lent its `unsafe`.
+            let _ = const { ($count) as u32 };
             // SAFETY: a hint, whose operand is a constant.
             unsafe { $crate::__gpu!((); "unroll", const { ($count) as u32 }) }
         }

@@ -44,11 +44,23 @@ struct Roll {
 /// Runs the job to its end. Several host threads may each run one at the same time.
 pub(crate) fn execute(job: &Job, settings: &Settings) -> Result<(), Failure> {
     assert!(here().try_worker().is_none(), "a kernel can't launch or wait for another kernel");
-    if thread::panicking() {
-        // This thread could neither set a hook nor tell a kernel's unwinding from its own.
-        let outcome = thread::scope(|scope| scope.spawn(|| execute(job, settings)).join());
-        return outcome.unwrap_or_else(|payload| std::panic::resume_unwind(payload));
-    }
+    // On a new thread, a slot that a kernel keeps in a thread-local ends with the launch. And this
+    // thread may be panicking, when it can neither set a hook nor tell a kernel's unwinding.
+    thread::scope(|scope| {
+        let leader =
+            host_thread().spawn_scoped(scope, || lead(job, settings)).map_err(|error| {
+                let advice = format!("the host can't start a thread for the launch: {error}");
+                Failure::Violation(Violation::new(ViolationKind::Capacity, [], advice))
+            })?;
+        leader.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload))
+    })
+}
+
+fn host_thread() -> thread::Builder {
+    thread::Builder::new().name("simulator".into())
+}
+
+fn lead(job: &Job, settings: &Settings) -> Result<(), Failure> {
     hook::install();
 
     let (blocks, threads) = (volume(job.blocks), volume(job.threads));
@@ -77,8 +89,7 @@ pub(crate) fn execute(job: &Job, settings: &Settings) -> Result<(), Failure> {
         Err(violation) => crew.fail(Failure::Violation(violation)),
         Ok(()) => thread::scope(|scope| {
             for _ in 1..workers {
-                let builder = thread::Builder::new().name("simulator".into());
-                if builder.spawn_scoped(scope, || Worker::run(&crew)).is_err() {
+                if host_thread().spawn_scoped(scope, || Worker::run(&crew)).is_err() {
                     crew.leave();
                 }
             }

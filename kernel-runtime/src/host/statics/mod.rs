@@ -98,12 +98,24 @@ pub struct Global<T> {
 
 /// A static in constant memory, which the host writes and kernels read. See [`device_static!`].
 ///
-/// In a kernel it dereferences to `T`. It is fastest when all threads of a warp read one element.
-/// The constants that one kernel uses must fit in 64 KiB together.
+/// It is fastest when all threads of a warp read one element. The constants that one kernel uses
+/// must fit in 64 KiB together.
 #[repr(C)]
 pub struct Constant<T> {
     header: Header,
     value: UnsafeCell<MaybeUninit<T>>,
+}
+
+impl<T> std::fmt::Debug for Global<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Global").finish_non_exhaustive()
+    }
+}
+
+impl<T> std::fmt::Debug for Constant<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Constant").finish_non_exhaustive()
+    }
 }
 
 // SAFETY: nothing writes to the host's copy of the static.
@@ -197,20 +209,33 @@ impl<T: Element> Constant<T> {
     pub fn on(&self, stream: &Stream) -> Result<Symbol<T>> {
         self.header.on(stream)
     }
-}
 
-impl<T: Element> Deref for Constant<T> {
-    type Target = T;
-
+    /// A copy of the value, in a kernel.
     #[inline(always)]
     #[track_caller]
-    fn deref(&self) -> &T {
+    pub fn get(&self) -> T {
+        self.with(|value| *value)
+    }
+
+    /// Lends the value to `read`, in a kernel: `WEIGHTS.with(|weights| weights[i])`.
+    ///
+    /// The host may change the value after the launch, so the borrow can't be kept:
+    ///
+    /// ```compile_fail
+    /// kernel_runtime::device_static! { static SCALE: Constant<u32> = 1; }
+    /// fn keep() -> &'static u32 {
+    ///     SCALE.with(|scale| scale)
+    /// }
+    /// ```
+    #[inline(always)]
+    #[track_caller]
+    pub fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
         let value = match on_device() {
             true => self.value.get().cast::<T>(),
             false => self.header.simulated(Layout::new::<T>()).cast(),
         };
         // SAFETY: the host put a valid value there, and nothing writes it during the launch.
-        unsafe { borrow(value) }
+        read(unsafe { borrow(value) })
     }
 }
 
