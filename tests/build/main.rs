@@ -1,5 +1,6 @@
 //! What happens when users run cargo. Each test builds a crate of its own, with no GPU.
 
+mod distribution;
 mod project;
 mod settings;
 mod ui;

@@ -21,8 +21,12 @@ pub struct Output {
 impl Project {
     /// A crate whose only dependency is the runtime, unless `more` of its manifest adds some.
     pub fn new(name: &str, more: &str) -> Self {
-        let project =
-            Self { dir: Path::new(env!("CARGO_TARGET_TMPDIR")).join("user projects").join(name) };
+        Self::within(Path::new(env!("CARGO_TARGET_TMPDIR")), name, more)
+    }
+
+    /// Like [`Self::new`], under `root`.
+    pub fn within(root: &Path, name: &str, more: &str) -> Self {
+        let project = Self { dir: root.join("user projects").join(name) };
         _ = fs::remove_dir_all(&project.dir);
         project.package(".", name, &format!("{more}\n[workspace]\n[profile.dev]\ndebug = false"));
         // The same versions as the repository's, which are already downloaded.
@@ -30,10 +34,14 @@ impl Project {
         project
     }
 
+    /// The line of the manifest that names the runtime.
+    pub fn runtime() -> String {
+        format!("kernel-runtime.path = {:?}", repository().join("kernel-runtime"))
+    }
+
     pub fn package(&self, dir: &str, name: &str, more: &str) {
-        let runtime = repository().join("kernel-runtime");
         let head = format!("[package]\nname = '{name}'\nedition = '2024'");
-        let manifest = format!("{head}\n[dependencies]\nkernel-runtime.path = {runtime:?}\n{more}");
+        let manifest = format!("{head}\n[dependencies]\n{}\n{more}", Self::runtime());
         self.write(&format!("{dir}/Cargo.toml"), &manifest);
     }
 
@@ -49,7 +57,7 @@ impl Project {
         self.write(file, &text.replace(from, to));
     }
 
-    /// All the projects share this, so that the runtime is built once for each profile.
+    /// All the projects under one root share this, so that the runtime is built once for each profile.
     pub fn target(&self) -> PathBuf {
         self.dir.with_file_name("target")
     }
@@ -57,7 +65,13 @@ impl Project {
     /// Runs cargo as on a machine with no toolkit, unless `settings` say otherwise.
     pub fn cargo(&self, line: &str, settings: &[(&str, &str)]) -> Output {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["--offline", "--quiet"]).args(line.split(' ')).current_dir(&self.dir);
+        if let Some((_, toolchain)) = settings.iter().find(|(name, _)| *name == "RUSTUP_TOOLCHAIN")
+        {
+            cargo = Command::new("rustup");
+            cargo.args(["run", toolchain, "cargo"]);
+        }
+        cargo.arg("--quiet").args(line.split(' ')).current_dir(&self.dir);
+        cargo.env("CARGO_NET_OFFLINE", "true");
         cargo.env("CARGO_TARGET_DIR", self.target()).env("CARGO_TERM_COLOR", "never");
         cargo.env("KERNEL_DUMP", self.dir.join("dump")).env("KERNEL_DEVICE", "sim");
         cargo.env("KERNEL_LIBDEVICE", "none").env_remove("KERNEL_CUBIN");
