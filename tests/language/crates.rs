@@ -43,6 +43,24 @@ on_both! {
         })?;
     }
 
+    fn the_conversions_that_half_picks_for_a_native_cpu(device) {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("f16c") {
+            use std::arch::x86_64::*;
+            // SAFETY: the CPU has the feature, and vectors are plain bits.
+            agrees(device, |x| unsafe {
+                let scales = [1e-9, 1e-5, 0.3, 9e3];
+                let x = _mm_mul_ps(_mm_loadu_ps(floats(x).as_ptr()), _mm_loadu_ps(scales.as_ptr()));
+                let (nearest, down) = (_mm_cvtps_ph::<0>(x), _mm_cvtps_ph::<1>(x));
+                let (up, truncated) = (_mm_cvtps_ph::<2>(x), _mm_cvtps_ph::<3>(x));
+                let back = _mm_castps_si128(_mm_cvtph_ps(nearest));
+                std::mem::transmute::<[__m128i; 5], [u64; 10]>([nearest, down, up, truncated, back])
+            })?;
+            return Ok(());
+        }
+        kernel_tests::skip("this CPU has no F16C to compare with");
+    }
+
     fn glam_vectors(device) {
         use glam::{Mat4, Quat, Vec3A, Vec4};
         agrees(device, |x| {

@@ -49,6 +49,9 @@ const DROPPED_OPTIONS: [&str; 13] = [
     "save-temps",
 ];
 
+/// The ways to say no to a codegen option.
+const OFF: [&str; 5] = ["n", "no", "off", "false", "0"];
+
 /// The arguments of a run of rustc.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Invocation {
@@ -194,6 +197,10 @@ impl Invocation {
         });
         let mut words: Vec<_> =
             kept.flat_map(|(flag, value)| std::iter::once(flag).chain(value)).cloned().collect();
+        // Coverage changes the default spelling of symbols.
+        if self.option("instrument-coverage").is_some_and(|on| !OFF.contains(&on)) {
+            words.insert(0, "-Csymbol-mangling-version=v0".into());
+        }
         words.extend([
             // At this level rustc emits aliasing facts and a local copy of each generic function.
             "-Copt-level=3".into(),
@@ -255,6 +262,14 @@ mod tests {
         ] {
             assert!(rerun(line).contains(&format!("-Cdebug-assertions={expected} ")), "{line}");
         }
+    }
+
+    #[test]
+    fn symbols_are_spelled_as_coverage_spells_them() {
+        let spelling = "-Csymbol-mangling-version=v0";
+        assert!(rerun("a.rs -C instrument-coverage").contains(spelling));
+        assert!(!rerun("a.rs -C instrument-coverage=off").contains(spelling));
+        assert!(!rerun("a.rs").contains(spelling));
     }
 
     #[test]

@@ -35,7 +35,7 @@ define i$N @kernel.$OP.i$N(i$N %x, i$N %by) alwaysinline {
 }";
 
 static TEXT: LazyLock<String> = LazyLock::new(|| {
-    let mut text = include_str!("support.ll").to_owned();
+    let mut text = include_str!("support.ll").to_owned() + include_str!("x86.ll");
     for (ty, width) in [("float", "f32"), ("double", "f64")] {
         text += &include_str!("float.ll").replace("$T", ty).replace("$W", width);
     }

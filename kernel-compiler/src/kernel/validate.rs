@@ -122,7 +122,8 @@ fn explain(
     let headline = if let Some(reason) = unresolved.get(&symbol) {
         format!("needs `{}`, whose code could not be had: {reason}", names::demangle(&symbol))
     } else if symbol == HOST_ASSEMBLY || symbol.starts_with("llvm.") {
-        "uses the CPU's own instructions, which a GPU doesn't have\ncall portable code instead"
+        "uses the CPU's own instructions, which a GPU doesn't have\n\
+         call portable code, or build without a `target-cpu` that has a crate pick them"
             .into()
     } else if is_thread_local {
         "uses a thread-local, which a GPU doesn't have\nkeep the value in a local variable".into()

@@ -22,7 +22,7 @@ pub const OUT_OF_LINE: [&str; 7] = [
     "libm::math::jn::yn",
 ];
 
-const BY_PATH: [(&str, &str); 33] = [
+const BY_PATH: &[(&str, &str)] = &[
     ("kernel_runtime::lower::operation", "operation"),
     ("core::panicking::panic_fmt", "panic"),
     ("core::panicking::panic_nounwind_fmt", "panic"),
@@ -56,6 +56,9 @@ const BY_PATH: [(&str, &str); 33] = [
     ("llvm.x86.sse.max.ps", "sse.max"),
     ("llvm.x86.sse.cmp.ps", "sse.compare"),
     ("llvm.x86.sse2.cvttps2dq", "sse.truncate"),
+    // `half` uses these where the build's flags promise them.
+    ("llvm.x86.vcvtps2ph.128", "f16c.narrow4"),
+    ("llvm.x86.vcvtps2ph.256", "f16c.narrow8"),
     ("llvm.x86.sse2.pause", "nothing"),
     ("llvm.aarch64.isb", "nothing"),
 ];
