@@ -1,4 +1,36 @@
 //! NVIDIA GPU kernels as ordinary Rust functions.
+//!
+//! Put [`#[kernel]`](kernel) on a function, and `cargo build` compiles it to PTX. A [`Device`] runs it
+//! on a GPU, or on a [`Simulator`] that finds races. A panic comes back as an [`Error`].
+//!
+//! ```
+//! use kernel_runtime::prelude::*;
+//!
+//! #[kernel]
+//! fn squares(out: &mut Exclusive<usize>) {
+//!     for (i, x) in out.iter_mut() {
+//!         *x = i * i;
+//!     }
+//! }
+//!
+//! fn main() -> Result<(), kernel_runtime::Error> {
+//!     let device = Device::auto()?;
+//!     let mut out = device.zeros(4)?;
+//!     device.launch(out.len(), squares(&mut out))?;
+//!     assert_eq!(out.to_vec()?, [0, 1, 4, 9]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Find a thread's place | [`thread`], [`block`], [`grid`], [`warp`] |
+//! | Write from a kernel | [`Exclusive`], [`Slot`], [`shared!`], [`device_static!`] |
+//! | Compute | `f32` and `f64`'s own methods, and [`math`] |
+//! | Hold and move data | [`Buffer`], [`HostBuffer`], [`Stream`] |
+//! | Shape, repeat and tune launches | [`Grid`], [`Graph`], [`Tuner`] |
+//!
+//! The manual is the repository's `docs` folder.
 
 extern crate self as kernel_runtime;
 
