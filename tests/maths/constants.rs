@@ -14,6 +14,7 @@ kernel_tests::cases! {
     constant_power(n: u8) [2, 1] = math::pow(-2.0, 1e-9).is_nan().then_some(n);
     saturation(n: i64) = [math::llround(1e30), math::llroundf(-1e30), math::llrint(1e30)].map(|m| m ^ n);
     nan_to_integer(n: i32) = [math::double2int_rn(f64::NAN), math::float2int_rn(f32::NAN)].map(|m| m ^ n);
+    nan_to_long(n: i64) = [math::llround(f64::NAN), math::llroundf(f32::NAN)].map(|m| m ^ n);
     overflowing_product(n: i32) = math::mul24(0x7f_ffff, 0x7f_ffff) ^ n;
     scaling(x: f64) = [i32::MIN, -1074, 1023, i32::MAX].map(|n| math::ldexp(x, n));
     large_angles(n: u8) [2, 1] = (math::sin(1e22), math::cosf(1e30), math::sinpi(1e30), n);

@@ -78,7 +78,11 @@ fn define_as_ptx_does(module: &Module, instruction: Value) {
     };
     let conversion = |name| {
         let single = instruction.operand(0).ty().to_string() == "float";
-        Some(format!("llvm.{name}.sat.{ty}.{}", if single { "f32" } else { "f64" }))
+        Some(match (single, &*ty.to_string()) {
+            (true, "i64") => format!("kernel.{name}.i64.float"),
+            (false, "i32" | "i64") => format!("kernel.{name}.{ty}.double"),
+            _ => format!("llvm.{name}.sat.{ty}.{}", if single { "f32" } else { "f64" }),
+        })
     };
     let name = match opcode {
         Opcode::ShiftLeft => shift("shl"),

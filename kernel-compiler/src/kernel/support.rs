@@ -34,6 +34,16 @@ define i$N @kernel.$OP.i$N(i$N %x, i$N %by) alwaysinline {
   ret i$N %result
 }";
 
+/// As PTX converts where either side has 64 bits: it saturates, and NaN gives the top bit.
+const CONVERSION: &str = "
+define i$N @kernel.$OP.i$N.$T($T %x) alwaysinline {
+  %saturated = call i$N @llvm.$OP.sat($T %x)
+  %top = call i$N @llvm.bitreverse(i$N 1)
+  %nan = fcmp uno $T %x, %x
+  %result = select i1 %nan, i$N %top, i$N %saturated
+  ret i$N %result
+}";
+
 static TEXT: LazyLock<String> = LazyLock::new(|| {
     let mut text = include_str!("support.ll").to_owned() + include_str!("x86.ll");
     for (ty, width) in [("float", "f32"), ("double", "f64")] {
@@ -41,6 +51,10 @@ static TEXT: LazyLock<String> = LazyLock::new(|| {
     }
     for (name, bits) in [("shl", "32"), ("shl", "64"), ("lshr", "32"), ("lshr", "64")] {
         text += &SHIFT.replace("$OP", name).replace("$N", bits);
+    }
+    for (bits, ty) in [("32", "double"), ("64", "double"), ("64", "float")] {
+        let conversion = CONVERSION.replace("$N", bits).replace("$T", ty);
+        text.extend(["fptosi", "fptoui"].map(|name| conversion.replace("$OP", name)));
     }
     let operators = ["add", "sub", "mul", "div"].map(|name| NARROW_OPERATOR.replace("$OP", name));
     let narrow = NARROW.to_owned() + &operators.concat();
