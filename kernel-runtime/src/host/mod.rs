@@ -23,6 +23,7 @@ pub mod interop;
 mod kernel_info;
 mod launch;
 mod queue;
+mod rebuild;
 mod settings;
 mod simulator;
 pub(crate) mod statics;

@@ -1,0 +1,136 @@
+//! Making arrays, and views of buffers.
+
+use super::{Array, ArrayBase, ArrayView, ArrayViewMut};
+use crate::bits::takes_any_bits;
+use crate::error::refuse;
+use crate::layout::Layout;
+use crate::raw::{Raw, Scratch};
+use crate::storage::sealed::Loan;
+use crate::storage::{Data, Mut, Owned, Ref};
+use crate::{Effort, Error, Item, Result, overlap};
+use kernel_runtime::storage::{Storage, StorageMut};
+use kernel_runtime::{Buffer, Stream};
+use ndarray::{Dimension, ShapeBuilder, StrideShape};
+use std::any::type_name;
+
+impl<T: Item, D: Dimension> Array<T, D> {
+    /// An array of zeros. The shape is as in `(2, 3)`, or `(2, 3).f()` for Fortran order.
+    #[track_caller]
+    pub fn zeros(stream: &Stream, shape: impl ShapeBuilder<Dim = D>) -> Result<Self> {
+        let layout = Layout::of(shape.into(), size_of::<T>())?;
+        Ok(Self::owning(stream, stream.zeros(layout.len())?, layout))
+    }
+
+    /// An array of copies of `value`.
+    #[track_caller]
+    pub fn from_elem(stream: &Stream, shape: impl ShapeBuilder<Dim = D>, value: T) -> Result<Self> {
+        let layout = Layout::of(shape.into(), size_of::<T>())?;
+        Ok(Self::owning(stream, stream.filled(layout.len(), value)?, layout))
+    }
+
+    /// A copy of `data`, which has the elements in the order that `shape` asks for.
+    #[track_caller]
+    pub fn from_shape_slice(
+        stream: &Stream,
+        shape: impl ShapeBuilder<Dim = D>,
+        data: &[T],
+    ) -> Result<Self> {
+        let layout = exactly(Layout::of(shape.into(), size_of::<T>())?, data.len())?;
+        Ok(Self::owning(stream, stream.upload(data)?, layout))
+    }
+
+    /// Gives a shape to a buffer of as many elements, without a copy.
+    pub fn from_shape_buffer(
+        stream: &Stream,
+        shape: impl ShapeBuilder<Dim = D>,
+        buffer: Buffer<T>,
+    ) -> Result<Self> {
+        let layout = exactly(Layout::of(shape.into(), size_of::<T>())?, buffer.len())?;
+        Ok(Self::owning(stream, buffer, layout))
+    }
+}
+
+impl<T: Item, D> Array<T, D> {
+    pub(super) fn owning(stream: &Stream, buffer: Buffer<T>, layout: Layout) -> Self {
+        Self::new(Owned { stream: stream.clone(), buffer }, layout)
+    }
+
+    /// An array for a kernel to fill. Its elements are valid even if that kernel fails.
+    pub(crate) fn blank(stream: &Stream, layout: Layout) -> Result<Self> {
+        let mut scratch = Scratch::new(stream, layout, takes_any_bits::<T>())?;
+        check_alignment::<T>(&scratch.raw(stream))?;
+        // SAFETY: the elements are aligned and valid, and their only other owner ends here.
+        let buffer = unsafe { scratch.bytes.access_mut().to_buffer() };
+        Ok(Self::owning(stream, buffer, layout))
+    }
+
+    /// The array's whole buffer, and where in it the element is whose indices are all zero.
+    pub fn into_buffer_and_offset(self) -> (Buffer<T>, Option<usize>) {
+        let offset = (!self.is_empty()).then(|| self.layout.offset / size_of::<T>());
+        (self.storage.buffer, offset)
+    }
+}
+
+impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
+    /// A view of a buffer or of a slice of one.
+    ///
+    /// The shape may have any strides, as in `(3, 3).strides((1, 1))`, like NumPy's `as_strided`.
+    /// The lowest element is the buffer's first, and it is an error if the highest is past its end.
+    pub fn from_shape(
+        stream: &'a Stream,
+        shape: impl Into<StrideShape<D>>,
+        buffer: &'a Buffer<T, impl Storage>,
+    ) -> Result<Self> {
+        let layout = within(Layout::of(shape.into(), size_of::<T>())?, buffer.len())?;
+        Ok(Self::new(Ref(Loan { stream, memory: buffer.access() }), layout))
+    }
+}
+
+impl<'a, T: Item, D: Dimension> ArrayViewMut<'a, T, D> {
+    /// Like [`ArrayView::from_shape`], to write. It is an error if elements overlap.
+    pub fn from_shape(
+        stream: &'a Stream,
+        shape: impl Into<StrideShape<D>>,
+        buffer: &'a mut Buffer<T, impl StorageMut>,
+    ) -> Result<Self> {
+        let layout = within(Layout::of(shape.into(), size_of::<T>())?, buffer.len())?;
+        ArrayBase::new(Mut(Loan { stream, memory: buffer.access_mut() }), layout).distinct()
+    }
+}
+
+impl<T, D, S: Data> ArrayBase<T, D, S> {
+    /// Refuses a layout that can't be written.
+    pub(super) fn distinct(self) -> Result<Self> {
+        if overlap::within(&self.raw(), Effort::Exact)? {
+            return Err(overlap::unwritable(&self.layout));
+        }
+        Ok(self)
+    }
+}
+
+fn exactly(layout: Layout, len: usize) -> Result<Layout> {
+    if layout.len() != len {
+        return Err(Error::shape("reshape", &[len], layout.shape()));
+    }
+    Ok(layout)
+}
+
+fn within(layout: Layout, len: usize) -> Result<Layout> {
+    let needed = layout.span().end / layout.size;
+    if needed > len {
+        let (shape, strides) = (layout.shape(), layout.strides());
+        refuse!(
+            "shape {shape:?} with strides {strides:?} needs {needed} elements, but the buffer has {len}"
+        );
+    }
+    Ok(layout)
+}
+
+pub(super) fn check_alignment<T>(raw: &Raw<'_>) -> Result<()> {
+    let (name, align) = (type_name::<T>(), align_of::<T>() as u64);
+    let past = raw.address() % align;
+    if past != 0 && !raw.layout.is_empty() {
+        refuse!("a view of `{name}` is misaligned: it starts {past} bytes past a multiple of {align}");
+    }
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! The same bytes as other elements.
+
+use super::ArrayBase;
+use super::create::check_alignment;
+use crate::storage::{Borrowed, Data};
+use crate::{Complex, Result};
+use kernel_runtime::Pod;
+
+impl<T: Pod, D, S: Borrowed> ArrayBase<T, D, S> {
+    /// A view's bytes as elements of `U`: NumPy's `view(dtype)`. Any bytes must be valid for both:
+    ///
+    /// ```compile_fail,E0277
+    /// fn flags(a: &kernel_array::Array1<u8>) {
+    ///     a.view().reinterpret::<bool>();
+    /// }
+    /// ```
+    ///
+    /// If the sizes differ, the last axis must be contiguous, and grows or shrinks. It is an error
+    /// if the start is not aligned for `U`, or a stride is not a whole number of them.
+    pub fn reinterpret<U: Pod>(self) -> Result<ArrayBase<U, D, S>> {
+        let layout = self.layout.reinterpret(std::any::type_name::<U>(), size_of::<U>())?;
+        check_alignment::<U>(&self.raw().with(layout))?;
+        Ok(ArrayBase::new(self.storage, layout))
+    }
+}
+
+impl<T, D, S: Data> ArrayBase<Complex<T>, D, S> {
+    /// A view of the real parts.
+    pub fn real(&self) -> ArrayBase<T, D, S::Shared<'_>> {
+        self.view().split_complex().re
+    }
+
+    /// A view of the imaginary parts.
+    pub fn imag(&self) -> ArrayBase<T, D, S::Shared<'_>> {
+        self.view().split_complex().im
+    }
+
+    /// Cuts a view into its real and imaginary parts. One kernel can write both.
+    pub fn split_complex(self) -> Complex<ArrayBase<T, D, S>>
+    where
+        S: Borrowed,
+    {
+        let (re, im) = self.storage.split();
+        Complex {
+            re: ArrayBase::new(re, self.layout.half(0)),
+            im: ArrayBase::new(im, self.layout.half(1)),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The same elements under another shape.
+
+use super::{ArrayBase, CowArray};
+use crate::{Item, Result};
+use crate::error::refuse;
+use crate::layout::Layout;
+use crate::storage::{Cow, Data, Ref, Unaliased};
+use ndarray::{Dimension, Ix1, IxDyn, Order, ShapeArg};
+
+impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
+    /// The elements under a new shape, without a copy. It is an error if no strides can give that.
+    ///
+    /// They are read in C order, unless the argument is as in `((2, 3), Order::F)`.
+    pub fn into_shape_with_order<E: ShapeArg>(self, shape: E) -> Result<ArrayBase<T, E::Dim, S>> {
+        let (shape, order) = shape.into_shape_and_order();
+        match self.layout.reshape(shape.slice(), order.unwrap_or(Order::C))? {
+            Some(layout) => Ok(ArrayBase::new(self.storage, layout)),
+            None => refuse!(
+                "shape {:?} with strides {:?} needs a copy to become shape {:?}; use `to_shape`",
+                self.shape(),
+                self.strides(),
+                shape.slice()
+            ),
+        }
+    }
+
+    /// Like [`into_shape_with_order`](Self::into_shape_with_order), with a copy if it must.
+    pub fn to_shape<E: ShapeArg>(&self, shape: E) -> Result<CowArray<'_, T, E::Dim>>
+    where
+        S: Unaliased,
+    {
+        let (shape, order) = shape.into_shape_and_order();
+        let order = order.unwrap_or(Order::C);
+        self.viewed_or_copied(self.layout.reshape(shape.slice(), order)?, shape.slice(), order)
+    }
+
+    /// The elements along one axis in C order, with a copy if it must: NumPy's `ravel`.
+    #[doc(alias = "ravel")]
+    pub fn flatten(&self) -> Result<CowArray<'_, T, Ix1>>
+    where
+        S: Unaliased,
+    {
+        self.to_shape(self.len())
+    }
+
+    /// The array in the [standard layout](Self::is_standard_layout), with a copy if it must.
+    pub fn as_standard_layout(&self) -> Result<CowArray<'_, T, D>>
+    where
+        S: Unaliased,
+    {
+        let view = self.is_standard_layout().then_some(self.layout);
+        self.viewed_or_copied(view, self.shape(), Order::C)
+    }
+
+    fn viewed_or_copied<E>(
+        &self,
+        view: Option<Layout>,
+        shape: &[usize],
+        order: Order,
+    ) -> Result<CowArray<'_, T, E>> {
+        if let Some(layout) = view {
+            return Ok(ArrayBase::new(Cow(Ok(Ref(self.storage.lend()))), layout));
+        }
+        let copy = self.copied(Layout::ordered(self.shape(), order, size_of::<T>())?)?;
+        Ok(ArrayBase::new(Cow(Err(copy.storage)), Layout::ordered(shape, order, size_of::<T>())?))
+    }
+
+    /// The same array, with its number of axes out of the type.
+    pub fn into_dyn(self) -> ArrayBase<T, IxDyn, S> {
+        ArrayBase::new(self.storage, self.layout)
+    }
+
+    /// The same array, with the number of axes that `E` has. It is an error if they differ.
+    pub fn into_dimensionality<E: Dimension>(self) -> Result<ArrayBase<T, E, S>> {
+        match E::NDIM {
+            Some(ndim) if ndim != self.ndim() => {
+                refuse!("shape {:?} does not have {ndim} axes", self.shape())
+            }
+            _ => Ok(ArrayBase::new(self.storage, self.layout)),
+        }
+    }
+}
+
+impl<T, D> CowArray<'_, T, D> {
+    /// Whether no copy was made.
+    pub fn is_view(&self) -> bool {
+        self.storage.0.is_ok()
+    }
+}

@@ -1,0 +1,46 @@
+//! Strided copies. They move words, so five kernels in this crate serve every element type.
+
+use super::kernel::launch;
+use super::port::{Port, Read, Write};
+use super::prepare::{Member, Prepared, Role, prepare};
+use super::zip::Each;
+use crate::layout::Layout;
+use crate::raw::{Raw, Scratch};
+use crate::walk::Shared;
+use crate::{Item, Result};
+use kernel_runtime::{Stream, Vector4};
+
+/// Sets `to` from `from`, which has the same element type and is broadcast.
+pub(crate) fn assign(to: &Raw<'_>, from: &Raw<'_>, any_bits: bool) -> Result<()> {
+    from.layout.broadcast(to.layout.shape())?;
+    let from = Member { any_bits, ..Member::plain(*from, Role::Input) };
+    prepare([from, Member::plain(*to, Role::Output)], &|mut prepared| {
+        let space = &mut prepared.space;
+        let size = space.sizes[0] as u64;
+        let word = 1 << (size | space.starts[0] | space.starts[1] | 16).trailing_zeros();
+        space.axes.push(Shared { len: size / word, strides: [word as i64; 2] });
+        space.sizes = [word as usize; 2];
+        match word {
+            1 => words::<u8>(prepared),
+            2 => words::<u16>(prepared),
+            4 => words::<u32>(prepared),
+            8 => words::<u64>(prepared),
+            _ => words::<Vector4<u32>>(prepared),
+        }
+    })
+}
+
+fn words<W: Item>(Prepared { stream, space, layouts, memory }: Prepared<'_, 2>) -> Result<()> {
+    let ports = (Read::<W>::new(&layouts[0]), Write::<W, false>::new(&layouts[1]));
+    // SAFETY: the space is prepared, and its elements are cut into aligned words.
+    unsafe { launch(stream, Each(ports, |from: W, to: &mut W| *to = from), space, memory) }
+}
+
+/// A copy that holds each repeated element once, and so broadcasts to the shape of `from`.
+pub(super) fn snapshot(stream: &Stream, from: &Raw<'_>, any_bits: bool) -> Result<Scratch> {
+    let from = from.with(from.layout.without_repeats());
+    let layout = Layout::packed(from.layout.shape(), from.layout.by_stride(), from.layout.size)?;
+    let mut copy = Scratch::new(stream, layout, any_bits)?;
+    assign(&copy.raw_mut(stream), &from, any_bits)?;
+    Ok(copy)
+}

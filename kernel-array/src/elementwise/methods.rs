@@ -1,0 +1,67 @@
+//! Short ways to write the commonest zips.
+
+use super::Zip;
+use crate::storage::{Data, DataMut};
+use crate::{Array, ArrayBase, Cast, Item, Result, View};
+use ndarray::{Axis, Dimension, RemoveAxis};
+
+impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
+    /// The array of what `body` makes of each element.
+    #[doc(alias = "map")]
+    pub fn mapv<U: Item>(
+        &self,
+        body: impl Fn(T) -> U + Copy + Send + 'static,
+    ) -> Result<Array<U, D>> {
+        Zip::from(self).map_collect(body)
+    }
+
+    /// Replaces each element with what `body` makes of it.
+    pub fn mapv_inplace(&mut self, body: impl Fn(T) -> T + Copy + Send + 'static) -> Result<()>
+    where
+        S: DataMut,
+    {
+        Zip::from(self).for_each(in_place(body))
+    }
+
+    /// Runs `body` on each element and its match in `other`, which is broadcast to this shape.
+    pub fn zip_mut_with<U: Item, E: Dimension>(
+        &mut self,
+        other: &ArrayBase<U, E, impl Data>,
+        body: impl Fn(&mut T, U) + Copy + Send + 'static,
+    ) -> Result<()>
+    where
+        S: DataMut,
+    {
+        let other = other.broadcast(self.raw_dim())?;
+        Zip::from(self).and(&other).for_each(body)
+    }
+
+    /// The array of each element as a `U`, converted as [`Cast`] says.
+    #[doc(alias = "astype")]
+    pub fn cast<U: Item>(&self) -> Result<Array<U, D>>
+    where
+        T: Cast<U>,
+    {
+        self.mapv(T::cast)
+    }
+
+    /// The array of what `body` makes of each lane along `axis`. One thread takes a whole lane.
+    #[track_caller]
+    pub fn map_axis<U: Item>(
+        &self,
+        axis: Axis,
+        body: impl Fn(&View<T, 1>) -> U + Copy + Send + 'static,
+    ) -> Result<Array<U, D::Smaller>>
+    where
+        D: RemoveAxis,
+    {
+        Zip::from(self.lanes(axis)).map_collect(body)
+    }
+}
+
+/// A function of its own, so that the closure's type names neither rank nor storage.
+fn in_place<T: Item>(
+    body: impl Fn(T) -> T + Copy + Send + 'static,
+) -> impl Fn(&mut T) + Copy + Send + 'static {
+    move |element| *element = body(*element)
+}

@@ -1,0 +1,138 @@
+//! What a [`Zip`](super::Zip) can take.
+
+use super::port::{Port, Read, Sub, Write};
+use super::prepare::{Member, Role};
+use crate::bits::takes_any_bits;
+use crate::error::or_panic;
+use crate::raw::Raw;
+use crate::storage::{Data, DataMut};
+use crate::{ArrayBase, Item};
+use kernel_runtime::{Pod, Slot};
+use ndarray::{Axis, Dimension, IxDyn, RemoveAxis};
+use std::marker::PhantomData;
+
+/// Something that a [`Zip`](super::Zip) can go through.
+///
+/// | Operand | The closure gets |
+/// |---|---|
+/// | `&array` | `T` |
+/// | `&mut array` | `&mut T` |
+/// | `array.lanes(axis)`, `array.rows()` | `&View<T, 1>` |
+/// | `array.lanes_mut(axis)`, `array.rows_mut()` | `&View<Slot<T>, 1>` |
+/// | `array.subviews::<N>()`, `array.subviews_mut::<N>()` | The same, with `N` axes |
+pub trait Operand<'a> {
+    /// The axes that it is gone through along.
+    type Dim: Dimension;
+
+    #[doc(hidden)]
+    type Port: Port;
+
+    #[doc(hidden)]
+    fn member(self) -> Typed<'a, Self::Port>;
+}
+
+/// A member that suits the port `P`. No other crate can make one.
+pub struct Typed<'a, P>(pub(super) Member<'a>, PhantomData<P>);
+
+fn typed<T: Item, P>(raw: Raw<'_>, role: Role, core: usize) -> Typed<'_, P> {
+    Typed(Member { raw, role, core, any_bits: takes_any_bits::<T>() }, PhantomData)
+}
+
+impl<'a, T: Item, D: Dimension, S: Data> Operand<'a> for &'a ArrayBase<T, D, S> {
+    type Dim = D;
+    type Port = Read<T>;
+
+    fn member(self) -> Typed<'a, Read<T>> {
+        typed::<T, _>(self.raw(), Role::Input, 0)
+    }
+}
+
+impl<'a, T: Item, D: Dimension, S: DataMut> Operand<'a> for &'a mut ArrayBase<T, D, S> {
+    type Dim = D;
+    type Port = Write<T, true>;
+
+    fn member(self) -> Typed<'a, Self::Port> {
+        typed::<T, _>(self.raw_mut(), Role::Output, 0)
+    }
+}
+
+/// An array as views of `N` axes, one for each place along the axes `D`. It is an [`Operand`], and
+/// each view goes to one thread.
+pub struct Subviews<'a, E, D, const N: usize>(Typed<'a, Sub<E, N>>, PhantomData<D>);
+
+impl<'a, E: 'static, D: Dimension, const N: usize> Operand<'a> for Subviews<'a, E, D, N> {
+    type Dim = D;
+    type Port = Sub<E, N>;
+
+    fn member(self) -> Typed<'a, Self::Port> {
+        self.0
+    }
+}
+
+/// `axis`, if there is one, becomes the last.
+#[track_caller]
+fn subviews<T: Item, E, D, const N: usize>(
+    mut raw: Raw<'_>,
+    role: Role,
+    axis: Option<Axis>,
+) -> Subviews<'_, E, D, N> {
+    let shape = raw.layout.shape();
+    assert!(N <= shape.len(), "shape {shape:?} has no views of {N} axes");
+    if let Some(axis) = axis {
+        raw.layout = or_panic(raw.layout.with_last(axis.0));
+    }
+    Subviews(typed::<T, _>(raw, role, N), PhantomData)
+}
+
+impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
+    /// The lines of elements along `axis`, for a [`Zip`](super::Zip).
+    #[track_caller]
+    pub fn lanes(&self, axis: Axis) -> Subviews<'_, T, D::Smaller, 1>
+    where
+        D: RemoveAxis,
+    {
+        subviews::<T, _, _, 1>(self.raw(), Role::Input, Some(axis))
+    }
+
+    /// The lanes along the last axis.
+    #[track_caller]
+    pub fn rows(&self) -> Subviews<'_, T, D::Smaller, 1>
+    where
+        D: RemoveAxis,
+    {
+        subviews::<T, _, _, 1>(self.raw(), Role::Input, None)
+    }
+
+    /// The views of the last `N` axes, like a gufunc's core dimensions. If those are all the axes,
+    /// every call of the closure gets the whole array, as a stencil or a gather needs.
+    #[track_caller]
+    pub fn subviews<const N: usize>(&self) -> Subviews<'_, T, IxDyn, N> {
+        subviews::<T, _, _, N>(self.raw(), Role::Input, None)
+    }
+}
+
+impl<T: Pod, D: Dimension, S: DataMut> ArrayBase<T, D, S> {
+    /// Like [`lanes`](Self::lanes), to write.
+    #[track_caller]
+    pub fn lanes_mut(&mut self, axis: Axis) -> Subviews<'_, Slot<T>, D::Smaller, 1>
+    where
+        D: RemoveAxis,
+    {
+        subviews::<T, _, _, 1>(self.raw_mut(), Role::Output, Some(axis))
+    }
+
+    /// Like [`rows`](Self::rows), to write.
+    #[track_caller]
+    pub fn rows_mut(&mut self) -> Subviews<'_, Slot<T>, D::Smaller, 1>
+    where
+        D: RemoveAxis,
+    {
+        subviews::<T, _, _, 1>(self.raw_mut(), Role::Output, None)
+    }
+
+    /// Like [`subviews`](Self::subviews), to write. As an output, it is not broadcast.
+    #[track_caller]
+    pub fn subviews_mut<const N: usize>(&mut self) -> Subviews<'_, Slot<T>, IxDyn, N> {
+        subviews::<T, _, _, N>(self.raw_mut(), Role::Output, None)
+    }
+}

@@ -1,0 +1,130 @@
+//! How the threads of a launch share the elements.
+//!
+//! One axis is the *line*. A thread takes a few elements along it, and all other axes are numbered
+//! as rows. The low bits of a thread's number can be split between line and row, which makes a
+//! warp cover a tile, so that arrays in different orders are all read in whole sectors.
+
+use crate::walk::{Divisor, Shared, Walk, advance, simplify};
+
+/// A line shorter than this is not worth following.
+const SHORT: u64 = 16;
+
+/// The bytes that memory delivers at a time.
+const SECTOR: u64 = 32;
+
+/// The arrays of a launch, broadcast to one shape that is not empty.
+pub(crate) struct Space<const K: usize> {
+    pub axes: Vec<Shared<K>>,
+    pub starts: [u64; K],
+    /// The bytes in each array's element.
+    pub sizes: [usize; K],
+    /// The array whose order matters most, which is an output if there is one.
+    pub lead: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Plan<const K: usize> {
+    starts: [u64; K],
+    rows: Walk<K>,
+    /// The line's length and strides.
+    pub len: u64,
+    strides: [i64; K],
+    /// The threads on a line, and how far apart their first elements are.
+    threads: u64,
+    pitch: u64,
+    /// How far apart one thread's elements are, along the line and in each array.
+    pub gap: u64,
+    pub steps: [i64; K],
+    /// A bit for each array in which a thread's elements are an aligned run.
+    pub runs: u32,
+    /// A tile's size in threads, as powers of two, and how many tiles span a line.
+    line_bits: u32,
+    row_bits: u32,
+    tiles: Divisor,
+}
+
+impl<const K: usize> Plan<K> {
+    /// The plan for threads that take `each` elements, and how many threads it needs.
+    pub fn new(space: Space<K>, each: usize) -> (Self, u64) {
+        let Space { mut axes, mut starts, sizes, lead } = space;
+        simplify(&mut axes, &mut starts, lead);
+        let (line, line_bits, row_bits) = choose_line(&mut axes, &sizes, each as u64);
+        let is_run = |which: usize| {
+            let align = 1 << ((sizes[which] * each) | 16).trailing_zeros();
+            line.strides[which] == sizes[which] as i64
+                && starts[which].is_multiple_of(align)
+                && axes.iter().all(|axis| (axis.strides[which] as u64).is_multiple_of(align))
+        };
+        let threads = line.len.div_ceil(each as u64);
+        // Without runs, it is neighbouring threads that should take neighbouring elements.
+        let (pitch, gap, runs) = match is_run(lead) {
+            true => (each as u64, 1, (0..K).filter(|&k| is_run(k)).map(|k| 1 << k).sum()),
+            false => (1, threads, 0),
+        };
+        let (rows, tiles) = (Walk::new(&axes), threads.div_ceil(1 << line_bits));
+        let all = (tiles << line_bits).saturating_mul(rows.len.next_multiple_of(1 << row_bits));
+        let plan = Self {
+            starts,
+            rows,
+            len: line.len,
+            strides: line.strides,
+            threads,
+            pitch,
+            gap,
+            steps: line.strides.map(|stride| stride.wrapping_mul(gap as i64)),
+            runs,
+            line_bits,
+            row_bits,
+            tiles: Divisor::new(tiles),
+        };
+        (plan, all)
+    }
+
+    /// Where a thread's first element is, along the line and in each array.
+    #[inline(always)]
+    pub fn first(&self, thread: u64) -> Option<(u64, [u64; K])> {
+        let (above, column) = low_bits(thread, self.line_bits);
+        let (tile, row) = low_bits(above, self.row_bits);
+        let (down, across) = self.tiles.divide(tile);
+        let column = across.wrapping_shl(self.line_bits) | column;
+        let row = down.wrapping_shl(self.row_bits) | row;
+        if (column >= self.threads) | (row >= self.rows.len) {
+            return None;
+        }
+        let along = column.wrapping_mul(self.pitch);
+        Some((along, advance(self.rows.locate(self.starts, row), &self.strides, along)))
+    }
+}
+
+/// What lies above the low `bits` of `number`, and those bits.
+#[inline(always)]
+fn low_bits(number: u64, bits: u32) -> (u64, u64) {
+    (number.wrapping_shr(bits), (number as u32 & !u32::MAX.wrapping_shl(bits)) as u64)
+}
+
+/// Takes the line out of `axes`, and gives it with the tile's bits.
+fn choose_line<const K: usize>(
+    axes: &mut Vec<Shared<K>>,
+    sizes: &[usize; K],
+    each: u64,
+) -> (Shared<K>, u32, u32) {
+    let bits = |len: u64, most: u32| len.next_power_of_two().ilog2().min(most);
+    let Some(&first) = axes.first() else { return (Shared::SINGLE, 0, 0) };
+    if first.len < SHORT
+        && !first.len.is_multiple_of(each)
+        && let Some(long) = axes.iter().position(|axis| axis.len >= SHORT)
+    {
+        let inside = axes[..long].iter().map(|axis| axis.len).product();
+        return (axes.remove(long), 0, bits(inside, 5));
+    }
+    let line = axes.remove(0);
+    // An array that is scattered along the line may be dense along another axis.
+    let across = (0..K).filter(|&which| sizes[which] > 0).find_map(|which| {
+        let nearest = (0..axes.len()).min_by_key(|&at| axes[at].spacing(which))?;
+        let scattered = line.strides[which].unsigned_abs() >= SECTOR;
+        (scattered && axes[nearest].spacing(which) < SECTOR / 2).then_some(nearest)
+    });
+    let Some(across) = across else { return (line, 0, 0) };
+    axes[..=across].rotate_right(1);
+    (line, bits(line.len.div_ceil(each), crate::knob(0, 2)), bits(axes[0].len, crate::knob(1, 6)))
+}

@@ -1,0 +1,248 @@
+//! How each kind of operand reaches a closure, inside the kernel.
+
+use crate::bits::{Bits, place, slot};
+use crate::layout::Layout;
+use crate::view::RawView;
+use crate::walk::repeat;
+use crate::{Item, View};
+use kernel_runtime::memory::Run;
+use kernel_runtime::{Param, Slot};
+use ndarray::{Dim, Dimension};
+use std::marker::PhantomData;
+
+/// Where one thread's elements are in one array.
+#[derive(Clone, Copy)]
+pub struct Places {
+    pub(super) first: u64,
+    pub(super) step: i64,
+    pub(super) is_run: bool,
+}
+
+impl Places {
+    #[inline(always)]
+    fn at(self, index: usize) -> u64 {
+        self.first.wrapping_add((self.step as u64).wrapping_mul(index as u64))
+    }
+}
+
+/// One operand's way into the kernel. Its methods are sound for the places that `Work::run` gets.
+pub trait Port: Copy + Send + 'static {
+    /// What a thread holds for one element.
+    type Value: Copy;
+
+    /// What the closure gets.
+    type Item<'a>;
+
+    /// The bytes of an element, which decide how many a thread takes.
+    const WIDTH: usize;
+
+    fn new(layout: &Layout) -> Self;
+
+    unsafe fn load<const V: usize>(&self, places: Places) -> [Self::Value; V];
+
+    unsafe fn lend(value: &mut Self::Value) -> Self::Item<'_>;
+
+    #[inline(always)]
+    unsafe fn store<const V: usize>(_: Places, _: [Self::Value; V]) {}
+}
+
+#[inline(always)]
+unsafe fn load<T: Item, const V: usize>(places: Places) -> [Bits<T>; V] {
+    // SAFETY: the caller gives the places of elements.
+    unsafe {
+        if places.is_run {
+            return place::<Run<Slot<Bits<T>>, V>>(places.first).get();
+        }
+        let mut values = [Bits::ZERO; V];
+        repeat!(index < V => { values[index] = slot(places.at(index)).get() });
+        values
+    }
+}
+
+#[inline(always)]
+unsafe fn store<T: Item, const V: usize>(places: Places, values: [Bits<T>; V]) {
+    // SAFETY: the caller gives the places of elements that this thread may write.
+    unsafe {
+        if places.is_run {
+            return place::<Run<Slot<Bits<T>>, V>>(places.first).set(values);
+        }
+        repeat!(index < V => { slot(places.at(index)).set(values[index]) });
+    }
+}
+
+/// An input element.
+#[derive(Clone, Copy)]
+pub struct Read<T>(PhantomData<fn() -> T>);
+
+impl<T: Item> Port for Read<T> {
+    type Value = Bits<T>;
+    type Item<'a> = T;
+    const WIDTH: usize = size_of::<T>();
+
+    fn new(_: &Layout) -> Self {
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    unsafe fn load<const V: usize>(&self, places: Places) -> [Bits<T>; V] {
+        // SAFETY: the caller's promise.
+        unsafe { load(places) }
+    }
+
+    #[inline(always)]
+    unsafe fn lend(value: &mut Bits<T>) -> T {
+        // SAFETY: it came from an array.
+        unsafe { value.value() }
+    }
+}
+
+/// An output element. It starts as zero unless it is `READ`, and the optimiser drops that load if
+/// the closure only assigns.
+#[derive(Clone, Copy)]
+pub struct Write<T, const READ: bool>(PhantomData<fn() -> T>);
+
+impl<T: Item, const READ: bool> Port for Write<T, READ> {
+    type Value = Bits<T>;
+    type Item<'a> = &'a mut T;
+    const WIDTH: usize = size_of::<T>();
+
+    fn new(_: &Layout) -> Self {
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    unsafe fn load<const V: usize>(&self, places: Places) -> [Bits<T>; V] {
+        // SAFETY: the caller's promise.
+        if READ { unsafe { load(places) } } else { [Bits::ZERO; V] }
+    }
+
+    #[inline(always)]
+    unsafe fn lend(value: &mut Bits<T>) -> &mut T {
+        // SAFETY: it came from an array or is zero, so it is a `T`.
+        unsafe { std::mem::transmute(value) }
+    }
+
+    #[inline(always)]
+    unsafe fn store<const V: usize>(places: Places, values: [Bits<T>; V]) {
+        // SAFETY: the caller's promise.
+        unsafe { store(places, values) }
+    }
+}
+
+/// The last `N` axes at one place.
+pub struct Sub<E, const N: usize>(RawView<N>, PhantomData<fn() -> E>);
+
+impl<E, const N: usize> Clone for Sub<E, N> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<E, const N: usize> Copy for Sub<E, N> {}
+
+impl<E: 'static, const N: usize> Port for Sub<E, N> {
+    type Value = RawView<N>;
+    type Item<'a> = &'a View<E, N>;
+    const WIDTH: usize = usize::MAX;
+
+    fn new(layout: &Layout) -> Self {
+        Self(RawView::new(0, layout), PhantomData)
+    }
+
+    #[inline(always)]
+    unsafe fn load<const V: usize>(&self, places: Places) -> [RawView<N>; V] {
+        let mut views = [self.0; V];
+        repeat!(index < V => { views[index].address = places.at(index) });
+        views
+    }
+
+    #[inline(always)]
+    unsafe fn lend(value: &mut RawView<N>) -> &View<E, N> {
+        // SAFETY: the launch holds the whole array, and writes it only if `E` is a slot.
+        unsafe { View::from_raw(value) }
+    }
+}
+
+/// A number of axes that is part of a type: all of `ndarray`'s but `IxDyn`.
+pub trait FixedRank: Dimension + Copy + 'static {
+    #[doc(hidden)]
+    fn unpack(word: u64, starts: &[u32; 7]) -> Self::Pattern;
+}
+
+/// The bits of `word` in `starts[axis]..starts[axis + 1]`.
+#[inline(always)]
+fn field(word: u64, starts: &[u32; 7], axis: usize) -> usize {
+    (word & !u64::MAX.wrapping_shl(starts[axis.wrapping_add(1)])).wrapping_shr(starts[axis]) as usize
+}
+
+macro_rules! ranks {
+    ($($rank:literal: $($axis:literal)*;)*) => {$(
+        impl FixedRank for Dim<[usize; $rank]> {
+            #[inline(always)]
+            #[allow(unused, clippy::unused_unit)]
+            fn unpack(word: u64, starts: &[u32; 7]) -> Self::Pattern {
+                ($(field(word, starts, $axis)),*)
+            }
+        }
+    )*};
+}
+ranks!(0:; 1: 0; 2: 0 1; 3: 0 1 2; 4: 0 1 2 3; 5: 0 1 2 3 4; 6: 0 1 2 3 4 5;);
+
+/// The index. Its "address" holds a field of bits for each axis, so it follows the elements through
+/// any order that the plan gives the axes.
+#[derive(Clone, Copy)]
+pub struct Indices<D>([u32; 7], PhantomData<fn() -> D>);
+
+/// The bit at which each axis's field starts, and where the last ends.
+pub(super) fn fields(shape: &[usize]) -> [u32; 7] {
+    let bits = |len: &usize| len.next_power_of_two().ilog2();
+    std::array::from_fn(|axis| shape.iter().take(axis).map(bits).sum())
+}
+
+impl<D: FixedRank> Port for Indices<D> {
+    type Value = (u64, [u32; 7]);
+    type Item<'a> = D::Pattern;
+    const WIDTH: usize = 0;
+
+    fn new(layout: &Layout) -> Self {
+        Self(fields(layout.shape()), PhantomData)
+    }
+
+    #[inline(always)]
+    unsafe fn load<const V: usize>(&self, places: Places) -> [Self::Value; V] {
+        let mut words = [(0, self.0); V];
+        repeat!(index < V => { words[index].0 = places.at(index) });
+        words
+    }
+
+    #[inline(always)]
+    unsafe fn lend((word, starts): &mut Self::Value) -> D::Pattern {
+        D::unpack(*word, starts)
+    }
+}
+
+/// The place itself.
+#[derive(Clone, Copy)]
+pub struct Offset;
+
+impl Port for Offset {
+    type Value = u64;
+    type Item<'a> = u64;
+    const WIDTH: usize = 0;
+
+    fn new(_: &Layout) -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    unsafe fn load<const V: usize>(&self, places: Places) -> [u64; V] {
+        let mut offsets = [0; V];
+        repeat!(index < V => { offsets[index] = places.at(index) });
+        offsets
+    }
+
+    #[inline(always)]
+    unsafe fn lend(value: &mut u64) -> u64 {
+        *value
+    }
+}

@@ -1,0 +1,85 @@
+//! The error type.
+
+use std::fmt;
+
+/// Everything that can go wrong. `Debug` shows the same text as `Display`.
+#[non_exhaustive]
+pub enum Error {
+    /// An allocation, a launch or a kernel failed.
+    Device(kernel_runtime::Error),
+    /// Two shapes do not go together.
+    #[non_exhaustive]
+    Shape {
+        /// What was asked, such as `broadcast` or `reshape`.
+        action: &'static str,
+        /// The shape that was given.
+        from: Vec<usize>,
+        /// The shape that it had to fit.
+        to: Vec<usize>,
+    },
+    /// An overlap test ran out of the steps that [`Effort::AtMost`](crate::Effort) gave it.
+    TooHard,
+    /// An argument makes no sense, such as a view that would be misaligned.
+    Invalid(String),
+    /// A file could not be read or written.
+    #[non_exhaustive]
+    File {
+        /// The file.
+        path: std::path::PathBuf,
+        /// What went wrong with it.
+        cause: Box<dyn std::error::Error + Send + Sync>,
+    },
+}
+
+impl Error {
+    pub(crate) fn shape(action: &'static str, from: &[usize], to: &[usize]) -> Self {
+        Self::Shape { action, from: from.into(), to: to.into() }
+    }
+}
+
+/// Returns an [`Error::Invalid`] with this text.
+macro_rules! refuse {
+    ($($text:tt)*) => {
+        return Err($crate::Error::Invalid(format!($($text)*)))
+    };
+}
+pub(crate) use refuse;
+
+/// For operators and view methods, which panic as those of `ndarray` do.
+#[track_caller]
+pub(crate) fn or_panic<T>(result: Result<T, Error>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("{error}"),
+    }
+}
+
+impl From<kernel_runtime::Error> for Error {
+    fn from(error: kernel_runtime::Error) -> Self {
+        Self::Device(error)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Device(error) => error.fmt(f),
+            Self::Shape { action, from, to } => {
+                write!(f, "can't {action} shape {from:?} to shape {to:?}")
+            }
+            Self::TooHard => f.write_str(
+                "the overlap test is too hard for its limit; raise it, or use `Effort::Exact`",
+            ),
+            Self::Invalid(text) => f.write_str(text),
+            Self::File { path, cause } => write!(f, "{}: {cause}", path.display()),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,27 @@
+//! A kernel parameter that only tells the runtime which memory a launch reaches.
+//!
+//! The addresses themselves travel in the launch's plan, so one kernel serves any mix of arrays.
+
+use kernel_runtime::{Access, Arg, Param};
+
+pub(crate) struct Lease;
+
+pub(crate) struct Leased<'a>(pub Access<'a>);
+
+// SAFETY: a lease reaches no memory.
+unsafe impl Param for Lease {
+    type Raw = ();
+
+    #[inline(always)]
+    unsafe fn from_raw((): &()) -> &Self {
+        &Self
+    }
+}
+
+// SAFETY: as above. The kernels that take leases are `unsafe`, and their callers cover the plan.
+unsafe impl Arg<Lease> for Leased<'_> {
+    #[inline]
+    fn bind(&self) -> ((), Access<'_>) {
+        ((), self.0)
+    }
+}

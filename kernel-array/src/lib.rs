@@ -1,0 +1,78 @@
+//! Strided n-dimensional arrays on a GPU or the simulator, with the names and the slicing syntax
+//! of [`ndarray`].
+//!
+//! ```
+//! use kernel_array::prelude::*;
+//! use kernel_runtime::Device;
+//!
+//! // A crate with no `#[kernel]` of its own needs this line.
+//! kernel_runtime::compile_kernels!();
+//!
+//! fn main() -> Result<(), kernel_array::Error> {
+//!     let device = Device::simulator();
+//!     let a = Array::from_shape_slice(&device, (2, 3), &[1, 2, 3, 4, 5, 6])?;
+//!     let sums = Zip::from(&a).and(&a.slice(s![.., ..;-1])).map_collect(|a, b| a + b)?;
+//!     assert_eq!(sums.to_vec()?, [4, 4, 4, 10, 10, 10]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Make, slice, reshape, copy and reduce arrays | [`ArrayBase`] |
+//! | Run a closure over several arrays in one kernel | [`Zip`] |
+//! | Take an array in a kernel of your own | [`View`] |
+//! | Write to an array that is also read | [`CellView`] |
+//! | Tell whether arrays overlap | [`shares_memory`] |
+
+#![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
+
+mod array;
+mod bits;
+mod elementwise;
+mod error;
+mod layout;
+mod lease;
+mod number;
+mod overlap;
+mod raw;
+mod reduce;
+pub mod storage;
+mod view;
+mod walk;
+
+pub use array::{
+    Array, Array1, Array2, Array3, ArrayBase, ArrayD, ArrayView, ArrayViewMut, CellView, CowArray,
+};
+pub use bits::Item;
+pub use elementwise::{FixedRank, Operand, Subviews, Zip};
+pub use error::Error;
+pub use layout::MAX_AXES;
+pub use ndarray;
+pub use num_complex::Complex;
+pub use number::{Cast, Number, Real};
+#[doc(hidden)]
+pub use overlap::__shares_memory_on_device;
+pub use overlap::{Effort, may_share_memory, shares_memory};
+pub use reduce::Axes;
+pub use view::View;
+
+/// The names that most programs need.
+pub mod prelude {
+    pub use crate::{
+        Array, Array1, Array2, Array3, ArrayD, ArrayView, ArrayViewMut, Effort, View, Zip,
+    };
+    pub use ndarray::{Axis, Ix0, Ix1, Ix2, Ix3, IxDyn, NewAxis, Order, ShapeBuilder, s};
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/arrays.md")]
+struct Manual;
+
+#[doc(hidden)]
+pub static KNOBS: [std::sync::atomic::AtomicU32; 8] = [const { std::sync::atomic::AtomicU32::new(u32::MAX) }; 8];
+fn knob(which: usize, usual: u32) -> u32 {
+    Some(KNOBS[which].load(std::sync::atomic::Ordering::Relaxed)).filter(|&k| k != u32::MAX).unwrap_or(usual)
+}

@@ -1,0 +1,149 @@
+//! The element types that can be summed, ordered and converted.
+
+use crate::Complex;
+use kernel_runtime::{Pod, bf16, f16};
+
+pub(crate) mod sealed {
+    pub trait Sums: Sized {
+        /// What sums are kept in. Its zero is all zero bytes.
+        type Total: super::Pod + Send;
+
+        fn widen(self) -> Self::Total;
+        fn plus(left: Self::Total, right: Self::Total) -> Self::Total;
+        fn narrow(total: Self::Total) -> Self;
+    }
+
+    pub trait Divides: Sums {
+        fn share(total: Self::Total, count: u64) -> Self;
+    }
+
+    pub trait Bounded {
+        const LEAST: Self;
+        const GREATEST: Self;
+    }
+}
+use sealed::{Bounded, Divides, Sums};
+
+/// An integer, a float or a complex float. Sums of integers wrap, and sums of 16-bit floats are
+/// kept in `f32`.
+pub trait Number: Pod + Send + Sums + Cast<Self::Mean> {
+    /// The type of a mean: `f64` for integers, and otherwise the type itself.
+    type Mean: Pod + Send + Divides;
+}
+
+/// A [`Number`] that is not complex.
+pub trait Real: Number + PartialOrd + Bounded {}
+
+/// Conversion by the rules of `as`, among integers, floats and 16-bit floats.
+///
+/// A `bool` is 0 or 1, and a number is true unless it is zero. A real number becomes a complex one.
+pub trait Cast<U> {
+    /// The converted value.
+    fn cast(self) -> U;
+}
+
+macro_rules! sums {
+    ($type:ty, $total:ty, $mean:ty, $widen:expr, $plus:expr, $narrow:expr) => {
+        impl Number for $type {
+            type Mean = $mean;
+        }
+
+        impl Sums for $type {
+            type Total = $total;
+
+            #[inline(always)]
+            fn widen(self) -> $total {
+                $widen(self)
+            }
+
+            #[inline(always)]
+            fn plus(left: $total, right: $total) -> $total {
+                $plus(left, right)
+            }
+
+            #[inline(always)]
+            fn narrow(total: $total) -> Self {
+                $narrow(total)
+            }
+        }
+    };
+}
+
+macro_rules! real {
+    ($type:ty, $least:ident, $greatest:ident) => {
+        impl Real for $type {}
+
+        impl Bounded for $type {
+            const LEAST: Self = Self::$least;
+            const GREATEST: Self = Self::$greatest;
+        }
+    };
+}
+
+macro_rules! floats {
+    ($($type:ty: $total:ty, $part:ty, $widen:expr, $narrow:expr;)*) => {$(
+        sums!($type, $total, Self, $widen, std::ops::Add::add, $narrow);
+
+        impl Divides for $type {
+            #[inline(always)]
+            fn share(total: $total, count: u64) -> Self {
+                Self::narrow(total / count as $part)
+            }
+        }
+    )*};
+}
+
+floats! {
+    f16: f32, f32, f16::to_f32, f16::from_f32;
+    bf16: f32, f32, bf16::to_f32, bf16::from_f32;
+    f32: f32, f32, Self::from, Self::from;
+    f64: f64, f64, Self::from, Self::from;
+    Complex<f32>: Self, f32, Self::from, Self::from;
+    Complex<f64>: Self, f64, Self::from, Self::from;
+}
+real!(f16, NEG_INFINITY, INFINITY);
+real!(bf16, NEG_INFINITY, INFINITY);
+real!(f32, NEG_INFINITY, INFINITY);
+real!(f64, NEG_INFINITY, INFINITY);
+
+macro_rules! integers {
+    ($($type:ty)*) => {$(
+        sums!($type, Self, f64, Self::from, Self::wrapping_add, Self::from);
+        real!($type, MIN, MAX);
+    )*};
+}
+integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
+
+/// Each of the types `$from` to each of the types `$to`.
+macro_rules! casts {
+    ([$($from:ty),*] => $to:tt, |$value:ident| $body:expr) => {
+        $(casts!($from => $to, |$value| $body);)*
+    };
+    ($from:ty => [$($to:ty),*], |$value:ident| $body:expr) => {$(
+        #[doc(hidden)]
+        impl Cast<$to> for $from {
+            #[inline(always)]
+            #[allow(clippy::unnecessary_cast)]
+            fn cast(self) -> $to {
+                #[allow(dead_code)]
+                type To = $to;
+                let $value = self;
+                $body
+            }
+        }
+    )*};
+}
+
+macro_rules! all_casts {
+    ($($plain:ty),*) => {
+        casts!([$($plain),*] => [$($plain),*], |x| x as To);
+        casts!([f16, bf16] => [$($plain,)* f16, bf16], |x| Cast::<To>::cast(x.to_f32()));
+        casts!([bool] => [$($plain,)* f16, bf16, bool], |x| Cast::<To>::cast(u8::from(x)));
+        casts!([$($plain,)* f16, bf16] => [bool], |x| x != Self::default());
+        casts!([$($plain,)* f16, bf16, bool] => [Complex<f32>, Complex<f64>], |x| To::new(x.cast(), 0.0));
+    };
+}
+all_casts!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64);
+casts!([u8, u16, i8, i16, f32] => [f16, bf16], |x| To::from_f32(x as f32));
+casts!([u32, u64, usize, i32, i64, isize, f64] => [f16, bf16], |x| To::from_f64(x as f64));
+casts!([Complex<f32>, Complex<f64>] => [Complex<f32>, Complex<f64>], |x| To::new(x.re.cast(), x.im.cast()));

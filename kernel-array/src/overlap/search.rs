@@ -1,0 +1,90 @@
+//! Solves an equation on the host, by a search that tries only the values of a term that leave
+//! the rest a target within their reach and divisible as they are.
+
+use super::equation::{Equation, MAX_TERMS, Term};
+use num_integer::{Integer, gcd};
+
+/// One term, and what is known of those after it.
+#[derive(Clone, Copy, Default)]
+struct Level {
+    term: Term,
+    rest_reach: u64,
+    /// The greatest common divisor of this step and the later ones.
+    divisor: u64,
+    /// The values worth trying are this far apart.
+    period: u64,
+    /// The inverse of `step / divisor`, modulo the period.
+    inverse: u64,
+    /// The most values that are worth trying for one target.
+    choices: u64,
+}
+
+impl Level {
+    fn new(term: Term, rest: impl Iterator<Item = Term>) -> Self {
+        let (rest_reach, rest_divisor) =
+            rest.fold((0, 0), |(reach, all), term| (reach + term.reach(), gcd(all, term.step)));
+        let divisor = gcd(term.step, rest_divisor);
+        let period = (rest_divisor / divisor).max(1);
+        let choices = term.most.min(rest_reach / term.step) / period + 1;
+        Self { term, rest_reach, divisor, period, inverse: 0, choices }
+    }
+}
+
+pub(super) struct Search {
+    levels: [Level; MAX_TERMS],
+    len: usize,
+    target: u64,
+}
+
+impl Search {
+    /// Puts first, at each level, the term with the fewest choices.
+    pub fn new(equation: &Equation) -> Self {
+        let (mut levels, len) = ([Level::default(); MAX_TERMS], equation.terms().len());
+        levels.iter_mut().zip(equation.terms()).for_each(|(level, &term)| level.term = term);
+        for depth in 0..len {
+            let level = |at: usize| {
+                let rest = (depth..len).filter(|&other| other != at);
+                (at, Level::new(levels[at].term, rest.map(|other| levels[other].term)))
+            };
+            let best = (depth..len).rev().map(level).min_by_key(|(_, level)| level.choices);
+            let (at, mut best) = best.expect("a term is left");
+            if best.period > 1 {
+                let (step, period) = ((best.term.step / best.divisor) as i64, best.period as i64);
+                best.inverse = step.extended_gcd(&period).x.rem_euclid(period) as u64;
+            }
+            levels[at] = levels[depth];
+            levels[depth] = best;
+        }
+        Self { levels, len, target: equation.target }
+    }
+
+    /// About the most steps that [`run`](Self::run) can take. The last two terms take one each.
+    pub fn worst_case(&self) -> u64 {
+        let free = &self.levels[..self.len.saturating_sub(2)];
+        free.iter().map(|level| level.choices).fold(1, u64::saturating_mul)
+    }
+
+    /// Whether there is a solution, or `None` if `steps` run out first.
+    pub fn run(&self, steps: &mut u64) -> Option<bool> {
+        solve(&self.levels[..self.len], self.target, steps)
+    }
+}
+
+fn solve(levels: &[Level], target: u64, steps: &mut u64) -> Option<bool> {
+    let Some((level, rest)) = levels.split_first() else { return Some(target == 0) };
+    let &Level { term, rest_reach, divisor, period, inverse, .. } = level;
+    if !target.is_multiple_of(divisor) {
+        return Some(false);
+    }
+    let least = target.saturating_sub(rest_reach).div_ceil(term.step);
+    let residue = u128::from(target / divisor % period) * u128::from(inverse) % u128::from(period);
+    let mut value = least + (residue as u64 + period - least % period) % period;
+    while value <= term.most.min(target / term.step) {
+        *steps = steps.checked_sub(1)?;
+        if solve(rest, target - value * term.step, steps)? {
+            return Some(true);
+        }
+        value += period;
+    }
+    Some(false)
+}

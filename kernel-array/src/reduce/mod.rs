@@ -1,0 +1,211 @@
+//! Reductions along any axes. Rank and layout are data, so each costs the build one kernel.
+
+mod kernel;
+mod law;
+mod plan;
+
+use crate::error::refuse;
+use crate::layout::Layout;
+use crate::lease::Leased;
+use crate::raw::Raw;
+use crate::storage::Data;
+use crate::walk::Shared;
+use crate::{Array, ArrayBase, Item, Number, Real, Result};
+use kernel_runtime::{Access, Grid, Pod};
+use law::{ArgExtreme, Custom, Extreme, Law, Mean, Seek, Sum};
+use ndarray::{Axis, Dimension, Ix0, IxDyn, Order, RemoveAxis};
+use plan::{BLOCK_BITS, Plan, Problem};
+use std::marker::PhantomData;
+
+/// The axes that a reduction removes from an array of dimension `D`.
+///
+/// | Axes | The result has |
+/// |---|---|
+/// | `Axis(1)` | One axis fewer |
+/// | `(Axis(0), Axis(2))` | Two fewer |
+/// | A slice or an array of `Axis` | A number known at run time |
+/// | `..` | None |
+pub trait Axes<D>: sealed::Axes {
+    /// The result's dimension.
+    type Rest: Dimension;
+}
+
+mod sealed {
+    pub trait Axes {
+        fn list(self, ndim: usize) -> Vec<super::Axis>;
+    }
+}
+
+macro_rules! axes {
+    ($([$($generics:tt)*] $type:ty => $rest:ty $(where [$($bounds:tt)*])?, |$axes:pat_param, $ndim:pat_param| $list:expr;)*) => {$(
+        impl<D: Dimension, $($generics)*> Axes<D> for $type $(where $($bounds)*)? {
+            type Rest = $rest;
+        }
+
+        impl<$($generics)*> sealed::Axes for $type {
+            fn list(self, $ndim: usize) -> Vec<Axis> {
+                let $axes = self;
+                $list
+            }
+        }
+    )*};
+}
+
+axes! {
+    [] Axis => D::Smaller where [D: RemoveAxis], |axis, _| vec![axis];
+    [] (Axis, Axis) => <D::Smaller as Dimension>::Smaller where [D::Smaller: RemoveAxis], |(a, b), _| vec![a, b];
+    [] &[Axis] => IxDyn, |axes, _| axes.into();
+    [const N: usize] [Axis; N] => IxDyn, |axes, _| axes.into();
+    [] std::ops::RangeFull => Ix0, |_, ndim| (0..ndim).map(Axis).collect();
+}
+
+macro_rules! reductions {
+    ($($(#[$doc:meta])* $whole:ident $along:ident -> $output:ty $(where T: $bound:ident)? = $law:expr;)*) => {$(
+        $(#[$doc])*
+        ///
+        /// It waits for the result.
+        #[track_caller]
+        pub fn $whole(&self) -> Result<$output> $(where T: $bound)? {
+            self.$along(..)?.get(())
+        }
+
+        #[doc = concat!("Queues [`", stringify!($whole), "`](Self::", stringify!($whole), ") along some [`Axes`].")]
+        pub fn $along<A: Axes<D>>(&self, axes: A) -> Result<Array<$output, A::Rest>> $(where T: $bound)? {
+            self.reduced(axes, $law)
+        }
+    )*};
+}
+
+impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
+    reductions! {
+        /// The sum, or zero if there are no elements. Floats give the same bits on every run with
+        /// one layout on one device.
+        sum sum_axis -> T where T: Number = Sum(PhantomData);
+        /// The mean. It is an error if there are no elements.
+        mean mean_axis -> T::Mean where T: Number = Mean(PhantomData);
+        /// The least element, or NaN if there is one. It is an error if there are no elements.
+        min min_axis -> T where T: Real = Extreme::<T, false>(PhantomData);
+        /// The greatest element, or NaN if there is one. It is an error if there are no elements.
+        max max_axis -> T where T: Real = Extreme::<T, true>(PhantomData);
+        /// Where the first [`min`](Self::min) is, counting in C order over the reduced axes.
+        argmin argmin_axis -> usize where T: Real = ArgExtreme::<T, false>(PhantomData);
+        /// Where the first [`max`](Self::max) is, counting in C order over the reduced axes.
+        argmax argmax_axis -> usize where T: Real = ArgExtreme::<T, true>(PhantomData);
+    }
+
+    /// Queues a reduction of your own along some [`Axes`], over what `map` makes of each element.
+    ///
+    /// `combine` must be associative and commutative, and `identity` must change nothing under it.
+    /// A `U` has at most 192 bytes.
+    pub fn map_reduce_axis<U: Pod + Send, A: Axes<D>>(
+        &self,
+        axes: A,
+        identity: U,
+        map: impl Fn(T) -> U + Copy + Send + 'static,
+        combine: impl Fn(U, U) -> U + Copy + Send + 'static,
+    ) -> Result<Array<U, A::Rest>> {
+        self.reduced(axes, Custom { identity, map, combine, input: PhantomData })
+    }
+
+    /// Like [`map_reduce_axis`](Self::map_reduce_axis), over the elements themselves.
+    pub fn reduce_axis<A: Axes<D>>(
+        &self,
+        axes: A,
+        identity: T,
+        combine: impl Fn(T, T) -> T + Copy + Send + 'static,
+    ) -> Result<Array<T, A::Rest>>
+    where
+        T: Pod + Send,
+    {
+        self.map_reduce_axis(axes, identity, std::convert::identity, combine)
+    }
+
+    fn reduced<L: Law<Input = T>, A: Axes<D>>(
+        &self,
+        axes: A,
+        law: L,
+    ) -> Result<Array<L::Output, A::Rest>> {
+        let (from, axes) = (self.raw(), axes.list(self.ndim()));
+        let (kept, reduced) = divide(&from.layout, &axes, L::NEEDS_ELEMENTS)?;
+        let layout = Layout::ordered(kept.shape(), Order::C, size_of::<L::Output>())?;
+        let mut result = Array::blank(self.stream(), layout)?;
+        if !layout.is_empty() {
+            let to = result.raw_mut();
+            // SAFETY: the problem is that of these two arrays, which have the law's types.
+            unsafe { queue(law, problem(&from, &to, &kept, &reduced, L::COUNTS)?, &from, &to)? };
+        }
+        Ok(result)
+    }
+}
+
+impl<D: Dimension, S: Data> ArrayBase<bool, D, S> {
+    reductions! {
+        /// Whether some element is true.
+        any any_axis -> bool = Seek(true);
+        /// Whether no element is false.
+        all all_axis -> bool = Seek(false);
+    }
+}
+
+/// The axes that stay, and those that go.
+fn divide(layout: &Layout, axes: &[Axis], needs: Option<&str>) -> Result<(Layout, Layout)> {
+    for (at, axis) in axes.iter().enumerate() {
+        let (len, shape) = (layout.len_of(axis.0)?, layout.shape());
+        if axes[..at].contains(axis) {
+            refuse!("axis {} of shape {shape:?} is named twice", axis.0);
+        }
+        if let (0, Some(name)) = (len, needs) {
+            refuse!("there is no {name} along axis {} of shape {shape:?}, which is empty", axis.0);
+        }
+    }
+    let part = |goes| (0..layout.ndim()).filter(move |&axis| axes.contains(&Axis(axis)) == goes);
+    Ok((layout.select(part(false)), layout.select(part(true))))
+}
+
+fn problem(
+    from: &Raw<'_>,
+    to: &Raw<'_>,
+    kept: &Layout,
+    reduced: &Layout,
+    counts: bool,
+) -> Result<Problem> {
+    let pair = |first: &Layout, second: &Layout, used: bool| {
+        let strides = |axis| [first.byte_stride(axis), isize::from(used) * second.byte_stride(axis)];
+        let lengths = first.shape().iter().enumerate();
+        lengths
+            .map(|(axis, &len)| Shared { len: len as u64, strides: strides(axis).map(|s| s as i64) })
+            .collect()
+    };
+    Ok(Problem {
+        kept: pair(kept, &to.layout, true),
+        reduced: pair(reduced, &Layout::ordered(reduced.shape(), Order::C, 1)?, counts),
+        from: from.address(),
+        to: to.address(),
+        size: from.layout.size,
+    })
+}
+
+/// # Safety
+///
+/// The problem lies within the arrays, which hold the law's input and output.
+unsafe fn queue<L: Law>(law: L, problem: Problem, from: &Raw<'_>, to: &Raw<'_>) -> Result<()> {
+    let (stream, info) = (from.loan.stream, from.loan.stream.info());
+    let threads = u64::from(info.multiprocessors * info.max_threads_per_multiprocessor);
+    let mut partials = None;
+    let (first, second) = Plan::stages(problem, threads, size_of::<L::Term>(), |len| {
+        let terms = stream.uninit::<L::Term>(len);
+        terms.map(|terms| partials.insert(terms).access().as_device_ptr::<u8>().address())
+    })?;
+    let launch = |plan: Plan, input: Access<'_>, output: Access<'_>| {
+        let (grid, leases) = (Grid::new(plan.blocks(), 1 << BLOCK_BITS), [input, output].map(Leased));
+        // SAFETY: the caller's promise, and each stage gets the memory that its plan names.
+        Ok(stream.launch(grid, unsafe { kernel::reduce_axes(law, plan, &leases[0], &leases[1]) })?)
+    };
+    match second.zip(partials) {
+        None => launch(first, from.access(), to.access()),
+        Some((second, mut partials)) => {
+            launch(first, from.access(), partials.access_mut())?;
+            launch(second, partials.access(), to.access())
+        }
+    }
+}

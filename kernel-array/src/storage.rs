@@ -1,0 +1,167 @@
+//! The ways in which an [`ArrayBase`](crate::ArrayBase) holds its memory.
+//!
+//! Name these traits to write a function that takes any array or view, as in
+//! `fn norm(a: &ArrayBase<f32, Ix2, impl Data>)`.
+
+use kernel_runtime::{Access, Buffer, Stream};
+use sealed::{Reborrow, Lend, LendMut, Loan};
+
+pub(crate) mod sealed {
+    use super::*;
+
+    /// All of an array's memory, and the stream that its work goes to.
+    #[derive(Clone, Copy)]
+    pub struct Loan<'a> {
+        pub(crate) stream: &'a Stream,
+        pub(crate) memory: Access<'a>,
+    }
+
+    pub trait Lend {
+        /// The memory, only to read.
+        fn lend(&self) -> Loan<'_>;
+    }
+
+    pub trait LendMut {
+        fn lend_mut(&mut self) -> Loan<'_>;
+    }
+
+    pub trait Reborrow {
+        type On<'s>: Borrowed
+        where
+            Self: 's;
+
+        fn on<'s>(self, stream: &'s Stream) -> Self::On<'s>
+        where
+            Self: 's;
+
+        /// The caller gives the two holders different elements.
+        fn split(self) -> (Self, Self)
+        where
+            Self: Sized;
+    }
+}
+
+/// Memory that an array can read.
+pub trait Data: Lend {
+    /// What a view of it holds: a [`Ref`], except that a view of a [`Cell`] is a `Cell`. A view of
+    /// either lasts as long as the memory that they borrow.
+    type Shared<'b>: Borrowed + Copy
+    where
+        Self: 'b;
+
+    #[doc(hidden)]
+    fn share(&self) -> Self::Shared<'_>;
+}
+
+/// Memory that an array can write.
+pub trait DataMut: Data + LendMut {}
+
+/// Memory that no other array writes meanwhile: all but a [`Cell`].
+pub trait Unaliased: Data {}
+
+/// Memory that a view borrows.
+pub trait Borrowed: Data + Reborrow {}
+
+/// A buffer that the array owns.
+pub struct Owned<T> {
+    pub(crate) stream: Stream,
+    pub(crate) buffer: Buffer<T>,
+}
+
+/// A shared borrow, to read.
+#[derive(Clone, Copy)]
+pub struct Ref<'a>(pub(crate) Loan<'a>);
+
+/// An exclusive borrow of the view's elements.
+pub struct Mut<'a>(pub(crate) Loan<'a>);
+
+/// A shared borrow, to read and write.
+#[derive(Clone, Copy)]
+pub struct Cell<'a>(pub(crate) Loan<'a>);
+
+/// A shared borrow, or a copy where no view would do.
+pub struct Cow<'a, T>(pub(crate) Result<Ref<'a>, Owned<T>>);
+
+impl<T> Lend for Owned<T> {
+    fn lend(&self) -> Loan<'_> {
+        Loan { stream: &self.stream, memory: self.buffer.access() }
+    }
+}
+
+impl<T> LendMut for Owned<T> {
+    fn lend_mut(&mut self) -> Loan<'_> {
+        Loan { stream: &self.stream, memory: self.buffer.access_mut() }
+    }
+}
+
+impl<T> Lend for Cow<'_, T> {
+    fn lend(&self) -> Loan<'_> {
+        self.0.as_ref().map_or_else(Owned::lend, Ref::lend)
+    }
+}
+
+macro_rules! borrowed {
+    ($($name:ident)*) => {$(
+        impl Lend for $name<'_> {
+            fn lend(&self) -> Loan<'_> {
+                Loan { memory: self.0.memory.read_only(), ..self.0 }
+            }
+        }
+
+        impl Reborrow for $name<'_> {
+            type On<'s> = $name<'s> where Self: 's;
+
+            fn on<'s>(self, stream: &'s Stream) -> $name<'s> where Self: 's {
+                $name(Loan { stream, memory: self.0.memory })
+            }
+
+            fn split(self) -> (Self, Self) {
+                (Self(self.0), self)
+            }
+        }
+
+        impl Borrowed for $name<'_> {}
+    )*};
+}
+borrowed!(Ref Mut Cell);
+
+macro_rules! data {
+    ($([$($generics:tt)*] $type:ty => $shared:ty, |$this:ident| $share:expr;)*) => {$(
+        impl<$($generics)*> Data for $type {
+            type Shared<'b> = $shared where Self: 'b;
+
+            fn share(&self) -> Self::Shared<'_> {
+                let $this = self;
+                $share
+            }
+        }
+    )*};
+}
+data! {
+    [T] Owned<T> => Ref<'b>, |owned| Ref(owned.lend());
+    [T] Cow<'_, T> => Ref<'b>, |cow| Ref(cow.lend());
+    [] Mut<'_> => Ref<'b>, |view| Ref(view.lend());
+    ['a] Ref<'a> => Ref<'a>, |view| *view;
+    ['a] Cell<'a> => Cell<'a>, |view| *view;
+}
+
+impl LendMut for Mut<'_> {
+    fn lend_mut(&mut self) -> Loan<'_> {
+        self.0
+    }
+}
+
+impl LendMut for Cell<'_> {
+    fn lend_mut(&mut self) -> Loan<'_> {
+        self.0
+    }
+}
+
+impl<T> DataMut for Owned<T> {}
+impl DataMut for Mut<'_> {}
+impl DataMut for Cell<'_> {}
+
+impl<T> Unaliased for Owned<T> {}
+impl<T> Unaliased for Cow<'_, T> {}
+impl Unaliased for Ref<'_> {}
+impl Unaliased for Mut<'_> {}

@@ -1,0 +1,178 @@
+//! Arrays as a kernel sees them.
+
+use crate::ArrayBase;
+use crate::bits::place;
+use crate::layout::Layout;
+use crate::raw::Raw;
+use crate::storage::{DataMut, Unaliased};
+use crate::walk::repeat;
+use kernel_runtime::{Access, Arg, ArgMut, Element, Param, Pod, Slot};
+use ndarray::Dim;
+use std::marker::PhantomData;
+use std::ops::Index;
+
+/// An array of `N` axes, inside a kernel.
+///
+/// | The kernel takes | The host passes | An element is |
+/// |---|---|---|
+/// | `&View<T, N>` | `&array` | `a[[i, j]]` |
+/// | `&View<Slot<T>, N>` | `&mut array` | `a[[i, j]].get()`, `.set(..)` and the atomics |
+///
+/// An index that is out of bounds panics, with the axis, the index and the shape.
+///
+/// A kernel can't take a [`CellView`](crate::CellView) as plain elements, which it might also write:
+///
+/// ```compile_fail,E0277
+/// # use kernel_array::prelude::*;
+/// fn pass(_: &impl kernel_runtime::Arg<View<f32, 1>>) {}
+/// fn cells(a: &mut Array1<f32>) {
+///     pass(&a.cell_view());
+/// }
+/// ```
+#[derive(Debug)]
+#[repr(transparent)]
+pub struct View<E, const N: usize> {
+    raw: RawView<N>,
+    elements: PhantomData<*const E>,
+}
+
+/// What is sent to the device for a [`View`].
+#[derive(Clone, Copy, Debug)]
+pub struct RawView<const N: usize> {
+    pub(crate) address: u64,
+    shape: [usize; N],
+    /// In bytes.
+    strides: [isize; N],
+}
+
+impl<const N: usize> RawView<N> {
+    /// The last `N` axes of `layout`.
+    pub(crate) fn new(address: u64, layout: &Layout) -> Self {
+        let first = layout.ndim() - N;
+        Self {
+            address,
+            shape: std::array::from_fn(|axis| layout.shape()[first + axis]),
+            strides: std::array::from_fn(|axis| layout.byte_stride(first + axis)),
+        }
+    }
+
+    fn bind(raw: Raw<'_>) -> (Self, Access<'_>) {
+        (Self::new(raw.address(), &raw.layout), raw.access())
+    }
+}
+
+impl<E, const N: usize> View<E, N> {
+    /// The length of each axis.
+    #[inline(always)]
+    pub fn shape(&self) -> [usize; N] {
+        self.raw.shape
+    }
+
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        let mut len = 1_usize;
+        repeat!(axis < N => { len = len.wrapping_mul(self.raw.shape[axis]) });
+        len
+    }
+
+    /// Whether there are no elements.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The element at `index`, or `None` if that is out of bounds.
+    #[inline(always)]
+    pub fn get(&self, index: [usize; N]) -> Option<&E> {
+        let mut inside = true;
+        repeat!(axis < N => { inside &= index[axis] < self.raw.shape[axis] });
+        // SAFETY: each index is below its axis's length.
+        if inside { Some(unsafe { self.uget(index) }) } else { None }
+    }
+
+    /// The element at `index`, without a check.
+    ///
+    /// # Safety
+    ///
+    /// Each index is below its axis's length.
+    #[inline(always)]
+    pub unsafe fn uget(&self, index: [usize; N]) -> &E {
+        let mut address = self.raw.address;
+        repeat!(axis < N => {
+            let bytes = index[axis].wrapping_mul(self.raw.strides[axis] as usize);
+            address = address.wrapping_add(bytes as u64);
+        });
+        // SAFETY: the element is the array's, and the launch holds all of those.
+        unsafe { place(address) }
+    }
+}
+
+impl<E> View<E, 1> {
+    /// The elements in order.
+    #[inline(always)]
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &E> + ExactSizeIterator + Clone {
+        // SAFETY: each index is below the length.
+        (0..self.len()).map(|index| unsafe { self.uget([index]) })
+    }
+}
+
+impl<E, const N: usize> Index<[usize; N]> for View<E, N> {
+    type Output = E;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: [usize; N]) -> &E {
+        if let Some(element) = self.get(index) {
+            return element;
+        }
+        let (shape, mut axis, mut bad) = (self.shape(), 0, 0);
+        let mut found = false;
+        repeat!(at < N => {
+            if !found && index[at] >= shape[at] {
+                (axis, bad, found) = (at, index[at], true);
+            }
+        });
+        panic!("index {bad} is out of bounds for axis {axis} of shape {shape:?}")
+    }
+}
+
+impl<E> Index<usize> for View<E, 1> {
+    type Output = E;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, index: usize) -> &E {
+        &self[[index]]
+    }
+}
+
+// SAFETY: a view lends only shared references, and the arguments below give it either elements
+// that nothing writes or slots.
+unsafe impl<E, const N: usize> Param for View<E, N> {
+    type Raw = RawView<N>;
+
+    #[inline(always)]
+    unsafe fn from_raw(raw: &RawView<N>) -> &Self {
+        // SAFETY: the type is a transparent wrapper.
+        unsafe { std::mem::transmute(raw) }
+    }
+}
+
+// SAFETY: the access spans the elements, and no other array can write them.
+unsafe impl<T: Element, S: Unaliased, const N: usize> Arg<View<T, N>>
+    for ArrayBase<T, Dim<[usize; N]>, S>
+{
+    fn bind(&self) -> (RawView<N>, Access<'_>) {
+        RawView::bind(self.raw())
+    }
+}
+
+// SAFETY: the access spans the elements, for writing. Other views of them can only be slots too.
+unsafe impl<T: Pod, S: DataMut, const N: usize> ArgMut<View<Slot<T>, N>>
+    for ArrayBase<T, Dim<[usize; N]>, S>
+{
+    fn bind_mut(&mut self) -> (RawView<N>, Access<'_>) {
+        RawView::bind(self.raw_mut())
+    }
+}

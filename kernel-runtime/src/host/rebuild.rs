@@ -1,0 +1,47 @@
+//! From an [`Access`] back to a buffer, for containers that other crates build on buffers.
+
+use super::allocation::{Access, Mode};
+use super::storage::{Mut, Owned, Ref, Storage};
+use super::{Buffer, Slice, SliceMut};
+
+impl<'a> Access<'a> {
+    /// The same bytes, only to read.
+    #[inline]
+    #[must_use]
+    pub fn read_only(self) -> Self {
+        self.to(Mode::Read)
+    }
+
+    /// The bytes as elements to read.
+    ///
+    /// # Safety
+    ///
+    /// They are a whole number of aligned and valid `T`s, which have a size. No launch that takes
+    /// the result also writes them.
+    pub unsafe fn as_slice<T>(self) -> Slice<'a, T> {
+        self.held_as(Ref(self.allocation))
+    }
+
+    /// The bytes as elements to read and write.
+    ///
+    /// # Safety
+    ///
+    /// As for [`as_slice`](Self::as_slice). This access may write, and nothing else reaches the
+    /// bytes while the result is in use.
+    pub unsafe fn as_slice_mut<T>(self) -> SliceMut<'a, T> {
+        self.held_as(Mut(self.allocation))
+    }
+
+    /// The bytes as a buffer that keeps their allocation alive.
+    ///
+    /// # Safety
+    ///
+    /// As for [`as_slice_mut`](Self::as_slice_mut), and the allocation is not a host buffer's.
+    pub unsafe fn to_buffer<T>(self) -> Buffer<T> {
+        self.held_as(Owned(self.allocation.clone()))
+    }
+
+    fn held_as<T, S: Storage>(self, storage: S) -> Buffer<T, S> {
+        Buffer::from_parts(storage, self.start, self.len() / size_of::<T>())
+    }
+}
