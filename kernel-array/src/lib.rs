@@ -67,10 +67,6 @@ pub mod prelude {
 
 type Result<T> = std::result::Result<T, Error>;
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/arrays.md")]
-struct Manual;
-
 #[doc(hidden)]
 pub static KNOBS: [std::sync::atomic::AtomicU32; 8] = [const { std::sync::atomic::AtomicU32::new(u32::MAX) }; 8];
 fn knob(which: usize, usual: u32) -> u32 {

@@ -1,6 +1,8 @@
 //! The array type.
 
 mod create;
+#[cfg(feature = "dlpack")]
+mod dlpack;
 mod format;
 #[cfg(feature = "npy")]
 mod npy;

@@ -19,7 +19,7 @@ use std::sync::Arc;
 /// [`HostBuffer`](crate::HostBuffer).
 #[derive(Clone, Copy)]
 pub struct Buffer<T, S = Owned> {
-    storage: S,
+    pub(super) storage: S,
     /// In bytes, from the start of the allocation.
     offset: usize,
     len: usize,

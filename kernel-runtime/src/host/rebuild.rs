@@ -1,8 +1,29 @@
 //! From an [`Access`] back to a buffer, for containers that other crates build on buffers.
 
-use super::allocation::{Access, Mode};
+use super::allocation::{Access, Allocation, Mode};
 use super::storage::{Mut, Owned, Ref, Storage};
 use super::{Buffer, Slice, SliceMut};
+use std::sync::Arc;
+
+/// Like [`Buffer::access`], for as long as the slice's own borrow lasts.
+impl<'a, T> From<Slice<'a, T>> for Access<'a> {
+    fn from(slice: Slice<'a, T>) -> Self {
+        outliving(slice.storage.0, slice.access())
+    }
+}
+
+/// Like [`Buffer::access_mut`], for as long as the slice's own borrow lasts.
+impl<'a, T> From<SliceMut<'a, T>> for Access<'a> {
+    fn from(slice: SliceMut<'a, T>) -> Self {
+        outliving(slice.storage.0, slice.access()).to(Mode::Update)
+    }
+}
+
+/// The bytes of `access`, under a longer borrow of its allocation.
+fn outliving<'a>(allocation: &'a Arc<Allocation>, access: Access<'_>) -> Access<'a> {
+    let Access { start, end, element, mode, .. } = access;
+    Access { allocation, start, end, element, mode, guest: None }
+}
 
 impl<'a> Access<'a> {
     /// The same bytes, only to read.
@@ -16,8 +37,8 @@ impl<'a> Access<'a> {
     ///
     /// # Safety
     ///
-    /// They are a whole number of aligned and valid `T`s, which have a size. No launch that takes
-    /// the result also writes them.
+    /// They came from a buffer, and are a whole number of aligned and valid `T`s, which have a
+    /// size. No launch that takes the result also writes them.
     pub unsafe fn as_slice<T>(self) -> Slice<'a, T> {
         self.held_as(Ref(self.allocation))
     }

@@ -1,0 +1,13 @@
+//! `kernel-array` against `ndarray` and brute force.
+//!
+//! Each closure and each pair of a type and a reduction is one more kernel to build, so the tests
+//! share a few.
+
+mod cases;
+mod elementwise;
+mod exchange;
+mod field;
+mod kernels;
+mod overlap;
+mod reduce;
+mod views;
