@@ -1,6 +1,7 @@
 //! Arrays without their types, so that the host's planning is compiled once.
 
-use crate::Result;
+use crate::bits::{Bits, takes_any_bits};
+use crate::{Item, Result};
 use crate::layout::Layout;
 use crate::storage::sealed::Loan;
 use kernel_runtime::{Access, Buffer, Stream};
@@ -43,6 +44,18 @@ impl<'a> Raw<'a> {
     }
 }
 
+/// [`allocate`] for some type.
+pub(crate) type Allocate = fn(&Stream, usize) -> Result<Buffer<u8>>;
+
+/// The bytes of `len` aligned and valid elements. Unless any bytes make one they start as zeros,
+/// since a failure on the stream skips the kernel that would fill them.
+pub(crate) fn allocate<T: Item>(stream: &Stream, len: usize) -> Result<Buffer<u8>> {
+    let mut elements: Buffer<Bits<T>> =
+        if takes_any_bits::<T>() { stream.uninit(len)? } else { stream.zeros(len)? };
+    // SAFETY: any memory holds bytes, and its only other owner ends here.
+    Ok(unsafe { elements.access_mut().to_buffer() })
+}
+
 /// An owned array without its types.
 pub(crate) struct Scratch {
     pub bytes: Buffer<u8>,
@@ -50,11 +63,9 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    /// Memory for `layout`. Unless `any_bits` are valid it starts as zeros, since a failure on the
-    /// stream skips the kernel that would fill it.
-    pub fn new(stream: &Stream, layout: Layout, any_bits: bool) -> Result<Self> {
-        let len = layout.span().end;
-        Ok(Self { bytes: if any_bits { stream.uninit(len)? } else { stream.zeros(len)? }, layout })
+    /// Memory for `layout`, which has no gaps.
+    pub fn new(stream: &Stream, layout: Layout, allocate: Allocate) -> Result<Self> {
+        Ok(Self { bytes: allocate(stream, layout.len())?, layout })
     }
 
     pub fn raw<'a>(&'a self, stream: &'a Stream) -> Raw<'a> {

@@ -57,6 +57,7 @@ impl<const N: usize> RawView<N> {
     }
 
     fn bind(raw: Raw<'_>) -> (Self, Access<'_>) {
+        assert_eq!(raw.layout.ndim(), N, "an array has the axes that its type says");
         (Self::new(raw.address(), &raw.layout), raw.access())
     }
 }

@@ -114,9 +114,9 @@ on_both! {
         graph.map(drop)?;
     }
 
-    /// The case in NumPy's documentation. The simulator takes fewer rows of it.
+    /// The case in NumPy's documentation.
     fn a_hard_case_is_decided_or_given_up(device) {
-        let (memory, len) = (device.uninit::<i8>(192_163_377)?, if is_gpu(device) { 1049 } else { 1049 });
+        let (memory, len) = (device.uninit::<i8>(192_163_377)?, 1049);
         let a = ArrayView::from_shape(device, (len, len, len).strides((36674, 61119, 85569)), &memory)?;
         let starts = [64_023_025, 500 * 36674 + 301 * 61119 + 7 * 85569 - 1000 * 12223 - 99 * 12224];
         for (start, shares) in starts.into_iter().zip([false, true]) {

@@ -1,17 +1,15 @@
 //! Making arrays, and views of buffers.
 
 use super::{Array, ArrayBase, ArrayView, ArrayViewMut};
-use crate::bits::takes_any_bits;
 use crate::error::refuse;
 use crate::layout::Layout;
-use crate::raw::{Raw, Scratch};
+use crate::raw::allocate;
 use crate::storage::sealed::Loan;
 use crate::storage::{Data, Mut, Owned, Ref};
 use crate::{Effort, Error, Item, Result, overlap};
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Stream};
 use ndarray::{Dimension, ShapeBuilder, StrideShape};
-use std::any::type_name;
 
 impl<T: Item, D: Dimension> Array<T, D> {
     /// An array of zeros. The shape is as in `(2, 3)`, or `(2, 3).f()` for Fortran order.
@@ -55,12 +53,11 @@ impl<T: Item, D> Array<T, D> {
         Self::new(Owned { stream: stream.clone(), buffer }, layout)
     }
 
-    /// An array for a kernel to fill. Its elements are valid even if that kernel fails.
+    /// An array without gaps, for a kernel to fill. Its elements are valid even if that kernel fails.
     pub(crate) fn blank(stream: &Stream, layout: Layout) -> Result<Self> {
-        let mut scratch = Scratch::new(stream, layout, takes_any_bits::<T>())?;
-        check_alignment::<T>(&scratch.raw(stream))?;
+        let mut bytes = allocate::<T>(stream, layout.len())?;
         // SAFETY: the elements are aligned and valid, and their only other owner ends here.
-        let buffer = unsafe { scratch.bytes.access_mut().to_buffer() };
+        let buffer = unsafe { bytes.access_mut().to_buffer() };
         Ok(Self::owning(stream, buffer, layout))
     }
 
@@ -124,13 +121,4 @@ fn within(layout: Layout, len: usize) -> Result<Layout> {
         );
     }
     Ok(layout)
-}
-
-pub(super) fn check_alignment<T>(raw: &Raw<'_>) -> Result<()> {
-    let (name, align) = (type_name::<T>(), align_of::<T>() as u64);
-    let past = raw.address() % align;
-    if past != 0 && !raw.layout.is_empty() {
-        refuse!("a view of `{name}` is misaligned: it starts {past} bytes past a multiple of {align}");
-    }
-    Ok(())
 }

@@ -2,9 +2,9 @@
 
 use super::{Array, ArrayBase};
 use crate::{Item, Result};
-use crate::bits::takes_any_bits;
 use crate::elementwise::copy;
 use crate::layout::Layout;
+use crate::raw::allocate;
 use crate::storage::Data;
 use ndarray::{Dimension, Order, Slice};
 use std::fmt;
@@ -48,7 +48,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
                 to.layout = to.layout.slice_axis(axis, ends[corner >> bit & 1])?;
                 from.layout = from.layout.slice_axis(axis, ends[corner >> bit & 1])?;
             }
-            copy::assign(&to, &from, takes_any_bits::<T>())?;
+            copy::assign(&to, &from, allocate::<T>)?;
         }
         joined.to_vec()
     }

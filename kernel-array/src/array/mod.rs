@@ -178,12 +178,20 @@ impl<T, D, S: Data> ArrayBase<T, D, S> {
     }
 
     /// The elements as a buffer, if they are in the [standard layout](Self::is_standard_layout).
+    ///
+    /// A buffer is aligned even if it is empty. So an empty view has none if it was reinterpreted
+    /// from memory whose start is misaligned for `T`.
     pub fn as_slice(&self) -> Option<Slice<'_, T>>
     where
         S: Unaliased,
     {
         // SAFETY: the span holds only this array's elements, which nothing else writes.
-        self.is_standard_layout().then(|| unsafe { self.raw().access().as_slice() })
+        self.is_slice().then(|| unsafe { self.raw().access().as_slice() })
+    }
+
+    fn is_slice(&self) -> bool {
+        let start = self.raw().access().as_device_ptr::<T>().address();
+        self.is_standard_layout() && start.is_multiple_of(align_of::<T>() as u64)
     }
 
     /// Like [`as_slice`](Self::as_slice), to write.
@@ -192,7 +200,7 @@ impl<T, D, S: Data> ArrayBase<T, D, S> {
         S: DataMut + Unaliased,
     {
         // SAFETY: the span holds only this array's elements, which are borrowed exclusively.
-        self.is_standard_layout().then(|| unsafe { self.raw_mut().access().as_slice_mut() })
+        self.is_slice().then(|| unsafe { self.raw_mut().access().as_slice_mut() })
     }
 }
 

@@ -1,10 +1,12 @@
 //! The same bytes as other elements.
 
 use super::ArrayBase;
-use super::create::check_alignment;
+use crate::error::refuse;
+use crate::raw::Raw;
 use crate::storage::{Borrowed, Data};
 use crate::{Complex, Result};
 use kernel_runtime::Pod;
+use std::any::type_name;
 
 impl<T: Pod, D, S: Borrowed> ArrayBase<T, D, S> {
     /// A view's bytes as elements of `U`: NumPy's `view(dtype)`. Any bytes must be valid for both:
@@ -18,7 +20,7 @@ impl<T: Pod, D, S: Borrowed> ArrayBase<T, D, S> {
     /// If the sizes differ, the last axis must be contiguous, and grows or shrinks. It is an error
     /// if the start is not aligned for `U`, or a stride is not a whole number of them.
     pub fn reinterpret<U: Pod>(self) -> Result<ArrayBase<U, D, S>> {
-        let layout = self.layout.reinterpret(std::any::type_name::<U>(), size_of::<U>())?;
+        let layout = self.layout.reinterpret(type_name::<U>(), size_of::<U>())?;
         check_alignment::<U>(&self.raw().with(layout))?;
         Ok(ArrayBase::new(self.storage, layout))
     }
@@ -46,4 +48,13 @@ impl<T, D, S: Data> ArrayBase<Complex<T>, D, S> {
             im: ArrayBase::new(im, self.layout.half(1)),
         }
     }
+}
+
+fn check_alignment<T>(raw: &Raw<'_>) -> Result<()> {
+    let (name, align) = (type_name::<T>(), align_of::<T>() as u64);
+    let past = raw.address() % align;
+    if past != 0 && !raw.layout.is_empty() {
+        refuse!("a view of `{name}` is misaligned: it starts {past} bytes past a multiple of {align}");
+    }
+    Ok(())
 }

@@ -2,11 +2,10 @@
 
 use super::{Array, ArrayBase};
 use crate::{Item, Result};
-use crate::bits::takes_any_bits;
 use crate::elementwise::copy;
 use crate::error::refuse;
 use crate::layout::{Layout, dimension};
-use crate::raw::Raw;
+use crate::raw::{Raw, allocate};
 use crate::storage::{Data, DataMut};
 use kernel_runtime::Stream;
 use ndarray::{Dimension, IntoDimension, Order, ShapeBuilder};
@@ -88,7 +87,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     where
         S: DataMut,
     {
-        copy::assign(&self.raw_mut(), &from.raw(), takes_any_bits::<T>())
+        copy::assign(&self.raw_mut(), &from.raw(), allocate::<T>)
     }
 
     /// Sets each element to `value`.
@@ -98,12 +97,16 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     {
         let to = self.raw_mut();
         let stream = to.loan.stream;
+        if to.layout.is_empty() {
+            return Ok(());
+        }
         if to.layout.is_dense() {
             // SAFETY: the span holds only this array's elements, and only this fill uses the slice.
             return Ok(stream.fill(&mut unsafe { to.access().as_slice_mut() }, value)?);
         }
         let one = stream.filled(1, value)?;
-        copy::assign(&to, &Raw::new(stream, one.access(), Layout::new(&[], &[], size_of::<T>())?), takes_any_bits::<T>())
+        let from = Raw::new(stream, one.access(), Layout::new(&[], &[], size_of::<T>())?);
+        copy::assign(&to, &from, allocate::<T>)
     }
 }
 
@@ -112,6 +115,11 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
 fn download<T: Item>(raw: &Raw<'_>) -> Result<Vec<T>> {
     if raw.loan.stream.is_recording() {
         refuse!("can't bring elements to the host while recording a graph");
+    }
+    if raw.layout.is_empty() {
+        // There is nothing to fetch, but the caller relies on the wait.
+        raw.loan.stream.synchronize()?;
+        return Ok(Vec::new());
     }
     // SAFETY: the span holds only the array's elements, and no launch takes the slice.
     Ok(unsafe { raw.access().as_slice::<T>() }.to_vec()?)

@@ -5,15 +5,15 @@ use super::port::{Port, Read, Write};
 use super::prepare::{Member, Prepared, Role, prepare};
 use super::zip::Each;
 use crate::layout::Layout;
-use crate::raw::{Raw, Scratch};
+use crate::raw::{Allocate, Raw, Scratch};
 use crate::walk::Shared;
 use crate::{Item, Result};
 use kernel_runtime::{Stream, Vector4};
 
 /// Sets `to` from `from`, which has the same element type and is broadcast.
-pub(crate) fn assign(to: &Raw<'_>, from: &Raw<'_>, any_bits: bool) -> Result<()> {
+pub(crate) fn assign(to: &Raw<'_>, from: &Raw<'_>, allocate: Allocate) -> Result<()> {
     from.layout.broadcast(to.layout.shape())?;
-    let from = Member { any_bits, ..Member::plain(*from, Role::Input) };
+    let from = Member { raw: *from, role: Role::Input, core: 0, allocate };
     prepare([from, Member::plain(*to, Role::Output)], &|mut prepared| {
         let space = &mut prepared.space;
         let size = space.sizes[0] as u64;
@@ -37,10 +37,10 @@ fn words<W: Item>(Prepared { stream, space, layouts, memory }: Prepared<'_, 2>) 
 }
 
 /// A copy that holds each repeated element once, and so broadcasts to the shape of `from`.
-pub(super) fn snapshot(stream: &Stream, from: &Raw<'_>, any_bits: bool) -> Result<Scratch> {
+pub(super) fn snapshot(stream: &Stream, from: &Raw<'_>, allocate: Allocate) -> Result<Scratch> {
     let from = from.with(from.layout.without_repeats());
     let layout = Layout::packed(from.layout.shape(), from.layout.by_stride(), from.layout.size)?;
-    let mut copy = Scratch::new(stream, layout, any_bits)?;
-    assign(&copy.raw_mut(stream), &from, any_bits)?;
+    let mut copy = Scratch::new(stream, layout, allocate)?;
+    assign(&copy.raw_mut(stream), &from, allocate)?;
     Ok(copy)
 }

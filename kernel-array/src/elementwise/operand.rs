@@ -2,9 +2,8 @@
 
 use super::port::{Port, Read, Sub, Write};
 use super::prepare::{Member, Role};
-use crate::bits::takes_any_bits;
 use crate::error::or_panic;
-use crate::raw::Raw;
+use crate::raw::{Raw, allocate};
 use crate::storage::{Data, DataMut};
 use crate::{ArrayBase, Item};
 use kernel_runtime::{Pod, Slot};
@@ -20,14 +19,25 @@ use std::marker::PhantomData;
 /// | `array.lanes(axis)`, `array.rows()` | `&View<T, 1>` |
 /// | `array.lanes_mut(axis)`, `array.rows_mut()` | `&View<Slot<T>, 1>` |
 /// | `array.subviews::<N>()`, `array.subviews_mut::<N>()` | The same, with `N` axes |
-pub trait Operand<'a> {
+///
+/// There are no others, since the rank of a result rests on `Dim`:
+///
+/// ```compile_fail,E0277
+/// use kernel_array::prelude::*;
+/// struct Flat;
+/// impl<'a> kernel_array::Operand<'a> for Flat {
+///     type Dim = Ix1;
+/// }
+/// ```
+pub trait Operand<'a>: Source<'a> {
     /// The axes that it is gone through along.
     type Dim: Dimension;
+}
 
-    #[doc(hidden)]
+/// An operand's way into a kernel. No other crate can name this.
+pub trait Source<'a> {
     type Port: Port;
 
-    #[doc(hidden)]
     fn member(self) -> Typed<'a, Self::Port>;
 }
 
@@ -35,11 +45,14 @@ pub trait Operand<'a> {
 pub struct Typed<'a, P>(pub(super) Member<'a>, PhantomData<P>);
 
 fn typed<T: Item, P>(raw: Raw<'_>, role: Role, core: usize) -> Typed<'_, P> {
-    Typed(Member { raw, role, core, any_bits: takes_any_bits::<T>() }, PhantomData)
+    Typed(Member { raw, role, core, allocate: allocate::<T> }, PhantomData)
 }
 
 impl<'a, T: Item, D: Dimension, S: Data> Operand<'a> for &'a ArrayBase<T, D, S> {
     type Dim = D;
+}
+
+impl<'a, T: Item, D: Dimension, S: Data> Source<'a> for &'a ArrayBase<T, D, S> {
     type Port = Read<T>;
 
     fn member(self) -> Typed<'a, Read<T>> {
@@ -49,6 +62,9 @@ impl<'a, T: Item, D: Dimension, S: Data> Operand<'a> for &'a ArrayBase<T, D, S> 
 
 impl<'a, T: Item, D: Dimension, S: DataMut> Operand<'a> for &'a mut ArrayBase<T, D, S> {
     type Dim = D;
+}
+
+impl<'a, T: Item, D: Dimension, S: DataMut> Source<'a> for &'a mut ArrayBase<T, D, S> {
     type Port = Write<T, true>;
 
     fn member(self) -> Typed<'a, Self::Port> {
@@ -62,6 +78,9 @@ pub struct Subviews<'a, E, D, const N: usize>(Typed<'a, Sub<E, N>>, PhantomData<
 
 impl<'a, E: 'static, D: Dimension, const N: usize> Operand<'a> for Subviews<'a, E, D, N> {
     type Dim = D;
+}
+
+impl<'a, E: 'static, D: Dimension, const N: usize> Source<'a> for Subviews<'a, E, D, N> {
     type Port = Sub<E, N>;
 
     fn member(self) -> Typed<'a, Self::Port> {

@@ -3,7 +3,7 @@
 use super::copy;
 use super::plan::Space;
 use crate::layout::{Layout, common_shape};
-use crate::raw::{Raw, Scratch};
+use crate::raw::{Allocate, Raw, Scratch, allocate};
 use crate::walk::Shared;
 use crate::{Error, Result, overlap};
 use kernel_runtime::{Access, Stream};
@@ -24,14 +24,14 @@ pub(super) struct Member<'a> {
     pub role: Role,
     /// How many of the last axes belong to each item.
     pub core: usize,
-    /// Whether any bytes make an element.
-    pub any_bits: bool,
+    /// Makes room for a copy.
+    pub allocate: Allocate,
 }
 
 impl<'a> Member<'a> {
-    /// For elements that are only moved, or that take any bytes.
+    /// A member that is never copied: an output or a counter.
     pub fn plain(raw: Raw<'a>, role: Role) -> Self {
-        Self { raw, role, core: 0, any_bits: true }
+        Self { raw, role, core: 0, allocate: allocate::<u8> }
     }
 
     /// The shape that is gone through.
@@ -149,7 +149,7 @@ fn protect(
     let mut copies = Vec::new();
     for (which, input) in with_role(Role::Input) {
         if with_role(Role::Output).any(|(_, output)| spoils(output, input, shape)) {
-            copies.push((which, copy::snapshot(stream, &input.raw, input.any_bits)?));
+            copies.push((which, copy::snapshot(stream, &input.raw, input.allocate)?));
         }
     }
     Ok(copies)

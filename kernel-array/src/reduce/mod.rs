@@ -104,6 +104,8 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         map: impl Fn(T) -> U + Copy + Send + 'static,
         combine: impl Fn(U, U) -> U + Copy + Send + 'static,
     ) -> Result<Array<U, A::Rest>> {
+        // A block keeps one for each thread in its 48 KiB of shared memory.
+        const { assert!(size_of::<U>() <= 192, "a reduction's result has at most 192 bytes") };
         self.reduced(axes, Custom { identity, map, combine, input: PhantomData })
     }
 
