@@ -4,7 +4,7 @@
 //! `fn norm(a: &ArrayBase<f32, Ix2, impl Data>)`.
 
 use kernel_runtime::{Access, Buffer, Stream};
-use sealed::{Reborrow, Lend, LendMut, Loan};
+use sealed::{Lend, LendMut, Loan, Reborrow};
 
 pub(crate) mod sealed {
     use super::*;

@@ -59,7 +59,8 @@ impl Cut {
         for (&axis, &len) in axes.iter().zip(shape) {
             whole[axis] = len;
             if len > 1 && rng.random_ratio(1, 3) {
-                let (start, step) = (rng.random_range(0..2), *[-2_isize, -1, 1, 2].choose(rng).unwrap());
+                let (start, step) =
+                    (rng.random_range(0..2), *[-2_isize, -1, 1, 2].choose(rng).unwrap());
                 let end = start + (len - 1) * step.unsigned_abs() + 1;
                 whole[axis] = end + rng.random_range(0..2);
                 slices[axis] = Slice::from(start..end).step_by(step);
@@ -75,7 +76,10 @@ impl Cut {
         whole.permuted_axes(&self.axes[..])
     }
 
-    pub fn of_host<S: host::Data>(&self, mut whole: host::ArrayBase<S, IxDyn>) -> host::ArrayBase<S, IxDyn> {
+    pub fn of_host<S: host::Data>(
+        &self,
+        mut whole: host::ArrayBase<S, IxDyn>,
+    ) -> host::ArrayBase<S, IxDyn> {
         whole.slice_each_axis_inplace(|axis| self.slices[axis.axis.0]);
         whole.permuted_axes(&self.axes[..])
     }
@@ -132,7 +136,10 @@ pub fn same<T: Item + PartialEq + Debug, D: Dimension>(
 }
 
 /// An array of 0, 1, 2 and so on, in C order.
-pub fn counting<D: Dimension>(device: &Device, shape: impl host::IntoDimension<Dim = D>) -> Array<i32, D> {
+pub fn counting<D: Dimension>(
+    device: &Device,
+    shape: impl host::IntoDimension<Dim = D>,
+) -> Array<i32, D> {
     let shape = shape.into_dimension();
     let numbers = Vec::from_iter(0..shape.size() as i32);
     Array::from_shape_slice(device, shape, &numbers).unwrap()

@@ -11,7 +11,8 @@ fn add_shifted(from: &View<i32, 2>, to: &View<Slot<i32>, 2>, shift: [usize; 2]) 
     let [_, columns] = to.shape();
     for at in grid::stride(to.len()) {
         let (i, j) = (at / columns, at % columns);
-        to[[i, j]].atomic_add(from[[i + shift[0], j + shift[1]]] + from.get([i + 1, j]).unwrap_or(&0));
+        to[[i, j]]
+            .atomic_add(from[[i + shift[0], j + shift[1]]] + from.get([i + 1, j]).unwrap_or(&0));
     }
 }
 

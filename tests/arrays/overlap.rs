@@ -29,9 +29,14 @@ impl Strided {
         memory.slice(self.start..)
     }
 
-    fn view<'a, T: Pod>(&self, device: &'a Device, elements: &'a Slice<'_, T>) -> ArrayView<'a, T, IxDyn> {
+    fn view<'a, T: Pod>(
+        &self,
+        device: &'a Device,
+        elements: &'a Slice<'_, T>,
+    ) -> ArrayView<'a, T, IxDyn> {
         let strides: Vec<_> = self.strides.iter().map(|&stride| stride as usize).collect();
-        ArrayView::from_shape(device, IxDyn(&self.shape).strides(IxDyn(&strides)), elements).unwrap()
+        ArrayView::from_shape(device, IxDyn(&self.shape).strides(IxDyn(&strides)), elements)
+            .unwrap()
     }
 
     /// Each byte of each element, in order of address.
@@ -41,7 +46,8 @@ impl Strided {
             let along = |at: usize| (0..len).map(move |index| at + index * stride.unsigned_abs());
             places = places.into_iter().flat_map(along).collect();
         }
-        let mut bytes: Vec<_> = places.iter().flat_map(|at| at * self.size..(at + 1) * self.size).collect();
+        let mut bytes: Vec<_> =
+            places.iter().flat_map(|at| at * self.size..(at + 1) * self.size).collect();
         bytes.sort_unstable();
         bytes
     }
@@ -55,11 +61,16 @@ fn against_brute_force<A: Pod, B: Pod>(device: &Device, count: usize, on_device:
     let mut answers = [0; 2];
     while answers[0].min(answers[1]) < count / 2 {
         let most = [3, 20, 100][rng.random_range(0..3)];
-        let (a, b) = (Strided::new(rng, size_of::<A>(), most), Strided::new(rng, size_of::<B>(), most));
-        let (left, right, elements) = (a.bytes(), b.bytes(), (a.elements(&of_a), b.elements(&of_b)));
+        let (a, b) =
+            (Strided::new(rng, size_of::<A>(), most), Strided::new(rng, size_of::<B>(), most));
+        let (left, right, elements) =
+            (a.bytes(), b.bytes(), (a.elements(&of_a), b.elements(&of_b)));
         let (x, y) = (a.view(device, &elements.0), b.view(device, &elements.1));
         let shares = left.iter().any(|byte| right.binary_search(byte).is_ok());
-        let near = !left.is_empty() && !right.is_empty() && left.first() <= right.last() && right.first() <= left.last();
+        let near = !left.is_empty()
+            && !right.is_empty()
+            && left.first() <= right.last()
+            && right.first() <= left.last();
         let case = format!("{:?}", [&a, &b].map(|it| (it.start, &it.shape, &it.strides, it.size)));
         assert_eq!(may_share_memory(&x, &y), near, "{case}");
         assert_eq!(shares_memory(&x, &y, Effort::Bounds)?, near, "{case}");
@@ -68,7 +79,11 @@ fn against_brute_force<A: Pod, B: Pod>(device: &Device, count: usize, on_device:
             Err(Error::TooHard) => assert!(near),
             answer => assert_eq!(answer?, shares, "{case}"),
         }
-        assert_eq!(x.overlaps_itself(Effort::Exact)?, left.windows(2).any(|pair| pair[0] == pair[1]), "{case}");
+        assert_eq!(
+            x.overlaps_itself(Effort::Exact)?,
+            left.windows(2).any(|pair| pair[0] == pair[1]),
+            "{case}"
+        );
         if near && answers[usize::from(shares)] < count / 2 {
             answers[usize::from(shares)] += 1;
             assert!(!on_device || __shares_memory_on_device(&x, &y)? == shares, "{case}");

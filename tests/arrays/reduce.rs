@@ -13,7 +13,8 @@ fn problems(device: &Device, rng: &mut impl Rng, count: usize) -> Vec<(Vec<usize
     let mut all = Vec::new();
     for _ in 0..rounds(device, count) {
         let shape: Vec<_> = shape(rng, device).iter().map(|&len| len.max(1)).collect();
-        let mut axes: Vec<_> = (0..shape.len()).filter(|_| rng.random_bool(0.6)).map(Axis).collect();
+        let mut axes: Vec<_> =
+            (0..shape.len()).filter(|_| rng.random_bool(0.6)).map(Axis).collect();
         axes.shuffle(rng);
         all.push((shape, axes));
     }
@@ -26,7 +27,11 @@ fn problems(device: &Device, rng: &mut impl Rng, count: usize) -> Vec<(Vec<usize
 }
 
 /// What `reduce` makes of each result's elements, in C order.
-fn model<T: Copy, U>(a: &host::ArrayViewD<T>, axes: &[Axis], reduce: impl Fn(&[T]) -> U) -> host::ArrayD<U> {
+fn model<T: Copy, U>(
+    a: &host::ArrayViewD<T>,
+    axes: &[Axis],
+    reduce: impl Fn(&[T]) -> U,
+) -> host::ArrayD<U> {
     let (gone, kept): (Vec<_>, Vec<_>) = (0..a.ndim()).partition(|&at| axes.contains(&Axis(at)));
     let shape = IxDyn(&kept.iter().map(|&at| a.shape()[at]).collect::<Vec<_>>());
     let elements: Vec<_> = a.view().permuted_axes([kept, gone].concat()).iter().copied().collect();
@@ -36,7 +41,8 @@ fn model<T: Copy, U>(a: &host::ArrayViewD<T>, axes: &[Axis], reduce: impl Fn(&[T
 
 /// NumPy's rule: the first NaN, or else the first of the best.
 fn first_best(values: &[f32], better: fn(&f32, &f32) -> bool) -> usize {
-    let best = (0..values.len()).fold(0, |best, at| if better(&values[at], &values[best]) { at } else { best });
+    let best = (0..values.len())
+        .fold(0, |best, at| if better(&values[at], &values[best]) { at } else { best });
     values.iter().position(|x| x.is_nan()).unwrap_or(best)
 }
 

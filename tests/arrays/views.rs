@@ -31,7 +31,10 @@ fn refactored(rng: &mut impl Rng, mut len: usize) -> Vec<usize> {
     shape
 }
 
-fn copies<T: Item + PartialEq + std::fmt::Debug>(device: &Device, element: fn(u64) -> T) -> Outcome {
+fn copies<T: Item + PartialEq + std::fmt::Debug>(
+    device: &Device,
+    element: fn(u64) -> T,
+) -> Outcome {
     let rng = &mut seeded(size_of::<T>() as u64);
     for _ in 0..rounds(device, 10) {
         let shape = shape(rng, device);

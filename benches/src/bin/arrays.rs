@@ -38,7 +38,10 @@ fn peers() -> Result<HashMap<String, f64>> {
 }
 
 /// The median seconds of queued work, after a batch to warm up.
-fn time<T>(device: &Device, mut work: impl FnMut() -> std::result::Result<T, Error>) -> Result<f64> {
+fn time<T>(
+    device: &Device,
+    mut work: impl FnMut() -> std::result::Result<T, Error>,
+) -> Result<f64> {
     let mut samples = Vec::new();
     for _ in 0..=BATCHES {
         let mut outcome = Ok(());
@@ -63,10 +66,14 @@ fn saxpy(a: f32, x: &ArrayView<f32, Ix1>, y: &mut Array1<f32>) -> std::result::R
 fn kernels(device: &Device, peers: &HashMap<String, f64>) -> Outcome {
     let [host_m, host_y] = [1, 2].map(|seed| random_floats(seed, LEN, 0.0..1.0));
     let m = Array::from_shape_slice(device, (SIDE, SIDE), &host_m)?;
-    let (x, mut y) = (m.view().into_shape_with_order(LEN)?, Array::from_shape_slice(device, LEN, &host_y)?);
+    let (x, mut y) =
+        (m.view().into_shape_with_order(LEN)?, Array::from_shape_slice(device, LEN, &host_y)?);
 
     saxpy(0.5, &x, &mut y)?;
-    check("saxpy", y.to_vec()?.into_iter().eq(host_m.iter().zip(host_y).map(|(x, y)| y + 0.5 * x)))?;
+    check(
+        "saxpy",
+        y.to_vec()?.into_iter().eq(host_m.iter().zip(host_y).map(|(x, y)| y + 0.5 * x)),
+    )?;
     let symmetric = (0..LEN).map(|at| host_m[at] + host_m[at % SIDE * SIDE + at / SIDE]);
     check("m + m.T", (&m + m.t()).to_vec()?.into_iter().eq(symmetric))?;
     let mut sums = [vec![0.0; SIDE], vec![0.0; SIDE]];
@@ -82,7 +89,9 @@ fn kernels(device: &Device, peers: &HashMap<String, f64>) -> Outcome {
     let (from, mut to) = (x.as_slice().ok_or("no slice")?, device.uninit(LEN)?);
     let copy = time(device, || Ok(device.copy(&from, &mut to)?))?;
     println!("{device}: a copy moves {:.0} GB/s\n", 8.0 * LEN as f64 / copy / 1e9);
-    println!("| 2^26 `f32` | Ours (µs) | CuPy (µs) | Times as fast | Of the copy's bandwidth | Target |");
+    println!(
+        "| 2^26 `f32` | Ours (µs) | CuPy (µs) | Times as fast | Of the copy's bandwidth | Target |"
+    );
     println!("|---|---|---|---|---|---|");
     let row = |name: &str, peer: &str, passes: f64, target: &str, ours: f64| {
         let (peer, share) = (peers[peer], 100.0 * passes / 2.0 * copy / ours);
@@ -93,15 +102,43 @@ fn kernels(device: &Device, peers: &HashMap<String, f64>) -> Outcome {
     row("`m + m.T`", "transpose", 3.0, "2 times", time(device, || Ok(&m + m.t()))?);
     for axis in 0..2 {
         let ours = time(device, || m.sum_axis(Axis(axis)))?;
-        row(&format!("Sum along axis {axis}"), &format!("sum{axis}"), 1.0, "1.5 times, or 90%", ours);
+        row(
+            &format!("Sum along axis {axis}"),
+            &format!("sum{axis}"),
+            1.0,
+            "1.5 times, or 90%",
+            ours,
+        );
     }
     // SWEEP
-    let set = |k: usize, v: u32| kernel_array::KNOBS[k].store(v, std::sync::atomic::Ordering::Relaxed);
+    let set =
+        |k: usize, v: u32| kernel_array::KNOBS[k].store(v, std::sync::atomic::Ordering::Relaxed);
     for block in [128, 256, 512, 1024] {
         set(2, block);
         print!("block {block} saxpy {:.1} T:", 1e6 * time(device, || saxpy(0.5, &x, &mut y))?);
-        for (l, r) in [(1,4),(1,7),(2,3),(2,4),(2,5),(2,6),(2,8),(3,2),(3,3),(3,4),(3,5),(3,6),(3,8),(4,3),(4,4),(4,5),(4,6),(5,3),(5,5)] {
-            set(0, l); set(1, r);
+        for (l, r) in [
+            (1, 4),
+            (1, 7),
+            (2, 3),
+            (2, 4),
+            (2, 5),
+            (2, 6),
+            (2, 8),
+            (3, 2),
+            (3, 3),
+            (3, 4),
+            (3, 5),
+            (3, 6),
+            (3, 8),
+            (4, 3),
+            (4, 4),
+            (4, 5),
+            (4, 6),
+            (5, 3),
+            (5, 5),
+        ] {
+            set(0, l);
+            set(1, r);
             print!(" {l},{r}={:.0}", 1e6 * time(device, || Ok(&m + m.t()))?);
         }
         println!();
@@ -136,7 +173,8 @@ fn overlap(device: &Device, peers: &HashMap<String, f64>) -> Outcome {
 
     let memory = device.zeros::<i8>(192_163_377)?;
     let rest = memory.slice(64_023_025..);
-    let a = ArrayView::from_shape(device, (1049, 1049, 1049).strides((36674, 61119, 85569)), &memory)?;
+    let a =
+        ArrayView::from_shape(device, (1049, 1049, 1049).strides((36674, 61119, 85569)), &memory)?;
     let b = ArrayView::from_shape(device, (1049, 1049, 1).strides((12223, 12224, 1)), &rest)?;
     let decide = || -> Result<f64> {
         let start = Instant::now();

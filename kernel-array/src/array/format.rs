@@ -1,11 +1,11 @@
 //! `Debug`, which downloads only the elements that it shows.
 
 use super::{Array, ArrayBase};
-use crate::{Item, Result};
 use crate::elementwise::copy;
 use crate::layout::Layout;
 use crate::raw::allocate;
 use crate::storage::Data;
+use crate::{Item, Result};
 use ndarray::{Dimension, Order, Slice};
 use std::fmt;
 

@@ -54,7 +54,9 @@ fn check_alignment<T>(raw: &Raw<'_>) -> Result<()> {
     let (name, align) = (type_name::<T>(), align_of::<T>() as u64);
     let past = raw.address() % align;
     if past != 0 && !raw.layout.is_empty() {
-        refuse!("a view of `{name}` is misaligned: it starts {past} bytes past a multiple of {align}");
+        refuse!(
+            "a view of `{name}` is misaligned: it starts {past} bytes past a multiple of {align}"
+        );
     }
     Ok(())
 }

@@ -138,7 +138,8 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     where
         S: Borrowed,
     {
-        let (layouts, holds) = (or_panic(self.layout.split_at(axis.0, index)), self.storage.split());
+        let (layouts, holds) =
+            (or_panic(self.layout.split_at(axis.0, index)), self.storage.split());
         (Self::new(holds.0, layouts.0), Self::new(holds.1, layouts.1))
     }
 

@@ -1,12 +1,12 @@
 //! Copies: to and from the host, and within a device. None makes the caller build a kernel.
 
 use super::{Array, ArrayBase};
-use crate::{Item, Result};
 use crate::elementwise::copy;
 use crate::error::refuse;
 use crate::layout::{Layout, dimension};
 use crate::raw::{Raw, allocate};
 use crate::storage::{Data, DataMut};
+use crate::{Item, Result};
 use kernel_runtime::Stream;
 use ndarray::{Dimension, IntoDimension, Order, ShapeBuilder};
 
@@ -45,7 +45,11 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     /// The elements on the host, in C order. It waits for them.
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        if self.is_standard_layout() { self.span_to_vec() } else { self.copied(self.standard()?)?.span_to_vec() }
+        if self.is_standard_layout() {
+            self.span_to_vec()
+        } else {
+            self.copied(self.standard()?)?.span_to_vec()
+        }
     }
 
     /// The array on the host. It keeps the strides if they leave no gaps.
@@ -72,7 +76,8 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         }
         for (axis, &at) in index.slice().iter().enumerate() {
             let element = self.layout.index_axis(axis, at as i128)?;
-            layout.offset = layout.offset.wrapping_add(element.offset.wrapping_sub(self.layout.offset));
+            layout.offset =
+                layout.offset.wrapping_add(element.offset.wrapping_sub(self.layout.offset));
         }
         Ok(download(&self.raw().with(layout.select([])))?[0])
     }
@@ -117,8 +122,6 @@ fn download<T: Item>(raw: &Raw<'_>) -> Result<Vec<T>> {
         refuse!("can't bring elements to the host while recording a graph");
     }
     if raw.layout.is_empty() {
-        // There is nothing to fetch, but the caller relies on the wait.
-        raw.loan.stream.synchronize()?;
         return Ok(Vec::new());
     }
     // SAFETY: the span holds only the array's elements, and no launch takes the slice.

@@ -172,7 +172,8 @@ pub trait FixedRank: Dimension + Copy + 'static {
 /// The bits of `word` in `starts[axis]..starts[axis + 1]`.
 #[inline(always)]
 fn field(word: u64, starts: &[u32; 7], axis: usize) -> usize {
-    (word & !u64::MAX.wrapping_shl(starts[axis.wrapping_add(1)])).wrapping_shr(starts[axis]) as usize
+    (word & !u64::MAX.wrapping_shl(starts[axis.wrapping_add(1)])).wrapping_shr(starts[axis])
+        as usize
 }
 
 macro_rules! ranks {

@@ -163,11 +163,13 @@ fn spoils(output: &Member<'_>, input: &Member<'_>, shape: &[usize]) -> bool {
 /// Whether each element of one lies within the other's element at the same index.
 fn is_in_step(output: &Member<'_>, input: &Member<'_>, shape: &[usize]) -> bool {
     let (Ok(read), 0, 0) = (input.outer(shape), input.core, output.core) else { return false };
-    let same_stride =
-        |axis: usize| shape[axis] == 1 || read.byte_stride(axis) == output.raw.layout.byte_stride(axis);
+    let same_stride = |axis: usize| {
+        shape[axis] == 1 || read.byte_stride(axis) == output.raw.layout.byte_stride(axis)
+    };
     let holds = |outer: &Raw<'_>, inner: &Raw<'_>| {
         outer.address() <= inner.address()
-            && inner.address() + inner.layout.size as u64 <= outer.address() + outer.layout.size as u64
+            && inner.address() + inner.layout.size as u64
+                <= outer.address() + outer.layout.size as u64
     };
     (0..shape.len()).all(same_stride)
         && (holds(&output.raw, &input.raw) || holds(&input.raw, &output.raw))

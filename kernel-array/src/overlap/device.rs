@@ -38,10 +38,15 @@ impl Meeting {
         terms.sort_unstable_by_key(|term| term.most);
         let bridge = terms.pop().unwrap_or(Term { step: 1, most: 0 });
         let side = |deal: u32| {
-            terms.iter().enumerate().filter(move |(at, _)| deal >> at & 1 == 1).map(|(_, term)| *term)
+            terms
+                .iter()
+                .enumerate()
+                .filter(move |(at, _)| deal >> at & 1 == 1)
+                .map(|(_, term)| *term)
         };
         let fits = |deal: u32, most| side(deal).count() <= MAX_AXES && count(side(deal)) <= most;
-        let deals = (0..1 << terms.len()).filter(|&deal| fits(deal, MAX_TABLE) && fits(!deal, 1 << 62));
+        let deals =
+            (0..1 << terms.len()).filter(|&deal| fits(deal, MAX_TABLE) && fits(!deal, 1 << 62));
         let deal = deals.min_by_key(|&deal| 2 * count(side(deal)) + count(side(!deal)))?;
         let (table, probes) = (side(deal).collect(), side(!deal).collect());
         Some(Self { bridge, table, probes, target: equation.target })

@@ -34,7 +34,8 @@ impl Equation {
     /// Such a byte is some way up from the lowest of `a` and some way down from the highest of `b`,
     /// and the two ways add up to the distance between those.
     pub fn between(a: &Raw<'_>, b: &Raw<'_>) -> Self {
-        let mut equation = Self { target: b.bounds().end - 1 - a.bounds().start, ..Self::default() };
+        let mut equation =
+            Self { target: b.bounds().end - 1 - a.bounds().start, ..Self::default() };
         for layout in [&a.layout, &b.layout] {
             for (axis, &len) in layout.shape().iter().enumerate() {
                 equation.add(layout.byte_stride(axis).unsigned_abs() as u64, len as u64 - 1);
@@ -84,7 +85,9 @@ impl Equation {
         let reach: u64 = self.terms().iter().map(|term| term.reach()).sum();
         let target = self.target.min(reach.checked_sub(self.target)?);
         let mut clipped = Self { target, ..Self::default() };
-        self.terms().iter().for_each(|term| clipped.add(term.step, term.most.min(target / term.step)));
+        self.terms()
+            .iter()
+            .for_each(|term| clipped.add(term.step, term.most.min(target / term.step)));
         Some(clipped)
     }
 

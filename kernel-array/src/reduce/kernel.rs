@@ -22,8 +22,8 @@ pub(super) unsafe fn reduce_axes<L: Law>(law: L, plan: Plan, input: &Lease, outp
     let low = |number: u32, bits: u32| number & !u32::MAX.wrapping_shl(bits);
     let above = thread.wrapping_shr(plan.lane_shift);
     let own_lane = low(above, plan.lane_bits);
-    let own_result =
-        above.wrapping_shr(plan.lane_bits).wrapping_shl(plan.lane_shift) | low(thread, plan.lane_shift);
+    let own_result = above.wrapping_shr(plan.lane_bits).wrapping_shl(plan.lane_shift)
+        | low(thread, plan.lane_shift);
     let result = (block::idx().x as u64).wrapping_shl(BLOCK_BITS.wrapping_sub(plan.lane_bits))
         | own_result as u64;
     let lane = split.wrapping_shl(plan.lane_bits) | own_lane;
@@ -84,7 +84,8 @@ unsafe fn add_line<L: Law>(
     let packed = group > 1 && plan.is_packed;
     let round = lanes.wrapping_mul(batch as u64);
     let end = plan.len & round.wrapping_neg();
-    let (mut next, near) = if packed { (lane.wrapping_mul(group as u64), 1) } else { (lane, lanes) };
+    let (mut next, near) =
+        if packed { (lane.wrapping_mul(group as u64), 1) } else { (lane, lanes) };
     while next < end {
         unroll!(1);
         let first = advance(start, &plan.strides, next);

@@ -172,10 +172,14 @@ fn problem(
     counts: bool,
 ) -> Result<Problem> {
     let pair = |first: &Layout, second: &Layout, used: bool| {
-        let strides = |axis| [first.byte_stride(axis), isize::from(used) * second.byte_stride(axis)];
+        let strides =
+            |axis| [first.byte_stride(axis), isize::from(used) * second.byte_stride(axis)];
         let lengths = first.shape().iter().enumerate();
         lengths
-            .map(|(axis, &len)| Shared { len: len as u64, strides: strides(axis).map(|s| s as i64) })
+            .map(|(axis, &len)| Shared {
+                len: len as u64,
+                strides: strides(axis).map(|s| s as i64),
+            })
             .collect()
     };
     Ok(Problem {
@@ -199,9 +203,11 @@ unsafe fn queue<L: Law>(law: L, problem: Problem, from: &Raw<'_>, to: &Raw<'_>) 
         terms.map(|terms| partials.insert(terms).access().as_device_ptr::<u8>().address())
     })?;
     let launch = |plan: Plan, input: Access<'_>, output: Access<'_>| {
-        let (grid, leases) = (Grid::new(plan.blocks(), 1 << BLOCK_BITS), [input, output].map(Leased));
+        let (grid, leases) =
+            (Grid::new(plan.blocks(), 1 << BLOCK_BITS), [input, output].map(Leased));
         // SAFETY: the caller's promise, and each stage gets the memory that its plan names.
-        Ok(stream.launch(grid, unsafe { kernel::reduce_axes(law, plan, &leases[0], &leases[1]) })?)
+        Ok(stream
+            .launch(grid, unsafe { kernel::reduce_axes(law, plan, &leases[0], &leases[1]) })?)
     };
     match second.zip(partials) {
         None => launch(first, from.access(), to.access()),
