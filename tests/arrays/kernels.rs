@@ -44,7 +44,7 @@ on_both! {
         for (shift, text) in [([2, 4], "index 4 is out of bounds for axis 1"), ([7, 9], "index 7 is out of bounds for axis 0")] {
             device.launch(1, add_shifted(&from, &mut to, shift))?;
             let error = device.synchronize().unwrap_err().to_string();
-            assert!(error.contains(&format!("{text} of shape [3, 4]")) && error.contains("kernels.rs:14"), "{error}");
+            assert!(error.contains(&format!("{text} of shape [3, 4]")) && error.contains("kernels.rs:15"), "{error}");
         }
     }
 }
