@@ -10,4 +10,5 @@ mod field;
 mod kernels;
 mod overlap;
 mod reduce;
+mod soundness;
 mod views;

@@ -1,0 +1,5 @@
+//! The manual's page on arrays, so that its code runs as doctests.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/arrays.md")]
+mod arrays {}
