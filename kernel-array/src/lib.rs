@@ -66,12 +66,3 @@ pub mod prelude {
 }
 
 type Result<T> = std::result::Result<T, Error>;
-
-#[doc(hidden)]
-pub static KNOBS: [std::sync::atomic::AtomicU32; 8] =
-    [const { std::sync::atomic::AtomicU32::new(u32::MAX) }; 8];
-fn knob(which: usize, usual: u32) -> u32 {
-    Some(KNOBS[which].load(std::sync::atomic::Ordering::Relaxed))
-        .filter(|&k| k != u32::MAX)
-        .unwrap_or(usual)
-}

@@ -110,49 +110,6 @@ fn kernels(device: &Device, peers: &HashMap<String, f64>) -> Outcome {
             ours,
         );
     }
-    // SWEEP
-    let set =
-        |k: usize, v: u32| kernel_array::KNOBS[k].store(v, std::sync::atomic::Ordering::Relaxed);
-    for block in [128, 256, 512, 1024] {
-        set(2, block);
-        print!("block {block} saxpy {:.1} T:", 1e6 * time(device, || saxpy(0.5, &x, &mut y))?);
-        for (l, r) in [
-            (1, 4),
-            (1, 7),
-            (2, 3),
-            (2, 4),
-            (2, 5),
-            (2, 6),
-            (2, 8),
-            (3, 2),
-            (3, 3),
-            (3, 4),
-            (3, 5),
-            (3, 6),
-            (3, 8),
-            (4, 3),
-            (4, 4),
-            (4, 5),
-            (4, 6),
-            (5, 3),
-            (5, 5),
-        ] {
-            set(0, l);
-            set(1, r);
-            print!(" {l},{r}={:.0}", 1e6 * time(device, || Ok(&m + m.t()))?);
-        }
-        println!();
-    }
-    for threads in [2, 4, 8, 16, 32] {
-        set(4, threads);
-        print!("threads {threads}/4 sum1 {:.1} sum0:", 1e6 * time(device, || m.sum_axis(Axis(1)))?);
-        for a in [3, 4, 5, 6, 7, 8] {
-            set(3, a);
-            print!(" {a}={:.1}", 1e6 * time(device, || m.sum_axis(Axis(0)))?);
-        }
-        println!();
-    }
-    // END SWEEP
     Ok(())
 }
 

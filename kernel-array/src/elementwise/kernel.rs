@@ -54,7 +54,7 @@ unsafe fn launch_each<W: Work<K>, const K: usize, const V: usize>(
     memory: [Access<'_>; K],
 ) -> Result<()> {
     let (plan, threads) = Plan::new(space, V);
-    let grid = Grid::covering(threads, threads.min(crate::knob(2, BLOCK as u32).into()));
+    let grid = Grid::covering(threads, threads.min(BLOCK));
     let [a, b, c, d, e, f, g] = &leases(&memory);
     // SAFETY: the caller's promise, and the plan is for `V`.
     let call = unsafe { elementwise::<W, K, V>(work, plan, a, b, c, d, e, f, g) };

@@ -126,5 +126,5 @@ fn choose_line<const K: usize>(
     });
     let Some(across) = across else { return (line, 0, 0) };
     axes[..=across].rotate_right(1);
-    (line, bits(line.len.div_ceil(each), crate::knob(0, 2)), bits(axes[0].len, crate::knob(1, 6)))
+    (line, bits(line.len.div_ceil(each), 2), bits(axes[0].len, 6))
 }

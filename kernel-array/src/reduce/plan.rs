@@ -104,11 +104,10 @@ impl Plan {
         // Neighbouring threads go the way in which the elements are closest.
         let across = kept.first().filter(|axis| axis.spacing(0) < line.spacing(0));
         let (least_bits, most_in_block) = match across {
-            Some(axis) => (0, BLOCK_BITS - ceiling(axis.len).min(crate::knob(3, WARP_BITS))),
+            Some(axis) => (0, BLOCK_BITS - ceiling(axis.len).min(WARP_BITS)),
             None => (floor(line.len / 8).min(WARP_BITS), BLOCK_BITS),
         };
         let share = if most_split_bits == 0 { 4 } else { LEAST_SHARE };
-        let threads = threads * u64::from(crate::knob(4, 4)) / 4;
         let all_bits = floor(threads / results.len).min(floor(count / share));
         let all_bits = all_bits.max(least_bits).min(most_in_block + most_split_bits);
         let lane_bits = all_bits.min(most_in_block);
