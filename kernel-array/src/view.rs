@@ -29,6 +29,16 @@ use std::ops::Index;
 ///     pass(&a.cell_view());
 /// }
 /// ```
+///
+/// Nor can an element's borrow outlast the call that got the view:
+///
+/// ```compile_fail,E0521
+/// # use kernel_array::prelude::*;
+/// fn keep(_: &'static f32) {}
+/// fn escape(a: &Array2<f32>) {
+///     Zip::from(a.rows()).for_each(|row| keep(&row[0]));
+/// }
+/// ```
 #[derive(Debug)]
 #[repr(transparent)]
 pub struct View<E, const N: usize> {

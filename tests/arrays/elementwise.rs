@@ -13,7 +13,7 @@ fn mix(total: &mut i32, flag: &mut bool, byte: u8, real: f64) {
     *flag = byte > 99;
 }
 
-fn tenth(x: i32) -> i32 {
+pub fn tenth(x: i32) -> i32 {
     10 / x
 }
 
@@ -68,6 +68,15 @@ on_both! {
         let (ten, shape) = (10, (5, 7).f());
         let entry = move |(i, j): (usize, usize)| (i * ten + j) as u16;
         same(&Array::from_shape_fn(device, shape, entry)?, &host::Array::from_shape_fn(shape, entry));
+    }
+
+    fn all_eight_axes_are_walked(device) {
+        let whole = counting(device, &[3; 8][..]);
+        let model = whole.to_ndarray()?;
+        let part = s![..2, 1.., ..;2, ..;-2, ..2, 1.., ..2, ..;2];
+        let (a, model) = (whole.slice(part), model.slice(part));
+        same(&(a - a.t()), &(&model - &model.t()));
+        assert_eq!((a.to_vec()?, a.sum()?), (model.iter().copied().collect(), model.sum()));
     }
 
     fn casts_follow_as(device) {

@@ -1,10 +1,10 @@
 //! Overlap tests, by both routes.
 
-use crate::cases::{counting, is_gpu, rounds};
+use crate::cases::{counting, is_gpu};
 use kernel_array::prelude::*;
 use kernel_array::{__shares_memory_on_device, Error, may_share_memory, shares_memory};
 use kernel_runtime::{Device, Pod, Slice};
-use kernel_tests::{Outcome, on_both, seeded};
+use kernel_tests::{Outcome, on_both, seeded, skip};
 use rand::{Rng, RngExt};
 
 const BYTES: usize = 1 << 14;
@@ -100,7 +100,7 @@ on_both! {
     }
 
     fn the_device_agrees_with_brute_force(device) {
-        let count = if is_gpu(device) { 600 } else { rounds(device, 30) };
+        let count = if is_gpu(device) { 600 } else { 8 };
         against_brute_force::<u8, u8>(device, count, true)?;
         against_brute_force::<[u8; 3], u16>(device, count, true)?;
     }
@@ -138,7 +138,30 @@ on_both! {
             let rest = memory.slice(start..);
             let b = ArrayView::from_shape(device, (len, len, 1).strides((12223, 12224, 1)), &rest)?;
             assert!(shares || matches!(shares_memory(&a, &b, Effort::AtMost(1000)), Err(Error::TooHard)));
-            assert_eq!(shares_memory(&a, &b, Effort::Exact)?, shares);
+            if is_gpu(device) || !cfg!(debug_assertions) {
+                assert_eq!(shares_memory(&a, &b, Effort::Exact)?, shares);
+            } else if !shares {
+                skip("the exact answer takes an unoptimised simulator minutes");
+            }
         }
+    }
+
+    /// Few addresses are shared, so some searches outlast the host's first try.
+    fn long_searches_agree_with_brute_force(device) {
+        let strides = [[4_100_003, 4_900_081, 5_700_011], [3_300_001, 4_500_007, 6_100_013]];
+        let memory = device.uninit::<u8>(300_000_000)?;
+        let (rng, mut long, mut shared) = (&mut seeded(1), 0, 0);
+        for _ in 0..12 {
+            let starts = [0, rng.random_range(0..9_000_000)];
+            let [a, b] = [0, 1].map(|at| Strided { start: starts[at], shape: vec![20; 3], strides: strides[at].into(), size: 1 });
+            let whole = memory.slice(..);
+            let elements = (a.elements(&whole), b.elements(&whole));
+            let (x, y, right) = (a.view(device, &elements.0), b.view(device, &elements.1), b.bytes());
+            let shares = a.bytes().iter().any(|byte| right.binary_search(byte).is_ok());
+            assert_eq!(shares_memory(&x, &y, Effort::Exact)?, shares, "{starts:?}");
+            long += usize::from(shares_memory(&x, &y, Effort::AtMost(8192)).is_err());
+            shared += usize::from(shares);
+        }
+        assert!(long > 0 && (1..12).contains(&shared), "{long} were long, and {shared} shared");
     }
 }

@@ -80,7 +80,7 @@ on_both! {
             let mut a = Array1::<Page>::zeros(device, len)?.to_owned()?;
             let cells = a.cell_view();
             Zip::from({ cells }.rows_mut()).and(cells.rows()).for_each(|_, copy| {
-                let address = |page| std::hint::black_box(std::ptr::from_ref(page)).addr();
+                let address = |page: &Page| std::hint::black_box(std::ptr::from_ref(page)).addr();
                 assert!(copy.iter().all(|page| address(page) % 1024 == 0));
             })?;
             assert_eq!(a.into_buffer_and_offset().0.as_device_ptr().address() % 1024, 0);

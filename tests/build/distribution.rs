@@ -79,7 +79,12 @@ fn the_packages_build_vendored_and_read_only_with_lto_for_this_cpu_under_a_wrapp
         let folder = Path::new("vendor").join(Path::new(&archive).file_stem().unwrap());
         project.write(&format!("{}/.cargo-checksum.json", folder.display()), r#"{"files":{}}"#);
     }
-    for name in libraries.iter().chain(&["kernel-runtime", "kernel-macros", "kernel-compiler"]) {
+    for name in libraries.iter().chain(&[
+        "kernel-array",
+        "kernel-runtime",
+        "kernel-macros",
+        "kernel-compiler",
+    ]) {
         let folder = project.dir.join(format!("vendor/{name}-{}", env!("CARGO_PKG_VERSION")));
         for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
             let [packaged, ours] =

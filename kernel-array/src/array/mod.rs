@@ -72,6 +72,20 @@ pub type ArrayViewMut<'a, T, D> = ArrayBase<T, D, Mut<'a>>;
 ///
 /// Where an operation writes what it also reads, the result is as if the input had been copied
 /// first. So `x += &x.t()` is right. [`ArrayBase::cell_view`] makes one.
+///
+/// Its copies may write it, so it lends no buffer and no exclusive view:
+///
+/// ```compile_fail,E0277
+/// fn buffer(a: &mut kernel_array::Array1<f32>) {
+///     a.cell_view().as_slice();
+/// }
+/// ```
+///
+/// ```compile_fail,E0277
+/// fn exclusive(a: &mut kernel_array::Array1<f32>) {
+///     a.cell_view().view_mut();
+/// }
+/// ```
 pub type CellView<'a, T, D> = ArrayBase<T, D, Cell<'a>>;
 
 /// A view, or a copy where no view would do.
