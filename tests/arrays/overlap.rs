@@ -149,10 +149,12 @@ on_both! {
     /// Few addresses are shared, so some searches outlast the host's first try.
     fn long_searches_agree_with_brute_force(device) {
         let strides = [[4_100_003, 4_900_081, 5_700_011], [3_300_001, 4_500_007, 6_100_013]];
-        let memory = device.uninit::<u8>(300_000_000)?;
+        let memory = device.uninit::<u8>(600_000_000)?;
         let (rng, mut long, mut shared) = (&mut seeded(1), 0, 0);
-        for _ in 0..12 {
-            let starts = [0, rng.random_range(0..9_000_000)];
+        for round in 0..12 {
+            // Even rounds put an element of the one array on an element of the other.
+            let mut place = |at: usize, from: i32| strides[at].map(|by| by * rng.random_range(from..from + 7) as isize).iter().sum::<isize>();
+            let starts = [0, (place(0, 9) - place(1, 0) + round % 2) as usize];
             let [a, b] = [0, 1].map(|at| Strided { start: starts[at], shape: vec![20; 3], strides: strides[at].into(), size: 1 });
             let whole = memory.slice(..);
             let elements = (a.elements(&whole), b.elements(&whole));
@@ -162,6 +164,6 @@ on_both! {
             long += usize::from(shares_memory(&x, &y, Effort::AtMost(8192)).is_err());
             shared += usize::from(shares);
         }
-        assert!(long > 0 && (1..12).contains(&shared), "{long} were long, and {shared} shared");
+        assert!(long > 0 && (6..12).contains(&shared), "{long} were long, and {shared} shared");
     }
 }
