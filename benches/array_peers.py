@@ -17,17 +17,17 @@ BATCHES = 7
 REPEATS = 10
 
 
-def on_gpu(name: str, work: Callable[[], object]) -> None:
+def on_gpu(name: str, work: Callable[[], object], repeats: int = REPEATS) -> None:
     """Times queued work with events."""
     samples = []
     for _ in range(BATCHES + 1):
         start, end = cp.cuda.Event(), cp.cuda.Event()
         start.record()
-        for _ in range(REPEATS):
+        for _ in range(repeats):
             work()
         end.record()
         end.synchronize()
-        samples.append(cp.cuda.get_elapsed_time(start, end) / 1e3 / REPEATS)
+        samples.append(cp.cuda.get_elapsed_time(start, end) / 1e3 / repeats)
     print(name, statistics.median(samples[1:]))
 
 
@@ -50,9 +50,17 @@ def main() -> None:
     x, a = m.ravel(), np.float32(0.5)
     saxpy = cp.ElementwiseKernel("T a, T x", "T y", "y = a * x + y", "saxpy")
     on_gpu("saxpy", lambda: saxpy(a, x, y))
-    on_gpu("transpose", lambda: m + m.T)
-    on_gpu("sum0", lambda: m.sum(axis=0))
-    on_gpu("sum1", lambda: m.sum(axis=1))
+    tall, row, few = x.reshape(-1, 4), m[0], x[:1024]
+    on_gpu("m + m.T", lambda: m + m.T)
+    on_gpu("m.sum(0)", lambda: m.sum(0))
+    on_gpu("m.sum(1)", lambda: m.sum(1))
+    on_gpu("m.sum()", m.sum)
+    on_gpu("x.reshape(-1, 4).sum(0)", lambda: tall.sum(0), repeats=1)
+    on_gpu("x.reshape(-1, 4).sum(1)", lambda: tall.sum(1), repeats=1)
+    on_gpu("m + m[0]", lambda: m + row)
+    on_gpu("x[::2] + x[1::2]", lambda: x[::2] + x[1::2])
+    on_gpu("x[:-1] + x[1:]", lambda: x[:-1] + x[1:])
+    on_gpu("x[:1024] + x[:1024]", lambda: few + few)
 
     host = np.zeros(SIDE * SIDE, np.float32)
     names = {"shares": np.shares_memory, "even": host[::2], "odd": host[1::2]}

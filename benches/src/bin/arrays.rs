@@ -2,6 +2,7 @@
 //!
 //! With `--numpy-hard`, NumPy takes on its own hard overlap case too, which is slow.
 
+use kernel_array::ndarray::Dimension;
 use kernel_array::prelude::*;
 use kernel_array::{Error, shares_memory};
 use kernel_benches::{Outcome, median, random_floats};
@@ -31,7 +32,7 @@ fn peers() -> Result<HashMap<String, f64>> {
         return Err("the peers failed; `python3` needs CuPy and NumPy".into());
     }
     let entry = |line: &str| {
-        let (name, seconds) = line.split_once(' ').ok_or("a line has no time")?;
+        let (name, seconds) = line.rsplit_once(' ').ok_or("a line has no time")?;
         Ok((name.into(), seconds.parse()?))
     };
     String::from_utf8(output.stdout)?.lines().map(entry).collect()
@@ -63,53 +64,85 @@ fn saxpy(a: f32, x: &ArrayView<f32, Ix1>, y: &mut Array1<f32>) -> std::result::R
     Zip::from(y).and(x).for_each(move |y, x| *y += a * x)
 }
 
+/// Prints rows, beside the peers and the time of a copy.
+struct Table<'a> {
+    device: &'a Device,
+    peers: &'a HashMap<String, f64>,
+    copy: f64,
+}
+
+impl Table<'_> {
+    /// The work reads and writes `passes` times as many bytes as the matrix has.
+    fn print(&self, name: &str, passes: f64, target: &str, ours: f64) {
+        let (peer, share) = (self.peers[name], 100.0 * passes / 2.0 * self.copy / ours);
+        let times = format!("{:.1} | {:.1} | {:.2}", ours * 1e6, peer * 1e6, peer / ours);
+        println!("| `{name}` | {times} | {share:.0}% | {target} |");
+    }
+
+    /// Checks each element of the result against `exact` of its place in C order, and times it.
+    fn row<D: Dimension>(
+        &self,
+        (name, passes, target): (&str, f64, &str),
+        work: impl Fn() -> std::result::Result<Array<f32, D>, Error>,
+        exact: impl Fn(usize) -> f64,
+    ) -> Outcome {
+        let is_close = |(at, &ours): (usize, &f32)| {
+            let exact = exact(at);
+            (f64::from(ours) - exact).abs() <= 1e-5 * exact
+        };
+        check(name, work()?.to_vec()?.iter().enumerate().all(is_close))?;
+        self.print(name, passes, target, time(self.device, work)?);
+        Ok(())
+    }
+}
+
 fn kernels(device: &Device, peers: &HashMap<String, f64>) -> Outcome {
     let [host_m, host_y] = [1, 2].map(|seed| random_floats(seed, LEN, 0.0..1.0));
     let m = Array::from_shape_slice(device, (SIDE, SIDE), &host_m)?;
-    let (x, mut y) =
-        (m.view().into_shape_with_order(LEN)?, Array::from_shape_slice(device, LEN, &host_y)?);
-
-    saxpy(0.5, &x, &mut y)?;
-    check(
-        "saxpy",
-        y.to_vec()?.into_iter().eq(host_m.iter().zip(host_y).map(|(x, y)| y + 0.5 * x)),
-    )?;
-    let symmetric = (0..LEN).map(|at| host_m[at] + host_m[at % SIDE * SIDE + at / SIDE]);
-    check("m + m.T", (&m + m.t()).to_vec()?.into_iter().eq(symmetric))?;
-    let mut sums = [vec![0.0; SIDE], vec![0.0; SIDE]];
-    for (at, &value) in host_m.iter().enumerate() {
-        sums[0][at % SIDE] += f64::from(value);
-        sums[1][at / SIDE] += f64::from(value);
-    }
-    for (axis, exact) in sums.iter().enumerate() {
-        let is_close = |(&ours, exact): (&f32, &f64)| (f64::from(ours) / exact - 1.0).abs() < 1e-5;
-        check("a sum", m.sum_axis(Axis(axis))?.to_vec()?.iter().zip(exact).all(is_close))?;
-    }
+    let x = m.view().into_shape_with_order(LEN)?;
+    let tall = m.view().into_shape_with_order((LEN / 4, 4))?;
+    let mut y = Array::from_shape_slice(device, LEN, &host_y)?;
 
     let (from, mut to) = (x.as_slice().ok_or("no slice")?, device.uninit(LEN)?);
     let copy = time(device, || Ok(device.copy(&from, &mut to)?))?;
+    let table = Table { device, peers, copy };
     println!("{device}: a copy moves {:.0} GB/s\n", 8.0 * LEN as f64 / copy / 1e9);
     println!(
-        "| 2^26 `f32` | Ours (µs) | CuPy (µs) | Times as fast | Of the copy's bandwidth | Target |"
+        "| 2^26 `f32` | Ours (µs) | CuPy (µs) | Times as fast | Of the copy's rate | Target |"
     );
     println!("|---|---|---|---|---|---|");
-    let row = |name: &str, peer: &str, passes: f64, target: &str, ours: f64| {
-        let (peer, share) = (peers[peer], 100.0 * passes / 2.0 * copy / ours);
-        let times = format!("{:.1} | {:.1} | {:.2}", ours * 1e6, peer * 1e6, peer / ours);
-        println!("| {name} | {times} | {share:.0}% | {target} |");
+
+    saxpy(0.5, &x, &mut y)?;
+    let exact = host_m.iter().zip(host_y).map(|(x, y)| y + 0.5 * x);
+    check("saxpy", y.to_vec()?.into_iter().eq(exact))?;
+    table.print("saxpy", 3.0, "1.5 times, and 92%", time(device, || saxpy(0.5, &x, &mut y))?);
+
+    let at = |at: usize| f64::from(host_m[at]);
+    let across = |i: usize| at(i % SIDE * SIDE + i / SIDE);
+    let run = |first: usize, len: usize| (first..first + len).map(at).sum::<f64>();
+    let columns = |width: usize| {
+        let mut sums = vec![0.0; width];
+        (0..LEN).for_each(|i| sums[i % width] += at(i));
+        move |i: usize| sums[i]
     };
-    row("saxpy", "saxpy", 3.0, "1.5 times, and 92%", time(device, || saxpy(0.5, &x, &mut y))?);
-    row("`m + m.T`", "transpose", 3.0, "2 times", time(device, || Ok(&m + m.t()))?);
-    for axis in 0..2 {
-        let ours = time(device, || m.sum_axis(Axis(axis)))?;
-        row(
-            &format!("Sum along axis {axis}"),
-            &format!("sum{axis}"),
-            1.0,
-            "1.5 times, or 90%",
-            ours,
-        );
-    }
+    let either = "1.5 times, or 90%";
+    table.row(("m + m.T", 3.0, "2 times"), || Ok(&m + m.t()), |i| at(i) + across(i))?;
+    table.row(("m.sum(0)", 1.0, either), || m.sum_axis(Axis(0)), columns(SIDE))?;
+    table.row(("m.sum(1)", 1.0, either), || m.sum_axis(Axis(1)), |i| run(i * SIDE, SIDE))?;
+    table.row(("m.sum()", 1.0, ""), || m.sum_axis(..), |_| run(0, LEN))?;
+    table.row(("x.reshape(-1, 4).sum(0)", 1.0, ""), || tall.sum_axis(Axis(0)), columns(4))?;
+    table.row(
+        ("x.reshape(-1, 4).sum(1)", 1.25, ""),
+        || tall.sum_axis(Axis(1)),
+        |i| run(4 * i, 4),
+    )?;
+    table.row(("m + m[0]", 2.0, ""), || Ok(&m + m.row(0)), |i| at(i) + at(i % SIDE))?;
+    let (even, odd) = (x.slice(s![..;2]), x.slice(s![1..;2]));
+    table.row(("x[::2] + x[1::2]", 1.5, ""), || Ok(even + odd), |i| run(2 * i, 2))?;
+    let (head, tail) = (x.slice(s![..-1]), x.slice(s![1..]));
+    table.row(("x[:-1] + x[1:]", 2.0, ""), || Ok(head + tail), |i| run(i, 2))?;
+    let few = x.slice(s![..1024]);
+    table.row(("x[:1024] + x[:1024]", 0.0, ""), || Ok(few + few), |i| 2.0 * at(i))?;
     Ok(())
 }
 
