@@ -1,14 +1,24 @@
-//! Counts the bytes of a file on a GPU, or on the simulator where there is none.
-//!
-//! `cargo run --release --example histogram -- FILE`. With no file it reads its own executable.
+//! Counts the bytes of a file: atomics in shared memory, wide loads, and slices of a buffer.
 
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use kernel_algorithms::random::{Xoroshiro128Plus, rand_core::SeedableRng};
+use kernel_examples::sized;
 use kernel_runtime::prelude::*;
-use std::error::Error;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::time::Duration;
+
+/// Counts how often each byte occurs in a file
+#[derive(clap::Args)]
+struct Args {
+    /// The file [default: random bytes]
+    file: Option<PathBuf>,
+    /// The size of the random input, such as 64MiB
+    #[arg(long, conflicts_with = "file")]
+    size: Option<ByteSize>,
+}
 
 /// A file of any size goes through this much memory at a time. It also keeps counts within `u32`.
 const PIECE: u64 = 256 << 20;
@@ -34,27 +44,25 @@ fn histogram(vectors: &[Vector4<u32>], tail: &[u8], totals: &[Slot<u64>]) {
     totals[t].atomic_add(bins[t].get().into());
 }
 
-fn run() -> Result<(), Box<dyn Error>> {
-    let path = std::env::args_os()
-        .nth(1)
-        .map_or_else(std::env::current_exe, |arg| Ok(PathBuf::from(arg)))?;
-    let about_file = |error| format!("{}: {error}", path.display());
-    let mut file = File::open(&path).map_err(about_file)?;
+fn run(device: &Device, args: Args) -> Result<()> {
+    let name = args.file.as_ref().map_or("random input".into(), |path| path.display().to_string());
+    let size = args.size.unwrap_or(sized(device, ByteSize::mib(4), ByteSize::mib(512))).as_u64();
+    let mut input: Box<dyn Read> = match &args.file {
+        Some(path) => Box::new(File::open(path).context(name.clone())?),
+        None => Box::new(rand::RngReader(Xoroshiro128Plus::seed_from_u64(1)).take(size)),
+    };
 
-    let device = Device::auto()?;
     let mut totals = device.zeros::<u64>(256)?;
     // The first launch loads the kernel, which is no part of its speed.
-    count_on(&device, &[], &mut totals)?;
+    count_on(device, &[], &mut totals)?;
 
     let (mut expected, mut time, mut piece) = ([0_u64; 256], Duration::ZERO, Vec::new());
-    while file.by_ref().take(PIECE).read_to_end(&mut piece).map_err(about_file)? > 0 {
-        time += count_on(&device, &piece, &mut totals)?;
+    while input.by_ref().take(PIECE).read_to_end(&mut piece).context(name.clone())? > 0 {
+        time += count_on(device, &piece, &mut totals)?;
         piece.drain(..).for_each(|byte| expected[usize::from(byte)] += 1);
     }
     let totals = totals.to_vec()?;
-    if totals != expected {
-        return Err(format!("{device} and the CPU disagree").into());
-    }
+    ensure!(totals == expected, "{device} and the CPU disagree");
 
     let (bytes, most) = (totals.iter().sum::<u64>(), totals.iter().fold(1, |most, &n| n.max(most)));
     let mut report = String::new();
@@ -64,9 +72,9 @@ fn run() -> Result<(), Box<dyn Error>> {
         report += &format!("{byte:3} {shown:4} {count:12} {bar}\n");
     }
     let speed = if bytes == 0 { 0.0 } else { bytes as f64 / time.as_secs_f64() / 1e9 };
-    report += &format!("{bytes} bytes of {}, equal to the CPU's count\n", path.display());
-    report += &format!("{speed:.3} GB/s on {device}\n");
-    Ok(std::io::Write::write_all(&mut std::io::stdout(), report.as_bytes())?)
+    report += &format!("counted {bytes} bytes of {name} at {speed:.3} GB/s on {device}\n");
+    report += "checked: the CPU has the same counts\n";
+    Ok(std::io::stdout().write_all(report.as_bytes())?)
 }
 
 /// Adds the counts of `bytes` to `totals`, and gives the kernel's time.
@@ -83,12 +91,6 @@ fn count_on(
     device.time(|| device.launch(Grid::new(blocks, 256), histogram(&vectors, &tail, totals)))
 }
 
-fn main() -> ExitCode {
-    run().map_or_else(
-        |error| {
-            eprintln!("histogram: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+fn main() -> std::process::ExitCode {
+    kernel_examples::main(run)
 }

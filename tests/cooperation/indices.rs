@@ -19,8 +19,8 @@ fn locate(out: &[Slot<[usize; 21]>]) {
 }
 
 #[kernel]
-fn visit(counts: &[Slot<u32>]) {
-    let indices = grid::stride(counts.len());
+fn visit(by_block: bool, counts: &[Slot<u32>]) {
+    let indices = if by_block { block::stride(counts.len()) } else { grid::stride(counts.len()) };
     let (expected, mut visited) = (indices.len(), 0);
     for i in indices {
         unroll!(2);
@@ -56,8 +56,16 @@ on_both! {
     fn a_grid_stride_visits_each_index_once(device) {
         for len in [0, 1, 96, 1000] {
             let mut counts = device.zeros(len)?;
-            device.launch(Grid::new(3, 32), visit(&mut counts))?;
+            device.launch(Grid::new(3, 32), visit(false, &mut counts))?;
             assert_eq!(counts.to_vec()?, vec![1; len]);
+        }
+    }
+
+    fn a_block_stride_visits_each_index_once_in_each_block(device) {
+        for len in [0, 1, 30, 100] {
+            let mut counts = device.zeros(len)?;
+            device.launch(Grid::new(3, (5, 3, 2)), visit(true, &mut counts))?;
+            assert_eq!(counts.to_vec()?, vec![3; len]);
         }
     }
 

@@ -3,7 +3,7 @@
 //! A barrier waits for every thread of the block that has not returned. They must all reach the
 //! same one. What each wrote before it, in shared or global memory, all can read after it.
 
-use super::{grid, triple};
+use super::{grid, thread, triple};
 use crate::Dim3;
 use crate::lower::{gpu, on_device};
 use crate::sim::{self, Barrier};
@@ -37,6 +37,15 @@ pub fn rank() -> usize {
     let (idx, dim) = (idx(), grid::dim());
     let row = (idx.z as usize).wrapping_mul(dim.y as usize).wrapping_add(idx.y as usize);
     row.wrapping_mul(dim.x as usize).wrapping_add(idx.x as usize)
+}
+
+/// This thread's share of `0..len`: its [`thread::rank`], and then every [`size`]th index.
+///
+/// Together the threads of each block visit each index once, whatever the block's shape.
+#[inline]
+#[track_caller]
+pub fn stride(len: usize) -> grid::Stride {
+    grid::Stride::new(thread::rank() as usize, size() as usize, len)
 }
 
 // These are the unaligned barriers, because rustc may copy one call into both arms of a branch.

@@ -48,7 +48,7 @@ pub fn stride(len: usize) -> Stride {
     Stride::new(thread::global_index(), size(), len)
 }
 
-/// The iterator that [`stride`] gives.
+/// The iterator that [`stride`] and [`block::stride`] give.
 #[derive(Clone, Debug)]
 pub struct Stride {
     next: usize,

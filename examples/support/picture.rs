@@ -1,0 +1,78 @@
+//! Pictures' sizes and files.
+
+use anyhow::{Result, anyhow, ensure};
+use image::{ColorType, DynamicImage, ImageDecoder, ImageReader, ImageResult, RgbaImage};
+use std::path::Path;
+use std::{fmt, str::FromStr};
+
+/// A picture's size in pixels, written as `1920x1080`.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    /// The pixels in a row.
+    pub width: u32,
+    /// The rows.
+    pub height: u32,
+}
+
+impl Size {
+    /// A size of `width` by `height`.
+    pub const fn new(width: u32, height: u32) -> Self {
+        Self { width, height }
+    }
+
+    /// The number of pixels.
+    #[inline]
+    pub fn area(self) -> usize {
+        self.width as usize * self.height as usize
+    }
+
+    /// The column and row of the pixel at `index`.
+    #[inline]
+    pub fn place(self, index: usize) -> (u32, u32) {
+        (index as u32 % self.width, index as u32 / self.width)
+    }
+}
+
+impl FromStr for Size {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let side = |text: &str| text.trim().parse().ok().filter(|n| (1..=16384).contains(n));
+        text.split_once(['x', 'X', '×'])
+            .and_then(|(width, height)| Some(Self::new(side(width)?, side(height)?)))
+            .ok_or("write it as in 1920x1080, with each side from 1 to 16384")
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}x{}", self.width, self.height)
+    }
+}
+
+/// Reads a PNG or a JPEG, whatever its name ends in, and turns it upright.
+pub fn load_picture(path: &Path) -> Result<RgbaImage> {
+    let load = || -> ImageResult<_> {
+        let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+        image::Limits::default().reserve(decoder.total_bytes())?;
+        let orientation = decoder.orientation()?;
+        let mut picture = DynamicImage::from_decoder(decoder)?;
+        picture.apply_orientation(orientation);
+        Ok(picture.into_rgba8())
+    };
+    load().map_err(|error| anyhow!("{}: {}", path.display(), error.to_string().trim()))
+}
+
+/// Writes grey, RGB or RGBA pixels, in the format that the file's name asks for.
+pub fn save_picture<const N: usize>(path: &Path, size: Size, pixels: &[[u8; N]]) -> Result<()> {
+    ensure!(pixels.len() == size.area(), "{} pixels are not {size}", pixels.len());
+    let colour = [ColorType::L8, ColorType::La8, ColorType::Rgb8, ColorType::Rgba8][N - 1];
+    write(path, size, pixels.as_flattened(), colour)
+}
+
+fn write(path: &Path, size: Size, bytes: &[u8], colour: ColorType) -> Result<()> {
+    image::save_buffer(path, bytes, size.width, size.height, colour)
+        .map_err(|error| anyhow!("{}: {error}", path.display()))?;
+    println!("wrote {}", path.display());
+    Ok(())
+}
