@@ -1,0 +1,6 @@
+//! Each phrase of `docs/phrases.md`, in the code above its table. The test is that this builds.
+
+#![cfg(test)]
+#![allow(unused, path_statements, clippy::all, reason = "a phrase is not a whole program")]
+
+include!(concat!(env!("OUT_DIR"), "/phrases.rs"));
