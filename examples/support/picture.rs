@@ -1,9 +1,11 @@
 //! Pictures' sizes and files.
 
 use anyhow::{Result, anyhow, ensure};
-use image::{ColorType, DynamicImage, ImageDecoder, ImageReader, ImageResult, RgbaImage};
+use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbaImage};
 use std::path::Path;
-use std::{fmt, str::FromStr};
+use std::{fmt, fs, str::FromStr};
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::{bytestream::ZCursor, options::DecoderOptions};
 
 /// A picture's size in pixels, written as `1920x1080`.
 #[derive(Clone, Copy, Debug)]
@@ -52,9 +54,16 @@ impl fmt::Display for Size {
 
 /// Reads a PNG or a JPEG, whatever its name ends in, and turns it upright.
 pub fn load_picture(path: &Path) -> Result<RgbaImage> {
-    let load = || -> ImageResult<_> {
-        let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+    let load = || -> Result<_> {
+        let reader = ImageReader::open(path)?.with_guessed_format()?;
+        let (format, mut decoder) = (reader.format(), reader.into_decoder()?);
         image::Limits::default().reserve(decoder.total_bytes())?;
+        if format == Some(ImageFormat::Jpeg) {
+            // `image` would fill the rest of a JPEG that is cut short with grey.
+            let strict = DecoderOptions::default().set_strict_mode(true);
+            let options = strict.set_max_width(1 << 16).set_max_height(1 << 16);
+            JpegDecoder::new_with_options(ZCursor::new(fs::read(path)?), options).decode()?;
+        }
         let orientation = decoder.orientation()?;
         let mut picture = DynamicImage::from_decoder(decoder)?;
         picture.apply_orientation(orientation);

@@ -138,7 +138,7 @@ fn senseless_numbers_are_one_line() {
     ] {
         folder.refuses(line, &[line.split(' ').nth(1).unwrap()]);
     }
-    folder.refuses("softmax --rows 1000000000", &["memory"]);
+    folder.refuses("softmax --rows 1000000000", &["OUT_OF_MEMORY"]);
 }
 
 #[test]
