@@ -31,11 +31,9 @@ fn histogram(vectors: &[Vector4<u32>], tail: &[u8], totals: &[Slot<u64>]) {
     bins[t].set(0);
     block::sync();
 
-    let count = |byte: u8| bins[usize::from(byte)].atomic_add(1);
+    let count = |byte: u8| _ = bins[usize::from(byte)].atomic_add(1);
     for i in grid::stride(vectors.len()) {
-        for byte in vectors[i].into_iter().flat_map(u32::to_le_bytes) {
-            count(byte);
-        }
+        vectors[i].into_iter().flat_map(u32::to_le_bytes).for_each(count);
     }
     for i in grid::stride(tail.len()) {
         count(tail[i]);

@@ -77,7 +77,8 @@ fn tally(points: &View<f32, 2>, labels: &View<u32, 1>, sums: &View<Slot<f64>, 3>
 /// Moves each centre to the mean of its points. One that has none stays.
 fn move_centres(points: &Array2<f32>, labels: &Array1<u32>, to: &mut Array2<f32>) -> Result<()> {
     let (stream, (k, width)) = (points.stream(), to.dim());
-    let mut copies = Array3::zeros(stream, ((points.dim().0 / k / 256).clamp(1, 64), k, width + 1))?;
+    let mut copies =
+        Array3::zeros(stream, ((points.dim().0 / k / 256).clamp(1, 64), k, width + 1))?;
     stream.launch(points.len(), tally(points, labels, &mut copies))?;
     let sums = copies.sum_axis(Axis(0))?;
     let (sums, counts) = sums.view().split_at(Axis(1), width);
@@ -100,7 +101,8 @@ fn relabel(points: &Array2<f32>, centres: &Array2<f32>, labels: &mut Array1<u32>
 
 fn run(device: &Device, args: Args) -> Result<()> {
     let name = args.file.as_ref().map_or("the input".into(), |path| path.display().to_string());
-    let (k, count) = (args.clusters as usize, args.points.unwrap_or(sized(device, 20_000, 8 << 20)));
+    let (k, count) =
+        (args.clusters as usize, args.points.unwrap_or(sized(device, 20_000, 8 << 20)));
     let points = match &args.file {
         Some(path) => Array2::<f32>::read_npy_as(device, path)?,
         None => Array2::from_shape_fn(device, (count as usize, 8), move |(i, j)| {

@@ -75,6 +75,8 @@ const RUNS: &[&str] = &[
     "heat --size 50x21 --steps 7",
     "heat --size 1x3 --steps 0",
     "histogram --size 10001",
+    "kmeans --points 1100 -k 2",
+    "kmeans --points 30 -k 9 --rounds 1",
     "mandelbrot --size 50x21 --steps 100",
     "mandelbrot --size 7X5 --centre -0.745+0.113i --span 0.01",
     "nbody --bodies 260 --steps 1",
@@ -96,7 +98,7 @@ fn each_passes_its_own_checks() {
     for name in ["card-blurred", "card-edges", "heat", "mandelbrot", "pathtracer"] {
         assert!(!folder.picture(&format!("{name}.png")).is_empty());
     }
-    let first = folder.command("first").env("KERNEL_DEVICE", "sim").output().unwrap();
+    let first = folder.command("first").output().unwrap();
     assert!(first.stdout.starts_with(b"[1.0, 1.0, 1.0, 1.0] on "), "{first:?}");
 }
 
@@ -118,7 +120,7 @@ fn each_is_run_here_and_listed() {
 fn a_missing_file_or_a_folder_is_one_line() {
     let folder = Folder::new("missing");
     fs::create_dir(folder.0.join("folder")).unwrap();
-    for name in ["filter", "histogram", "pipeline", "visits"] {
+    for name in ["filter", "histogram", "kmeans", "pipeline", "visits"] {
         folder.refuses(&format!("{name} absent.dat"), &["absent.dat", "No such file"]);
         folder.refuses(&format!("{name} folder"), &["folder"]);
     }
@@ -212,6 +214,46 @@ fn visits_reads_files_as_people_write_them() {
     ] {
         folder.write("bad.csv", text);
         folder.refuses("visits bad.csv", &["bad.csv", why]);
+    }
+}
+
+#[test]
+fn kmeans_reads_what_numpy_writes() {
+    let folder = Folder::new("kmeans");
+    let npy = |dtype: &str, fortran: &str, shape: &str, data: &[u8]| {
+        let header = format!("{{'descr': {dtype}, 'fortran_order': {fortran}, 'shape': {shape}}}");
+        [b"\x93NUMPY\x01\0\x76\0", format!("{header:117}\n").as_bytes(), data].concat()
+    };
+    let doubles = |values: &[f64]| values.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>();
+    let rows = doubles(&[0.0, 1.0, 90.0, -50.0, 2.0, 3.0, 92.0, -52.0]);
+    let columns = [0_i16, 90, 2, 92, 1, -50, 3, -52].map(i16::to_be_bytes).concat();
+    for file in [npy("'<f8'", "False", "(4, 2)", &rows), npy("'>i2'", "True", "(4, 2)", &columns)] {
+        folder.write("in.npy", file);
+        folder.passes("kmeans in.npy -k 2 --labels labels.npy --centres centres.npy");
+        let [labels, centres] = ["labels.npy", "centres.npy"].map(|name| folder.read(name));
+        let labels = bytemuck::pod_read_unaligned::<[u32; 4]>(&labels[labels.len() - 16..]);
+        let centres = bytemuck::pod_read_unaligned::<[[f32; 2]; 2]>(&centres[centres.len() - 16..]);
+        let (near, far) = ([1.0, 2.0], [91.0, -51.0]);
+        assert_eq!(labels.map(|label| centres[label as usize]), [near, far, near, far]);
+    }
+    folder.write("same.npy", npy("'|u1'", "False", "(3, 1)", &[7; 3]));
+    assert!(folder.passes("kmeans same.npy -k 3").contains("sizes: [3, 0, 0]"));
+
+    for (file, why) in [
+        (Vec::new(), "bad.npy"),
+        (b"1.0,2.0\n3.0,4.0\n".to_vec(), "magic"),
+        (npy("'<f8", "False", "(4, 2)", &rows), "header"),
+        (npy("'<f8'", "False", "(4, 2)", &rows[..60]), "60 bytes"),
+        (npy("'<f8'", "False", "(9999999999, 9999999999)", &rows), "64 bytes"),
+        (npy("'<f8'", "False", "(8,)", &rows), "2 axes"),
+        (npy("'<c8'", "False", "(4, 2)", &rows), "<c8"),
+        (npy("[('x', '<f8')]", "False", "(4, 2)", &rows), "not a real number"),
+        (npy("'<f8'", "False", "(1, 8)", &rows), "too few"),
+        (npy("'<f8'", "False", "(9999999999, 0)", &[]), "empty"),
+        (npy("'<f8'", "False", "(2, 1)", &doubles(&[0.0, f64::NAN])), "(1, 0) is NaN"),
+    ] {
+        folder.write("bad.npy", file);
+        folder.refuses("kmeans bad.npy -k 2", &["bad.npy", why]);
     }
 }
 

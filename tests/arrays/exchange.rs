@@ -33,6 +33,31 @@ on_both! {
         assert!(refusal(Array2::<u16>::read_npy(device, &path)).starts_with(&*path.to_string_lossy()));
     }
 
+    fn npy_files_of_any_real_type_are_converted(device) {
+        let name = format!("kernel array as {} {:?}.npy", std::process::id(), device.info().ordinal);
+        let path = std::env::temp_dir().join(name);
+        for (kind, big_endian, wanted) in [
+            ("f2", &[0xc1, 0][..], -2.5),
+            ("f4", &(-2.5_f32).to_be_bytes(), -2.5),
+            ("f8", &0.1_f64.to_be_bytes(), 0.1),
+            ("b1", &[1], 1.0),
+            ("i1", &[0xfe], -2.0),
+            ("i2", &(-300_i16).to_be_bytes(), -300.0),
+            ("i4", &(-70_000_i32).to_be_bytes(), -70_000.0),
+            ("i8", &(-5_000_000_000_i64).to_be_bytes(), -5e9),
+            ("u1", &[0xfe], 254.0),
+            ("u2", &60_000_u16.to_be_bytes(), 6e4),
+            ("u4", &4_000_000_000_u32.to_be_bytes(), 4e9),
+            ("u8", &10_000_000_000_000_000_000_u64.to_be_bytes(), 1e19),
+        ] {
+            for (order, data) in [('>', big_endian.to_vec()), ('<', big_endian.iter().rev().copied().collect())] {
+                std::fs::write(&path, npy(&format!("{order}{kind}"), "False", "(2,)", &data.repeat(2)))?;
+                assert_eq!(Array1::<f64>::read_npy_as(device, &path)?.to_vec()?, [wanted; 2], "{order}{kind}");
+            }
+        }
+        std::fs::remove_file(&path)?;
+    }
+
     fn strided_tensors_come_in_as_views(device) {
         let source = Arc::new(counting(device, (3, 4)).slice_move(s![..;-1, 1..;2]).reversed_axes().into_tensor());
         // SAFETY: the export waits for the work, and nothing uses the source while the import lives.

@@ -26,5 +26,7 @@ fn phrases(text: &str) -> String {
     // A bar within a cell has a backslash before it, and so no space.
     let cells = rows.filter_map(|row| Some(row.rsplit_once(" |")?.1));
     let spans = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2));
-    spans.map(|span| format!("{{ {}; }}\n", span.replace("\\|", "|").trim_end_matches(';'))).collect()
+    spans
+        .map(|span| format!("{{ {}; }}\n", span.replace("\\|", "|").trim_end_matches(';')))
+        .collect()
 }

@@ -2,9 +2,9 @@
 
 use super::{Array, ArrayBase};
 use crate::storage::Data;
-use crate::{Error, Item, Result};
-use kernel_runtime::Stream;
-use ndarray::Dimension;
+use crate::{Cast, Error, Item, Result};
+use kernel_runtime::{Stream, f16};
+use ndarray::{Dimension, ShapeBuilder};
 use ndarray_npy::npy::header::Header;
 use ndarray_npy::{ReadNpyExt, ReadableElement, WritableElement};
 use std::path::Path;
@@ -32,6 +32,58 @@ fn read<T: ReadableElement, D: Dimension>(
         return Err(format!("{} bytes are too few for shape {shape:?}", data.len()).into());
     }
     Ok(ndarray::Array::read_npy(&bytes[..])?)
+}
+
+impl<T: Item, D: Dimension> Array<T, D>
+where
+    f64: Cast<T>,
+    i64: Cast<T>,
+    u64: Cast<T>,
+{
+    /// Like [`read_npy`](Self::read_npy), for a file of any floats, integers or booleans. Each is
+    /// converted on the host, as [`Cast`] says: NumPy's `load(path).astype(T)`.
+    pub fn read_npy_as(stream: &Stream, path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let array =
+            Self::convert(path).map_err(|cause| Error::File { path: path.into(), cause })?;
+        Self::from_ndarray(stream, &array)
+    }
+
+    fn convert(path: &Path) -> std::result::Result<ndarray::Array<T, D>, Cause> {
+        let bytes = std::fs::read(path)?;
+        let mut data = &bytes[..];
+        let Header { type_descriptor, layout, shape } = Header::from_reader(&mut data)?;
+        let text = type_descriptor.as_string().map_or("", String::as_str);
+        let (size, value): (usize, fn(u64) -> T) = match text.trim_start_matches(['<', '>', '|']) {
+            "f2" => (2, |bits| f16::from_bits(bits as u16).to_f64().cast()),
+            "f4" => (4, |bits| f64::from(f32::from_bits(bits as u32)).cast()),
+            "f8" => (8, |bits| f64::from_bits(bits).cast()),
+            "i1" => (1, |bits| i64::from(bits as i8).cast()),
+            "i2" => (2, |bits| i64::from(bits as i16).cast()),
+            "i4" => (4, |bits| i64::from(bits as i32).cast()),
+            "i8" => (8, |bits| (bits as i64).cast()),
+            "u1" | "b1" => (1, u64::cast),
+            "u2" => (2, u64::cast),
+            "u4" => (4, u64::cast),
+            "u8" => (8, u64::cast),
+            _ => return Err(format!("its type, {type_descriptor}, is not a real number").into()),
+        };
+        if let Some(axes) = D::NDIM.filter(|&axes| axes != shape.len()) {
+            return Err(format!("its shape is {shape:?}, which does not have {axes} axes").into());
+        }
+        if shape.iter().copied().fold(size, usize::saturating_mul) != data.len() {
+            return Err(
+                format!("{} bytes do not make shape {shape:?} of {text}", data.len()).into()
+            );
+        }
+        let append = |bits: u64, byte: &u8| bits << 8 | u64::from(*byte);
+        let values = data.chunks(size).map(|bytes| match text.starts_with('>') {
+            true => value(bytes.iter().fold(0, append)),
+            false => value(bytes.iter().rfold(0, append)),
+        });
+        let shape = shape.set_f(layout.is_fortran());
+        Ok(ndarray::Array::from_shape_vec(shape, values.collect())?.into_dimensionality()?)
+    }
 }
 
 impl<T: Item + WritableElement, D: Dimension, S: Data> ArrayBase<T, D, S> {
