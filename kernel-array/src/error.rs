@@ -71,7 +71,10 @@ impl fmt::Display for Error {
                 "the overlap test is too hard for its limit; raise it, or use `Effort::Exact`",
             ),
             Self::Invalid(text) => f.write_str(text),
-            Self::File { path, cause } => write!(f, "{}: {cause}", path.display()),
+            Self::File { path, cause } => {
+                // The parser of headers goes on to draw the place of a fault, over several lines.
+                write!(f, "{}: {}", path.display(), cause.to_string().lines().next().unwrap_or(""))
+            }
         }
     }
 }
