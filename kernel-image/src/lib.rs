@@ -4,6 +4,7 @@
 //! Both sides are always the same version, so nothing here is stable.
 
 pub mod abi;
+pub mod boundary;
 mod message;
 
 pub use message::{Format, Location, Piece, Scalar, Shape, Site, SiteKind, Style};
@@ -38,6 +39,8 @@ pub struct Instance {
     pub variants: Vec<Variant>,
     /// Machine code for the architectures that the build named.
     pub cubins: Vec<Cubin>,
+    /// Foreign machine code that a variant must be linked with.
+    pub objects: Vec<Object>,
     /// The panics and prints, by the number that the device reports.
     pub sites: Vec<Site>,
     /// The device statics that the kernel uses.
@@ -93,6 +96,17 @@ pub struct Cubin {
     /// The architecture, such as 90 for sm_90.
     pub arch: u32,
     /// The ELF file.
+    pub bytes: Vec<u8>,
+}
+
+/// A relocatable cubin or fatbin that a kernel calls into.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Object {
+    /// What the linker's log calls it.
+    pub name: String,
+    /// Whether it is a fatbin.
+    pub is_fat: bool,
+    /// The file.
     pub bytes: Vec<u8>,
 }
 

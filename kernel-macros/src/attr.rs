@@ -13,10 +13,12 @@ enum Kind {
     Flag,
     Number(RangeInclusive<i64>),
     Path,
+    /// A flag that may have a string.
+    Name,
 }
 
-/// Each name but `crate` is a field of the runtime's `Options`.
-const KNOWN: [(&str, Kind); 10] = [
+/// Each name but `export` and `crate` is a field of the runtime's `Options`.
+const KNOWN: [(&str, Kind); 11] = [
     ("max_threads", Kind::Number(1..=1024)),
     ("min_blocks", Kind::Number(1..=32)),
     ("max_registers", Kind::Number(24..=255)),
@@ -26,6 +28,7 @@ const KNOWN: [(&str, Kind); 10] = [
     ("line_info", Kind::Flag),
     ("debug", Kind::Flag),
     ("unchecked", Kind::Flag),
+    ("export", Kind::Name),
     ("crate", Kind::Path),
 ];
 
@@ -44,6 +47,8 @@ pub struct Options {
     /// Each field's name and its constant expression.
     pub fields: Vec<(Ident, TokenStream)>,
     pub runtime: Option<Path>,
+    /// Set for an export, with its C name if that is not the function's.
+    pub export: Option<Option<syn::LitStr>>,
 }
 
 struct Item {
@@ -100,6 +105,11 @@ impl Options {
                 self.fields.push((name, value));
             }
             (Kind::Number(_), None) => return fail(format!("write `{name} = NUMBER`")),
+            (Kind::Name, None) => self.export = Some(None),
+            (Kind::Name, Some(Expr::Lit(ExprLit { lit: Lit::Str(text), .. }))) => {
+                self.export = Some(Some(text))
+            }
+            (Kind::Name, _) => return fail(format!("write `{name}` or `{name} = \"c_name\"`")),
             (Kind::Path, Some(Expr::Path(value))) => self.runtime = Some(value.path),
             (Kind::Path, _) => return fail(format!("write `{name} = path::to::kernel_runtime`")),
         }

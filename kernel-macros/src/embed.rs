@@ -54,11 +54,20 @@ pub fn image(rt: &Path, kernel: Option<&Ident>) -> TokenStream {
     });
     let errors = errors.map(Error::into_compile_error);
 
-    // Reading the settings here makes cargo rebuild when they change.
+    // Reading the settings and the C++ headers here makes cargo rebuild when they change.
     let settings = kernel_compiler::SETTINGS;
+    let inputs = outcome.inputs.iter().filter(|_| first);
     quote! {
         #rt::__at_startup!(unsafe { #rt::__private::embed(#bytes) });
         const _: &[::core::option::Option<&str>] = &[#(::core::option_env!(#settings)),*];
+        const _: &[&[u8]] = &[#(::core::include_bytes!(#inputs)),*];
         #(#errors)*
     }
+}
+
+/// An expression for the PTX and the header of the crate's exports.
+pub fn exports(rt: &Path) -> TokenStream {
+    let image = image(rt, None);
+    let Outcome { exported_ptx: ptx, header, .. } = OUTCOME.get().expect("the image is built");
+    quote!({ #image #rt::interop::Exports::__new(#ptx, #header) })
 }

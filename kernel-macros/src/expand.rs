@@ -5,7 +5,7 @@
 //! instance whatever kinds of buffer the host passes.
 
 use crate::ast::{Contents, Function, Kernel, Param};
-use crate::embed;
+use crate::{boundary, embed};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -50,6 +50,7 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
             static __KEEP: #rt::__private::Keep = #rt::__private::Keep(__prepare as *const ());
         }
     });
+    let export = boundary::export::kernel(kernel, inner_name, rt);
     let image = embed::image(rt, Some(name));
     let body = local("body");
     quote! {
@@ -77,6 +78,7 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
             }
 
             #keep
+            #export
             #image
             #(#binds)*
             let #body = __prepare #turbofish (#(#names),*);
@@ -210,7 +212,7 @@ fn argument(param: &Param, rt: &Path) -> TokenStream {
     }
 }
 
-fn declaration(kernel: &Kernel, references: &[&Param], rt: &Path) -> TokenStream {
+pub fn declaration(kernel: &Kernel, references: &[&Param], rt: &Path) -> TokenStream {
     let ident = &kernel.function.sig.ident;
     let name = ident.unraw().to_string();
     let (file, line) = embed::place(ident);

@@ -2,6 +2,7 @@
 
 mod ast;
 mod attr;
+mod boundary;
 mod embed;
 mod expand;
 mod valid;
@@ -34,6 +35,7 @@ use syn::parse::Nothing;
 /// | `line_info` | Show Rust lines in compute-sanitizer and Nsight Compute. |
 /// | `debug` | Build unoptimised, with debug info for cuda-gdb. |
 /// | `unchecked` | Drop bounds checks on the GPU. The host function becomes `unsafe`. |
+/// | `export`, `export = "c_name"` | Also give it to CUDA C++ and CuPy, as [`macro@export_cuda`] does for a function. |
 /// | `crate = path` | Where `kernel_runtime` is, if only a re-export of it is in reach. |
 ///
 /// Numbers may be constant expressions, and may use the kernel's const generics. Options apply to
@@ -68,6 +70,51 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 pub fn compile_kernels(input: TokenStream) -> TokenStream {
     syn::parse_macro_input!(input as Nothing);
     embed::image(&embed::runtime_path(), None).into()
+}
+
+/// Declares device functions that are written in CUDA C++, on an `unsafe extern "C"` block.
+///
+/// Each becomes a Rust function for kernels to call. It is `unsafe` unless it is declared `safe`,
+/// and it may have a body, which only the simulator runs. `#[link_name]` gives another symbol.
+///
+/// | Option | Effect |
+/// |---|---|
+/// | `file = "mul.cu"`, or only the path | Links a file, found as by `include_bytes!`: C++, PTX, a cubin, a fatbin or LTO-IR. |
+/// | `source = TEXT`, `bytes = BYTES` | Links the same from a constant. |
+/// | `include = "folder"` | Where NVRTC also looks for headers, from this Rust file's folder. |
+/// | `option = "-DN=4"` | One option for NVRTC. |
+/// | `arch = 80` | The oldest GPU that the code compiles for. |
+/// | `numba` | Each function returns an `int` status, and its result through a first parameter. |
+/// | `crate = path` | As for [`macro@kernel`]. |
+///
+/// Those that take text may be repeated, and may be given by `concat!` and `env!`.
+#[proc_macro_attribute]
+pub fn link_cuda(options: TokenStream, item: TokenStream) -> TokenStream {
+    let options = syn::parse_macro_input!(options as boundary::import::Options);
+    let block = syn::parse_macro_input!(item as boundary::import::Block);
+    boundary::import::expand(&options, &block).into()
+}
+
+/// Makes a function a `__device__` function that CUDA C++ can call. It stays a Rust function too.
+///
+/// `#[export_cuda("c_name")]` gives it another name there. The options `arch`, `fma`, `fast_math`
+/// and `crate` of [`macro@kernel`] may follow. A slice is passed as a pointer and a length. A panic
+/// is a failed `assert` of C++, which destroys the CUDA context.
+///
+/// [`cuda_exports!`] gives the crate's PTX and header, and a build with `KERNEL_EXPORT=folder`
+/// writes them there.
+#[proc_macro_attribute]
+pub fn export_cuda(options: TokenStream, mut item: TokenStream) -> TokenStream {
+    let added = boundary::export::function(options.into(), item.clone().into());
+    item.extend(TokenStream::from(added.unwrap_or_else(syn::Error::into_compile_error)));
+    item
+}
+
+/// The `Exports` of this crate, as a constant: the PTX and the header of all that it exports.
+#[proc_macro]
+pub fn cuda_exports(input: TokenStream) -> TokenStream {
+    syn::parse_macro_input!(input as Nothing);
+    embed::exports(&embed::runtime_path()).into()
 }
 
 /// Runs LLVM in a rustc of its own, where a fatal error can't take the user's build down.

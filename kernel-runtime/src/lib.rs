@@ -34,6 +34,7 @@
 
 extern crate self as kernel_runtime;
 
+mod boundary;
 mod call;
 mod device;
 mod dim;
@@ -54,7 +55,7 @@ pub use device::*;
 pub use dim::Dim3;
 pub use half::{bf16, f16};
 pub use host::*;
-pub use kernel_macros::{compile_kernels, kernel};
+pub use kernel_macros::{compile_kernels, cuda_exports, export_cuda, kernel, link_cuda};
 pub use math::halves::{Bf16x2, F16x2};
 pub use param::{Arg, ArgMut, Element, Param, ParamMut};
 pub use pointer::DevicePtr;
@@ -78,4 +79,8 @@ pub mod __private {
     pub use crate::math::portable_maths;
     pub use crate::registry::embed;
     pub use kernel_image::abi::{Declaration, Options};
+
+    pub mod boundary {
+        pub use crate::boundary::*;
+    }
 }

@@ -49,6 +49,8 @@ pub fn operation(spec: &'static str) {
 /// | `context` | `() -> *mut Context`: the stream's `kernel_image::abi::Context`. |
 /// | `read_only` | `(address: u64) -> u64`: global memory that nothing writes during the launch. |
 /// | `unroll` | `(count: u32)`: unroll the enclosing loop, fully if `count` is 0. |
+/// | `import` | `(&Link, &Prototype, addresses..)`: calls CUDA code, given the address of the result and of each argument. |
+/// | `export` | `(&Export)`: this kernel stands for that function. |
 /// | `declare` | `(&Declaration)`: the kernel's name and options. |
 ///
 /// The operands of `shared`, `at_least`, `require` and `unroll` must be constants where the macro

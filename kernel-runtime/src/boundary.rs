@@ -1,0 +1,65 @@
+//! What `#[link_cuda]` and exports expand to. The compiler knows [`probe`] by its path.
+
+use crate::DevicePtr;
+use std::mem::MaybeUninit;
+
+pub use kernel_image::boundary::{Export, Link, Parameter, Prototype, Source};
+
+/// Never called. Its debug info describes `T`, and rustc names its parameter only where C passes
+/// `T` as one scalar, which is the only trace that `repr(transparent)` leaves.
+#[inline(never)]
+pub extern "C" fn probe<T>(value: T) {
+    std::mem::forget(value);
+}
+
+/// Where a function in Numba's convention leaves its result. One with no result may still write a
+/// word there.
+#[repr(C)]
+pub struct Returned<T>(pub MaybeUninit<T>, u64);
+
+impl<T> Returned<T> {
+    /// Zeros, for a function that writes nothing.
+    #[inline(always)]
+    pub fn zeroed() -> Self {
+        Self(MaybeUninit::zeroed(), 0)
+    }
+}
+
+/// The raw form of a kernel's parameter that C++ can pass as a pointer and a length.
+#[diagnostic::on_unimplemented(
+    message = "C++ can't pass this parameter to an exported kernel",
+    note = "take `&[T]`, `&[Slot<T>]`, `&mut Exclusive<T>` or a `#[repr(C)]` value"
+)]
+pub trait Flat {
+    /// What the pointer points to.
+    type Element;
+
+    /// Puts the two together.
+    fn new(first: *mut Self::Element, len: usize) -> Self;
+}
+
+impl<T> Flat for (DevicePtr<T>, usize) {
+    type Element = T;
+
+    #[inline(always)]
+    fn new(first: *mut T, len: usize) -> Self {
+        (DevicePtr::new(not_null(first) as u64), len)
+    }
+}
+
+/// An empty array is often null in C++, and never in Rust.
+#[inline(always)]
+pub fn not_null<T>(first: *mut T) -> *mut T {
+    if first.is_null() { std::ptr::dangling_mut() } else { first }
+}
+
+/// The address of an export's value number `index`, where 0 is the result.
+///
+/// # Safety
+///
+/// `frame` is what the compiler gave to [`Export::run`], and has that many values.
+#[inline(always)]
+pub unsafe fn value<T>(frame: *const *mut u8, index: usize) -> *mut T {
+    // SAFETY: the caller's promise.
+    unsafe { frame.add(index).read().cast() }
+}
