@@ -2,6 +2,7 @@
 
 use crate::host::toolkit::{self, Assembler};
 use crate::host::{about, child, entries};
+use crate::kernel::boundary::{export, sources::Sources};
 use crate::kernel::{self, Compiled, Settings};
 use crate::llvm::Context;
 use crate::program::{self, Entry};
@@ -37,6 +38,7 @@ pub fn compile(invocation: &Invocation) -> Result<Outcome, String> {
         portable: program.portable.clone(),
         unresolved: program.unresolved.clone(),
         assembler,
+        sources: Sources::survey(program.module()),
         keep_ir: dump.is_some(),
     };
 
@@ -85,12 +87,32 @@ pub fn compile(invocation: &Invocation) -> Result<Outcome, String> {
     if let Some(dir) = dump {
         write_dump(&Path::new(&dir).join(invocation.crate_name()), &kernels)?;
     }
+    let exports = kernels.iter().filter_map(|(_, it)| Some((&it.instance, it.export.as_ref()?)));
+    let exports: Vec<_> = exports.collect();
+    let (exported_ptx, header) = export::join(invocation.crate_name(), &exports)?;
+    // A test's build has the same name as the crate's own, and may have other exports.
+    let is_wanted = !exports.is_empty() && errors.is_empty() && !invocation.is_test();
+    if let Some(dir) = toolkit::setting("KERNEL_EXPORT").filter(|_| is_wanted) {
+        let stem = Path::new(&dir).join(invocation.crate_name());
+        update(&stem.with_extension("ptx"), &exported_ptx)?;
+        update(&stem.with_extension("h"), &header)?;
+    }
     let encoded: Vec<_> = kernels
         .iter()
+        .filter(|(_, kernel)| kernel.export.is_none())
         .map(|(key, kernel)| (*key, kernel_image::encode(&kernel.instance)))
         .collect();
     let image = Image::Compiled(encoded.iter().map(|(key, bytes)| (*key, &bytes[..])).collect());
-    Ok(Outcome { image: kernel_image::encode(&image), errors })
+    let inputs = settings.sources.headers.keys().map(|path| path.display().to_string()).collect();
+    Ok(Outcome { image: kernel_image::encode(&image), errors, inputs, exported_ptx, header })
+}
+
+/// Leaves a file that has not changed alone, so that `make` does too.
+fn update(file: &Path, text: &str) -> Result<(), String> {
+    if fs::read(file).is_ok_and(|old| old == text.as_bytes()) {
+        return Ok(());
+    }
+    file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(file, text)).map_err(about(file))
 }
 
 fn compile_one(
@@ -116,7 +138,7 @@ fn compile_one(
 fn write_dump(dir: &Path, kernels: &[(Key, Compiled)]) -> Result<(), String> {
     fs::create_dir_all(dir).map_err(about(dir))?;
     let mut taken = HashSet::new();
-    for (_, Compiled { instance, ir }) in kernels {
+    for (_, Compiled { instance, ir, .. }) in kernels {
         let numbered = (2..).map(|number| format!("{}-{number}", instance.entry));
         let name = std::iter::once(instance.entry.clone())
             .chain(numbered)

@@ -12,6 +12,7 @@ mod kernel;
 mod llvm;
 mod names;
 mod program;
+mod ptx;
 
 pub use host::invocation::Invocation;
 
@@ -19,8 +20,8 @@ use kernel_image::Image;
 use serde::{Deserialize, Serialize};
 
 /// The environment variables that change the result of a build.
-pub const SETTINGS: [&str; 5] =
-    ["KERNEL_DUMP", "KERNEL_LIBDEVICE", "KERNEL_CUBIN", "CUDA_HOME", "CUDA_PATH"];
+pub const SETTINGS: [&str; 7] =
+    ["KERNEL_DUMP", "KERNEL_LIBDEVICE", "KERNEL_CUBIN", "KERNEL_NVRTC", "KERNEL_EXPORT", "CUDA_HOME", "CUDA_PATH"];
 
 /// What a build gives.
 #[derive(Default, Serialize, Deserialize)]
@@ -29,6 +30,12 @@ pub struct Outcome {
     pub image: Vec<u8>,
     /// Why the build must fail.
     pub errors: Vec<Diagnostic>,
+    /// The C++ headers that the build read.
+    pub inputs: Vec<String>,
+    /// The crate's exports, as one module.
+    pub exported_ptx: String,
+    /// Their C++ header.
+    pub header: String,
 }
 
 /// A build error.
@@ -56,11 +63,11 @@ pub struct Declared {
 impl Outcome {
     /// The program builds, and runs its kernels on the simulator only.
     fn unavailable(reason: &str) -> Self {
-        Self { image: kernel_image::encode(&Image::Unavailable(reason)), errors: Vec::new() }
+        Self { image: kernel_image::encode(&Image::Unavailable(reason)), ..Self::default() }
     }
 
     fn failed(message: String) -> Self {
-        Self { image: Vec::new(), errors: vec![Diagnostic { kernel: None, message }] }
+        Self { errors: vec![Diagnostic { kernel: None, message }], ..Self::default() }
     }
 }
 

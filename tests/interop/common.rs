@@ -23,3 +23,12 @@ pub fn fails<T, E: std::fmt::Display>(result: Result<T, E>, parts: &[&str]) {
     let text = result.err().unwrap_or_else(|| panic!("no error with {parts:?}")).to_string();
     assert!(parts.iter().all(|part| text.contains(part)), "not all of {parts:?} are in: {text}");
 }
+
+/// The host's C ABI passes this as one integer, and nvcc as three bytes.
+#[derive(Clone, Copy, Debug, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Rgb {
+    pub r: u8,
+    pub g: u8,
+    pub b: u8,
+}

@@ -3,3 +3,7 @@
 mod common;
 mod cudarc;
 mod dlpack;
+mod export;
+#[cfg(feature = "toolkit")]
+mod import;
+mod raw;

@@ -5,6 +5,7 @@ pub mod cargo;
 pub mod child;
 pub mod dependencies;
 pub mod invocation;
+pub mod nvidia;
 pub mod toolkit;
 
 use std::path::Path;

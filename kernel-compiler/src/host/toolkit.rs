@@ -1,4 +1,4 @@
-//! The two parts of NVIDIA's toolkit that a build can use, libdevice and ptxas. It needs neither.
+//! The two parts of NVIDIA's toolkit that any build can use, libdevice and ptxas. It needs neither.
 
 use super::{about, entries};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ pub fn setting(name: &str) -> Option<String> {
 }
 
 /// The folders that may hold a toolkit, in order of preference.
-fn roots() -> Vec<PathBuf> {
+pub fn roots() -> Vec<PathBuf> {
     let named = |name| setting(name).map(PathBuf::from);
     let owner = |program: &str| {
         let path = env::var_os("PATH")?;

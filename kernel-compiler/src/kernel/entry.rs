@@ -7,7 +7,7 @@ use crate::program::Entry;
 use kernel_image::abi::{MAX_ARGUMENT_BYTES, Options};
 
 /// The entry's name until its last stage, so that nothing else can collide with it.
-const NAME: &str = "kernel.entry";
+pub const NAME: &str = "kernel.entry";
 const PTX_KERNEL_CONVENTION: u32 = 71;
 /// Arguments with a greater alignment are copied to the stack.
 const MAX_PARAMETER_ALIGN: u64 = 64;
@@ -41,14 +41,7 @@ pub(super) fn wrap(module: &Module, entry: &Entry, options: &Options) -> Result<
     kernel.set_convention(PTX_KERNEL_CONVENTION);
     kernel.add_flag("convergent");
     kernel.add_flag("nounwind");
-    let limits = [
-        ("nvvm.maxnreg", options.max_registers),
-        ("nvvm.maxntid", options.max_threads),
-        ("nvvm.minctasm", options.min_blocks),
-    ];
-    for (key, limit) in limits.into_iter().filter(|limit| limit.1 != 0) {
-        kernel.set_property(key, &limit.to_string());
-    }
+    set_limits(kernel, options);
 
     let body = module.function(&entry.symbol).expect("the module was cut out for it");
     body.blocks().for_each(|block| block.move_to(kernel));
@@ -67,8 +60,23 @@ pub(super) fn wrap(module: &Module, entry: &Entry, options: &Options) -> Result<
     };
     body.param(0).replace_uses(arguments);
     body.delete();
+    inline_callees(kernel);
+    Ok(())
+}
 
-    // The closure and the user's function are called once, however large they are.
+pub fn set_limits(kernel: Value, options: &Options) {
+    let limits = [
+        ("nvvm.maxnreg", options.max_registers),
+        ("nvvm.maxntid", options.max_threads),
+        ("nvvm.minctasm", options.min_blocks),
+    ];
+    for (key, limit) in limits.into_iter().filter(|limit| limit.1 != 0) {
+        kernel.set_property(key, &limit.to_string());
+    }
+}
+
+/// The closure and the user's function are called once, however large they are.
+pub fn inline_callees(kernel: Value) {
     let callees = |function: Value| {
         function.instructions().filter_map(Value::callee).filter(|callee| callee.is_function())
     };
@@ -78,7 +86,6 @@ pub(super) fn wrap(module: &Module, entry: &Entry, options: &Options) -> Result<
             callee.add_flag("alwaysinline");
         }
     }
-    Ok(())
 }
 
 pub fn first_instruction(function: Value) -> Value {

@@ -1,6 +1,7 @@
 //! The stages that take one kernel from retargeted bitcode to PTX.
 
 mod arch;
+pub mod boundary;
 mod checks;
 pub mod declaration;
 mod effects;
@@ -20,6 +21,8 @@ use crate::host::toolkit::Assembler;
 use crate::llvm::{Context, Machine, Module};
 use crate::program::{Entry, variables};
 use crate::{Diagnostic, names};
+use boundary::export::{self, Export};
+use boundary::import::{self, Imports};
 use declaration::Declaration;
 use kernel_image::abi::MAX_STATIC_SHARED;
 use kernel_image::{Cubin, Instance, Location, Signature, Variant};
@@ -38,6 +41,7 @@ pub struct Settings {
     pub portable: Option<Vec<u8>>,
     pub unresolved: BTreeMap<String, String>,
     pub assembler: Option<Assembler>,
+    pub sources: boundary::sources::Sources,
     pub keep_ir: bool,
 }
 
@@ -46,6 +50,8 @@ pub struct Compiled {
     pub instance: Instance,
     /// Each variant's final IR, if the settings ask for it.
     pub ir: Vec<String>,
+    /// Set if it is for C++, and not for the runtime.
+    pub export: Option<boundary::header::Declared>,
 }
 
 enum Fault {
@@ -78,22 +84,26 @@ pub fn compile(
     let unknown = |message| vec![Diagnostic { kernel: None, message }];
     let module = context.parse(bitcode).map_err(unknown)?;
     let declaration = declaration::all(&module).next();
-    let declaration =
+    let mut declaration =
         declaration.ok_or_else(|| unknown(format!("`{}` has no declaration", entry.type_name)))?;
+    let export = Export::find(&module).map_err(unknown)?;
+    // Exports become one module, which has no room for each one's debug info.
+    declaration.options.debug &= export.is_none();
+    declaration.options.line_info &= export.is_none();
 
     let place = &declaration.place;
     crate::llvm::SUBJECT.set(format!("kernel `{}` at {}:{}", place.name, place.file, place.line));
 
-    let job = Job { entry, declaration: &declaration, bitcode, settings, scratch };
+    let job = Job { entry, declaration: &declaration, export: export.as_ref(), bitcode, settings, scratch };
     job.run(module).map_err(|fault| {
         let sentences = match fault {
             Fault::User(sentences) => sentences,
             Fault::Tool(message) => vec![format!("could not be compiled: {message}")],
         };
-        let name = &declaration.place.name;
+        let (noun, name) = (export.as_ref().map_or("kernel", Export::noun), &place.name);
         let diagnostic = |sentence| Diagnostic {
             kernel: Some(declaration.place.clone()),
-            message: format!("kernel `{name}` {sentence}"),
+            message: format!("{noun} `{name}` {sentence}"),
         };
         sentences.into_iter().map(diagnostic).collect()
     })
@@ -102,6 +112,7 @@ pub fn compile(
 struct Job<'a> {
     entry: &'a Entry,
     declaration: &'a Declaration,
+    export: Option<&'a Export>,
     bitcode: &'a [u8],
     settings: &'a Settings,
     scratch: &'a Path,
@@ -132,7 +143,15 @@ impl Job<'_> {
         if !options.debug {
             machine.run(&module, "strip-nonlinetable-debuginfo")?;
         }
-        entry::wrap(&module, entry, options)?;
+        let imports = Imports::bind(&module)?;
+        let export = self.export.map(|export| export.wrap(&module, options)).transpose()?;
+        match self.export {
+            Some(export) => instance.entry = export.symbol().into(),
+            None => entry::wrap(&module, entry, options)?,
+        }
+        if imports.has(&instance.entry) && export.is_none() {
+            instance.entry += "_kernel";
+        }
         instance.libdevice = maths::link(&module, options, settings)?;
         operations::bind(&module)?;
         support::link(&module)?;
@@ -149,17 +168,23 @@ impl Job<'_> {
             if !self.specialise(&module, target, &machine, &mut messages, &mut instance)? {
                 continue;
             }
+            let imports = imports.reveal(&module, &instance.entry)?;
             emit::prepare(&module, &machine, &instance.entry, options)?;
             let text = settings.keep_ir.then(|| module.text());
             let ptx = emit::ptx(&module, &machine, options)?;
-            if instance.variants.last().is_none_or(|older| !emit::same_code(&older.ptx, &ptx)) {
-                instance.variants.push(Variant { arch: target.arch, driver: target.driver, ptx });
+            let mut variant = Variant { arch: target.arch, driver: target.driver, ptx };
+            imports.link(&settings.sources, &mut variant, &mut instance.objects)?;
+            if instance.variants.last().is_none_or(|older| !emit::same_code(&older.ptx, &variant.ptx)) {
+                instance.variants.push(variant);
                 ir.extend(text);
+            }
+            if export.is_some() {
+                return export::finished(instance).map(|instance| Compiled { instance, ir, export });
             }
         }
         instance.sites = messages.into_sites();
         instance.cubins = self.assemble(&instance)?;
-        Ok(Compiled { instance, ir })
+        Ok(Compiled { instance, ir, export })
     }
 
     /// Finishes the IR for one architecture, or says that the kernel needs a later one.
@@ -185,8 +210,13 @@ impl Job<'_> {
         if !options.debug {
             checks::merge(module);
         }
-        guard::insert(module);
-        messages.finish(module, machine)?;
+        if let Some(export) = self.export {
+            messages.finish_as_c(module, export.symbol())?;
+            export::own_context(module);
+        } else {
+            guard::insert(module);
+            messages.finish(module, machine)?;
+        }
         entry::pass_context(module);
         statics::list(module, &mut instance.symbols);
 
@@ -219,7 +249,9 @@ impl Job<'_> {
         let variants =
             assembler.archs.iter().filter_map(|&arch| Some((arch, instance.variant_for(arch)?)));
         let cubin = |(arch, variant): (u32, &Variant)| {
-            Ok(Cubin { arch, bytes: assembler.assemble(&variant.ptx, arch, flags, self.scratch)? })
+            let bytes = import::assemble(instance, variant, &format!("sm_{arch}"), flags)
+                .unwrap_or_else(|| assembler.assemble(&variant.ptx, arch, flags, self.scratch))?;
+            Ok(Cubin { arch, bytes })
         };
         variants.map(cubin).collect()
     }

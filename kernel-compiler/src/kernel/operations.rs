@@ -30,11 +30,16 @@ fn all(module: &Module) -> impl Iterator<Item = (Value, Option<String>, Vec<Valu
     })
 }
 
-/// The operands of each operation whose spec is `name`.
-pub fn find<'n>(module: &Module, name: &'n str) -> impl Iterator<Item = Vec<Value>> + use<'n> {
+/// The call and the operands of each operation whose spec is `name`.
+pub fn calls<'n>(module: &Module, name: &'n str) -> impl Iterator<Item = (Value, Vec<Value>)> + use<'n> {
     all(module)
         .filter(move |(_, spec, _)| spec.as_deref() == Some(name))
-        .map(|(.., operands)| operands)
+        .map(|(call, _, operands)| (call, operands))
+}
+
+/// Only the operands of [`calls`].
+pub fn find<'n>(module: &Module, name: &'n str) -> impl Iterator<Item = Vec<Value>> + use<'n> {
+    calls(module, name).map(|(_, operands)| operands)
 }
 
 pub fn bind(module: &Module) -> Result<(), String> {
@@ -86,7 +91,7 @@ impl Binder<'_, '_> {
         let (result, ty) = (call.ty(), call.ty().function(&types));
         let (kind, rest) = spec.split_once(char::is_whitespace).unwrap_or((spec, ""));
         let function = match kind {
-            "declare" | PORTABLE_MATHS => return Ok(None),
+            "declare" | "export" | PORTABLE_MATHS => return Ok(None),
             "shared" => return self.shared(operands).map(Some),
             "asm" | "pure" => {
                 return assembly(&builder, result, rest, kind == "asm", operands).map(Some);

@@ -258,6 +258,9 @@ functions! {
     GetDINodeTag(node: Ref) -> u16;
     DITypeGetName(ty: Ref, len: *mut usize) -> Text;
     DITypeGetSizeInBits(ty: Ref) -> u64;
+    DITypeGetOffsetInBits(ty: Ref) -> u64;
+    DITypeGetAlignInBits(ty: Ref) -> u32;
+    PrintValueToString(value: Ref) -> Owned;
     GetSubprogram(function: Ref) -> Ref;
     SetSubprogram(function: Ref, subprogram: Ref);
     InstructionGetDebugLoc(instruction: Ref) -> Ref;

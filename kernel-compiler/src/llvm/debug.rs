@@ -1,17 +1,19 @@
 //! Debug info: where an instruction came from, and what a function takes.
 
 use super::api::{self, Ref};
-use super::{Value, chain, counted_text};
+use super::{Value, chain, counted_text, message};
 use kernel_image::Location;
 use std::path::Path;
 use std::ptr::null_mut;
 
 /// `LLVMMetadataKind`
 const TUPLE: u32 = 4;
+const ENUMERATOR: u32 = 10;
 const BASIC_TYPE: u32 = 11;
 const DERIVED_TYPE: u32 = 12;
 const COMPOSITE_TYPE: u32 = 13;
 const SUBROUTINE_TYPE: u32 = 14;
+const TYPE_PARAMETER: u32 = 21;
 
 /// A source line, in a function that may have been inlined.
 #[derive(Clone, Copy)]
@@ -76,6 +78,63 @@ impl Node {
 
     pub fn is_field(self) -> bool {
         api::GetDINodeTag(self.raw) == 0x0d
+    }
+
+    pub fn is_basic(self) -> bool {
+        self.kind() == BASIC_TYPE
+    }
+
+    pub fn is_array(self) -> bool {
+        api::GetDINodeTag(self.raw) == 0x01
+    }
+
+    /// Whether it is an enum with no fields.
+    pub fn is_enum(self) -> bool {
+        api::GetDINodeTag(self.raw) == 0x04
+    }
+
+    pub fn is_union(self) -> bool {
+        api::GetDINodeTag(self.raw) == 0x17
+    }
+
+    pub fn bytes(self) -> u64 {
+        api::DITypeGetSizeInBits(self.raw) / 8
+    }
+
+    pub fn alignment(self) -> u64 {
+        u64::from(api::DITypeGetAlignInBits(self.raw) / 8).max(1)
+    }
+
+    /// Where a field starts, in bytes.
+    pub fn offset(self) -> u64 {
+        api::DITypeGetOffsetInBits(self.raw) / 8
+    }
+
+    /// The nodes of one kind in a type's lists.
+    fn listed(self, kind: u32) -> impl Iterator<Item = Node> {
+        let lists = self.operands(3).into_iter().filter(|node| node.kind() == TUPLE);
+        lists.flat_map(|list| list.operands(0)).filter(move |node| node.kind() == kind)
+    }
+
+    /// A type's generic arguments. Those of an enum with fields are listed by its variants.
+    pub fn generics(self) -> Vec<Node> {
+        const VARIANTS: u16 = 0x33;
+        let mut parts = self.parts().into_iter();
+        let variants = parts.find(|part| api::GetDINodeTag(part.raw) == VARIANTS);
+        let owner = variants.and_then(|all| all.parts().first()?.parts().first().copied());
+        let params = owner.unwrap_or(self).listed(TYPE_PARAMETER);
+        params.flat_map(|param| param.operands(0)).collect()
+    }
+
+    /// The name and the value of each variant of an enum with no fields.
+    pub fn enumerators(self) -> Vec<(String, String)> {
+        // The C API has no getter for either.
+        let read = |node: Node| {
+            let text = message(api::PrintValueToString(api::MetadataAsValue(self.context, node.raw)));
+            let value = text.rsplit_once("value: ")?.1.split([',', ')']).next()?;
+            Some((text.split('"').nth(1)?.into(), value.into()))
+        };
+        self.listed(ENUMERATOR).filter_map(read).collect()
     }
 
     /// The fields and variants of a type, the type of a field, or the target of a pointer.

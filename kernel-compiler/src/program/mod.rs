@@ -12,7 +12,7 @@ pub use retarget::HOST_ASSEMBLY;
 
 use crate::host::dependencies::Dependencies;
 use crate::host::{bitcode, invocation::Invocation};
-use crate::kernel::{declaration, message, operations};
+use crate::kernel::{boundary, declaration, message, operations};
 use crate::llvm::{Context, Machine, Module, Opcode, Value};
 use crate::names;
 use gather::Gatherer;
@@ -50,6 +50,7 @@ pub fn build<'c>(
 
         let entries = entries::describe(&module, found)?;
         message::note_formatters(&module);
+        boundary::note_types(&module);
         let kept: HashSet<_> = entries.iter().map(|entry| entry.symbol.clone()).collect();
         retarget::run(&module, &machine, substitute::replacement, &kept)?;
         Ok::<_, String>((module, entries, unresolved))
@@ -128,7 +129,11 @@ fn portable_maths(
     Ok(Some(module.bitcode()))
 }
 
-impl Program<'_> {
+impl<'c> Program<'c> {
+    pub fn module(&self) -> &Module<'c> {
+        &self.module
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }

@@ -6,7 +6,7 @@
 mod link;
 mod parse;
 
-pub use link::{Linked, link};
+pub use link::link;
 
 use std::fmt;
 

@@ -1,4 +1,5 @@
-use super::{Linked, Unit, driver_for, link};
+use super::link::Linked;
+use super::{Unit, driver_for, link};
 
 fn unit(name: &str, target: &str, body: &str) -> Unit {
     let text = format!("// {{\r\n.version 8.3\r\n.target {target} // x\r\n.address_size 64\r\n{body}");

@@ -97,7 +97,10 @@ impl Hasher for Unhashed {
 }
 
 pub(super) struct Function {
-    pub kernel: Kernel,
+    /// `None` for another compiler's kernel, which has `parameters` instead.
+    pub kernel: Option<Kernel>,
+    /// Where each argument lies among a launch's bytes.
+    pub parameters: Option<Box<[std::ops::Range<usize>]>>,
     /// `None` on a simulator whose build could not compile kernels.
     pub instance: Option<&'static Instance>,
     pub variant: Option<&'static Variant>,
@@ -164,7 +167,8 @@ impl Function {
             cooperative: instance.is_some_and(|instance| instance.cooperative),
         };
         Ok(Self {
-            kernel,
+            kernel: Some(kernel),
+            parameters: None,
             instance,
             variant,
             code,
@@ -173,6 +177,33 @@ impl Function {
             limits,
             prints: instance.is_some_and(Instance::prints),
             statics: statics::link(instance, code, library, queue)?,
+            opted_in: AtomicBool::new(false),
+            last_resident: Mutex::default(),
+        })
+    }
+
+    /// Another compiler's kernel. Its name stays, as its module does.
+    pub fn raw(name: &str, code: driver::Function) -> Result<Self> {
+        let (resources, parameters) = (code.resources()?, code.parameters()?);
+        let limits = Limits {
+            kernel: String::leak(name.into()),
+            max_threads: resources.max_threads,
+            bound_by: "its launch bounds and registers allow",
+            preferred_threads: USUAL_THREADS.min(resources.max_threads),
+            static_shared: resources.shared,
+            cooperative: false,
+        };
+        Ok(Self {
+            kernel: None,
+            parameters: Some(parameters),
+            instance: None,
+            variant: None,
+            code: Some(code),
+            precompiled: false,
+            resources,
+            limits,
+            prints: false,
+            statics: Vec::new(),
             opted_in: AtomicBool::new(false),
             last_resident: Mutex::default(),
         })
@@ -250,5 +281,9 @@ fn compile(
         let why = format!("it needs a driver for CUDA {needed} or later, and this one is {found}");
         return Err(unsupported(kernel, why));
     }
-    Ok((Module::from_ptx(gpu.context, &variant.ptx, options)?.function(&instance.entry)?, false))
+    let module = match &instance.objects[..] {
+        [] => Module::from_ptx(gpu.context, &variant.ptx, options),
+        objects => Module::link(gpu.context, &variant.ptx, objects, options),
+    };
+    Ok((module?.function(&instance.entry)?, false))
 }

@@ -117,21 +117,45 @@ impl Stream {
 
     /// A first launch, one that uses statics, or one that is being recorded.
     fn launch_slowly(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
-        let (queue, function) = (self.queue(), self.function(call.kernel)?);
-        let Some(shape) = self.check(&function, grid)? else { return Ok(()) };
+        let Erased { body, program, arguments, .. } = *call;
+        self.queue_launch(grid, &self.function(call.kernel)?, (body, program), arguments)
+    }
+
+    /// Another compiler's kernel, whose `arguments` are this device's.
+    pub(super) fn launch_loaded(
+        &self,
+        grid: &Grid,
+        function: &Arc<Function>,
+        body: &Bytes,
+        arguments: &[Access<'_>],
+    ) -> Result<()> {
+        let program = |_| unreachable!("a simulator loads only Rust kernels");
+        self.queue_launch(grid, function, (body, program), arguments)
+    }
+
+    fn queue_launch(
+        &self,
+        grid: &Grid,
+        function: &Arc<Function>,
+        (body, program): (&Bytes, ProgramOf),
+        arguments: &[Access<'_>],
+    ) -> Result<()> {
+        let queue = self.queue();
+        let Some(shape) = self.check(function, grid)? else { return Ok(()) };
         if self.is_recording() {
             return self.run(Command::Launch(RecordedLaunch {
                 function: function.clone(),
                 shape,
-                body: call.body.into(),
-                program: call.program,
-                arguments: call.arguments.iter().map(|access| access.hold()).collect(),
+                body: body.into(),
+                program,
+                arguments: arguments.iter().map(|access| access.hold()).collect(),
             }));
         }
         function.statics.iter().try_for_each(|used| used.refresh(queue))?;
         let statics = function.statics.iter().map(|used| used.access());
-        let accesses = call.arguments.iter().copied().chain(statics);
-        queue.submit(Work::Kernel, accesses, |lane| lane.launch(&call.launch(&function, shape)))
+        let accesses = arguments.iter().copied().chain(statics);
+        let launch = Launch { function, shape, body, program, arguments };
+        queue.submit(Work::Kernel, accesses, |lane| lane.launch(&launch))
     }
 
     pub(super) fn function(&self, kernel: Kernel) -> Result<Arc<Function>> {

@@ -112,10 +112,23 @@ pub fn own_context(module: &Module) {
     }
 }
 
+/// Refuses an export that needs the runtime's help.
+pub(in crate::kernel) fn finished(instance: Instance) -> Result<Instance, Fault> {
+    if instance.symbols.is_empty() {
+        return Ok(instance);
+    }
+    let advice = "only the runtime can set one up: pass its value or its address as an argument";
+    Err(Fault::user(format!("is exported, and uses a `device_static!`\n{advice}")))
+}
+
 /// The PTX and the header of a crate's exports.
 pub fn join(crate_name: &str, exports: &[(&Instance, &Declared)]) -> Result<(String, String), String> {
     let mut exports = exports.to_vec();
     exports.sort_by_key(|(instance, _)| &instance.entry);
+    if let Some([(first, _), (second, _)]) = exports.array_windows().find(|[a, b]| a.0.entry == b.0.entry) {
+        let (name, [first, second]) = (&first.entry, [first, second].map(|it| &it.signature.location));
+        return Err(format!("`{name}` is exported at both {first} and {second}"));
+    }
     let header = header::write(crate_name, exports.iter().map(|export| export.1))?;
     let parse = |(instance, _): &(&Instance, _)| {
         let name = format!("the export at {}", instance.signature.location);

@@ -7,7 +7,7 @@ use crate::host::nvidia::{self, Input};
 use crate::kernel::{Fault, operations};
 use crate::llvm::{Builder, Module};
 use crate::ptx::{self, Unit};
-use kernel_image::{Object, Variant};
+use kernel_image::{Instance, Object, Variant};
 use object::{Object as _, ObjectSymbol as _};
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
@@ -58,7 +58,10 @@ impl Imports {
     }
 
     /// Gives those that a finished module still calls their own names, and returns them.
-    pub fn reveal(&self, module: &Module) -> Self {
+    pub(in crate::kernel) fn reveal(&self, module: &Module, entry: &str) -> Result<Self, Fault> {
+        if self.has(entry) {
+            return Err(unlinkable(format!("it is exported as `{entry}`, and calls a foreign `{entry}`")));
+        }
         let is_called = |(symbol, _): &(&String, _)| {
             let function = module.function(&format!("{FOREIGN}{symbol}"));
             let Some(function) = function.filter(|it| !it.users().is_empty()) else { return false };
@@ -66,7 +69,7 @@ impl Imports {
             function.set_name(symbol);
             true
         };
-        Self(self.0.iter().filter(is_called).map(|(symbol, it)| (symbol.clone(), it.clone())).collect())
+        Ok(Self(self.0.iter().filter(is_called).map(|(symbol, it)| (symbol.clone(), it.clone())).collect()))
     }
 
     /// Adds their PTX to `variant`, and to `objects` the machine code that it needs besides.
@@ -183,11 +186,12 @@ fn missing(symbol: &str, user: &str, blocks: &[&Block], units: &[&Unit]) -> Stri
     format!("`{symbol}` is not defined in {files}; it is declared in {user}\n{advice}")
 }
 
-/// The machine code of a variant that calls `objects`, or `None` for one that does not.
-pub fn assemble(variant: &Variant, objects: &[Object], arch: &str, flags: &[&str], place: &str) -> Option<Result<Vec<u8>, String>> {
+/// The machine code of a variant that calls machine code, or `None` for one that does not.
+pub fn assemble(instance: &Instance, variant: &Variant, arch: &str, flags: &[&str]) -> Option<Result<Vec<u8>, String>> {
     if !variant.ptx.starts_with(PARTIAL) {
         return None;
     }
+    let (objects, place) = (&instance.objects, &instance.signature.location.to_string());
     let kind = |object: &Object| if object.is_fat { Input::Fatbin } else { Input::Cubin };
     let mut inputs = vec![(Input::Ptx, "Rust", variant.ptx.as_bytes())];
     inputs.extend(objects.iter().map(|object| (kind(object), &*object.name, &*object.bytes)));

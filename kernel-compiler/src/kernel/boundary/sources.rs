@@ -83,9 +83,10 @@ impl Block {
         let mut pending: Vec<_> = given(["-include", "--pre-include"]).map(|name| (PathBuf::new(), name)).collect();
         let sources = self.sources.iter().filter(|source| source.format().is_none());
         pending.extend(sources.flat_map(|source| included(&source.dir, &source.bytes)));
-        let (own, mut seen) = (self.sources.iter().map(|source| &source.dir), Vec::new());
+        let mut seen = Vec::new();
         while let Some((dir, name)) = pending.pop() {
-            for folder in [&dir].into_iter().chain(own.clone()).chain(&folders) {
+            let own = self.sources.iter().map(|source| &source.dir);
+            for folder in [&dir].into_iter().chain(own).chain(&folders) {
                 let Ok(path) = fs::canonicalize(folder.join(&name)) else { continue };
                 if let Some(bytes) = (!seen.contains(&path)).then(|| fs::read(&path).ok()).flatten() {
                     pending.extend(included(path.parent().unwrap_or(folder), &bytes));

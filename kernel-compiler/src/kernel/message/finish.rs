@@ -135,7 +135,7 @@ fn given_location(call: Value) -> Option<Location> {
 }
 
 /// The user's line, and the standard library's if the panic began there.
-fn lines(call: Value) -> Option<(Location, Option<Location>)> {
+pub(super) fn lines(call: Value) -> Option<(Location, Option<Location>)> {
     let given = given_location(call);
     match given {
         Some(location) if !location.is_std() => Some((location, None)),

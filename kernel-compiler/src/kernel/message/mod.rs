@@ -4,6 +4,7 @@
 //! that takes only plain values. After it, [`finish`] numbers the sites and sends those values.
 
 mod finish;
+mod printf;
 mod resolve;
 mod template;
 mod types;

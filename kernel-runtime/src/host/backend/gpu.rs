@@ -127,6 +127,11 @@ impl Lane {
     #[inline]
     fn launch_on(&self, stream: &driver::Stream, launch: &Launch<'_>) -> Result<()> {
         let function = launch.function.code.expect("a GPU's function has code");
+        if let Some(places) = &launch.function.parameters {
+            let each = places.iter().map(|place| launch.body[place.clone()].as_ptr().cast());
+            // SAFETY: whoever called `launch_raw` vouched for the kernel and its arguments.
+            return unsafe { stream.launch(function, &launch.shape, &mut Vec::from_iter(each)) };
+        }
         let mut parameters = [from_ref(&self.context).cast(), launch.body.as_ptr().cast()];
         // SAFETY: these are the parameters of every kernel, and its accesses are tracked.
         unsafe { stream.launch(function, &launch.shape, &mut parameters) }

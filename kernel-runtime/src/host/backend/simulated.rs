@@ -237,7 +237,8 @@ impl Lane {
 
     pub fn launch(&self, launch: &Launch<'_>) -> Result<()> {
         let Launch { function, shape, .. } = launch;
-        let names = function.kernel.declaration.buffers.iter().map(|&name| (name, None));
+        let kernel = function.kernel.expect("a simulator loads only Rust kernels");
+        let names = kernel.declaration.buffers.iter().map(|&name| (name, None));
         let arguments = names.zip(launch.arguments.iter().copied());
         let statics =
             function.statics.iter().map(|used| ((used.name, Some(used.key)), used.access()));
@@ -247,7 +248,7 @@ impl Lane {
             Some(Binding { name, symbol, memory, bytes, element, writable })
         });
         let job = Job {
-            kernel: function.kernel,
+            kernel,
             instance: function.instance,
             // SAFETY: the bytes are those of the closure that the function was made for.
             program: unsafe { (launch.program)(launch.body.as_ptr()) },

@@ -5,6 +5,7 @@
 
 #[cfg(feature = "cudarc")]
 mod bridge;
+mod link;
 mod memory;
 mod module;
 mod shared;

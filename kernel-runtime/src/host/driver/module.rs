@@ -1,9 +1,10 @@
 //! Loading and launching compiled code.
 
-use super::{Context, Error, Result, Stream, call, fetch, text_in};
+use super::link::Jit;
+use super::{Context, Error, Result, Stream, call, fetch};
 use crate::host::grid::Shape;
 use crate::host::kernel_info::Resources;
-use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUjit_option};
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use kernel_image::abi::Options;
 use std::ffi::{CString, c_void};
 use std::ptr;
@@ -11,23 +12,27 @@ use std::ptr;
 /// Loaded code. It is never unloaded, so its functions and variables stay valid.
 #[derive(Clone, Copy)]
 pub(in crate::host) struct Module {
-    context: Context,
+    pub(super) context: Context,
     raw: sys::CUmodule,
 }
 
 /// A kernel in a [`Module`].
 #[derive(Clone, Copy)]
 pub(in crate::host) struct Function {
-    module: Module,
-    raw: sys::CUfunction,
+    pub(super) module: Module,
+    pub(super) raw: sys::CUfunction,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
 unsafe impl Send for Function {}
 // SAFETY: as above.
 unsafe impl Sync for Function {}
+// SAFETY: as above.
+unsafe impl Send for Module {}
+// SAFETY: as above.
+unsafe impl Sync for Module {}
 
-fn c_string(text: &str) -> Result<CString> {
+pub(super) fn c_string(text: &str) -> Result<CString> {
     CString::new(text).map_err(|_| Error::Invalid("GPU code or a name holds a zero byte".into()))
 }
 
@@ -42,28 +47,12 @@ impl Module {
     /// `image` is a whole cubin, or PTX with a terminator: the driver is not told its length.
     pub unsafe fn load(context: Context, image: &[u8], options: &Options) -> Result<Self> {
         context.bind()?;
-        let mut log = vec![0_u8; 16 << 10];
-        let number = ptr::without_provenance_mut::<c_void>;
-        let mut settings = vec![
-            (CUjit_option::CU_JIT_ERROR_LOG_BUFFER, log.as_mut_ptr().cast()),
-            (CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, number(log.len())),
-        ];
-        if options.debug {
-            settings.push((CUjit_option::CU_JIT_GENERATE_DEBUG_INFO, number(1)));
-        } else if options.line_info {
-            settings.push((CUjit_option::CU_JIT_GENERATE_LINE_INFO, number(1)));
-        }
-        let (mut keys, mut values): (Vec<_>, Vec<_>) = settings.into_iter().unzip();
-        let (image, count) = (image.as_ptr().cast(), keys.len() as u32);
+        let mut jit = Jit::new(options);
+        let (count, keys, values) = jit.lists();
         // SAFETY: the caller's promise, and each key has its value.
-        unsafe { fetch!(cuModuleLoadDataEx(image, count, keys.as_mut_ptr(), values.as_mut_ptr())) }
+        unsafe { fetch!(cuModuleLoadDataEx(image.as_ptr().cast(), count, keys, values)) }
             .map(|raw| Self { context, raw })
-            .map_err(|mut error| {
-                if let Error::Driver(error) = &mut error {
-                    error.log = Some(text_in(&log)).filter(|log| !log.is_empty());
-                }
-                error
-            })
+            .map_err(|error| jit.with_log(error))
     }
 
     pub fn function(self, name: &str) -> Result<Function> {

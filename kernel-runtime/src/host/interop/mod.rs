@@ -1,7 +1,9 @@
 //! Working with other CUDA code: its streams, its kernels and its memory.
 
+mod exports;
 #[cfg(feature = "cudarc")]
 mod lend;
+mod raw;
 #[cfg(feature = "cudarc")]
 mod slices;
 mod streams;
@@ -11,3 +13,6 @@ mod streams;
 pub use cudarc;
 #[cfg(feature = "cudarc")]
 pub use lend::Lent;
+
+pub use exports::Exports;
+pub use raw::{RawCall, RawKernel, RawModule};

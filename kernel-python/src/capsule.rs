@@ -1,0 +1,58 @@
+//! DLPack's capsules. One owns its tensor until a consumer renames it.
+
+use kernel_runtime::dlpack::Managed;
+use pyo3::exceptions::{PyBufferError, PyValueError};
+use pyo3::ffi;
+use pyo3::prelude::*;
+use std::ffi::{CStr, c_void};
+use std::ptr::NonNull;
+
+/// The names of a fresh and of a used capsule.
+const VERSIONED: [&CStr; 2] = [c"dltensor_versioned", c"used_dltensor_versioned"];
+const LEGACY: [&CStr; 2] = [c"dltensor", c"used_dltensor"];
+
+/// The tensor of a fresh capsule, which is used from then on.
+///
+/// # Safety
+///
+/// The thread is attached. If `object` is a fresh capsule, it holds a valid tensor.
+unsafe fn take(object: *mut ffi::PyObject) -> Option<Managed> {
+    // SAFETY: the caller's promise. The names are static, as a capsule needs.
+    unsafe {
+        let claim = |[fresh, used]: [&'static CStr; 2]| {
+            (ffi::PyCapsule_IsValid(object, fresh.as_ptr()) != 0).then_some(())?;
+            let tensor = ffi::PyCapsule_GetPointer(object, fresh.as_ptr());
+            ffi::PyCapsule_SetName(object, used.as_ptr());
+            NonNull::new(tensor)
+        };
+        let versioned = claim(VERSIONED).map(|tensor| Managed::from_raw(tensor.cast()));
+        versioned.or_else(|| claim(LEGACY).map(|tensor| Managed::from_legacy(tensor.cast())))
+    }
+}
+
+/// # Safety
+///
+/// A capsule with DLPack's name holds a valid tensor.
+pub unsafe fn open(capsule: &Bound<'_, PyAny>) -> PyResult<Managed> {
+    // SAFETY: the caller's promise.
+    let managed = unsafe { take(capsule.as_ptr()) };
+    managed.ok_or_else(|| PyValueError::new_err("`__dlpack__` gave no DLPack capsule, or a used one"))
+}
+
+pub fn seal(py: Python<'_>, managed: Managed, is_versioned: bool) -> PyResult<Bound<'_, PyAny>> {
+    unsafe extern "C" fn destroy(capsule: *mut ffi::PyObject) {
+        // SAFETY: Python calls this attached, with a capsule from below.
+        drop(unsafe { take(capsule) });
+    }
+    let (tensor, [name, _]): (NonNull<c_void>, _) = if is_versioned {
+        (managed.into_raw().cast(), VERSIONED)
+    } else {
+        let refused = |error: kernel_runtime::Error| PyBufferError::new_err(error.to_string());
+        (managed.into_legacy().map_err(refused)?.cast(), LEGACY)
+    };
+    // SAFETY: the name is static, and the result is a new reference or an error.
+    unsafe {
+        let capsule = ffi::PyCapsule_New(tensor.as_ptr(), name.as_ptr(), Some(destroy));
+        Bound::from_owned_ptr_or_err(py, capsule)
+    }
+}

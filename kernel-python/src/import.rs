@@ -1,0 +1,114 @@
+//! From another library's array to a tensor.
+
+use crate::{capsule, exception, typestr};
+use kernel_runtime::dlpack::sys::{CUDA, CUDA_MANAGED, DLDevice};
+use kernel_runtime::dlpack::{Dtype, Tensor};
+use kernel_runtime::{DevicePtr, Stream};
+use pyo3::conversion::FromPyObjectOwned;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+/// The memory of an array that has `__dlpack__` or `__cuda_array_interface__`.
+///
+/// Work on the tensor follows the work that its library has queued. Dropping the tensor waits for
+/// its last use, so the library's later work sees the result. A wrong dtype, device or layout is an
+/// exception that says which.
+///
+/// # Safety
+///
+/// The object keeps to its protocol, and its elements are valid values of `T`. While the tensor
+/// lives, Python code does not write the array, nor read it if the tensor is written.
+pub unsafe fn import<T: Dtype>(stream: &Stream, array: &Bound<'_, PyAny>) -> PyResult<Tensor<T>> {
+    if array.hasattr("__dlpack__")? {
+        // SAFETY: the caller's promise.
+        return unsafe { by_dlpack(stream, array) };
+    }
+    let Some(interface) = array.getattr_opt("__cuda_array_interface__")? else {
+        return Err(PyTypeError::new_err(format!(
+            "a `{}` is not an array: it has no `__dlpack__` and no `__cuda_array_interface__`",
+            array.get_type().name()?
+        )));
+    };
+    // SAFETY: the caller's promise.
+    unsafe { by_interface(stream, array, interface.cast()?) }
+}
+
+/// # Safety
+///
+/// As for [`import`].
+unsafe fn by_dlpack<T: Dtype>(stream: &Stream, array: &Bound<'_, PyAny>) -> PyResult<Tensor<T>> {
+    let (device_type, device_id) = array.call_method0("__dlpack_device__")?.extract()?;
+    DLDevice { device_type, device_id }.check_reached_by(stream.info()).map_err(exception)?;
+    let options = PyDict::new(array.py());
+    let has_streams = [CUDA, CUDA_MANAGED].contains(&device_type);
+    options.set_item("stream", stream.as_raw().filter(|_| has_streams))?;
+    options.set_item("max_version", (1, 0))?;
+    let export = || array.call_method("__dlpack__", (), Some(&options));
+    let capsule = match export() {
+        // This is how a consumer learns that the producer is from before version 1.
+        Err(error) if error.is_instance_of::<PyTypeError>(array.py()) => {
+            options.del_item("max_version").and_then(|()| export())
+        }
+        exported => exported,
+    }?;
+    // SAFETY: the caller's promise, and the producer has been told the stream.
+    unsafe { Tensor::import(stream, capsule::open(&capsule)?) }.map_err(exception)
+}
+
+/// A key's value, unless it is absent or `None`.
+fn optional<'py, V: FromPyObjectOwned<'py>>(interface: &Bound<'py, PyDict>, key: &str) -> PyResult<Option<V>> {
+    let value = interface.get_item(key)?.filter(|value| !value.is_none());
+    let read = |value: Bound<'py, PyAny>| {
+        value.extract().map_err(|_| PyValueError::new_err(format!("`__cuda_array_interface__` has a bad `{key}`: {value}")))
+    };
+    value.map(read).transpose()
+}
+
+fn required<'py, V: FromPyObjectOwned<'py>>(interface: &Bound<'py, PyDict>, key: &str) -> PyResult<V> {
+    optional(interface, key)?.ok_or_else(|| PyValueError::new_err(format!("`__cuda_array_interface__` has no `{key}`")))
+}
+
+/// # Safety
+///
+/// As for [`import`].
+unsafe fn by_interface<T: Dtype>(
+    stream: &Stream,
+    array: &Bound<'_, PyAny>,
+    interface: &Bound<'_, PyDict>,
+) -> PyResult<Tensor<T>> {
+    let refuse = |why: String| Err(PyValueError::new_err(why));
+    if let version @ 4.. = required::<u32>(interface, "version")? {
+        return refuse(format!("`__cuda_array_interface__` is of version {version}, and the last known is 3"));
+    }
+    let given: String = required(interface, "typestr")?;
+    if given.strip_prefix(['<', '|', '=']).is_none_or(|given| Some(given) != typestr(T::DTYPE).as_deref()) {
+        let why = format!("wrong dtype: the array holds `{given}`, but {} is needed", T::DTYPE);
+        return Err(PyTypeError::new_err(why));
+    }
+    if optional::<Bound<'_, PyAny>>(interface, "mask")?.is_some() {
+        return refuse("wrong layout: the array has a mask".into());
+    }
+    let (size, bytes) = (size_of::<T>() as isize, optional::<Vec<isize>>(interface, "strides")?);
+    if let Some(bytes) = bytes.as_ref().filter(|bytes| bytes.iter().any(|step| step % size != 0)) {
+        return refuse(format!("wrong layout: strides of {bytes:?} bytes, with elements of {size}"));
+    }
+    let strides = bytes.map(|bytes| Vec::from_iter(bytes.iter().map(|step| step / size)));
+    let shape: Vec<usize> = required(interface, "shape")?;
+    let (address, is_read_only): (u64, bool) = required(interface, "data")?;
+    let producer = optional::<usize>(interface, "stream")?;
+    if producer == Some(0) {
+        return refuse("`__cuda_array_interface__` has the stream 0, which it forbids".into());
+    }
+    if stream.as_raw().is_none() {
+        return refuse(format!("wrong device: the array is on a GPU, but was given to {}", stream.info()));
+    }
+    let (first, owner) = (DevicePtr::new(address), array.clone().unbind());
+    // SAFETY: the caller's promise. The array keeps its memory and its stream alive.
+    unsafe {
+        producer.map_or(Ok(()), |producer| stream.follow_raw(producer)).and_then(|()| {
+            Tensor::from_raw_parts(stream, first, &shape, strides.as_deref(), !is_read_only, owner)
+        })
+    }
+    .map_err(exception)
+}
