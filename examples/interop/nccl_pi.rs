@@ -22,8 +22,8 @@ fn throw(rank: u64, counts: &[Slot<u64>]) {
         let (x, y): (f32, f32) = (random.uniform(), random.uniform());
         x * x + y * y < 1.0
     });
-    counts[0].fetch_add(hits.count() as u64);
-    counts[1].fetch_add(DARTS_PER_THREAD);
+    counts[0].atomic_add(hits.count() as u64);
+    counts[1].atomic_add(DARTS_PER_THREAD);
 }
 
 /// cudarc's type is not an `Error`.

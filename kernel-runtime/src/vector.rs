@@ -18,8 +18,8 @@ mod sealed {
     macro_rules! alignments {
         ($($name:ident $bytes:literal),*) => {$(
             #[derive(Clone, Copy)]
-            #[repr(align($bytes))]
-            pub struct $name;
+            #[repr(C, align($bytes))]
+            pub struct $name([u8; 0]);
         )*};
     }
 

@@ -13,7 +13,7 @@ const BASIC_TYPE: u32 = 11;
 const DERIVED_TYPE: u32 = 12;
 const COMPOSITE_TYPE: u32 = 13;
 const SUBROUTINE_TYPE: u32 = 14;
-const TYPE_PARAMETER: u32 = 21;
+const TYPE_PARAMETER: u32 = 22;
 
 /// A source line, in a function that may have been inlined.
 #[derive(Clone, Copy)]

@@ -85,7 +85,7 @@ fn hidden(kernel: &Kernel, callee: &Ident, is_kernel: bool, rt: &Path) -> Result
             Type::Slice(slice) => (*slice.elem).clone(),
             _ => parse_quote!(#raw::Element),
         };
-        let first = quote!(#boundary::value::<*mut _>(#frame, #at).read());
+        let first = quote!(#boundary::value::<*mut u8>(#frame, #at).read().cast());
         let len = quote!(#boundary::value::<usize>(#frame, #next).read());
         arguments.push(match (is_kernel, mutability) {
             (true, None) => quote!(<#target as #rt::Param>::from_raw(&#raw::new(#first, #len))),

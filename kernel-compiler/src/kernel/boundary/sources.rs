@@ -101,7 +101,7 @@ impl Block {
         let toolkit = nvidia::nvrtc_path()?.ancestors().nth(2).unwrap_or("".as_ref()).join("include");
         let folders = [source.dir.join(".")].into_iter().chain(self.includes.clone());
         let folders = folders.chain([toolkit.join("cccl"), toolkit]);
-        let mut options = vec![format!("-arch=compute_{arch}"), "-rdc=true".into()];
+        let mut options = vec![format!("-arch=compute_{arch}"), "-rdc=true".into(), "-device-int128".into()];
         options.extend(folders.map(|folder| format!("-I{}", folder.display())).chain(self.options.clone()));
         let text = [&source.bytes, &b"\n"[..], kinds::epilogue(&self.symbols).as_bytes()].concat();
         let ptx = nvidia::compile(&source.name, &text, &options, &self.place)?;

@@ -66,15 +66,16 @@ pub fn note_types(module: &Module) {
         }
         let mut reader = Reader::default();
         let described = Described { ty: reader.read_all(node), definitions: reader.definitions };
-        let bytes = kernel_image::encode(&described);
-        probe.set_property(PROPERTY, &bytes.into_iter().map(char::from).collect::<String>());
+        let bytes = kernel_image::encode(&described).into_iter().map(|byte| format!("{byte:02x}"));
+        probe.set_property(PROPERTY, &bytes.collect::<String>());
     }
 }
 
 impl Described {
     pub fn of(probe: Value) -> Option<Self> {
-        let bytes: Vec<_> = probe.property(PROPERTY)?.chars().map(|byte| byte as u8).collect();
-        kernel_image::decode(&bytes)
+        let hex = probe.property(PROPERTY)?;
+        let byte = |at: usize| u8::from_str_radix(&hex[2 * at..][..2], 16).ok();
+        kernel_image::decode(&(0..hex.len() / 2).map(byte).collect::<Option<Vec<_>>>()?)
     }
 }
 
