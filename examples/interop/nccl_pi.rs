@@ -52,6 +52,8 @@ fn run(rank: usize, ranks: usize, id: Id) -> Result<()> {
 }
 
 fn main() -> Result<()> {
+    // SAFETY: there is no other thread yet. All ranks are on this machine, so they meet on loopback.
+    unsafe { std::env::set_var("NCCL_SOCKET_IFNAME", "lo") };
     // Without a GPU, this says so before cudarc looks for NCCL.
     Device::gpu(0)?;
     let ranks = Device::list()?.iter().filter(|device| device.ordinal.is_some()).count();

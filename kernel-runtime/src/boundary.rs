@@ -15,13 +15,13 @@ pub extern "C" fn probe<T>(value: T) {
 /// Where a function in Numba's convention leaves its result. One with no result may still write a
 /// word there.
 #[repr(C)]
-pub struct Returned<T>(pub MaybeUninit<T>, u64);
+pub struct Returned<T>(pub MaybeUninit<T>, MaybeUninit<u64>);
 
 impl<T> Returned<T> {
-    /// Zeros, for a function that writes nothing.
+    /// Room that nothing has written.
     #[inline(always)]
-    pub fn zeroed() -> Self {
-        Self(MaybeUninit::zeroed(), 0)
+    pub fn empty() -> Self {
+        Self(MaybeUninit::uninit(), MaybeUninit::uninit())
     }
 }
 

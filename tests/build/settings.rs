@@ -5,7 +5,7 @@ use crate::workflow::{program, update};
 use std::fs;
 
 /// `scripts/test` installs a toolkit and names it in `CUDA_HOME`.
-fn toolkit() -> Option<String> {
+pub fn toolkit() -> Option<String> {
     let home = std::env::var("CUDA_HOME").ok();
     if home.is_none() {
         kernel_tests::skip("the rest needs CUDA_HOME");

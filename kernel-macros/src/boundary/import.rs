@@ -205,7 +205,7 @@ fn function(
     let on_gpu = if options.numba {
         let (call, failed) = (call(quote!(&raw const #address,)), format!("`{symbol}` failed"));
         quote! {
-            let mut #result = #rt::__private::boundary::Returned::zeroed();
+            let mut #result = #rt::__private::boundary::Returned::empty();
             let #address = &raw mut #result;
             let #status = #call;
             ::core::assert!(#status == 0, "{} with status {}", #failed, #status);

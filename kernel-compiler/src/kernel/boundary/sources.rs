@@ -103,7 +103,7 @@ impl Block {
         let folders = folders.chain([toolkit.join("cccl"), toolkit]);
         let mut options = vec![format!("-arch=compute_{arch}"), "-rdc=true".into(), "-device-int128".into()];
         options.extend(folders.map(|folder| format!("-I{}", folder.display())).chain(self.options.clone()));
-        let text = [&source.bytes, &b"\n"[..], kinds::epilogue(&self.symbols).as_bytes()].concat();
+        let text = [&source.bytes, &b"\n\n"[..], kinds::epilogue(&self.symbols).as_bytes()].concat();
         let ptx = nvidia::compile(&source.name, &text, &options, &self.place)?;
         Unit::parse(&source.name, &String::from_utf8_lossy(&ptx))
     }
