@@ -37,7 +37,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     device.launch(N * N, generate(&mut a, &mut b))?;
     let (n, transa, transb) = (N as i32, CUBLAS_OP_N, CUBLAS_OP_N);
-    let shape = GemmConfig { transa, transb, m: n, n, k: n, alpha: 1.0, lda: n, ldb: n, beta: 0.0, ldc: n };
+    let shape =
+        GemmConfig { transa, transb, m: n, n, k: n, alpha: 1.0, lda: n, ldb: n, beta: 0.0, ldc: n };
     // SAFETY: each matrix has the size that `shape` gives.
     unsafe { blas.gemm(shape, &device.lend(&a)?, &b, &mut device.lend_mut(&mut c)?) }?;
     device.launch(N * N, relu(&mut c))?;

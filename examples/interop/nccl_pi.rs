@@ -40,7 +40,9 @@ fn run(rank: usize, ranks: usize, id: Id) -> Result<()> {
 
     let (mut own, mut all) = (device.zeros::<u64>(2)?, device.zeros::<u64>(2)?);
     device.launch(Grid::new(THREADS / 256, 256), throw(rank as u64, &mut own))?;
-    world.all_reduce(&device.lend(&own)?, &mut device.lend_mut(&mut all)?, &ReduceOp::Sum).map_err(nccl)?;
+    world
+        .all_reduce(&device.lend(&own)?, &mut device.lend_mut(&mut all)?, &ReduceOp::Sum)
+        .map_err(nccl)?;
 
     let [hits, darts] = all.to_vec()?[..] else { unreachable!("there are two counts") };
     let pi = 4.0 * hits as f64 / darts as f64;
@@ -67,7 +69,11 @@ fn main() -> Result<()> {
     for rank in 1..ranks {
         let mut command = Command::new(std::env::current_exe()?);
         let mut other = command.arg(rank.to_string()).stdin(Stdio::piped()).spawn()?;
-        other.stdin.take().ok_or("it has a pipe")?.write_all(&id.internal().map(|byte| byte as u8))?;
+        other
+            .stdin
+            .take()
+            .ok_or("it has a pipe")?
+            .write_all(&id.internal().map(|byte| byte as u8))?;
         others.push(other);
     }
     run(0, ranks, id)?;

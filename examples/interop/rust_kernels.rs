@@ -49,6 +49,7 @@ fn arange(len: usize) -> PyResult<Array> {
     let device = device()?;
     let mut numbers = device.zeros(len).map_err(exception)?;
     device.launch(len, count_up(&mut numbers)).map_err(exception)?;
+    device.synchronize().map_err(exception)?;
     Array::new(device, numbers)
 }
 

@@ -20,8 +20,15 @@ use kernel_image::Image;
 use serde::{Deserialize, Serialize};
 
 /// The environment variables that change the result of a build.
-pub const SETTINGS: [&str; 7] =
-    ["KERNEL_DUMP", "KERNEL_LIBDEVICE", "KERNEL_CUBIN", "KERNEL_NVRTC", "KERNEL_EXPORT", "CUDA_HOME", "CUDA_PATH"];
+pub const SETTINGS: [&str; 7] = [
+    "KERNEL_DUMP",
+    "KERNEL_LIBDEVICE",
+    "KERNEL_CUBIN",
+    "KERNEL_NVRTC",
+    "KERNEL_EXPORT",
+    "CUDA_HOME",
+    "CUDA_PATH",
+];
 
 /// What a build gives.
 #[derive(Default, Serialize, Deserialize)]

@@ -77,7 +77,8 @@ impl Array {
         copy: Option<bool>,
     ) -> PyResult<Bound<'py, PyAny>> {
         if copy == Some(true) || dl_device.is_some_and(|it| it != self.__dlpack_device__()) {
-            let why = format!("the array is on {}, and is only shared there, never copied", self.device);
+            let why =
+                format!("the array is on {}, and is only shared there, never copied", self.device);
             return Err(PyBufferError::new_err(why));
         }
         let consumer = match (self.stream.as_raw(), stream) {
@@ -87,7 +88,10 @@ impl Array {
             (Some(own), Some(-1)) => Some(own),
             (Some(_), Some(stream @ 1..)) => Some(stream as usize),
             (_, Some(stream)) => {
-                return Err(PyValueError::new_err(format!("{stream} is not a stream for an array on {}", self.device)));
+                return Err(PyValueError::new_err(format!(
+                    "{stream} is not a stream for an array on {}",
+                    self.device
+                )));
             }
         };
         let managed = py.detach(|| (self.export)(consumer)).map_err(exception)?;

@@ -36,7 +36,8 @@ unsafe fn take(object: *mut ffi::PyObject) -> Option<Managed> {
 pub unsafe fn open(capsule: &Bound<'_, PyAny>) -> PyResult<Managed> {
     // SAFETY: the caller's promise.
     let managed = unsafe { take(capsule.as_ptr()) };
-    managed.ok_or_else(|| PyValueError::new_err("`__dlpack__` gave no DLPack capsule, or a used one"))
+    managed
+        .ok_or_else(|| PyValueError::new_err("`__dlpack__` gave no DLPack capsule, or a used one"))
 }
 
 pub fn seal(py: Python<'_>, managed: Managed, is_versioned: bool) -> PyResult<Bound<'_, PyAny>> {

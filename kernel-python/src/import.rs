@@ -57,16 +57,25 @@ unsafe fn by_dlpack<T: Dtype>(stream: &Stream, array: &Bound<'_, PyAny>) -> PyRe
 }
 
 /// A key's value, unless it is absent or `None`.
-fn optional<'py, V: FromPyObjectOwned<'py>>(interface: &Bound<'py, PyDict>, key: &str) -> PyResult<Option<V>> {
+fn optional<'py, V: FromPyObjectOwned<'py>>(
+    interface: &Bound<'py, PyDict>,
+    key: &str,
+) -> PyResult<Option<V>> {
     let value = interface.get_item(key)?.filter(|value| !value.is_none());
     let read = |value: Bound<'py, PyAny>| {
-        value.extract().map_err(|_| PyValueError::new_err(format!("`__cuda_array_interface__` has a bad `{key}`: {value}")))
+        value.extract().map_err(|_| {
+            PyValueError::new_err(format!("`__cuda_array_interface__` has a bad `{key}`: {value}"))
+        })
     };
     value.map(read).transpose()
 }
 
-fn required<'py, V: FromPyObjectOwned<'py>>(interface: &Bound<'py, PyDict>, key: &str) -> PyResult<V> {
-    optional(interface, key)?.ok_or_else(|| PyValueError::new_err(format!("`__cuda_array_interface__` has no `{key}`")))
+fn required<'py, V: FromPyObjectOwned<'py>>(
+    interface: &Bound<'py, PyDict>,
+    key: &str,
+) -> PyResult<V> {
+    optional(interface, key)?
+        .ok_or_else(|| PyValueError::new_err(format!("`__cuda_array_interface__` has no `{key}`")))
 }
 
 /// # Safety
@@ -79,10 +88,15 @@ unsafe fn by_interface<T: Dtype>(
 ) -> PyResult<Tensor<T>> {
     let refuse = |why: String| Err(PyValueError::new_err(why));
     if let version @ 4.. = required::<u32>(interface, "version")? {
-        return refuse(format!("`__cuda_array_interface__` is of version {version}, and the last known is 3"));
+        return refuse(format!(
+            "`__cuda_array_interface__` is of version {version}, and the last known is 3"
+        ));
     }
     let given: String = required(interface, "typestr")?;
-    if given.strip_prefix(['<', '|', '=']).is_none_or(|given| Some(given) != typestr(T::DTYPE).as_deref()) {
+    if given
+        .strip_prefix(['<', '|', '='])
+        .is_none_or(|given| Some(given) != typestr(T::DTYPE).as_deref())
+    {
         let why = format!("wrong dtype: the array holds `{given}`, but {} is needed", T::DTYPE);
         return Err(PyTypeError::new_err(why));
     }
@@ -91,7 +105,9 @@ unsafe fn by_interface<T: Dtype>(
     }
     let (size, bytes) = (size_of::<T>() as isize, optional::<Vec<isize>>(interface, "strides")?);
     if let Some(bytes) = bytes.as_ref().filter(|bytes| bytes.iter().any(|step| step % size != 0)) {
-        return refuse(format!("wrong layout: strides of {bytes:?} bytes, with elements of {size}"));
+        return refuse(format!(
+            "wrong layout: strides of {bytes:?} bytes, with elements of {size}"
+        ));
     }
     let strides = bytes.map(|bytes| Vec::from_iter(bytes.iter().map(|step| step / size)));
     let shape: Vec<usize> = required(interface, "shape")?;
@@ -101,7 +117,10 @@ unsafe fn by_interface<T: Dtype>(
         return refuse("`__cuda_array_interface__` has the stream 0, which it forbids".into());
     }
     if stream.as_raw().is_none() {
-        return refuse(format!("wrong device: the array is on a GPU, but was given to {}", stream.info()));
+        return refuse(format!(
+            "wrong device: the array is on a GPU, but was given to {}",
+            stream.info()
+        ));
     }
     let (first, owner) = (DevicePtr::new(address), array.clone().unbind());
     // SAFETY: the caller's promise. The array keeps its memory and its stream alive.

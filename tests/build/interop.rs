@@ -47,8 +47,38 @@ fn an_edit_of_cpp_or_of_its_headers_rebuilds_and_an_error_shows_its_line() {
     project.edit("headers/deep/b.h", "20", "50");
     returns(" 1053;");
     project.edit("src/c u/f.cu", "1000", "oops");
-    let failure = "CUDA error code=6(NVRTC_ERROR_COMPILATION) in nvrtcCompileProgram at src/main.rs:1";
-    has_all(&project.errors("build", &[]), &[failure, "src/c u/f.cu(2): error: identifier \"oops\""]);
+    let failure =
+        "CUDA error code=6(NVRTC_ERROR_COMPILATION) in nvrtcCompileProgram at src/main.rs:1";
+    has_all(
+        &project.errors("build", &[]),
+        &[failure, "src/c u/f.cu(2): error: identifier \"oops\""],
+    );
+}
+
+#[test]
+fn a_librarys_cpp_is_linked_where_its_generic_kernel_is_launched() {
+    if toolkit().is_none() {
+        return;
+    }
+    let project = Project::new("downstream_cpp", "wrapper.path = 'wrapper'");
+    project.package("wrapper", "wrapper", "");
+    let library = calling("call", r#""f.cu", arch = 80"#, "f(x: u32)", "N");
+    project.write(
+        "wrapper/src/lib.rs",
+        &format!("pub {}", library.replace("call()", "call<const N: u32>()")),
+    );
+    project.write("wrapper/src/f.cu", "#include \"body.h\"");
+    project.write(
+        "wrapper/src/body.h",
+        "extern \"C\" __device__ void f(unsigned x) { printf(\"%d\", __reduce_add_sync(~0, x)); }",
+    );
+    project.write(
+        "src/main.rs",
+        "kernel_runtime::compile_kernels!(); fn main() { _ = wrapper::call::call::<7>(); }",
+    );
+    project.stdout("build", &[]);
+    let ptx = fs::read_to_string(project.dir.join("dump/downstream_cpp/call_7.sm_80.ptx")).unwrap();
+    has_all(&ptx, &["redux.sync", "vprintf"]);
 }
 
 #[test]
@@ -65,6 +95,7 @@ fn a_missing_symbol_or_a_wrong_signature_is_named() {
         calling("pointee", r#""f.cu", numba"#, "three() -> f64", ""),
         calling("needy", file, "four()", ""),
         calling("host_object", r#"bytes = b"\x7fELF""#, "five()", ""),
+        calling("archive", r#"bytes = b"!<arch>\0""#, "seven()", ""),
         calling("bad_lto", r#"bytes = b"\xedCN\x7f""#, "six()", ""),
     ];
     let project = project("unlinkable", &modules);
@@ -88,6 +119,7 @@ fn a_missing_symbol_or_a_wrong_signature_is_named() {
             "`result` is a pointer to floats of 64 bits in Rust, at src/main.rs:5, but a pointer to floats of 32",
             "`elsewhere` is not defined in src/f.cu; it is declared in src/f.cu",
             "<the source at src/main.rs:7> is not a whole cubin",
+            "<the source at src/main.rs:8> is not C++, PTX, LTO-IR, a cubin or a fatbin",
             "(NVJITLINK_ERROR_",
         ],
     );
@@ -96,20 +128,43 @@ fn a_missing_symbol_or_a_wrong_signature_is_named() {
 #[test]
 fn machine_code_is_linked_at_build_time_on_request() {
     let Some(home) = toolkit() else { return };
-    let modules = [calling("whole", r#""f.cubin""#, "f(x: i32)", "1"), calling("fat", r#""f.fatbin""#, "f(x: i32)", "1")];
+    let modules = [
+        calling("whole", r#""f.cubin""#, "f(x: i32)", "1"),
+        calling("fat", r#""f.fatbin""#, "f(x: i32)", "1"),
+    ];
     let project = project("machine_code", &modules);
-    let ptx = ".version 8.0\n.target sm_90\n.address_size 64\n.visible .func f(.param .b32 x) { ret; }";
+    let ptx =
+        ".version 8.0\n.target sm_90\n.address_size 64\n.visible .func f(.param .b32 x) { ret; }";
     project.write("src/f.ptx", ptx);
-    for (tool, line) in [("ptxas", "-c -arch=sm_90 f.ptx -o f.cubin"), ("fatbinary", "--create=f.fatbin --device-c --image3=kind=elf,sm=90,file=f.cubin")] {
+    for (tool, line) in [
+        ("ptxas", "-c -arch=sm_90 f.ptx -o f.cubin"),
+        ("fatbinary", "--create=f.fatbin --device-c --image3=kind=elf,sm=90,file=f.cubin"),
+    ] {
         let mut command = Command::new(format!("{home}/bin/{tool}"));
-        assert!(command.args(line.split(' ')).current_dir(project.dir.join("src")).status().unwrap().success());
+        assert!(
+            command
+                .args(line.split(' '))
+                .current_dir(project.dir.join("src"))
+                .status()
+                .unwrap()
+                .success()
+        );
     }
     let settings = [("KERNEL_CUBIN", "sm_90")];
     project.stdout("build", &settings);
 
     project.edit("src/main.rs", "f(x: i32)", "f(x: i64)");
-    project.edit("src/main.rs", "cubin\")] unsafe extern \"C\" {", "cubin\")] unsafe extern \"C\" { #[link_name = \"g\"]");
-    let parts = ["`g` is not defined in src/f.cubin", "CUDA error code=", "in nvJitLink", "at src/main.rs:2", "doesn't match for 'f'"];
+    project.edit(
+        "src/main.rs",
+        "cubin\")] unsafe extern \"C\" {",
+        "cubin\")] unsafe extern \"C\" { #[link_name = \"g\"]",
+    );
+    let parts = [
+        "`g` is not defined in src/f.cubin",
+        "CUDA error code=",
+        "in nvlink at src/main.rs:2",
+        "doesn't match for 'f' in 'src/f.fatbin'",
+    ];
     has_all(&project.errors("build", &settings), &parts);
 }
 

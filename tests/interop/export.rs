@@ -30,6 +30,9 @@ struct Node {
     weight: f64,
 }
 
+#[repr(C, align(32))]
+struct Wide([f64; 4]);
+
 #[repr(transparent)]
 struct Meters(f32);
 
@@ -38,7 +41,11 @@ struct Meters(f32);
 fn blend(color: Rgb, style: Style, new: i8) -> Rgb {
     let channel = |value: u8| ((f32::from(value) * style.gain) as u8).wrapping_add_signed(new);
     match style.blend {
-        Blend::Darken => Rgb { r: channel(color.r), g: channel(color.g), b: (style.class[0] + style.class[1]) as u8 },
+        Blend::Darken => Rgb {
+            r: channel(color.r),
+            g: channel(color.g),
+            b: (style.class[0] + style.class[1]) as u8,
+        },
         Blend::Keep => color,
     }
 }
@@ -85,6 +92,24 @@ fn clear(output: &mut Exclusive<u32>) {
     }
 }
 
+#[kernel(export)]
+fn swap_blocks(values: &[Slot<u32>]) {
+    let other = values[1 - thread::global_index()].get();
+    grid::sync();
+    values[thread::global_index()].set(other);
+}
+
+#[kernel_runtime::link_cuda(source = ".version 8.0\n.target sm_75\n.address_size 64
+    .visible .func (.param .b32 r) answer() { st.param.b32 [r], 42; ret; }")]
+unsafe extern "C" {
+    safe fn answer() -> i32;
+}
+
+#[export_cuda]
+fn wide_answer(wide: Wide, big: u128) -> Wide {
+    Wide([wide.0[3], f64::from(answer()).exp2(), (big >> 100) as f64, 0.0])
+}
+
 on_both! {
     fn an_export_is_still_rust(device) {
         let (x, mut y) = (device.upload(&Vec::from_iter(0..64))?, device.zeros(64)?);
@@ -111,7 +136,9 @@ fn the_header_declares_each_export_and_its_types() {
     ] {
         assert!(EXPORTS.header.contains(part), "no `{part}` in:\n{}", EXPORTS.header);
     }
-    assert!(EXPORTS.ptx.contains(".visible .entry rust_mirror(") && EXPORTS.ptx.contains(".maxntid 64"));
+    assert!(
+        EXPORTS.ptx.contains(".visible .entry rust_mirror(") && EXPORTS.ptx.contains(".maxntid 64")
+    );
 }
 
 /// What a program that must succeed prints, or `None` if it is not installed.
@@ -119,7 +146,9 @@ fn run(dir: &Path, program: impl AsRef<Path>, arguments: &str) -> Option<String>
     let program = program.as_ref();
     let mut command = Command::new(program);
     // NVIDIA's wheels keep the libraries where nvcc does not look.
-    command.envs(std::env::var_os("CUDA_HOME").map(|home| ("LIBRARY_PATH", Path::new(&home).join("lib"))));
+    command.envs(
+        std::env::var_os("CUDA_HOME").map(|home| ("LIBRARY_PATH", Path::new(&home).join("lib"))),
+    );
     let output = match command.args(arguments.split_whitespace()).current_dir(dir).output() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             skip(&format!("{} is not on PATH", program.display()));
@@ -135,11 +164,20 @@ fn run(dir: &Path, program: impl AsRef<Path>, arguments: &str) -> Option<String>
 /// A folder that has `program`, built by the header's own recipe.
 fn build_program(arch: u32) -> Option<tempfile::TempDir> {
     let dir = tempfile::tempdir().unwrap();
-    for (file, text) in [("exports.ptx", EXPORTS.ptx), ("exports.h", EXPORTS.header), ("program.cu", include_str!("cuda/program.cu"))] {
+    for (file, text) in [
+        ("exports.ptx", EXPORTS.ptx),
+        ("exports.h", EXPORTS.header),
+        ("program.cu", include_str!("cuda/program.cu")),
+    ] {
         std::fs::write(dir.path().join(file), text).unwrap();
     }
-    let mut log = run(dir.path(), "nvcc", &format!("-arch=sm_{arch} -dc exports.ptx -o exports.o"))?;
-    log += &run(dir.path(), "nvcc", &format!("-arch=sm_{arch} -rdc=true program.cu exports.o -o program"))?;
+    let mut log =
+        run(dir.path(), "nvcc", &format!("-arch=sm_{arch} -dc exports.ptx -o exports.o"))?;
+    log += &run(
+        dir.path(),
+        "nvcc",
+        &format!("-arch=sm_{arch} -rdc=true program.cu exports.o -o program"),
+    )?;
     assert_eq!(log, "", "nvcc has no warning");
     Some(dir)
 }
@@ -148,7 +186,10 @@ fn build_program(arch: u32) -> Option<tempfile::TempDir> {
 fn nvcc_links_the_exports_into_a_program() {
     let Some(dir) = build_program(90) else { return };
     let Some(code) = run(dir.path(), "cuobjdump", "-sass -fun rust_mirror program") else { return };
-    assert!(code.contains("BAR.SYNC"), "the kernel is Rust's, and not the header's stand-in:\n{code}");
+    assert!(
+        code.contains("BAR.SYNC"),
+        "the kernel is Rust's, and not the header's stand-in:\n{code}"
+    );
 }
 
 #[test]

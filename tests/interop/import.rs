@@ -117,7 +117,8 @@ unsafe extern "C" {
 #[kernel]
 fn pass_values(one: u8, output: &[Slot<f64>]) {
     let (color, real) = (rotate(Rgb { r: one, g: 2, b: 250 }), f32::from(one));
-    let (pair, mixed) = (swap_pair(Pair(real, 2.5)), step_mixed(Mixed(-i16::from(one), 0.25, 70_000)));
+    let (pair, mixed) =
+        (swap_pair(Pair(real, 2.5)), step_mixed(Mixed(-i16::from(one), 0.25, 70_000)));
     let wide = shift_wide(color, Wide([1.0, 2.0, 3.0, 4.0]));
     // SAFETY: the index is within the array.
     let long = unsafe { bump_long(Long(std::array::from_fn(|i| i as i32)), 98 + i32::from(one)) };
@@ -149,11 +150,13 @@ fn pass_values(one: u8, output: &[Slot<f64>]) {
     output.iter().zip(results).for_each(|(slot, result)| slot.set(result));
 }
 
-#[kernel]
+#[kernel(line_info)]
 fn pass_pointers(values: &[i32], output: &[Slot<i32>]) {
     let (t, mut index) = (thread::idx().x as usize, -1);
     // SAFETY: the slice has that many, and the block has 64 threads.
-    let (best, mirrored) = unsafe { (largest(values.as_ptr(), t.min(values.len()), &mut index), from_mirror(t as u32)) };
+    let (best, mirrored) = unsafe {
+        (largest(values.as_ptr(), t.min(values.len()), &mut index), from_mirror(t as u32))
+    };
     store(&output[t], best.map_or(0, |best| best * 1000) + index * 100 + mirrored as i32);
 }
 
@@ -163,7 +166,7 @@ fn roots(x: &[Slot<f64>]) {
     x.set(checked_root(x.get()));
 }
 
-#[kernel]
+#[kernel(debug)]
 fn needs_a_gpu(output: &[Slot<u32>]) {
     only_on_a_gpu(&output[0]);
 }

@@ -15,18 +15,14 @@ const LINK_ERRORS: &str = "UNRECOGNIZED_OPTION MISSING_ARCH INVALID_INPUT PTX_CO
     INCORRECT_INPUT_TYPE ARCH_MISMATCH OUTDATED_LIBRARY MISSING_FATBIN UNRECOGNIZED_ARCH \
     UNSUPPORTED_ARCH LTO_NOT_ENABLED";
 
-/// What nvJitLink takes, by its own numbers.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Input {
-    Cubin = 1,
-    Ptx = 2,
-    LtoIr = 3,
-    Fatbin = 4,
-}
+/// `NVJITLINK_INPUT_LTOIR`
+const LTO_IR: c_int = 3;
 
 /// The first library in `dir` whose file's name starts with `stem`.
 fn library_in(dir: &Path, stem: &str) -> Option<PathBuf> {
-    let is_it = |file: &PathBuf| file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(stem));
+    let is_it = |file: &PathBuf| {
+        file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(stem))
+    };
     entries(dir).into_iter().find(is_it)
 }
 
@@ -45,7 +41,10 @@ pub fn nvrtc_path() -> Result<PathBuf, String> {
     const STEM: &str = "libnvrtc.so";
     let (found, why) = match toolkit::setting("KERNEL_NVRTC") {
         Some(path) if Path::new(&path).is_file() => return Ok(path.into()),
-        Some(path) => (library_under(path.as_ref(), STEM), format!("KERNEL_NVRTC is `{path}`, which has none")),
+        Some(path) => (
+            library_under(path.as_ref(), STEM),
+            format!("KERNEL_NVRTC is `{path}`, which has none"),
+        ),
         None => (installed(STEM), "none was found".into()),
     };
     found.ok_or_else(|| {
@@ -59,7 +58,7 @@ pub fn nvrtc_path() -> Result<PathBuf, String> {
 
 pub fn linker_path() -> Result<PathBuf, String> {
     installed("libnvJitLink.so").ok_or_else(|| {
-        "linking LTO-IR, or machine code for KERNEL_CUBIN, needs nvJitLink, and none was found\n\
+        "linking LTO-IR needs nvJitLink, and none was found\n\
          install it with `pip install nvidia-nvjitlink` or with the CUDA toolkit"
             .into()
     })
@@ -109,7 +108,9 @@ impl Session<'_> {
         let name = if operation.starts_with("nvrtc") {
             // SAFETY: it gives a static C string for any number.
             let name = unsafe {
-                CStr::from_ptr(call!(self.library, "nvrtcGetErrorString", *const c_char; code => c_int)?)
+                CStr::from_ptr(
+                    call!(self.library, "nvrtcGetErrorString", *const c_char; code => c_int)?,
+                )
             };
             name.to_string_lossy().into_owned()
         } else {
@@ -118,7 +119,8 @@ impl Session<'_> {
         };
         let log = self.read(self.ends[0]).ok().and_then(Result::ok).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
-        let text = format!("CUDA error code={code}({name}) in {operation} at {}\n{log}", self.place);
+        let text =
+            format!("CUDA error code={code}({name}) in {operation} at {}\n{log}", self.place);
         Err(text.trim_end_matches(['\0', '\n']).into())
     }
 
@@ -128,7 +130,8 @@ impl Session<'_> {
         // SAFETY: both libraries refuse a null handle, and write as many bytes as they announce,
         // or in some releases a terminator more.
         unsafe {
-            let code = call!(self.library, sizer, c_int; self.handle => Handle, &mut size => *mut usize)?;
+            let code =
+                call!(self.library, sizer, c_int; self.handle => Handle, &mut size => *mut usize)?;
             if code != 0 {
                 return Ok(Err(code));
             }
@@ -148,18 +151,27 @@ impl Drop for Session<'_> {
     fn drop(&mut self) {
         if !self.handle.is_null() {
             // SAFETY: the handle is live, and is not used again.
-            _ = unsafe { call!(self.library, self.ends[1], c_int; &mut self.handle => *mut Handle) };
+            _ = unsafe {
+                call!(self.library, self.ends[1], c_int; &mut self.handle => *mut Handle)
+            };
         }
     }
 }
 
 fn c_strings<T: AsRef<[u8]>>(texts: &[T]) -> Result<Vec<CString>, String> {
     let strings = texts.iter().map(|text| CString::new(text.as_ref()));
-    strings.collect::<Result<_, _>>().map_err(|_| "C++, a path or an option holds a zero byte".into())
+    strings
+        .collect::<Result<_, _>>()
+        .map_err(|_| "C++, a path or an option holds a zero byte".into())
 }
 
 /// Compiles C++ to PTX, or with `-dlto` among the `options` to LTO-IR.
-pub fn compile(name: &str, source: &[u8], options: &[String], place: &str) -> Result<Vec<u8>, String> {
+pub fn compile(
+    name: &str,
+    source: &[u8],
+    options: &[String],
+    place: &str,
+) -> Result<Vec<u8>, String> {
     let library = NVRTC.as_ref()?;
     let ends = ["nvrtcGetProgramLog", "nvrtcDestroyProgram"];
     let mut session = Session { library, handle: null_mut(), ends, place };
@@ -179,15 +191,19 @@ pub fn compile(name: &str, source: &[u8], options: &[String], place: &str) -> Re
         )?;
         session.check("nvrtcCompileProgram", code)?;
     }
-    session.output(if options.iter().any(|it| it == "-dlto") { "nvrtcGetLTOIR" } else { "nvrtcGetPTX" })
+    session.output(if options.iter().any(|it| it == "-dlto") {
+        "nvrtcGetLTOIR"
+    } else {
+        "nvrtcGetPTX"
+    })
 }
 
-/// Links named inputs to a cubin, or with `-ptx` among the `options` to PTX.
-pub fn link(inputs: &[(Input, &str, &[u8])], options: &[String], place: &str) -> Result<Vec<u8>, String> {
+/// Optimises named pieces of LTO-IR together, to PTX. `arch` is as in `90a`.
+pub fn link(inputs: &[(&str, &[u8])], arch: &str, place: &str) -> Result<Vec<u8>, String> {
     let library = LINKER.as_ref()?;
     let ends = ["nvJitLinkGetErrorLog", "nvJitLinkDestroy"];
     let mut session = Session { library, handle: null_mut(), ends, place };
-    let flags = c_strings(options)?;
+    let flags = c_strings(&[&format!("-arch=sm_{arch}"), "-lto", "-ptx"])?;
     let flags: Vec<_> = flags.iter().map(|flag| flag.as_ptr()).collect();
     // SAFETY: each string has its terminator, and each list and input its length.
     unsafe {
@@ -196,11 +212,11 @@ pub fn link(inputs: &[(Input, &str, &[u8])], options: &[String], place: &str) ->
             &mut session.handle => *mut Handle, flags.len() as u32 => u32, flags.as_ptr() => *const *const c_char
         )?;
         session.check("nvJitLinkCreate", code)?;
-        for &(kind, name, bytes) in inputs {
-            let (name, terminated) = (c_strings(&[name])?, [bytes, &[0]].concat());
+        for &(name, bytes) in inputs {
+            let name = c_strings(&[name])?;
             let code = call!(
                 library, "nvJitLinkAddData", c_int;
-                session.handle => Handle, kind as c_int => c_int, terminated.as_ptr() => *const u8,
+                session.handle => Handle, LTO_IR => c_int, bytes.as_ptr() => *const u8,
                 bytes.len() => usize, name[0].as_ptr() => *const c_char
             )?;
             session.check("nvJitLinkAddData", code)?;
@@ -208,6 +224,5 @@ pub fn link(inputs: &[(Input, &str, &[u8])], options: &[String], place: &str) ->
         let code = call!(library, "nvJitLinkComplete", c_int; session.handle => Handle)?;
         session.check("nvJitLinkComplete", code)?;
     }
-    let to_ptx = options.iter().any(|option| option == "-ptx");
-    session.output(if to_ptx { "nvJitLinkGetLinkedPtx" } else { "nvJitLinkGetLinkedCubin" })
+    session.output("nvJitLinkGetLinkedPtx")
 }

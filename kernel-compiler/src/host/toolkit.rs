@@ -1,6 +1,7 @@
 //! The two parts of NVIDIA's toolkit that any build can use, libdevice and ptxas. It needs neither.
 
 use super::{about, entries};
+use kernel_image::Instance;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -99,6 +100,41 @@ impl Assembler {
             ));
         }
         fs::read(&cubin).map_err(about(&cubin))
+    }
+
+    /// Links a kernel's machine code with the objects that it calls.
+    ///
+    /// This runs nvlink, because nvJitLink 13.0 succeeds on prototypes that do not match.
+    pub fn link(
+        &self,
+        kernel: &Instance,
+        cubin: &[u8],
+        arch: &str,
+        scratch: &Path,
+    ) -> Result<Vec<u8>, String> {
+        let (program, output) =
+            (self.program.with_file_name("nvlink"), scratch.with_extension("cubin"));
+        let mut nvlink = Command::new(&program);
+        nvlink.arg(format!("-arch={arch}")).arg("-o").arg(&output);
+        let objects = kernel.objects.iter().map(|it| (&*it.name, it.is_fat, &*it.bytes));
+        let mut names = Vec::new();
+        for (number, (name, is_fat, bytes)) in
+            [("Rust", false, cubin)].into_iter().chain(objects).enumerate()
+        {
+            let file = scratch
+                .with_extension(format!("{number}.{}", if is_fat { "fatbin" } else { "cubin" }));
+            fs::write(&file, bytes).map_err(about(&file))?;
+            nvlink.arg(&file);
+            names.push((file.display().to_string(), name));
+        }
+        let result = nvlink.output().map_err(about(&program))?;
+        if result.status.success() {
+            return fs::read(&output).map_err(about(&output));
+        }
+        let log = String::from_utf8_lossy(&result.stderr).trim_end().to_owned();
+        let log = names.iter().fold(log, |log, (file, name)| log.replace(file, name));
+        let (code, place) = (result.status.code().unwrap_or(-1), &kernel.signature.location);
+        Err(format!("CUDA error code={code}(NVLINK_ERROR) in nvlink at {place}\n{log}"))
     }
 }
 

@@ -94,7 +94,14 @@ pub fn compile(
     let place = &declaration.place;
     crate::llvm::SUBJECT.set(format!("kernel `{}` at {}:{}", place.name, place.file, place.line));
 
-    let job = Job { entry, declaration: &declaration, export: export.as_ref(), bitcode, settings, scratch };
+    let job = Job {
+        entry,
+        declaration: &declaration,
+        export: export.as_ref(),
+        bitcode,
+        settings,
+        scratch,
+    };
     job.run(module).map_err(|fault| {
         let sentences = match fault {
             Fault::User(sentences) => sentences,
@@ -174,12 +181,20 @@ impl Job<'_> {
             let ptx = emit::ptx(&module, &machine, options)?;
             let mut variant = Variant { arch: target.arch, driver: target.driver, ptx };
             imports.link(&settings.sources, &mut variant, &mut instance.objects)?;
-            if instance.variants.last().is_none_or(|older| !emit::same_code(&older.ptx, &variant.ptx)) {
+            if instance
+                .variants
+                .last()
+                .is_none_or(|older| !emit::same_code(&older.ptx, &variant.ptx))
+            {
                 instance.variants.push(variant);
                 ir.extend(text);
             }
             if export.is_some() {
-                return export::finished(instance).map(|instance| Compiled { instance, ir, export });
+                return export::finished(instance).map(|instance| Compiled {
+                    instance,
+                    ir,
+                    export,
+                });
             }
         }
         instance.sites = messages.into_sites();
@@ -249,8 +264,12 @@ impl Job<'_> {
         let variants =
             assembler.archs.iter().filter_map(|&arch| Some((arch, instance.variant_for(arch)?)));
         let cubin = |(arch, variant): (u32, &Variant)| {
-            let bytes = import::assemble(instance, variant, &format!("sm_{arch}"), flags)
-                .unwrap_or_else(|| assembler.assemble(&variant.ptx, arch, flags, self.scratch))?;
+            let is_partial = import::is_partial(variant);
+            let flags = [flags, if is_partial { &["--compile-only"] } else { &[] }].concat();
+            let mut bytes = assembler.assemble(&variant.ptx, arch, &flags, self.scratch)?;
+            if is_partial {
+                bytes = assembler.link(instance, &bytes, &format!("sm_{arch}"), self.scratch)?;
+            }
             Ok(Cubin { arch, bytes })
         };
         variants.map(cubin).collect()

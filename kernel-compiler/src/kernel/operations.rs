@@ -31,7 +31,10 @@ fn all(module: &Module) -> impl Iterator<Item = (Value, Option<String>, Vec<Valu
 }
 
 /// The call and the operands of each operation whose spec is `name`.
-pub fn calls<'n>(module: &Module, name: &'n str) -> impl Iterator<Item = (Value, Vec<Value>)> + use<'n> {
+pub fn calls<'n>(
+    module: &Module,
+    name: &'n str,
+) -> impl Iterator<Item = (Value, Vec<Value>)> + use<'n> {
     all(module)
         .filter(move |(_, spec, _)| spec.as_deref() == Some(name))
         .map(|(call, _, operands)| (call, operands))

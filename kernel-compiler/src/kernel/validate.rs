@@ -148,7 +148,10 @@ fn explain(
     let mut text = headline + "\nthe call chain:";
     for (position, link) in shown.iter().enumerate() {
         let mut name = if link.global.name() == HOST_ASSEMBLY { "asm!".into() } else { path(link) };
-        if position == 0 {
+        if position == 0 && name.ends_with("::__call") {
+            // What an export expands to.
+            continue;
+        } else if position == 0 {
             // The user's function sits inside the host function of the same name.
             name = name.rsplit_once("::").map_or(name.clone(), |(outer, _)| outer.into());
         }

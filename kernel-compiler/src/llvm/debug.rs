@@ -130,7 +130,8 @@ impl Node {
     pub fn enumerators(self) -> Vec<(String, String)> {
         // The C API has no getter for either.
         let read = |node: Node| {
-            let text = message(api::PrintValueToString(api::MetadataAsValue(self.context, node.raw)));
+            let text =
+                message(api::PrintValueToString(api::MetadataAsValue(self.context, node.raw)));
             let value = text.rsplit_once("value: ")?.1.split([',', ')']).next()?;
             Some((text.split('"').nth(1)?.into(), value.into()))
         };

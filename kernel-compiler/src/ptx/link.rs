@@ -15,8 +15,6 @@ pub struct Linked {
     pub ptx: String,
     pub isa: u32,
     pub arch: u32,
-    /// Whether it runs on that architecture alone.
-    pub exact: bool,
     /// Each symbol that nothing here defines, with the first unit that needs it.
     pub undefined: BTreeMap<String, String>,
 }
@@ -57,12 +55,15 @@ impl<'a> Linker<'a> {
         let (mut scopes, mut shared) = (Vec::new(), HashMap::<_, Vec<_>>::new());
         for (number, unit) in units.iter().enumerate() {
             let mut scope = HashMap::new();
-            for (index, item) in unit.items.iter().enumerate().filter(|it| it.1.kind != Kind::Other) {
+            for (index, item) in unit.items.iter().enumerate().filter(|it| it.1.kind != Kind::Other)
+            {
                 if item.is_definition() || !scope.contains_key(&*item.name) {
                     scope.insert(&*item.name, index);
                 }
             }
-            for (&name, &index) in scope.iter().filter(|it| unit.items[*it.1].linkage != Linkage::Private) {
+            for (&name, &index) in
+                scope.iter().filter(|it| unit.items[*it.1].linkage != Linkage::Private)
+            {
                 shared.entry(name).or_default().push((number, index));
             }
             scopes.push(scope);
@@ -113,14 +114,18 @@ impl<'a> Linker<'a> {
     /// Whether `target` is the only thing that `local` could mean, and is what that expects.
     fn check(&self, local: Place, target: Place) -> Result<(), String> {
         let (expected, found) = (self.item(local), self.item(target));
-        let (name, here, there) = (&found.name, &self.units[local.0].name, &self.units[target.0].name);
+        let (name, here, there) =
+            (&found.name, &self.units[local.0].name, &self.units[target.0].name);
         let is_strong = |place: &&Place| {
             self.item(**place).is_definition() && self.item(**place).linkage == Linkage::Visible
         };
         if found.linkage != Linkage::Private
             && let Some(second) = self.shared[&**name].iter().filter(is_strong).nth(1)
         {
-            return Err(format!("`{name}` is defined by both {there} and {}", self.units[second.0].name));
+            return Err(format!(
+                "`{name}` is defined by both {there} and {}",
+                self.units[second.0].name
+            ));
         }
         if expected.kind != found.kind {
             let [wanted, kind] = [expected.kind, found.kind].map(|kind| match kind {
@@ -162,14 +167,20 @@ impl<'a> Linker<'a> {
         let used = || used.iter().map(|&unit| self.units[unit]);
         let newest = used().max_by_key(|unit| (unit.arch, !unit.suffix.is_empty()));
         let newest = newest.ok_or("there is nothing to link")?;
-        if let Some(bound) = used().find(|unit| !unit.suffix.is_empty() && unit.arch != newest.arch) {
+        if let Some(bound) = used().find(|unit| !unit.suffix.is_empty() && unit.arch != newest.arch)
+        {
             let Unit { name, arch, suffix, .. } = bound;
-            return Err(format!("{name} is only for sm_{arch}{suffix}, but {} needs sm_{}", newest.name, newest.arch));
+            return Err(format!(
+                "{name} is only for sm_{arch}{suffix}, but {} needs sm_{}",
+                newest.name, newest.arch
+            ));
         }
         let isa = used().map(|unit| unit.isa).max().unwrap_or(newest.isa);
         let debug = if used().any(|unit| unit.debug) { ", debug" } else { "" };
         let (major, minor, Unit { arch, suffix, .. }) = (isa / 10, isa % 10, newest);
-        let mut ptx = format!(".version {major}.{minor}\n.target sm_{arch}{suffix}{debug}\n.address_size 64\n");
+        let mut ptx = format!(
+            ".version {major}.{minor}\n.target sm_{arch}{suffix}{debug}\n.address_size 64\n"
+        );
 
         let names = self.names(kept);
         let mut add = |place: Place, text: &str, end: &str| {
@@ -177,7 +188,12 @@ impl<'a> Linker<'a> {
                 let target = is_name(token).then(|| self.resolve(place.0, token)).flatten();
                 target.and_then(|target| names.get(&target)).map_or(token, String::as_str)
             };
-            ptx.extend(["\n", linkage(place)].into_iter().chain(tokens(text).map(renamed)).chain([end, "\n"]));
+            ptx.extend(
+                ["\n", linkage(place)]
+                    .into_iter()
+                    .chain(tokens(text).map(renamed))
+                    .chain([end, "\n"]),
+            );
         };
         // PTX wants each name declared ahead of its uses.
         let of = |kinds: &'static [Kind]| {
@@ -199,6 +215,6 @@ impl<'a> Linker<'a> {
         let undefined = of(&[Kind::Function, Kind::Entry, Kind::Variable])
             .filter(|(_, item)| is_undefined(item))
             .map(|(place, item)| (item.name.clone(), self.units[place.0].name.clone()));
-        Ok(Linked { undefined: undefined.collect(), ptx, isa, arch: *arch, exact: !suffix.is_empty() })
+        Ok(Linked { undefined: undefined.collect(), ptx, isa, arch: *arch })
     }
 }

@@ -53,7 +53,8 @@ pub enum Linkage {
 
 impl Item {
     pub fn is_definition(&self) -> bool {
-        let has_no_body = matches!(self.kind, Kind::Function | Kind::Entry) && !self.text.ends_with('}');
+        let has_no_body =
+            matches!(self.kind, Kind::Function | Kind::Entry) && !self.text.ends_with('}');
         self.kind != Kind::Other && self.linkage != Linkage::Extern && !has_no_body
     }
 }
@@ -67,8 +68,13 @@ struct Signature {
 
 #[derive(PartialEq)]
 enum Slot {
-    Scalar { bytes: u64 },
-    Aggregate { bytes: u64, align: u64 },
+    Scalar {
+        bytes: u64,
+    },
+    Aggregate {
+        bytes: u64,
+        align: u64,
+    },
     /// Outside the calling convention.
     Register,
 }
@@ -78,7 +84,9 @@ impl fmt::Display for Signature {
         let list = |slots: &[Slot]| {
             let words = slots.iter().map(|slot| match slot {
                 Slot::Scalar { bytes } => format!("{}-bit scalar", bytes * 8),
-                Slot::Aggregate { bytes, align } => format!("{bytes}-byte struct aligned to {align}"),
+                Slot::Aggregate { bytes, align } => {
+                    format!("{bytes}-byte struct aligned to {align}")
+                }
                 Slot::Register => "`.reg`".into(),
             });
             words.collect::<Vec<_>>().join(", ")

@@ -14,7 +14,8 @@ pub(super) fn is_name(token: &str) -> bool {
 pub(super) fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let first = text.chars().next()?;
-        let through = |end: &str, from: usize| text[from..].find(end).map(|at| from + at + end.len());
+        let through =
+            |end: &str, from: usize| text[from..].find(end).map(|at| from + at + end.len());
         let len = match first {
             '"' => through("\"", 1),
             '/' if text.starts_with("//") => text.find('\n'),
@@ -80,7 +81,9 @@ impl Unit {
             }
         }
         match unit {
-            Self { isa: 0, .. } | Self { arch: 0, .. } => Err(bad("it needs `.version` and `.target`")),
+            Self { isa: 0, .. } | Self { arch: 0, .. } => {
+                Err(bad("it needs `.version` and `.target`"))
+            }
             _ if !is_wide => Err(bad("it needs `.address_size 64`")),
             _ => Ok(unit),
         }
@@ -97,7 +100,9 @@ impl Unit {
             let lines = item.text.lines().filter(|line| words(line).next() != Some(".loc"));
             let text = lines.collect::<Vec<_>>().join("\n");
             let unaligned = |token: &str| match token.strip_prefix("bar.") {
-                Some(rest) if ["sync", "red.", "arrive", "cta."].iter().any(|it| rest.starts_with(it)) => {
+                Some(rest)
+                    if ["sync", "red.", "arrive", "cta."].iter().any(|it| rest.starts_with(it)) =>
+                {
                     format!("barrier.{rest}")
                 }
                 _ => token.to_owned(),
@@ -153,7 +158,8 @@ fn item<'a>(first: &'a str, rest: &mut impl Iterator<Item = &'a str>) -> Option<
 impl Item {
     /// A function's text up to its body.
     pub(super) fn head(&self) -> &str {
-        let end = [self.text.find(['{', ';']), self.text.find(".pragma")].into_iter().flatten().min();
+        let end =
+            [self.text.find(['{', ';']), self.text.find(".pragma")].into_iter().flatten().min();
         self.text[..end.unwrap_or(self.text.len())].trim_end()
     }
 
@@ -174,9 +180,10 @@ fn slot(words: &[&str]) -> Option<Slot> {
     let bytes = words.iter().find_map(bits)? / 8;
     Some(match number_after("[") {
         _ if words.contains(&".reg") => Slot::Register,
-        Some(len) => {
-            Slot::Aggregate { bytes: bytes.saturating_mul(len), align: number_after(".align").unwrap_or(bytes) }
-        }
+        Some(len) => Slot::Aggregate {
+            bytes: bytes.saturating_mul(len),
+            align: number_after(".align").unwrap_or(bytes),
+        },
         None => Slot::Scalar { bytes },
     })
 }

@@ -2,7 +2,8 @@ use super::link::Linked;
 use super::{Unit, driver_for, link};
 
 fn unit(name: &str, target: &str, body: &str) -> Unit {
-    let text = format!("// {{\r\n.version 8.3\r\n.target {target} // x\r\n.address_size 64\r\n{body}");
+    let text =
+        format!("// {{\r\n.version 8.3\r\n.target {target} // x\r\n.address_size 64\r\n{body}");
     Unit::parse(name, &text).unwrap()
 }
 
@@ -41,7 +42,10 @@ fn a_strong_definition_beats_weak_ones_but_not_another() {
     let ptx = linked(&[&weak, &strong]).unwrap().ptx;
     assert!(ptx.contains("strong;") && !ptx.contains("weak"), "{ptx}");
     assert_eq!(linked(&[&weak, &weak]).unwrap().ptx.matches("weak;").count(), 1);
-    assert_eq!(linked(&[&strong, &strong]).err().unwrap(), "`f` is defined by both first and second");
+    assert_eq!(
+        linked(&[&strong, &strong]).err().unwrap(),
+        "`f` is defined by both first and second"
+    );
 }
 
 #[test]
@@ -55,5 +59,8 @@ fn what_is_missing_or_different_is_named() {
 
 #[test]
 fn each_version_needs_its_driver() {
-    assert_eq!([70, 80, 85, 87, 88, 90].map(driver_for), [12000, 12000, 12050, 12080, 12090, 13000]);
+    assert_eq!(
+        [70, 80, 85, 87, 88, 90].map(driver_for),
+        [12000, 12000, 12050, 12080, 12090, 13000]
+    );
 }

@@ -35,7 +35,8 @@ impl Parse for Options {
             }
         }
         if options.sources.is_empty() {
-            return Err(input.error("name what to link, as in `#[link_cuda(file = \"mul.cu\")]`"));
+            let message = "name what to link, as in `#[link_cuda(file = \"mul.cu\")]`";
+            return Err(Error::new(Span::call_site(), message));
         }
         Ok(options)
     }

@@ -16,6 +16,8 @@ __global__ void call_functions(int* failures) {
     CHECK(total(&first) == 6.5 && total(nullptr) == 0);
     Vector4_f32 lanes = spread(__float2half(2), 0.5f);
     CHECK(lanes.x == 2 && lanes.w == 0.5f);
+    Wide wide = wide_answer({{1, 2, 3, 4}}, (unsigned __int128)5 << 100);
+    CHECK(wide._0[0] == 4 && wide._0[1] == 1LL << 42 && wide._0[2] == 5);
     report(-7, 1.25f, true);
 }
 
@@ -40,10 +42,14 @@ int main(int count, char**) {
     rust_mirror<<<1, 64>>>({0, 0, 7}, 3, shared->x, 64, shared->y, 64);
     clear<<<1, 32>>>(shared->x, 2);
     clear<<<1, 32>>>(nullptr, 0);
+    uint32_t* pair = shared->x + 10;
+    size_t len = 2;
+    void* arguments[] = {&pair, &len};
+    CHECK(cudaLaunchCooperativeKernel((void*)swap_blocks, 2, 1, arguments) == cudaSuccess);
     cudaError_t status = cudaDeviceSynchronize();
     CHECK(status == cudaSuccess);
     for (int i = 0; i < 64; i++) CHECK(shared->y[i] == 3 * (63 - i) + 7);
-    CHECK(shared->x[1] == 0 && shared->x[2] == 2);
+    CHECK(shared->x[1] == 0 && shared->x[2] == 2 && pair[0] == 11 && pair[1] == 10);
     printf("%d failures\n", *failures);
     return *failures;
 }

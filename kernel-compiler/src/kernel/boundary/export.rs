@@ -45,10 +45,16 @@ impl Export {
     }
 
     /// Makes the module's entry, in place of [`entry::wrap`].
-    pub(in crate::kernel) fn wrap(&self, module: &Module, options: &Options) -> Result<Declared, Fault> {
+    pub(in crate::kernel) fn wrap(
+        &self,
+        module: &Module,
+        options: &Options,
+    ) -> Result<Declared, Fault> {
         let Prototype { symbol, result, params } = &self.prototype;
         if header::identifier(symbol) != *symbol {
-            return Err(Fault::user(format!("can't be exported as `{symbol}`, which C++ reserves")));
+            return Err(Fault::user(format!(
+                "can't be exported as `{symbol}`, which C++ reserves"
+            )));
         }
         let values = [&result.ty].into_iter().chain(params.iter().map(|(_, param)| &param.ty));
         let mut body = format!("%frame = alloca [{} x ptr]\n", params.len() + 1);
@@ -108,7 +114,13 @@ pub fn own_context(module: &Module) {
             context.set_linkage(Linkage::Internal);
             context
         });
-        call.replace(Builder::before(call).assembly(call.ty(), "mov.u64 $0, $1;", "=l,l", false, &[context]));
+        call.replace(Builder::before(call).assembly(
+            call.ty(),
+            "mov.u64 $0, $1;",
+            "=l,l",
+            false,
+            &[context],
+        ));
     }
 }
 
@@ -122,11 +134,17 @@ pub(in crate::kernel) fn finished(instance: Instance) -> Result<Instance, Fault>
 }
 
 /// The PTX and the header of a crate's exports.
-pub fn join(crate_name: &str, exports: &[(&Instance, &Declared)]) -> Result<(String, String), String> {
+pub fn join(
+    crate_name: &str,
+    exports: &[(&Instance, &Declared)],
+) -> Result<(String, String), String> {
     let mut exports = exports.to_vec();
     exports.sort_by_key(|(instance, _)| &instance.entry);
-    if let Some([(first, _), (second, _)]) = exports.array_windows().find(|[a, b]| a.0.entry == b.0.entry) {
-        let (name, [first, second]) = (&first.entry, [first, second].map(|it| &it.signature.location));
+    if let Some([(first, _), (second, _)]) =
+        exports.array_windows().find(|[a, b]| a.0.entry == b.0.entry)
+    {
+        let (name, [first, second]) =
+            (&first.entry, [first, second].map(|it| &it.signature.location));
         return Err(format!("`{name}` is exported at both {first} and {second}"));
     }
     let header = header::write(crate_name, exports.iter().map(|export| export.1))?;

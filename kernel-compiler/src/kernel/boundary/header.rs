@@ -26,7 +26,8 @@ pub struct Declared {
 
 /// `name`, or the nearest that C++ allows.
 pub(super) fn identifier(name: &str) -> String {
-    let plain: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    let plain: String =
+        name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
     if RESERVED.split_whitespace().any(|word| word == name) { plain + "_" } else { plain }
 }
 
@@ -49,9 +50,13 @@ fn declarator(ty: &Ty, name: &str, is_const: bool) -> String {
     let qualifier = if is_const { "const " } else { "" };
     match ty {
         Ty::Void => format!("{qualifier}void {name}"),
-        Ty::Scalar { name: ty, .. } | Ty::Aggregate { name: ty, .. } => format!("{qualifier}{ty} {name}"),
+        Ty::Scalar { name: ty, .. } | Ty::Aggregate { name: ty, .. } => {
+            format!("{qualifier}{ty} {name}")
+        }
         Ty::Pointer { to, writable } => declarator(to, &format!("*{qualifier}{name}"), !writable),
-        Ty::Array(item, len) if name.starts_with('*') => declarator(item, &format!("({name})[{len}]"), is_const),
+        Ty::Array(item, len) if name.starts_with('*') => {
+            declarator(item, &format!("({name})[{len}]"), is_const)
+        }
         Ty::Array(item, len) => declarator(item, &format!("{name}[{len}]"), is_const),
     }
 }
@@ -62,14 +67,19 @@ fn comment(docs: &str) -> String {
         let line = line.strip_prefix(' ').unwrap_or(line).replace("*/", "* /").replace("/*", "/ *");
         format!(" * {}", line.replace(char::is_control, " ")).trim_end().to_owned() + "\n"
     };
-    if docs.trim().is_empty() { String::new() } else { format!("/**\n{} */\n", docs.lines().map(line).collect::<String>()) }
+    if docs.trim().is_empty() {
+        String::new()
+    } else {
+        format!("/**\n{} */\n", docs.lines().map(line).collect::<String>())
+    }
 }
 
 pub(super) fn declare(prototype: &Prototype, docs: &str, is_kernel: bool) -> Declared {
     let Prototype { symbol, result, params } = prototype;
     let names = distinct(params.iter().map(|(name, _)| name));
     let sized = params.iter().zip(names).filter(|((_, param), _)| param.ty != Ty::Void);
-    let list: Vec<_> = sized.map(|((_, param), name)| declarator(&param.ty, &name, false)).collect();
+    let list: Vec<_> =
+        sized.map(|((_, param), name)| declarator(&param.ty, &name, false)).collect();
     let function = declarator(&result.ty, &format!("{symbol}({})", list.join(", ")), false);
     let text = match is_kernel {
         true => format!("inline __global__ {function} {{ __trap(); }}"),
@@ -86,7 +96,9 @@ fn define(Definition { name, shape }: &Definition) -> [String; 3] {
         Shape::Included(header) => include = format!("#include <{header}>\n"),
         Shape::Enum { base, values } => {
             text = format!("\nenum class {name} : {}{{\n", declarator(base, "", false));
-            for (label, (_, value)) in distinct(values.iter().map(|(label, _)| label)).iter().zip(values) {
+            for (label, (_, value)) in
+                distinct(values.iter().map(|(label, _)| label)).iter().zip(values)
+            {
                 _ = writeln!(text, "    {label} = {value},");
             }
             text += "};\n";
@@ -95,27 +107,49 @@ fn define(Definition { name, shape }: &Definition) -> [String; 3] {
             let keyword = if *is_union { "union" } else { "struct" };
             forward = format!("{keyword} {name};\n");
             text = format!("\n{keyword} alignas({align}) {name} {{\n");
-            for (field, (_, ty)) in distinct(fields.iter().map(|(field, _)| field)).iter().zip(fields) {
+            for (field, (_, ty)) in
+                distinct(fields.iter().map(|(field, _)| field)).iter().zip(fields)
+            {
                 _ = writeln!(text, "    {};", declarator(ty, field, false));
             }
-            _ = writeln!(text, "}};\nstatic_assert(sizeof({name}) == {bytes}, \"its size in Rust\");");
+            _ = writeln!(
+                text,
+                "}};\nstatic_assert(sizeof({name}) == {bytes}, \"its size in Rust\");"
+            );
         }
     }
     [include, forward, text]
 }
 
-pub(super) fn write<'a>(crate_name: &str, exports: impl Iterator<Item = &'a Declared>) -> Result<String, String> {
-    let (mut known, mut parts, mut functions) = (HashMap::new(), <[String; 3]>::default(), String::new());
+pub(super) fn write<'a>(
+    crate_name: &str,
+    exports: impl Iterator<Item = &'a Declared>,
+) -> Result<String, String> {
+    let (mut known, mut parts, mut functions) =
+        (HashMap::new(), <[String; 3]>::default(), String::new());
     for Declared { text, definitions } in exports {
         _ = writeln!(functions, "\n{text}");
         for definition @ Definition { name, shape } in definitions {
             match known.insert(name, shape) {
-                None => parts.iter_mut().zip(define(definition)).for_each(|(part, more)| *part += &more),
+                None => {
+                    parts.iter_mut().zip(define(definition)).for_each(|(part, more)| *part += &more)
+                }
                 Some(other) if other == shape => {}
-                Some(_) => return Err(format!("the exports use two types that C++ would both call `{name}`")),
+                Some(_) => {
+                    return Err(format!(
+                        "the exports use two types that C++ would both call `{name}`"
+                    ));
+                }
             }
         }
     }
     let [includes, forward, types] = parts;
-    Ok(format!(include_str!("header.txt"), name = crate_name, includes = includes, forward = forward, types = types, functions = functions))
+    Ok(format!(
+        include_str!("header.txt"),
+        name = crate_name,
+        includes = includes,
+        forward = forward,
+        types = types,
+        functions = functions
+    ))
 }

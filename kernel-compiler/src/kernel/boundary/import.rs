@@ -3,11 +3,10 @@
 use super::sources::{Block, Sources};
 use super::types::Ty;
 use super::{Prototype, UNREADABLE, kinds};
-use crate::host::nvidia::{self, Input};
 use crate::kernel::{Fault, operations};
 use crate::llvm::{Builder, Module};
 use crate::ptx::{self, Unit};
-use kernel_image::{Instance, Object, Variant};
+use kernel_image::{Object, Variant};
 use object::{Object as _, ObjectSymbol as _};
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
@@ -33,19 +32,24 @@ impl Imports {
         let (mut imports, mut text) = (Self::default(), String::new());
         for (call, operands) in operations::calls(module, "import") {
             let prototype = operands[1].pointee().and_then(|memory| Prototype::read(&memory, 0));
-            let (prototype, block) = prototype.zip(Block::read(operands[0])).ok_or(UNREADABLE.to_owned())?;
+            let (prototype, block) =
+                prototype.zip(Block::read(operands[0])).ok_or(UNREADABLE.to_owned())?;
             let (symbol, definition) = (prototype.symbol.clone(), caller(&prototype));
             match imports.0.get(&symbol) {
                 Some((first, other)) if caller(first) != definition || *other != block => {
                     let (first, second) = (&other.place, &block.place);
-                    return Err(unlinkable(format!("`{symbol}` is declared at both {first} and {second}")));
+                    return Err(unlinkable(format!(
+                        "`{symbol}` is declared at both {first} and {second}"
+                    )));
                 }
                 Some(_) => {}
                 None => text += &definition,
             }
             let addresses = &operands[2..];
-            let ty = module.context.void().function(&Vec::from_iter(addresses.iter().map(|it| it.ty())));
-            Builder::before(call).call(module.declare(&format!("kernel.import.{symbol}"), ty), addresses);
+            let ty =
+                module.context.void().function(&Vec::from_iter(addresses.iter().map(|it| it.ty())));
+            Builder::before(call)
+                .call(module.declare(&format!("kernel.import.{symbol}"), ty), addresses);
             call.erase();
             imports.0.insert(symbol, (prototype, block));
         }
@@ -60,7 +64,9 @@ impl Imports {
     /// Gives those that a finished module still calls their own names, and returns them.
     pub(in crate::kernel) fn reveal(&self, module: &Module, entry: &str) -> Result<Self, Fault> {
         if self.has(entry) {
-            return Err(unlinkable(format!("it is exported as `{entry}`, and calls a foreign `{entry}`")));
+            return Err(unlinkable(format!(
+                "it is exported as `{entry}`, and calls a foreign `{entry}`"
+            )));
         }
         let is_called = |(symbol, _): &(&String, _)| {
             let function = module.function(&format!("{FOREIGN}{symbol}"));
@@ -69,7 +75,13 @@ impl Imports {
             function.set_name(symbol);
             true
         };
-        Ok(Self(self.0.iter().filter(is_called).map(|(symbol, it)| (symbol.clone(), it.clone())).collect()))
+        Ok(Self(
+            self.0
+                .iter()
+                .filter(is_called)
+                .map(|(symbol, it)| (symbol.clone(), it.clone()))
+                .collect(),
+        ))
     }
 
     /// Adds their PTX to `variant`, and to `objects` the machine code that it needs besides.
@@ -90,21 +102,35 @@ impl Imports {
         for block in &blocks {
             prepared.push(sources.prepare(block, &arch)?);
         }
-        own.name = format!("Rust, at {}", Vec::from_iter(blocks.iter().map(|it| &*it.place)).join(" and "));
+        own.name = format!(
+            "Rust, at {}",
+            Vec::from_iter(blocks.iter().map(|it| &*it.place)).join(" and ")
+        );
 
         // Blocks may name the same file.
         let mut names = HashSet::new();
         let all = || prepared.iter().flat_map(|it| &it.units);
-        let units: Vec<_> = all().filter(|unit| names.insert((&unit.name, code_of(unit)))).collect();
+        let units: Vec<_> =
+            all().filter(|unit| names.insert((&unit.name, code_of(unit)))).collect();
         let binaries: Vec<_> = prepared.iter().flat_map(|it| &it.objects).collect();
         let mut linked = ptx::link(&[&own], &units, false).map_err(unlinkable)?;
         for (prototype, block) in self.0.values() {
             let declared = format!("Rust, at {}", block.place);
-            let defines = |unit: &&Unit| unit.items.iter().any(|it| it.name == prototype.symbol && it.is_definition());
-            all().filter(defines).try_for_each(|unit| kinds::check(prototype, &declared, unit)).map_err(unlinkable)?;
+            let defines = |unit: &&Unit| {
+                unit.items.iter().any(|it| it.name == prototype.symbol && it.is_definition())
+            };
+            all()
+                .filter(defines)
+                .try_for_each(|unit| kinds::check(prototype, &declared, unit))
+                .map_err(unlinkable)?;
         }
         for (symbol, user) in &linked.undefined {
-            if !binaries.iter().map(|object| may_define(object, symbol)).collect::<Result<Vec<_>, _>>()?.contains(&true) {
+            if !binaries
+                .iter()
+                .map(|object| may_define(object, symbol))
+                .collect::<Result<Vec<_>, _>>()?
+                .contains(&true)
+            {
                 return Err(unlinkable(missing(symbol, user, &blocks, &units)));
             }
         }
@@ -125,7 +151,7 @@ impl Imports {
 
 /// A unit's items, but for the tables that `kinds` added.
 fn code_of(unit: &Unit) -> Vec<&str> {
-    let users = unit.items.iter().filter(|item| !item.name.starts_with("__rust_"));
+    let users = unit.items.iter().filter(|item| !item.name.starts_with(kinds::PREFIX));
     users.map(|item| &*item.text).collect()
 }
 
@@ -169,14 +195,22 @@ fn may_define(object: &Object, symbol: &str) -> Result<bool, Fault> {
     if object.is_fat {
         return Ok(true);
     }
-    let file = object::File::parse(&*object.bytes).ok().filter(|_| object.bytes.get(18..20) == Some(CUDA_MACHINE));
-    let not_cubin = || unlinkable(format!("{} is not a whole cubin; make one with `nvcc -cubin -rdc=true`", object.name));
+    let file = object::File::parse(&*object.bytes)
+        .ok()
+        .filter(|_| object.bytes.get(18..20) == Some(CUDA_MACHINE));
+    let not_cubin = || {
+        unlinkable(format!(
+            "{} is not a whole cubin; make one with `nvcc -cubin -rdc=true`",
+            object.name
+        ))
+    };
     let mut symbols = file.as_ref().ok_or_else(not_cubin)?.symbols();
     Ok(symbols.any(|it| it.name() == Ok(symbol) && it.is_global() && !it.is_undefined()))
 }
 
 fn missing(symbol: &str, user: &str, blocks: &[&Block], units: &[&Unit]) -> String {
-    let files = Vec::from_iter(blocks.iter().flat_map(|it| &it.sources).map(|it| &*it.name)).join(", ");
+    let files =
+        Vec::from_iter(blocks.iter().flat_map(|it| &it.sources).map(|it| &*it.name)).join(", ");
     let mangled = format!("{}{symbol}", symbol.len());
     let mut items = units.iter().flat_map(|unit| &unit.items).filter(|item| item.is_definition());
     let advice = match items.find(|item| item.name.starts_with("_Z") && item.name.contains(&mangled)) {
@@ -186,15 +220,7 @@ fn missing(symbol: &str, user: &str, blocks: &[&Block], units: &[&Unit]) -> Stri
     format!("`{symbol}` is not defined in {files}; it is declared in {user}\n{advice}")
 }
 
-/// The machine code of a variant that calls machine code, or `None` for one that does not.
-pub fn assemble(instance: &Instance, variant: &Variant, arch: &str, flags: &[&str]) -> Option<Result<Vec<u8>, String>> {
-    if !variant.ptx.starts_with(PARTIAL) {
-        return None;
-    }
-    let (objects, place) = (&instance.objects, &instance.signature.location.to_string());
-    let kind = |object: &Object| if object.is_fat { Input::Fatbin } else { Input::Cubin };
-    let mut inputs = vec![(Input::Ptx, "Rust", variant.ptx.as_bytes())];
-    inputs.extend(objects.iter().map(|object| (kind(object), &*object.name, &*object.bytes)));
-    let flags = flags.iter().map(|flag| format!("-Xptxas={flag}"));
-    Some(nvidia::link(&inputs, &Vec::from_iter(flags.chain([format!("-arch={arch}")])), place))
+/// Whether `variant` calls machine code.
+pub fn is_partial(variant: &Variant) -> bool {
+    variant.ptx.starts_with(PARTIAL)
 }

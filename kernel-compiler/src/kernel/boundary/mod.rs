@@ -6,8 +6,8 @@
 pub mod export;
 pub mod header;
 pub mod import;
-pub mod sources;
 mod kinds;
+pub mod sources;
 mod types;
 
 pub use types::note_types;
@@ -39,7 +39,11 @@ impl Prototype {
 }
 
 /// Reads the `&[T]` at `at`. `item` gets the memory of its items, and where one starts.
-fn list<T, R>(memory: &Memory, at: usize, item: impl Fn(&Memory, usize) -> Option<R>) -> Option<Vec<R>> {
+fn list<T, R>(
+    memory: &Memory,
+    at: usize,
+    item: impl Fn(&Memory, usize) -> Option<R>,
+) -> Option<Vec<R>> {
     match memory.u64(at + 8)? as usize {
         0 => Some(Vec::new()),
         len => {
@@ -49,4 +53,5 @@ fn list<T, R>(memory: &Memory, at: usize, item: impl Fn(&Memory, usize) -> Optio
     }
 }
 
-const UNREADABLE: &str = "this rustc's bitcode describes a call to or from CUDA C++ in an unknown way";
+const UNREADABLE: &str =
+    "this rustc's bitcode describes a call to or from CUDA C++ in an unknown way";

@@ -1,12 +1,12 @@
 //! What a `#[link_cuda]` block names, and how each becomes something to link.
 
 use super::{kinds, list};
-use crate::host::nvidia::{self, Input};
+use crate::host::nvidia;
 use crate::kernel::operations;
 use crate::llvm::{Memory, Module, Value};
 use crate::ptx::Unit;
 use kernel_image::{Object, boundary};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{Hash, Hasher};
 use std::mem::offset_of;
 use std::path::{Path, PathBuf};
@@ -32,14 +32,23 @@ pub(super) struct Source {
     bytes: Vec<u8>,
 }
 
+#[derive(PartialEq)]
+enum Format {
+    Cpp,
+    Ptx,
+    LtoIr,
+    Cubin,
+    Fatbin,
+}
+
 impl Source {
-    /// `None` for C++.
-    fn format(&self) -> Option<Input> {
+    fn format(&self) -> Format {
         match self.bytes[..] {
-            [0x7f, b'E', b'L', b'F', ..] => Some(Input::Cubin),
-            [0x50, 0xed, 0x55, 0xba, ..] => Some(Input::Fatbin),
-            [0xed, b'C', b'N', 0x7f, ..] | [b'B', b'C', 0xc0, 0xde, ..] => Some(Input::LtoIr),
-            _ => Unit::is_ptx(&String::from_utf8_lossy(&self.bytes)).then_some(Input::Ptx),
+            [0x7f, b'E', b'L', b'F', ..] => Format::Cubin,
+            [0x50, 0xed, 0x55, 0xba, ..] => Format::Fatbin,
+            [0xed, b'C', b'N', 0x7f, ..] | [b'B', b'C', 0xc0, 0xde, ..] => Format::LtoIr,
+            _ if Unit::is_ptx(&String::from_utf8_lossy(&self.bytes)) => Format::Ptx,
+            _ => Format::Cpp,
         }
     }
 }
@@ -57,17 +66,32 @@ impl Block {
             let bytes = list::<u8, _>(memory, at + offset_of!(boundary::Source, bytes), byte)?;
             let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
             if path.is_empty() {
-                return Some(Source { name: format!("<the source at {place}>"), dir: dir.into(), bytes });
+                return Some(Source {
+                    name: format!("<the source at {place}>"),
+                    dir: dir.into(),
+                    bytes,
+                });
             }
             let path = dir.join(path);
             Some(Source { name: path.display().to_string(), dir: path.parent()?.into(), bytes })
         };
         let options = strings(offset_of!(boundary::Link, options))?;
         Some(Self {
-            sources: list::<boundary::Source, _>(&memory, offset_of!(boundary::Link, sources), source)?,
-            includes: strings(offset_of!(boundary::Link, includes))?.iter().map(|it| dir.join(it.trim())).collect(),
+            sources: list::<boundary::Source, _>(
+                &memory,
+                offset_of!(boundary::Link, sources),
+                source,
+            )?,
+            includes: strings(offset_of!(boundary::Link, includes))?
+                .iter()
+                .map(|it| dir.join(it.trim()))
+                .collect(),
             options: options.iter().map(|option| option.trim().into()).collect(),
-            symbols: strings(offset_of!(boundary::Link, symbols))?,
+            // Declarations under different `cfg`s may share one.
+            symbols: Vec::from_iter(BTreeSet::from_iter(strings(offset_of!(
+                boundary::Link,
+                symbols
+            ))?)),
             place,
         })
     }
@@ -75,20 +99,25 @@ impl Block {
     /// Adds each of the user's headers that the block's C++ may include.
     fn find_headers(&self, found: &mut BTreeMap<PathBuf, Vec<u8>>) {
         let value = |option: &str, flags: [&str; 2]| {
-            flags.iter().find_map(|flag| Some(option.strip_prefix(flag)?.trim_start_matches([' ', '=']).to_owned()))
+            flags.iter().find_map(|flag| {
+                Some(option.strip_prefix(flag)?.trim_start_matches([' ', '=']).to_owned())
+            })
         };
         let given = |flags| self.options.iter().filter_map(move |option| value(option, flags));
-        let folders = self.includes.iter().cloned().chain(given(["-I", "--include-path"]).map(PathBuf::from));
+        let folders =
+            self.includes.iter().cloned().chain(given(["-I", "--include-path"]).map(PathBuf::from));
         let folders: Vec<_> = folders.collect();
-        let mut pending: Vec<_> = given(["-include", "--pre-include"]).map(|name| (PathBuf::new(), name)).collect();
-        let sources = self.sources.iter().filter(|source| source.format().is_none());
+        let mut pending: Vec<_> =
+            given(["-include", "--pre-include"]).map(|name| (PathBuf::new(), name)).collect();
+        let sources = self.sources.iter().filter(|source| source.format() == Format::Cpp);
         pending.extend(sources.flat_map(|source| included(&source.dir, &source.bytes)));
         let mut seen = Vec::new();
         while let Some((dir, name)) = pending.pop() {
             let own = self.sources.iter().map(|source| &source.dir);
             for folder in [&dir].into_iter().chain(own).chain(&folders) {
                 let Ok(path) = fs::canonicalize(folder.join(&name)) else { continue };
-                if let Some(bytes) = (!seen.contains(&path)).then(|| fs::read(&path).ok()).flatten() {
+                if let Some(bytes) = (!seen.contains(&path)).then(|| fs::read(&path).ok()).flatten()
+                {
                     pending.extend(included(path.parent().unwrap_or(folder), &bytes));
                     seen.push(path.clone());
                     found.insert(path, bytes);
@@ -98,12 +127,17 @@ impl Block {
     }
 
     fn compile(&self, source: &Source, arch: &str) -> Result<Unit, String> {
-        let toolkit = nvidia::nvrtc_path()?.ancestors().nth(2).unwrap_or("".as_ref()).join("include");
+        let toolkit =
+            nvidia::nvrtc_path()?.ancestors().nth(2).unwrap_or("".as_ref()).join("include");
         let folders = [source.dir.join(".")].into_iter().chain(self.includes.clone());
         let folders = folders.chain([toolkit.join("cccl"), toolkit]);
-        let mut options = vec![format!("-arch=compute_{arch}"), "-rdc=true".into(), "-device-int128".into()];
-        options.extend(folders.map(|folder| format!("-I{}", folder.display())).chain(self.options.clone()));
-        let text = [&source.bytes, &b"\n\n"[..], kinds::epilogue(&self.symbols).as_bytes()].concat();
+        let mut options =
+            vec![format!("-arch=compute_{arch}"), "-rdc=true".into(), "-device-int128".into()];
+        options.extend(
+            folders.map(|folder| format!("-I{}", folder.display())).chain(self.options.clone()),
+        );
+        let text =
+            [&source.bytes, &b"\n\n"[..], kinds::epilogue(&self.symbols).as_bytes()].concat();
         let ptx = nvidia::compile(&source.name, &text, &options, &self.place)?;
         Unit::parse(&source.name, &String::from_utf8_lossy(&ptx))
     }
@@ -113,17 +147,19 @@ impl Block {
         // The linker keeps only what a kernel reaches.
         let declare = |symbol: &String| format!("extern \"C\" __device__ void {symbol}();\n");
         let take = |symbol: &String| format!("*all++ = (void*){symbol};\n");
-        let [declared, taken] = [declare, take].map(|line| self.symbols.iter().map(line).collect::<String>());
+        let [declared, taken] =
+            [declare, take].map(|line| self.symbols.iter().map(line).collect::<String>());
         let keeper = format!("{declared}__global__ void __rust_keep(void** all) {{\n{taken}}}");
         let options = [format!("-arch=compute_{arch}"), "-rdc=true".into(), "-dlto".into()];
         let keeper = nvidia::compile("<keep>", keeper.as_bytes(), &options, &self.place)?;
 
-        let mut inputs: Vec<_> = sources.iter().map(|it| (Input::LtoIr, &*it.name, &*it.bytes)).collect();
-        inputs.push((Input::LtoIr, "<keep>", &keeper));
-        let options = [format!("-arch=sm_{arch}"), "-lto".into(), "-ptx".into()];
-        let ptx = nvidia::link(&inputs, &options, &self.place)?;
+        let mut inputs: Vec<_> = sources.iter().map(|it| (&*it.name, &*it.bytes)).collect();
+        inputs.push(("<keep>", &keeper));
+        let ptx = nvidia::link(&inputs, arch, &self.place)?;
         let mut unit = Unit::parse(&sources[0].name, &String::from_utf8_lossy(&ptx))?;
-        for item in unit.items.iter_mut().filter(|it| it.is_definition() && self.symbols.contains(&it.name)) {
+        for item in
+            unit.items.iter_mut().filter(|it| it.is_definition() && self.symbols.contains(&it.name))
+        {
             item.linkage = crate::ptx::Linkage::Visible;
         }
         Ok(unit)
@@ -133,13 +169,20 @@ impl Block {
         let (mut prepared, mut lto) = (Prepared::default(), Vec::new());
         for source in &self.sources {
             let Source { name, bytes, .. } = source;
+            if source.format() == Format::Cpp && bytes.contains(&0) {
+                return Err(format!("{name} is not C++, PTX, LTO-IR, a cubin or a fatbin"));
+            }
             match source.format() {
-                None => prepared.units.push(self.compile(source, arch)?.adapt()),
-                Some(Input::Ptx) => prepared.units.push(Unit::parse(name, &String::from_utf8_lossy(bytes))?.adapt()),
-                Some(Input::LtoIr) => lto.push(source),
-                Some(format) => {
-                    prepared.objects.push(Object { name: name.clone(), is_fat: format == Input::Fatbin, bytes: bytes.clone() })
+                Format::Cpp => prepared.units.push(self.compile(source, arch)?.adapt()),
+                Format::Ptx => {
+                    prepared.units.push(Unit::parse(name, &String::from_utf8_lossy(bytes))?.adapt())
                 }
+                Format::LtoIr => lto.push(source),
+                format => prepared.objects.push(Object {
+                    name: name.clone(),
+                    is_fat: format == Format::Fatbin,
+                    bytes: bytes.clone(),
+                }),
             }
         }
         if !lto.is_empty() {
@@ -152,7 +195,12 @@ impl Block {
 /// What each `#include` of a file in `dir` names, whether or not an `#if` skips it.
 fn included(dir: &Path, text: &[u8]) -> Vec<(PathBuf, String)> {
     let name = |line: &str| {
-        let rest = line.trim_start_matches('\u{feff}').trim().strip_prefix('#')?.trim_start().strip_prefix("include")?;
+        let rest = line
+            .trim_start_matches('\u{feff}')
+            .trim()
+            .strip_prefix('#')?
+            .trim_start()
+            .strip_prefix("include")?;
         Some((dir.into(), rest.split(['"', '<', '>']).nth(1)?.into()))
     };
     String::from_utf8_lossy(text).lines().filter_map(name).collect()
@@ -184,14 +232,16 @@ impl Hash for Sources {
 impl Sources {
     /// `program` holds all of the crate's kernels.
     pub fn survey(program: &Module) -> Self {
-        let mut addresses: Vec<_> = operations::find(program, "import").map(|operands| operands[0]).collect();
+        let mut addresses: Vec<_> =
+            operations::find(program, "import").map(|operands| operands[0]).collect();
         addresses.dedup();
         let mut sources = Self::default();
         for block in addresses.iter().copied().filter_map(Block::read) {
             block.find_headers(&mut sources.headers);
         }
         if !addresses.is_empty() {
-            let installed = |path: Result<PathBuf, _>| fs::metadata(path.ok()?).ok()?.modified().ok();
+            let installed =
+                |path: Result<PathBuf, _>| fs::metadata(path.ok()?).ok()?.modified().ok();
             sources.tools = [nvidia::nvrtc_path(), nvidia::linker_path()].map(installed);
         }
         sources
@@ -200,7 +250,8 @@ impl Sources {
     /// `arch` is as in `90a`.
     pub(super) fn prepare(&self, block: &Block, arch: &str) -> Result<Arc<Prepared>, String> {
         let key = (block.clone(), arch.into());
-        let once = self.prepared.lock().expect("no worker panicked").entry(key).or_default().clone();
+        let once =
+            self.prepared.lock().expect("no worker panicked").entry(key).or_default().clone();
         once.get_or_init(|| block.prepare(arch).map(Arc::new)).clone()
     }
 }

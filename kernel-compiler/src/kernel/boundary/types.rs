@@ -11,17 +11,29 @@ const PROBE: &str = "kernel_runtime::boundary::probe";
 const PROPERTY: &str = "kernel.type";
 
 /// The wrappers that C++ does not see.
-const WRAPPERS: [&str; 6] = ["Slot", "UnsafeCell", "Cell", "MaybeUninit", "ManuallyDrop", "NonZero"];
+const WRAPPERS: [&str; 6] =
+    ["Slot", "UnsafeCell", "Cell", "MaybeUninit", "ManuallyDrop", "NonZero"];
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Ty {
     Void,
     /// A number, or with its own name an enum.
-    Scalar { name: String, bytes: u64, class: Class },
-    Pointer { to: Box<Ty>, writable: bool },
+    Scalar {
+        name: String,
+        bytes: u64,
+        class: Class,
+    },
+    Pointer {
+        to: Box<Ty>,
+        writable: bool,
+    },
     Array(Box<Ty>, u64),
     /// What nvcc passes as a block of bytes.
-    Aggregate { name: String, bytes: u64, align: u64 },
+    Aggregate {
+        name: String,
+        bytes: u64,
+        align: u64,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -42,8 +54,16 @@ pub struct Definition {
 pub enum Shape {
     /// It comes with this header of the toolkit's.
     Included(String),
-    Enum { base: Ty, values: Vec<(String, String)> },
-    Record { is_union: bool, bytes: u64, align: u64, fields: Vec<(String, Ty)> },
+    Enum {
+        base: Ty,
+        values: Vec<(String, String)>,
+    },
+    Record {
+        is_union: bool,
+        bytes: u64,
+        align: u64,
+        fields: Vec<(String, Ty)>,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -177,7 +197,9 @@ impl Reader {
         let number = |name: &str, class| Ty::Scalar { name: name.into(), bytes, class };
         match (&*stem, inner, generic) {
             _ if bytes == 0 || name == "c_void" => Ty::Void,
-            _ if node.is_pointer() => self.pointer(inner, name.starts_with("*mut") || name.starts_with("&mut")),
+            _ if node.is_pointer() => {
+                self.pointer(inner, name.starts_with("*mut") || name.starts_with("&mut"))
+            }
             ("DevicePtr" | "NonNull", _, Some(to)) if bytes == 8 => self.pointer(Some(to), true),
             ("Option", _, Some(inner)) if inner.bytes() == bytes => self.read(inner, by_value),
             (stem, _, Some(inner)) if WRAPPERS.contains(&stem) && inner.bytes() == bytes => {
@@ -210,7 +232,8 @@ impl Reader {
     }
 
     fn included(&mut self, ty: Ty, header: &str) -> Ty {
-        self.definitions.push(Definition { name: header.into(), shape: Shape::Included(header.into()) });
+        self.definitions
+            .push(Definition { name: header.into(), shape: Shape::Included(header.into()) });
         ty
     }
 
@@ -220,9 +243,13 @@ impl Reader {
             return ty.clone();
         }
         let (name, bytes, align) = (type_name(&node.name()), node.bytes(), node.alignment());
-        let base = node.parts().first().filter(|_| node.is_enum()).map(|&base| self.read(base, true));
+        let base =
+            node.parts().first().filter(|_| node.is_enum()).map(|&base| self.read(base, true));
         let (ty, shape) = if let Some(base @ Ty::Scalar { class, .. }) = base {
-            (Ty::Scalar { name: name.clone(), bytes, class }, Shape::Enum { base, values: node.enumerators() })
+            (
+                Ty::Scalar { name: name.clone(), bytes, class },
+                Shape::Enum { base, values: node.enumerators() },
+            )
         } else {
             let ty = Ty::Aggregate { name: name.clone(), bytes, align };
             if !by_value {
@@ -231,7 +258,15 @@ impl Reader {
             }
             // A pointer to an array of this very type must not lead here again.
             self.known.insert(node, ty.clone());
-            (ty, Shape::Record { is_union: node.is_union(), bytes, align, fields: self.fields(node) })
+            (
+                ty,
+                Shape::Record {
+                    is_union: node.is_union(),
+                    bytes,
+                    align,
+                    fields: self.fields(node),
+                },
+            )
         };
         self.known.insert(node, ty.clone());
         self.definitions.push(Definition { name, shape });

@@ -52,11 +52,15 @@ impl Message {
         let (n, bits) = (self.words.len(), scalar.size() * 8);
         let narrow = format!("%narrow{n} = trunc i64 %word{n} to i{}\n", bits.min(32));
         let float = |ty: &str| {
-            format!("{narrow}%float{n} = bitcast i{bits} %narrow{n} to {ty}\n%value{n} = fpext {ty} %float{n} to double")
+            format!(
+                "{narrow}%float{n} = bitcast i{bits} %narrow{n} to {ty}\n%value{n} = fpext {ty} %float{n} to double"
+            )
         };
         let same = |ty: &str| format!("%value{n} = bitcast i64 %word{n} to {ty}");
         let real = match (format.style, format.precision.flatten()) {
-            (Style::LowerExp | Style::UpperExp, precision) => format!(".{}e", precision.unwrap_or(6)),
+            (Style::LowerExp | Style::UpperExp, precision) => {
+                format!(".{}e", precision.unwrap_or(6))
+            }
             (_, Some(precision)) => format!(".{precision}f"),
             _ => if scalar == Scalar::F64 { ".15g" } else { ".7g" }.into(),
         };
@@ -73,16 +77,25 @@ impl Message {
             (_, Style::LowerHex | Style::DebugLowerHex) => ("llx", "i64", same("i64")),
             (_, Style::UpperHex | Style::DebugUpperHex) => ("llX", "i64", same("i64")),
             (_, Style::Octal) => ("llo", "i64", same("i64")),
-            (Scalar::Signed(..8), _) => ("lld", "i64", format!("{narrow}%value{n} = sext i{bits} %narrow{n} to i64")),
+            (Scalar::Signed(..8), _) => {
+                ("lld", "i64", format!("{narrow}%value{n} = sext i{bits} %narrow{n} to i64"))
+            }
             (Scalar::Signed(_), _) => ("lld", "i64", same("i64")),
             (Scalar::Unsigned(_), _) => ("llu", "i64", same("i64")),
         };
-        let flags = [(format.plus, "+"), (format.zero, "0"), (format.align.is_some_and(|it| it.1 == '<'), "-")];
+        let flags = [
+            (format.plus, "+"),
+            (format.zero, "0"),
+            (format.align.is_some_and(|it| it.1 == '<'), "-"),
+        ];
         let flags: String = flags.iter().filter(|flag| flag.0).map(|flag| flag.1).collect();
         let width = format.width.flatten().map(|width| width.to_string()).unwrap_or_default();
         let prefix = if scalar == Scalar::Char { "U+" } else { "" };
         _ = write!(self.format, "{prefix}%{flags}{width}{conversion}");
-        _ = writeln!(self.code, "{code}\n%at{n} = getelementptr i64, ptr %values, i64 {n}\nstore {ty} %value{n}, ptr %at{n}");
+        _ = writeln!(
+            self.code,
+            "{code}\n%at{n} = getelementptr i64, ptr %values, i64 {n}\nstore {ty} %value{n}, ptr %at{n}"
+        );
         self.outline += "{}";
         self.words.push(word);
     }
@@ -92,7 +105,11 @@ impl Message {
         let mut text = String::new();
         let mut string = |part: &str, value: &str| {
             let bytes: String = value.bytes().map(|byte| format!("\\{byte:02X}")).collect();
-            _ = writeln!(text, "@{name}.{part} = private constant [{} x i8] c\"{bytes}\\00\"", value.len() + 1);
+            _ = writeln!(
+                text,
+                "@{name}.{part} = private constant [{} x i8] c\"{bytes}\\00\"",
+                value.len() + 1
+            );
             format!("ptr @{name}.{part}")
         };
         let print = |format| format!("call i32 @vprintf({format}, ptr %values)\n");
@@ -103,14 +120,20 @@ impl Message {
                 let format = string("format", &format!("panicked at {place}: {}\n", self.format));
                 let print = if self.words.is_empty() { String::new() } else { print(format) };
                 let [outline, file, function] =
-                    [("outline", &*self.outline), ("file", &location.file), ("function", function)].map(|(part, value)| string(part, value));
+                    [("outline", &*self.outline), ("file", &location.file), ("function", function)]
+                        .map(|(part, value)| string(part, value));
                 let line = location.line;
-                format!("{print}call void @__assertfail({outline}, {file}, i32 {line}, {function}, i64 1)\ncall void @llvm.trap()\nunreachable")
+                format!(
+                    "{print}call void @__assertfail({outline}, {file}, i32 {line}, {function}, i64 1)\ncall void @llvm.trap()\nunreachable"
+                )
             }
         };
-        let params = Vec::from_iter((0..self.words.len()).map(|n| format!("i64 %word{n}"))).join(", ");
+        let params =
+            Vec::from_iter((0..self.words.len()).map(|n| format!("i64 %word{n}"))).join(", ");
         let (len, code) = (self.words.len().max(1), &self.code);
-        text + &format!("define void @{name}({params}) noinline nounwind {{\n%values = alloca [{len} x i64]\n{code}{end}\n}}\n")
+        text + &format!(
+            "define void @{name}({params}) noinline nounwind {{\n%values = alloca [{len} x i64]\n{code}{end}\n}}\n"
+        )
     }
 }
 
@@ -123,14 +146,20 @@ impl Messages {
             for (part, operands) in parts {
                 match part {
                     Part::Text(text) => message.add_text(&text),
-                    Part::Value(shape, format) => message.add(&shape, format, &operands[counts(&format)..]),
-                    Part::Arguments | Part::Placeholder(_) => unreachable!("every message was resolved"),
+                    Part::Value(shape, format) => {
+                        message.add(&shape, format, &operands[counts(&format)..])
+                    }
+                    Part::Arguments | Part::Placeholder(_) => {
+                        unreachable!("every message was resolved")
+                    }
                 }
             }
             let location = lines(call).map_or_else(|| self.fallback.clone(), |(users, _)| users);
             let name = format!("kernel.say.{number}");
-            text += &message.define(&name, (kind == SiteKind::Panic).then_some((location, function)));
-            let ty = module.context.void().function(&vec![module.context.int(64); message.words.len()]);
+            text +=
+                &message.define(&name, (kind == SiteKind::Panic).then_some((location, function)));
+            let ty =
+                module.context.void().function(&vec![module.context.int(64); message.words.len()]);
             Builder::before(call).call(module.declare(&name, ty), &message.words);
             call.erase();
         }

@@ -48,7 +48,12 @@ impl Jit {
 
 impl Module {
     /// Like [`Self::from_ptx`], for PTX that calls into `objects`.
-    pub fn link(context: Context, ptx: &str, objects: &[Object], options: &Options) -> Result<Self> {
+    pub fn link(
+        context: Context,
+        ptx: &str,
+        objects: &[Object],
+        options: &Options,
+    ) -> Result<Self> {
         context.bind()?;
         let (mut jit, ptx) = (Jit::new(options), c_string(ptx)?);
         let kind = |object: &Object| match object.is_fat {
@@ -84,9 +89,11 @@ impl Module {
 impl super::Function {
     /// Where each parameter lies among the bytes of all.
     pub fn parameters(self) -> Result<Box<[Range<usize>]>> {
-        type Info = unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> CUresult;
+        type Info =
+            unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> CUresult;
         // SAFETY: that is the function's type.
-        let info = LIBRARY.as_ref().and_then(|it| unsafe { it.get::<Info>(b"cuFuncGetParamInfo") }.ok());
+        let info =
+            LIBRARY.as_ref().and_then(|it| unsafe { it.get::<Info>(b"cuFuncGetParamInfo") }.ok());
         let old = "launching another compiler's kernel needs a driver for CUDA 12.4 or later";
         let info = info.ok_or_else(|| Error::Unsupported(old.into()))?;
         self.module.context.bind()?;

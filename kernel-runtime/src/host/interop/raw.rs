@@ -113,11 +113,13 @@ impl RawKernel {
 
 impl<'a> RawCall<'a> {
     /// Passes a number, a [`DevicePtr`](crate::DevicePtr) or a `#[repr(C)]` struct.
-    pub fn value<T: Copy>(mut self, value: T) -> Self {
+    pub fn value<T: Copy + 'static>(mut self, value: T) -> Self {
         let parameter = self.kernel.parameters().get(self.sizes.len());
         if let Some(parameter) = parameter.filter(|it| it.len() == size_of::<T>()) {
             // SAFETY: the range has the size of a `T`.
-            unsafe { self.bytes[parameter.clone()].as_mut_ptr().cast::<T>().write_unaligned(value) };
+            unsafe {
+                self.bytes[parameter.clone()].as_mut_ptr().cast::<T>().write_unaligned(value)
+            };
         }
         self.sizes.push(size_of::<T>());
         self
