@@ -74,7 +74,8 @@ fn spread(near: f16, far: Meters) -> Vector4<f32> {
 
 #[export_cuda]
 fn report(count: i16, share: f32, done: bool) {
-    println!("100% of {count}: {share:.1e} {share:5.2} {done} {}", "text");
+    let text = "text";
+    println!("100% of {count}: {share:.1e} {share:5.2} {done} {text}");
 }
 
 #[kernel(export = "rust_mirror", max_threads = 64)]

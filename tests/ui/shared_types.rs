@@ -9,7 +9,7 @@ unsafe extern "C" {
 
 #[export_cuda]
 fn second(point: Point) -> u32 {
-    point.1
+    u32::from(point.0) + point.1
 }
 
 fn main() {}
