@@ -2,9 +2,12 @@
 
 #include <cstdint>
 #include <cub/device/device_histogram.cuh>
+#include <cub/device/device_merge_sort.cuh>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
+#include <cub/device/device_run_length_encode.cuh>
 #include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_reduce.cuh>
 #include <cub/device/device_select.cuh>
 
 #define TRY(call) \
@@ -64,3 +67,15 @@ EXPORT(select_odd, DeviceSelect::If, IN(uint32_t, 0), OUT(uint32_t, 0), OUT(uint
 EXPORT(sort_keys, DeviceRadixSort::SortKeys, IN(uint32_t, 0), OUT(uint32_t, 0), job->len, 0, 32)
 EXPORT(sort_pairs, DeviceRadixSort::SortPairs, IN(uint32_t, 0), OUT(uint32_t, 0), IN(uint32_t, 1),
        OUT(uint32_t, 1), job->len, 0, 32)
+
+// These have no target.
+EXPORT(reduce_xor, DeviceReduce::Reduce, IN(uint32_t, 0), OUT(uint32_t, 0), job->len, cuda::std::bit_xor<>{}, 0u)
+EXPORT(argmin, DeviceReduce::ArgMin, IN(float, 0), OUT(float, 0) + 2, OUT(int64_t, 0), job->len)
+EXPORT(segmented, DeviceSegmentedReduce::Sum, IN(uint32_t, 0), OUT(uint32_t, 0), job->len >> 10, IN(int, 1),
+       IN(int, 1) + 1)
+EXPORT(histogram_f32, DeviceHistogram::HistogramEven, IN(float, 0), OUT(uint32_t, 0), 257, 0.f, 1.f, job->len)
+EXPORT(unique, DeviceSelect::Unique, IN(uint32_t, 0), OUT(uint32_t, 0), OUT(uint64_t, 1), job->len)
+EXPORT(runs, DeviceRunLengthEncode::Encode, IN(uint32_t, 0), OUT(uint32_t, 0), OUT(uint32_t, 1) + 4,
+       OUT(uint64_t, 1), job->len)
+EXPORT(merge_sort, DeviceMergeSort::StableSortKeysCopy, IN(uint32_t, 0), OUT(uint32_t, 0), job->len,
+       cuda::std::less<>{})

@@ -1,9 +1,10 @@
 //! The buffers, the timing and the check of one work.
 
-use crate::{Ours, Work};
-use kernel_algorithms::random::{Philox, fill_bits, fill_uniform};
+use crate::works::{Ours, Work};
+use kernel_algorithms::random::{Philox, Xoroshiro128Plus, fill_bits, fill_normal, fill_uniform};
 use kernel_benches::{Twin, median};
 use kernel_runtime::prelude::*;
+use kernel_runtime::{Error, SliceMut, Stream};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -17,6 +18,8 @@ pub enum Data {
     Masked(u32),
     Floats,
     Equal,
+    /// Random bits. The second input is the offsets of segments of this length.
+    Segments(u32),
 }
 
 /// The twin's `Job`.
@@ -41,6 +44,11 @@ pub struct Bench {
 #[kernel]
 fn keep_bits(words: &[Slot<u32>], mask: u32) {
     grid::stride(words.len()).for_each(|at| words[at].set(words[at].get() & mask));
+}
+
+#[kernel]
+fn multiples(words: &[Slot<u32>], step: u32) {
+    grid::stride(words.len()).for_each(|at| words[at].set(step.wrapping_mul(at as u32)));
 }
 
 #[kernel]
@@ -85,18 +93,39 @@ impl Bench {
         Ok((median(our_times), median(cub_times)))
     }
 
-    fn prepare(&mut self, data: Data) -> Result<()> {
-        let (device, words, rng) = (&self.device, &mut self.inputs[0], &mut Philox::new(1, 0));
-        match data {
-            _ if self.data.replace(data) == Some(data) => {}
-            Data::Bits | Data::Masked(_) => fill_bits(device, words, rng)?,
-            Data::Floats => fill_uniform(device, &mut words.cast_mut::<f32>()?, rng)?,
-            Data::Equal => device.fill(words, 0x2A2A_2A2A)?,
-        }
-        if let Data::Masked(mask) = data {
-            device.launch(words.len(), keep_bits(words, mask))?;
+    /// Prints the time of random fills beside that of a plain fill. CUB has none.
+    pub fn random_fills(&mut self) -> Result<()> {
+        type Fill = fn(&Stream, &mut SliceMut<'_, f32>) -> std::result::Result<(), Error>;
+        let fills: [(&str, Fill); 4] = [
+            ("a constant", |stream, x| stream.fill(x, 1.5)),
+            ("uniform, Philox", |stream, x| fill_uniform(stream, x, &mut Philox::new(1, 0))),
+            ("normal, Philox", |stream, x| fill_normal(stream, x, &mut Philox::new(1, 0))),
+            ("uniform, xoroshiro", |stream, x| fill_uniform(stream, x, &mut Xoroshiro128Plus::new(1))),
+        ];
+        let (device, mut x) = (&self.device, self.outputs[0].cast_mut::<f32>()?);
+        println!("\n| Fill of 2^{} `f32` | Time (µs) |\n|---|---|", x.len().ilog2());
+        for (name, fill) in fills {
+            let times = (0..9).map(|_| Ok(device.time(|| fill(device, &mut x))?.as_secs_f64()));
+            println!("| {name} | {:.1} |", median(times.collect::<Result<_>>()?) * 1e6);
         }
         Ok(())
+    }
+
+    fn prepare(&mut self, data: Data) -> Result<()> {
+        if self.data.replace(data) == Some(data) {
+            return Ok(());
+        }
+        let (device, [words, second]) = (&self.device, &mut self.inputs);
+        let rng = &mut Philox::new(1, 0);
+        fill_bits(device, second, rng)?;
+        fill_bits(device, words, rng)?;
+        Ok(match data {
+            Data::Bits => Ok(()),
+            Data::Masked(mask) => device.launch(words.len(), keep_bits(words, mask)),
+            Data::Floats => fill_uniform(device, &mut words.cast_mut::<f32>()?, rng),
+            Data::Equal => device.fill(words, 0x2A2A_2A2A),
+            Data::Segments(len) => device.launch(second.len(), multiples(second, len)),
+        }?)
     }
 
     fn check(&mut self, work: &Work, ours: Ours, len: usize) -> Result<()> {
@@ -108,7 +137,7 @@ impl Bench {
         self.ours(work, ours, len, 1)?;
         for ((ours, cub), len) in self.outputs.iter().zip(&self.expected).zip(lens) {
             let (ours, cub) = (ours.slice(..len), cub.slice(..len));
-            if work.data != Data::Floats {
+            if work.twin != "sum_f32" {
                 self.device.launch(len, check_equal(&ours, &cub))?;
                 continue;
             }

@@ -1,7 +1,7 @@
 //! Other shapes to try. Each is one more kernel to build, so edit the lists for the GPU at hand.
 
 use crate::measure::Bench;
-use crate::{Ours, SIZES, Work, is_odd};
+use crate::works::{Ours, Work, is_odd};
 use kernel_algorithms::Order::Ascending;
 use kernel_algorithms::tuning::{self, Tile, Tuned};
 
@@ -37,10 +37,10 @@ macro_rules! trials {
 }
 
 /// Prints each shape's time against CUB's, at each size.
-pub fn run(bench: &mut Bench, work: &Work) -> kernel_benches::Outcome {
+pub fn run(bench: &mut Bench, work: &Work, sizes: &[u32]) -> kernel_benches::Outcome {
     for (tuning, ours) in tunings(work.twin).into_iter().filter(|_| work.target.is_some()) {
         print!("{:<14}{tuning:<22}", work.twin);
-        for size in SIZES {
+        for size in sizes {
             let (ours, cub) = bench.compare(work, ours, 1 << size, 3)?;
             print!(" {:.3}", ours / cub);
         }
@@ -52,28 +52,20 @@ pub fn run(bench: &mut Bench, work: &Work) -> kernel_benches::Outcome {
 /// Each shape to try for the twin's function `twin`, and the work with that shape.
 fn tunings(twin: &str) -> Vec<(&'static str, Ours)> {
     match twin {
-        "sum_f32" => trials! {
-            U in [256 64 8 1 0; 256 64 32 1 0; 512 128 3 1 0; 512 64 16 1 0; 1024 64 2 1 0; 512 32 4 1 0;]
-            (|stream, [x, _], [y, _]| tuning::sum_tuned::<U, f32>(stream, &x.cast()?, &mut y.cast_mut()?))
-        },
-        "histogram" => trials! {
-            U in [1024 64 1 0 0; 512 64 3 0 0;]
-            (|stream, [x, _], [y, _]| tuning::histogram_even_tuned::<U, u8, _>(stream, &x.cast()?, .., y))
-        },
         "scan" => trials! {
-            U in [256 144 0 4 200; 256 144 0 1 0; 256 144 0 4 800; 128 208 0 4 200; 256 208 0 4 200; 512 144 0 4 200; 256 80 0 4 200;]
+            U in [256 144 0 16 200; 256 144 0 4 0; 128 144 0 4 200;]
             (|stream, [x, _], [y, _]| tuning::inclusive_scan_tuned::<U, _>(stream, &x, y, u32::wrapping_add))
         },
         "select_odd" => trials! {
-            U in [256 128 0 4 200; 256 128 0 4 800; 384 128 0 4 200; 512 96 0 4 200; 256 96 0 4 200;]
+            U in [256 96 0 16 200;]
             (|stream, [x, _], [y, count]| tuning::select_tuned::<U, _>(stream, &x, y, &mut count.cast_mut()?, is_odd))
         },
         "sort_keys" => trials! {
-            U in [512 96 2 8 0; 384 96 3 4 0; 256 128 4 4 0; 512 128 2 4 0; 512 64 3 4 0; 384 128 3 2 0;]
+            U in [512 96 2 4 1;]
             (|stream, [x, _], [y, _]| tuning::sort_tuned::<U, _>(stream, &x, y, Ascending))
         },
         "sort_pairs" => trials! {
-            U in [512 144 2 4 0; 384 128 3 4 0; 256 192 3 4 0; 384 192 2 8 0;]
+            U in [512 128 2 4 1; 512 128 2 16 0; 1024 128 1 4 0;]
             (|stream, [x, v], [y, w]| tuning::sort_pairs_tuned::<U, _, _>(stream, &x, &v, y, w, Ascending))
         },
         _ => Vec::new(),
