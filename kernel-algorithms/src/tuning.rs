@@ -17,9 +17,11 @@ pub struct Tile {
     pub threads: usize,
     /// The bytes of input that each thread takes at a time.
     pub bytes: usize,
-    /// Blocks for each multiprocessor: the grid of a kernel that loops over its input, and the
-    /// budget of registers for the sort.
+    /// The blocks that a multiprocessor runs at once. It sets the grid of a kernel that loops over
+    /// its input, and the budget of registers for the sort.
     pub blocks: usize,
+    /// A long reduction has up to this many times as many blocks, so that none is left to run alone.
+    pub waves: usize,
     /// In the sort, how many earlier tiles a look-back reads at once. Elsewhere, the least number
     /// of words between two tiles' posts.
     pub reach: usize,
@@ -38,12 +40,13 @@ pub trait Tuned: 'static {
 }
 
 macro_rules! table {
-    ($($name:ident $($arch:ident [$threads:expr, $bytes:expr, $blocks:expr, $reach:expr, $pause:expr])*;)*) => {$(
+    ($($name:ident $($arch:ident [$threads:expr, $bytes:expr, $blocks:expr, $waves:expr, $reach:expr, $pause:expr])*;)*) => {$(
         pub(crate) struct $name;
 
         impl Tuned for $name {$(
             const $arch: Tile = Tile {
-                threads: $threads, bytes: $bytes, blocks: $blocks, reach: $reach, pause: $pause,
+                threads: $threads, bytes: $bytes, blocks: $blocks,
+                waves: $waves, reach: $reach, pause: $pause,
             };
         )*}
     )*};
@@ -51,20 +54,20 @@ macro_rules! table {
 
 // The second column was measured on sm_90. The first is the same cut down to fit.
 table! {
-    //             threads, bytes, blocks, reach, pause
-    Reduce    SM75 [512,  64, 4, 1,   0]  SM80 [512,  64, 4, 1,   0];
-    Segmented SM75 [256,  32, 0, 0,   0]  SM80 [256,  32, 0, 0,   0];
-    Scan      SM75 [256,  80, 0, 1, 200]  SM80 [256, 144, 0, 1, 200];
-    Select    SM75 [256,  64, 0, 1, 200]  SM80 [256, 128, 0, 1, 200];
-    Histogram SM75 [1024, 32, 2, 0,   0]  SM80 [1024, 32, 2, 0,   0];
-    Sort      SM75 [512,  80, 2, 4,   0]  SM80 [512,  96, 2, 4,   0];
-    SortPairs SM75 [512,  64, 2, 4,   0]  SM80 [512, 128, 2, 4,   0];
-    Merge     SM75 [256,  60, 0, 0,   0]  SM80 [256,  60, 0, 0,   0];
+    //             threads, bytes, blocks, waves, reach, pause
+    Reduce    SM75 [512,  64, 4, 8,  1,   0]  SM80 [512,  64, 4, 8,  1,   0];
+    Segmented SM75 [256,  32, 0, 0,  0,   0]  SM80 [256,  32, 0, 0,  0,   0];
+    Scan      SM75 [256,  80, 0, 0, 16, 200]  SM80 [256, 144, 0, 0, 16, 200];
+    Select    SM75 [256,  64, 0, 0, 16, 200]  SM80 [256, 128, 0, 0, 16, 200];
+    Histogram SM75 [1024, 64, 1, 0,  0,   0]  SM80 [1024, 64, 1, 0,  0,   0];
+    Sort      SM75 [512,  80, 2, 0,  8,   0]  SM80 [512,  96, 2, 0,  8,   0];
+    SortPairs SM75 [512,  56, 2, 0,  8,   0]  SM80 [512,  96, 2, 0,  8,   0];
+    Merge     SM75 [256,  60, 0, 0,  0,   0]  SM80 [256,  60, 0, 0,  0,   0];
 }
 
 impl Tile {
     /// A small shape that suits every kernel.
-    pub const PLAIN: Self = Self { threads: 256, bytes: 16, blocks: 2, reach: 1, pause: 0 };
+    pub const PLAIN: Self = Self { threads: 256, bytes: 16, blocks: 2, waves: 1, reach: 1, pause: 0 };
 
     /// For the GPU that this code is running on. It is a constant there.
     #[inline(always)]
@@ -79,13 +82,14 @@ impl Tile {
     /// What [`Self::here`] gives in a kernel on `stream`.
     pub(crate) fn on<U: Tuned>(stream: &Stream) -> Self {
         const { assert!(U::SM75.threads <= U::SM80.threads, "the later shape bounds a launch") };
+        const { assert!((U::SM75.threads | U::SM80.threads).is_multiple_of(32), "warps are whole") };
         if stream.info().arch >= 80 { U::SM80 } else { U::SM75 }
     }
 
     const fn is(self, other: Self) -> bool {
-        let Self { threads, bytes, blocks, reach, pause } = self;
+        let Self { threads, bytes, blocks, waves, reach, pause } = self;
         (threads == other.threads && bytes == other.bytes && blocks == other.blocks)
-            && (reach == other.reach && pause == other.pause)
+            && (waves == other.waves && reach == other.reach && pause == other.pause)
     }
 
     /// The threads of a block that keeps its tile in shared memory: fewer if one `T` is more than

@@ -1,13 +1,14 @@
 //! The least or greatest element, and where it is.
 
 use super::reduce::launch::{Commutative, queue};
-use super::reduce::terms::OfElements;
+use super::reduce::terms::{Terms, for_packs, loads_of};
 use crate::Result;
 use crate::parts::host::fetch;
-use crate::tuning::Reduce;
+use crate::parts::pack::Pack;
+use crate::tuning::{Reduce, Tile};
 use bytemuck::Zeroable;
 use kernel_runtime::storage::{Storage, StorageMut};
-use kernel_runtime::{Buffer, Error, Pod, Stream};
+use kernel_runtime::{Buffer, Error, Pod, Stream, unroll};
 use std::cmp::Ordering;
 use std::fmt;
 
@@ -75,8 +76,14 @@ extrema! {
 #[inline(always)]
 fn nan_first<T: PartialOrd, const REVERSED: bool>(a: &T, b: &T) -> Ordering {
     let is_number = |value: &T| value.partial_cmp(value).is_some();
-    let order = if REVERSED { b.partial_cmp(a) } else { a.partial_cmp(b) };
-    order.unwrap_or_else(|| is_number(a).cmp(&is_number(b)))
+    let beats = |a: &T, b: &T| (if REVERSED { a > b } else { a < b }) | (!is_number(a) & is_number(b));
+    if beats(a, b) {
+        Ordering::Less
+    } else if beats(b, a) {
+        Ordering::Greater
+    } else {
+        Ordering::Equal
+    }
 }
 
 /// The first of the least elements by `compare`, or `None` if there are no elements. For the first
@@ -102,14 +109,49 @@ pub fn min_by_into<T: Pod + Send>(
     if input.is_empty() {
         return Err(Error::Invalid("an empty buffer has no least or greatest element".into()));
     }
-    let (terms, len) = ((OfElements(indexed::<T>), input, input.len()), result.len());
+    let (terms, len) = ((Least(compare), input, input.len()), result.len());
     let finish = Option::<Indexed<T>>::unwrap;
     queue::<Reduce, Commutative, [T], _, _>(stream, terms, (result, len), lesser(compare), finish)
 }
 
-#[inline(always)]
-fn indexed<T: Copy>(index: usize, value: T) -> Indexed<T> {
-    Indexed { index, value }
+/// Each element with its index. A lane meets its own in order, so there it has no ties to break.
+#[derive(Clone, Copy)]
+struct Least<F>(F);
+
+impl<T: Pod, F: Fn(&T, &T) -> Ordering + Copy + Send + 'static> Terms<[T]> for Least<F> {
+    type Term = Indexed<T>;
+    const PACK: usize = Pack::<T>::LEN;
+
+    #[inline(always)]
+    fn loads(tile: Tile) -> usize {
+        loads_of::<T>(tile)
+    }
+
+    #[inline(always)]
+    fn term(self, data: &[T], index: usize) -> Indexed<T> {
+        Indexed { index, value: data[index] }
+    }
+
+    #[inline(always)]
+    fn strip(
+        self,
+        data: &[T],
+        (first, lane): (usize, usize),
+        loads: usize,
+        _: impl Fn(Indexed<T>, Indexed<T>) -> Indexed<T>,
+        mut each: impl FnMut(Indexed<T>),
+    ) {
+        let (mut at, mut value) = (0_u32, T::zeroed());
+        for_packs(data, (first, lane), loads, |start, pack| {
+            for index in 0..Pack::<T>::LEN {
+                unroll!();
+                if start + index == 0 || self.0(&pack.get(index), &value).is_lt() {
+                    (at, value) = ((start + index) as u32, pack.get(index));
+                }
+            }
+        });
+        each(Indexed { index: first + lane * Pack::<T>::LEN + at as usize, value });
+    }
 }
 
 /// The index breaks ties, which makes the operator commute.

@@ -42,8 +42,12 @@ pub fn sort_by_tuned<U: Tuned, T: Pod>(
     if moves {
         std::mem::swap(&mut from, &mut to);
     }
+    // A block can find its own part, but slowly. That pays only if all blocks run at once.
+    let is_long = tiles > 4 * stream.info().multiprocessors as usize;
+    let mut starts = stream.uninit(if is_long { tiles } else { 0 })?;
     for round in 0..rounds {
-        stream.launch(grid, merge_runs::<U, T>(&from, &mut to, round, compare))?;
+        stream.launch(starts.len(), split_runs(&from, &mut starts, len, round, compare))?;
+        stream.launch(grid, merge_runs::<U, T>(&from, &mut to, &starts, round, compare))?;
         std::mem::swap(&mut from, &mut to);
     }
     Ok(())
@@ -94,32 +98,65 @@ fn sort_tiles<U: Tuned, T: Pod>(
     copy(tile.len(), (thread, threads, items), |at| from[at].get(), out);
 }
 
-/// Runs of `2^round` tiles become runs of twice as many.
+/// The two runs of `2^round` tiles that `tile` of the output is made from, and how many of their
+/// elements come before it.
+#[inline(always)]
+fn runs_of<T>(input: &[T], tile: usize, full: usize, round: u32) -> (&[T], &[T], usize) {
+    let (width, leader) = (full << round, tile >> (round + 1) << (round + 1));
+    let pair = part(input, leader * full, 2 * width);
+    let (left, right) = pair.split_at(width.min(pair.len()));
+    (left, right, (tile - leader) * full)
+}
+
+/// Finds where in its left run each tile of `full` elements starts.
+#[kernel]
+fn split_runs<T: Pod>(
+    input: &[T],
+    starts: &[Slot<usize>],
+    full: usize,
+    round: u32,
+    compare: impl Fn(&T, &T) -> Ordering,
+) {
+    let tile = thread::global_index();
+    let Some(start) = starts.get(tile) else { return };
+    let (left, right, taken) = runs_of(input, tile, full, round);
+    let (mut low, mut high) = (taken.saturating_sub(right.len()), taken.min(left.len()));
+    while low < high {
+        let at = low.midpoint(high);
+        if compare(&right[taken - 1 - at], &left[at]).is_ge() { low = at + 1 } else { high = at }
+    }
+    start.set(low);
+}
+
+/// Runs of `2^round` tiles become runs of twice as many. `starts` is from `split_runs`, or empty.
 #[kernel(max_threads = U::SM80.threads)]
 fn merge_runs<U: Tuned, T: Pod>(
     input: &[T],
     output: &[Slot<T>],
+    starts: &[usize],
     round: u32,
     compare: impl Fn(&T, &T) -> Ordering,
 ) {
     let (threads, items) = shape::<T>(Tile::here::<U>());
     let Place { block, thread, warp, lane } = Place::here();
     let (memory, splits, full) = (dynamic_shared!(), shared![usize; 2], threads * items);
-    let (width, leader) = (full << round, block >> (round + 1) << (round + 1));
-    let pair = part(input, leader * full, 2 * width);
-    let (left, right) = pair.split_at(width.min(pair.len()));
-    let out = part(output, block * full, full);
-    let ends = [0, out.len()].map(|len| (block - leader) * full + len);
-    for end in (warp..2).step_by(threads / LANES) {
-        let split =
-            split_by_warp(left, right, if end == 0 { ends[0] } else { ends[1] }, lane, &compare);
-        if lane == 0 {
-            splits[end].set(split);
+    let ((left, right, taken), out) =
+        (runs_of(input, block, full, round), part(output, block * full, full));
+    let ends = [taken, taken + out.len()];
+    let (start, end) = if starts.is_empty() {
+        for end in (warp..2).step_by(threads / LANES) {
+            let taken = if end == 0 { ends[0] } else { ends[1] };
+            let split = split_by_warp(left, right, taken, lane, &compare);
+            if lane == 0 {
+                splits[end].set(split);
+            }
         }
-    }
-    block::sync();
-
-    let (start, end) = (splits[0].get(), splits[1].get());
+        block::sync();
+        (splits[0].get(), splits[1].get())
+    } else {
+        let is_last = ends[1] == left.len() + right.len();
+        (starts[block], if is_last { left.len() } else { starts[block + 1] })
+    };
     assert!(start <= end && end - start <= out.len(), "the comparison is not a total order");
     let (left, right) = (&left[start..end], &right[ends[0] - start..ends[1] - end]);
     let (from, to) = (&memory.take(full)[..out.len()], &memory.take(full)[..out.len()]);

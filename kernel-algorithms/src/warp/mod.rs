@@ -1,7 +1,8 @@
 //! Operations that the lanes of a warp do together, inside a kernel.
 //!
-//! All 32 lanes must make the same call. An operator need only be associative: it is given
-//! neighbouring runs of lanes, the earlier on the left.
+//! All 32 lanes must make the same call. Only a scan also works in the short last warp of a block:
+//! the rest panic there. An operator need only be associative: it is given neighbouring runs of
+//! lanes, the earlier on the left.
 //!
 //! This module also holds all of [`kernel_runtime::warp`], so importing it takes that one's place.
 
@@ -16,3 +17,11 @@ pub use reduce::reduce;
 pub use scan::{exclusive_scan, inclusive_scan};
 pub use sort::{sort, sort_pairs};
 pub use tile::{load, store};
+
+/// A lane that does not exist, or has returned, would give the others junk.
+#[inline(always)]
+#[track_caller]
+fn check_whole() {
+    let lanes = ballot(true).count_ones();
+    assert!(lanes == SIZE, "this needs a whole warp, not one of {lanes} lanes");
+}

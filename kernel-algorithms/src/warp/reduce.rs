@@ -4,7 +4,15 @@ use kernel_runtime::prelude::*;
 /// The fold of all lanes' values. Every lane gets the same result.
 #[inline(always)]
 #[track_caller]
-pub fn reduce<T: Pod>(mut value: T, op: impl Fn(T, T) -> T) -> T {
+pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
+    super::check_whole();
+    reduce_whole(value, op)
+}
+
+/// [`reduce`] in a warp that is known to be whole.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn reduce_whole<T: Pod>(mut value: T, op: impl Fn(T, T) -> T) -> T {
     let lane = warp::lane();
     for step in 0..LANES.ilog2() {
         unroll!();

@@ -56,6 +56,7 @@ impl<'a, T: Pod, const N: usize> Stage<'a, T, N> {
     #[inline(always)]
     #[track_caller]
     pub fn new(slots: &'a [Slot<T>], threads: usize) -> Self {
+        super::check_whole();
         let (len, needed) = (slots.len(), threads * N);
         assert!(len >= needed, "the stage has {len} elements, but it needs {needed}");
         Self(slots)

@@ -65,8 +65,15 @@ pub fn global_index_3d() -> (usize, usize, usize) {
 #[inline(always)]
 #[track_caller]
 pub fn spin_until(mut done: impl FnMut() -> bool) {
+    let mut polls = 0_u32;
     while !done() {
-        if on_device() { exit_if_failed() } else { sim::pause() }
+        polls = polls.wrapping_add(1);
+        if !on_device() {
+            sim::pause();
+        } else if polls.is_multiple_of(8) {
+            // This takes as long as a poll does, so it would double the time to notice a change.
+            exit_if_failed();
+        }
     }
 }
 

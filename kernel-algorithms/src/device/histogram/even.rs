@@ -108,6 +108,38 @@ pub struct Floats {
     width: f64,
     bins: f64,
     scale: f64,
+    count: u32,
+    rough: Rough,
+}
+
+/// The same bins in `f32`, which is enough for a value that is not close to an edge.
+#[derive(Clone, Copy)]
+struct Rough {
+    low: f32,
+    scale: f32,
+    /// A value that is less than this from the middle of a bin, in bins, is surely in it.
+    sure: f32,
+}
+
+impl Rough {
+    /// In the binade of this number, floats are the whole numbers.
+    const WHOLE: f32 = (3 << 22) as f32;
+
+    fn new(low: f64, width: f64, bins: f64) -> Self {
+        let scale = (bins / width) as f32;
+        // Three roundings each move a value by up to 2^-24 of all the bins.
+        let sure = if scale.is_normal() { 0.5 - bins as f32 / (1 << 21) as f32 } else { 0.0 };
+        Self { low: low as f32, scale, sure }
+    }
+
+    /// The bin, if it is sure. For a value outside the bins, it is past the last.
+    #[inline(always)]
+    fn bin(self, value: f32) -> Option<u32> {
+        let place = (value - self.low).mul_add(self.scale, -0.5);
+        let rounded = place + Self::WHOLE;
+        let is_sure = (place - (rounded - Self::WHOLE)).abs() < self.sure;
+        is_sure.then_some(rounded.to_bits().wrapping_sub(Self::WHOLE.to_bits()))
+    }
 }
 
 impl Floats {
@@ -122,7 +154,7 @@ impl Floats {
         } else if !(width * bins).is_finite() || !(bins / width).is_finite() {
             Err("their width is not a finite number that can be divided")
         } else {
-            Ok(Self { low, last, width, bins, scale: bins / width })
+            Ok(Self { low, last, width, bins, scale: bins / width, rough: Rough::new(low, width, bins), count: bins as u32 })
         }
     }
 
@@ -132,7 +164,7 @@ impl Floats {
         // The scale is rounded, so a value on an edge could land on either side of it.
         let nearest = (offset * self.scale).round_ties_even();
         let is_below = offset * self.bins < nearest * self.width;
-        let bin = (nearest as u32).saturating_sub(is_below.into()).min(self.bins as u32 - 1);
+        let bin = (nearest as u32).saturating_sub(is_below.into()).min(self.count.wrapping_sub(1));
         (self.low <= value && value <= self.last).then_some(bin as usize)
     }
 }
@@ -150,6 +182,11 @@ macro_rules! floats {
 
             #[inline(always)]
             fn bin(self, even: Floats) -> Option<usize> {
+                if size_of::<Self>() <= size_of::<f32>()
+                    && let Some(bin) = even.rough.bin(f64::from(self) as f32)
+                {
+                    return (bin < even.count).then_some(bin as usize);
+                }
                 even.bin(self.into())
             }
         }

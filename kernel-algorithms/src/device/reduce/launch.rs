@@ -11,6 +11,9 @@ use crate::warp::reduce::reduce_some;
 use kernel_runtime::prelude::*;
 use kernel_runtime::{Arg, ArgMut, Param};
 
+/// With fewer tiles for each block, another wave would cost more than it saves.
+const LEAST_TILES: usize = 4;
+
 /// What a reduction may assume of its operator.
 pub(crate) trait Law<A>: 'static {
     const ORDERED: bool;
@@ -46,9 +49,11 @@ pub(crate) fn queue<U: Tuned, L: Law<S::Term>, P: Param + ?Sized + 'static, S: T
     const { assert!(matches!(size_of::<S::Term>(), 1..=256), "a total has 1 to 256 bytes") };
     check_len("result", result_len, 1)?;
     let tile = Tile::on::<U>(stream);
-    let workers =
-        tile.looping_blocks(stream, len.div_ceil(tile.threads * S::loads(tile) * S::PACK));
+    let tiles = len.div_ceil(tile.threads * S::loads(tile) * S::PACK);
+    let resident = tile.looping_blocks(stream, usize::MAX);
+    let waves = (tiles / (resident * LEAST_TILES)).clamp(1, tile.waves);
     // One more block gathers the totals as they arrive.
+    let workers = tiles.min(resident * waves - 1).max(1);
     let grid = Grid::new(workers + usize::from(workers > 1), tile.threads);
     with_board(stream, 1 + workers * spacing::<S::Term>(tile).words, &mut |board, epoch| {
         stream.launch(

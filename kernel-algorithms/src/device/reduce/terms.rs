@@ -3,7 +3,7 @@
 use crate::parts::pack::{MAX_LOADS, Pack, Vector, vectors};
 use crate::parts::{LANES, append, join};
 use crate::tuning::Tile;
-use crate::warp::reduce::{reduce, reduce_some};
+use crate::warp::reduce::{reduce_some, reduce_whole};
 use kernel_runtime::Element;
 use kernel_runtime::prelude::*;
 use std::mem::MaybeUninit;
@@ -22,6 +22,7 @@ pub(crate) trait Terms<P: ?Sized>: Copy + Send + 'static {
     fn term(self, data: &P, index: usize) -> Self::Term;
 
     /// Gives `each` the fold of this lane's pack in each of `loads` rows of packs from `first` on.
+    /// For an operator that commutes, it may give one fold of them all.
     fn strip(
         self,
         data: &P,
@@ -44,7 +45,7 @@ impl<T: Element, A: Pod, F: Fn(usize, T) -> A + Copy + Send + 'static> Terms<[T]
 
     #[inline(always)]
     fn loads(tile: Tile) -> usize {
-        (tile.bytes / Pack::<T>::BYTES.max(size_of::<Vector>())).max(1)
+        loads_of::<T>(tile)
     }
 
     #[inline(always)]
@@ -61,33 +62,51 @@ impl<T: Element, A: Pod, F: Fn(usize, T) -> A + Copy + Send + 'static> Terms<[T]
         op: impl Fn(A, A) -> A,
         mut each: impl FnMut(A),
     ) {
-        let strip = &data[first..][..loads * LANES * Pack::<T>::LEN];
-        let start = |load: usize| (load * LANES + lane) * Pack::<T>::LEN;
-        let mut packs = [MaybeUninit::<Pack<T>>::uninit(); MAX_LOADS];
-        if let Some(vectors) = vectors(strip) {
-            for load in 0..loads {
-                unroll!();
-                // SAFETY: the vector is a part of the elements.
-                packs[load].write(unsafe { Pack::from_vector(vectors[load * LANES + lane]) });
-            }
-        } else {
-            for load in 0..loads {
-                unroll!();
-                packs[load].write(Pack::from_fn(|index| strip[start(load) + index]));
-            }
-        }
-        for load in 0..loads {
-            unroll!();
-            // SAFETY: either loop above wrote it.
-            let pack = unsafe { packs[load].assume_init() };
-            let term = |index| self.0(first + start(load) + index, pack.get(index));
+        for_packs(data, (first, lane), loads, |start, pack| {
+            let term = |index| self.0(first + lane * Pack::<T>::LEN + start + index, pack.get(index));
             let mut total = term(0);
             for index in 1..Pack::<T>::LEN {
                 unroll!();
                 total = op(total, term(index));
             }
             each(total);
+        });
+    }
+}
+
+#[inline(always)]
+pub(crate) fn loads_of<T: Element>(tile: Tile) -> usize {
+    (tile.bytes / Pack::<T>::BYTES.max(size_of::<Vector>())).max(1)
+}
+
+/// Loads this lane's pack in each of `loads` rows from `first` on. Then it gives `each` every pack,
+/// and how many elements that is past the first.
+#[inline(always)]
+pub(crate) fn for_packs<T: Element>(
+    data: &[T],
+    (first, lane): (usize, usize),
+    loads: usize,
+    mut each: impl FnMut(usize, Pack<T>),
+) {
+    let (len, mut packs) = (Pack::<T>::LEN, [MaybeUninit::<Pack<T>>::uninit(); MAX_LOADS]);
+    let strip = &data[first..][..loads * LANES * len];
+    if let Some(vectors) = vectors(strip) {
+        for load in 0..loads {
+            unroll!();
+            let vector = memory::load(&vectors[load * LANES + lane], memory::Load::Streaming);
+            // SAFETY: the vector is a part of the elements.
+            packs[load].write(unsafe { Pack::from_vector(vector) });
         }
+    } else {
+        for load in 0..loads {
+            unroll!();
+            packs[load].write(Pack::from_fn(|index| strip[(load * LANES + lane) * len + index]));
+        }
+    }
+    for load in 0..loads {
+        unroll!();
+        // SAFETY: either loop above wrote it.
+        each(load * LANES * len, unsafe { packs[load].assume_init() });
     }
 }
 
@@ -160,7 +179,7 @@ pub(crate) fn fold<P: ?Sized, S: Terms<P>, const ORDERED: bool>(
         unroll!(1);
         let mut part = None;
         terms.strip(data, (range.start + strip * per_strip, lane), loads, op, |pack| {
-            part = Some(append(part, if ORDERED { reduce(pack, op) } else { pack }, op));
+            part = Some(append(part, if ORDERED { reduce_whole(pack, op) } else { pack }, op));
         });
         total = join(total, part, op);
         strip = if total.is_some_and(&stop) { end } else { strip + step };

@@ -7,6 +7,7 @@ use super::DIGITS;
 use kernel_runtime::prelude::*;
 
 const STATE_SHIFT: u32 = 30;
+const COUNT_MASK: u32 = (1 << STATE_SHIFT) - 1;
 const NOT_YET: u32 = 0;
 /// The count is that of one tile.
 const OWN: u32 = 1;
@@ -48,33 +49,30 @@ impl Chain<'_> {
     #[inline(always)]
     pub fn look_back(self, count: u32, reach: usize, pause: u32) -> u32 {
         let (mut before, mut left) = (0_u32, self.tile as u32);
-        while left > 0 {
-            thread::spin_until(|| {
-                let (mut links, start) = ([NOT_YET; MAX_REACH], left);
-                let known = &self.links[..start as usize * DIGITS];
-                for back in 0..reach {
-                    unroll!();
-                    if let Some(tile) = start.checked_sub(back as u32 + 1) {
-                        let link = &known[tile as usize * DIGITS + self.digit % DIGITS];
-                        links[back] = link.atomic_load().wrapping_sub(self.base());
-                    }
-                }
-                let mut goes_on = true;
-                for back in 0..reach {
-                    unroll!();
-                    let state = links[back] >> STATE_SHIFT;
-                    if goes_on && state != NOT_YET {
-                        before = before.wrapping_add(links[back] % (1 << STATE_SHIFT));
-                        left = if state == OWN { left.wrapping_sub(1) } else { 0 };
-                    }
-                    goes_on &= state == OWN;
-                }
-                if left == start && pause > 0 {
-                    thread::nanosleep(pause);
-                }
-                left != start
-            });
-        }
+        let (tiles, digit) = (self.links.as_chunks::<DIGITS>().0, self.digit % DIGITS);
+        thread::spin_until(|| {
+            let Some(nearest) = left.checked_sub(1) else { return true };
+            // With no branch between the loads, they are all in flight at once. The first tile's
+            // link ends every walk, so it does no harm to read that one again.
+            let (mut links, known) = ([NOT_YET; MAX_REACH], &tiles[..=nearest as usize]);
+            for back in 0..reach {
+                unroll!();
+                links[back] = known[nearest.saturating_sub(back as u32) as usize][digit].atomic_load();
+            }
+            let mut goes_on = true;
+            for back in 0..reach {
+                unroll!();
+                let link = if goes_on { links[back].wrapping_sub(self.base()) } else { NOT_YET };
+                let state = link >> STATE_SHIFT;
+                before = before.wrapping_add(if state == NOT_YET { 0 } else { link & COUNT_MASK });
+                left = if state >= FINAL { 0 } else { left.saturating_sub(state) };
+                goes_on = state == OWN;
+            }
+            if pause > 0 && left > nearest {
+                thread::nanosleep(pause);
+            }
+            left == 0
+        });
         if self.tile > 0 {
             self.write(FINAL, before.wrapping_add(count));
         }

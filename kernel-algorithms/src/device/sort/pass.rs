@@ -4,7 +4,10 @@
 //! just takes the next place for its digit with an atomic addition. That is stable if lanes with
 //! one digit are served in order, which nothing promises. So the order is checked as the tile is
 //! written, and mended if it is wrong. A tile that one digit dominates matches lanes instead,
-//! since additions to one counter take turns. So does a last tile, whose padding must stay last.
+//! since additions to one counter take turns. So does a last warp, whose padding must stay last.
+//!
+//! What costs most is each cut between two digits' keys, where a memory sector is written in parts.
+//! So tiles are as long as they can be, and values take over the keys' shared memory.
 
 use super::links::Chain;
 use super::{DIGITS, digit_of};
@@ -18,6 +21,9 @@ use kernel_runtime::prelude::*;
 
 const MAX_ROWS: usize = 40;
 const LAG: usize = 3;
+
+/// How far apart the prefetches of values are.
+const PREFETCH_BYTES: usize = 64;
 
 /// Larger values are gathered straight from global memory.
 const MAX_STAGED_BYTES: usize = 16;
@@ -38,16 +44,13 @@ impl Shape {
     #[inline(always)]
     pub fn new<K: Key, V: Pod, const PAIRS: bool>(tile: Tile) -> Self {
         let is_staged = PAIRS && size_of::<V>() <= MAX_STAGED_BYTES;
-        // A key takes a whole register, and a source index in shared memory besides.
-        let value = if is_staged { size_of::<V>() } else { 0 };
-        let rows = (tile.bytes
-            / (size_of::<K::Bits>().max(4) + value).max(if PAIRS { 8 } else { 4 }))
-        .min(MAX_ROWS);
+        let (key, value) = (size_of::<K::Bits>(), if is_staged { size_of::<V>() } else { 0 });
+        // A key takes a whole register.
+        let rows = (tile.bytes / key.max(value).max(4)).clamp(1, MAX_ROWS);
         let len = tile.threads * rows;
         let (sources, staged) = (if PAIRS { len } else { 0 }, if is_staged { len } else { 0 });
         let counters = tile.threads / LANES * DIGITS * size_of::<u32>();
-        let shared_bytes =
-            counters + len * size_of::<K::Bits>() + sources * size_of::<u16>() + staged * value;
+        let shared_bytes = sources * size_of::<u16>() + (counters + len * key).max(staged * value);
         Self { threads: tile.threads, rows, len, sources, staged, shared_bytes }
     }
 }
@@ -78,11 +81,10 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     let (tile, place) = (Tile::here::<U>(), Place::here());
     let (shape, Place { block, thread, warp, lane }) = (Shape::new::<K, V, PAIRS>(tile), place);
     let (memory, warps, per_warp) = (dynamic_shared!(), shape.threads / LANES, shape.rows * LANES);
-    let counters = memory.take::<u32>(warps * DIGITS);
+    let (sources, counters) = (memory.take(shape.sources), memory.take::<u32>(warps * DIGITS));
     let sorted = Sorted::<K, V> {
         keys: memory.take(shape.len),
-        sources: memory.take(shape.sources),
-        staged: memory.take(shape.staged),
+        sources,
         offsets: shared![[u32; DIGITS]; 2],
         values: part(values, block * shape.len, shape.len),
         keys_out,
@@ -91,11 +93,11 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     };
     assert!(!keys_out.is_empty() && (!PAIRS || values_out.len() == keys_out.len()));
     let keys = part(keys, block * shape.len, shape.len);
-    let (is_full, first) = (keys.len() == shape.len, warp * per_warp + lane);
+    let (own_len, first) = (part(keys, warp * per_warp, per_warp).len(), warp * per_warp + lane);
 
-    // The last tile is padded with keys that sort last.
+    // The warp in which the keys end is padded with keys that sort last. Later ones have none.
     let mut bits = [K::Bits::ZERO; MAX_ROWS];
-    if is_full {
+    if own_len == per_warp {
         let own = &keys[first..][..=per_warp - LANES];
         for row in 0..shape.rows {
             unroll!();
@@ -109,17 +111,15 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
             bits[row] = if at <= last { key } else { !step.flip };
         }
     }
-    if shape.staged > 0 {
-        let from = part(sorted.values, warp * per_warp, per_warp);
-        start_staging(&sorted.staged[warp * per_warp..][..per_warp], from, vectors(from), lane);
-    }
     let own_counters = &counters[warp * DIGITS..][..DIGITS];
     clear(own_counters, lane, LANES);
     warp::sync();
-    for row in 0..shape.rows {
-        unroll!();
-        bits[row] = bits[row] ^ step.flip;
-        own_counters[digit_of(bits[row], 8 * step.pass)].atomic_add(1);
+    if own_len > 0 {
+        for row in 0..shape.rows {
+            unroll!();
+            bits[row] = bits[row] ^ step.flip;
+            own_counters[digit_of(bits[row], 8 * step.pass)].atomic_add(1);
+        }
     }
     block::sync();
 
@@ -136,13 +136,7 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
             sorted.sources[at].set((first + row * LANES) as u16);
         }
     };
-    if is_skewed || !is_full {
-        for row in 0..shape.rows {
-            unroll!();
-            let digit = digit_of(bits[row], shift);
-            put(row, take_by_matching(&own_counters[digit], digit));
-        }
-    } else {
+    if own_len == per_warp && !is_skewed {
         // A store waits for its addition, so it comes a few rows later.
         let mut places = [0; MAX_ROWS];
         for row in 0..shape.rows + LAG {
@@ -155,6 +149,20 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
                 put(row, places[row]);
             }
         }
+    } else if own_len > 0 {
+        for row in 0..shape.rows {
+            unroll!();
+            let digit = digit_of(bits[row], shift);
+            put(row, take_by_matching(&own_counters[digit], digit));
+        }
+    }
+
+    if tile.waves == 0 {
+        let each = (PREFETCH_BYTES / size_of::<V>()).max(1);
+        for turn in 0..shape.staged.div_ceil(shape.threads * each) {
+            unroll!();
+            sorted.values.get((turn * shape.threads + thread) * each).map(memory::prefetch);
+        }
     }
 
     if thread < DIGITS {
@@ -166,32 +174,54 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
             ends[thread].set(out_start + count as usize);
         }
     }
-    if shape.staged > 0 {
-        memory::wait_all_copies();
-    }
     block::sync();
 
-    let mut is_misplaced = false;
-    let mut write = |at: usize, is_narrow: bool| {
-        let entry = sorted.entry(at);
-        is_misplaced |= sorted.rank(sorted.entry(at.saturating_sub(1))) > sorted.rank(entry);
-        sorted.write(entry, at, is_narrow);
-    };
-    if is_full && keys_out.len() <= u32::MAX as usize {
+    let is_quick = keys.len() == shape.len && keys_out.len() <= u32::MAX as usize;
+    let (mut is_misplaced, mut targets) = (false, [0; MAX_ROWS]);
+    if is_quick {
         for row in 0..shape.rows {
             unroll!();
-            write(row * shape.threads + thread, true);
+            let at = row * shape.threads + thread;
+            let entry = sorted.entry(at);
+            is_misplaced |= sorted.is_misplaced(entry, at);
+            targets[row] = sorted.narrow_target(entry.0, at);
+            sorted.write_key(entry.0, targets[row] as usize);
         }
     } else {
-        for at in (thread..keys.len()).step_by(shape.threads) {
-            unroll!(1);
-            write(at, false);
+        for at in (thread as u32..keys.len() as u32).step_by(shape.threads) {
+            unroll!(2);
+            let (entry, at) = (sorted.entry(at as usize), at as usize);
+            is_misplaced |= sorted.is_misplaced(entry, at);
+            sorted.write(entry, at);
         }
     }
     if block::sync_or(is_misplaced) {
         for at in (thread..keys.len()).step_by(shape.threads) {
             unroll!(1);
-            sorted.write(sorted.entry(at), sorted.right_place(at, keys.len()), false);
+            sorted.write(sorted.entry(at), sorted.right_place(at, keys.len()));
+        }
+    } else if PAIRS && is_quick {
+        let memory = dynamic_shared!();
+        let (sources, staged) = (memory.take::<u16>(shape.len), memory.take::<V>(shape.staged));
+        let is_staged = shape.staged > 0 && !sorted.values.is_empty();
+        if is_staged {
+            let from = &sorted.values[warp * per_warp..][..per_warp];
+            start_staging(&staged[warp * per_warp..][..per_warp], from, vectors(from), lane);
+            memory::wait_all_copies();
+            block::sync();
+        }
+        let source = |row: usize| usize::from(sources[row * shape.threads + thread].get());
+        if is_staged {
+            for row in 0..shape.rows {
+                unroll!();
+                let value = staged[source(row).min(shape.len - 1)].get();
+                sorted.write_value(value, targets[row] as usize);
+            }
+        } else {
+            for row in 0..shape.rows {
+                unroll!();
+                sorted.write_value(sorted.value(source(row)), targets[row] as usize);
+            }
         }
     }
 }
@@ -253,7 +283,6 @@ struct Sorted<'a, K: Key, V> {
     keys: &'a [Slot<K::Bits>],
     /// Where in the tile each key was. Empty without values.
     sources: &'a [Slot<u16>],
-    staged: &'a [Slot<V>],
     /// For each digit, what turns a place in the tile into one in the output: the low halves, and
     /// then the high.
     offsets: &'a [Slot<[u32; DIGITS]>; 2],
@@ -281,6 +310,11 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
         }
     }
 
+    #[inline(always)]
+    fn is_misplaced(&self, entry: (K::Bits, u16), at: usize) -> bool {
+        self.rank(self.entry(at.saturating_sub(1))) > self.rank(entry)
+    }
+
     /// Where the entry `at` belongs. Only keys of one row can be out of order, so they are near.
     #[inline(always)]
     fn right_place(&self, at: usize, len: usize) -> usize {
@@ -294,37 +328,50 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
         place
     }
 
-    /// If `is_narrow`, the output's indices fit 32 bits.
     #[inline(always)]
-    fn write(&self, (bits, source): (K::Bits, u16), at: usize, is_narrow: bool) {
-        let half = |half: usize| self.offsets[half][digit_of(bits, 8 * self.step.pass)].get();
-        // A place is out of range only after a panic. A minimum costs less than a branch.
+    fn offset(&self, half: usize, bits: K::Bits) -> u32 {
+        self.offsets[half][digit_of(bits, 8 * self.step.pass)].get()
+    }
+
+    /// Where in the output the entry `at` goes, if the output's indices fit 32 bits.
+    #[inline(always)]
+    fn narrow_target(&self, bits: K::Bits, at: usize) -> u32 {
         let last = self.keys_out.len().wrapping_sub(1);
-        let to = if is_narrow {
-            half(0).wrapping_add(at as u32).min(last as u32) as usize
-        } else {
-            let offset = half(0) as usize | (half(1) as usize) << u32::BITS;
-            offset.wrapping_add(at).min(last)
-        };
-        // SAFETY: the kernel has checked that the outputs have the same length, which is not zero.
-        unsafe {
-            self.keys_out.get_unchecked(to).set(K::from_ordered(bits ^ self.step.flip));
-            if !self.sources.is_empty() {
-                self.values_out.get_unchecked(to).set(self.value(source.into()));
-            }
-        }
+        self.offset(0, bits).wrapping_add(at as u32).min(last as u32)
     }
 
     #[inline(always)]
+    fn write(&self, (bits, source): (K::Bits, u16), at: usize) {
+        let offset = self.offset(0, bits) as usize | (self.offset(1, bits) as usize) << u32::BITS;
+        let to = offset.wrapping_add(at).min(self.keys_out.len().wrapping_sub(1));
+        self.write_key(bits, to);
+        if !self.sources.is_empty() {
+            self.write_value(self.value(source.into()), to);
+        }
+    }
+
+    /// `to` comes from a minimum with the output's last index. That costs less than a branch, and
+    /// matters only after a panic or for a key whose bits keep changing.
+    #[inline(always)]
+    fn write_key(&self, bits: K::Bits, to: usize) {
+        // SAFETY: the kernel has checked that the output is not empty, so it has a last index.
+        unsafe { self.keys_out.get_unchecked(to) }.set(K::from_ordered(bits ^ self.step.flip));
+    }
+
+    /// Only with values. `to` is as for [`Self::write_key`].
+    #[inline(always)]
+    fn write_value(&self, value: V, to: usize) {
+        // SAFETY: the kernel has checked that both outputs have the same length.
+        unsafe { self.values_out.get_unchecked(to) }.set(value);
+    }
+
+    /// Straight from global memory, or the key's index if there are no values.
+    #[inline(always)]
     fn value(&self, source: usize) -> V {
         if size_of::<V>() <= size_of::<usize>() && self.values.is_empty() {
-            bytemuck::pod_read_unaligned(
-                &(self.step.first + source).to_le_bytes()[..size_of::<V>()],
-            )
-        } else if self.staged.is_empty() {
-            self.values[source]
-        } else {
-            self.staged[source.min(self.staged.len() - 1)].get()
+            let index = self.step.first.wrapping_add(source);
+            return bytemuck::pod_read_unaligned(&index.to_le_bytes()[..size_of::<V>()]);
         }
+        self.values[source]
     }
 }
