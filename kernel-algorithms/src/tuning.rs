@@ -67,7 +67,8 @@ table! {
 
 impl Tile {
     /// A small shape that suits every kernel.
-    pub const PLAIN: Self = Self { threads: 256, bytes: 16, blocks: 2, waves: 1, reach: 1, pause: 0 };
+    pub const PLAIN: Self =
+        Self { threads: 256, bytes: 16, blocks: 2, waves: 1, reach: 1, pause: 0 };
 
     /// For the GPU that this code is running on. It is a constant there.
     #[inline(always)]

@@ -74,6 +74,16 @@ impl<T: Pod> Placed<T> {
         self.buffer.slice_mut(self.offset..end)
     }
 
+    /// Asserts that the margins are untouched, and gives what is between them.
+    #[track_caller]
+    pub fn inside(&self) -> Result<Vec<T>, Error>
+    where
+        T: Debug,
+    {
+        let elements = self.get().to_vec()?;
+        self.expect(&elements).map(|()| elements)
+    }
+
     /// Asserts that the elements have the bits of `expected`, and that the rest are untouched.
     #[track_caller]
     pub fn expect(&self, expected: &[T]) -> Result<(), Error>

@@ -110,4 +110,12 @@ on_both! {
         device.launch(Grid::new(3, 128), warp_sorts(&input, &mut sorted, &mut sources))?;
         assert_eq!((sorted.to_vec()?, sources.to_vec()?), sorted_tiles(&keys(), 96, i32::from));
     }
+
+    fn a_short_warp_is_an_error(device) {
+        let (input, mut keys, mut sources) = (device.zeros(700)?, device.zeros(700)?, device.zeros(700)?);
+        let sorts = device.launch(Grid::new(1, 40), warp_sorts(&input, &mut keys, &mut sources));
+        assert_eq!(panic_of(device, sorts), "this needs a whole warp, not one of 8 lanes");
+        let folds = device.launch(Grid::new(1, 31), warp_folds(&device.zeros(31)?, &mut device.zeros(31)?));
+        assert_eq!(panic_of(device, folds), "this needs a whole warp, not one of 31 lanes");
+    }
 }

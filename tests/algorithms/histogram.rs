@@ -60,6 +60,26 @@ on_both! {
         assert!(refusal(histogram_even(device, &data, 0.0..1.0, &mut counts.slice_mut(..0))).contains("into 0 bins"));
     }
 
+    /// Values away from an edge take a shorter way, in `f32`.
+    fn floats_on_either_side_of_an_edge_land_exactly(device) {
+        for (mut case, bins) in cases(device, 3000).zip([7, 1000, 256, 49, 5000].into_iter().cycle()) {
+            // All are multiples of 2^-23, so integers give the exact answer.
+            let (low, high) = (case.rng.random_range(1 << 23..9 << 20), case.rng.random_range(15 << 20..1 << 24));
+            let float = |x: i128| x as f32 / (1 << 23) as f32;
+            let near_an_edge = |_| {
+                let edge = low + case.rng.random_range(0..=bins as i128) * (high - low) / bins as i128;
+                (edge + case.rng.random_range(-9..=9)).clamp(1 << 23, 1 << 24)
+            };
+            let exact: Vec<i128> = (0..case.len).map(near_an_edge).collect();
+            let far = [f32::MAX, f32::MIN, 1e9, -1e9, 3e3, -3e3, 0.0];
+            let data: Vec<_> = exact.iter().copied().map(float).chain(far).collect();
+            let mut counts = case.room::<u32>(bins)?;
+            histogram_even(device, &case.place(&data)?.get(), float(low)..float(high), &mut counts.get_mut())?;
+            let expected = count(&exact, bins, |x| even(x, low..high, bins));
+            counts.expect(&expected.iter().map(|&count| count as u32).collect::<Vec<_>>())?;
+        }
+    }
+
     fn given_edges_may_repeat_but_not_fall(device) {
         let edges = [-5.0, -1.0, -1.0, 0.0, 2.0, 8.0_f32];
         for mut case in cases(device, 5000) {

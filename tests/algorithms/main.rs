@@ -6,6 +6,7 @@ mod cases;
 mod collectives;
 mod histogram;
 mod huge;
+mod misuse;
 mod random;
 mod reduce;
 mod scan;

@@ -7,7 +7,7 @@ use kernel_tests::{Outcome, on_both};
 use std::cmp::{Ordering, Reverse};
 
 /// The least tile, and two of them to a launch.
-struct Portions;
+pub struct Portions;
 
 impl Tuned for Portions {
     const SM75: Tile = Self::SM80;
@@ -36,6 +36,20 @@ fn in_portions(device: &kernel_runtime::Device) -> Outcome {
         let (keys, values): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
         sorted_keys.expect(&keys)?;
         sorted_values.expect(&values)?;
+    }
+    Ok(())
+}
+
+fn in_full_tiles(device: &kernel_runtime::Device) -> Outcome {
+    for mut case in cases(device, 13_000).filter(|case| case.len > 5000) {
+        let (data, mut order) = (case.random::<u8>(), (0..case.len as u32).collect::<Vec<_>>());
+        let (mut keys, mut values) = (case.place(&data)?, case.place(&order)?);
+        let mut indices = case.room(case.len)?;
+        argsort(device, &keys.get(), &mut indices.get_mut(), Ascending)?;
+        sort_pairs(device, &mut keys.get_mut(), &mut values.get_mut(), Ascending)?;
+        order.sort_by_key(|&at| data[at as usize]);
+        indices.expect(&order)?;
+        values.expect(&order)?;
     }
     Ok(())
 }
@@ -93,6 +107,11 @@ on_both! {
         }
     }
 
+    /// Only a full tile stages its values in shared memory.
+    fn values_follow_their_keys_through_full_tiles(device) {
+        in_full_tiles(device)?;
+    }
+
     fn a_pass_may_take_several_launches(device) {
         in_portions(device)?;
     }
@@ -137,6 +156,7 @@ on_both! {
 fn the_sort_is_stable_when_lanes_are_served_out_of_order() -> Outcome {
     let device = Simulator::new().seed(5).build()?;
     in_portions(&device)?;
+    in_full_tiles(&device)?;
     floats_sort_in_total_order(&device)
 }
 

@@ -76,7 +76,8 @@ extrema! {
 #[inline(always)]
 fn nan_first<T: PartialOrd, const REVERSED: bool>(a: &T, b: &T) -> Ordering {
     let is_number = |value: &T| value.partial_cmp(value).is_some();
-    let beats = |a: &T, b: &T| (if REVERSED { a > b } else { a < b }) | (!is_number(a) & is_number(b));
+    let beats =
+        |a: &T, b: &T| (if REVERSED { a > b } else { a < b }) | (!is_number(a) & is_number(b));
     if beats(a, b) {
         Ordering::Less
     } else if beats(b, a) {

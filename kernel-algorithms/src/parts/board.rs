@@ -12,6 +12,8 @@ use kernel_runtime::SliceMut;
 use kernel_runtime::prelude::*;
 
 const PAYLOAD_BYTES: usize = 6;
+/// One more than the largest value has.
+const MAX_LIMBS: usize = 256 / size_of::<u64>() + 1;
 const TAG_SHIFT: u32 = 8 * PAYLOAD_BYTES as u32;
 /// A tag is an epoch and one bit, for whether the post is final.
 const LAST_EPOCH: u32 = (1 << (u64::BITS - TAG_SHIFT - 1)) - 1;
@@ -124,19 +126,22 @@ impl Board<'_> {
 
     #[inline(always)]
     pub fn read<T: Pod>(self, block: usize) -> Post<T> {
-        let (words, mut value) = (self.words_of(block), T::zeroed());
+        // Whole limbs stay in registers, where pieces of six bytes would not.
+        let (words, mut limbs) = (self.words_of(block), [0_u64; MAX_LIMBS]);
         let (mut first_tag, mut is_whole) = (0, true);
         for index in 0..words.len() {
             unroll!();
             let (piece, word) = (self.spacing.piece(index), words[index].atomic_load());
-            let len = piece.len();
-            bytemuck::bytes_of_mut(&mut value)[piece].copy_from_slice(&word.to_le_bytes()[..len]);
+            let payload = u128::from(word % (1 << (8 * piece.len()))) << (piece.start % 8 * 8);
+            limbs[piece.start / 8] |= payload as u64;
+            limbs[piece.start / 8 + 1] |= (payload >> u64::BITS) as u64;
             if index == 0 {
                 first_tag = word >> TAG_SHIFT;
             }
             is_whole &= word >> TAG_SHIFT == first_tag;
         }
         let is_ready = is_whole && first_tag | 1 == self.epoch.tag(true);
+        let value = bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&limbs)[..size_of::<T>()]);
         Post { value, is_ready, is_final: is_ready && first_tag & 1 != 0 }
     }
 

@@ -59,6 +59,14 @@ impl<T: Element> Pack<T> {
 }
 
 impl<T: Pod> Pack<T> {
+    /// Panics unless the elements fill a vector.
+    #[inline(always)]
+    pub fn to_vector(self) -> Vector {
+        assert!(Self::IS_VECTOR);
+        // SAFETY: the elements fill the vector.
+        unsafe { self.vector }
+    }
+
     /// Pack `index` of `slots`.
     #[inline(always)]
     pub fn load(slots: &[Slot<T>], index: usize) -> Self {
@@ -71,8 +79,7 @@ impl<T: Pod> Pack<T> {
     #[inline(always)]
     pub fn store(self, slots: &[Slot<T>], index: usize) {
         if let Some(vectors) = slot_vectors(slots) {
-            // SAFETY: the elements fill the vector.
-            return vectors[index].set(unsafe { self.vector });
+            return vectors[index].set(self.to_vector());
         }
         for at in 0..Self::LEN {
             unroll!();

@@ -2,9 +2,14 @@
 
 use super::{Float, Generator};
 use crate::Result;
-use crate::parts::pack::{Pack, part};
+use crate::parts::pack::{Pack, Vector, part, slot_vectors};
+use crate::parts::{LANES, Place};
 use kernel_runtime::prelude::*;
 use kernel_runtime::storage::StorageMut;
+
+const THREADS: usize = 128;
+/// The vectors of a cache line.
+const LINE: usize = 8;
 
 /// Fills `output` with what calls of [`uniform`](Generator::uniform) would give, on any device.
 ///
@@ -62,7 +67,7 @@ trait Draw<T: Pod>: 'static {
     /// It makes two calls of `next_u64`, and not four of `next_u32`.
     const IS_WIDE: bool = size_of::<T>() == 8;
 
-    fn draw(rng: &mut impl Generator) -> Pack<T>;
+    fn draw(rng: &mut impl Generator) -> Vector;
 
     #[inline(always)]
     fn steps<G: Generator>() -> u64 {
@@ -74,8 +79,8 @@ struct Uniform;
 
 impl<F: Float> Draw<F> for Uniform {
     #[inline(always)]
-    fn draw(rng: &mut impl Generator) -> Pack<F> {
-        Pack::from_fn(|_| rng.uniform())
+    fn draw(rng: &mut impl Generator) -> Vector {
+        Pack::<F>::from_fn(|_| rng.uniform()).to_vector()
     }
 }
 
@@ -83,7 +88,7 @@ struct Normal;
 
 impl<F: Float> Draw<F> for Normal {
     #[inline(always)]
-    fn draw(rng: &mut impl Generator) -> Pack<F> {
+    fn draw(rng: &mut impl Generator) -> Vector {
         let mut pair = [F::zeroed(); 2];
         Pack::from_fn(|index| {
             if index % 2 == 0 {
@@ -91,6 +96,7 @@ impl<F: Float> Draw<F> for Normal {
             }
             pair[index % 2]
         })
+        .to_vector()
     }
 }
 
@@ -100,9 +106,8 @@ impl<T: Pod> Draw<T> for Bytes {
     const IS_WIDE: bool = true;
 
     #[inline(always)]
-    fn draw(rng: &mut impl Generator) -> Pack<T> {
-        // SAFETY: any bytes make elements, and `fill_bits` has checked that they fill a vector.
-        unsafe { Pack::from_vector(bytemuck::cast([rng.next_u64(), rng.next_u64()])) }
+    fn draw(rng: &mut impl Generator) -> Vector {
+        bytemuck::cast([rng.next_u64(), rng.next_u64()])
     }
 }
 
@@ -112,31 +117,57 @@ fn queue<T: Pod, G: Generator, D: Draw<T>>(
     rng: &mut G,
 ) -> Result<()> {
     let vectors = output.len().div_ceil(Pack::<T>::LEN);
-    stream.launch(vectors.div_ceil(G::VECTORS_PER_THREAD), fill::<T, G, D>(output, *rng))?;
+    let grid = Grid::new(vectors.div_ceil(THREADS * G::VECTORS_PER_THREAD), THREADS);
+    stream.launch(grid, fill::<T, G, D>(output, *rng))?;
     rng.skip(vectors as u64 * D::steps::<G>());
     Ok(())
 }
 
-#[kernel]
+/// Each lane draws a line at a time into shared memory, and the warp writes whole lines from there.
+#[kernel(max_threads = THREADS)]
 fn fill<T: Pod, G: Generator, D: Draw<T>>(output: &[Slot<T>], mut rng: G) {
-    let (first, len) = (thread::global_index() * G::VECTORS_PER_THREAD, Pack::<T>::LEN);
-    let own = part(output, first * len, G::VECTORS_PER_THREAD * len);
-    if own.is_empty() {
-        return;
+    let (Place { block, thread, warp, lane }, each) = (Place::here(), G::VECTORS_PER_THREAD);
+    // One vector of padding puts the lanes in different banks.
+    let (lines, len) = (shared![[Vector; LINE + 1]; THREADS], Pack::<T>::LEN);
+    let first = (block * THREADS + warp * LANES) * each;
+    let output = part(output, first * len, LANES * each * len);
+    let vectors = output.len().div_ceil(len);
+    if lane * each < vectors {
+        rng.skip((first + lane * each) as u64 * D::steps::<G>());
     }
-    rng.skip(first as u64 * D::steps::<G>());
-    for vector in 0..own.len().div_ceil(len) {
+    for start in (0..vectors.min(each)).step_by(LINE) {
         unroll!(1);
-        let (to, pack) = (part(own, vector * len, len), D::draw(&mut rng));
-        if to.len() == len {
-            pack.store(to, 0);
-        } else {
-            for index in 0..len {
+        if lane * each + start < vectors {
+            for slot in &lines[thread][..LINE] {
+                unroll!(1);
+                slot.set(D::draw(&mut rng));
+            }
+        }
+        warp::sync();
+        let whole = slot_vectors(output).filter(|whole| whole.len() == LANES * each);
+        let place = |turn: usize| {
+            let owner = (turn * LANES + lane) / LINE;
+            (&lines[warp * LANES + owner][lane % LINE], owner * each + start + lane % LINE)
+        };
+        if let Some(whole) = whole {
+            for turn in 0..LINE {
                 unroll!();
-                if let Some(slot) = to.get(index) {
-                    slot.set(pack.get(index));
+                let (from, at) = place(turn);
+                whole[at].set(from.get());
+            }
+        } else {
+            for (from, at) in (0..LINE).map(place).filter(|&(_, at)| at < vectors) {
+                unroll!(1);
+                let (vector, to) = (from.get(), part(output, at * len, len));
+                for index in 0..len {
+                    unroll!();
+                    let bytes = &bytemuck::bytes_of(&vector)[index * size_of::<T>()..];
+                    if let Some(slot) = to.get(index) {
+                        slot.set(bytemuck::pod_read_unaligned(&bytes[..size_of::<T>()]));
+                    }
                 }
             }
         }
+        warp::sync();
     }
 }

@@ -62,7 +62,8 @@ mod sealed {
     pub trait Steps {
         /// How many calls of `next_u32` move as far as one of `next_u64`.
         const STEPS_PER_U64: u64;
-        /// How many neighbouring vectors a thread fills, to spread the cost of its skip.
+        /// How many neighbouring vectors a thread fills, to spread the cost of its skip. It is
+        /// a multiple of eight.
         const VECTORS_PER_THREAD: usize;
     }
 }

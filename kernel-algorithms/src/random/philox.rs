@@ -76,7 +76,7 @@ rng!(Philox);
 
 impl sealed::Steps for Philox {
     const STEPS_PER_U64: u64 = 2;
-    const VECTORS_PER_THREAD: usize = 1;
+    const VECTORS_PER_THREAD: usize = 8;
 }
 
 impl Generator for Philox {

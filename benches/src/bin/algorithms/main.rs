@@ -29,9 +29,10 @@ fn main() -> Outcome {
             Err(_) => filters.push(argument.trim().to_lowercase()),
         }
     }
-    if let Some(word) = filters.iter().find(|&word| {
-        word != RANDOM && !WORKS.iter().any(|work| work.name.contains(word))
-    }) {
+    if let Some(word) = filters
+        .iter()
+        .find(|&word| word != RANDOM && !WORKS.iter().any(|work| work.name.contains(word)))
+    {
         return Err(format!("no work has {word:?} in its name").into());
     }
     let sizes = if sizes.is_empty() { &SIZES[..] } else { &sizes };

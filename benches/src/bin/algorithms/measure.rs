@@ -100,7 +100,9 @@ impl Bench {
             ("a constant", |stream, x| stream.fill(x, 1.5)),
             ("uniform, Philox", |stream, x| fill_uniform(stream, x, &mut Philox::new(1, 0))),
             ("normal, Philox", |stream, x| fill_normal(stream, x, &mut Philox::new(1, 0))),
-            ("uniform, xoroshiro", |stream, x| fill_uniform(stream, x, &mut Xoroshiro128Plus::new(1))),
+            ("uniform, xoroshiro", |stream, x| {
+                fill_uniform(stream, x, &mut Xoroshiro128Plus::new(1))
+            }),
         ];
         let (device, mut x) = (&self.device, self.outputs[0].cast_mut::<f32>()?);
         println!("\n| Fill of 2^{} `f32` | Time (µs) |\n|---|---|", x.len().ilog2());

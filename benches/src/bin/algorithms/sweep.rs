@@ -24,8 +24,14 @@ impl<
 > Tuned for Trial<THREADS, BYTES, BLOCKS, WAVES, REACH, PAUSE>
 {
     const SM75: Tile = Self::SM80;
-    const SM80: Tile =
-        Tile { threads: THREADS, bytes: BYTES, blocks: BLOCKS, waves: WAVES, reach: REACH, pause: PAUSE };
+    const SM80: Tile = Tile {
+        threads: THREADS,
+        bytes: BYTES,
+        blocks: BLOCKS,
+        waves: WAVES,
+        reach: REACH,
+        pause: PAUSE,
+    };
 }
 
 /// The work `$ours` for each shape, which it knows as the type `$trial`.

@@ -154,7 +154,15 @@ impl Floats {
         } else if !(width * bins).is_finite() || !(bins / width).is_finite() {
             Err("their width is not a finite number that can be divided")
         } else {
-            Ok(Self { low, last, width, bins, scale: bins / width, rough: Rough::new(low, width, bins), count: bins as u32 })
+            Ok(Self {
+                low,
+                last,
+                width,
+                bins,
+                scale: bins / width,
+                rough: Rough::new(low, width, bins),
+                count: bins as u32,
+            })
         }
     }
 

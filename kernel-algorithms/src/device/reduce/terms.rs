@@ -63,7 +63,8 @@ impl<T: Element, A: Pod, F: Fn(usize, T) -> A + Copy + Send + 'static> Terms<[T]
         mut each: impl FnMut(A),
     ) {
         for_packs(data, (first, lane), loads, |start, pack| {
-            let term = |index| self.0(first + lane * Pack::<T>::LEN + start + index, pack.get(index));
+            let term =
+                |index| self.0(first + lane * Pack::<T>::LEN + start + index, pack.get(index));
             let mut total = term(0);
             for index in 1..Pack::<T>::LEN {
                 unroll!();

@@ -17,6 +17,11 @@ const FINAL: u32 = 2;
 /// The most links that a thread reads at once.
 const MAX_REACH: usize = 16;
 
+#[inline(always)]
+fn mask(is_set: bool) -> u32 {
+    u32::from(is_set).wrapping_neg()
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Chain<'a> {
     /// One link for each digit of each tile.
@@ -57,16 +62,21 @@ impl Chain<'_> {
             let (mut links, known) = ([NOT_YET; MAX_REACH], &tiles[..=nearest as usize]);
             for back in 0..reach {
                 unroll!();
-                links[back] = known[nearest.saturating_sub(back as u32) as usize][digit].atomic_load();
+                links[back] =
+                    known[nearest.saturating_sub(back as u32) as usize][digit].atomic_load();
             }
-            let mut goes_on = true;
+            let (mut goes_on, mut finals) = (u32::MAX, 0);
             for back in 0..reach {
                 unroll!();
-                let link = if goes_on { links[back].wrapping_sub(self.base()) } else { NOT_YET };
+                let link = links[back].wrapping_sub(self.base()) & goes_on;
                 let state = link >> STATE_SHIFT;
-                before = before.wrapping_add(if state == NOT_YET { 0 } else { link & COUNT_MASK });
-                left = if state >= FINAL { 0 } else { left.saturating_sub(state) };
-                goes_on = state == OWN;
+                before = before.wrapping_add(link & COUNT_MASK & mask(state != NOT_YET));
+                goes_on = mask(state == OWN);
+                (left, finals) = (left.wrapping_add(goes_on), finals | state & FINAL);
+            }
+            // Only junk in shared memory could make the first tile's link anything but final.
+            if finals != 0 || left > nearest + 1 {
+                left = 0;
             }
             if pause > 0 && left > nearest {
                 thread::nanosleep(pause);

@@ -176,9 +176,9 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     }
     block::sync();
 
-    let is_quick = keys.len() == shape.len && keys_out.len() <= u32::MAX as usize;
-    let (mut is_misplaced, mut targets) = (false, [0; MAX_ROWS]);
-    if is_quick {
+    let mut is_misplaced = false;
+    if keys.len() == shape.len && keys_out.len() <= u32::MAX as usize {
+        let mut targets = [0; MAX_ROWS];
         for row in 0..shape.rows {
             unroll!();
             let at = row * shape.threads + thread;
@@ -187,6 +187,10 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
             targets[row] = sorted.narrow_target(entry.0, at);
             sorted.write_key(entry.0, targets[row] as usize);
         }
+        is_misplaced = block::sync_or(is_misplaced);
+        if PAIRS && !is_misplaced {
+            return write_values(&sorted, &targets, shape, place);
+        }
     } else {
         for at in (thread as u32..keys.len() as u32).step_by(shape.threads) {
             unroll!(2);
@@ -194,35 +198,41 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
             is_misplaced |= sorted.is_misplaced(entry, at);
             sorted.write(entry, at);
         }
+        is_misplaced = block::sync_or(is_misplaced);
     }
-    if block::sync_or(is_misplaced) {
+    if is_misplaced {
         for at in (thread..keys.len()).step_by(shape.threads) {
             unroll!(1);
             sorted.write(sorted.entry(at), sorted.right_place(at, keys.len()));
         }
-    } else if PAIRS && is_quick {
-        let memory = dynamic_shared!();
-        let (sources, staged) = (memory.take::<u16>(shape.len), memory.take::<V>(shape.staged));
-        let is_staged = shape.staged > 0 && !sorted.values.is_empty();
-        if is_staged {
-            let from = &sorted.values[warp * per_warp..][..per_warp];
-            start_staging(&staged[warp * per_warp..][..per_warp], from, vectors(from), lane);
-            memory::wait_all_copies();
-            block::sync();
+    }
+}
+
+/// Writes a full tile's values where this thread wrote its keys, which nothing reads any more.
+#[inline(always)]
+fn write_values<K: Key, V: Pod>(
+    sorted: &Sorted<'_, K, V>,
+    targets: &[u32; MAX_ROWS],
+    shape: Shape,
+    Place { thread, warp, lane, .. }: Place,
+) {
+    let (memory, per_warp) = (dynamic_shared!(), shape.rows * LANES);
+    let (sources, staged) = (memory.take::<u16>(shape.len), memory.take::<V>(shape.staged));
+    let source = |row: usize| usize::from(sources[row * shape.threads + thread].get());
+    if staged.is_empty() || sorted.values.is_empty() {
+        for row in 0..shape.rows {
+            unroll!();
+            sorted.write_value(sorted.value(source(row)), targets[row] as usize);
         }
-        let source = |row: usize| usize::from(sources[row * shape.threads + thread].get());
-        if is_staged {
-            for row in 0..shape.rows {
-                unroll!();
-                let value = staged[source(row).min(shape.len - 1)].get();
-                sorted.write_value(value, targets[row] as usize);
-            }
-        } else {
-            for row in 0..shape.rows {
-                unroll!();
-                sorted.write_value(sorted.value(source(row)), targets[row] as usize);
-            }
-        }
+        return;
+    }
+    let from = &sorted.values[warp * per_warp..][..per_warp];
+    start_staging(&staged[warp * per_warp..][..per_warp], from, vectors(from), lane);
+    memory::wait_all_copies();
+    block::sync();
+    for row in 0..shape.rows {
+        unroll!();
+        sorted.write_value(staged[source(row).min(shape.len - 1)].get(), targets[row] as usize);
     }
 }
 
