@@ -55,13 +55,13 @@ macro_rules! table {
 // The second column was measured on sm_90. The first is the same cut down to fit.
 table! {
     //             threads, bytes, blocks, waves, reach, pause
-    Reduce    SM75 [512,  64, 4, 8,  1,   0]  SM80 [512,  64, 4, 8,  1,   0];
+    Reduce    SM75 [256, 128, 4, 8,  1,   0]  SM80 [256, 128, 4, 8,  1,   0];
     Segmented SM75 [256,  32, 0, 0,  0,   0]  SM80 [256,  32, 0, 0,  0,   0];
     Scan      SM75 [256,  80, 0, 0, 16, 200]  SM80 [256, 144, 0, 0, 16, 200];
     Select    SM75 [256,  64, 0, 0, 16, 200]  SM80 [256, 128, 0, 0, 16, 200];
     Histogram SM75 [1024, 64, 1, 0,  0,   0]  SM80 [1024, 64, 1, 0,  0,   0];
-    Sort      SM75 [512,  80, 2, 0,  8,   0]  SM80 [512,  96, 2, 0,  8,   0];
-    SortPairs SM75 [512,  56, 2, 0,  8,   0]  SM80 [512,  96, 2, 0,  8,   0];
+    Sort      SM75 [384, 128, 2, 0,  8,   0]  SM80 [384, 160, 2, 0,  8,   0];
+    SortPairs SM75 [352,  96, 2, 0,  8,   0]  SM80 [352, 160, 2, 0,  8,   0];
     Merge     SM75 [256,  60, 0, 0,  0,   0]  SM80 [256,  60, 0, 0,  0,   0];
 }
 

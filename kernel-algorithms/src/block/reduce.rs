@@ -1,4 +1,4 @@
-use crate::parts::{LANES, Place};
+use crate::parts::{LANES, Place, Total};
 use crate::warp::reduce::reduce_some;
 use crate::warp::scan::scan_while;
 use kernel_runtime::prelude::*;
@@ -22,20 +22,18 @@ pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
     total
 }
 
-/// The fold of one value, or none, from each of `warps` whole warps. A barrier must come between
-/// two calls.
+/// Gives the first warp the fold of one value from each of the first few of `warps` whole warps.
+/// A barrier must come between two calls.
 #[inline(always)]
-pub(crate) fn reduce_warps<T: Pod>(
-    value: Option<T>,
-    warps: usize,
-    op: impl Fn(T, T) -> T + Copy,
-) -> Option<T> {
-    let (totals, present, Place { warp, lane, .. }) =
-        (shared![T; LANES], shared![u32; LANES], Place::here());
+pub(crate) fn reduce_warps<T: Pod>(own: Total<T>, warps: usize, op: impl Fn(T, T) -> T) -> Total<T> {
+    let (totals, Place { warp, lane, .. }) = (shared![T; LANES], Place::here());
     if lane == 0 {
-        totals[warp].set(value.unwrap_or(T::zeroed()));
-        present[warp].set(value.is_some().into());
+        totals[warp].set(own.value);
     }
-    block::sync();
-    reduce_some((lane < warps && present[lane].get() != 0).then(|| totals[lane].get()), op)
+    let count = warps.min(block::sync_count(lane == 0 && own.is_some) as usize);
+    if warp > 0 {
+        return Total::none();
+    }
+    let value = if lane < count { totals[lane].get() } else { T::zeroed() };
+    reduce_some(Total { value, is_some: lane < count }, op)
 }

@@ -7,9 +7,12 @@ use crate::Result;
 use crate::parts::pack::part;
 use crate::parts::{LANES, Place};
 use crate::tuning::{Merge, Tile, Tuned};
+use kernel_runtime::memory::Source;
 use kernel_runtime::prelude::*;
 use kernel_runtime::storage::StorageMut;
 use std::cmp::Ordering;
+
+const MAX_ITEMS: usize = 31;
 
 /// Sorts `data` by `compare`. Equal elements keep their order. It takes scratch memory of the same
 /// size.
@@ -71,31 +74,49 @@ fn sort_tiles<U: Tuned, T: Pod>(
         (shape::<T>(Tile::here::<U>()), Place::here());
     let (memory, full) = (dynamic_shared!(), threads * items);
     let tile = part(data, block * full, full);
-    let (mut from, mut to) = (&memory.take(full)[..tile.len()], &memory.take(full)[..tile.len()]);
-    copy(tile.len(), (thread, threads, items), |at| tile[at].get(), from);
+    let (mut from, mut to) = (memory.take(full), memory.take(full));
+    stage(tile, from, (thread, threads));
+    memory::wait_all_copies();
     block::sync();
-
-    let own = part(from, thread * items, items);
-    for next in 1..own.len() {
-        let (element, mut at) = (own[next].get(), next);
-        while at > 0 && compare(&element, &own[at - 1].get()).is_lt() {
-            own[at].set(own[at - 1].get());
-            at -= 1;
-        }
-        own[at].set(element);
-    }
+    sort_alone(part(&from[..tile.len()], thread * items, items), items, &compare);
     block::sync();
 
     for round in 0..threads.ilog2() {
         unroll!(1);
         let (width, leader) = (items << round, thread >> (round + 1) << (round + 1));
-        let pair = part(from, leader * items, 2 * width);
-        let to_own = part(to, thread * items, items);
+        let pair = part(&from[..tile.len()], leader * items, 2 * width);
+        let to_own = &to[thread * items..][..items];
         merge(pair, width.min(pair.len()), (thread - leader) * items, to_own, &compare);
         (from, to) = (to, from);
     }
-    let out = part(if moves { spare } else { data }, block * full, full);
-    copy(tile.len(), (thread, threads, items), |at| from[at].get(), out);
+    unstage(from, part(if moves { spare } else { data }, block * full, full), (thread, threads));
+}
+
+/// Sorts up to `items` elements in registers, by exchanging neighbours.
+#[inline(always)]
+fn sort_alone<T: Pod>(own: &[Slot<T>], items: usize, compare: impl Fn(&T, &T) -> Ordering) {
+    let (mut elements, len) = ([T::zeroed(); MAX_ITEMS], own.len() as u32);
+    for at in 0..items {
+        unroll!();
+        elements[at] = own.get(at).map_or(T::zeroed(), Slot::get);
+    }
+    for _ in 0..items.div_ceil(2) {
+        unroll!(1);
+        for turn in 0..items - 1 {
+            unroll!();
+            // The pairs that start at even places, and then those at odd ones.
+            let at = if turn < items / 2 { 2 * turn } else { 2 * turn + 2 - items };
+            let (a, b) = (elements[at], elements[at + 1]);
+            let swaps = (at as u32 + 1 < len) && compare(&b, &a).is_lt();
+            (elements[at], elements[at + 1]) = if swaps { (b, a) } else { (a, b) };
+        }
+    }
+    for at in 0..items {
+        unroll!();
+        if let Some(slot) = own.get(at) {
+            slot.set(elements[at]);
+        }
+    }
 }
 
 /// The two runs of `2^round` tiles that `tile` of the output is made from, and how many of their
@@ -159,34 +180,38 @@ fn merge_runs<U: Tuned, T: Pod>(
     };
     assert!(start <= end && end - start <= out.len(), "the comparison is not a total order");
     let (left, right) = (&left[start..end], &right[ends[0] - start..ends[1] - end]);
-    let (from, to) = (&memory.take(full)[..out.len()], &memory.take(full)[..out.len()]);
-    let element = |at: usize| *if at < left.len() { &left[at] } else { &right[at - left.len()] };
-    copy(out.len(), (thread, threads, items), element, from);
+    let (from, to) = (memory.take(full), memory.take(full));
+    stage(left, from, (thread, threads));
+    stage(right, &from[left.len()..], (thread, threads));
+    memory::wait_all_copies();
     block::sync();
-    merge(from, left.len(), thread * items, part(to, thread * items, items), &compare);
-    copy(out.len(), (thread, threads, items), |at| to[at].get(), out);
+    merge(&from[..out.len()], left.len(), thread * items, &to[thread * items..][..items], &compare);
+    unstage(to, out, (thread, threads));
 }
 
-/// The block copies `len` elements of a tile, with all loads ahead of the stores.
+/// The block starts to copy `from` to the start of `to`, which is in shared memory.
 #[inline(always)]
-fn copy<T: Pod>(
-    len: usize,
-    (thread, threads, items): (usize, usize, usize),
-    element: impl Fn(usize) -> T,
-    to: &[Slot<T>],
-) {
-    const MAX_ITEMS: usize = 16;
-    let mut elements = [T::zeroed(); MAX_ITEMS];
-    for row in 0..items {
-        unroll!();
-        if row * threads + thread < len {
-            elements[row] = element(row * threads + thread);
-        }
+fn stage<T: Pod>(from: &[impl Source<Value = T>], to: &[Slot<T>], (thread, threads): (usize, usize)) {
+    let (to, mut at) = (&to[..from.len()], thread);
+    while at < from.len() {
+        unroll!(4);
+        memory::copy_async(&to[at], &from[at]);
+        at += threads;
     }
-    for row in 0..items {
-        unroll!();
-        if let Some(slot) = to.get(row * threads + thread) {
-            slot.set(elements[row]);
+}
+
+/// The block fills `to` from the start of a whole tile.
+#[inline(always)]
+fn unstage<T: Pod>(tile: &[Slot<T>], to: &[Slot<T>], (thread, threads): (usize, usize)) {
+    if to.len() == tile.len() {
+        for row in 0..tile.len() / threads {
+            unroll!();
+            to[row * threads + thread].set(tile[row * threads + thread].get());
+        }
+    } else {
+        for at in (thread..to.len()).step_by(threads) {
+            unroll!(1);
+            to[at].set(tile[at].get());
         }
     }
 }
@@ -214,7 +239,8 @@ fn split_by_warp<T>(
 }
 
 /// Every thread of the block fills its own `to` with the merge of `pair[..middle]` and the rest,
-/// from element `taken` of that on. Neighbouring threads take neighbouring parts.
+/// from element `taken` of that on. Neighbouring threads take neighbouring parts. Past the end
+/// of the merge, `to` gets any of the elements.
 #[inline(always)]
 fn merge<T: Pod>(
     pair: &[Slot<T>],
@@ -225,25 +251,26 @@ fn merge<T: Pod>(
 ) {
     let (starts, thread) = (shared![u16; 1024], Place::here().thread);
     let (len, middle, taken) = (pair.len() as u32, middle as u32, taken.min(pair.len()) as u32);
-    let get = |at: u32| pair[at as usize].get();
     let (mut left, mut high) = (taken.saturating_sub(len - middle), taken.min(middle));
-    while left < high {
-        let at = left.midpoint(high);
-        if compare(&get(middle + taken - 1 - at), &get(at)).is_ge() {
-            left = at + 1
-        } else {
-            high = at
+    if let Some(last) = len.checked_sub(1) {
+        // SAFETY: `len` is at most the pair's length. A minimum costs less than a branch.
+        let get = |at: u32| unsafe { pair.get_unchecked(at.min(last) as usize) }.get();
+        let mirror = middle.wrapping_add(taken).wrapping_sub(1);
+        while left < high {
+            let at = left.wrapping_add(high) / 2;
+            let is_taken = compare(&get(mirror.wrapping_sub(at)), &get(at)).is_ge();
+            (left, high) = if is_taken { (at.wrapping_add(1), high) } else { (left, at) };
         }
-    }
-    starts[thread].set(left as u16);
-    let mut right = middle + taken - left;
-    if !to.is_empty() {
-        let (mut a, mut b) = (get(left.min(len - 1)), get(right.min(len - 1)));
-        for slot in to {
-            let from_left = right >= len || left < middle && compare(&b, &a).is_ge();
-            slot.set(if from_left { a } else { b });
-            (left, right) = (left + u32::from(from_left), right + u32::from(!from_left));
-            let next = get(if from_left { left } else { right }.min(len - 1));
+        starts[thread].set(left as u16);
+        let mut right = middle + taken - left;
+        let (mut a, mut b) = (get(left), get(right));
+        for at in 0..to.len() {
+            unroll!();
+            let from_left = (right >= len) | (left < middle) & compare(&b, &a).is_ge();
+            to[at].set(if from_left { a } else { b });
+            let next = if from_left { left } else { right }.wrapping_add(1);
+            (left, right) = if from_left { (next, right) } else { (left, next) };
+            let next = get(next);
             (a, b) = if from_left { (next, b) } else { (a, next) };
         }
     }

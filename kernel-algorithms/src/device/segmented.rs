@@ -4,7 +4,7 @@ use super::reduce::itself;
 use super::reduce::terms::{Share, Terms, fold, fold_alone};
 use crate::block::reduce::reduce_warps;
 use crate::parts::host::check_len;
-use crate::parts::{LANES, Place};
+use crate::parts::{LANES, Place, Total};
 use crate::tuning::{Segmented, Tile, Tuned};
 use crate::{Index, Result};
 use kernel_runtime::prelude::*;
@@ -52,8 +52,8 @@ fn reduce_segments<T: Pod, I: Index, S: Terms<[T], Term = T>>(
     let Place { block, thread, warp, lane } = Place::here();
     let segments = block * per_block..output.len().min((block + 1) * per_block);
     let range_of = |segment: usize| offsets[segment].to_usize()..offsets[segment + 1].to_usize();
-    let finish = |segment: usize, total: Option<T>| {
-        output[segment].set(total.map_or(init, |total| op(init, total)));
+    let finish = |segment: usize, total: Total<T>| {
+        output[segment].set(total.get().map_or(init, |total| op(init, total)));
     };
     let fold_shared = |segment, share| {
         fold::<[T], S, true>((terms, input), range_of(segment), share, S::loads(TILE), op, |_| {

@@ -27,6 +27,32 @@ pub(crate) fn append<T>(left: Option<T>, right: T, op: impl Fn(T, T) -> T) -> T 
     }
 }
 
+/// A fold that may have no terms yet. Unlike in an `Option`, the value keeps its own registers.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Total<T> {
+    pub value: T,
+    pub is_some: bool,
+}
+
+impl<T: Pod> Total<T> {
+    #[inline(always)]
+    pub fn none() -> Self {
+        Self { value: T::zeroed(), is_some: false }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, later: T, op: impl Fn(T, T) -> T) {
+        self.value = if self.is_some { op(self.value, later) } else { later };
+        self.is_some = true;
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> Option<T> {
+        self.is_some.then_some(self.value)
+    }
+}
+
 /// Where a thread is, in a launch of one dimension.
 #[derive(Clone, Copy)]
 pub(crate) struct Place {

@@ -1,4 +1,4 @@
-use crate::parts::{LANES, join};
+use crate::parts::{LANES, Total};
 use kernel_runtime::prelude::*;
 
 /// The fold of all lanes' values. Every lane gets the same result.
@@ -23,21 +23,16 @@ pub(crate) fn reduce_whole<T: Pod>(mut value: T, op: impl Fn(T, T) -> T) -> T {
     value
 }
 
-/// [`reduce`], where lanes may have no value.
+/// [`reduce`] of the lanes that have a value, which come first.
 #[inline(always)]
-pub(crate) fn reduce_some<T: Pod>(
-    mut value: Option<T>,
-    op: impl Fn(T, T) -> T + Copy,
-) -> Option<T> {
-    let (lane, present) = (warp::lane(), warp::ballot(value.is_some()));
+pub(crate) fn reduce_some<T: Pod>(total: Total<T>, op: impl Fn(T, T) -> T) -> Total<T> {
+    let (lane, count, mut value) = (warp::lane(), warp::ballot(total.is_some).count_ones(), total.value);
     for step in 0..LANES.ilog2() {
         unroll!();
-        let width = 1 << step;
-        let others = present >> ((lane ^ width) & !(width - 1)) & ((1 << width) - 1);
-        let other = warp::shuffle_xor(value.unwrap_or(T::zeroed()), width);
-        let other = (others != 0).then_some(other);
-        let (left, right) = if lane & width == 0 { (value, other) } else { (other, value) };
-        value = join(left, right, op);
+        let later = warp::shuffle_down(value, 1 << step);
+        if lane.is_multiple_of(2 << step) && lane | 1 << step < count {
+            value = op(value, later);
+        }
     }
-    value
+    Total { value: warp::shuffle(value, 0), is_some: count > 0 }
 }

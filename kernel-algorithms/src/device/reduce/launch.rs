@@ -5,7 +5,7 @@ use crate::Result;
 use crate::block::reduce::reduce_warps;
 use crate::parts::board::{Board, Epoch, Post, Spacing, with_board};
 use crate::parts::host::check_len;
-use crate::parts::{LANES, Place, join};
+use crate::parts::{LANES, Place, Total};
 use crate::tuning::{Tile, Tuned};
 use crate::warp::reduce::reduce_some;
 use kernel_runtime::prelude::*;
@@ -68,7 +68,7 @@ fn spacing<A>(tile: Tile) -> Spacing {
     Spacing::new(size_of::<A>(), tile.reach)
 }
 
-#[kernel(max_threads = U::SM80.threads)]
+#[kernel(max_threads = U::SM80.threads, min_blocks = U::SM80.blocks)]
 fn reduce<U: Tuned, L: Law<S::Term>, P: Param + ?Sized, S: Terms<P>, R: Pod>(
     input: &P,
     len: usize,
@@ -99,7 +99,7 @@ fn reduce<U: Tuned, L: Law<S::Term>, P: Param + ?Sized, S: Terms<P>, R: Pod>(
             fold::<P, S, false>((terms, input), 0..len, share, S::loads(tile), op, stop)
         }
     } else {
-        let (each, mut total) = (workers.div_ceil(tile.threads), None);
+        let (each, mut total) = (workers.div_ceil(tile.threads), Total::none());
         for turn in 0..each {
             unroll!(1);
             let worker =
@@ -110,16 +110,18 @@ fn reduce<U: Tuned, L: Law<S::Term>, P: Param + ?Sized, S: Terms<P>, R: Pod>(
                     post = board.read(worker);
                     post.is_ready
                 });
-                total = join(total, post.is_final.then_some(post.value), op);
+                if post.is_final {
+ total.push(post.value, op);
+}
             }
         }
         reduce_some(total, op)
     };
     let total = reduce_warps(total, warps, op);
     if thread == 0 && block + 1 == grid::dim().x as usize {
-        result[0].set(finish(total));
+        result[0].set(finish(total.get()));
     } else if thread == 0 {
         // A post that is not final says that the block had no terms.
-        board.post(block, total.unwrap_or(bytemuck::Zeroable::zeroed()), total.is_some());
+        board.post(block, total.value, total.is_some);
     }
 }

@@ -1,13 +1,16 @@
 //! Where a reduction's terms come from, and how warps fold a range of them.
 
 use crate::parts::pack::{MAX_LOADS, Pack, Vector, vectors};
-use crate::parts::{LANES, append, join};
+use crate::parts::{LANES, Total};
 use crate::tuning::Tile;
 use crate::warp::reduce::{reduce_some, reduce_whole};
 use kernel_runtime::Element;
 use kernel_runtime::prelude::*;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+
+/// The most copies of a closure in one loop.
+const MAX_TERMS: usize = 64;
 
 /// Makes terms from a kernel's parameter `P`.
 pub(crate) trait Terms<P: ?Sized>: Copy + Send + 'static {
@@ -77,7 +80,7 @@ impl<T: Element, A: Pod, F: Fn(usize, T) -> A + Copy + Send + 'static> Terms<[T]
 
 #[inline(always)]
 pub(crate) fn loads_of<T: Element>(tile: Tile) -> usize {
-    (tile.bytes / Pack::<T>::BYTES.max(size_of::<Vector>())).max(1)
+    (tile.bytes / Pack::<T>::BYTES.max(size_of::<Vector>())).clamp(1, MAX_TERMS / Pack::<T>::LEN)
 }
 
 /// Loads this lane's pack in each of `loads` rows from `first` on. Then it gives `each` every pack,
@@ -154,7 +157,8 @@ pub(crate) struct Share {
     pub lane: usize,
 }
 
-/// The fold of this warp's share of the terms in `range`, in every lane.
+/// The fold of this warp's share of the terms in `range`, in every lane. Warps that have none
+/// come last.
 ///
 /// If `ORDERED`, the warps take neighbouring parts in turn. Otherwise the operator commutes, which
 /// saves a shuffle tree for each load, and a lane may end early when `stop` says so.
@@ -166,35 +170,37 @@ pub(crate) fn fold<P: ?Sized, S: Terms<P>, const ORDERED: bool>(
     loads: usize,
     op: impl Fn(S::Term, S::Term) -> S::Term + Copy,
     stop: impl Fn(S::Term) -> bool,
-) -> Option<S::Term> {
+) -> Total<S::Term> {
     let (per_lane, per_strip) = (loads * S::PACK, loads * S::PACK * LANES);
-    let strips = range.len() / per_strip;
+    let (whole, strips) = (range.len() / per_strip, range.len().div_ceil(per_strip));
     let (mut strip, end, step) = if ORDERED {
         let each = strips.div_ceil(warps);
         (warp * each, strips.min((warp + 1) * each), 1)
     } else {
         (warp, strips, warps)
     };
-    let mut total = None;
-    while strip < end {
+    let mut total = Total::none();
+    while strip < end.min(whole) {
         unroll!(1);
-        let mut part = None;
+        let mut part = Total::none();
         terms.strip(data, (range.start + strip * per_strip, lane), loads, op, |pack| {
-            part = Some(append(part, if ORDERED { reduce_whole(pack, op) } else { pack }, op));
+            part.push(if ORDERED { reduce_whole(pack, op) } else { pack }, op);
         });
-        total = join(total, part, op);
-        strip = if total.is_some_and(&stop) { end } else { strip + step };
+        total.push(part.value, op);
+        strip = if stop(total.value) { end } else { strip + step };
     }
-    let mut tail = None;
-    if warp == warps - 1 {
-        let first = range.start + strips * per_strip + lane * per_lane;
+    let mut tail = Total::none();
+    if strip < end {
+        let first = range.start + whole * per_strip + lane * per_lane;
         tail = fold_alone((terms, data), first..range.end.min(first + per_lane), op);
+        if ORDERED {
+            tail = reduce_some(tail, op);
+        }
     }
-    if ORDERED {
-        join(total, reduce_some(tail, op), op)
-    } else {
-        reduce_some(join(total, tail, op), op)
+    if tail.is_some {
+        total.push(tail.value, op);
     }
+    if ORDERED { total } else { reduce_some(total, op) }
 }
 
 /// The fold of a short range by one thread.
@@ -203,11 +209,11 @@ pub(crate) fn fold_alone<P: ?Sized, S: Terms<P>>(
     (terms, data): (S, &P),
     range: Range<usize>,
     op: impl Fn(S::Term, S::Term) -> S::Term + Copy,
-) -> Option<S::Term> {
-    let mut total = None;
+) -> Total<S::Term> {
+    let mut total = Total::none();
     for index in range {
         unroll!(1);
-        total = Some(append(total, terms.term(data, index), op));
+        total.push(terms.term(data, index), op);
     }
     total
 }

@@ -21,6 +21,8 @@ use kernel_runtime::prelude::*;
 
 const MAX_ROWS: usize = 40;
 const LAG: usize = 3;
+/// How many values a thread gathers at once in a last tile.
+const BATCH: usize = 5;
 
 /// How far apart the prefetches of values are.
 const PREFETCH_BYTES: usize = 64;
@@ -67,7 +69,7 @@ pub(super) struct Step<B> {
 /// With `PAIRS` and no values, each key's value is its index.
 ///
 /// `starts` tells where this launch's keys of each digit go, and it fills in `ends` for the next.
-#[kernel(max_threads = U::SM80.threads, max_registers = (65536 / (U::SM80.threads * U::SM80.blocks)) / 8 * 8)]
+#[kernel(max_threads = U::SM80.threads, min_blocks = U::SM80.blocks)]
 pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     keys: &[K],
     values: &[V],
@@ -127,6 +129,14 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     let (count, start, is_skewed) = place_digits(counters, chain, place, shape.len as u32);
     let out_start = if thread < DIGITS { starts[thread] } else { 0 };
 
+    let prefetch = || {
+        let each = (PREFETCH_BYTES / size_of::<V>()).max(1);
+        for turn in 0..shape.staged.div_ceil(shape.threads * each) {
+            unroll!();
+            sorted.values.get((turn * shape.threads + thread) * each).map(memory::prefetch);
+        }
+    };
+    if tile.waves == 2 { prefetch(); }
     // From a shuffle, so that the compiler does not keep every counter's address from above.
     let shift = warp::shuffle(8 * step.pass, 0);
     let put = |row: usize, at: u32| {
@@ -157,14 +167,7 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
         }
     }
 
-    if tile.waves == 0 {
-        let each = (PREFETCH_BYTES / size_of::<V>()).max(1);
-        for turn in 0..shape.staged.div_ceil(shape.threads * each) {
-            unroll!();
-            sorted.values.get((turn * shape.threads + thread) * each).map(memory::prefetch);
-        }
-    }
-
+    if tile.waves == 1 { prefetch(); }
     if thread < DIGITS {
         let out_start = out_start + chain.look_back(count, tile.reach, tile.pause) as usize;
         let offset = out_start.wrapping_sub(start as usize);
@@ -192,18 +195,29 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
             return write_values(&sorted, &targets, shape, place);
         }
     } else {
-        for at in (thread as u32..keys.len() as u32).step_by(shape.threads) {
-            unroll!(2);
-            let (entry, at) = (sorted.entry(at as usize), at as usize);
-            is_misplaced |= sorted.is_misplaced(entry, at);
-            sorted.write(entry, at);
+        for first in (thread..keys.len()).step_by(BATCH * shape.threads) {
+            unroll!(1);
+            let (at, mut values) = (|row| first + row * shape.threads, [V::zeroed(); BATCH]);
+            for row in 0..if PAIRS { BATCH } else { 0 } {
+                unroll!();
+                values[row] = sorted.value(sources[at(row).min(keys.len() - 1)].get().into());
+            }
+            for row in 0..BATCH {
+                unroll!();
+                if at(row) < keys.len() {
+                    let entry = sorted.entry(at(row));
+                    is_misplaced |= sorted.is_misplaced(entry, at(row));
+                    sorted.write(entry.0, values[row], at(row));
+                }
+            }
         }
         is_misplaced = block::sync_or(is_misplaced);
     }
     if is_misplaced {
         for at in (thread..keys.len()).step_by(shape.threads) {
             unroll!(1);
-            sorted.write(sorted.entry(at), sorted.right_place(at, keys.len()));
+            let (bits, source) = sorted.entry(at);
+            sorted.write(bits, sorted.value(source.into()), sorted.right_place(at, keys.len()));
         }
     }
 }
@@ -351,12 +365,12 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
     }
 
     #[inline(always)]
-    fn write(&self, (bits, source): (K::Bits, u16), at: usize) {
+    fn write(&self, bits: K::Bits, value: V, at: usize) {
         let offset = self.offset(0, bits) as usize | (self.offset(1, bits) as usize) << u32::BITS;
         let to = offset.wrapping_add(at).min(self.keys_out.len().wrapping_sub(1));
         self.write_key(bits, to);
         if !self.sources.is_empty() {
-            self.write_value(self.value(source.into()), to);
+            self.write_value(value, to);
         }
     }
 
@@ -378,10 +392,11 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
     /// Straight from global memory, or the key's index if there are no values.
     #[inline(always)]
     fn value(&self, source: usize) -> V {
-        if size_of::<V>() <= size_of::<usize>() && self.values.is_empty() {
+        let mut value = V::zeroed();
+        if size_of::<V>() <= size_of::<usize>() {
             let index = self.step.first.wrapping_add(source);
-            return bytemuck::pod_read_unaligned(&index.to_le_bytes()[..size_of::<V>()]);
+            value = bytemuck::pod_read_unaligned(&index.to_le_bytes()[..size_of::<V>()]);
         }
-        self.values[source]
+        self.values.get(source).copied().unwrap_or(value)
     }
 }
