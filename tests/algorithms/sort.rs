@@ -41,7 +41,7 @@ fn in_portions(device: &kernel_runtime::Device) -> Outcome {
 }
 
 fn in_full_tiles(device: &kernel_runtime::Device) -> Outcome {
-    for mut case in cases(device, 13_000).filter(|case| case.len > 5000) {
+    for mut case in cases(device, 14_500).filter(|case| case.len > 5000) {
         let (data, mut order) = (case.random::<u8>(), (0..case.len as u32).collect::<Vec<_>>());
         let (mut keys, mut values) = (case.place(&data)?, case.place(&order)?);
         let mut indices = case.room(case.len)?;
@@ -80,7 +80,7 @@ on_both! {
     }
 
     fn an_odd_number_of_passes_ends_in_place(device) {
-        for mut case in cases(device, 17_000) {
+        for mut case in cases(device, 16_000) {
             let mut data = case.random::<u8>();
             let mut keys = case.place(&data)?;
             sort(device, &mut keys.get_mut(), Ascending)?;

@@ -25,7 +25,11 @@ pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
 /// Gives the first warp the fold of one value from each of the first few of `warps` whole warps.
 /// A barrier must come between two calls.
 #[inline(always)]
-pub(crate) fn reduce_warps<T: Pod>(own: Total<T>, warps: usize, op: impl Fn(T, T) -> T) -> Total<T> {
+pub(crate) fn reduce_warps<T: Pod>(
+    own: Total<T>,
+    warps: usize,
+    op: impl Fn(T, T) -> T,
+) -> Total<T> {
     let (totals, Place { warp, lane, .. }) = (shared![T; LANES], Place::here());
     if lane == 0 {
         totals[warp].set(own.value);

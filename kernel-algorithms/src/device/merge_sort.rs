@@ -191,7 +191,11 @@ fn merge_runs<U: Tuned, T: Pod>(
 
 /// The block starts to copy `from` to the start of `to`, which is in shared memory.
 #[inline(always)]
-fn stage<T: Pod>(from: &[impl Source<Value = T>], to: &[Slot<T>], (thread, threads): (usize, usize)) {
+fn stage<T: Pod>(
+    from: &[impl Source<Value = T>],
+    to: &[Slot<T>],
+    (thread, threads): (usize, usize),
+) {
     let (to, mut at) = (&to[..from.len()], thread);
     while at < from.len() {
         unroll!(4);

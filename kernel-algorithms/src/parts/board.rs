@@ -115,11 +115,13 @@ impl Board<'_> {
     #[inline(always)]
     pub fn post<T: Pod>(self, block: usize, value: T, is_final: bool) {
         let (words, mut limbs) = (self.words_of(block), [0_u64; MAX_LIMBS]);
-        bytemuck::bytes_of_mut(&mut limbs)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+        bytemuck::bytes_of_mut(&mut limbs)[..size_of::<T>()]
+            .copy_from_slice(bytemuck::bytes_of(&value));
         for index in 0..words.len() {
             unroll!();
             let piece = self.spacing.piece(index);
-            let pair = u128::from(limbs[piece.start / 8 + 1]) << u64::BITS | u128::from(limbs[piece.start / 8]);
+            let pair = u128::from(limbs[piece.start / 8 + 1]) << u64::BITS
+                | u128::from(limbs[piece.start / 8]);
             let payload = (pair >> (piece.start % 8 * 8)) as u64 % (1 << (8 * piece.len()));
             words[index].atomic_store(payload | self.epoch.tag(is_final) << TAG_SHIFT);
         }

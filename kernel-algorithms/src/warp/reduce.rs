@@ -26,7 +26,8 @@ pub(crate) fn reduce_whole<T: Pod>(mut value: T, op: impl Fn(T, T) -> T) -> T {
 /// [`reduce`] of the lanes that have a value, which come first.
 #[inline(always)]
 pub(crate) fn reduce_some<T: Pod>(total: Total<T>, op: impl Fn(T, T) -> T) -> Total<T> {
-    let (lane, count, mut value) = (warp::lane(), warp::ballot(total.is_some).count_ones(), total.value);
+    let (lane, count, mut value) =
+        (warp::lane(), warp::ballot(total.is_some).count_ones(), total.value);
     for step in 0..LANES.ilog2() {
         unroll!();
         let later = warp::shuffle_down(value, 1 << step);

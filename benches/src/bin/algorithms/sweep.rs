@@ -46,7 +46,9 @@ macro_rules! trials {
 
 /// Prints each shape's time against CUB's, at each size.
 pub fn run(bench: &mut Bench, work: &Work, sizes: &[u32]) -> kernel_benches::Outcome {
-    for (tuning, ours) in tunings(work.twin).into_iter().filter(|_| !matches!(work.data, Data::Masked(_))) {
+    for (tuning, ours) in
+        tunings(work.twin).into_iter().filter(|_| !matches!(work.data, Data::Masked(_)))
+    {
         print!("{:<14}{tuning:<22}", work.twin);
         for size in sizes {
             let (ours, cub) = bench.compare(work, ours, 1 << size, 3)?;

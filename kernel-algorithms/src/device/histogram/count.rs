@@ -24,7 +24,8 @@ pub(super) trait Binning<T>: Copy + Send + 'static {
     #[inline(always)]
     fn check(_edges: &[T]) {}
 
-    fn bin(self, element: T, edges: &[T]) -> Option<usize>;
+    /// The result is below `bins`.
+    fn bin(self, element: T, edges: &[T], bins: usize) -> Option<usize>;
 }
 
 pub(super) fn queue<U: Tuned, T: Pod, I: Index>(
@@ -59,11 +60,7 @@ fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>>(
     let (tile, Place { block, thread, lane, .. }) = (Tile::here::<U>(), Place::here());
     let (counters, bins, loads) =
         (shared![u32; COUNTERS], counts.len(), tile.bytes / size_of::<Vector>());
-    let bin_of = |element| {
-        let bin = binning.bin(element, edges)?;
-        assert!(bin < bins, "an element is in bin {bin}, but there are {bins} bins");
-        Some(bin)
-    };
+    let bin_of = |element| binning.bin(element, edges, bins);
     B::check(edges);
 
     // The first block clears the output, which saves a launch. The others add to it much later.
@@ -87,17 +84,20 @@ fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>>(
         0
     };
     let copies = 1 << (COUNTERS / rows.max(1)).min(LANES).ilog2();
-    visit_all(input, loads, |element| {
-        let row =
-            if is_bytes { Some(bytemuck::bytes_of(&element)[0].into()) } else { bin_of(element) };
-        match row {
-            Some(row) if is_bytes || is_few => {
-                counters[(row * copies + (lane & (copies - 1))) % COUNTERS].atomic_add(1);
-            }
-            Some(bin) => _ = counts[bin].atomic_add(I::from_usize(1)),
-            None => {}
-        }
-    });
+    let own = lane & (copies - 1);
+    let count = |row: usize| {
+        let at = (row as u32).wrapping_mul(copies as u32).wrapping_add(own as u32);
+        counters[at as usize % COUNTERS].atomic_add(1);
+    };
+    if is_bytes {
+        visit_all(input, loads, |element| count(bytemuck::bytes_of(&element)[0].into()));
+    } else if is_few {
+        visit_all(input, loads, |element| _ = bin_of(element).map(count));
+    } else {
+        visit_all(input, 1, |element| {
+            bin_of(element).map(|bin| counts[bin].atomic_add(I::from_usize(1)));
+        });
+    }
     if thread == 0 {
         thread::spin_until(|| cleared.atomic(Acquire, Scope::Device).load() == epoch.flag());
     }

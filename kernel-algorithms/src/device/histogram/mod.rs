@@ -73,7 +73,7 @@ struct Even<T: Sample>(T::Even);
 
 impl<T: Sample> Binning<T> for Even<T> {
     #[inline(always)]
-    fn bin(self, element: T, _: &[T]) -> Option<usize> {
+    fn bin(self, element: T, _: &[T], _: usize) -> Option<usize> {
         element.bin(self.0)
     }
 }
@@ -93,7 +93,7 @@ impl<T: PartialOrd> Binning<T> for Edges {
     }
 
     #[inline(always)]
-    fn bin(self, element: T, edges: &[T]) -> Option<usize> {
+    fn bin(self, element: T, edges: &[T], _: usize) -> Option<usize> {
         let (last, lower) = edges.split_last()?;
         let above = lower.partition_point(|edge| *edge <= element);
         above.checked_sub(1).filter(|_| element <= *last)
@@ -105,7 +105,9 @@ struct By<F>(F);
 
 impl<T, F: Fn(T) -> Option<usize> + Copy + Send + 'static> Binning<T> for By<F> {
     #[inline(always)]
-    fn bin(self, element: T, _: &[T]) -> Option<usize> {
-        self.0(element)
+    fn bin(self, element: T, _: &[T], bins: usize) -> Option<usize> {
+        let bin = self.0(element)?;
+        assert!(bin < bins, "an element is in bin {bin}, but there are {bins} bins");
+        Some(bin)
     }
 }

@@ -111,8 +111,8 @@ fn reduce<U: Tuned, L: Law<S::Term>, P: Param + ?Sized, S: Terms<P>, R: Pod>(
                     post.is_ready
                 });
                 if post.is_final {
- total.push(post.value, op);
-}
+                    total.push(post.value, op);
+                }
             }
         }
         reduce_some(total, op)

@@ -136,7 +136,9 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
             sorted.values.get((turn * shape.threads + thread) * each).map(memory::prefetch);
         }
     };
-    if tile.waves == 2 { prefetch(); }
+    if tile.waves == 2 {
+        prefetch();
+    }
     // From a shuffle, so that the compiler does not keep every counter's address from above.
     let shift = warp::shuffle(8 * step.pass, 0);
     let put = |row: usize, at: u32| {
@@ -167,7 +169,9 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
         }
     }
 
-    if tile.waves == 1 { prefetch(); }
+    if tile.waves == 1 {
+        prefetch();
+    }
     if thread < DIGITS {
         let out_start = out_start + chain.look_back(count, tile.reach, tile.pause) as usize;
         let offset = out_start.wrapping_sub(start as usize);
