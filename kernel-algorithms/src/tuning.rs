@@ -41,7 +41,8 @@ pub trait Tuned: 'static {
 
 macro_rules! table {
     ($($name:ident $($arch:ident [$threads:expr, $bytes:expr, $blocks:expr, $waves:expr, $reach:expr, $pause:expr])*;)*) => {$(
-        pub(crate) struct $name;
+        #[doc = concat!("The row `", stringify!($name), "` of the table.")]
+        pub struct $name;
 
         impl Tuned for $name {$(
             const $arch: Tile = Tile {
@@ -61,7 +62,8 @@ table! {
     Select    SM75 [256,  64, 0, 0, 16, 200]  SM80 [256, 128, 0, 0, 16, 200];
     Histogram SM75 [1024, 64, 1, 0,  0,   0]  SM80 [1024, 64, 1, 0,  0,   0];
     Sort      SM75 [384, 128, 2, 0,  8,   0]  SM80 [384, 160, 2, 0,  8,   0];
-    SortPairs SM75 [352,  96, 2, 0,  8,   0]  SM80 [352, 160, 2, 0,  8,   0];
+    SortPairs SM75 [512,  56, 2, 0,  8,   0]  SM80 [512, 104, 2, 0,  8,   0];
+    SortShort SM75 [256,  48, 3, 0, 16,   0]  SM80 [256,  48, 3, 0, 16,   0];
     Merge     SM75 [256,  60, 0, 0,  0,   0]  SM80 [256,  60, 0, 0,  0,   0];
 }
 

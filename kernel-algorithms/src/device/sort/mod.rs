@@ -6,7 +6,7 @@ mod starts;
 
 use crate::index::check_fits;
 use crate::parts::host::check_len;
-use crate::tuning::{Sort, SortPairs, Tile, Tuned};
+use crate::tuning::{Sort, SortPairs, SortShort, Tile, Tuned};
 use crate::{Bits, Index, Key, Order, Result};
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Grid, Pod, Slice, SliceMut, Stream};
@@ -26,7 +26,7 @@ pub fn sort<K: Key>(
     order: Order,
 ) -> Result<()> {
     let mut none = stream.uninit::<u8>(0)?;
-    run::<Sort, K, u8, false>(stream, None, (keys.slice_mut(..), none.slice_mut(..)), order)
+    run_any::<Sort, K, u8, false>(stream, None, (keys.slice_mut(..), none.slice_mut(..)), order)
 }
 
 /// Like [`sort`], but leaves `input` as it is and fills `output`, which has the same length.
@@ -36,7 +36,11 @@ pub fn sort_into<K: Key>(
     output: &mut Buffer<K, impl StorageMut>,
     order: Order,
 ) -> Result<()> {
-    sort_tuned::<Sort, K>(stream, input, output, order)
+    if is_short(stream, input.len()) {
+        sort_tuned::<SortShort, K>(stream, input, output, order)
+    } else {
+        sort_tuned::<Sort, K>(stream, input, output, order)
+    }
 }
 
 /// [`sort_into`] with other shapes.
@@ -60,7 +64,7 @@ pub fn sort_pairs<K: Key, V: Pod>(
     order: Order,
 ) -> Result<()> {
     check_len("values", values.len(), keys.len())?;
-    run::<SortPairs, K, V, true>(stream, None, (keys.slice_mut(..), values.slice_mut(..)), order)
+    run_any::<SortPairs, K, V, true>(stream, None, (keys.slice_mut(..), values.slice_mut(..)), order)
 }
 
 /// Like [`sort_pairs`], but leaves its inputs as they are. All four have the same length.
@@ -72,7 +76,11 @@ pub fn sort_pairs_into<K: Key, V: Pod>(
     sorted_values: &mut Buffer<V, impl StorageMut>,
     order: Order,
 ) -> Result<()> {
-    sort_pairs_tuned::<SortPairs, K, V>(stream, keys, values, sorted_keys, sorted_values, order)
+    if is_short(stream, keys.len()) {
+        sort_pairs_tuned::<SortShort, K, V>(stream, keys, values, sorted_keys, sorted_values, order)
+    } else {
+        sort_pairs_tuned::<SortPairs, K, V>(stream, keys, values, sorted_keys, sorted_values, order)
+    }
 }
 
 /// [`sort_pairs_into`] with other shapes.
@@ -102,11 +110,30 @@ pub fn argsort<K: Key, I: Index>(
     check_fits::<I>("an index", keys.len().saturating_sub(1))?;
     let (none, mut sorted) = (stream.uninit(0)?, stream.uninit(keys.len())?);
     let to = (sorted.slice_mut(..), indices.slice_mut(..));
-    run::<SortPairs, K, I, true>(stream, Some((keys.slice(..), none.slice(..))), to, order)
+    run_any::<SortPairs, K, I, true>(stream, Some((keys.slice(..), none.slice(..))), to, order)
 }
 
 type Inputs<'a, K, V> = (Slice<'a, K>, Slice<'a, V>);
 type Outputs<'a, K, V> = (SliceMut<'a, K>, SliceMut<'a, V>);
+
+/// Whether long tiles would leave most of the device idle.
+fn is_short(stream: &Stream, len: usize) -> bool {
+    len <= 6144 * stream.info().multiprocessors as usize
+}
+
+/// [`run`] with the shape `U`, unless the input is short.
+fn run_any<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
+    stream: &Stream,
+    input: Option<Inputs<'_, K, V>>,
+    output: Outputs<'_, K, V>,
+    order: Order,
+) -> Result<()> {
+    if is_short(stream, output.0.len()) {
+        run::<SortShort, K, V, PAIRS>(stream, input, output, order)
+    } else {
+        run::<U, K, V, PAIRS>(stream, input, output, order)
+    }
+}
 
 /// Without an input, it sorts the output in place. Passes alternate between that and a spare.
 fn run<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(

@@ -24,9 +24,6 @@ const LAG: usize = 3;
 /// How many values a thread gathers at once in a last tile.
 const BATCH: usize = 5;
 
-/// How far apart the prefetches of values are.
-const PREFETCH_BYTES: usize = 64;
-
 /// Larger values are gathered straight from global memory.
 const MAX_STAGED_BYTES: usize = 16;
 
@@ -129,16 +126,6 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     let (count, start, is_skewed) = place_digits(counters, chain, place, shape.len as u32);
     let out_start = if thread < DIGITS { starts[thread] } else { 0 };
 
-    let prefetch = || {
-        let each = (PREFETCH_BYTES / size_of::<V>()).max(1);
-        for turn in 0..shape.staged.div_ceil(shape.threads * each) {
-            unroll!();
-            sorted.values.get((turn * shape.threads + thread) * each).map(memory::prefetch);
-        }
-    };
-    if tile.waves == 2 {
-        prefetch();
-    }
     // From a shuffle, so that the compiler does not keep every counter's address from above.
     let shift = warp::shuffle(8 * step.pass, 0);
     let put = |row: usize, at: u32| {
@@ -169,9 +156,6 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
         }
     }
 
-    if tile.waves == 1 {
-        prefetch();
-    }
     if thread < DIGITS {
         let out_start = out_start + chain.look_back(count, tile.reach, tile.pause) as usize;
         let offset = out_start.wrapping_sub(start as usize);

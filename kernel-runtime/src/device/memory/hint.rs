@@ -143,15 +143,6 @@ pub fn load<P: Source>(place: &P, hint: Load) -> P::Value {
     value
 }
 
-/// Starts to bring the memory around `place` into the L2 cache. It is not a read, so it can't race.
-#[inline(always)]
-pub fn prefetch<P: Source>(place: &P) {
-    if on_device() && is_global(place) {
-        // SAFETY: it changes nothing that a program can see.
-        unsafe { gpu!((); "asm prefetch.L2 [$0];", address(place)) }
-    }
-}
-
 /// Writes `place` with a hint, which matters only in global memory.
 #[inline(always)]
 #[track_caller]

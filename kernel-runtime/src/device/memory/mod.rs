@@ -5,7 +5,7 @@ mod hint;
 mod run;
 
 pub use copy::{commit_copies, copy_async, wait_all_copies, wait_copies};
-pub use hint::{Load, Store, load, prefetch, store};
+pub use hint::{Load, Store, load, store};
 pub use run::{Run, runs, split_runs};
 
 use super::plain::Alignment;
