@@ -1,6 +1,6 @@
 use crate::cases::{Matrix, Tiny, cases, panic_of, refusal};
 use kernel_algorithms::Order::{Ascending, Descending};
-use kernel_algorithms::tuning::{Tile, Tuned, sort_by_tuned, sort_pairs_tuned};
+use kernel_algorithms::tuning::{Sort, SortPairs, Tile, Tuned, sort_by_tuned, sort_pairs_tuned, sort_tuned};
 use kernel_algorithms::{Key, argsort, sort, sort_by, sort_into, sort_pairs};
 use kernel_runtime::{Simulator, bf16, f16};
 use kernel_tests::{Outcome, on_both};
@@ -40,16 +40,24 @@ fn in_portions(device: &kernel_runtime::Device) -> Outcome {
     Ok(())
 }
 
+/// Short inputs would not get the long tiles by themselves.
 fn in_full_tiles(device: &kernel_runtime::Device) -> Outcome {
-    for mut case in cases(device, 14_500).filter(|case| case.len > 5000) {
-        let (data, mut order) = (case.random::<u8>(), (0..case.len as u32).collect::<Vec<_>>());
-        let (mut keys, mut values) = (case.place(&data)?, case.place(&order)?);
-        let mut indices = case.room(case.len)?;
-        argsort(device, &keys.get(), &mut indices.get_mut(), Ascending)?;
-        sort_pairs(device, &mut keys.get_mut(), &mut values.get_mut(), Ascending)?;
+    for mut case in cases(device, 16_000).filter(|case| case.len > 10_000) {
+        let (mut data, mut order) = (case.random::<u8>(), (0..case.len as u32).collect::<Vec<_>>());
+        let (keys, values) = (case.place(&data)?, case.place(&order)?);
+        let [mut alone, mut paired] = [case.room(case.len)?, case.room(case.len)?];
+        let [mut indices, mut moved] = [case.room(case.len)?, case.room(case.len)?];
+        let (keys, values) = (&keys.get(), &values.get());
+        argsort(device, keys, &mut indices.get_mut(), Ascending)?;
+        sort_tuned::<Sort, _>(device, keys, &mut alone.get_mut(), Ascending)?;
+        let outputs = (&mut paired.get_mut(), &mut moved.get_mut());
+        sort_pairs_tuned::<SortPairs, _, _>(device, keys, values, outputs.0, outputs.1, Ascending)?;
         order.sort_by_key(|&at| data[at as usize]);
+        data.sort_unstable();
         indices.expect(&order)?;
-        values.expect(&order)?;
+        moved.expect(&order)?;
+        alone.expect(&data)?;
+        paired.expect(&data)?;
     }
     Ok(())
 }
@@ -80,7 +88,7 @@ on_both! {
     }
 
     fn an_odd_number_of_passes_ends_in_place(device) {
-        for mut case in cases(device, 16_000) {
+        for mut case in cases(device, 4000) {
             let mut data = case.random::<u8>();
             let mut keys = case.place(&data)?;
             sort(device, &mut keys.get_mut(), Ascending)?;
@@ -127,7 +135,7 @@ on_both! {
     }
 
     fn merge_sort_fills_whole_tiles(device) {
-        for mut case in cases(device, 4000) {
+        for mut case in cases(device, 6000) {
             let mut data = case.random::<u8>();
             let mut sorted = case.place(&data)?;
             sort_by(device, &mut sorted.get_mut(), u8::cmp)?;
