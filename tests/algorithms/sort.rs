@@ -1,6 +1,8 @@
 use crate::cases::{Matrix, Tiny, cases, panic_of, refusal};
 use kernel_algorithms::Order::{Ascending, Descending};
-use kernel_algorithms::tuning::{Sort, SortPairs, Tile, Tuned, sort_by_tuned, sort_pairs_tuned, sort_tuned};
+use kernel_algorithms::tuning::{
+    Sort, SortPairs, Tile, Tuned, sort_by_tuned, sort_pairs_tuned, sort_tuned,
+};
 use kernel_algorithms::{Key, argsort, sort, sort_by, sort_into, sort_pairs};
 use kernel_runtime::{Simulator, bf16, f16};
 use kernel_tests::{Outcome, on_both};

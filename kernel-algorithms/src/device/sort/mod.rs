@@ -64,7 +64,12 @@ pub fn sort_pairs<K: Key, V: Pod>(
     order: Order,
 ) -> Result<()> {
     check_len("values", values.len(), keys.len())?;
-    run_any::<SortPairs, K, V, true>(stream, None, (keys.slice_mut(..), values.slice_mut(..)), order)
+    run_any::<SortPairs, K, V, true>(
+        stream,
+        None,
+        (keys.slice_mut(..), values.slice_mut(..)),
+        order,
+    )
 }
 
 /// Like [`sort_pairs`], but leaves its inputs as they are. All four have the same length.
