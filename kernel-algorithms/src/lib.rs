@@ -39,6 +39,7 @@
 
 pub mod block;
 mod device;
+pub mod gemm;
 mod index;
 mod key;
 mod parts;

@@ -149,7 +149,8 @@ fn write_dump(dir: &Path, kernels: &[(Key, Compiled)]) -> Result<(), String> {
         let name = name.expect("the numbers don't end");
         for (variant, ir) in instance.variants.iter().zip(ir) {
             for (extension, text) in [("ptx", &variant.ptx), ("ll", ir)] {
-                let file = dir.join(format!("{name}.sm_{}.{extension}", variant.arch));
+                let arch = kernel_image::arch_name(variant.arch, variant.exact);
+                let file = dir.join(format!("{name}.{arch}.{extension}"));
                 fs::write(&file, text).map_err(about(&file))?;
             }
         }

@@ -100,6 +100,8 @@ pub struct Options {
     pub min_blocks: u32,
     /// The oldest architecture.
     pub arch: u32,
+    /// Only that architecture, with the instructions that are its own, as in `sm_90a`.
+    pub exact: bool,
     /// Fuse multiplies with adds.
     pub fma: bool,
     /// Use approximate division, roots and transcendental functions, and fuse.
@@ -119,6 +121,7 @@ impl Options {
         max_threads: 0,
         min_blocks: 0,
         arch: 0,
+        exact: false,
         fma: false,
         fast_math: false,
         line_info: false,

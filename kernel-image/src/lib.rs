@@ -56,7 +56,7 @@ pub struct Instance {
 impl Instance {
     /// The newest variant that runs on `arch`, such as 90 for sm_90.
     pub fn variant_for(&self, arch: u32) -> Option<&Variant> {
-        self.variants.iter().rfind(|variant| variant.arch <= arch)
+        self.variants.iter().rfind(|it| if it.exact { it.arch == arch } else { it.arch <= arch })
     }
 
     /// Whether the kernel needs [`abi::Context::log`].
@@ -84,10 +84,19 @@ pub struct Signature {
 pub struct Variant {
     /// The oldest architecture, such as 80 for sm_80.
     pub arch: u32,
+    /// Whether it runs on no later one, as code for sm_90a does not.
+    pub exact: bool,
     /// The oldest driver that loads it, as `cuDriverGetVersion` counts: 12000 is CUDA 12.0.
     pub driver: u32,
+    /// Whether it may start before the kernel ahead of it has ended, as it waits for that itself.
+    pub starts_early: bool,
     /// A whole module with one entry.
     pub ptx: String,
+}
+
+/// An architecture as NVIDIA's tools spell it, such as `sm_80` or `sm_90a`.
+pub fn arch_name(arch: u32, exact: bool) -> String {
+    format!("sm_{arch}{}", if exact { "a" } else { "" })
 }
 
 /// A kernel's machine code for exactly one architecture.

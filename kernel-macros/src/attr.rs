@@ -101,6 +101,9 @@ impl Options {
             (Kind::Flag, None) => self.fields.push((name, quote!(true))),
             (Kind::Flag, Some(_)) => return fail(format!("`{name}` takes no value")),
             (Kind::Number(range), Some(value)) => {
+                if *text == "arch" && arch_text(&value).is_some_and(|text| text.ends_with('a')) {
+                    self.fields.push((Ident::new("exact", name.span()), quote!(true)));
+                }
                 let value = number(text, range, &value)?;
                 self.fields.push((name, value));
             }
@@ -117,13 +120,19 @@ impl Options {
     }
 }
 
+/// What follows `sm_` in a string such as `"sm_90a"`.
+fn arch_text(value: &Expr) -> Option<String> {
+    let Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) = value else { return None };
+    Some(text.value().trim().to_lowercase().trim_start_matches("sm_").into())
+}
+
 fn number(name: &str, range: &RangeInclusive<i64>, value: &Expr) -> Result<TokenStream> {
     let (least, most) = (range.start(), range.end());
     let message = format!("`{name}` must be a number from {least} to {most}");
     let literal = match value {
         Expr::Lit(ExprLit { lit: Lit::Int(int), .. }) => int.base10_parse().ok(),
-        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) if name == "arch" => {
-            text.value().trim().to_lowercase().trim_start_matches("sm_").parse().ok()
+        Expr::Lit(_) if name == "arch" => {
+            arch_text(value).and_then(|text| text.strip_suffix('a').unwrap_or(&text).parse().ok())
         }
         Expr::Lit(_) => None,
         _ => {

@@ -5,6 +5,7 @@ mod attr;
 mod boundary;
 mod embed;
 mod expand;
+mod ptx;
 mod valid;
 
 use proc_macro::TokenStream;
@@ -29,7 +30,7 @@ use syn::parse::Nothing;
 /// | `max_threads = 256` | The largest block. A larger launch is an error. |
 /// | `min_blocks = 2` | Use few enough registers for this many blocks on a multiprocessor. Needs `max_threads`. |
 /// | `max_registers = 64` | The most registers for each thread. |
-/// | `arch = 80` | The oldest GPU, also written `"sm_80"`. |
+/// | `arch = 80` | The oldest GPU, also written `"sm_80"`. `"sm_90a"` means that one alone, with its own instructions. |
 /// | `fma` | Fuse multiplies with adds on the GPU. |
 /// | `fast_math` | `fma`, and for `f32` approximate division, roots and transcendental functions, with subnormals flushed to zero. |
 /// | `line_info` | Show Rust lines in compute-sanitizer and Nsight Compute. |
@@ -115,6 +116,13 @@ pub fn export_cuda(options: TokenStream, mut item: TokenStream) -> TokenStream {
 pub fn cuda_exports(input: TokenStream) -> TokenStream {
     syn::parse_macro_input!(input as Nothing);
     embed::exports(&embed::runtime_path()).into()
+}
+
+/// The runtime's `ptx!`, which passes its `$crate` first.
+#[doc(hidden)]
+#[proc_macro]
+pub fn __ptx(input: TokenStream) -> TokenStream {
+    ptx::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Runs LLVM in a rustc of its own, where a fatal error can't take the user's build down.

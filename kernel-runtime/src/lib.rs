@@ -57,6 +57,7 @@ pub use half::{bf16, f16};
 pub use host::*;
 pub use kernel_macros::{compile_kernels, cuda_exports, export_cuda, kernel, link_cuda};
 pub use math::halves::{Bf16x2, F16x2};
+pub use math::narrow::{F8E4M3, F8E5M2, Tf32};
 pub use param::{Arg, ArgMut, Element, Param, ParamMut};
 pub use pointer::DevicePtr;
 pub use report::{OutOfBounds, Panic};
@@ -74,11 +75,14 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::call::{Body, Bound, Keep, Kernel};
+    pub use crate::device::hardware::mbarrier::Mbarriers;
+    pub use crate::device::hardware::ptx::{immediate, no_simulator_body};
     pub use crate::host::statics::{Declared, Marks};
     pub use crate::lower::{on_device, operation};
     pub use crate::math::portable_maths;
     pub use crate::registry::embed;
     pub use kernel_image::abi::{Declaration, Options};
+    pub use kernel_macros::__ptx as ptx;
 
     pub mod boundary {
         pub use crate::boundary::*;

@@ -43,11 +43,13 @@ pub fn operation(spec: &'static str) {
 /// | `pure TEXT` | Like `asm`, for PTX whose result depends only on its operands. |
 /// | `shared` | `(site: *const (), size: usize, align: usize) -> *mut u8`: static shared memory, one allocation for each function that `site` points to. |
 /// | `dynamic_shared` | `() -> *mut u8`: the start of dynamic shared memory, aligned to 128. |
-/// | `at_least` | `(arch: u32) -> bool`: folded in each variant, and makes `arch` a variant. |
-/// | `require` | `(arch: u32)`: a variant that keeps this call is not built below `arch`. |
+/// | `at_least` | `(arch: u32, exact: bool) -> bool`: folded in each variant, and makes `arch` a variant. `exact` means the likes of sm_90a. |
+/// | `require` | `(arch: u32, exact: bool)`: a variant that keeps this call is not built below `arch`. |
 /// | `cooperative` | `()`: the kernel needs a cooperative launch. |
 /// | `context` | `() -> *mut Context`: the stream's `kernel_image::abi::Context`. |
 /// | `read_only` | `(address: u64) -> u64`: global memory that nothing writes during the launch. |
+/// | `parameter` | `(word: u64) -> u64`: the address among the kernel's parameters that `word` was read from. |
+/// | `ptx ..` | What `ptx!` expands to. |
 /// | `unroll` | `(count: u32)`: unroll the enclosing loop, fully if `count` is 0. |
 /// | `import` | `(&Link, &Prototype, addresses..)`: calls CUDA code, given the address of the result and of each argument. |
 /// | `export` | `(&Export)`: this kernel stands for that function. |

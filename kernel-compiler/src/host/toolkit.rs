@@ -84,18 +84,18 @@ impl Assembler {
     pub fn assemble(
         &self,
         ptx: &str,
-        arch: u32,
+        arch: &str,
         flags: &[&str],
         scratch: &Path,
     ) -> Result<Vec<u8>, String> {
         let (input, cubin) = (scratch.with_extension("ptx"), scratch.with_extension("cubin"));
         fs::write(&input, ptx).map_err(about(&input))?;
         let mut ptxas = Command::new(&self.program);
-        ptxas.arg(format!("-arch=sm_{arch}")).args(flags).arg(&input).arg("-o").arg(&cubin);
+        ptxas.arg(format!("-arch={arch}")).args(flags).arg(&input).arg("-o").arg(&cubin);
         let output = ptxas.output().map_err(about(&self.program))?;
         if !output.status.success() {
             return Err(format!(
-                "ptxas failed for sm_{arch}:\n{}",
+                "ptxas failed for {arch}:\n{}",
                 String::from_utf8_lossy(&output.stderr)
             ));
         }

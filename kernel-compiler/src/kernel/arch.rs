@@ -8,13 +8,15 @@ use std::collections::BTreeSet;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target {
     pub arch: u32,
+    /// For this architecture alone, as in sm_90a.
+    pub exact: bool,
     /// The PTX version: the oldest that knows the architecture, but no older than CUDA 12.0's.
     isa: u32,
     pub driver: u32,
 }
 
 const fn target(arch: u32, isa: u32, driver: u32) -> Target {
-    Target { arch, isa, driver }
+    Target { arch, exact: false, isa, driver }
 }
 
 const TARGETS: [Target; 11] = [
@@ -22,7 +24,7 @@ const TARGETS: [Target; 11] = [
     target(80, 80, 12000),
     target(86, 80, 12000),
     target(87, 80, 12000),
-    target(89, 80, 12000),
+    target(89, 81, 12010),
     target(90, 80, 12000),
     target(100, 86, 12080),
     target(103, 88, 12090),
@@ -40,34 +42,54 @@ impl Target {
         })
     }
 
+    fn named((arch, exact): (u32, bool)) -> Result<Self, String> {
+        match Self::at_least(arch)? {
+            found if !exact || (found.arch == arch && arch >= 90) => Ok(Self { exact, ..found }),
+            _ => Err(format!("names sm_{arch}a, and there is no such architecture")),
+        }
+    }
+
+    fn meets(self, call: Value) -> bool {
+        match named_arch(call) {
+            Some((arch, true)) => self.exact && arch == self.arch,
+            named => named.is_none_or(|(arch, _)| arch <= self.arch),
+        }
+    }
+
     pub fn machine(self, optimise: bool) -> Result<Machine, String> {
-        Machine::new(self.arch, self.isa, optimise)
+        Machine::new(&kernel_image::arch_name(self.arch, self.exact), self.isa, optimise)
     }
 }
 
-fn named_arch(call: Value) -> Option<u32> {
-    call.operand(0).integer().map(|arch| arch as u32)
+/// The architecture, and whether only that one will do.
+fn named_arch(call: Value) -> Option<(u32, bool)> {
+    Some((call.operand(0).integer()? as u32, call.operand(1).integer()? != 0))
 }
 
 /// The oldest architecture, and each later one at which the code may change.
-pub fn targets(module: &Module, oldest: u32) -> Result<BTreeSet<Target>, String> {
+pub fn targets(module: &Module, options: &Options) -> Result<BTreeSet<Target>, String> {
+    let oldest = options.arch;
+    if options.exact {
+        return Ok([Target::named((oldest, true))?].into());
+    }
     let named = [AT_LEAST, REQUIRE].into_iter().flat_map(|name| module.calls(name)).map(named_arch);
     let mut archs =
         named.collect::<Option<Vec<_>>>().ok_or("names an architecture that is not a constant")?;
     // LLVM emulates `bfloat` where it must: all of it before sm_80, and its sums before sm_90.
     if module.instructions().any(|instruction| instruction.ty().is_bfloat()) {
-        archs.extend([80, 90]);
+        archs.extend([(80, false), (90, false)]);
     }
-    archs.into_iter().chain([oldest]).map(|arch| Target::at_least(arch.max(oldest))).collect()
+    archs.retain(|&(arch, _)| arch >= oldest);
+    archs.into_iter().chain([(oldest, false)]).map(Target::named).collect()
 }
 
 /// Answers the questions that the runtime and libdevice ask about the target.
 pub fn fold(module: &Module, target: Target, options: &Options) {
     for call in module.calls(AT_LEAST) {
-        call.replace(call.ty().constant((named_arch(call) <= Some(target.arch)).into()));
+        call.replace(call.ty().constant(target.meets(call).into()));
     }
     for call in
-        module.calls(REQUIRE).into_iter().filter(|&call| named_arch(call) <= Some(target.arch))
+        module.calls(REQUIRE).into_iter().filter(|&call| target.meets(call))
     {
         call.erase();
     }

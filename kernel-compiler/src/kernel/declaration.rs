@@ -30,6 +30,7 @@ fn read(memory: &Memory) -> Option<Declaration> {
         max_threads: number(offset_of!(Options, max_threads))?,
         min_blocks: number(offset_of!(Options, min_blocks))?,
         arch: number(offset_of!(Options, arch))?,
+        exact: flag(offset_of!(Options, exact))?,
         fma: flag(offset_of!(Options, fma))?,
         fast_math: flag(offset_of!(Options, fast_math))?,
         line_info: flag(offset_of!(Options, line_info))?,

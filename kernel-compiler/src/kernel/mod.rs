@@ -1,9 +1,11 @@
 //! The stages that take one kernel from retargeted bitcode to PTX.
 
 mod arch;
+mod assembly;
 pub mod boundary;
 mod checks;
 pub mod declaration;
+mod drain;
 mod effects;
 mod emit;
 mod entry;
@@ -11,7 +13,9 @@ mod guard;
 mod maths;
 pub mod message;
 pub mod operations;
+mod parameters;
 mod read_only;
+mod rejoin;
 mod statics;
 mod support;
 mod unroll;
@@ -161,6 +165,7 @@ impl Job<'_> {
         }
         instance.libdevice = maths::link(&module, options, settings)?;
         operations::bind(&module)?;
+        rejoin::apply(&module, &machine)?;
         support::link(&module)?;
         maths::set_denormals(&module, options);
         entry::internalise(&module);
@@ -169,7 +174,7 @@ impl Job<'_> {
         statics::place(&module);
 
         let mut ir = Vec::new();
-        for target in arch::targets(&module, options.arch).map_err(Fault::user)? {
+        for target in arch::targets(&module, options).map_err(Fault::user)? {
             let module = module.clone();
             let machine = target.machine(!options.debug)?;
             if !self.specialise(&module, target, &machine, &mut messages, &mut instance)? {
@@ -178,14 +183,12 @@ impl Job<'_> {
             let imports = imports.reveal(&module, &instance.entry)?;
             emit::prepare(&module, &machine, &instance.entry, options)?;
             let text = settings.keep_ir.then(|| module.text());
-            let ptx = emit::ptx(&module, &machine, options)?;
-            let mut variant = Variant { arch: target.arch, driver: target.driver, ptx };
+            let (ptx, starts_early) = drain::expand(emit::ptx(&module, &machine, options)?);
+            let arch::Target { arch, exact, driver, .. } = target;
+            let mut variant = Variant { arch, exact, driver, starts_early, ptx };
             imports.link(&settings.sources, &mut variant, &mut instance.objects)?;
-            if instance
-                .variants
-                .last()
-                .is_none_or(|older| !emit::same_code(&older.ptx, &variant.ptx))
-            {
+            let older = instance.variant_for(arch);
+            if older.is_none_or(|older| !emit::same_code(&older.ptx, &variant.ptx)) {
                 instance.variants.push(variant);
                 ir.extend(text);
             }
@@ -196,6 +199,9 @@ impl Job<'_> {
                     export,
                 });
             }
+        }
+        if instance.variants.is_empty() {
+            return Err(Fault::user("needs architectures that no one GPU has".into()));
         }
         instance.sites = messages.into_sites();
         instance.cubins = self.assemble(&instance)?;
@@ -221,21 +227,29 @@ impl Job<'_> {
         instance.cooperative |= operations::take_cooperative(module);
 
         messages.inline_for_lines(module, machine)?;
-        read_only::apply(module);
+        let drains = drain::is_needed(module, target.arch);
+        read_only::apply(module, drains);
         if !options.debug {
             checks::merge(module);
         }
+        parameters::locate(module, &instance.entry)?;
         if let Some(export) = self.export {
+            if drains {
+                let why = "uses barriers, copies, `wgmma` or clusters of sm_90, which need a kernel of \
+                           Rust's around them";
+                return Err(Fault::user(why.into()));
+            }
             messages.finish_as_c(module, export.symbol())?;
             export::own_context(module);
         } else {
-            guard::insert(module);
-            messages.finish(module, machine)?;
+            (if drains { drain::insert } else { guard::insert })(module);
+            // ptxas gives up on overlapping `wgmma` in a kernel that has calls.
+            messages.finish(module, machine, drains)?;
         }
         entry::pass_context(module);
         statics::list(module, &mut instance.symbols);
 
-        let shared = statics::shared_bytes(module);
+        let shared = statics::shared_bytes(module) + if drains { drain::SHARED_BYTES } else { 0 };
         if shared > MAX_STATIC_SHARED.into() {
             return Err(Fault::user(format!(
                 "has {shared} bytes of static shared memory, and the limit is {MAX_STATIC_SHARED}\n\
@@ -264,11 +278,12 @@ impl Job<'_> {
         let variants =
             assembler.archs.iter().filter_map(|&arch| Some((arch, instance.variant_for(arch)?)));
         let cubin = |(arch, variant): (u32, &Variant)| {
+            let name = kernel_image::arch_name(arch, variant.exact);
             let is_partial = import::is_partial(variant);
             let flags = [flags, if is_partial { &["--compile-only"] } else { &[] }].concat();
-            let mut bytes = assembler.assemble(&variant.ptx, arch, &flags, self.scratch)?;
+            let mut bytes = assembler.assemble(&variant.ptx, &name, &flags, self.scratch)?;
             if is_partial {
-                bytes = assembler.link(instance, &bytes, &format!("sm_{arch}"), self.scratch)?;
+                bytes = assembler.link(instance, &bytes, &name, self.scratch)?;
             }
             Ok(Cubin { arch, bytes })
         };

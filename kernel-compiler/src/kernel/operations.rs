@@ -100,8 +100,12 @@ impl Binder<'_, '_> {
                 return assembly(&builder, result, rest, kind == "asm", operands).map(Some);
             }
             "at_least" | "require" | "unroll" | "cooperative" | "context" | "read_only"
-            | "dynamic_shared" => module.declare(&format!("kernel.{kind}"), ty),
+            | "dynamic_shared" | "parameter" => module.declare(&format!("kernel.{kind}"), ty),
             "ir" => self.snippet(result, &types, rest.into()),
+            "ptx" => {
+                let body = super::assembly::body(rest, operands).ok_or("its operands don't fit")?;
+                self.snippet(result, &types, body)
+            }
             "call" => {
                 let arguments = types.iter().enumerate().map(|(n, ty)| format!("{ty} %{n}"));
                 let call = format!(

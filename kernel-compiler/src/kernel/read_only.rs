@@ -4,12 +4,14 @@ use super::operations::READ_ONLY;
 use crate::llvm::{Module, Opcode, Value};
 use std::collections::HashSet;
 
-pub fn apply(module: &Module) {
+/// A kernel that `starts_early` first waits for its inputs, and a marked load could pass that wait.
+pub fn apply(module: &Module, starts_early: bool) {
+    let waits = super::entry::of(module).blocks().next().filter(|_| starts_early);
     let Some(marker) = module.function(READ_ONLY) else { return };
     for load in
         module.instructions().filter(|load| load.opcode() == Opcode::Load && load.is_plain())
     {
-        if comes_only_from(marker, load.operand(0)) {
+        if Some(load.block()) != waits && comes_only_from(marker, load.operand(0)) {
             load.set_invariant();
         }
     }

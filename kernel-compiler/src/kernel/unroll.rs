@@ -43,7 +43,7 @@ fn innermost_loop(block: Block, function: Value) -> Option<Vec<Block>> {
 }
 
 /// Each loop's header, with its latches.
-fn back_edges(function: Value) -> HashMap<Block, Vec<Block>> {
+pub fn back_edges(function: Value) -> HashMap<Block, Vec<Block>> {
     let mut edges = HashMap::<_, Vec<_>>::new();
     let mut path: Vec<_> =
         function.blocks().take(1).map(|entry| (entry, entry.successors())).collect();

@@ -123,6 +123,13 @@ impl Builder {
         Value(api::BuildPhi(self.raw, ty.0, UNNAMED))
     }
 
+    /// A phi of these values, each with the block that it comes from.
+    pub fn choose(&self, incoming: &[(Value, Block)]) -> Value {
+        let phi = self.phi(incoming[0].0.ty());
+        incoming.iter().for_each(|(value, from)| api::AddIncoming(phi.0, &value.0, &from.0, 1));
+        phi
+    }
+
     pub fn branch(&self, to: Block) {
         api::BuildBr(self.raw, to.0);
     }

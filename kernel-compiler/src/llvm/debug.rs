@@ -16,7 +16,7 @@ const SUBROUTINE_TYPE: u32 = 14;
 const TYPE_PARAMETER: u32 = 22;
 
 /// A source line, in a function that may have been inlined.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Frame(Ref);
 
 impl Frame {

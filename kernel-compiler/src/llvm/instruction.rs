@@ -194,6 +194,10 @@ impl Value {
         self.operands().zip((0..).map(move |n| Block(api::GetIncomingBlock(self.0, n))))
     }
 
+    pub fn set_operand(self, index: u32, value: Value) {
+        api::SetOperand(self.0, index, value.0);
+    }
+
     pub fn set_successor(self, index: u32, block: Block) {
         api::SetSuccessor(self.0, index, block.0);
     }

@@ -17,13 +17,13 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// `arch` is 90 for sm_90, and `isa` is 80 for PTX 8.0.
-    pub fn new(arch: u32, isa: u32, optimise: bool) -> Result<Self, String> {
+    /// `arch` is a name such as `sm_90`, and `isa` is 80 for PTX 8.0.
+    pub fn new(arch: &str, isa: u32, optimise: bool) -> Result<Self, String> {
         let (mut target, mut error) = (null_mut(), null_mut());
         if api::GetTargetFromTriple(TRIPLE.as_ptr(), &mut target, &mut error) != 0 {
             return Err(message(error));
         }
-        let (cpu, features) = (c_string(&format!("sm_{arch}")), c_string(&format!("+ptx{isa}")));
+        let (cpu, features) = (c_string(arch), c_string(&format!("+ptx{isa}")));
         let level = if optimise { 3 } else { 0 };
         let raw = api::CreateTargetMachine(
             target,

@@ -36,7 +36,7 @@ pub fn build<'c>(
     invocation: &Invocation,
     has_libdevice: bool,
 ) -> Result<Program<'c>, String> {
-    let machine = Machine::new(BASE_ARCH, 80, true)?;
+    let machine = Machine::new(&kernel_image::arch_name(BASE_ARCH, false), 80, true)?;
     let mut dependencies = Dependencies::new(invocation)?;
 
     let mut gather = |for_debugger| {

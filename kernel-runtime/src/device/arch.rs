@@ -12,7 +12,7 @@ use crate::sim;
 pub fn at_least<const ARCH: u32>() -> bool {
     if on_device() {
         // SAFETY: the compiler folds it, and the operand is a constant.
-        unsafe { gpu!(bool; "at_least", ARCH) }
+        unsafe { gpu!(bool; "at_least", ARCH, false) }
     } else {
         sim::arch() >= ARCH
     }
@@ -25,9 +25,35 @@ pub fn at_least<const ARCH: u32>() -> bool {
 pub fn require<const ARCH: u32>() {
     if on_device() {
         // SAFETY: the compiler removes it, and the operand is a constant.
-        unsafe { gpu!((); "require", ARCH) }
+        unsafe { gpu!((); "require", ARCH, false) }
     } else {
         let arch = sim::arch();
         assert!(arch >= ARCH, "this code needs sm_{ARCH}, but the simulated GPU is sm_{arch}");
+    }
+}
+
+/// Whether the GPU is `ARCH` and no newer. That variant is built for the target with the suffix
+/// `a`, such as sm_90a, and so may use the instructions that later GPUs lack.
+#[inline(always)]
+#[track_caller]
+pub fn exactly<const ARCH: u32>() -> bool {
+    if on_device() {
+        // SAFETY: the compiler folds it, and the operand is a constant.
+        unsafe { gpu!(bool; "at_least", ARCH, true) }
+    } else {
+        sim::arch() == ARCH
+    }
+}
+
+/// Like [`require`], for code that runs only where [`exactly`] holds.
+#[inline(always)]
+#[track_caller]
+pub fn require_exactly<const ARCH: u32>() {
+    if on_device() {
+        // SAFETY: the compiler removes it, and the operand is a constant.
+        unsafe { gpu!((); "require", ARCH, true) }
+    } else {
+        let arch = sim::arch();
+        assert!(arch == ARCH, "this code needs sm_{ARCH}a, but the simulated GPU is sm_{arch}");
     }
 }

@@ -5,6 +5,7 @@ pub mod atomic;
 pub mod block;
 mod exclusive;
 pub mod grid;
+pub(crate) mod hardware;
 pub mod memory;
 mod plain;
 mod shared;
@@ -13,6 +14,10 @@ pub mod thread;
 pub mod warp;
 
 pub use exclusive::Exclusive;
+pub use hardware::mbarrier::Mbarrier;
+pub use hardware::tile::Tile;
+pub use hardware::tma::TensorMap;
+pub use hardware::{cluster, mma, ptx, tma, warpgroup, wgmma};
 pub use shared::DynamicShared;
 #[doc(hidden)]
 pub use shared::StaticShared as __StaticShared;

@@ -2,7 +2,7 @@
 
 use super::register;
 use crate::lower::{gpu, on_device};
-use crate::{Pod, Slot, sim};
+use crate::{Pod, Slot, Tile, ptx, sim};
 use std::cell::Cell;
 use std::ops::Deref;
 
@@ -150,6 +150,28 @@ impl DynamicShared {
         self.used.set(start.wrapping_add(len.wrapping_mul(size_of::<T>())));
         // SAFETY: the elements are aligned and inside the block's memory, and any bytes make a `T`.
         unsafe { std::slice::from_raw_parts(self.first.wrapping_add(start).cast(), len) }
+    }
+
+    /// The next `len` tiles. Aligning them takes up to 1,024 bytes more than their size, whatever
+    /// came before. Panics if the launch gave too few bytes.
+    #[inline]
+    #[track_caller]
+    pub fn tiles<T: Pod, const ROWS: usize, const COLUMNS: usize>(
+        &self,
+        len: usize,
+    ) -> &[Tile<T, ROWS, COLUMNS>] {
+        const { assert!(Tile::<T, ROWS, COLUMNS>::BYTES > 0) };
+        // The most padding is always taken, so that what fits is the same on every device.
+        let (start, size) = ((self.used.get() + 127) & !127, size_of::<Tile<T, ROWS, COLUMNS>>());
+        let latest = start + (1024 - 128);
+        let room = self.len.saturating_sub(latest) / size;
+        assert!(len <= room, "dynamic shared memory has room for {room} more tiles, not {len}");
+        self.used.set(latest.wrapping_add(len.wrapping_mul(size)));
+        let first = self.first.wrapping_add(start);
+        let padding = ptx::shared_address(first).wrapping_neg() & (1024 - 128);
+        let first = first.wrapping_add(padding as usize).cast();
+        // SAFETY: the tiles are aligned and inside the block's memory, and they hold only slots.
+        unsafe { &*std::ptr::slice_from_raw_parts(first, len) }
     }
 
     /// As many elements as still fit.

@@ -131,15 +131,13 @@ impl Function {
             Err(Missing::Unavailable(_)) if gpu.is_none() => None,
             Err(missing) => return Err(unsupported(kernel, missing)),
         };
-        let oldest = instance.map_or(BASE_ARCH, |instance| instance.variants[0].arch);
-        let needed = oldest.max(options.arch);
-        if device.arch < needed {
-            return Err(unsupported(
-                kernel,
-                format!("it needs sm_{needed} or later, not {device}"),
-            ));
-        }
+        let oldest = instance.map(|instance| &instance.variants[0]);
+        let needed = oldest.map_or(BASE_ARCH, |oldest| oldest.arch).max(options.arch);
         let variant = instance.and_then(|instance| instance.variant_for(device.arch));
+        if device.arch < needed || (instance.is_some() && variant.is_none()) {
+            let which = if oldest.is_some_and(|it| it.exact) { "itself" } else { "or later" };
+            return Err(unsupported(kernel, format!("it needs sm_{needed} {which}, not {device}")));
+        }
         let loaded = match (gpu, instance.zip(variant)) {
             (Some(gpu), Some(image)) => Some(compile(kernel, image, gpu, device)?),
             _ => None,
@@ -164,6 +162,8 @@ impl Function {
             bound_by,
             preferred_threads: USUAL_THREADS.min(max_threads),
             static_shared: resources.shared,
+            // Older drivers can't put such a launch in a graph.
+            starts_early: variant.is_some_and(|it| it.starts_early) && device.driver >= Some(12030) && std::env::var_os("NO_EARLY").is_none(),
             cooperative: instance.is_some_and(|instance| instance.cooperative),
         };
         Ok(Self {

@@ -76,6 +76,7 @@ impl Sizes for Dim3 {
 pub struct Grid {
     layout: Layout,
     shared: usize,
+    cluster: [i16; 3],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -87,7 +88,7 @@ enum Layout {
 impl<E: Extent> From<E> for Grid {
     #[inline]
     fn from(extent: E) -> Self {
-        Self { layout: Layout::Covering { extent: extent.sizes(), threads: None }, shared: 0 }
+        Self { layout: Layout::Covering { extent: extent.sizes(), threads: None }, shared: 0, cluster: [1; 3] }
     }
 }
 
@@ -96,14 +97,14 @@ impl Grid {
     #[inline]
     pub fn new(blocks: impl Extent, threads: impl Extent) -> Self {
         let layout = Layout::Exact { blocks: blocks.sizes(), threads: threads.sizes() };
-        Self { layout, shared: 0 }
+        Self { layout, shared: 0, cluster: [1; 3] }
     }
 
     /// The fewest blocks of `threads` that have a thread for each point of `extent`.
     #[inline]
     pub fn covering(extent: impl Extent, threads: impl Extent) -> Self {
         let layout = Layout::Covering { extent: extent.sizes(), threads: Some(threads.sizes()) };
-        Self { layout, shared: 0 }
+        Self { layout, shared: 0, cluster: [1; 3] }
     }
 
     /// Gives each block this many bytes of dynamic shared memory.
@@ -111,6 +112,37 @@ impl Grid {
     #[must_use]
     pub fn with_shared(self, bytes: usize) -> Self {
         Self { shared: bytes, ..self }
+    }
+
+    /// Groups the blocks into [clusters](crate::cluster) of this many, at most 8 in all, on sm_90
+    /// and later. It must divide an exact number of blocks. A grid that covers an extent grows to fit.
+    #[inline]
+    #[must_use]
+    pub fn with_cluster(self, blocks: impl Extent) -> Self {
+        let narrow = |size: i64| size.clamp(i16::MIN.into(), i16::MAX.into()) as i16;
+        Self { cluster: blocks.sizes().map(narrow), ..self }
+    }
+
+    /// Checks the cluster, and gives a number of blocks that it divides.
+    #[cold]
+    fn clustered(&self, blocks: [u64; 3], limits: &Limits, device: &DeviceInfo) -> Result<[u64; 3]> {
+        const MOST: i64 = 8;
+        let [x, y, z] = self.cluster.map(i64::from);
+        if x.min(y).min(z) < 1 || x * y * z > MOST {
+            let why = format_args!("a cluster has from 1 to {MOST} blocks, not ({x}, {y}, {z})");
+            return Err(limits.refuse(why));
+        } else if device.arch < 90 {
+            return Err(limits.refuse(format_args!("clusters need sm_90 or later, not {device}")));
+        } else if limits.cooperative {
+            return Err(limits.refuse(format_args!("it waits for its whole grid, so it can't have clusters")));
+        }
+        let whole = [0, 1, 2].map(|axis| blocks[axis].next_multiple_of(self.cluster[axis] as u64));
+        if whole != blocks && matches!(self.layout, Layout::Exact { .. }) {
+            let [a, b, c] = blocks;
+            let why = format_args!("clusters of ({x}, {y}, {z}) don't divide ({a}, {b}, {c}) blocks");
+            return Err(limits.refuse(why));
+        }
+        Ok(whole)
     }
 
     /// The shape to launch, or `None` if there are no threads.
@@ -141,6 +173,9 @@ impl Grid {
                 size => outer[axis].div_ceil(size),
             });
         }
+        if self.cluster != [1; 3] {
+            outer = self.clustered(outer, limits, device)?;
+        }
         limits.check_block(
             threads.into_iter().fold(1, u64::saturating_mul),
             self.shared,
@@ -151,6 +186,8 @@ impl Grid {
             blocks: limits.within(outer, device.max_grid, "blocks")?,
             shared: self.shared as u32,
             cooperative: limits.cooperative,
+            starts_early: limits.starts_early,
+            cluster: self.cluster.map(|size| size as u8),
         }))
     }
 }
@@ -188,6 +225,8 @@ pub(super) struct Shape {
     pub threads: Dim3,
     pub shared: u32,
     pub cooperative: bool,
+    pub starts_early: bool,
+    pub cluster: [u8; 3],
 }
 
 /// What one kernel on one device adds to the device's limits.
@@ -198,6 +237,7 @@ pub(super) struct Limits {
     pub bound_by: &'static str,
     pub preferred_threads: u32,
     pub static_shared: usize,
+    pub starts_early: bool,
     pub cooperative: bool,
 }
 

@@ -29,6 +29,7 @@ mod simulator;
 pub(crate) mod statics;
 pub mod storage;
 mod stream;
+pub(crate) mod tiled;
 mod track;
 mod transfer;
 mod tune;

@@ -20,6 +20,7 @@
 mod define;
 mod body;
 pub(crate) mod halves;
+pub(crate) mod narrow;
 #[macro_use]
 mod table;
 

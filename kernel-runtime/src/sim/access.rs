@@ -35,7 +35,7 @@ macro_rules! sized {
 ///
 /// Both pointers are valid for `size` bytes and aligned to `align`, which divides `size`.
 #[inline]
-unsafe fn copy_out(from: *const u8, to: *mut u8, size: usize, align: usize) {
+pub(super) unsafe fn copy_out(from: *const u8, to: *mut u8, size: usize, align: usize) {
     sized!(align, Int, Atomic => for piece in 0..size / size_of::<Int>() {
         // SAFETY: the caller's promise.
         unsafe { to.cast::<Int>().add(piece).write((*from.cast::<Atomic>().add(piece)).load(Relaxed)) }
@@ -103,7 +103,7 @@ fn before_load(address: usize, size: usize, at: Line) {
 
 /// A thread that read unwritten memory goes no further, since it could do anything with the value.
 #[inline(always)]
-fn stop_unless(written: Option<bool>) {
+pub(super) fn stop_unless(written: Option<bool>) {
     #[cold]
     fn stop() {
         here().worker().wait(|_| Ok(()));

@@ -117,6 +117,10 @@ impl State<'_> {
             self.admitted = global.then(|| self.crew.claim_further()).flatten();
             return self.admitted.map(drop).ok_or_else(|| read.clone());
         }
+        if (0..self.blocks.len()).any(|block| self.open_cluster(block)) {
+            return Ok(());
+        }
+        self.diagnose_units()?;
         let resident = || self.blocks.iter().filter(|block| block.live > 0);
         for block in resident() {
             self.diagnose(block)?;

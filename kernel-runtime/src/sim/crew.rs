@@ -18,10 +18,11 @@ pub(super) struct Crew<'a> {
     pub job: &'a Job,
     pub settings: &'a Settings,
     pub blocks: u64,
+    pub clusters: u64,
     /// A block's threads, by rank.
     pub places: Vec<Place>,
     claimed: AtomicU64,
-    /// How many more blocks fit beside the one that each worker has.
+    /// How many more clusters fit beside the one that each worker has.
     room: AtomicUsize,
     further_stacks: OnceLock<Grant>,
     failed: AtomicBool,
@@ -65,8 +66,9 @@ fn lead(job: &Job, settings: &Settings) -> Result<(), Failure> {
 
     let (blocks, threads) = (volume(job.blocks), volume(job.threads));
     // Only one host thread gives the same schedule every time.
-    let wanted = if settings.checks { 1 } else { blocks.min(settings.workers.max(1) as u64) };
-    let (_stacks, workers) = FIRST_BLOCKS.grant(threads as usize, wanted as usize);
+    let (together, most) = (volume(job.cluster), settings.workers.max(1) as u64);
+    let wanted = if settings.checks { 1 } else { most.min(blocks / together) };
+    let (_stacks, workers) = FIRST_BLOCKS.grant((threads * together) as usize, wanted as usize);
     let place = |rank| {
         let Dim3 { x, y, z } = unflatten(rank, job.threads);
         Place { x: x as u16, y: y as u16, z: z as u16, rank: rank as u16 }
@@ -76,9 +78,10 @@ fn lead(job: &Job, settings: &Settings) -> Result<(), Failure> {
         job,
         settings,
         blocks,
+        clusters: blocks / together,
         places: (0..threads).map(place).collect(),
         claimed: AtomicU64::new(0),
-        room: AtomicUsize::new(resident - 1),
+        room: AtomicUsize::new(resident / together as usize - 1),
         further_stacks: OnceLock::new(),
         failed: AtomicBool::new(false),
         failure: Mutex::new(None),
@@ -99,7 +102,7 @@ fn lead(job: &Job, settings: &Settings) -> Result<(), Failure> {
     lock(&crew.failure).take().map_or(Ok(()), Err)
 }
 
-fn volume(size: Dim3) -> u64 {
+pub(super) fn volume(size: Dim3) -> u64 {
     u64::from(size.x) * u64::from(size.y) * u64::from(size.z)
 }
 
@@ -149,16 +152,17 @@ impl Crew<'_> {
         }
     }
 
-    /// The rank of a block that has not started, for a worker that has none.
+    /// The rank of a cluster that has not started, for a worker that has none. Most launches have
+    /// a cluster for each block.
     pub fn claim(&self) -> Option<u64> {
         let turn = self.claimed.fetch_add(1, Relaxed);
         let seed = self.settings.seed;
-        (turn < self.blocks).then(|| {
+        (turn < self.clusters).then(|| {
             if seed == 0 {
                 return turn;
             }
             let first = turn - turn % WINDOW;
-            let (len, dice) = (WINDOW.min(self.blocks - first), scramble(scramble(seed) ^ first));
+            let (len, dice) = (WINDOW.min(self.clusters - first), scramble(scramble(seed) ^ first));
             let offset = (turn + (dice >> 1) % len) % len;
             first + if dice & 1 == 0 { offset } else { len - 1 - offset }
         })
@@ -179,7 +183,7 @@ impl Crew<'_> {
     }
 
     pub fn all_claimed(&self) -> bool {
-        self.claimed.load(Relaxed) >= self.blocks
+        self.claimed.load(Relaxed) >= self.clusters
     }
 
     /// A block has ended that was not its worker's only one.

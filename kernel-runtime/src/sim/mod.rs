@@ -2,14 +2,18 @@
 
 mod access;
 mod barrier;
+pub(crate) mod bulk;
 mod check;
+mod cluster;
 mod copy;
 mod crew;
 mod here;
 mod hook;
+pub(crate) mod mbarrier;
 mod memory;
 #[cfg(unix)]
 mod overflow;
+mod party;
 mod progress;
 mod region;
 mod stack;
@@ -20,6 +24,8 @@ mod worker;
 
 pub(crate) use access::*;
 pub(crate) use barrier::{Barrier, barrier, grid_sync};
+pub(crate) use cluster::{cluster_dim, cluster_member, cluster_size, cluster_sync, peer};
+pub(crate) use party::{Gift, gather, set_registers};
 pub(crate) use copy::{settle_copies, start_copy};
 pub(crate) use crew::execute;
 pub(crate) use here::inside;
@@ -123,6 +129,8 @@ pub(crate) struct Job {
     pub blocks: Dim3,
     pub threads: Dim3,
     pub dynamic_shared: u32,
+    /// The blocks of one cluster.
+    pub cluster: Dim3,
     pub bindings: Vec<Binding>,
 }
 

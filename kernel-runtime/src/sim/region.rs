@@ -131,7 +131,7 @@ pub(crate) fn dynamic_shared() -> (*mut u8, usize) {
     let regions = &mut state.blocks[state.current].shared;
     let found = regions.iter().position(|region| matches!(region.origin, Origin::Dynamic));
     let index = found.unwrap_or_else(|| {
-        regions.push(Region::shared(Origin::Dynamic, len, 128));
+        regions.push(Region::shared(Origin::Dynamic, len, 1024));
         regions.len() - 1
     });
     (regions[index].as_ptr(), len)
@@ -144,6 +144,22 @@ pub(crate) fn is_shared(address: usize) -> bool {
 }
 
 impl State<'_> {
+    /// The place in the block at `other` that matches `address` in the running one.
+    pub(super) fn twin(&mut self, address: usize, other: usize) -> usize {
+        let own = self.blocks[self.current].shared.iter().find(|region| region.holds(address));
+        let &Region { origin, start, len, .. } = own.expect("it is shared memory");
+        let same = |region: &Region| match (region.origin, origin) {
+            (Origin::Static(one, _), Origin::Static(another, _)) => one == another,
+            (one, another) => matches!((one, another), (Origin::Dynamic, Origin::Dynamic)),
+        };
+        let regions = &mut self.blocks[other].shared;
+        let index = regions.iter().position(same).unwrap_or_else(|| {
+            regions.push(Region::shared(origin, len, 1 << start.trailing_zeros().min(16)));
+            regions.len() - 1
+        });
+        regions[index].start + (address - start)
+    }
+
     /// Names the word at `address`.
     pub(super) fn element_at(&self, address: usize) -> Option<(String, usize)> {
         let bound: Vec<_> = self.crew.job.bindings.iter().map(Region::bound).collect();

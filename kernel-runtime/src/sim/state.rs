@@ -1,16 +1,18 @@
 //! A worker's blocks and threads, and whose turn is next.
 
 use super::barrier::Barrier;
-use super::check::Checker;
+use super::check::{Checker, Clock};
 use super::copy::Parcel;
 use super::crew::{Crew, scramble, unflatten};
 use super::here::{Place, here};
+use super::party::Units;
 use super::progress::Progress;
 use super::region::Region;
 use super::warp::{Collective, Warp};
 use super::{Line, Violation, Witness};
 use crate::Dim3;
 use std::collections::VecDeque;
+use std::ops::Range;
 
 pub(super) type Outcome<T = ()> = Result<T, Box<Violation>>;
 
@@ -22,6 +24,8 @@ pub(super) enum Wait {
 
     Warp(Collective),
     Grid,
+    /// It is parked in the operation of this name.
+    Unit(&'static str),
 }
 
 /// A thread that has waited.
@@ -55,6 +59,10 @@ pub(super) struct Block {
     pub shared: Vec<Region>,
     /// The copies in flight, for as many threads as have started one.
     pub parcels: Vec<Vec<Parcel>>,
+    pub units: Units,
+    /// Its cluster's rank, and what its threads have brought to that barrier.
+    pub cluster: u64,
+    pub for_cluster: Clock,
 }
 
 /// A thread: its block's place in [`State::blocks`], and its own in that block.
@@ -86,15 +94,17 @@ pub(super) struct State<'a> {
     pub current: usize,
     /// The running thread's fiber.
     pub fiber: u32,
-    vacant: Vec<usize>,
+    pub vacant: Vec<usize>,
     pub ready: VecDeque<Id>,
     pub order: Vec<Place>,
     /// Whether the current block has threads that have not started. They go first.
     pub starting: bool,
     /// How many of the started threads are accounted for. The rest ended without waiting.
     settled: usize,
-    /// A block to start next, because the others are waiting.
+    /// A cluster to start next, because the others are waiting.
     pub admitted: Option<u64>,
+    /// The blocks of the newest cluster that have yet to start.
+    pub siblings: Range<u64>,
     pub progress: Progress,
     pub dice: Dice,
     pub checker: Option<Box<Checker>>,
@@ -135,6 +145,7 @@ impl<'a> State<'a> {
             starting: false,
             settled: 0,
             admitted: None,
+            siblings: 0..0,
             progress: Progress::default(),
             dice,
             checker: crew.settings.checks.then(|| Box::new(Checker::new(crew.job))),
@@ -190,21 +201,32 @@ impl<'a> State<'a> {
             } else if self.starting {
                 self.starting = false;
                 self.settle(self.order.len())?;
-            } else if let Some(rank) = self.admitted.take() {
-                self.start_block(rank)?;
+            } else if let Some(member) = self.siblings.next() {
+                let cluster = self.blocks[self.current].cluster;
+                self.start_block(cluster, self.crew.member(cluster, member))?;
+            } else if let Some(cluster) = self.admitted.take() {
+                self.start_cluster(cluster)?;
             } else if let Some(id) = self.ready.pop_front() {
                 return self.resume(id);
             } else if self.resident() > 0 {
                 self.all_are_waiting()?;
-            } else if let Some(rank) = self.crew.claim() {
-                self.start_block(rank)?;
+            } else if let Some(cluster) = self.crew.claim() {
+                self.start_cluster(cluster)?;
             } else {
                 return Ok(Next::Finish);
             }
         }
     }
 
-    fn start_block(&mut self, rank: u64) -> Outcome {
+    fn start_cluster(&mut self, cluster: u64) -> Outcome {
+        if self.crew.clusters == self.crew.blocks {
+            return self.start_block(cluster, cluster);
+        }
+        self.siblings = 1..self.crew.cluster_size();
+        self.start_block(cluster, self.crew.member(cluster, 0))
+    }
+
+    fn start_block(&mut self, cluster: u64, rank: u64) -> Outcome {
         let threads = self.order.len();
         let slot = self.vacant.pop().unwrap_or_else(|| {
             self.blocks.push(Block::new(threads));
@@ -217,6 +239,7 @@ impl<'a> State<'a> {
             *warp = Warp::new(threads - index * 32);
         }
         block.parcels.clear();
+        (block.units, block.cluster, block.for_cluster) = (Units::default(), cluster, Clock::default());
         if let Some(checker) = &mut self.checker {
             block.shared.iter_mut().for_each(Region::reset);
             checker.order.start_block(slot, rank, block.warps.len());
@@ -251,8 +274,7 @@ impl<'a> State<'a> {
     #[inline(never)]
     fn settle(&mut self, started: usize) -> Outcome {
         if started - self.settled == self.order.len() {
-            self.end_block();
-            return Ok(());
+            return self.end_block();
         }
         (self.settled..started).try_for_each(|turn| self.end_thread(self.order[turn].rank.into()))
     }
@@ -266,7 +288,7 @@ impl<'a> State<'a> {
         warp.live &= !(1 << (rank % 32));
         block.live -= 1;
         if block.live == 0 {
-            self.end_block();
+            self.end_block()?;
         } else if warp.waiting != 0 {
             self.retry_warp(rank / 32)?;
         } else if block.at_barrier.len() == block.live {
@@ -275,13 +297,24 @@ impl<'a> State<'a> {
         Ok(())
     }
 
-    fn end_block(&mut self) {
+    fn end_block(&mut self) -> Outcome {
         self.progress.ended = true;
         self.blocks[self.current].live = 0;
-        self.vacant.push(self.current);
+        if self.crew.clusters == self.crew.blocks {
+            self.check_landed(self.current, None)?;
+            self.vacant.push(self.current);
+        } else if !self.end_cluster()? {
+            return Ok(());
+        }
         if self.resident() > 0 {
             self.crew.make_room();
         }
+        Ok(())
+    }
+
+    /// The running thread, which does `action`.
+    pub fn running(&self, action: &str, at: Line) -> Witness {
+        self.crew.witness(self.blocks[self.current].rank, self.id().rank(), action, Some(at))
     }
 
     /// Says where a thread that is not running has got to.
@@ -298,6 +331,7 @@ impl<'a> State<'a> {
 
             Wait::Warp(op) => format!("waits in `{}` for lanes {:#010x}", op.name(), thread.mask),
             Wait::Grid => "waits in `grid::sync`".into(),
+            Wait::Unit(name) => format!("waits in `{name}`"),
         };
         self.crew.witness(block.rank, rank, &action, Some(thread.at))
     }
@@ -321,6 +355,9 @@ impl Block {
             tally: 0,
             shared: Vec::new(),
             parcels: Vec::new(),
+            units: Units::default(),
+            cluster: 0,
+            for_cluster: Clock::default(),
         }
     }
 

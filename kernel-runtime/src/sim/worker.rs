@@ -211,7 +211,12 @@ pub(super) fn switch(waiting: bool) -> bool {
 /// The running thread, which the scheduler knows of, has returned.
 pub(super) fn end_thread() {
     here().known.set(false);
-    here().worker().with(|state| state.end_thread(state.id().rank()));
+    here().worker().with(|state| {
+        if !state.blocks[state.current].units.in_flight.is_empty() {
+            state.finish_stores()?;
+        }
+        state.end_thread(state.id().rank())
+    });
 }
 
 #[cold]

@@ -46,10 +46,10 @@ impl Messages {
         }
     }
 
-    pub fn finish(&mut self, module: &Module, machine: &Machine) -> Result<(), String> {
+    pub fn finish(&mut self, module: &Module, machine: &Machine, inline: bool) -> Result<(), String> {
         let context = module.context;
         let (word, calls) = (context.int(64), calls(module));
-        let inline = calls.len() <= MOST_INLINED;
+        let inline = inline || calls.len() <= MOST_INLINED;
         let (mut senders, mut text) = (HashMap::new(), self.library());
         for call in calls {
             let (kind, payload, site) = self.number(call);

@@ -247,6 +247,7 @@ impl Lane {
             let (element, writable) = (access.element, access.writes());
             Some(Binding { name, symbol, memory, bytes, element, writable })
         });
+        let [x, y, z] = shape.cluster.map(u32::from);
         let job = Job {
             kernel,
             instance: function.instance,
@@ -255,6 +256,7 @@ impl Lane {
             blocks: shape.blocks,
             threads: shape.threads,
             dynamic_shared: shape.shared,
+            cluster: crate::Dim3::new(x, y, z),
             bindings: bindings.collect(),
         };
         self.queue(Task::Launch(Box::new(job)), 0)

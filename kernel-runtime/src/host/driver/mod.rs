@@ -10,6 +10,7 @@ mod memory;
 mod module;
 mod shared;
 mod stream;
+mod tensor_map;
 
 pub(super) use memory::HostMemory;
 pub(super) use module::{Function, Module};

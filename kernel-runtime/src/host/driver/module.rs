@@ -116,7 +116,7 @@ impl Stream {
         shape: &Shape,
         parameters: &mut [*const c_void],
     ) -> Result<()> {
-        let &Shape { blocks: b, threads: t, shared, cooperative } = shape;
+        let &Shape { blocks: b, threads: t, shared, cooperative, starts_early, cluster } = shape;
         let (f, values) = (function.raw, parameters.as_mut_ptr().cast());
         if cooperative {
             let stream = self.bound()?;
@@ -126,6 +126,9 @@ impl Stream {
                     f, b.x, b.y, b.z, t.x, t.y, t.z, shared, stream, values
                 ))
             };
+        } else if starts_early || cluster != [1; 3] {
+            // SAFETY: the caller's promise.
+            return unsafe { self.launch_with_attributes(function, shape, values) };
         }
         let (stream, extra) = (self.raw, ptr::null_mut());
         // SAFETY: the caller's promise.
@@ -133,5 +136,46 @@ impl Stream {
             sys::cuLaunchKernel(f, b.x, b.y, b.z, t.x, t.y, t.z, shared, stream, values, extra)
         };
         self.context.within(launch, "cuLaunchKernel")
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::launch`].
+    unsafe fn launch_with_attributes(
+        &self,
+        function: Function,
+        &Shape { blocks, threads, shared, cluster, starts_early, .. }: &Shape,
+        values: *mut *mut c_void,
+    ) -> Result<()> {
+        use sys::CUlaunchAttributeID as Id;
+        let attribute = |id, value: [u32; 3]| {
+            // SAFETY: zeros make an attribute, and every member of its union starts at the first byte.
+            unsafe {
+                let mut attribute = sys::CUlaunchAttribute { id, ..std::mem::zeroed() };
+                (&raw mut attribute.value).cast::<[u32; 3]>().write(value);
+                attribute
+            }
+        };
+        let mut attributes = [
+            attribute(Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, [1, 0, 0]),
+            attribute(Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, cluster.map(u32::from)),
+        ];
+        let attributes = &mut attributes[usize::from(!starts_early)..1 + usize::from(cluster != [1; 3])];
+        let config = sys::CUlaunchConfig {
+            gridDimX: blocks.x,
+            gridDimY: blocks.y,
+            gridDimZ: blocks.z,
+            blockDimX: threads.x,
+            blockDimY: threads.y,
+            blockDimZ: threads.z,
+            sharedMemBytes: shared,
+            hStream: self.bound()?,
+            attrs: attributes.as_mut_ptr(),
+            numAttrs: attributes.len() as u32,
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(cuLaunchKernelEx(&config, function.raw, values, ptr::null_mut()))
+        }
     }
 }

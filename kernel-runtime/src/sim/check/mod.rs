@@ -9,6 +9,7 @@ mod order;
 mod shadow;
 mod site;
 
+pub(super) use clock::Clock;
 pub(super) use shadow::Shadow;
 pub(super) use site::Kind;
 
@@ -74,7 +75,13 @@ fn record(
         }
         let old_kind = sites.all[old.site()].1;
         let in_flight = old_kind == Kind::Copying && kind != Kind::Landing;
-        if old.time() < touch.settled && old_kind != Kind::Copying {
+        if kind == Kind::Fetch
+            && old_kind == Kind::Write
+            && old.bytes() & bytes != 0
+            && order.is_hidden(old, rank)
+        {
+            return Err((old, order.relation(old, rank)));
+        } else if old.time() < touch.settled && old_kind != Kind::Copying {
             shadow.set(cell, old.with_bytes(0));
             free = Some(cell);
         } else if old.bytes() & bytes == 0 {
@@ -119,7 +126,15 @@ fn record(
 fn advice(earlier: Kind, later: Kind, relation: Relation) -> &'static str {
     let atomic = |kind: Kind| kind.atomic_for(Relation::OtherLane);
     match relation {
-        Relation::Ordered => "the copy is still in flight; `memory::wait_copies` must come first",
+        _ if (earlier, later) == (Kind::Write, Kind::Fetch) => {
+            "the writer must call `tma::fence` and then meet the reader at a barrier, and not write again until a wait has ended the read"
+        }
+        Relation::Ordered => {
+            "the copy is still in flight; `memory::wait_copies`, `Mbarrier::wait` or `tma::finish_stores` must come first"
+        }
+        _ if earlier == Kind::Fetch => {
+            "`wgmma::wait` or `tma::wait_stores`, and then a barrier, must come before the write"
+        }
         _ if atomic(earlier) && atomic(later) => "atomics that blocks share need `Scope::Device`",
         Relation::OtherLane => {
             "lanes do not run in step; put `warp::sync` or `block::sync` between the two, or make both atomic"
@@ -177,10 +192,11 @@ impl State<'_> {
             return Ok(true);
         };
         let Checker { order, sites, regions, suspicion } = checker;
-        let block = &mut self.blocks[self.current];
-        let shared = block.shared.iter_mut().find(|region| region.holds(address));
-        let (global, settled) =
-            (shared.is_none(), if shared.is_some() { order.barrier_time() } else { order.grid });
+        let (own, alone) = (self.blocks[self.current].rank, self.crew.clusters == self.crew.blocks);
+        let reach = if alone { &mut self.blocks[self.current..=self.current] } else { &mut self.blocks };
+        let shared = reach.iter_mut().find_map(|it| it.shared.iter_mut().find(|it| it.holds(address)));
+        let global = shared.is_none();
+        let settled = if alone && !global { order.barrier_time() } else { order.grid };
         let region = shared.unwrap_or_else(|| Region::find(regions, address));
 
         let stamp = Stamp::new(rank, sites.number(at, kind)?, order.now);
@@ -199,7 +215,7 @@ impl State<'_> {
                         old_kind.action(),
                         Some(old_at),
                     ),
-                    self.crew.witness(block.rank, rank, kind.action(), Some(at)),
+                    self.crew.witness(own, rank, kind.action(), Some(at)),
                 ];
                 let byte = (byte & !3) + (old.bytes() & stamp.bytes()).trailing_zeros() as usize;
                 let race =
@@ -211,7 +227,7 @@ impl State<'_> {
 
         if reads && let Some(byte) = region.first_unwritten(address, size) {
             suspicion.get_or_insert_with(|| {
-                let reader = self.crew.witness(block.rank, rank, "reads", Some(at));
+                let reader = self.crew.witness(own, rank, "reads", Some(at));
                 let advice = match global {
                     true => "write it first, or allocate the buffer with `zeros`",
                     false => "shared memory starts unwritten in each block; write it first",
@@ -225,6 +241,17 @@ impl State<'_> {
             region.mark_written(address, size);
         }
         Ok(true)
+    }
+
+    /// All that happens before the running thread's next step, for another to [`Self::acquire`].
+    pub(super) fn release(&mut self) -> Outcome<Clock> {
+        let rank = self.id().rank();
+        self.checker.as_deref_mut().map_or(Ok(Clock::default()), |it| it.order.past(rank))
+    }
+
+    pub(super) fn acquire(&mut self, clock: &Clock) {
+        let rank = self.id().rank();
+        self.checker.iter_mut().for_each(|checker| checker.order.tell(rank, clock));
     }
 
     /// Tells the checker, if there is one, how the threads are ordered.

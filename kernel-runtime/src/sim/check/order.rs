@@ -64,6 +64,8 @@ struct Thread {
     fenced: [Clock; 2],
     /// What its relaxed reads have found, which its next acquire fence will make known.
     found: [Clock; 2],
+    /// When it last showed its writes to the asynchronous units.
+    shown: u32,
 }
 
 /// A clock's keys: a thread, a warp or a block, or else the atomic writes to an address.
@@ -212,7 +214,7 @@ impl Order {
     }
 
     /// All that happens before the thread's next step.
-    fn past(&mut self, rank: usize) -> Outcome<Clock> {
+    pub fn past(&mut self, rank: usize) -> Outcome<Clock> {
         let now = self.tick()?;
         let block = &mut self.blocks[self.current];
         let mut past = block.thread(rank).knows.clone();
@@ -229,6 +231,29 @@ impl Order {
         past.join(&block.knows);
         past.join(&own);
         Ok(past)
+    }
+
+    /// Makes a thread of the running block know what `clock` does.
+    pub fn tell(&mut self, rank: usize, clock: &Clock) {
+        self.blocks[self.current].thread(rank).knows.join(clock);
+    }
+
+    /// The same for all the threads of the block at `slot`.
+    pub fn tell_block(&mut self, slot: usize, clock: &Clock) {
+        self.blocks[slot].thread(0);
+        self.blocks[slot].knows.join(clock);
+    }
+
+    pub fn fence_for_units(&mut self, rank: usize) -> Outcome {
+        self.blocks[self.current].thread(rank).shown = self.tick()?;
+        Ok(())
+    }
+
+    /// Whether a write of this block's has had no such fence since, by its thread or by `rank`.
+    pub fn is_hidden(&self, write: Stamp, rank: usize) -> bool {
+        let block = &self.blocks[self.current];
+        let shown = |rank: usize| block.threads.get(rank).is_some_and(|it| it.shown > write.time());
+        !shown(write.thread()) && !shown(rank) && self.block_at(write.time()) == block.rank
     }
 
     pub fn fence(&mut self, rank: usize, ordering: Ordering, scope: Scope) -> Outcome {

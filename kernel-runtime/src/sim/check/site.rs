@@ -18,12 +18,14 @@ pub enum Kind {
     Copying,
     /// That copy arrives.
     Landing,
+    /// The copy engine or a tensor core reads shared memory.
+    Fetch,
 }
 
 impl Kind {
     #[inline]
     pub fn writes(self) -> bool {
-        !matches!(self, Self::Read | Self::AtomicRead | Self::BlockAtomicRead)
+        !matches!(self, Self::Read | Self::Fetch | Self::AtomicRead | Self::BlockAtomicRead)
     }
 
     /// Whether this is atomic towards a thread that stands in `relation`.
@@ -41,7 +43,7 @@ impl Kind {
     pub fn covers(self, other: Self) -> bool {
         match self {
             Self::Write | Self::Copying | Self::Landing => true,
-            Self::Read => !other.writes(),
+            Self::Read | Self::Fetch => !other.writes(),
             Self::AtomicWrite => matches!(other, Self::AtomicRead | Self::AtomicWrite),
             _ => self == other,
         }
@@ -56,6 +58,7 @@ impl Kind {
             Self::BlockAtomicRead => "reads atomically for its block only",
             Self::BlockAtomicWrite => "writes atomically for its block only",
             Self::Copying => "starts an asynchronous copy",
+            Self::Fetch => "reads asynchronously",
             Self::Landing => "writes by an asynchronous copy",
         }
     }

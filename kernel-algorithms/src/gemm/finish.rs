@@ -1,0 +1,88 @@
+//! What the three kernels share: the order of the tiles, and the way from sums to results.
+
+use super::Scalar;
+use kernel_runtime::prelude::*;
+use kernel_runtime::{Tile, mma};
+
+/// The user's closure.
+pub trait Epilogue<X>: Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static {}
+
+impl<X, F: Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static> Epilogue<X> for F {}
+
+/// Where a warp leaves some sums, so that one short loop can finish them row by row.
+pub(super) type Stash = Tile<f32, 16, 32>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Job<F> {
+    pub m: u32,
+    pub n: u32,
+    pub k: u32,
+    /// The result's.
+    pub stride: usize,
+    pub alpha: f32,
+    pub beta: f32,
+    pub epilogue: F,
+    pub band: u32,
+    pub lag: u32,
+    pub even: bool,
+}
+
+impl<F> Job<F> {
+    /// How many tiles of this size cover the result. A buffer's size keeps that far below 2³¹.
+    #[inline(always)]
+    pub fn tiles(&self, [rows, columns]: [u32; 2]) -> u32 {
+        self.m.div_ceil(rows).wrapping_mul(self.n.div_ceil(columns))
+    }
+
+    /// The first row and column of a tile. Tiles go down the columns of a band of rows, so that
+    /// those in work together share their factors in the cache.
+    #[inline(always)]
+    pub fn corner(&self, tile: u32, [rows, columns]: [u32; 2]) -> [u32; 2] {
+        let (down, across) = (self.m.div_ceil(rows), self.n.div_ceil(columns));
+        let in_band = across.wrapping_mul(self.band).max(1);
+        let (band, at) = (tile / in_band, tile % in_band);
+        let top = band.wrapping_mul(self.band);
+        let height = down.wrapping_sub(top).min(self.band).max(1);
+        // Every other band runs backward, and so starts on columns that are still in the cache.
+        let left = if band % 2 == 0 { at / height } else { across.wrapping_sub(1).wrapping_sub(at / height) };
+        [top.wrapping_add(at % height).wrapping_mul(rows), left.wrapping_mul(columns)]
+    }
+
+    #[inline(always)]
+    pub fn index(&self, row: usize, column: usize) -> usize {
+        row.wrapping_mul(self.stride).wrapping_add(column)
+    }
+
+    /// Has the warp finish the sums that it has stashed, which belong from `top` and `left` on.
+    #[inline(always)]
+    pub fn finish<O: Scalar, X>(&self, stash: &Stash, [top, left]: [u32; 2], c: &[Slot<O>], extra: &[X])
+    where
+        F: Epilogue<X>,
+    {
+        warp::sync();
+        let lane = warp::lane() as usize % 32;
+        let column = left as usize + lane;
+        let rows = if column < self.n as usize { self.m.saturating_sub(top).min(16) } else { 0 };
+        for below in 0..rows as usize {
+            unroll!(1);
+            let row = top as usize + below;
+            let to = &c[self.index(row, column)];
+            let mut value = self.alpha * stash.at(below, lane).get();
+            if self.beta != 0.0 {
+                value = self.beta.mul_add(to.get().to_f32(), value);
+            }
+            to.set(O::from_f32((self.epilogue)(value, row, column, extra)));
+        }
+        warp::sync();
+    }
+}
+
+/// Stashes 16 sums of each lane, from `first` on, that lie as the tensor cores leave them.
+#[inline(always)]
+pub(super) fn stash_sums<const N: usize>(stash: &Stash, sums: &[f32; N], first: usize) {
+    for pair in 0..8 {
+        unroll!();
+        let ((row, column), at) = (mma::position(2 * pair), first + 2 * pair);
+        stash.run::<2>(row, column).set([sums[at], sums[at + 1]]);
+    }
+}

@@ -1,0 +1,133 @@
+//! Buffers as matrices.
+
+use crate::Result;
+use kernel_runtime::prelude::*;
+use kernel_runtime::storage::Storage;
+use kernel_runtime::{Error, Slice};
+
+/// The most rows or columns. Sums of a size and a tile then fit an `i32`.
+const MOST: usize = (1 << 31) - 1024;
+
+/// A buffer as a matrix that is stored row by row. `B` is `&Buffer`, or `&mut Buffer` for a result.
+///
+/// A matrix that is stored column by column is the transpose of one of these.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<B, const TRANSPOSED: bool = false> {
+    pub(super) buffer: B,
+    /// As it is stored.
+    rows: usize,
+    columns: usize,
+    pub(super) stride: usize,
+}
+
+impl<B> Matrix<B> {
+    /// The matrix at the start of `buffer`, with no gap between its rows.
+    pub fn new(buffer: B, rows: usize, columns: usize) -> Self {
+        Self { buffer, rows, columns, stride: columns }
+    }
+
+    /// Starts each row this many elements after the one before: BLAS's leading dimension.
+    #[must_use]
+    pub fn with_stride(self, stride: usize) -> Self {
+        Self { stride, ..self }
+    }
+
+    /// The transpose, which moves no data.
+    pub fn t(self) -> Matrix<B, true> {
+        let Self { buffer, rows, columns, stride } = self;
+        Matrix { buffer, rows, columns, stride }
+    }
+}
+
+impl<B> Matrix<B, true> {
+    /// The matrix as it is stored.
+    pub fn t(self) -> Matrix<B> {
+        Matrix::new(self.buffer, self.rows, self.columns).with_stride(self.stride)
+    }
+}
+
+impl<B, const TRANSPOSED: bool> Matrix<B, TRANSPOSED> {
+    /// The rows and columns, if they fit a buffer of `len`.
+    pub(super) fn checked(&self, name: &str, len: usize) -> Result<[u32; 2]> {
+        let &Self { rows, columns, stride, .. } = self;
+        let needed = match rows.min(columns) {
+            0 => 0,
+            _ => (rows as u128 - 1) * stride as u128 + columns as u128,
+        };
+        let why = if rows.max(columns) > MOST {
+            format!("the most rows or columns is {MOST}")
+        } else if stride < columns {
+            format!("its stride of {stride} is shorter than a row")
+        } else if needed > len as u128 {
+            format!("that needs {needed} elements, and its buffer has {len}")
+        } else {
+            return Ok(if TRANSPOSED { [columns, rows] } else { [rows, columns] }.map(|it| it as u32));
+        };
+        Err(Error::Invalid(format!("`{name}` can't be stored as {rows}×{columns}: {why}")))
+    }
+}
+
+impl<'a, T, S: Storage, const TRANSPOSED: bool> Matrix<&'a Buffer<T, S>, TRANSPOSED> {
+    pub(super) fn factor(self) -> Factor<'a, T> {
+        let Self { buffer, rows, columns, stride } = self;
+        // A single row's stride means nothing, and could be too large for a tensor map.
+        let stride = if rows > 1 { stride } else { columns.next_multiple_of(16) };
+        let shape = Shape { rows: rows as u32, columns: columns as u32, stride };
+        Factor { given: buffer.slice(..), copy: None, shape }
+    }
+}
+
+/// How a matrix is stored.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub rows: u32,
+    pub columns: u32,
+    pub stride: usize,
+}
+
+/// A factor that has been checked against its buffer.
+pub(super) struct Factor<'a, T> {
+    given: Slice<'a, T>,
+    copy: Option<Buffer<T>>,
+    pub shape: Shape,
+}
+
+pub(super) fn is_aligned<T>(buffer: &Buffer<T, impl Storage>, bytes: usize) -> bool {
+    buffer.access().as_device_ptr::<T>().address().is_multiple_of(bytes as u64)
+}
+
+impl<T: Pod> Factor<'_, T> {
+    pub fn elements(&self) -> Slice<'_, T> {
+        self.copy.as_ref().map_or(self.given, |copy| copy.slice(..))
+    }
+
+    /// Makes each row start at a multiple of `run` elements and, if `whole`, end at one. Where that
+    /// takes a copy, zeros pad its rows.
+    pub fn align(&mut self, stream: &Stream, run: usize, whole: bool) -> Result<()> {
+        let Shape { rows, columns, stride } = self.shape;
+        let (rows, padded) = (rows as usize, (columns as usize).next_multiple_of(run));
+        let starts = is_aligned(&self.given, run * size_of::<T>()) && stride.is_multiple_of(run);
+        if starts && !(whole && padded != columns as usize) {
+            return Ok(());
+        }
+        let mut copy = stream.uninit(rows * padded)?;
+        let grid = (padded.min(1 << 16), rows.min(1 << 14));
+        stream.launch(grid, pad_rows(&self.given, self.shape, &mut copy, padded))?;
+        self.shape = Shape { columns: padded as u32, stride: padded, ..self.shape };
+        self.copy = Some(copy);
+        Ok(())
+    }
+}
+
+#[kernel]
+fn pad_rows<T: Pod>(from: &[T], shape: Shape, to: &[Slot<T>], padded: usize) {
+    let (mut row, step) = (thread::global_index_2d().1, grid::size_2d().1);
+    while row < shape.rows as usize {
+        for column in grid::stride(padded) {
+            let inside = column < shape.columns as usize;
+            let value = if inside { from[row * shape.stride + column] } else { T::zeroed() };
+            to[row * padded + column].set(value);
+        }
+        row += step;
+    }
+}

@@ -1,0 +1,129 @@
+//! Matrix products, with a closure fused into their end.
+//!
+//! ```no_run
+//! use kernel_algorithms::gemm::{Matrix, gemm};
+//! # fn main() -> Result<(), kernel_runtime::Error> {
+//! let device = kernel_runtime::Device::auto()?;
+//! let a = device.upload(&[1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+//! let mut c = device.uninit::<f32>(4)?;
+//! let a = Matrix::new(&a, 2, 3);
+//! gemm(&device, 1.0, a, a.t(), 0.0, Matrix::new(&mut c, 2, 2))?;
+//! assert_eq!(c.to_vec()?, [14.0, 32.0, 32.0, 77.0]);
+//! # Ok(()) }
+//! ```
+//!
+//! Each call builds kernels for its own types, transposes and closure, in the caller's crate.
+
+mod ampere;
+mod finish;
+mod hopper;
+mod matrix;
+mod plain;
+mod scalar;
+
+pub use matrix::Matrix;
+pub use scalar::Scalar;
+
+use crate::Result;
+use finish::{Epilogue, Job};
+use kernel_runtime::storage::{Storage, StorageMut};
+use kernel_runtime::{Buffer, Element, Error, Slice, SliceMut, Stream};
+use matrix::Factor;
+
+/// Sets `c` to `alpha × a × b + beta × c`.
+///
+/// The sums are `f32`, and are rounded once to `c`'s type. `f32` factors keep all their bits. If
+/// `beta` is zero, `c` is not read. If `alpha` is, `a` and `b` take no part.
+pub fn gemm<T: Scalar, O: Scalar, const TA: bool, const TB: bool>(
+    stream: &Stream,
+    alpha: f32,
+    a: Matrix<&Buffer<T, impl Storage>, TA>,
+    b: Matrix<&Buffer<T, impl Storage>, TB>,
+    beta: f32,
+    c: Matrix<&mut Buffer<O, impl StorageMut>>,
+) -> Result<()> {
+    #[inline(always)]
+    fn unchanged<T>(value: f32, _: usize, _: usize, _: &[T]) -> f32 {
+        value
+    }
+    gemm_with(stream, alpha, a, b, beta, c, &a.buffer.slice(..0), unchanged::<T>)
+}
+
+/// Like [`gemm`], and passes each result through `epilogue(value, row, column, extra)` before it is
+/// rounded. `extra` is for the closure to read: a bias, say.
+///
+/// If the closure panics, `c` is left partly written, and the next wait returns the error.
+pub fn gemm_with<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: bool>(
+    stream: &Stream,
+    alpha: f32,
+    a: Matrix<&Buffer<T, impl Storage>, TA>,
+    b: Matrix<&Buffer<T, impl Storage>, TB>,
+    beta: f32,
+    c: Matrix<&mut Buffer<O, impl StorageMut>>,
+    extra: &Buffer<X, impl Storage>,
+    epilogue: impl Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static,
+) -> Result<()> {
+    gemm_tuned::<T, O, X, TA, TB, 0>(stream, alpha, a, b, beta, c, extra, epilogue, 8)
+}
+
+#[doc(hidden)]
+pub fn gemm_tuned<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: bool, const V: usize>(
+    stream: &Stream,
+    alpha: f32,
+    a: Matrix<&Buffer<T, impl Storage>, TA>,
+    b: Matrix<&Buffer<T, impl Storage>, TB>,
+    beta: f32,
+    c: Matrix<&mut Buffer<O, impl StorageMut>>,
+    extra: &Buffer<X, impl Storage>,
+    epilogue: impl Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static,
+    band: u32,
+) -> Result<()> {
+    let [m, k] = a.checked("a", a.buffer.len())?;
+    let [depth, n] = b.checked("b", b.buffer.len())?;
+    let [rows, columns] = c.checked("c", c.buffer.len())?;
+    if (k, m, n) != (depth, rows, columns) {
+        return Err(Error::Invalid(format!(
+            "can't multiply {m}×{k} by {depth}×{n} into {rows}×{columns}"
+        )));
+    } else if m == 0 || n == 0 {
+        return Ok(());
+    }
+    let (alpha, k) = if alpha == 0.0 || k == 0 { (0.0, 0) } else { (alpha, k) };
+    let knob = |name, or| std::env::var(name).map_or(or, |it| it.parse().unwrap());
+    let job = Job { m, n, k, stride: c.stride, alpha, beta, epilogue, band: knob("BAND", band), lag: knob("LAG", 0), even: knob("EVEN", 0) == 1 };
+    let (a, b, c) = (a.factor(), b.factor(), c.buffer.slice_mut(..));
+    T::launch::<O, X, _, TA, TB, V>(Product { stream, a, b, c, extra: extra.slice(..), job })
+}
+
+/// A product whose shapes agree, and whose result is not empty.
+#[doc(hidden)]
+pub struct Product<'a, T, O, X, F> {
+    stream: &'a Stream,
+    a: Factor<'a, T>,
+    b: Factor<'a, T>,
+    c: SliceMut<'a, O>,
+    extra: Slice<'a, X>,
+    job: Job<F>,
+}
+
+/// Takes the fastest path that the device has for 16-bit factors.
+fn launch_halves<T, O, X, F, const TA: bool, const TB: bool, const V: usize>(
+    product: Product<'_, T, O, X, F>,
+) -> Result<()>
+where
+    T: scalar::Half,
+    O: Scalar,
+    X: Element,
+    F: Epilogue<X>,
+{
+    if const { V > 0 } {
+        return hopper::launch::<T, O, X, F, TA, TB, V>(product);
+    }
+    match product.stream.info().arch {
+        90 if hopper::takes(&product) => {
+            hopper::launch::<T, O, X, F, TA, TB, V>(product)
+        }
+        80.. => ampere::launch::<T, O, X, F, TA, TB>(product),
+        _ => plain::launch::<T, O, X, F, TA, TB, 2, 1, 8, 2, 0>(product),
+    }
+}

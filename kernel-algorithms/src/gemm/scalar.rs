@@ -1,0 +1,116 @@
+//! The element types.
+
+use super::finish::Epilogue;
+use super::{Product, launch_halves, plain};
+use crate::Result;
+use kernel_runtime::memory::{Run, copy_async};
+use kernel_runtime::{Bf16x2, Element, F16x2, Pod, Slot, Tile, bf16, f16, mma, unroll, warp, wgmma};
+
+/// An element of a matrix: `f32`, `bf16` or `f16`.
+pub trait Scalar: Sealed {}
+
+pub trait Sealed: Pod {
+    fn to_f32(self) -> f32;
+
+    fn from_f32(value: f32) -> Self;
+
+    /// Has a warp write the 16 columns from `left` on, of values that lie as tensor cores leave them.
+    fn stow<const WIDE: usize>(tray: &Tile<Self, 16, WIDE>, left: usize, values: [f32; 8]);
+
+    /// Copies into shared memory, asynchronously where that needs no conversion.
+    #[inline(always)]
+    fn stage(to: &Slot<f32>, from: &Self) {
+        to.set(from.to_f32());
+    }
+
+    #[inline(always)]
+    fn stage_run(to: &Run<Slot<f32>, 4>, from: &Run<Self, 4>) {
+        let [a, b, c, d] = from.get();
+        to.set([a.to_f32(), b.to_f32(), c.to_f32(), d.to_f32()]);
+    }
+
+    fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const V: usize>(
+        product: Product<'_, Self, O, X, F>,
+    ) -> Result<()>;
+}
+
+/// A type that the tensor cores multiply.
+pub(super) trait Half: Scalar + mma::Element<Sum = f32> + wgmma::Element<Sum = f32> {}
+
+impl Scalar for f32 {}
+
+impl Sealed for f32 {
+    #[inline(always)]
+    fn to_f32(self) -> f32 {
+        self
+    }
+
+    #[inline(always)]
+    fn from_f32(value: f32) -> Self {
+        value
+    }
+
+    #[inline(always)]
+    fn stow<const WIDE: usize>(tray: &Tile<Self, 16, WIDE>, left: usize, values: [f32; 8]) {
+        for pair in 0..4 {
+            unroll!();
+            let (row, column) = mma::position(2 * pair);
+            tray.run::<2>(row, left + column).set([values[2 * pair], values[2 * pair + 1]]);
+        }
+    }
+
+    #[inline(always)]
+    fn stage(to: &Slot<f32>, from: &Self) {
+        copy_async(to, from);
+    }
+
+    #[inline(always)]
+    fn stage_run(to: &Run<Slot<f32>, 4>, from: &Run<Self, 4>) {
+        copy_async(to, from);
+    }
+
+    fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const V: usize>(
+        product: Product<'_, Self, O, X, F>,
+    ) -> Result<()> {
+if const { V == 0 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 0>(product) } else if const { V == 1 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 1>(product) } else if const { V == 2 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 0>(product) } else if const { V == 3 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 1>(product) } else if const { V == 4 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 2>(product) } else if const { V == 5 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 3>(product) } else { unreachable!() }
+    }
+}
+
+macro_rules! halves {
+    ($($half:ident $pair:ident;)*) => {$(
+        impl Scalar for $half {}
+
+        impl Half for $half {}
+
+        impl Sealed for $half {
+            #[inline(always)]
+            fn to_f32(self) -> f32 {
+                $half::to_f32(self)
+            }
+
+            #[inline(always)]
+            fn from_f32(value: f32) -> Self {
+                $half::from_f32(value)
+            }
+
+            #[inline(always)]
+            fn stow<const WIDE: usize>(tray: &Tile<Self, 16, WIDE>, left: usize, values: [f32; 8]) {
+                let lane = warp::lane() as usize % 32;
+                let pair = |at: usize| $pair::from_f32([values[at], values[at + 1]]).to_bits();
+                let row = tray.run::<8>(lane % 16, left + lane / 16 * 8);
+                mma::store_matrices(row, [pair(0), pair(2), pair(4), pair(6)]);
+            }
+
+            fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const V: usize>(
+                product: Product<'_, Self, O, X, F>,
+            ) -> Result<()> {
+                launch_halves::<Self, O, X, F, TA, TB, V>(product)
+            }
+        }
+    )*};
+}
+
+halves! {
+    bf16 Bf16x2;
+    f16 F16x2;
+}

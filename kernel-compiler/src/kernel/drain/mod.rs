@@ -1,0 +1,80 @@
+//! Lets a kernel that uses Hopper's asynchronous units or its cluster end at any point.
+//!
+//! Shared memory must outlast the copies and the other blocks that reach into it. So threads count
+//! themselves out as they end, and the last one stays until that is safe. The variable
+//! `kernel_drain` has that count, then the count of finished blocks, then an mbarrier for each
+//! warpgroup's roll call, then a flag for each that has lost a thread. The upper half of each count is of those that ended in a panic.
+
+mod products;
+mod roll_call;
+
+use super::entry;
+use crate::llvm::{Builder, Module, Opcode, Value};
+
+/// The size of `kernel_drain`, with the padding that can follow it.
+pub const SHARED_BYTES: u64 = 256;
+
+/// A made-up instruction, for an end that is no failure.
+const LEAVE: &str = "kernel.leave;";
+
+const INSTRUCTIONS: [&str; 6] =
+    ["mbarrier.", "cp.async.bulk", "mapa.", "barrier.cluster", "wgmma.", "setmaxnreg."];
+
+fn text_of(instruction: Value) -> Option<String> {
+    instruction.callee()?.assembly()
+}
+
+pub fn is_needed(module: &Module, arch: u32) -> bool {
+    let mut texts = module.instructions().filter_map(text_of);
+    arch >= 90 && texts.any(|text| INSTRUCTIONS.iter().any(|name| text.contains(name)))
+}
+
+/// Adds the beginning, which takes the place of the usual guard, and marks the ordinary ends.
+pub fn insert(module: &Module) {
+    roll_call::prune(module);
+    products::mark(module);
+    let (entry, void) = (entry::of(module), module.context.void());
+    let first = entry.instructions().find(|instruction| instruction.opcode() != Opcode::Alloca);
+    let builder = Builder::before(first.expect("a body has a terminator"));
+    builder.assembly(void, &one_line(include_str!("enter.ptx")), "l,~{memory}", true, &[entry.param(0)]);
+    for end in entry.instructions().filter(|end| end.opcode() == Opcode::Return) {
+        Builder::before(end).assembly(void, LEAVE, "~{memory}", true, &[]);
+    }
+}
+
+fn one_line(ptx: &str) -> String {
+    ptx.lines().filter(|line| !line.starts_with("//")).collect::<Vec<_>>().join(" ")
+}
+
+/// Writes out each end of a kernel that has had [`insert`], and says whether it has.
+pub fn expand(ptx: String) -> (String, bool) {
+    if !ptx.contains(LEAVE) {
+        return (ptx, false);
+    }
+    let (leave, mut count) = (one_line(include_str!("leave.ptx")), 0);
+    let (mut expanded, mut first) = (String::new(), "");
+    for piece in ptx.split_inclusive(|c: char| c.is_whitespace() || matches!(c, ';' | '{')) {
+        let share = match piece {
+            "exit;" => "65537",
+            LEAVE => "1",
+            products::IN_FLIGHT => {
+                first = products::WAIT;
+                continue;
+            }
+            _ => {
+                expanded += piece;
+                continue;
+            }
+        };
+        // A predicate may stand before the instruction. Each end has its own copy, since ptxas
+        // would make lanes wait for each other at a shared one.
+        count += 1;
+        let (go, stay, leave) =
+            (format!("k_go{count}"), format!("k_stay{count}"), leave.replace("SHARE", share));
+        let first = std::mem::take(&mut first);
+        expanded += &format!("bra {go}; bra {stay}; {go}: {first} {leave} {stay}:");
+    }
+    let header = ".address_size 64";
+    let declared = format!("{header}\n.shared .align 8 .b8 kernel_drain[136];");
+    (expanded.replacen(header, &declared, 1), true)
+}

@@ -1,0 +1,86 @@
+//! The running block's cluster: blocks that run together and reach each other's shared memory.
+//!
+//! [`Grid::with_cluster`](crate::Grid::with_cluster) makes them. Otherwise each block is a cluster
+//! of one. All of this needs sm_90 or later.
+
+use crate::device::{register, triple};
+use crate::lower::on_device;
+use crate::{Dim3, Slot, arch, ptx, sim};
+
+/// The cluster's size in blocks.
+#[inline(always)]
+#[track_caller]
+pub fn dim() -> Dim3 {
+    arch::require::<90>();
+    triple!("cluster.nctaid", sim::cluster_dim())
+}
+
+/// The cluster's index in the grid.
+#[inline(always)]
+#[track_caller]
+pub fn idx() -> Dim3 {
+    arch::require::<90>();
+    triple!("clusterid", {
+        let (block, dim) = (crate::block::idx(), dim());
+        Dim3::new(block.x / dim.x, block.y / dim.y, block.z / dim.z)
+    })
+}
+
+/// How many blocks the cluster has.
+#[inline(always)]
+#[track_caller]
+pub fn size() -> u32 {
+    arch::require::<90>();
+    if on_device() { register!("cluster.nctarank") } else { sim::cluster_size() }
+}
+
+/// This block's number in its cluster, with `x` varying fastest.
+#[inline(always)]
+#[track_caller]
+pub fn block_rank() -> u32 {
+    arch::require::<90>();
+    if on_device() { register!("cluster.ctarank") } else { sim::cluster_member() }
+}
+
+/// Waits for every thread of the cluster that has not returned. What each wrote before, all can
+/// read after.
+#[inline(always)]
+#[track_caller]
+pub fn sync() {
+    arch::require::<90>();
+    // SAFETY: a barrier touches no memory.
+    unsafe {
+        ptx!("barrier.cluster.arrive; barrier.cluster.wait;", simulator { sim::cluster_sync() })
+    }
+}
+
+/// The same slots of shared memory in the block whose [`block_rank`] is `block`.
+///
+/// They last until the whole cluster has ended, even if that block returns or panics first.
+/// Atomics on them need `Scope::Device`. Panics if the slots are not in this block's shared memory.
+#[inline(always)]
+#[track_caller]
+pub fn peer<T>(slots: &[Slot<T>], block: u32) -> &[Slot<T>] {
+    assert_member(block);
+    if size_of_val(slots) == 0 {
+        return slots;
+    }
+    let (own, other): (_, *const Slot<T>);
+    own = slots.as_ptr();
+    super::assert_shared(own);
+    // SAFETY: every block has the same shared memory, which the compiler makes it keep.
+    unsafe {
+        ptx!(
+            "mapa.u64 {}, {}, {};", out(reg) other, in(reg) own, in(reg) block,
+            options(pure, nomem),
+            simulator { other = std::ptr::with_exposed_provenance(sim::peer(own.addr(), block)) },
+        );
+        std::slice::from_raw_parts(other, slots.len())
+    }
+}
+
+#[inline(always)]
+#[track_caller]
+pub(super) fn assert_member(block: u32) {
+    assert!(block < size(), "there is no block {block} in a cluster of {}", size());
+}

@@ -1,0 +1,184 @@
+//! Barriers that count arrivals and bytes, and that threads wait for separately. For sm_90 and later.
+
+use super::cluster;
+use super::ptx::shared_address;
+use crate::device::shared::StaticShared;
+use crate::lower::on_device;
+use crate::{Slot, arch, block, ptx, sim, thread};
+use std::ops::Deref;
+
+/// `mbarriers![arrivals; N]` makes a `&[Mbarrier; N]`, whose phases each take that many arrivals.
+///
+/// All the threads of the cluster must reach it, as it waits for them. Like [`shared!`](crate::shared),
+/// it is one allocation for each call site, and the borrow ends with the enclosing scope:
+///
+/// ```compile_fail,E0515
+/// use kernel_runtime::{Mbarrier, mbarriers};
+/// fn escape() -> &'static [Mbarrier; 2] {
+///     let barriers = mbarriers![1; 2];
+///     barriers
+/// }
+/// ```
+#[macro_export]
+macro_rules! mbarriers {
+    ($arrivals:expr; $len:expr) => {
+        &*{
+            let arrivals = $arrivals;
+            // SAFETY: the value is only lent.
+            unsafe { $crate::__private::Mbarriers::<{ $len }>::new(arrivals, || ()) }
+        }
+    };
+}
+
+/// The most that a barrier counts, in arrivals and in bytes.
+const MOST: u32 = (1 << 20) - 1;
+
+/// A barrier in shared memory, made by [`mbarriers!`](crate::mbarriers). For sm_90 and later.
+///
+/// It goes through phases, numbered from 0. A phase ends when all its arrivals have come, and all
+/// the bytes that they expect. What threads did before they arrived, waiters see.
+#[derive(Debug)]
+#[repr(transparent)]
+pub struct Mbarrier(Slot<u64>);
+
+/// The temporary that [`mbarriers!`](crate::mbarriers) borrows from.
+pub struct Mbarriers<const N: usize>(StaticShared<[u64; N]>);
+
+impl<const N: usize> Mbarriers<N> {
+    /// # Safety
+    ///
+    /// The result does not outlive the running thread.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn new<F>(arrivals: u32, site: F) -> Self {
+        arch::require::<90>();
+        assert!(
+            arrivals.wrapping_sub(1) < MOST,
+            "an mbarrier counts from 1 to 1,048,575 arrivals, not {arrivals}"
+        );
+        // SAFETY: the caller's promise.
+        let all = Self(unsafe { StaticShared::new::<u64, F>(site) });
+        if thread::rank() == 0 {
+            for barrier in all.iter() {
+                // SAFETY: the memory is the barrier's own.
+                unsafe {
+                    ptx!(
+                        "mbarrier.init.shared::cta.b64 [{}], {};",
+                        in(reg) barrier.address(), in(reg) arrivals,
+                        simulator { sim::mbarrier::make(barrier.key(), arrivals) },
+                    );
+                }
+            }
+            // SAFETY: a fence.
+            unsafe { ptx!("fence.mbarrier_init.release.cluster;", simulator {}) };
+        }
+        if on_device() && cluster::size() > 1 {
+            // SAFETY: a barrier, which the fence above gives its order.
+            unsafe { ptx!("barrier.cluster.arrive.relaxed; barrier.cluster.wait;") };
+        } else if cluster::size() > 1 {
+            cluster::sync();
+        }
+        // The vote fails if the first thread has ended without making them.
+        assert!(block::sync_or(thread::rank() == 0), "every thread must reach `mbarriers!`");
+        all
+    }
+}
+
+impl<const N: usize> Deref for Mbarriers<N> {
+    type Target = [Mbarrier; N];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Mbarrier; N] {
+        // SAFETY: a barrier is a transparent slot.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+}
+
+impl Mbarrier {
+    #[inline(always)]
+    pub(super) fn address(&self) -> u32 {
+        shared_address(self)
+    }
+
+    pub(super) fn key(&self) -> usize {
+        self.0.as_ptr().addr()
+    }
+
+    /// Counts one arrival, and does not wait.
+    #[inline(always)]
+    #[track_caller]
+    pub fn arrive(&self) {
+        // SAFETY: the barrier is made, and in this block.
+        unsafe {
+            ptx!(
+                "mbarrier.arrive.shared::cta.b64 _, [{}];", in(reg) self.address(),
+                simulator { sim::mbarrier::arrive(self.key(), 0) },
+            );
+        }
+    }
+
+    /// Arrives, and makes the phase last until [loads](crate::TensorMap::load) have brought this
+    /// many more bytes.
+    #[inline(always)]
+    #[track_caller]
+    pub fn arrive_expecting(&self, bytes: u32) {
+        assert!(bytes <= MOST, "an mbarrier counts at most 1,048,575 bytes, not {bytes}");
+        // SAFETY: the barrier is made, and in this block.
+        unsafe {
+            ptx!(
+                "mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {};",
+                in(reg) self.address(), in(reg) bytes,
+                simulator { sim::mbarrier::arrive(self.key(), bytes) },
+            );
+        }
+    }
+
+    /// Arrives at this barrier's twin in the block whose [`cluster::block_rank`] is `block`.
+    ///
+    /// This tells that block that memory has been read and is free again. To show it writes too,
+    /// put a release fence of `Scope::Device` before this, and an acquire fence after its wait.
+    #[inline(always)]
+    #[track_caller]
+    pub fn arrive_in(&self, block: u32) {
+        cluster::assert_member(block);
+        // SAFETY: every block made the barrier, and keeps it until the cluster ends.
+        unsafe {
+            ptx!(
+                "{{ .reg .b32 %k_twin; mapa.shared::cluster.u32 %k_twin, {}, {};",
+                "mbarrier.arrive.shared::cluster.b64 _, [%k_twin]; }}",
+                in(reg) self.address(), in(reg) block,
+                simulator { sim::mbarrier::arrive(sim::peer(self.key(), block), 0) },
+            );
+        }
+    }
+
+    /// Waits for the end of `phase`, which is the current one or the one before: only its last bit
+    /// counts. A new barrier is past phase `u32::MAX`.
+    ///
+    /// If any thread of the launch has panicked and the phase does not end, this thread ends.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait(&self, phase: u32) {
+        // Each 2^17 cycles it looks for a panic, and the 16th sight of one is the end. The
+        // compiler knows the comment.
+        // SAFETY: the barrier is made, and a thread may end at any point after a panic.
+        unsafe {
+            ptx!(
+                "/* wait */ {{ .reg .pred %k_p; .reg .b32 %k_since, %k_now, %k_strikes;",
+                "mbarrier.try_wait.parity.shared::cta.b64 %k_p, [{barrier}], {parity};",
+                "@%k_p bra k_open; mov.u32 %k_strikes, 0;",
+                "k_round: mov.u32 %k_since, %clock;",
+                "k_again: mbarrier.try_wait.parity.shared::cta.b64 %k_p, [{barrier}], {parity};",
+                "@%k_p bra k_open; mov.u32 %k_now, %clock; sub.u32 %k_now, %k_now, %k_since;",
+                "setp.lt.u32 %k_p, %k_now, 131072; @%k_p bra k_again;",
+                "ld.relaxed.gpu.u32 %k_now, [{context}]; min.u32 %k_now, %k_now, 1;",
+                "mad.lo.u32 %k_strikes, %k_now, 1024, %k_strikes; add.u32 %k_strikes, %k_strikes, 1; setp.lt.u32 %k_p, %k_strikes, 16384;", // BOUNDED
+                "@%k_p bra k_round; exit; k_open: }}",
+                barrier = in(reg) self.address(),
+                parity = in(reg) phase & 1,
+                context = in(reg) thread::context(),
+                simulator { sim::mbarrier::wait(self.key(), phase) },
+            );
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Matrices in shared memory, laid out for the copy engine and the tensor cores.
+
+use crate::memory::Run;
+use crate::{Pod, Slot};
+
+/// A matrix in shared memory, from [`DynamicShared::tiles`](crate::DynamicShared::tiles).
+///
+/// A row is a multiple of 16 bytes. Rows of 32, 64 or 128 bytes are swizzled: their 16-byte pieces
+/// change places, so that a column spreads over the banks. Every user of a tile takes the layout
+/// from its type, so none can disagree.
+#[derive(Debug)]
+#[repr(C, align(1024))]
+pub struct Tile<T, const ROWS: usize, const COLUMNS: usize>([[Slot<T>; COLUMNS]; ROWS]);
+
+#[inline(always)]
+pub(crate) const fn is_swizzled(row_bytes: usize) -> bool {
+    matches!(row_bytes, 32 | 64 | 128)
+}
+
+/// Where a tile keeps a byte of one of its rows.
+#[inline(always)]
+pub(crate) const fn offset(row: usize, byte: usize, row_bytes: usize) -> usize {
+    let start = row.wrapping_mul(row_bytes);
+    let twist = if is_swizzled(row_bytes) { (start >> 3) & row_bytes.wrapping_sub(16) } else { 0 };
+    start.wrapping_add(byte ^ twist)
+}
+
+impl<T: Pod, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> {
+    /// The bytes that a copy of the tile moves.
+    pub const BYTES: u32 = (ROWS * Self::ROW_BYTES) as u32;
+
+    pub(crate) const ROW_BYTES: usize = {
+        assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8), "a tile's element has 1, 2, 4 or 8 bytes");
+        assert!(ROWS > 0 && COLUMNS > 0, "a tile can't be empty");
+        let bytes = COLUMNS * size_of::<T>();
+        assert!(bytes.is_multiple_of(16), "a tile's row is a multiple of 16 bytes");
+        bytes
+    };
+
+    /// One element. Panics if it is outside the tile.
+    #[inline(always)]
+    #[track_caller]
+    pub fn at(&self, row: usize, column: usize) -> &Slot<T> {
+        // SAFETY: the address is an element's.
+        unsafe { &*self.find(row, column, 1).cast() }
+    }
+
+    /// The `N` elements from `column` on, which is a multiple of `N`. They have at most 16 bytes.
+    #[inline(always)]
+    #[track_caller]
+    pub fn run<const N: usize>(&self, row: usize, column: usize) -> &Run<Slot<T>, N> {
+        const {
+            assert!(
+                N.is_power_of_two() && N * size_of::<T>() <= 16,
+                "a run in a tile has 1, 2, 4, 8 or 16 bytes"
+            )
+        };
+        // SAFETY: the run is aligned to its size, and so within one piece.
+        unsafe { &*self.find(row, column, N).cast() }
+    }
+
+    /// The 16 bytes from `column` on.
+    #[inline(always)]
+    #[track_caller]
+    pub(super) fn piece(&self, row: usize, column: usize) -> &Run<Slot<u32>, 4> {
+        // SAFETY: the piece is aligned, and any bytes make either type.
+        unsafe { &*self.find(row, column, const { 16 / size_of::<T>() }).cast() }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn find(&self, row: usize, column: usize, len: usize) -> *const u8 {
+        assert!(
+            (row < ROWS) & (column < COLUMNS) & (column & len.wrapping_sub(1) == 0),
+            "row {row}, column {column} is outside the tile, or not aligned for the run"
+        );
+        let byte = column.wrapping_mul(size_of::<T>());
+        self.as_ptr().cast::<u8>().wrapping_add(offset(row, byte, Self::ROW_BYTES))
+    }
+
+    /// The tile's address, which is a multiple of 1,024.
+    #[inline(always)]
+    pub const fn as_ptr(&self) -> *mut T {
+        self as *const Self as *mut T
+    }
+}

@@ -1,0 +1,241 @@
+//! Hopper's copy engine, which moves whole [`Tile`]s while the threads go on.
+//!
+//! The host describes a buffer as a [`Tiled`], and a kernel takes that as a [`TensorMap`].
+
+use super::ptx::shared_address;
+use super::{cluster, mbarrier::Mbarrier};
+use crate::lower::{gpu, on_device};
+use crate::memory::Source;
+use crate::{DevicePtr, Param, Pod, Slot, Tile, arch, ptx, sim};
+use std::marker::PhantomData;
+
+pub use crate::host::tiled::Tiled;
+
+/// An array of `RANK` dimensions in global memory, whose last two are copied in tiles of `ROWS` by
+/// `COLUMNS`. For sm_90 and later.
+///
+/// As with slices, `&TensorMap<T, ..>` only reads, and `&TensorMap<Slot<T>, ..>` writes too. A tile
+/// is named by the indices of its first element, outermost first. It may lie partly or wholly
+/// outside the array: there a load gives zeros, and a store does nothing. Its first column must be
+/// a multiple of 16 bytes, or the copy panics. One thread starts each copy.
+#[repr(transparent)]
+pub struct TensorMap<E, const ROWS: usize, const COLUMNS: usize, const RANK: usize = 2> {
+    raw: Description<RANK>,
+    element: PhantomData<E>,
+}
+
+/// What a launch passes for a tensor map.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(64))]
+pub struct Description<const RANK: usize> {
+    /// The driver's encoding, which the simulator does without.
+    pub(crate) encoded: [u64; 16],
+    pub(crate) first: DevicePtr<u8>,
+    pub(crate) len: usize,
+    pub(crate) shape: [usize; RANK],
+    /// In bytes.
+    pub(crate) strides: [usize; RANK],
+}
+
+// SAFETY: a map gives the access that a slice of `E` gives.
+unsafe impl<E, const ROWS: usize, const COLUMNS: usize, const RANK: usize> Param
+    for TensorMap<E, ROWS, COLUMNS, RANK>
+{
+    type Raw = Description<RANK>;
+
+    #[inline(always)]
+    unsafe fn from_raw(raw: &Self::Raw) -> &Self {
+        // SAFETY: the map is a transparent wrapper. The copy engine can't read a thread's copy,
+        // so a GPU lends the launch's own.
+        unsafe {
+            if on_device() {
+                &*(gpu!(u64; "parameter", raw.encoded[0]) as *const Self)
+            } else {
+                &*std::ptr::from_ref(raw).cast()
+            }
+        }
+    }
+}
+
+impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
+    TensorMap<E, ROWS, COLUMNS, RANK>
+{
+    /// The array's size in each dimension.
+    #[inline(always)]
+    pub fn shape(&self) -> [usize; RANK] {
+        self.raw.shape
+    }
+
+    /// The whole buffer, for ordinary loads and stores.
+    #[inline(always)]
+    pub fn elements(&self) -> &[E] {
+        // SAFETY: the argument's access covers these elements, in the mode that `E` needs.
+        unsafe { &*std::ptr::slice_from_raw_parts(self.raw.first.cast().as_ptr(), self.raw.len) }
+    }
+
+    /// Starts to fetch the map itself, so that the first copy begins sooner.
+    #[inline(always)]
+    #[track_caller]
+    pub fn prefetch(&self) {
+        arch::require::<90>();
+        // SAFETY: a hint.
+        unsafe { ptx!("prefetch.tensormap [{}];", in(reg) &raw const *self, simulator {}) }
+    }
+
+    /// Starts to copy the tile at `from` into `to`. Its [bytes](Tile::BYTES) count toward `barrier`.
+    ///
+    /// # Safety
+    ///
+    /// An arrival expects the bytes, and a thread waits for that phase before the block ends,
+    /// unless the launch panics. The simulator checks this.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn load(
+        &self,
+        to: &Tile<E::Value, ROWS, COLUMNS>,
+        from: [i32; RANK],
+        barrier: &Mbarrier,
+    ) {
+        let corner = Self::corner(from);
+        // SAFETY: the types make the tile fit, and the caller sees that it outlasts the copy.
+        unsafe {
+            ptx!(
+                "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes",
+                "[{}], [{}, {}], [{}];",
+                const RANK, in(reg) shared_address(to), in(reg) &raw const *self, in(reg) corner,
+                in(reg) barrier.address(),
+                simulator {
+                    sim::bulk::load(to.as_ptr().addr(), &self.window(&from), barrier.key())
+                },
+            );
+        }
+    }
+
+    /// Like [`load`](Self::load), into the same tile of several blocks of the cluster. `blocks` has
+    /// a bit for each one's [`cluster::block_rank`]. The bytes count toward each one's barrier.
+    ///
+    /// # Safety
+    ///
+    /// As for `load`, in each of those blocks.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn multicast(
+        &self,
+        to: &Tile<E::Value, ROWS, COLUMNS>,
+        from: [i32; RANK],
+        barrier: &Mbarrier,
+        blocks: u16,
+    ) {
+        assert!(blocks != 0, "a multicast needs a block to go to");
+        cluster::assert_member(15_u32.wrapping_sub(blocks.leading_zeros()));
+        let corner = Self::corner(from);
+        // SAFETY: as for `load`. Every block has the same shared memory.
+        unsafe {
+            ptx!(
+                concat!(
+                    "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes",
+                    ".multicast::cluster [{}], [{}, {}], [{}], {};",
+                ),
+                const RANK, in(reg) shared_address(to), in(reg) &raw const *self, in(reg) corner,
+                in(reg) barrier.address(), in(reg) blocks,
+                simulator {
+                    for block in (0..16).filter(|block| blocks >> block & 1 != 0) {
+                        let to = sim::peer(to.as_ptr().addr(), block);
+                        sim::bulk::load(to, &self.window(&from), sim::peer(barrier.key(), block));
+                    }
+                },
+            );
+        }
+    }
+
+    /// The indices as PTX takes them, innermost first.
+    #[inline(always)]
+    #[track_caller]
+    fn corner(indices: [i32; RANK]) -> [i32; RANK] {
+        arch::require::<90>();
+        let mut corner = indices;
+        for axis in 0..RANK {
+            corner[axis] = indices[const { RANK - 1 }.wrapping_sub(axis)];
+        }
+        let column = corner[0];
+        assert!(
+            column & const { 16 / size_of::<E>() as i32 - 1 } == 0,
+            "a tile can't start at column {column}, which is not a multiple of 16 bytes"
+        );
+        corner
+    }
+
+    fn window<'a>(&'a self, corner: &'a [i32; RANK]) -> sim::bulk::Window<'a> {
+        let Description { first, shape, strides, .. } = &self.raw;
+        let (first, row_bytes) = (first.address() as usize, COLUMNS * size_of::<E>());
+        sim::bulk::Window { first, shape, strides, corner, rows: ROWS, row_bytes }
+    }
+}
+
+impl<T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
+    TensorMap<Slot<T>, ROWS, COLUMNS, RANK>
+{
+    /// Starts to copy `from` into the tile at `to`. Panics if an index is negative.
+    ///
+    /// The threads that wrote `from` must first call [`fence`], and then meet this one at a
+    /// barrier. It can be written again after [`wait_stores`].
+    #[inline(always)]
+    #[track_caller]
+    pub fn store(&self, to: [i32; RANK], from: &Tile<T, ROWS, COLUMNS>) {
+        let corner = Self::corner(to);
+        for index in corner {
+            assert!(index >= 0, "a store can't start at the negative index {index}");
+        }
+        // SAFETY: it writes slots within the array, and the compiler makes the thread's end wait
+        // until the tile has been read.
+        unsafe {
+            ptx!(
+                "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group [{}, {}], [{}];",
+                "cp.async.bulk.commit_group;",
+                const RANK, in(reg) &raw const *self, in(reg) corner, in(reg) shared_address(from),
+                simulator { sim::bulk::store(&self.window(&to), from.as_ptr().addr()) },
+            );
+        }
+    }
+}
+
+impl<E, const ROWS: usize, const COLUMNS: usize, const RANK: usize> std::fmt::Debug
+    for TensorMap<E, ROWS, COLUMNS, RANK>
+{
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("TensorMap").field("shape", &self.raw.shape).finish_non_exhaustive()
+    }
+}
+
+/// Shows what this thread has written in shared memory to later stores and `wgmma`.
+#[inline(always)]
+#[track_caller]
+pub fn fence() {
+    arch::require::<90>();
+    // SAFETY: a fence.
+    unsafe { ptx!("fence.proxy.async.shared::cta;", simulator { sim::bulk::fence() }) }
+}
+
+/// Waits until all this thread's stores but the last `PENDING` have read their tiles.
+#[inline(always)]
+#[track_caller]
+pub fn wait_stores<const PENDING: usize>() {
+    arch::require::<90>();
+    // SAFETY: it only waits.
+    unsafe {
+        ptx!(
+            "cp.async.bulk.wait_group.read {};", const PENDING,
+            simulator { sim::bulk::wait_stores(PENDING) },
+        );
+    }
+}
+
+/// Waits until all this thread's stores have reached global memory, as the kernel's end does.
+#[inline(always)]
+#[track_caller]
+pub fn finish_stores() {
+    arch::require::<90>();
+    // SAFETY: it only waits.
+    unsafe { ptx!("cp.async.bulk.wait_group 0;", simulator { sim::bulk::finish_stores() }) }
+}

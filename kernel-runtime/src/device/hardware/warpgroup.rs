@@ -1,0 +1,80 @@
+//! The running thread's warpgroup: four warps, or 128 threads of consecutive rank.
+
+use crate::lower::on_device;
+use crate::{arch, ptx, sim, thread, warp};
+
+/// How many threads a warpgroup has.
+pub const SIZE: u32 = 128;
+
+/// The warpgroup's index in its block. The whole warp must call it: that tells the GPU's
+/// assembler that all lanes agree, and so lets it use the registers that they share.
+#[inline(always)]
+#[track_caller]
+pub fn index() -> u32 {
+    warp::shuffle(thread::rank() / SIZE, 0)
+}
+
+const fn checked(registers: u32) -> u32 {
+    assert!(
+        registers >= 24 && registers <= 256 && registers.is_multiple_of(8),
+        "a thread can have from 24 to 256 registers, in steps of 8"
+    );
+    registers
+}
+
+macro_rules! set_registers {
+    ($($(#[$doc:meta])* $name:ident $action:literal $grows:literal;)*) => {$(
+        $(#[$doc])*
+        ///
+        /// This is `setmaxnreg`, for sm_90a. The kernel needs the options `max_threads` and
+        /// `min_blocks`, which set how many registers each thread starts with.
+        ///
+        /// # Safety
+        ///
+        /// The whole warpgroup makes this call together, and no thread of the block can panic
+        /// before its own. The count moves in the direction of the name, and the block's total
+        /// ends no higher than it began. The simulator checks all but the panics.
+        #[inline(always)]
+        #[track_caller]
+        pub unsafe fn $name<const REGISTERS: u32>() {
+            arch::require_exactly::<90>();
+            // SAFETY: the caller's promise.
+            unsafe {
+                ptx!(
+                    concat!("setmaxnreg.", $action, ".sync.aligned.u32 {};"),
+                    const checked(REGISTERS),
+                    simulator { sim::set_registers(const { checked(REGISTERS) }, $grows) },
+                );
+            }
+        }
+    )*};
+}
+
+set_registers! {
+    /// Gives registers to the block, until each thread of the warpgroup has this many.
+    lower_registers "dec" false;
+    /// Waits for registers from the block, until each thread of the warpgroup has this many.
+    raise_registers "inc" true;
+}
+
+/// Lets the whole warpgroup pass or, if one of its threads has ended, ends the others.
+///
+/// The compiler knows the comment, declares the variable, and removes the calls that are needless.
+#[inline(always)]
+pub(super) fn roll_call() {
+    if on_device() {
+        // SAFETY: the memory is the compiler's, and a thread may end at any point after a panic.
+        unsafe {
+            ptx!(
+                "/* roll call */ {{ .reg .pred %k_p; .reg .b32 %k_at, %k_gone; .reg .b64 %k_phase;",
+                "mov.u32 %k_at, kernel_drain; mad.lo.u32 %k_at, {}, 8, %k_at;",
+                "mbarrier.arrive.shared::cta.b64 %k_phase, [%k_at + 8];",
+                "k_again: ld.volatile.shared.u32 %k_gone, [%k_at + 72];",
+                "mbarrier.try_wait.shared::cta.b64 %k_p, [%k_at + 8], %k_phase;",
+                "@%k_p bra k_here; setp.eq.u32 %k_p, %k_gone, 0; @%k_p bra k_again; exit;",
+                "k_here: }}",
+                in(reg) thread::rank() / SIZE,
+            );
+        }
+    }
+}
