@@ -2,7 +2,7 @@
 //!
 //! A block of eight warps takes a square of 128, through a ring of three stages.
 
-use super::finish::{Epilogue, Job, Stash, stash_sums};
+use super::finish::{Epilogue, Job, Stash};
 use super::matrix::Shape;
 use super::scalar::Half;
 use super::{Product, Scalar};
@@ -74,7 +74,7 @@ fn gemm_ampere<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
     let stash: &Stash = &again.tiles(8)[warp];
     for part in 0..4 {
         unroll!();
-        stash_sums(stash, &sums[part], 0);
+        job.stash(stash, &sums[part], 0);
         let corner = [top.wrapping_add((64 * lower + 16 * part) as u32), left.wrapping_add(across as u32)];
         job.finish(stash, corner, c, extra);
     }

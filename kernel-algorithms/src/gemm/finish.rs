@@ -9,8 +9,11 @@ pub trait Epilogue<X>: Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'stati
 
 impl<X, F: Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static> Epilogue<X> for F {}
 
-/// Where a warp leaves some sums, so that one short loop can finish them row by row.
+/// Where a warp leaves some sums times `alpha`, so that one short loop can finish them row by row.
 pub(super) type Stash = Tile<f32, 16, 32>;
+
+/// How many rows of tiles make a band.
+const BAND: u32 = 8;
 
 #[derive(Clone, Copy)]
 pub(super) struct Job<F> {
@@ -22,9 +25,6 @@ pub(super) struct Job<F> {
     pub alpha: f32,
     pub beta: f32,
     pub epilogue: F,
-    pub band: u32,
-    pub lag: u32,
-    pub even: bool,
 }
 
 impl<F> Job<F> {
@@ -39,10 +39,10 @@ impl<F> Job<F> {
     #[inline(always)]
     pub fn corner(&self, tile: u32, [rows, columns]: [u32; 2]) -> [u32; 2] {
         let (down, across) = (self.m.div_ceil(rows), self.n.div_ceil(columns));
-        let in_band = across.wrapping_mul(self.band).max(1);
+        let in_band = across.wrapping_mul(BAND).max(1);
         let (band, at) = (tile / in_band, tile % in_band);
-        let top = band.wrapping_mul(self.band);
-        let height = down.wrapping_sub(top).min(self.band).max(1);
+        let top = band.wrapping_mul(BAND);
+        let height = down.wrapping_sub(top).min(BAND).max(1);
         // Every other band runs backward, and so starts on columns that are still in the cache.
         let left = if band % 2 == 0 { at / height } else { across.wrapping_sub(1).wrapping_sub(at / height) };
         [top.wrapping_add(at % height).wrapping_mul(rows), left.wrapping_mul(columns)]
@@ -51,6 +51,16 @@ impl<F> Job<F> {
     #[inline(always)]
     pub fn index(&self, row: usize, column: usize) -> usize {
         row.wrapping_mul(self.stride).wrapping_add(column)
+    }
+
+    /// Stashes 16 sums of each lane, from `first` on, that lie as the tensor cores leave them.
+    #[inline(always)]
+    pub fn stash<const N: usize>(&self, stash: &Stash, sums: &[f32; N], first: usize) {
+        for pair in 0..8 {
+            unroll!();
+            let ((row, column), at) = (mma::position(2 * pair), first + 2 * pair);
+            stash.run::<2>(row, column).set([self.alpha * sums[at], self.alpha * sums[at + 1]]);
+        }
     }
 
     /// Has the warp finish the sums that it has stashed, which belong from `top` and `left` on.
@@ -67,22 +77,12 @@ impl<F> Job<F> {
             unroll!(1);
             let row = top as usize + below;
             let to = &c[self.index(row, column)];
-            let mut value = self.alpha * stash.at(below, lane).get();
+            let mut value = stash.at(below, lane).get();
             if self.beta != 0.0 {
                 value = self.beta.mul_add(to.get().to_f32(), value);
             }
             to.set(O::from_f32((self.epilogue)(value, row, column, extra)));
         }
         warp::sync();
-    }
-}
-
-/// Stashes 16 sums of each lane, from `first` on, that lie as the tensor cores leave them.
-#[inline(always)]
-pub(super) fn stash_sums<const N: usize>(stash: &Stash, sums: &[f32; N], first: usize) {
-    for pair in 0..8 {
-        unroll!();
-        let ((row, column), at) = (mma::position(2 * pair), first + 2 * pair);
-        stash.run::<2>(row, column).set([sums[at], sums[at + 1]]);
     }
 }

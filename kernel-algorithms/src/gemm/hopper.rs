@@ -5,7 +5,7 @@
 //! two warpgroups multiply 64 rows each. Results leave through the copy engine too, so the next
 //! square starts while they are on their way.
 
-use super::finish::{Epilogue, Job, Stash, stash_sums};
+use super::finish::{Epilogue, Job, Stash};
 use super::matrix::{Factor, Shape, is_aligned};
 use super::scalar::Half;
 use super::{Product, Scalar};
@@ -19,7 +19,10 @@ use kernel_runtime::{Element, Mbarrier, TensorMap, Tile, cluster, mbarriers, mma
 const SQUARE: [u32; 2] = [256, 256];
 /// The side of a factor's tile, and so the depth of a stage.
 const SIDE: usize = 64;
+const STAGES: usize = 4;
+/// The warps that multiply, and the trays that each has.
 const WARPS: usize = 8;
+const TRAYS: usize = 2;
 /// The bytes of one tray: 16 rows of results, on their way out.
 const TRAY: usize = 2048;
 
@@ -32,18 +35,18 @@ pub(super) fn takes<T, O, X, F>(Product { c, job, .. }: &Product<'_, T, O, X, F>
     job.k > 0 && c.len() >= 8 && is_aligned(c, 16)
 }
 
-pub(super) fn launch<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const V: usize>(
+pub(super) fn launch<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
     product: Product<'_, T, O, X, F>,
 ) -> Result<()> {
     if const { size_of::<O>() == 4 } {
-        launch_with::<T, O, X, F, TA, TB, 32, 4, 2>(product)
+        launch_with::<T, O, X, F, TA, TB, 32>(product)
     } else {
-        launch_with::<T, O, X, F, TA, TB, 64, 4, 2>(product)
+        launch_with::<T, O, X, F, TA, TB, 64>(product)
     }
 }
 
 /// `WIDE` results fill a row of a tray.
-fn launch_with<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const WIDE: usize, const STAGES: usize, const TRAYS: usize>(
+fn launch_with<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const WIDE: usize>(
     Product { stream, mut a, mut b, mut c, extra, job }: Product<'_, T, O, X, F>,
 ) -> Result<()> {
     a.align(stream, 8, false)?;
@@ -63,14 +66,13 @@ fn launch_with<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
     };
 
     let clusters = job.tiles(SQUARE).min(stream.info().multiprocessors / 2);
-    let clusters = if job.even { job.tiles(SQUARE).div_ceil(job.tiles(SQUARE).div_ceil(clusters)) } else { clusters };
     let shared = STAGES * size_of::<Stage<T>>() + WARPS * TRAYS * TRAY + 2 * 1024;
     let grid = Grid::new(2 * clusters, 384).with_cluster(2).with_shared(shared);
-    stream.launch(grid, gemm_hopper::<T, O, X, F, TA, TB, WIDE, STAGES, TRAYS>(&a, &b, &mut c, &extra, job))
+    stream.launch(grid, gemm_hopper::<T, O, X, F, TA, TB, WIDE>(&a, &b, &mut c, &extra, job))
 }
 
 #[kernel(arch = "sm_90a", max_threads = 384, min_blocks = 1)]
-fn gemm_hopper<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const WIDE: usize, const STAGES: usize, const TRAYS: usize>(
+fn gemm_hopper<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const WIDE: usize>(
     a: &TensorMap<T, SIDE, SIDE>,
     b: &TensorMap<T, SIDE, SIDE>,
     c: &TensorMap<Slot<O>, 16, WIDE>,
@@ -88,7 +90,7 @@ fn gemm_hopper<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
     // The stashes are the trays, under another type.
     again.tiles::<T, SIDE, SIDE>(6 * STAGES);
     let stashes: &[Stash] = again.tiles(WARPS * TRAYS);
-    let mut ring = Ring::<T, STAGES> {
+    let mut ring = Ring::<T> {
         stages,
         full: mbarriers![1; STAGES],
         free: mbarriers![2 * WARPS as u32; STAGES],
@@ -115,11 +117,6 @@ fn gemm_hopper<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
     unsafe { warpgroup::raise_registers::<232>() };
     let warp = warp::shuffle(warp::index(), 0).wrapping_sub(4) as usize % WARPS;
     let (mut accumulator, [rows, columns], elements) = (Accumulator::zeros(), c.shape(), c.elements());
-    if group == 2 && job.lag > 0 {
-        ring.full[0].wait(0);
-        let start = thread::clock();
-        while thread::clock().wrapping_sub(start) < job.lag as u64 {}
-    }
     while square < squares {
         let sums = ring.multiply::<TA, TB>(&mut accumulator, warp / 4, depth);
         let [top, left] = job.corner(square, SQUARE);
@@ -131,7 +128,7 @@ fn gemm_hopper<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
             if (top as usize + 16 <= rows) & (left as usize + WIDE <= columns) {
                 let values = &mut sums[first..][..WIDE / 2];
                 scale(&job, values, [top, left], elements);
-                send::<O, X, F, WIDE, TRAYS>(&job, values, [top, left], &trays[tray], c, extra);
+                send::<O, X, F, WIDE>(&job, values, [top, left], &trays[tray], c, extra);
                 continue;
             }
             tma::wait_stores::<0>();
@@ -140,7 +137,7 @@ fn gemm_hopper<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
                 unroll!();
                 let left = left.wrapping_add(32 * piece as u32);
                 if (top < job.m) & (left < job.n) {
-                    stash_sums(&stashes[tray], sums, first + 16 * piece);
+                    job.stash(&stashes[tray], sums, first + 16 * piece);
                     job.finish(&stashes[tray], [top, left], elements, extra);
                 }
             }
@@ -150,7 +147,7 @@ fn gemm_hopper<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
 }
 
 /// The stages, and how many turns this thread has taken through them.
-struct Ring<'a, T, const STAGES: usize> {
+struct Ring<'a, T> {
     stages: &'a [Stage<T>],
     full: &'a [Mbarrier; STAGES],
     /// Each warp of both blocks arrives here when it has read the stage.
@@ -158,7 +155,7 @@ struct Ring<'a, T, const STAGES: usize> {
     turn: u32,
 }
 
-impl<T: Half, const STAGES: usize> Ring<'_, T, STAGES> {
+impl<T: Half> Ring<'_, T> {
     /// The next stage, and how often the ring has gone round.
     #[inline(always)]
     fn advance(&mut self) -> (usize, u32) {
@@ -264,7 +261,7 @@ fn scale<O: Scalar, F>(job: &Job<F>, sums: &mut [f32], [top, left]: [u32; 2], c:
 
 /// Passes a tray's worth of values through the epilogue, and hands them to the copy engine.
 #[inline(always)]
-fn send<O: Scalar, X, F: Epilogue<X>, const WIDE: usize, const TRAYS: usize>(
+fn send<O: Scalar, X, F: Epilogue<X>, const WIDE: usize>(
     job: &Job<F>,
     values: &mut [f32],
     [top, left]: [u32; 2],

@@ -63,7 +63,7 @@ pub fn gemm_with<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: boo
     extra: &Buffer<X, impl Storage>,
     epilogue: impl Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static,
 ) -> Result<()> {
-    gemm_tuned::<T, O, X, TA, TB, 0>(stream, alpha, a, b, beta, c, extra, epilogue, 8)
+    gemm_tuned::<T, O, X, TA, TB, 0>(stream, alpha, a, b, beta, c, extra, epilogue)
 }
 
 #[doc(hidden)]
@@ -76,7 +76,6 @@ pub fn gemm_tuned<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: bo
     c: Matrix<&mut Buffer<O, impl StorageMut>>,
     extra: &Buffer<X, impl Storage>,
     epilogue: impl Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static,
-    band: u32,
 ) -> Result<()> {
     let [m, k] = a.checked("a", a.buffer.len())?;
     let [depth, n] = b.checked("b", b.buffer.len())?;
@@ -89,8 +88,7 @@ pub fn gemm_tuned<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: bo
         return Ok(());
     }
     let (alpha, k) = if alpha == 0.0 || k == 0 { (0.0, 0) } else { (alpha, k) };
-    let knob = |name, or| std::env::var(name).map_or(or, |it| it.parse().unwrap());
-    let job = Job { m, n, k, stride: c.stride, alpha, beta, epilogue, band: knob("BAND", band), lag: knob("LAG", 0), even: knob("EVEN", 0) == 1 };
+    let job = Job { m, n, k, stride: c.stride, alpha, beta, epilogue };
     let (a, b, c) = (a.factor(), b.factor(), c.buffer.slice_mut(..));
     T::launch::<O, X, _, TA, TB, V>(Product { stream, a, b, c, extra: extra.slice(..), job })
 }
@@ -107,7 +105,7 @@ pub struct Product<'a, T, O, X, F> {
 }
 
 /// Takes the fastest path that the device has for 16-bit factors.
-fn launch_halves<T, O, X, F, const TA: bool, const TB: bool, const V: usize>(
+fn launch_halves<T, O, X, F, const TA: bool, const TB: bool>(
     product: Product<'_, T, O, X, F>,
 ) -> Result<()>
 where
@@ -116,12 +114,9 @@ where
     X: Element,
     F: Epilogue<X>,
 {
-    if const { V > 0 } {
-        return hopper::launch::<T, O, X, F, TA, TB, V>(product);
-    }
     match product.stream.info().arch {
         90 if hopper::takes(&product) => {
-            hopper::launch::<T, O, X, F, TA, TB, V>(product)
+            hopper::launch::<T, O, X, F, TA, TB>(product)
         }
         80.. => ampere::launch::<T, O, X, F, TA, TB>(product),
         _ => plain::launch::<T, O, X, F, TA, TB, 2, 1, 8, 2, 0>(product),

@@ -84,16 +84,15 @@ fn gemm_plain<T: Scalar, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, 
     for layer in 0..job.k.div_ceil(DEPTH as u32) {
         unroll!(1);
         fill(layer.wrapping_add(STAGES as u32 - 1), free);
-        for k in 1..DEPTH + 1 {
-            unroll!();
-            if k == DEPTH {
-                arrive();
-                (free, stage) = (stage, if stage == STAGES - 1 { 0 } else { stage.wrapping_add(1) });
-            }
-            // Each step's operands are read during the step before.
-            let (from_a, from_b) = std::mem::replace(&mut next, read(stage, k % DEPTH));
-            add_outer::<DOWN, ACROSS, ORDER>(&mut sums, from_a, from_b);
+        for pair in 0..DEPTH / 2 - 1 {
+            unroll!(ORDER / 2);
+            step::<DOWN, ACROSS, ORDER>(&mut sums, &mut next, read(stage, 2 * pair + 1));
+            step::<DOWN, ACROSS, ORDER>(&mut sums, &mut next, read(stage, 2 * pair + 2));
         }
+        step::<DOWN, ACROSS, ORDER>(&mut sums, &mut next, read(stage, DEPTH - 1));
+        arrive();
+        (free, stage) = (stage, if stage == STAGES - 1 { 0 } else { stage.wrapping_add(1) });
+        step::<DOWN, ACROSS, ORDER>(&mut sums, &mut next, read(stage, 0));
     }
 
     block::sync();
@@ -104,12 +103,9 @@ fn gemm_plain<T: Scalar, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, 
         let (down, across) = (square / ACROSS, square % ACROSS);
         for at in 0..16 {
             unroll!();
-            if const { ORDER & 2 == 2 } {
-            // Stored as vectors, the sums would be tied to banks of registers that clash with `b`'s.
-            stash.at(4 * y + at / 4, 4 * x + at % 4).set(sums[down][across][at / 4][at % 4] * job.alpha);
-            } else if at < 4 {
-            stash.run::<4>(4 * y + at, 4 * x).set(sums[down][across][at]);
-            }
+            // Stored as they are, the sums would be tied to banks of registers that clash with `b`'s.
+            let (i, j) = (at / 4, at % 4);
+            stash.at(4 * y + i, 4 * x + j).set(job.alpha * sums[down][across][i][j]);
         }
         let (row, column) = (4 * row + 16 * down, 4 * column + 32 * across);
         job.finish(stash, [top.wrapping_add(row as u32), left.wrapping_add(column as u32)], c, extra);
@@ -121,12 +117,17 @@ fn rank() -> usize {
     thread::idx().x as usize % THREADS
 }
 
+/// One step's parts of `a` and `b`.
+type Operands<const DOWN: usize, const ACROSS: usize> = ([[f32; 4]; DOWN], [[f32; 4]; ACROSS]);
+
+/// Adds the outer product of `now`, which was read a step ahead, and puts `next` in its place.
 #[inline(always)]
-fn add_outer<const DOWN: usize, const ACROSS: usize, const ORDER: usize>(
+fn step<const DOWN: usize, const ACROSS: usize, const ORDER: usize>(
     sums: &mut [[[[f32; 4]; 4]; ACROSS]; DOWN],
-    a: [[f32; 4]; DOWN],
-    b: [[f32; 4]; ACROSS],
+    now: &mut Operands<DOWN, ACROSS>,
+    next: Operands<DOWN, ACROSS>,
 ) {
+    let (a, b) = std::mem::replace(now, next);
     let (outer, inner) = if ORDER & 1 == 0 { (4 * DOWN, 4 * ACROSS) } else { (4 * ACROSS, 4 * DOWN) };
     for i in 0..outer {
         unroll!();

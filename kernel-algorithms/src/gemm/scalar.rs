@@ -72,7 +72,7 @@ impl Sealed for f32 {
     fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const V: usize>(
         product: Product<'_, Self, O, X, F>,
     ) -> Result<()> {
-if const { V == 0 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 0>(product) } else if const { V == 1 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 1>(product) } else if const { V == 2 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 0>(product) } else if const { V == 3 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 1>(product) } else if const { V == 4 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 2>(product) } else if const { V == 5 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 3>(product) } else { unreachable!() }
+if const { V == 0 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 0>(product) } else if const { V == 1 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 2>(product) } else if const { V == 2 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 32, 2, 2>(product) } else if const { V == 3 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 32, 3, 3>(product) } else if const { V == 4 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 0>(product) } else if const { V == 5 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 32, 2, 6>(product) } else if const { V == 6 } { plain::launch::<Self, O, X, F, TA, TB, 2, 2, 32, 2, 2>(product) } else if const { V == 7 } { plain::launch::<Self, O, X, F, TA, TB, 2, 2, 16, 3, 0>(product) } else { unreachable!() }
     }
 }
 
@@ -104,7 +104,7 @@ macro_rules! halves {
             fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const V: usize>(
                 product: Product<'_, Self, O, X, F>,
             ) -> Result<()> {
-                launch_halves::<Self, O, X, F, TA, TB, V>(product)
+                launch_halves::<Self, O, X, F, TA, TB>(product)
             }
         }
     )*};

@@ -163,7 +163,7 @@ impl Function {
             preferred_threads: USUAL_THREADS.min(max_threads),
             static_shared: resources.shared,
             // Older drivers can't put such a launch in a graph.
-            starts_early: variant.is_some_and(|it| it.starts_early) && device.driver >= Some(12030) && std::env::var_os("NO_EARLY").is_none(),
+            starts_early: variant.is_some_and(|it| it.starts_early) && device.driver >= Some(12030),
             cooperative: instance.is_some_and(|instance| instance.cooperative),
         };
         Ok(Self {
@@ -192,6 +192,7 @@ impl Function {
             preferred_threads: USUAL_THREADS.min(resources.max_threads),
             static_shared: resources.shared,
             cooperative: false,
+            starts_early: false,
         };
         Ok(Self {
             kernel: None,

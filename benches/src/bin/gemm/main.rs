@@ -11,8 +11,8 @@ use kernel_runtime::prelude::*;
 use kernel_runtime::{Bf16x2, Error, bf16};
 
 /// About how long one side runs before the other's turn, in seconds.
-const BATCH: f64 = 8e-3;
-const TURNS: usize = 7;
+const BATCH: f64 = 4e-3;
+const TURNS: usize = 25;
 
 trait Number: Scalar + Into<f32> {
     /// The most relative error of one rounding, or of a long sum in `f32`.
@@ -118,10 +118,12 @@ impl Bench {
             let side = (turn + turn / 2) % 2;
             times[side].push(time(sides[side], repeats)?);
         }
+        // The clock drifts as the GPU meets its power limit, so each turn gives its own ratio.
+        let ratio = median(times[0].iter().zip(&times[1]).map(|(ours, theirs)| theirs / ours).collect());
         let [ours, theirs] = times.map(median);
         let rate = 2e-12 * (m * n * k) as f64 / ours;
         let (ours, theirs) = (1e6 * ours, 1e6 * theirs);
-        println!("{name:<40} {ours:9.1} {rate:8.1} {theirs:11.1} {:6.3} {target:>6}", theirs / ours);
+        println!("{name:<40} {ours:9.1} {rate:8.1} {theirs:11.1} {ratio:6.3} {target:>6}");
         Ok(())
     }
 
@@ -141,9 +143,17 @@ impl Bench {
 
     fn tuned<T: Number, const V: usize>(&self, name: &str, size @ [m, n, k]: [usize; 3], band: u32) -> Outcome {
         let ours: Side<'_, T> = &|a, b, c| {
-            gemm_tuned::<T, T, T, false, false, V>(&self.device, 1.0, Matrix::new(a, m, k), Matrix::new(b, k, n), 0.0, Matrix::new(c, m, n), &a.slice(..0), same::<T>, band)
+            gemm_tuned::<T, T, T, false, false, V>(&self.device, 1.0, Matrix::new(a, m, k), Matrix::new(b, k, n), 0.0, Matrix::new(c, m, n), &a.slice(..0), same::<T>)
         };
         self.race(&format!("{name} v{V} band{band}"), size, "", [ours, &self.cublas(size, false)])
+    }
+
+    fn transposed(&self, size @ [m, n, k]: [usize; 3]) -> Outcome {
+        let ours: Side<'_, bf16> = &|a, b, c| {
+            let (a, b) = (Matrix::new(a, m, k), Matrix::new(b, n, k).t());
+            gemm(&self.device, 1.0, a, b, 0.0, Matrix::new(c, m, n))
+        };
+        self.race("bf16, b transposed", size, "", [ours, &self.cublas(size, true)])
     }
 
     fn fused(&self, size @ [m, n, k]: [usize; 3], target: &str) -> Outcome {
@@ -175,14 +185,13 @@ fn main() -> Outcome {
     bench.tuned::<f32, 3>("f32", [4096; 3], 8)?;
     bench.tuned::<f32, 4>("f32", [4096; 3], 8)?;
     bench.tuned::<f32, 5>("f32", [4096; 3], 8)?;
-    for knobs in ["", "EVEN=1", "EVEN=1 LAG=600", "EVEN=1 LAG=1100", "EVEN=1 P256=1", "LAG=1100", "EVEN=1 BAND=16"] {
-        unsafe { for k in ["EVEN", "LAG", "P256", "BAND"] { std::env::remove_var(k); }
-        for (k, v) in knobs.split(' ').filter_map(|it| it.split_once('=')) { std::env::set_var(k, v); } }
-        println!("-- {knobs}");
-        bench.plain::<bf16>("bf16", [4096; 3], "0.92")?;
-        bench.plain::<bf16>("bf16", [8192; 3], "0.92")?;
-        bench.fused([8192, 8192, 1024], "1.10")?;
-    }
+    bench.tuned::<f32, 6>("f32", [4096; 3], 8)?;
+    bench.tuned::<f32, 7>("f32", [4096; 3], 8)?;
+    bench.plain::<bf16>("bf16", [4096; 3], "0.92")?;
+    bench.plain::<bf16>("bf16", [8192; 3], "0.92")?;
+    bench.fused([8192, 8192, 1024], "1.10")?;
+    bench.transposed([4096; 3])?;
+    bench.transposed([8192; 3])?;
     for size in [[8192, 8192, 1024], [2048; 3], [1024; 3], [4000; 3], [4095; 3]] {
         bench.plain::<bf16>("bf16", size, "")?;
     }

@@ -172,7 +172,7 @@ impl Mbarrier {
                 "@%k_p bra k_open; mov.u32 %k_now, %clock; sub.u32 %k_now, %k_now, %k_since;",
                 "setp.lt.u32 %k_p, %k_now, 131072; @%k_p bra k_again;",
                 "ld.relaxed.gpu.u32 %k_now, [{context}]; min.u32 %k_now, %k_now, 1;",
-                "mad.lo.u32 %k_strikes, %k_now, 1024, %k_strikes; add.u32 %k_strikes, %k_strikes, 1; setp.lt.u32 %k_p, %k_strikes, 16384;", // BOUNDED
+                "add.u32 %k_strikes, %k_strikes, %k_now; setp.lt.u32 %k_p, %k_strikes, 16;",
                 "@%k_p bra k_round; exit; k_open: }}",
                 barrier = in(reg) self.address(),
                 parity = in(reg) phase & 1,

@@ -43,7 +43,7 @@ impl Context {
                 steps.as_ptr(),
                 sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
                 swizzle,
-                if std::env::var_os("P256").is_some() { sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B } else { sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B },
+                sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                 sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
             ))
         };
