@@ -29,7 +29,8 @@ enum Bug {
 /// A pipeline with every step, any one of which can go wrong.
 #[kernel(max_threads = 256, min_blocks = 2)]
 fn pipeline(map: &TensorMap<Slot<f16>, 64, 16>, bug: Bug) {
-    let (memory, [full]) = (dynamic_shared!(), mbarriers![1 + u32::from(bug == Bug::MissingArrival); 1]);
+    let (memory, [full]) =
+        (dynamic_shared!(), mbarriers![1 + u32::from(bug == Bug::MissingArrival); 1]);
     let ([loaded, written], rank) = (&memory.tiles(2).as_chunks().0[0], thread::rank() as usize);
     let top = 64 * block::rank() as i32;
     // SAFETY: only the simulator runs this, and it reports what breaks a rule.
@@ -83,7 +84,11 @@ fn pipeline(map: &TensorMap<Slot<f16>, 64, 16>, bug: Bug) {
     }
     let cells = shared![u32; 128];
     cluster::peer(&cells[..], 1 - cluster::block_rank())[rank].set(1);
-    if bug == Bug::PeerRace { block::sync() } else { cluster::sync() }
+    if bug == Bug::PeerRace {
+        block::sync()
+    } else {
+        cluster::sync()
+    }
     cells[rank].get();
 }
 
@@ -120,11 +125,17 @@ fn each_mistake_is_reported() {
     ];
     for (bug, kind, text) in EXPECTED {
         for seed in 0..2 {
-            let Err(Error::Violation(violation)) = run(bug, seed) else { panic!("{bug:?} went unreported") };
+            let Err(Error::Violation(violation)) = run(bug, seed) else {
+                panic!("{bug:?} went unreported")
+            };
             let report = violation.to_string();
             assert!(violation.kind == kind && report.contains(text), "{bug:?} gave {report}");
-            let mut lines = violation.threads.iter().filter_map(|thread| thread.location).peekable();
-            assert!(lines.peek().is_some() && lines.all(|(file, _)| file == file!()), "{bug:?} gave {report}");
+            let mut lines =
+                violation.threads.iter().filter_map(|thread| thread.location).peekable();
+            assert!(
+                lines.peek().is_some() && lines.all(|(file, _)| file == file!()),
+                "{bug:?} gave {report}"
+            );
         }
     }
 }

@@ -19,8 +19,16 @@ fn neighbours(output: &[Slot<[u32; 6]>]) {
     cluster::sync();
     if thread::rank() == 7 {
         thread::nanosleep(50_000 * own);
-        let [next, total] = [((own + 1) % cluster::size(), 0), (0, 1)].map(|(block, at)| cluster::peer(&cells[..], block)[at].get());
-        output[block::rank()].set([own, cluster::idx().x, cluster::idx().y, cluster::dim().y, next, total]);
+        let [next, total] = [((own + 1) % cluster::size(), 0), (0, 1)]
+            .map(|(block, at)| cluster::peer(&cells[..], block)[at].get());
+        output[block::rank()].set([
+            own,
+            cluster::idx().x,
+            cluster::idx().y,
+            cluster::dim().y,
+            next,
+            total,
+        ]);
     }
 }
 
@@ -35,7 +43,9 @@ fn share_rows(input: &TensorMap<u32, 1, 32>, output: &[Slot<u32>]) {
             free.wait(round.wrapping_sub(1));
             full.arrive_expecting(4 * 128);
             // SAFETY: each block expects all four rows, and waits for them.
-            unsafe { input.multicast(&rows[own as usize], [(4 * round + own) as i32, 0], full, 0b1111) };
+            unsafe {
+                input.multicast(&rows[own as usize], [(4 * round + own) as i32, 0], full, 0b1111)
+            };
         }
         full.wait(round);
         sum += rows.iter().map(|row| row.at(0, lane as usize).get()).sum::<u32>();

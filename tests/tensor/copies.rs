@@ -37,7 +37,13 @@ fn flip<T: Pod, const C: usize, const RANK: usize>(
 const GRID: fn() -> Grid = || Grid::new(1, 16).with_shared(16 << 10);
 
 /// The index in a buffer of one element of the tile at `corner`, if that is inside the array.
-fn index(shape: &[usize], strides: &[usize], corner: &[i32], row: usize, column: usize) -> Option<usize> {
+fn index(
+    shape: &[usize],
+    strides: &[usize],
+    corner: &[i32],
+    row: usize,
+    column: usize,
+) -> Option<usize> {
     let step = |axis: usize| {
         let within = [column, row, 0, 0, 0][shape.len() - 1 - axis];
         let at = usize::try_from(corner[axis] + within as i32).ok()?;
@@ -51,15 +57,19 @@ fn check<T: Pod + From<u8> + PartialEq + std::fmt::Debug, const C: usize, const 
     (shape, strides): ([usize; RANK], [usize; RANK]),
     moves: &[[[i32; RANK]; 2]],
 ) -> Outcome {
-    let values: Vec<T> = (0..shape[0] * strides[0]).map(|at| T::from((at % 251) as u8 + 1)).collect();
+    let values: Vec<T> =
+        (0..shape[0] * strides[0]).map(|at| T::from((at % 251) as u8 + 1)).collect();
     let (input, blank) = (device.upload(&values)?, T::from(255));
     for &[from, to] in moves {
         let (mut output, mut seen) = (device.filled(values.len(), blank)?, device.uninit(16 * C)?);
-        let (a, mut b) = (Tiled::new(&input, shape, strides)?, Tiled::new_mut(&mut output, shape, strides)?);
+        let (a, mut b) =
+            (Tiled::new(&input, shape, strides)?, Tiled::new_mut(&mut output, shape, strides)?);
         device.launch(GRID(), flip::<T, C, RANK>(&a, &mut b, &mut seen, [from, to]))?;
 
         let at = |corner: &[i32], row, column| index(&shape, &strides, corner, row, column);
-        let tile: Vec<_> = (0..16 * C).map(|i| at(&from, i / C, i % C).map_or(T::from(0), |at| values[at])).collect();
+        let tile: Vec<_> = (0..16 * C)
+            .map(|i| at(&from, i / C, i % C).map_or(T::from(0), |at| values[at]))
+            .collect();
         assert_eq!(seen.to_vec()?, tile, "a load of {C} columns from {from:?}");
         let mut expected = vec![blank; values.len()];
         for (i, &value) in tile.iter().enumerate() {

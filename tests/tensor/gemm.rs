@@ -41,8 +41,13 @@ const fn case(size: [usize; 3], alpha: f32, beta: f32, gap: usize, start: usize)
 }
 
 /// Random rows, with NaN around them.
-fn random<T: Float>(seed: u64, [rows, columns]: [usize; 2], Case { gap, start, .. }: Case) -> Vec<T> {
-    let (mut rng, mut all) = (seeded(seed), vec![T::near(f32::NAN); start + rows * (columns + gap)]);
+fn random<T: Float>(
+    seed: u64,
+    [rows, columns]: [usize; 2],
+    Case { gap, start, .. }: Case,
+) -> Vec<T> {
+    let (mut rng, mut all) =
+        (seeded(seed), vec![T::near(f32::NAN); start + rows * (columns + gap)]);
     for row in all[start..].chunks_mut((columns + gap).max(1)) {
         row[..columns].fill_with(|| T::near(rng.random_range(-1.0..1.0)));
     }
@@ -58,18 +63,28 @@ fn check<T: Float, O: Float>(
     epilogue: impl Fn(f64, usize, usize) -> f64,
 ) -> Outcome {
     let shapes = [if ta { [k, m] } else { [m, k] }, if tb { [n, k] } else { [k, n] }];
-    let (a, b, mut old) = (random::<T>(1, shapes[0], case), random::<T>(2, shapes[1], case), random::<O>(3, [m, n], case));
+    let (a, b, mut old) = (
+        random::<T>(1, shapes[0], case),
+        random::<T>(2, shapes[1], case),
+        random::<O>(3, [m, n], case),
+    );
     if beta == 0.0 {
         old.fill(O::near(f32::NAN));
     }
     let (buffers, mut c) = ([device.upload(&a)?, device.upload(&b)?], device.upload(&old)?);
     let slices = buffers.each_ref().map(|buffer| buffer.slice(start..));
-    let factors = [0, 1].map(|at| Matrix::new(&slices[at], shapes[at][0], shapes[at][1]).with_stride(shapes[at][1] + gap));
+    let factors = [0, 1].map(|at| {
+        Matrix::new(&slices[at], shapes[at][0], shapes[at][1]).with_stride(shapes[at][1] + gap)
+    });
     launch(factors, Matrix::new(&mut c.slice_mut(start..), m, n).with_stride(n + gap))?;
 
     let lines = |all: &[T], count: usize, straight: bool| -> Vec<Vec<f64>> {
-        let at = |line, step| if straight { line * (k + gap) + step } else { step * (count + gap) + line };
-        (0..count).map(|line| (0..k).map(|step| all[start + at(line, step)].into()).collect()).collect()
+        let at = |line, step| {
+            if straight { line * (k + gap) + step } else { step * (count + gap) + line }
+        };
+        (0..count)
+            .map(|line| (0..k).map(|step| all[start + at(line, step)].into()).collect())
+            .collect()
     };
     let (rows, columns) = (lines(&a, m, !ta), lines(&b, n, tb));
     // A large result is sampled. A prime step meets every place in a tile.
@@ -87,7 +102,10 @@ fn check<T: Float, O: Float>(
             let kept = if beta == 0.0 { 0.0 } else { f64::from(beta) * old };
             let expected = epilogue(f64::from(alpha) * sum + kept, row, column);
             let allowed = O::ROUNDING * expected.abs() + 2e-7 * (k + 8) as f64;
-            assert!((found - expected).abs() <= allowed, "({row}, {column}) is {found}, not {expected}, in {case:?}");
+            assert!(
+                (found - expected).abs() <= allowed,
+                "({row}, {column}) is {found}, not {expected}, in {case:?}"
+            );
         }
     }
     Ok(())
@@ -119,7 +137,9 @@ products! {
 fn fused_with(device: &Device, case: Case, missing: usize) -> Outcome {
     let bias = Vec::from_iter((0..case.size[1] - missing).map(|at| (at % 7) as f32 - 3.0));
     let extra = device.upload(&bias)?;
-    let epilogue = |x: f32, row: usize, column: usize, bias: &[f32]| (x + bias[column]).max(-((row % 4) as f32));
+    let epilogue = |x: f32, row: usize, column: usize, bias: &[f32]| {
+        (x + bias[column]).max(-((row % 4) as f32))
+    };
     check::<bf16, bf16>(
         device,
         case,

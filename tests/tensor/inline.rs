@@ -32,7 +32,14 @@ fn every_operand<const SHIFT: u32>(input: &[u64], output: &[Slot<[u64; 6]>]) {
         );
         ptx!("ld.u64 {}, [{}];", out(reg) loaded, in(reg) from, options(readonly), simulator { loaded = *from });
     }
-    output[at].set([halves[0].into(), halves[1].into(), short.into(), -single as u64, sum as u64, loaded]);
+    output[at].set([
+        halves[0].into(),
+        halves[1].into(),
+        short.into(),
+        -single as u64,
+        sum as u64,
+        loaded,
+    ]);
 }
 
 #[kernel]
@@ -115,13 +122,18 @@ fn the_simulator_asks_for_a_body() -> kernel_tests::Outcome {
     let device = Device::simulator();
     device.launch(Grid::new(1, 1), gpu_only(&mut device.zeros(1)?))?;
     let error = device.synchronize().unwrap_err().to_string();
-    assert!(error.contains("give it a `simulator { .. }` body") && error.contains("inline.rs"), "{error}");
+    assert!(
+        error.contains("give it a `simulator { .. }` body") && error.contains("inline.rs"),
+        "{error}"
+    );
     Ok(())
 }
 
 #[test]
 fn only_hopper_gets_its_own_variant() -> kernel_tests::Outcome {
-    for (arch, expected, target) in [(75, 0, "sm_75"), (89, 1, "sm_80"), (90, 2, "sm_90a"), (100, 1, "sm_80")] {
+    for (arch, expected, target) in
+        [(75, 0, "sm_75"), (89, 1, "sm_80"), (90, 2, "sm_90a"), (100, 1, "sm_80")]
+    {
         let device = kernel_runtime::Simulator::new().arch(arch).build()?;
         let mut output = device.zeros(1)?;
         let ptx = device.kernel_info(&by_architecture(&mut output))?.ptx.unwrap();
@@ -129,7 +141,9 @@ fn only_hopper_gets_its_own_variant() -> kernel_tests::Outcome {
         device.launch(Grid::new(1, 1), by_architecture(&mut output))?;
         assert_eq!(output.to_vec()?, [expected]);
         match device.launch(1, hopper_only()) {
-            Err(Error::Unsupported(why)) => assert!(arch != 90 && why.contains("sm_90 itself"), "{why}"),
+            Err(Error::Unsupported(why)) => {
+                assert!(arch != 90 && why.contains("sm_90 itself"), "{why}")
+            }
             other => assert!(arch == 90 && other.is_ok()),
         }
     }

@@ -64,7 +64,11 @@ on_both! {
 #[test]
 fn tf32_rounds_ties_away() {
     let step = 2_f32.powi(-10);
-    for (x, expected) in [(1.0 + step / 2.0, 1.0 + step), ((1.0 + step / 2.0).next_down(), 1.0), (f32::INFINITY, f32::INFINITY)] {
+    for (x, expected) in [
+        (1.0 + step / 2.0, 1.0 + step),
+        ((1.0 + step / 2.0).next_down(), 1.0),
+        (f32::INFINITY, f32::INFINITY),
+    ] {
         assert_eq!([x, -x].map(|x| Tf32::from_f32(x).to_f32()), [expected, -expected]);
     }
     assert!(Tf32::from_f32(f32::from_bits(0x7F80_0001)).to_f32().is_nan());

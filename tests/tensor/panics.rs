@@ -13,7 +13,9 @@ const ROUNDS: u32 = 4;
 /// both blocks, and the second multiplies.
 #[kernel]
 fn stumble(input: &TensorMap<bf16, 64, 16>, output: &[Slot<f32>], victim: usize, when: u32) {
-    let trip = |round| assert!((thread::global_index(), round) != (victim, when), "stumbled in round {round}");
+    let trip = |round| {
+        assert!((thread::global_index(), round) != (victim, when), "stumbled in round {round}")
+    };
     let (memory, [full], [free]) = (dynamic_shared!(), mbarriers![1; 1], mbarriers![8; 1]);
     let (tiles, own) = (memory.tiles(2), cluster::block_rank());
     if warpgroup::index() == 0 {

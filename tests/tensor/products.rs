@@ -50,7 +50,11 @@ fn check<T: Whole, S: Pod + Into<f64>>(
     launch: impl FnOnce(&Buffer<T>, &Buffer<T>, &mut Buffer<S>) -> Result<(), kernel_runtime::Error>,
 ) -> Outcome {
     let mut c = device.uninit(m * n)?;
-    launch(&device.upload(&small(1, m * k, T::of))?, &device.upload(&small(2, k * n, T::of))?, &mut c)?;
+    launch(
+        &device.upload(&small(1, m * k, T::of))?,
+        &device.upload(&small(2, k * n, T::of))?,
+        &mut c,
+    )?;
     let (a, b) = (small(1, m * k, T::kept), small(2, k * n, T::kept));
     for (at, found) in c.to_vec()?.into_iter().enumerate() {
         let expected: f64 = (0..k).map(|step| a[at / n * k + step] * b[step * n + at % n]).sum();
@@ -60,11 +64,19 @@ fn check<T: Whole, S: Pod + Into<f64>>(
 }
 
 /// Has the block fill tiles that lie along a factor's span, from `element(span, depth)`.
-fn fill<T: Pod, const R: usize, const C: usize>(tiles: &[Tile<T, R, C>], flip: bool, element: impl Fn(usize, usize) -> T) {
+fn fill<T: Pod, const R: usize, const C: usize>(
+    tiles: &[Tile<T, R, C>],
+    flip: bool,
+    element: impl Fn(usize, usize) -> T,
+) {
     for at in (thread::rank() as usize..tiles.len() * R * C).step_by(block::size() as usize) {
         unroll!(1);
         let (tile, row, column) = (at / (R * C), at / C % R, at % C);
-        tiles[tile].at(row, column).set(if flip { element(tile * C + column, row) } else { element(tile * R + row, column) });
+        tiles[tile].at(row, column).set(if flip {
+            element(tile * C + column, row)
+        } else {
+            element(tile * R + row, column)
+        });
     }
 }
 
@@ -130,7 +142,11 @@ fn store<S: Pod, const N: usize>(sums: &[S; N], c: &[Slot<S>]) {
 
 /// 64 by 32, three times over: replacing, adding, and adding from registers.
 #[kernel]
-fn group_product<T: wgmma::Element, const K: usize, const STEPS: usize>(a: &[T], b: &[T], c: &[Slot<T::Sum>]) {
+fn group_product<T: wgmma::Element, const K: usize, const STEPS: usize>(
+    a: &[T],
+    b: &[T],
+    c: &[Slot<T::Sum>],
+) {
     let memory = dynamic_shared!();
     let (left, right) = (memory.tiles::<T, 64, K>(1), memory.tiles::<T, 32, K>(1));
     fill(left, false, |row, k| a[row * K + k]);
@@ -143,7 +159,8 @@ fn group_product<T: wgmma::Element, const K: usize, const STEPS: usize>(a: &[T],
     accumulator.set_product(left, right);
     accumulator.add_product(left, right);
     accumulator.wait();
-    let fragments: [_; STEPS] = std::array::from_fn(|step| mma::A::load(left, top, step * K / STEPS));
+    let fragments: [_; STEPS] =
+        std::array::from_fn(|step| mma::A::load(left, top, step * K / STEPS));
     store(accumulator.add_fragments(fragments, right), c);
 }
 
@@ -173,9 +190,13 @@ fn check_matrices<const N: usize>(device: &Device) -> Outcome {
     let (mut output, mut stored) = (device.uninit(32)?, device.uninit(32)?);
     device.launch(threads(32), move_matrices::<N>(&mut output, &mut stored))?;
     for (lane, (loaded, stored)) in (0..).zip(output.to_vec()?.into_iter().zip(stored.to_vec()?)) {
-        let pair = |first: u32, step: u32| std::array::from_fn(|at| (64 * at as u32 + first) * 0x1_0001 + (step << 16));
+        let pair = |first: u32, step: u32| {
+            std::array::from_fn(|at| (64 * at as u32 + first) * 0x1_0001 + (step << 16))
+        };
         assert_eq!(loaded, [pair(2 * lane, 1), pair(lane % 4 * 16 + lane / 4, 8)], "lane {lane}");
-        let flipped = |at| if lane < 8 * N as u32 { lane / 8 * 64 + 8 * at + lane % 8 } else { 8 * lane + at };
+        let flipped = |at| {
+            if lane < 8 * N as u32 { lane / 8 * 64 + 8 * at + lane % 8 } else { 8 * lane + at }
+        };
         assert_eq!(stored, std::array::from_fn(|at| flipped(at as u32) as u16), "row {lane}");
     }
     Ok(())

@@ -19,14 +19,25 @@ const DEPTH: u32 = 64;
 /// Two tiles of `a`, then two of `b`.
 type Stage<T> = [Tile<T, 64, 64>; 4];
 
-pub(super) fn launch<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
+pub(super) fn launch<
+    T: Half,
+    O: Scalar,
+    X: Element,
+    F: Epilogue<X>,
+    const TA: bool,
+    const TB: bool,
+>(
     Product { stream, mut a, mut b, mut c, extra, job }: Product<'_, T, O, X, F>,
 ) -> Result<()> {
     a.align(stream, 8, true)?;
     b.align(stream, 8, true)?;
-    let grid = Grid::new(job.tiles(SQUARE), THREADS).with_shared(STAGES * size_of::<Stage<T>>() + 1024);
+    let grid =
+        Grid::new(job.tiles(SQUARE), THREADS).with_shared(STAGES * size_of::<Stage<T>>() + 1024);
     let (left, right) = (a.elements(), b.elements());
-    stream.launch(grid, gemm_ampere::<T, O, X, F, TA, TB>(&left, a.shape, &right, b.shape, &mut c, &extra, job))
+    stream.launch(
+        grid,
+        gemm_ampere::<T, O, X, F, TA, TB>(&left, a.shape, &right, b.shape, &mut c, &extra, job),
+    )
 }
 
 #[kernel(arch = 80, max_threads = 256, min_blocks = 2)]
@@ -75,7 +86,8 @@ fn gemm_ampere<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
     for part in 0..4 {
         unroll!();
         job.stash(stash, &sums[part], 0);
-        let corner = [top.wrapping_add((64 * lower + 16 * part) as u32), left.wrapping_add(across as u32)];
+        let corner =
+            [top.wrapping_add((64 * lower + 16 * part) as u32), left.wrapping_add(across as u32)];
         job.finish(stash, corner, c, extra);
     }
 }
@@ -87,9 +99,13 @@ fn load<T: Half>(to: &Tile<T, 64, 64>, from: &[Run<T, 8>], shape: Shape, [top, l
     for pass in 0..2 {
         unroll!();
         let (row, column) = (32 * pass + rank / 8, rank % 8 * 8);
-        let (to, row, column) = (to.run::<8>(row, column), top as usize + row, left as usize + column);
+        let (to, row, column) =
+            (to.run::<8>(row, column), top as usize + row, left as usize + column);
         if (row < shape.rows as usize) & (column < shape.columns as usize) {
-            memory::copy_async(to, &from[row.wrapping_mul(shape.stride / 8).wrapping_add(column / 8)]);
+            memory::copy_async(
+                to,
+                &from[row.wrapping_mul(shape.stride / 8).wrapping_add(column / 8)],
+            );
         } else {
             to.set([T::zeroed(); 8]);
         }

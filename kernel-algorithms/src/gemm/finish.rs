@@ -44,7 +44,11 @@ impl<F> Job<F> {
         let top = band.wrapping_mul(BAND);
         let height = down.wrapping_sub(top).min(BAND).max(1);
         // Every other band runs backward, and so starts on columns that are still in the cache.
-        let left = if band % 2 == 0 { at / height } else { across.wrapping_sub(1).wrapping_sub(at / height) };
+        let left = if band % 2 == 0 {
+            at / height
+        } else {
+            across.wrapping_sub(1).wrapping_sub(at / height)
+        };
         [top.wrapping_add(at % height).wrapping_mul(rows), left.wrapping_mul(columns)]
     }
 
@@ -65,8 +69,13 @@ impl<F> Job<F> {
 
     /// Has the warp finish the sums that it has stashed, which belong from `top` and `left` on.
     #[inline(always)]
-    pub fn finish<O: Scalar, X>(&self, stash: &Stash, [top, left]: [u32; 2], c: &[Slot<O>], extra: &[X])
-    where
+    pub fn finish<O: Scalar, X>(
+        &self,
+        stash: &Stash,
+        [top, left]: [u32; 2],
+        c: &[Slot<O>],
+        extra: &[X],
+    ) where
         F: Epilogue<X>,
     {
         warp::sync();

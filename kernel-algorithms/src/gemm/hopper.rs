@@ -35,7 +35,14 @@ pub(super) fn takes<T, O, X, F>(Product { c, job, .. }: &Product<'_, T, O, X, F>
     job.k > 0 && c.len() >= 8 && is_aligned(c, 16)
 }
 
-pub(super) fn launch<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
+pub(super) fn launch<
+    T: Half,
+    O: Scalar,
+    X: Element,
+    F: Epilogue<X>,
+    const TA: bool,
+    const TB: bool,
+>(
     product: Product<'_, T, O, X, F>,
 ) -> Result<()> {
     if const { size_of::<O>() == 4 } {
@@ -46,7 +53,15 @@ pub(super) fn launch<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: b
 }
 
 /// `WIDE` results fill a row of a tray.
-fn launch_with<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const WIDE: usize>(
+fn launch_with<
+    T: Half,
+    O: Scalar,
+    X: Element,
+    F: Epilogue<X>,
+    const TA: bool,
+    const TB: bool,
+    const WIDE: usize,
+>(
     Product { stream, mut a, mut b, mut c, extra, job }: Product<'_, T, O, X, F>,
 ) -> Result<()> {
     a.align(stream, 8, false)?;
@@ -72,7 +87,15 @@ fn launch_with<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
 }
 
 #[kernel(arch = "sm_90a", max_threads = 384, min_blocks = 1)]
-fn gemm_hopper<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const WIDE: usize>(
+fn gemm_hopper<
+    T: Half,
+    O: Scalar,
+    X: Element,
+    F: Epilogue<X>,
+    const TA: bool,
+    const TB: bool,
+    const WIDE: usize,
+>(
     a: &TensorMap<T, SIDE, SIDE>,
     b: &TensorMap<T, SIDE, SIDE>,
     c: &TensorMap<Slot<O>, 16, WIDE>,
@@ -116,7 +139,8 @@ fn gemm_hopper<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
     // SAFETY: as above.
     unsafe { warpgroup::raise_registers::<232>() };
     let warp = warp::shuffle(warp::index(), 0).wrapping_sub(4) as usize % WARPS;
-    let (mut accumulator, [rows, columns], elements) = (Accumulator::zeros(), c.shape(), c.elements());
+    let (mut accumulator, [rows, columns], elements) =
+        (Accumulator::zeros(), c.shape(), c.elements());
     while square < squares {
         let sums = ring.multiply::<TA, TB>(&mut accumulator, warp / 4, depth);
         let [top, left] = job.corner(square, SQUARE);
@@ -179,7 +203,8 @@ impl<T: Half> Ring<'_, T> {
         for own in 0..2 {
             unroll!();
             let tile = 2 * half + own;
-            let [row, column] = [top.wrapping_add(64 * tile) as i32, left.wrapping_add(64 * tile) as i32];
+            let [row, column] =
+                [top.wrapping_add(64 * tile) as i32, left.wrapping_add(64 * tile) as i32];
             // SAFETY: each block expects all six tiles, and its warpgroups wait for every turn.
             unsafe {
                 a.load(&stage[own as usize], if TA { [k, row] } else { [row, k] }, full);
@@ -227,9 +252,14 @@ impl<T: Half> Ring<'_, T> {
     ) -> usize {
         let (at, round) = self.advance();
         let (stage, [_, _, b @ ..]) = (&self.stages[at], &self.stages[at]);
-        let (a, b) = (transposed_if::<TA, _>(&stage[group]), transposed_if::<TB, _>(wgmma::transposed(b)));
+        let (a, b) =
+            (transposed_if::<TA, _>(&stage[group]), transposed_if::<TB, _>(wgmma::transposed(b)));
         self.full[at].wait(round);
-        if FIRST { accumulator.set_product(a, b) } else { accumulator.add_product(a, b) }
+        if FIRST {
+            accumulator.set_product(a, b)
+        } else {
+            accumulator.add_product(a, b)
+        }
         at
     }
 }

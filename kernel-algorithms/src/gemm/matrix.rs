@@ -61,7 +61,9 @@ impl<B, const TRANSPOSED: bool> Matrix<B, TRANSPOSED> {
         } else if needed > len as u128 {
             format!("that needs {needed} elements, and its buffer has {len}")
         } else {
-            return Ok(if TRANSPOSED { [columns, rows] } else { [rows, columns] }.map(|it| it as u32));
+            return Ok(
+                if TRANSPOSED { [columns, rows] } else { [rows, columns] }.map(|it| it as u32)
+            );
         };
         Err(Error::Invalid(format!("`{name}` can't be stored as {rows}×{columns}: {why}")))
     }

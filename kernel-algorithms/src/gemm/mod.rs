@@ -67,7 +67,14 @@ pub fn gemm_with<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: boo
 }
 
 #[doc(hidden)]
-pub fn gemm_tuned<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: bool, const V: usize>(
+pub fn gemm_tuned<
+    T: Scalar,
+    O: Scalar,
+    X: Element,
+    const TA: bool,
+    const TB: bool,
+    const V: usize,
+>(
     stream: &Stream,
     alpha: f32,
     a: Matrix<&Buffer<T, impl Storage>, TA>,
@@ -115,9 +122,7 @@ where
     F: Epilogue<X>,
 {
     match product.stream.info().arch {
-        90 if hopper::takes(&product) => {
-            hopper::launch::<T, O, X, F, TA, TB>(product)
-        }
+        90 if hopper::takes(&product) => hopper::launch::<T, O, X, F, TA, TB>(product),
         80.. => ampere::launch::<T, O, X, F, TA, TB>(product),
         _ => plain::launch::<T, O, X, F, TA, TB, 2, 1, 8, 2, 0>(product),
     }

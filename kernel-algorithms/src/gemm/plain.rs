@@ -23,7 +23,19 @@ const fn pitch(span: u32) -> usize {
     span as usize / 4 + 1
 }
 
-pub(super) fn launch<T: Scalar, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const DOWN: usize, const ACROSS: usize, const DEPTH: usize, const STAGES: usize, const ORDER: usize>(
+pub(super) fn launch<
+    T: Scalar,
+    O: Scalar,
+    X: Element,
+    F: Epilogue<X>,
+    const TA: bool,
+    const TB: bool,
+    const DOWN: usize,
+    const ACROSS: usize,
+    const DEPTH: usize,
+    const STAGES: usize,
+    const ORDER: usize,
+>(
     Product { stream, mut a, mut b, mut c, extra, job }: Product<'_, T, O, X, F>,
 ) -> Result<()> {
     for (factor, straight) in [(&mut a, TA), (&mut b, !TB)] {
@@ -33,13 +45,31 @@ pub(super) fn launch<T: Scalar, O: Scalar, X: Element, F: Epilogue<X>, const TA:
     }
     let size @ [rows, columns] = tile(DOWN, ACROSS);
     let stages = 16 * STAGES * DEPTH * (pitch(rows) + pitch(columns));
-    let grid = Grid::new(job.tiles(size), THREADS).with_shared(stages.max(4 * size_of::<Stash>() + 1024));
+    let grid =
+        Grid::new(job.tiles(size), THREADS).with_shared(stages.max(4 * size_of::<Stash>() + 1024));
     let (left, right) = (a.elements(), b.elements());
-    stream.launch(grid, gemm_plain::<T, O, X, F, TA, TB, DOWN, ACROSS, DEPTH, STAGES, ORDER>(&left, a.shape, &right, b.shape, &mut c, &extra, job))
+    stream.launch(
+        grid,
+        gemm_plain::<T, O, X, F, TA, TB, DOWN, ACROSS, DEPTH, STAGES, ORDER>(
+            &left, a.shape, &right, b.shape, &mut c, &extra, job,
+        ),
+    )
 }
 
 #[kernel(max_threads = 128, min_blocks = 2)]
-fn gemm_plain<T: Scalar, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const DOWN: usize, const ACROSS: usize, const DEPTH: usize, const STAGES: usize, const ORDER: usize>(
+fn gemm_plain<
+    T: Scalar,
+    O: Scalar,
+    X: Element,
+    F: Epilogue<X>,
+    const TA: bool,
+    const TB: bool,
+    const DOWN: usize,
+    const ACROSS: usize,
+    const DEPTH: usize,
+    const STAGES: usize,
+    const ORDER: usize,
+>(
     a: &[T],
     a_shape: Shape,
     b: &[T],
@@ -65,14 +95,25 @@ fn gemm_plain<T: Scalar, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, 
         memory::commit_copies();
     };
     let arrive = || {
-        if const { STAGES == 2 } { memory::wait_copies::<0>() } else if const { STAGES == 3 } { memory::wait_copies::<1>() } else { memory::wait_copies::<2>() }
+        if const { STAGES == 2 } {
+            memory::wait_copies::<0>()
+        } else if const { STAGES == 3 } {
+            memory::wait_copies::<1>()
+        } else {
+            memory::wait_copies::<2>()
+        }
         block::sync();
     };
 
     // Neighbouring lanes share their loads of `b`, and every other lane those of `a`.
     let (warp, y, x) = (rank() / 32, rank() & 1 | rank() >> 3 & 2, rank() >> 1 & 7);
     let (row, column) = (warp / 2 * 4 * DOWN, warp % 2 * 8 * ACROSS);
-    let read = |stage, k| (a_reader.read::<DOWN>(stage, k, row + y, 4), b_reader.read::<ACROSS>(stage, k, column + x, 8));
+    let read = |stage, k| {
+        (
+            a_reader.read::<DOWN>(stage, k, row + y, 4),
+            b_reader.read::<ACROSS>(stage, k, column + x, 8),
+        )
+    };
     let mut sums = [[[[0.0_f32; 4]; 4]; ACROSS]; DOWN];
 
     for stage in 0..STAGES - 1 {
@@ -108,7 +149,12 @@ fn gemm_plain<T: Scalar, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, 
             stash.at(4 * y + i, 4 * x + j).set(job.alpha * sums[down][across][i][j]);
         }
         let (row, column) = (4 * row + 16 * down, 4 * column + 32 * across);
-        job.finish(stash, [top.wrapping_add(row as u32), left.wrapping_add(column as u32)], c, extra);
+        job.finish(
+            stash,
+            [top.wrapping_add(row as u32), left.wrapping_add(column as u32)],
+            c,
+            extra,
+        );
     }
 }
 
@@ -128,7 +174,8 @@ fn step<const DOWN: usize, const ACROSS: usize, const ORDER: usize>(
     next: Operands<DOWN, ACROSS>,
 ) {
     let (a, b) = std::mem::replace(now, next);
-    let (outer, inner) = if ORDER & 1 == 0 { (4 * DOWN, 4 * ACROSS) } else { (4 * ACROSS, 4 * DOWN) };
+    let (outer, inner) =
+        if ORDER & 1 == 0 { (4 * DOWN, 4 * ACROSS) } else { (4 * ACROSS, 4 * DOWN) };
     for i in 0..outer {
         unroll!();
         for step in 0..inner {
@@ -159,7 +206,14 @@ struct Feed<'a, T, const DEPTH: usize, const STAGES: usize> {
 
 impl<'a, T: Scalar, const DEPTH: usize, const STAGES: usize> Feed<'a, T, DEPTH, STAGES> {
     #[inline(always)]
-    fn new(memory: &'a DynamicShared, elements: &'a [T], shape: Shape, straight: bool, first: u32, span: u32) -> Self {
+    fn new(
+        memory: &'a DynamicShared,
+        elements: &'a [T],
+        shape: Shape,
+        straight: bool,
+        first: u32,
+        span: u32,
+    ) -> Self {
         let stages = memory::runs(memory.take::<f32>(4 * STAGES * DEPTH * pitch(span))).0;
         let mut feed = Self { stages, elements, shape, straight, first, span, next: 0 };
         let (k, along) = feed.own_place();
@@ -207,11 +261,18 @@ impl<'a, T: Scalar, const DEPTH: usize, const STAGES: usize> Feed<'a, T, DEPTH, 
 
     /// The run that is `k` steps and `run` runs further on than `base` in a stage.
     #[inline(always)]
-    fn at(&self, stage: usize, base: (usize, usize), (k, run): (usize, usize)) -> &Run<Slot<f32>, 4> {
+    fn at(
+        &self,
+        stage: usize,
+        base: (usize, usize),
+        (k, run): (usize, usize),
+    ) -> &Run<Slot<f32>, 4> {
         let pitch = pitch(self.span);
         let first = self.stages.as_ptr().wrapping_add(base.0 * pitch + base.1);
         // SAFETY: callers keep to the stages, the depth and the span.
-        unsafe { &*first.wrapping_add(stage.wrapping_mul(DEPTH * pitch)).wrapping_add(k * pitch + run) }
+        unsafe {
+            &*first.wrapping_add(stage.wrapping_mul(DEPTH * pitch)).wrapping_add(k * pitch + run)
+        }
     }
 
     /// Starts one of this thread's copies, or writes zeros in its place.
@@ -242,7 +303,9 @@ impl<'a, T: Scalar, const DEPTH: usize, const STAGES: usize> Feed<'a, T, DEPTH, 
             unroll!();
             let (deeper, further) = self.shift(copy);
             // SAFETY: the kernel calls this only for the layers that are inside, in order.
-            unsafe { self.copy(stage, copy, Some(self.next.wrapping_add(self.index(deeper, further)))) };
+            unsafe {
+                self.copy(stage, copy, Some(self.next.wrapping_add(self.index(deeper, further))))
+            };
         }
         self.next = self.next.wrapping_add(self.index(DEPTH, 0));
     }
@@ -253,7 +316,8 @@ impl<'a, T: Scalar, const DEPTH: usize, const STAGES: usize> Feed<'a, T, DEPTH, 
         for copy in 0..self.copies() {
             unroll!(1);
             let (deeper, further) = self.shift(copy);
-            let (k, along) = (layer as usize * DEPTH + k + deeper, self.first as usize + along + further);
+            let (k, along) =
+                (layer as usize * DEPTH + k + deeper, self.first as usize + along + further);
             let inside = (k < depth as usize) & (along < self.end());
             // SAFETY: just checked.
             unsafe { self.copy(stage, copy, inside.then_some(self.index(k, along))) };
@@ -262,7 +326,13 @@ impl<'a, T: Scalar, const DEPTH: usize, const STAGES: usize> Feed<'a, T, DEPTH, 
 
     /// `N` runs of one step, `apart` from each other.
     #[inline(always)]
-    fn read<const N: usize>(&self, stage: usize, k: usize, first: usize, apart: usize) -> [[f32; 4]; N] {
+    fn read<const N: usize>(
+        &self,
+        stage: usize,
+        k: usize,
+        first: usize,
+        apart: usize,
+    ) -> [[f32; 4]; N] {
         let mut values = [[0.0; 4]; N];
         for at in 0..N {
             unroll!();

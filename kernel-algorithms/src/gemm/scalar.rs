@@ -4,7 +4,9 @@ use super::finish::Epilogue;
 use super::{Product, launch_halves, plain};
 use crate::Result;
 use kernel_runtime::memory::{Run, copy_async};
-use kernel_runtime::{Bf16x2, Element, F16x2, Pod, Slot, Tile, bf16, f16, mma, unroll, warp, wgmma};
+use kernel_runtime::{
+    Bf16x2, Element, F16x2, Pod, Slot, Tile, bf16, f16, mma, unroll, warp, wgmma,
+};
 
 /// An element of a matrix: `f32`, `bf16` or `f16`.
 pub trait Scalar: Sealed {}
@@ -29,7 +31,14 @@ pub trait Sealed: Pod {
         to.set([a.to_f32(), b.to_f32(), c.to_f32(), d.to_f32()]);
     }
 
-    fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const V: usize>(
+    fn launch<
+        O: Scalar,
+        X: Element,
+        F: Epilogue<X>,
+        const TA: bool,
+        const TB: bool,
+        const V: usize,
+    >(
         product: Product<'_, Self, O, X, F>,
     ) -> Result<()>;
 }
@@ -69,10 +78,35 @@ impl Sealed for f32 {
         copy_async(to, from);
     }
 
-    fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const V: usize>(
+    fn launch<
+        O: Scalar,
+        X: Element,
+        F: Epilogue<X>,
+        const TA: bool,
+        const TB: bool,
+        const V: usize,
+    >(
         product: Product<'_, Self, O, X, F>,
     ) -> Result<()> {
-if const { V == 0 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 0>(product) } else if const { V == 1 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 2>(product) } else if const { V == 2 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 32, 2, 2>(product) } else if const { V == 3 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 32, 3, 3>(product) } else if const { V == 4 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 0>(product) } else if const { V == 5 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 32, 2, 6>(product) } else if const { V == 6 } { plain::launch::<Self, O, X, F, TA, TB, 2, 2, 32, 2, 2>(product) } else if const { V == 7 } { plain::launch::<Self, O, X, F, TA, TB, 2, 2, 16, 3, 0>(product) } else { unreachable!() }
+        if const { V == 0 } {
+            plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 0>(product)
+        } else if const { V == 1 } {
+            plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 2>(product)
+        } else if const { V == 2 } {
+            plain::launch::<Self, O, X, F, TA, TB, 4, 2, 32, 2, 2>(product)
+        } else if const { V == 3 } {
+            plain::launch::<Self, O, X, F, TA, TB, 4, 2, 32, 3, 3>(product)
+        } else if const { V == 4 } {
+            plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 0>(product)
+        } else if const { V == 5 } {
+            plain::launch::<Self, O, X, F, TA, TB, 4, 2, 32, 2, 6>(product)
+        } else if const { V == 6 } {
+            plain::launch::<Self, O, X, F, TA, TB, 2, 2, 32, 2, 2>(product)
+        } else if const { V == 7 } {
+            plain::launch::<Self, O, X, F, TA, TB, 2, 2, 16, 3, 0>(product)
+        } else {
+            unreachable!()
+        }
     }
 }
 

@@ -88,9 +88,7 @@ pub fn fold(module: &Module, target: Target, options: &Options) {
     for call in module.calls(AT_LEAST) {
         call.replace(call.ty().constant(target.meets(call).into()));
     }
-    for call in
-        module.calls(REQUIRE).into_iter().filter(|&call| target.meets(call))
-    {
+    for call in module.calls(REQUIRE).into_iter().filter(|&call| target.meets(call)) {
         call.erase();
     }
     for call in

@@ -53,7 +53,9 @@ impl Operand {
     fn print(&self, element: Option<u64>) -> String {
         let register = |index| format!("${{{}}}", self.first + index);
         match (element, self.len) {
-            (None, Some(len)) => format!("{{{}}}", Vec::from_iter((0..len).map(register)).join(", ")),
+            (None, Some(len)) => {
+                format!("{{{}}}", Vec::from_iter((0..len).map(register)).join(", "))
+            }
             _ => register(element.unwrap_or(0)),
         }
     }
@@ -89,7 +91,9 @@ pub fn body(spec: &str, values: &[Value]) -> Option<String> {
             _ = writeln!(before, "%at{n} = getelementptr inbounds i8, ptr %{value}, i64 {offset}");
             if operand.kind != 'o' {
                 before += &match ty {
-                    "i1" => format!("%byte{n} = load i8, ptr %at{n}\n%in{n} = trunc i8 %byte{n} to i1\n"),
+                    "i1" => format!(
+                        "%byte{n} = load i8, ptr %at{n}\n%in{n} = trunc i8 %byte{n} to i1\n"
+                    ),
                     _ => format!("%in{n} = load {ty}, ptr %at{n}\n"),
                 };
                 match operand.kind {
@@ -106,7 +110,9 @@ pub fn body(spec: &str, values: &[Value]) -> Option<String> {
                     _ = writeln!(after, "{out} = extractvalue $RESULT %all, {n}");
                 }
                 after += &match ty {
-                    "i1" => format!("%flag{n} = zext i1 {out} to i8\nstore i8 %flag{n}, ptr %at{n}\n"),
+                    "i1" => {
+                        format!("%flag{n} = zext i1 {out} to i8\nstore i8 %flag{n}, ptr %at{n}\n")
+                    }
                     _ => format!("store {ty} {out}, ptr %at{n}\n"),
                 };
             }

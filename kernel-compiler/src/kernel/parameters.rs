@@ -14,7 +14,8 @@ pub fn locate(module: &Module, name: &str) -> Result<(), String> {
         let offset = (word.opcode() == Opcode::Load).then(|| offset_of(word.operand(0))).flatten();
         let offset = offset.filter(|_| entry::is_entry(call.function()));
         let offset = offset.ok_or("a tensor map could not be traced to its parameter")?;
-        let text = format!("mov.u64 $0, {name}_param_1; cvta.param.u64 $0, $0; add.u64 $0, $0, {offset};");
+        let text =
+            format!("mov.u64 $0, {name}_param_1; cvta.param.u64 $0, $0; add.u64 $0, $0, {offset};");
         let address = Builder::before(call).assembly(call.ty(), &text, "=l", false, &[]);
         call.replace(address);
     }

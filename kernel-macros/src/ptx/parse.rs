@@ -96,10 +96,13 @@ fn text(expr: &Expr, whole: bool) -> Result<String> {
             Ok(call.mac.tokens.to_token_stream().to_string())
         }
         Expr::Macro(call) if call.mac.path.is_ident("concat") => {
-            let parts = call.mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
+            let parts =
+                call.mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
             parts.iter().map(|part| text(part, false)).collect()
         }
-        _ => Err(Error::new_spanned(expr, "a template is a string literal, or a `concat!` of them")),
+        _ => {
+            Err(Error::new_spanned(expr, "a template is a string literal, or a `concat!` of them"))
+        }
     }
 }
 

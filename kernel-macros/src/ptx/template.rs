@@ -22,7 +22,8 @@ pub fn resolve(lines: &[(String, Span)], operands: &[Operand]) -> Result<(String
     let (mut used, mut next) = (vec![false; operands.len()], 0);
     for &(ref line, span) in lines {
         let fail = |message: String| Error::new(span, message);
-        if let Some(odd) = line.chars().find(|c| !c.is_ascii_graphic() && !c.is_ascii_whitespace()) {
+        if let Some(odd) = line.chars().find(|c| !c.is_ascii_graphic() && !c.is_ascii_whitespace())
+        {
             return Err(fail(format!("PTX is printable ASCII, and this has {odd:?}")));
         }
         let mut rest = line.as_str();
@@ -35,15 +36,19 @@ pub fn resolve(lines: &[(String, Span)], operands: &[Operand]) -> Result<(String
                 continue;
             }
             let lone = || fail(format!("write `{brace}{brace}` for a `{brace}` of PTX's own"));
-            let (inside, after) = after.split_once('}').filter(|_| brace == "{").ok_or_else(lone)?;
+            let (inside, after) =
+                after.split_once('}').filter(|_| brace == "{").ok_or_else(lone)?;
             let (name, index) = placeholder(inside.trim()).ok_or_else(lone)?;
             let number = match name.parse() {
                 Ok(number) => Some(number),
                 Err(_) if name.is_empty() => Some((next, next += 1).0),
-                Err(_) => operands.iter().position(|it| it.name.as_ref().is_some_and(|n| n == name)),
+                Err(_) => {
+                    operands.iter().position(|it| it.name.as_ref().is_some_and(|n| n == name))
+                }
             };
             let number = number.filter(|&number| number < operands.len());
-            let number = number.ok_or_else(|| fail(format!("no operand matches `{{{inside}}}`")))?;
+            let number =
+                number.ok_or_else(|| fail(format!("no operand matches `{{{inside}}}`")))?;
             used[number] = true;
             text += &match index {
                 None => format!("\u{1}{number}\u{1}"),

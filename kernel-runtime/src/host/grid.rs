@@ -88,7 +88,11 @@ enum Layout {
 impl<E: Extent> From<E> for Grid {
     #[inline]
     fn from(extent: E) -> Self {
-        Self { layout: Layout::Covering { extent: extent.sizes(), threads: None }, shared: 0, cluster: [1; 3] }
+        Self {
+            layout: Layout::Covering { extent: extent.sizes(), threads: None },
+            shared: 0,
+            cluster: [1; 3],
+        }
     }
 }
 
@@ -125,7 +129,12 @@ impl Grid {
 
     /// Checks the cluster, and gives a number of blocks that it divides.
     #[cold]
-    fn clustered(&self, blocks: [u64; 3], limits: &Limits, device: &DeviceInfo) -> Result<[u64; 3]> {
+    fn clustered(
+        &self,
+        blocks: [u64; 3],
+        limits: &Limits,
+        device: &DeviceInfo,
+    ) -> Result<[u64; 3]> {
         const MOST: i64 = 8;
         let [x, y, z] = self.cluster.map(i64::from);
         if x.min(y).min(z) < 1 || x * y * z > MOST {
@@ -134,12 +143,14 @@ impl Grid {
         } else if device.arch < 90 {
             return Err(limits.refuse(format_args!("clusters need sm_90 or later, not {device}")));
         } else if limits.cooperative {
-            return Err(limits.refuse(format_args!("it waits for its whole grid, so it can't have clusters")));
+            return Err(limits
+                .refuse(format_args!("it waits for its whole grid, so it can't have clusters")));
         }
         let whole = [0, 1, 2].map(|axis| blocks[axis].next_multiple_of(self.cluster[axis] as u64));
         if whole != blocks && matches!(self.layout, Layout::Exact { .. }) {
             let [a, b, c] = blocks;
-            let why = format_args!("clusters of ({x}, {y}, {z}) don't divide ({a}, {b}, {c}) blocks");
+            let why =
+                format_args!("clusters of ({x}, {y}, {z}) don't divide ({a}, {b}, {c}) blocks");
             return Err(limits.refuse(why));
         }
         Ok(whole)

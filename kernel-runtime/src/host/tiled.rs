@@ -33,7 +33,11 @@ impl<'a, T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
 {
     /// Describes a buffer to read.
     #[track_caller]
-    pub fn new(buffer: &'a Buffer<T, impl Storage>, shape: [usize; RANK], strides: [usize; RANK]) -> Result<Self> {
+    pub fn new(
+        buffer: &'a Buffer<T, impl Storage>,
+        shape: [usize; RANK],
+        strides: [usize; RANK],
+    ) -> Result<Self> {
         Self::of::<T>(buffer.access(), shape, strides).located()
     }
 }
@@ -44,7 +48,11 @@ impl<'a, T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     /// Describes a buffer to read and write. The last dimension is a multiple of 16 bytes too,
     /// because a store writes each 16 whole.
     #[track_caller]
-    pub fn new_mut(buffer: &'a mut Buffer<T, impl StorageMut>, shape: [usize; RANK], strides: [usize; RANK]) -> Result<Self> {
+    pub fn new_mut(
+        buffer: &'a mut Buffer<T, impl StorageMut>,
+        shape: [usize; RANK],
+        strides: [usize; RANK],
+    ) -> Result<Self> {
         Self::of::<T>(buffer.access_mut(), shape, strides).located()
     }
 }
@@ -52,7 +60,11 @@ impl<'a, T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
 impl<'a, E, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     Tiled<'a, E, ROWS, COLUMNS, RANK>
 {
-    fn of<T: Pod>(access: Access<'a>, shape: [usize; RANK], strides: [usize; RANK]) -> Result<Self> {
+    fn of<T: Pod>(
+        access: Access<'a>,
+        shape: [usize; RANK],
+        strides: [usize; RANK],
+    ) -> Result<Self> {
         const {
             assert!(RANK >= 2 && RANK <= 5, "a tensor map has from 2 to 5 dimensions");
             assert!(Tile::<T, ROWS, COLUMNS>::BYTES > 0);
@@ -68,7 +80,9 @@ impl<'a, E, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         })?;
         let (first, strides) = (access.as_device_ptr(), strides.map(|by| by * size_of::<T>()));
         let encoded = match backend.gpu() {
-            Some(gpu) => gpu.context.tensor_map(first.address(), &shape, &strides, [ROWS, COLUMNS])?,
+            Some(gpu) => {
+                gpu.context.tensor_map(first.address(), &shape, &strides, [ROWS, COLUMNS])?
+            }
             None => [0; 16],
         };
         let len = access.len() / size_of::<T>();
@@ -77,7 +91,11 @@ impl<'a, E, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     }
 }
 
-fn check(access: Access<'_>, shape: &[usize], strides: &[usize]) -> std::result::Result<(), String> {
+fn check(
+    access: Access<'_>,
+    shape: &[usize],
+    strides: &[usize],
+) -> std::result::Result<(), String> {
     let (&innermost, outer) = strides.split_last().expect("it has dimensions");
     let bytes = |elements: usize| elements as u128 * access.element as u128;
     let (past, row) = (access.address() % 16, bytes(shape[outer.len()]));
@@ -85,7 +103,9 @@ fn check(access: Access<'_>, shape: &[usize], strides: &[usize]) -> std::result:
         return Err(format!("a dimension has from 1 to {} elements, not {size}", i32::MAX));
     } else if innermost != 1 {
         return Err("the last stride must be 1".into());
-    } else if let Some(odd) = outer.iter().map(|&by| bytes(by)).find(|by| by % 16 != 0 || by >> 40 != 0) {
+    } else if let Some(odd) =
+        outer.iter().map(|&by| bytes(by)).find(|by| by % 16 != 0 || by >> 40 != 0)
+    {
         return Err(format!("a stride must be a multiple of 16 bytes below 2^40, not {odd}"));
     } else if past != 0 {
         return Err(format!("the buffer starts {past} bytes past a multiple of 16"));

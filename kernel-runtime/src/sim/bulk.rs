@@ -30,15 +30,21 @@ impl Window<'_> {
     fn pieces(&self) -> Vec<(Range<usize>, usize)> {
         let &Self { first, shape, strides, corner, rows, row_bytes } = self;
         let (last, mut pieces) = (shape.len() - 1, Vec::new());
-        let (left, width) = (i64::from(corner[last]) * strides[last] as i64, shape[last] * strides[last]);
+        let (left, width) =
+            (i64::from(corner[last]) * strides[last] as i64, shape[last] * strides[last]);
         for row in 0..rows {
             let step = |axis: usize| {
                 let index = i64::from(corner[axis]) + if axis == last - 1 { row as i64 } else { 0 };
-                Some(usize::try_from(index).ok().filter(|&index| index < shape[axis])? * strides[axis])
+                Some(
+                    usize::try_from(index).ok().filter(|&index| index < shape[axis])?
+                        * strides[axis],
+                )
             };
             let Some(start) = (0..last).map(step).sum::<Option<usize>>() else { continue };
             for byte in (0..row_bytes).step_by(16) {
-                if let Some(column) = usize::try_from(left + byte as i64).ok().filter(|&at| at < width) {
+                if let Some(column) =
+                    usize::try_from(left + byte as i64).ok().filter(|&at| at < width)
+                {
                     let bytes = first + start + column..first + start + width.min(column + 16);
                     pieces.push((bytes, offset(row, byte, row_bytes)));
                 }
@@ -89,7 +95,10 @@ pub(crate) fn peek(from: Range<usize>) -> Vec<u8> {
 pub(crate) fn load(to: usize, from: &Window<'_>, barrier: usize) {
     let (at, mut bytes) = (Location::caller(), vec![0; from.rows * from.row_bytes]);
     stop_unless(here().worker().with(|state| {
-        let slots = state.checker.as_ref().is_some_and(|it| it.regions.iter().any(|it| it.holds(from.first)));
+        let slots = state
+            .checker
+            .as_ref()
+            .is_some_and(|it| it.regions.iter().any(|it| it.holds(from.first)));
         for (piece, offset) in from.pieces() {
             if slots && !state.check(piece.start, piece.len(), Kind::Read, true, at)? {
                 return Ok(false);
@@ -118,7 +127,8 @@ pub(crate) fn store(to: &Window<'_>, from: usize) {
             if !state.check(from + offset, piece.len(), Kind::Fetch, true, at)? {
                 return Ok(false);
             }
-            let delivery = state.send(piece.start, source.bytes[offset..][..piece.len()].into(), at)?;
+            let delivery =
+                state.send(piece.start, source.bytes[offset..][..piece.len()].into(), at)?;
             state.in_flight().deliveries.push(delivery);
         }
         state.in_flight().stores.push_back(source);
@@ -212,6 +222,8 @@ impl State<'_> {
 
     pub(super) fn finish_stores(&mut self) -> Outcome {
         self.wait_stores(0)?;
-        std::mem::take(&mut self.in_flight().deliveries).into_iter().try_for_each(|it| self.land(it))
+        std::mem::take(&mut self.in_flight().deliveries)
+            .into_iter()
+            .try_for_each(|it| self.land(it))
     }
 }

@@ -72,13 +72,19 @@ impl Crew<'_> {
 impl State<'_> {
     /// The places of the started blocks in the same cluster as the one at `block`.
     pub(super) fn members(&self, block: usize) -> impl Iterator<Item = usize> {
-        (0..self.blocks.len()).filter(move |&it| self.blocks[it].cluster == self.blocks[block].cluster)
+        (0..self.blocks.len())
+            .filter(move |&it| self.blocks[it].cluster == self.blocks[block].cluster)
     }
 
     /// Opens the barrier of a block's cluster, if every thread has reached it or ended.
     pub(super) fn open_cluster(&mut self, block: usize) -> bool {
         let waiting = |it: usize| {
-            self.blocks[it].units.parked.iter().filter(|(_, cause)| *cause == Cause::Cluster).count()
+            self.blocks[it]
+                .units
+                .parked
+                .iter()
+                .filter(|(_, cause)| *cause == Cause::Cluster)
+                .count()
         };
         let members: Vec<_> = self.members(block).collect();
         if waiting(block) == 0

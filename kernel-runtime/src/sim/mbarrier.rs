@@ -63,7 +63,8 @@ pub(crate) fn arrive(address: usize, bytes: u32) {
         let past = state.release()?;
         let (block, barrier) = state.mbarrier(address);
         if barrier.pending == 0 {
-            let advice = format!("it comes before the phase is known to have ended: {}", barrier.lack());
+            let advice =
+                format!("it comes before the phase is known to have ended: {}", barrier.lack());
             let thread = state.running("arrives at an mbarrier", at);
             return Err(Violation::new(ViolationKind::BarrierMismatch, [thread], advice));
         }
@@ -95,7 +96,8 @@ impl State<'_> {
     /// The barrier at `address`, and its block's place.
     pub(super) fn mbarrier(&mut self, address: usize) -> (usize, &mut Mbarrier) {
         let mut blocks = self.blocks.iter_mut().enumerate();
-        let found = blocks.find_map(|(at, block)| Some((at, block.units.mbarriers.get_mut(&address)?)));
+        let found =
+            blocks.find_map(|(at, block)| Some((at, block.units.mbarriers.get_mut(&address)?)));
         found.expect("every block of a cluster must reach `mbarriers!`")
     }
 
@@ -123,7 +125,8 @@ impl State<'_> {
     pub(super) fn check_landed(&self, block: usize, only: Option<usize>) -> Outcome {
         let barriers = self.blocks[block].units.mbarriers.iter();
         let barriers = barriers.filter(|(address, _)| only.is_none_or(|only| only == **address));
-        let first = barriers.filter(|(_, it)| !it.loads.is_empty()).min_by_key(|(address, _)| **address);
+        let first =
+            barriers.filter(|(_, it)| !it.loads.is_empty()).min_by_key(|(address, _)| **address);
         let Some((_, barrier)) = first else { return Ok(()) };
         let advice = "the load is still in flight when its barrier goes away; wait for it first";
         Err(Violation::new(ViolationKind::Race, [barrier.loads[0].sender.clone()], advice))

@@ -59,7 +59,8 @@ const TOGETHER: &str = "all 32 lanes of a warp, or all 128 threads of a warpgrou
 /// Waits for the other threads of an aligned group of `size`, which must all be at this line.
 #[track_caller]
 pub(crate) fn gather(size: usize, name: &'static str, gift: Gift) -> Rc<Party> {
-    let fresh = || Rc::new(Party { gifts: RefCell::new(vec![[0; 6]; size]), result: OnceCell::new() });
+    let fresh =
+        || Rc::new(Party { gifts: RefCell::new(vec![[0; 6]; size]), result: OnceCell::new() });
     let (at, mut joined) = (Location::caller(), None);
     here().worker().wait(|state| {
         let id = state.id();
@@ -99,7 +100,11 @@ pub(crate) fn set_registers(wanted: u32, grows: bool) {
     let (group, gain) = (usize::from(here().place.get().rank) / 128, wanted as i32 - first);
     let had = worker.with(|state| Ok(state.blocks[state.current].units.gained[group]));
     let had = had.unwrap_or(gain);
-    assert!(had == gain || (had < gain) == grows, "`{name}` can't go from {} to {wanted}", first + had);
+    assert!(
+        had == gain || (had < gain) == grows,
+        "`{name}` can't go from {} to {wanted}",
+        first + had
+    );
     let mut done = false;
     while !done {
         done = true;
@@ -139,8 +144,18 @@ impl State<'_> {
         let parked = self.blocks.iter().flat_map(|block| &block.units.parked);
         let urgency = |(id, cause): &&(Id, Cause)| match cause {
             Cause::Registers => 0,
-            Cause::Party(..) if self.absentee(*id, *cause).is_none_or(|rank| !self.is_parked(id.block, rank)) => 1,
-            Cause::Mbarrier(at) if self.blocks[id.block as usize].units.mbarriers[at].has_arrivals() => 2,
+            Cause::Party(..)
+                if self
+                    .absentee(*id, *cause)
+                    .is_none_or(|rank| !self.is_parked(id.block, rank)) =>
+            {
+                1
+            }
+            Cause::Mbarrier(at)
+                if self.blocks[id.block as usize].units.mbarriers[at].has_arrivals() =>
+            {
+                2
+            }
             Cause::Mbarrier(_) => 3,
             Cause::Party(..) | Cause::Cluster => 4,
         };
@@ -149,8 +164,12 @@ impl State<'_> {
         let (kind, advice) = match cause {
             Cause::Party(..) => (ViolationKind::WarpMismatch, TOGETHER.into()),
             Cause::Mbarrier(at) => (ViolationKind::Deadlock, block.units.mbarriers[&at].lack()),
-            Cause::Cluster => (ViolationKind::Deadlock, "every thread of the cluster must reach it".into()),
-            Cause::Registers => (ViolationKind::Deadlock, "the other warpgroups gave up too few registers".into()),
+            Cause::Cluster => {
+                (ViolationKind::Deadlock, "every thread of the cluster must reach it".into())
+            }
+            Cause::Registers => {
+                (ViolationKind::Deadlock, "the other warpgroups gave up too few registers".into())
+            }
         };
         let ranks = [id.rank()].into_iter().chain(self.absentee(id, cause));
         Err(Violation::new(kind, ranks.map(|rank| self.whereabouts(block, rank)), advice))

@@ -239,7 +239,8 @@ impl<'a> State<'a> {
             *warp = Warp::new(threads - index * 32);
         }
         block.parcels.clear();
-        (block.units, block.cluster, block.for_cluster) = (Units::default(), cluster, Clock::default());
+        (block.units, block.cluster, block.for_cluster) =
+            (Units::default(), cluster, Clock::default());
         if let Some(checker) = &mut self.checker {
             block.shared.iter_mut().for_each(Region::reset);
             checker.order.start_block(slot, rank, block.warps.len());

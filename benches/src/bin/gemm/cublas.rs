@@ -29,8 +29,13 @@ impl Cublas {
         unsafe {
             let library = libloading::Library::new("libcublas.so")?;
             let mut handle = std::ptr::null_mut();
-            check(library.get::<unsafe extern "C" fn(*mut Handle) -> i32>("cublasCreate_v2")?(&mut handle))?;
-            check(library.get::<unsafe extern "C" fn(Handle, usize) -> i32>("cublasSetStream_v2")?(handle, stream))?;
+            check(library.get::<unsafe extern "C" fn(*mut Handle) -> i32>("cublasCreate_v2")?(
+                &mut handle,
+            ))?;
+            check(library
+                .get::<unsafe extern "C" fn(Handle, usize) -> i32>("cublasSetStream_v2")?(
+                handle, stream,
+            ))?;
             Ok(Self { handle, gemm: *library.get("cublasGemmEx")?, _library: library })
         }
     }
@@ -52,7 +57,27 @@ impl Cublas {
         // SAFETY: the buffers are long enough, and their other uses are on the same stream. cuBLAS
         // is column-major, so it gets the transposed product.
         let status = unsafe {
-            (self.gemm)(self.handle, op, 0, n, m, k, &1.0, b, ty, ldb, a, ty, k, &0.0, c, ty, n, COMPUTE_32F, -1)
+            (self.gemm)(
+                self.handle,
+                op,
+                0,
+                n,
+                m,
+                k,
+                &1.0,
+                b,
+                ty,
+                ldb,
+                a,
+                ty,
+                k,
+                &0.0,
+                c,
+                ty,
+                n,
+                COMPUTE_32F,
+                -1,
+            )
         };
         check(status).expect("the product is valid");
     }

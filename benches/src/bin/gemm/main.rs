@@ -73,7 +73,8 @@ fn elementwise(c: &[Slot<[u32; 4]>], bias: &[f32]) {
     let ([mut pairs], bias) = (to.get(), memory::runs::<8, _>(bias).0[run].get());
     for (pair, bias) in pairs.iter_mut().zip(bias.as_chunks::<2>().0) {
         let [x, y] = Bf16x2::from_bits(*pair).to_array();
-        *pair = Bf16x2::from_f32([activate(x.to_f32(), bias[0]), activate(y.to_f32(), bias[1])]).to_bits();
+        *pair = Bf16x2::from_f32([activate(x.to_f32(), bias[0]), activate(y.to_f32(), bias[1])])
+            .to_bits();
     }
     to.set([pairs]);
 }
@@ -94,7 +95,13 @@ impl Bench {
     }
 
     /// The sides take turns, so that both meet the same clocks and heat.
-    fn race<T: Number>(&self, name: &str, [m, n, k]: [usize; 3], target: &str, sides: [Side<'_, T>; 2]) -> Outcome {
+    fn race<T: Number>(
+        &self,
+        name: &str,
+        [m, n, k]: [usize; 3],
+        target: &str,
+        sides: [Side<'_, T>; 2],
+    ) -> Outcome {
         let name = format!("{name} {m}x{n}x{k}");
         if !name.contains(&self.filter) {
             return Ok(());
@@ -104,7 +111,9 @@ impl Bench {
         sides[0](&a, &b, &mut c)?;
         sides[1](&a, &b, &mut expected)?;
         self.device.launch(1 << 18, compare(&c, &expected))?;
-        if let Err(e) = self.device.synchronize() { println!("{name}: {e}"); }
+        if let Err(e) = self.device.synchronize() {
+            println!("{name}: {e}");
+        }
 
         let mut time = |side: Side<'_, T>, repeats: usize| -> Result<f64, Error> {
             // One ahead of the clock, so that the first launch's latency does not count.
@@ -119,7 +128,8 @@ impl Bench {
             times[side].push(time(sides[side], repeats)?);
         }
         // The clock drifts as the GPU meets its power limit, so each turn gives its own ratio.
-        let ratio = median(times[0].iter().zip(&times[1]).map(|(ours, theirs)| theirs / ours).collect());
+        let ratio =
+            median(times[0].iter().zip(&times[1]).map(|(ours, theirs)| theirs / ours).collect());
         let [ours, theirs] = times.map(median);
         let rate = 2e-12 * (m * n * k) as f64 / ours;
         let (ours, theirs) = (1e6 * ours, 1e6 * theirs);
@@ -127,7 +137,11 @@ impl Bench {
         Ok(())
     }
 
-    fn cublas<T>(&self, size: [usize; 3], transposed: bool) -> impl Fn(&Buffer<T>, &Buffer<T>, &mut Buffer<T>) -> Result<(), Error> {
+    fn cublas<T>(
+        &self,
+        size: [usize; 3],
+        transposed: bool,
+    ) -> impl Fn(&Buffer<T>, &Buffer<T>, &mut Buffer<T>) -> Result<(), Error> {
         move |a, b, c| {
             self.cublas.multiply(size, (a, b), transposed, c);
             Ok(())
@@ -136,14 +150,35 @@ impl Bench {
 
     fn plain<T: Number>(&self, name: &str, size @ [m, n, k]: [usize; 3], target: &str) -> Outcome {
         let ours: Side<'_, T> = &|a, b, c| {
-            gemm(&self.device, 1.0, Matrix::new(a, m, k), Matrix::new(b, k, n), 0.0, Matrix::new(c, m, n))
+            gemm(
+                &self.device,
+                1.0,
+                Matrix::new(a, m, k),
+                Matrix::new(b, k, n),
+                0.0,
+                Matrix::new(c, m, n),
+            )
         };
         self.race(name, size, target, [ours, &self.cublas(size, false)])
     }
 
-    fn tuned<T: Number, const V: usize>(&self, name: &str, size @ [m, n, k]: [usize; 3], band: u32) -> Outcome {
+    fn tuned<T: Number, const V: usize>(
+        &self,
+        name: &str,
+        size @ [m, n, k]: [usize; 3],
+        band: u32,
+    ) -> Outcome {
         let ours: Side<'_, T> = &|a, b, c| {
-            gemm_tuned::<T, T, T, false, false, V>(&self.device, 1.0, Matrix::new(a, m, k), Matrix::new(b, k, n), 0.0, Matrix::new(c, m, n), &a.slice(..0), same::<T>)
+            gemm_tuned::<T, T, T, false, false, V>(
+                &self.device,
+                1.0,
+                Matrix::new(a, m, k),
+                Matrix::new(b, k, n),
+                0.0,
+                Matrix::new(c, m, n),
+                &a.slice(..0),
+                same::<T>,
+            )
         };
         self.race(&format!("{name} v{V} band{band}"), size, "", [ours, &self.cublas(size, false)])
     }
@@ -160,17 +195,22 @@ impl Bench {
         let bias = self.random::<f32>(n, 5)?;
         let ours: Side<'_, bf16> = &|a, b, c| {
             let (a, b, c) = (Matrix::new(a, m, k), Matrix::new(b, k, n), Matrix::new(c, m, n));
-            gemm_with(&self.device, 1.0, a, b, 0.0, c, &bias, |x, _, column, bias| activate(x, bias[column]))
+            gemm_with(&self.device, 1.0, a, b, 0.0, c, &bias, |x, _, column, bias| {
+                activate(x, bias[column])
+            })
         };
         let theirs: Side<'_, bf16> = &|a, b, c| {
             self.cublas.multiply(size, (a, b), false, c);
-            self.device.launch(Grid::covering((n / 8, m), 256), elementwise(&mut c.cast_mut()?, &bias))
+            self.device
+                .launch(Grid::covering((n / 8, m), 256), elementwise(&mut c.cast_mut()?, &bias))
         };
         self.race("bf16, bias and GELU", size, target, [ours, theirs])
     }
 }
 
-fn same<T>(x: f32, _: usize, _: usize, _: &[T]) -> f32 { x }
+fn same<T>(x: f32, _: usize, _: usize, _: &[T]) -> f32 {
+    x
+}
 
 fn main() -> Outcome {
     let device = Device::auto()?;
@@ -178,7 +218,10 @@ fn main() -> Outcome {
     let filter = std::env::args().nth(1).unwrap_or_default();
     let bench = Bench { cublas: Cublas::on(&device)?, device, filter };
     println!("{}", bench.device);
-    println!("{:<40} {:>9} {:>8} {:>11} {:>6} {:>6}", "", "ours, µs", "TFLOP/s", "cuBLAS, µs", "ratio", "target");
+    println!(
+        "{:<40} {:>9} {:>8} {:>11} {:>6} {:>6}",
+        "", "ours, µs", "TFLOP/s", "cuBLAS, µs", "ratio", "target"
+    );
     bench.plain::<f32>("f32", [4096; 3], "0.90")?;
     bench.tuned::<f32, 1>("f32", [4096; 3], 8)?;
     bench.tuned::<f32, 2>("f32", [4096; 3], 8)?;

@@ -36,7 +36,13 @@ pub fn insert(module: &Module) {
     let (entry, void) = (entry::of(module), module.context.void());
     let first = entry.instructions().find(|instruction| instruction.opcode() != Opcode::Alloca);
     let builder = Builder::before(first.expect("a body has a terminator"));
-    builder.assembly(void, &one_line(include_str!("enter.ptx")), "l,~{memory}", true, &[entry.param(0)]);
+    builder.assembly(
+        void,
+        &one_line(include_str!("enter.ptx")),
+        "l,~{memory}",
+        true,
+        &[entry.param(0)],
+    );
     for end in entry.instructions().filter(|end| end.opcode() == Opcode::Return) {
         Builder::before(end).assembly(void, LEAVE, "~{memory}", true, &[]);
     }

@@ -16,7 +16,8 @@ fn is_roll_call(instruction: Value) -> bool {
 pub fn prune(module: &Module) {
     let entry = entry::of(module);
     let returns = |block: &Block| block.terminator().opcode() == Opcode::Return;
-    let (mut returning, mut pending) = (HashSet::new(), Vec::from_iter(entry.blocks().filter(returns)));
+    let (mut returning, mut pending) =
+        (HashSet::new(), Vec::from_iter(entry.blocks().filter(returns)));
     while let Some(block) = pending.pop() {
         if returning.insert(block) {
             pending.extend(block.predecessors());
@@ -37,8 +38,10 @@ fn can_be_missed(call: Value, returning: &HashSet<Block>) -> bool {
         let together = end == call;
         let ends = |&other: &Value| match text_of(other) {
             Some(text) => text.contains("exit;") && !(together && text.starts_with("/* wait */")),
-            None => other.callee().is_some_and(|callee| !callee.name().starts_with("llvm.")
-                && !(callee.is_declaration() && callee.name().starts_with("kernel."))),
+            None => other.callee().is_some_and(|callee| {
+                !callee.name().starts_with("llvm.")
+                    && !(callee.is_declaration() && callee.name().starts_with("kernel."))
+            }),
         };
         if before[last_call.map_or(0, |at| at + 1)..].iter().any(ends) {
             return true;

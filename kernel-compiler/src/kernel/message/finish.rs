@@ -46,7 +46,12 @@ impl Messages {
         }
     }
 
-    pub fn finish(&mut self, module: &Module, machine: &Machine, inline: bool) -> Result<(), String> {
+    pub fn finish(
+        &mut self,
+        module: &Module,
+        machine: &Machine,
+        inline: bool,
+    ) -> Result<(), String> {
         let context = module.context;
         let (word, calls) = (context.int(64), calls(module));
         let inline = inline || calls.len() <= MOST_INLINED;

@@ -26,7 +26,9 @@ const fn checked(matrices: usize) -> usize {
 /// word `l % 4` of row `l / 4`.
 #[inline(always)]
 #[track_caller]
-pub fn load_matrices<const N: usize, T: Pod, const LEN: usize>(row: &Run<Slot<T>, LEN>) -> [u32; N] {
+pub fn load_matrices<const N: usize, T: Pod, const LEN: usize>(
+    row: &Run<Slot<T>, LEN>,
+) -> [u32; N] {
     load::<N, false>(words(row))
 }
 
@@ -54,7 +56,11 @@ pub(super) fn load<const N: usize, const TRANSPOSE: bool>(row: &Row) -> [u32; N]
             }
         };
     }
-    if TRANSPOSE { load!(".trans") } else { load!("") }
+    if TRANSPOSE {
+        load!(".trans")
+    } else {
+        load!("")
+    }
     matrices
 }
 
@@ -76,7 +82,10 @@ fn simulate_load<const N: usize>(row: &Row, transpose: bool) -> [u32; N] {
 /// The reverse of [`load_matrices`]: `stmatrix`, for sm_90 and later.
 #[inline(always)]
 #[track_caller]
-pub fn store_matrices<const N: usize, T: Pod, const LEN: usize>(row: &Run<Slot<T>, LEN>, matrices: [u32; N]) {
+pub fn store_matrices<const N: usize, T: Pod, const LEN: usize>(
+    row: &Run<Slot<T>, LEN>,
+    matrices: [u32; N],
+) {
     arch::require::<90>();
     let row = words(row);
     // SAFETY: each row is aligned slots in shared memory.

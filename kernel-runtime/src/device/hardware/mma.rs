@@ -174,14 +174,22 @@ impl<T: Pod> A<T> {
     /// Loads from `row` and `column` on, which is a multiple of 16 bytes.
     #[inline(always)]
     #[track_caller]
-    pub fn load<const R: usize, const C: usize>(tile: &Tile<T, R, C>, row: usize, column: usize) -> Self {
+    pub fn load<const R: usize, const C: usize>(
+        tile: &Tile<T, R, C>,
+        row: usize,
+        column: usize,
+    ) -> Self {
         Self::from_registers(square::<T, R, C, true, false>(tile, row, column))
     }
 
     /// Like [`load`](Self::load), from a tile that holds the transpose. For 16-bit elements.
     #[inline(always)]
     #[track_caller]
-    pub fn load_transposed<const R: usize, const C: usize>(tile: &Tile<T, R, C>, row: usize, column: usize) -> Self {
+    pub fn load_transposed<const R: usize, const C: usize>(
+        tile: &Tile<T, R, C>,
+        row: usize,
+        column: usize,
+    ) -> Self {
         Self::from_registers(square::<T, R, C, false, true>(tile, row, column))
     }
 }
@@ -191,14 +199,22 @@ impl<T: Pod> B<T> {
     /// a multiple of 16 bytes.
     #[inline(always)]
     #[track_caller]
-    pub fn load<const R: usize, const C: usize>(tile: &Tile<T, R, C>, row: usize, column: usize) -> [Self; 2] {
+    pub fn load<const R: usize, const C: usize>(
+        tile: &Tile<T, R, C>,
+        row: usize,
+        column: usize,
+    ) -> [Self; 2] {
         Self::pair(square::<T, R, C, false, false>(tile, row, column))
     }
 
     /// Like [`load`](Self::load), from a tile whose rows are their rows. For 16-bit elements.
     #[inline(always)]
     #[track_caller]
-    pub fn load_transposed<const R: usize, const C: usize>(tile: &Tile<T, R, C>, row: usize, column: usize) -> [Self; 2] {
+    pub fn load_transposed<const R: usize, const C: usize>(
+        tile: &Tile<T, R, C>,
+        row: usize,
+        column: usize,
+    ) -> [Self; 2] {
         Self::pair(square::<T, R, C, true, true>(tile, row, column))
     }
 

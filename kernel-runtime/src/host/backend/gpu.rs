@@ -219,7 +219,14 @@ impl Lane {
         let ready = record_of(status) + offset_of!(abi::Record, ready) as u64;
         let code = self.context + offset_of!(abi::Context, code) as u64;
         let one = Dim3::from(1);
-        let shape = Shape { blocks: one, threads: one, shared: 0, cooperative: false, starts_early: false, cluster: [1; 3] };
+        let shape = Shape {
+            blocks: one,
+            threads: one,
+            shared: 0,
+            cooperative: false,
+            starts_early: false,
+            cluster: [1; 3],
+        };
         let mut parameters = [from_ref(&ready).cast(), from_ref(&code).cast()];
         // SAFETY: these are the kernel's parameters. The context is this lane's own, and records
         // are never freed.

@@ -160,7 +160,8 @@ impl Stream {
             attribute(Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, [1, 0, 0]),
             attribute(Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, cluster.map(u32::from)),
         ];
-        let attributes = &mut attributes[usize::from(!starts_early)..1 + usize::from(cluster != [1; 3])];
+        let attributes =
+            &mut attributes[usize::from(!starts_early)..1 + usize::from(cluster != [1; 3])];
         let config = sys::CUlaunchConfig {
             gridDimX: blocks.x,
             gridDimY: blocks.y,
@@ -174,8 +175,6 @@ impl Stream {
             numAttrs: attributes.len() as u32,
         };
         // SAFETY: the caller's promise.
-        unsafe {
-            call!(cuLaunchKernelEx(&config, function.raw, values, ptr::null_mut()))
-        }
+        unsafe { call!(cuLaunchKernelEx(&config, function.raw, values, ptr::null_mut())) }
     }
 }

@@ -193,8 +193,10 @@ impl State<'_> {
         };
         let Checker { order, sites, regions, suspicion } = checker;
         let (own, alone) = (self.blocks[self.current].rank, self.crew.clusters == self.crew.blocks);
-        let reach = if alone { &mut self.blocks[self.current..=self.current] } else { &mut self.blocks };
-        let shared = reach.iter_mut().find_map(|it| it.shared.iter_mut().find(|it| it.holds(address)));
+        let reach =
+            if alone { &mut self.blocks[self.current..=self.current] } else { &mut self.blocks };
+        let shared =
+            reach.iter_mut().find_map(|it| it.shared.iter_mut().find(|it| it.holds(address)));
         let global = shared.is_none();
         let settled = if alone && !global { order.barrier_time() } else { order.grid };
         let region = shared.unwrap_or_else(|| Region::find(regions, address));

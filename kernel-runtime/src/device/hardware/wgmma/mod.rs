@@ -84,7 +84,8 @@ impl<S: Sum, const N: usize> Accumulator<S, N> {
         self.begin();
         for step in 0..steps {
             unroll!();
-            let (a, b) = (A::LAYOUT.descriptor(a.first(), step), B::LAYOUT.descriptor(b.first(), step));
+            let (a, b) =
+                (A::LAYOUT.descriptor(a.first(), step), B::LAYOUT.descriptor(b.first(), step));
             // SAFETY: the descriptors are of whole factors of this shape, and the sums stay
             // hidden until a wait.
             unsafe { T::__from_shared::<N, A, B>(&mut self.sums, a, b, keep | (step > 0)) };

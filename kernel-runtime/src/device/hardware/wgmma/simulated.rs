@@ -21,7 +21,8 @@ fn lines<T: Element>(factor @ (layout, _): Placed) -> Lines {
     let mut lines = Vec::new();
     for tile in sim::bulk::peek(extent(factor)).chunks(layout.tile_bytes()) {
         let row = |row| {
-            let pieces = (0..row_bytes).step_by(16).map(|byte| &tile[offset(row, byte, row_bytes)..][..16]);
+            let pieces =
+                (0..row_bytes).step_by(16).map(|byte| &tile[offset(row, byte, row_bytes)..][..16]);
             pieces.flat_map(widen_all::<T>).collect::<Vec<_>>()
         };
         let rows: Lines = (0..rows).map(row).collect();
@@ -42,7 +43,9 @@ pub fn rows<T: Element>(fragments: &[mma::A<T>]) -> Lines {
         let [a, b, c, d] = fragment.registers();
         let party = sim::gather(128, "wgmma", [a, b, c, d, 0, 0]);
         let all = party.once(|threads| {
-            let row = |at: usize| mma::line::<T>(&threads[at / 16 * 32..], at % 8, [0, 2].map(|r| r + at / 8 % 2));
+            let row = |at: usize| {
+                mma::line::<T>(&threads[at / 16 * 32..], at % 8, [0, 2].map(|r| r + at / 8 % 2))
+            };
             (0..64).flat_map(row).collect()
         });
         rows.iter_mut().zip(all.chunks(all.len() / 64)).for_each(|(row, part)| row.extend(part));
