@@ -42,7 +42,7 @@ impl<F> Job<F> {
         let in_band = across.wrapping_mul(BAND).max(1);
         let (band, at) = (tile / in_band, tile % in_band);
         let top = band.wrapping_mul(BAND);
-        let height = down.wrapping_sub(top).min(BAND).max(1);
+        let height = down.wrapping_sub(top).clamp(1, BAND);
         // Every other band runs backward, and so starts on columns that are still in the cache.
         let left = if band % 2 == 0 {
             at / height

@@ -39,8 +39,8 @@ fn can_be_missed(call: Value, returning: &HashSet<Block>) -> bool {
         let ends = |&other: &Value| match text_of(other) {
             Some(text) => text.contains("exit;") && !(together && text.starts_with("/* wait */")),
             None => other.callee().is_some_and(|callee| {
-                !callee.name().starts_with("llvm.")
-                    && !(callee.is_declaration() && callee.name().starts_with("kernel."))
+                let is_marker = callee.is_declaration() && callee.name().starts_with("kernel.");
+                !is_marker && !callee.name().starts_with("llvm.")
             }),
         };
         if before[last_call.map_or(0, |at| at + 1)..].iter().any(ends) {
