@@ -8,7 +8,8 @@ use kernel_tests::{on_both, seeded};
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
 
-/// Shapes and axes: random ones, and then those that need many rounds or a second stage.
+/// Shapes and axes: random ones, and then those that need many rounds, a second stage, or
+/// several results from each thread.
 fn problems(device: &Device, rng: &mut impl Rng, count: usize) -> Vec<(Vec<usize>, Vec<Axis>)> {
     let mut all = Vec::new();
     for _ in 0..rounds(device, count) {
@@ -20,6 +21,7 @@ fn problems(device: &Device, rng: &mut impl Rng, count: usize) -> Vec<(Vec<usize
     }
     let long = if is_gpu(device) { 70_004 } else { 8204 };
     all.extend([(vec![long], vec![Axis(0)]), (vec![long / 8, 4], vec![Axis(0)])]);
+    all.extend([(vec![1300, 3], vec![Axis(1)]), (vec![3, 1300], vec![Axis(0)])]);
     if is_gpu(device) {
         all.extend([0, 1].map(|axis| (vec![600, 528], vec![Axis(axis)])));
     }

@@ -1,7 +1,7 @@
 //! The one reduction kernel.
 
 use super::law::Law;
-use super::plan::{BLOCK_BITS, Plan, Stage, WARP_BITS};
+use super::plan::{BLOCK_BITS, FEW, Plan, Stage, WARP_BITS};
 use crate::bits::{Bits, place, slot};
 use crate::lease::Lease;
 use crate::walk::{advance, repeat};
@@ -15,9 +15,13 @@ const BATCH: usize = 16;
 /// # Safety
 ///
 /// The launch has the plan's blocks, and the plan lies within the leases and has the law's types.
-#[kernel(max_threads = 1 << BLOCK_BITS)]
+#[kernel(max_threads = 1 << BLOCK_BITS, min_blocks = if size_of::<L::Term>() <= 8 { 4 } else { 2 })]
 #[allow(unused_variables)]
 pub(super) unsafe fn reduce_axes<L: Law>(law: L, plan: Plan, input: &Lease, output: &Lease) {
+    if let Stage::Short(apart) = &plan.stage {
+        // SAFETY: the caller's promise.
+        return unsafe { reduce_short(&law, &plan, apart) };
+    }
     let (thread, split) = (thread::idx().x, block::idx().y);
     let low = |number: u32, bits: u32| number & !u32::MAX.wrapping_shl(bits);
     let above = thread.wrapping_shr(plan.lane_shift);
@@ -56,6 +60,43 @@ pub(super) unsafe fn reduce_axes<L: Law>(law: L, plan: Plan, input: &Lease, outp
     }
 }
 
+/// Works out a few whole results, each a block's width after the last.
+#[inline(always)]
+unsafe fn reduce_short<L: Law>(law: &L, plan: &Plan, apart: &[i64; 2]) {
+    let first = (block::idx().x as u64).wrapping_mul(const { (FEW as u64) << BLOCK_BITS });
+    let first = first | thread::idx().x as u64;
+    let has = |own: usize| (first | (own as u64).wrapping_shl(BLOCK_BITS)) < plan.results.len;
+    let [mut from, to] = advance(plan.starts, apart, first);
+    let offset = |own: usize| advance([0; 2], apart, (own as u64).wrapping_shl(BLOCK_BITS));
+    let (mut all, mut index) = ([law.identity(); FEW], plan.first_index);
+    let mut left = plan.len as u32;
+    while left != 0 {
+        unroll!(1);
+        let mut values = [Bits::<L::Input>::ZERO; FEW];
+        repeat!(own < FEW => {
+            if has(own) {
+                // SAFETY: the place is on this result's line.
+                values[own] = unsafe { slot(from.wrapping_add(offset(own)[0])) }.get();
+            }
+        });
+        repeat!(own < FEW => {
+            if has(own) {
+                // SAFETY: it came from the input.
+                all[own] = law.combine(all[own], law.term(unsafe { values[own].value() }, index));
+            }
+        });
+        [from, index] = advance([from, index], &plan.strides, 1);
+        left = left.wrapping_sub(1);
+    }
+    repeat!(own < FEW => {
+        if has(own) {
+            let result = Bits::new(law.finish(all[own], plan.count));
+            // SAFETY: only this thread has this result.
+            unsafe { slot(to.wrapping_add(offset(own)[1])) }.set(result);
+        }
+    });
+}
+
 /// Combines `all` with this lane's share of a line.
 #[inline(always)]
 unsafe fn add_line<L: Law>(
@@ -65,65 +106,106 @@ unsafe fn add_line<L: Law>(
     start: [u64; 2],
     lane: u64,
 ) -> L::Term {
-    let lanes = 1_u64.wrapping_shl(plan.line_bits);
-    let mut at = lane;
     if matches!(plan.stage, Stage::Second) {
-        while at < plan.len {
-            unroll!(4);
-            let [address, _] = advance(start, &plan.strides, at);
-            // SAFETY: the first stage left a term there.
-            all = law.combine(all, unsafe { place::<Slot<L::Term>>(address) }.get());
-            at = at.wrapping_add(lanes);
-        }
-        return all;
+        // SAFETY: the first stage left a term at each place.
+        return unsafe { add_rest(law, plan, all, start, lane, |term, _| term) };
     }
-
     // In each round every lane takes a batch, as groups of neighbours if the line is packed.
-    let batch = const { batch_of(size_of::<L::Input>()) };
-    let group = const { group_of(size_of::<L::Input>()) };
-    let packed = group > 1 && plan.is_packed;
-    let round = lanes.wrapping_mul(batch as u64);
-    let end = plan.len & round.wrapping_neg();
-    let (mut next, near) =
-        if packed { (lane.wrapping_mul(group as u64), 1) } else { (lane, lanes) };
-    while next < end {
-        unroll!(1);
-        let first = advance(start, &plan.strides, next);
-        let place_of = |index: usize| {
-            let far = lanes.wrapping_mul((index & group.wrapping_neg()) as u64);
-            let close = near.wrapping_mul((index & group.wrapping_sub(1)) as u64);
-            advance(first, &plan.strides, far.wrapping_add(close))
+    let bits = const { batch_of(size_of::<L::Input>()).ilog2() }.wrapping_add(plan.line_bits);
+    let rounds = plan.len.wrapping_shr(bits);
+    // SAFETY: the line holds elements, and the groups of a packed one fill aligned vectors.
+    unsafe {
+        all = if const { group_of(size_of::<L::Input>()) > 1 } && plan.is_packed {
+            add_batches::<L, true>(law, plan, all, start, lane, rounds)
+        } else {
+            add_batches::<L, false>(law, plan, all, start, lane, rounds)
         };
-        let mut values = [Bits::<L::Input>::ZERO; BATCH];
-        // SAFETY: the places are on the line, and hold elements. A group fills an aligned vector.
-        unsafe {
-            if packed {
-                let vectors = (&raw mut values).cast::<[u32; 4]>();
-                repeat!(index < const { batch_of(size_of::<L::Input>()) / group_of(size_of::<L::Input>()) } => {
-                    let vector = place::<Slot<Vector>>(place_of(index.wrapping_mul(group))[0]).get();
-                    vectors.add(index).write_unaligned(std::mem::transmute::<Vector, [u32; 4]>(vector));
-                });
-            } else {
-                repeat!(index < batch => { values[index] = slot(place_of(index)[0]).get() });
+        let term = |element: Bits<L::Input>, index| law.term(element.value(), index);
+        add_rest(law, plan, all, start, rounds.wrapping_shl(bits) | lane, term)
+    }
+}
+
+/// Combines `all` with the terms of this lane's `P`s from place `at` on, which are few.
+#[inline(always)]
+unsafe fn add_rest<L: Law, P: Pod>(
+    law: &L,
+    plan: &Plan,
+    mut all: L::Term,
+    start: [u64; 2],
+    at: u64,
+    term: impl Fn(P, u64) -> L::Term,
+) -> L::Term {
+    let lanes = 1_u64.wrapping_shl(plan.line_bits);
+    let ahead = plan.len.wrapping_add(lanes).wrapping_sub(at).wrapping_sub(1);
+    let mut left = ahead.wrapping_shr(plan.line_bits) as i32;
+    let [mut address, mut index] = advance(start, &plan.strides, at);
+    let [step, index_step] = advance([0; 2], &plan.strides, lanes);
+    while left > 0 {
+        unroll!(1);
+        let mut values = [P::zeroed(); FEW];
+        repeat!(load < FEW => {
+            if (load as i32) < left {
+                // SAFETY: the place is on the line.
+                values[load] = unsafe { place::<Slot<P>>(address) }.get();
             }
+            address = address.wrapping_add(step);
+        });
+        repeat!(load < FEW => {
+            if (load as i32) < left {
+                all = law.combine(all, term(values[load], index));
+            }
+            index = index.wrapping_add(index_step);
+        });
+        left = left.wrapping_sub(FEW as i32);
+    }
+    all
+}
+
+/// Combines `all` with this lane's batch of each round.
+#[inline(always)]
+unsafe fn add_batches<L: Law, const PACKED: bool>(
+    law: &L,
+    plan: &Plan,
+    mut all: L::Term,
+    start: [u64; 2],
+    lane: u64,
+    mut rounds: u64,
+) -> L::Term {
+    let batch = const { batch_of(size_of::<L::Input>()) };
+    let group = const { if PACKED { group_of(size_of::<L::Input>()) } else { 1 } };
+    // One address moves from load to load, which takes far fewer registers than an offset for each.
+    let [mut address, mut index] = advance(start, &plan.strides, lane.wrapping_mul(group as u64));
+    let [step, index_step] =
+        advance([0; 2], &plan.strides, (group as u64).wrapping_shl(plan.line_bits));
+    while rounds != 0 {
+        unroll!(1);
+        let mut values = [Bits::<L::Input>::ZERO; BATCH];
+        // SAFETY: the caller's promise.
+        unsafe {
+            repeat!(load < batch / group => {
+                if PACKED {
+                    let vector = place::<Slot<Vector>>(address).get();
+                    let to = (&raw mut values).cast::<[u32; 4]>().add(load);
+                    to.write_unaligned(std::mem::transmute::<Vector, [u32; 4]>(vector));
+                } else {
+                    values[load] = slot(address).get();
+                }
+                address = address.wrapping_add(step);
+            });
             // A sum of its own keeps rounding errors down.
-            let mut part = law.term(values[0].value(), first[1]);
+            let mut part = law.term(values[0].value(), index);
             repeat!(before < batch.wrapping_sub(1) => {
-                let index = before.wrapping_add(1);
-                part = law.combine(part, law.term(values[index].value(), place_of(index)[1]));
+                let at = before.wrapping_add(1);
+                let within = (at & group.wrapping_sub(1)) as u64;
+                if within == 0 {
+                    index = index.wrapping_add(index_step);
+                }
+                let own = index.wrapping_add(within.wrapping_mul(plan.strides[1] as u64));
+                part = law.combine(part, law.term(values[at].value(), own));
             });
             all = law.combine(all, part);
         }
-        next = next.wrapping_add(round);
-    }
-
-    at = at.wrapping_add(end);
-    while at < plan.len {
-        unroll!(4);
-        let [address, index] = advance(start, &plan.strides, at);
-        // SAFETY: the place is on the line, and holds an element.
-        all = law.combine(all, law.term(unsafe { slot(address).get().value() }, index));
-        at = at.wrapping_add(lanes);
+        (index, rounds) = (index.wrapping_add(index_step), rounds.wrapping_sub(1));
     }
     all
 }
