@@ -1,7 +1,7 @@
 //! The one reduction kernel.
 
 use super::law::Law;
-use super::plan::{BLOCK_BITS, FEW, Plan, Stage, WARP_BITS};
+use super::plan::{BLOCK_BITS, FEW, Plan, RESIDENT, Stage, WARP_BITS};
 use crate::bits::{Bits, place, slot};
 use crate::lease::Lease;
 use crate::walk::{advance, repeat};
@@ -15,7 +15,7 @@ const BATCH: usize = 16;
 /// # Safety
 ///
 /// The launch has the plan's blocks, and the plan lies within the leases and has the law's types.
-#[kernel(max_threads = 1 << BLOCK_BITS, min_blocks = if size_of::<L::Term>() <= 8 { 4 } else { 2 })]
+#[kernel(max_threads = 1 << BLOCK_BITS, min_blocks = if size_of::<L::Term>() <= 8 { RESIDENT } else { RESIDENT / 2 })]
 #[allow(unused_variables)]
 pub(super) unsafe fn reduce_axes<L: Law>(law: L, plan: Plan, input: &Lease, output: &Lease) {
     if let Stage::Short(apart) = &plan.stage {

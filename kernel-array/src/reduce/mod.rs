@@ -14,7 +14,7 @@ use crate::{Array, ArrayBase, Item, Number, Real, Result};
 use kernel_runtime::{Access, Grid, Pod};
 use law::{ArgExtreme, Custom, Extreme, Law, Mean, Seek, Sum};
 use ndarray::{Axis, Dimension, Ix0, IxDyn, Order, RemoveAxis};
-use plan::{BLOCK_BITS, Plan, Problem};
+use plan::{BLOCK_BITS, Plan, Problem, RESIDENT};
 use std::marker::PhantomData;
 
 /// The axes that a reduction removes from an array of dimension `D`.
@@ -196,7 +196,7 @@ fn problem(
 /// The problem lies within the arrays, which hold the law's input and output.
 unsafe fn queue<L: Law>(law: L, problem: Problem, from: &Raw<'_>, to: &Raw<'_>) -> Result<()> {
     let (stream, info) = (from.loan.stream, from.loan.stream.info());
-    let threads = u64::from(info.multiprocessors * info.max_threads_per_multiprocessor);
+    let threads = u64::from(info.multiprocessors * RESIDENT) << BLOCK_BITS;
     let mut partials = None;
     let (first, second) = Plan::stages(problem, threads, size_of::<L::Term>(), |len| {
         let terms = stream.uninit::<L::Term>(len);

@@ -9,6 +9,12 @@ use crate::walk::{Shared, Walk, simplify};
 pub(super) const BLOCK_BITS: u32 = 8;
 pub(super) const WARP_BITS: u32 = 5;
 
+/// The blocks that the kernel leaves room for on a multiprocessor. One wave of them is fastest.
+pub(super) const RESIDENT: u32 = 4;
+
+/// How many loads are in flight where a whole batch is too many.
+pub(super) const FEW: usize = 4;
+
 /// A lane should have this many elements, to be worth its share of the combining.
 const LEAST_SHARE: u64 = 16;
 
@@ -25,6 +31,8 @@ pub(super) struct Problem {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
     Only,
+    /// Likewise, for short lines along one axis with these strides. A thread takes [`FEW`] whole.
+    Short([i64; 2]),
     /// Writes the term of block `y` for result `r` at `partials`, as element `[y][r]`.
     First,
     /// Reads terms.
@@ -71,6 +79,9 @@ impl Plan {
         simplify(&mut kept, &mut starts, 0);
         let mut first = Self::new(&kept, &reduced, starts, size, threads, 15);
         first.first_index = places[1];
+        if let ([axis], [_], ..LEAST_SHARE) = (&kept[..], &reduced[..], first.len) {
+            return Ok((Self { stage: Stage::Short(axis.strides), ..first }, None));
+        }
         let splits = first.blocks().1;
         if splits == 1 {
             return Ok((first, None));
@@ -105,7 +116,7 @@ impl Plan {
         let across = kept.first().filter(|axis| axis.spacing(0) < line.spacing(0));
         let (least_bits, most_in_block) = match across {
             Some(axis) => (0, BLOCK_BITS - ceiling(axis.len).min(WARP_BITS)),
-            None => (floor(line.len / 8).min(WARP_BITS), BLOCK_BITS),
+            None => (floor(line.len / (2 * LEAST_SHARE)).min(WARP_BITS), BLOCK_BITS),
         };
         let share = if most_split_bits == 0 { 4 } else { LEAST_SHARE };
         let all_bits = floor(threads / results.len).min(floor(count / share));
@@ -135,6 +146,9 @@ impl Plan {
 
     /// The blocks that cover the results, and the blocks that share each.
     pub fn blocks(&self) -> (u64, u64) {
+        if let Stage::Short(_) = self.stage {
+            return (self.results.len.div_ceil((FEW as u64) << BLOCK_BITS), 1);
+        }
         let results = self.results.len.div_ceil(1 << (BLOCK_BITS - self.lane_bits));
         (results, 1 << (self.all_bits - self.lane_bits))
     }
