@@ -224,6 +224,27 @@ fn misuse_a_fatbin<const ABSENT: bool>() {
     if ABSENT { absent() } else { brighten(1) }
 }
 
+#[link_cuda(
+    source = ".version 8.0\n.target sm_90a\n.address_size 64\n.visible .func idle() { ret; }"
+)]
+unsafe extern "C" {
+    safe fn idle() {}
+}
+
+#[kernel]
+fn needs_hopper() {
+    idle();
+}
+
+#[test]
+fn a_kernel_runs_only_where_its_foreign_ptx_does() {
+    let launch =
+        |arch| kernel_runtime::Simulator::new().arch(arch).build()?.launch(1, needs_hopper());
+    fails(launch(80), &["needs sm_90"]);
+    fails(launch(100), &["needs sm_90"]);
+    launch(90).unwrap();
+}
+
 on_both! {
     fn scalars_and_structs_pass_as_nvcc_passes_them(device) {
         let mut output = device.zeros(22)?;

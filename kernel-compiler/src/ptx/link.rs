@@ -15,6 +15,8 @@ pub struct Linked {
     pub ptx: String,
     pub isa: u32,
     pub arch: u32,
+    /// Whether it runs on that architecture alone.
+    pub exact: bool,
     /// Each symbol that nothing here defines, with the first unit that needs it.
     pub undefined: BTreeMap<String, String>,
 }
@@ -215,6 +217,6 @@ impl<'a> Linker<'a> {
         let undefined = of(&[Kind::Function, Kind::Entry, Kind::Variable])
             .filter(|(_, item)| is_undefined(item))
             .map(|(place, item)| (item.name.clone(), self.units[place.0].name.clone()));
-        Ok(Linked { undefined: undefined.collect(), ptx, isa, arch: *arch })
+        Ok(Linked { undefined: undefined.collect(), ptx, isa, arch: *arch, exact: suffix == "a" })
     }
 }

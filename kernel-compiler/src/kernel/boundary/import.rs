@@ -144,7 +144,7 @@ impl Imports {
             }
         }
         variant.driver = variant.driver.max(ptx::driver_for(linked.isa));
-        (variant.arch, variant.ptx) = (linked.arch, linked.ptx);
+        (variant.arch, variant.exact, variant.ptx) = (linked.arch, linked.exact, linked.ptx);
         Ok(())
     }
 }
