@@ -28,7 +28,7 @@ fn relu(x: &[Slot<f32>]) {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let device = Device::auto()?;
+    let device = Device::from_args()?;
     let stream = device.to_cudarc()?;
     let blas = CudaBlas::new(stream.clone())?;
     // `a` and `c` are our buffers, and `b` is a slice of cudarc's.

@@ -23,7 +23,7 @@ fn main() -> Result<(), Error> {
     let x = Vec::from_iter((0..LEN).map(|i| (i as f32).sin()));
     let y = Vec::from_iter((0..LEN).map(|i| (i as f32).sqrt()));
 
-    let device = Device::auto()?;
+    let device = Device::from_args()?;
     let mut products = device.zeros(LEN)?;
     device.launch(LEN, multiply(&device.upload(&x)?, &device.upload(&y)?, &mut products))?;
 

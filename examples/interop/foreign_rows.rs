@@ -30,7 +30,7 @@ fn main() -> Result<(), Error> {
     const WIDTH: u16 = 77;
     let matrix = Vec::from_iter((0..ROWS * WIDTH as usize).map(|i| (i as f32).cos()));
 
-    let device = Device::auto()?;
+    let device = Device::from_args()?;
     let mut sums = device.zeros(ROWS)?;
     device.launch(ROWS, sum_rows(&device.upload(&matrix)?, WIDTH, &mut sums))?;
 
