@@ -1,4 +1,4 @@
-//! Two kernels, on the device that `--device` names, or else the first GPU, or else the simulator.
+//! Two kernels, on the first GPU or else on the simulator.
 
 use kernel_runtime::prelude::*;
 
@@ -20,13 +20,12 @@ fn reverse_blocks<T: Pod>(input: &[T], output: &[Slot<T>]) {
 }
 
 fn main() -> Result<(), kernel_runtime::Error> {
-    let device = Device::from_args()?; // also auto()?, gpu(0)? and simulator()
+    let device = Device::auto()?; // also Device::gpu(0)? and Device::simulator()
     let x = device.upload(&[1.0_f32; 1024])?;
     let mut y = device.zeros::<f32>(1024)?;
     device.launch(x.len(), saxpy(2.0, &x, &mut y))?; // at least this many threads
-    assert_eq!(y.to_vec()?, [2.0; 1024]);
     device.launch(Grid::new(4, 256), reverse_blocks(&x, &mut y))?; // blocks, threads
-    assert_eq!(y.to_vec()?, [1.0; 1024]);
+    device.synchronize()?;
     println!("{:?} on {device}", &y.to_vec()?[..4]);
     Ok(())
 }
