@@ -42,13 +42,14 @@ pub(super) fn launch<
     F: Epilogue<X>,
     const TA: bool,
     const TB: bool,
+    const V: usize,
 >(
     product: Product<'_, T, O, X, F>,
 ) -> Result<()> {
     if const { size_of::<O>() == 4 } {
-        launch_with::<T, O, X, F, TA, TB, 32>(product)
+        launch_with::<T, O, X, F, TA, TB, 32, V>(product)
     } else {
-        launch_with::<T, O, X, F, TA, TB, 64>(product)
+        launch_with::<T, O, X, F, TA, TB, 64, V>(product)
     }
 }
 
@@ -61,6 +62,7 @@ fn launch_with<
     const TA: bool,
     const TB: bool,
     const WIDE: usize,
+    const V: usize,
 >(
     Product { stream, mut a, mut b, mut c, extra, job }: Product<'_, T, O, X, F>,
 ) -> Result<()> {
@@ -83,7 +85,7 @@ fn launch_with<
     let clusters = job.tiles(SQUARE).min(stream.info().multiprocessors / 2);
     let shared = STAGES * size_of::<Stage<T>>() + WARPS * TRAYS * TRAY + 2 * 1024;
     let grid = Grid::new(2 * clusters, 384).with_cluster(2).with_shared(shared);
-    stream.launch(grid, gemm_hopper::<T, O, X, F, TA, TB, WIDE>(&a, &b, &mut c, &extra, job))
+    stream.launch(grid, gemm_hopper::<T, O, X, F, TA, TB, WIDE, V>(&a, &b, &mut c, &extra, job))
 }
 
 #[kernel(arch = "sm_90a", max_threads = 384, min_blocks = 1)]
@@ -95,6 +97,7 @@ fn gemm_hopper<
     const TA: bool,
     const TB: bool,
     const WIDE: usize,
+    const V: usize,
 >(
     a: &TensorMap<T, SIDE, SIDE>,
     b: &TensorMap<T, SIDE, SIDE>,
@@ -130,6 +133,20 @@ fn gemm_hopper<
             let [top, left] = job.corner(square, SQUARE);
             for layer in 0..depth {
                 unroll!(1);
+                if const { V & 2 == 2 } {
+                    let (k, own) = ((layer + 4) as i32 * 64, 128 * half);
+                    for t in 0..2 {
+                        unroll!();
+                        unsafe {
+                        if (left / 256 + layer) % 8 == 0 {
+                            kernel_runtime::ptx!("cp.async.bulk.prefetch.tensor.2d.L2.global [{}, {}];", in(reg) &raw const *a, in(reg) [k, (top + own + 64 * t) as i32]);
+                        }
+                        if (top / 256 + layer) % 8 == 0 {
+                            kernel_runtime::ptx!("cp.async.bulk.prefetch.tensor.2d.L2.global [{}, {}];", in(reg) &raw const *b, in(reg) [(left + own + 64 * t) as i32, k]);
+                        }
+                        }
+                    }
+                }
                 ring.fill::<TA, TB>(a, b, [top, left, layer.wrapping_mul(SIDE as u32)], half);
             }
             square = square.wrapping_add(step);
@@ -139,34 +156,82 @@ fn gemm_hopper<
     // SAFETY: as above.
     unsafe { warpgroup::raise_registers::<232>() };
     let warp = warp::shuffle(warp::index(), 0).wrapping_sub(4) as usize % WARPS;
-    let (mut accumulator, [rows, columns], elements) =
-        (Accumulator::zeros(), c.shape(), c.elements());
+    let (trays, stashes) = (&trays[warp * TRAYS..][..TRAYS], &stashes[warp * TRAYS..][..TRAYS]);
+    let (mut accumulator, [rows, columns], elements) = (Accumulator::zeros(), c.shape(), c.elements());
+    // A square's last results would have to wait for their trays. So they stay in registers until
+    // the tensor cores are at work on the next.
+    let mut held = [Parcel::NONE; TRAYS];
     while square < squares {
-        let sums = ring.multiply::<TA, TB>(&mut accumulator, warp / 4, depth);
         let [top, left] = job.corner(square, SQUARE);
         let top = top.wrapping_add(128 * half + 16 * warp as u32);
+        let sums = ring.multiply::<TA, TB, V>(&mut accumulator, warp / 4, depth, || send_all(&held, trays, c));
         for part in 0..256 / WIDE {
             unroll!();
             let (left, first) = (left.wrapping_add((part * WIDE) as u32), part * WIDE / 2);
-            let tray = warp * TRAYS + part % TRAYS;
+            let (tray, mut parcel) = (part % TRAYS, Parcel::NONE);
             if (top as usize + 16 <= rows) & (left as usize + WIDE <= columns) {
-                let values = &mut sums[first..][..WIDE / 2];
-                scale(&job, values, [top, left], elements);
-                send::<O, X, F, WIDE>(&job, values, [top, left], &trays[tray], c, extra);
-                continue;
-            }
-            tma::wait_stores::<0>();
-            warp::sync();
-            for piece in 0..WIDE / 32 {
-                unroll!();
-                let left = left.wrapping_add(32 * piece as u32);
-                if (top < job.m) & (left < job.n) {
-                    job.stash(&stashes[tray], sums, first + 16 * piece);
-                    job.finish(&stashes[tray], [top, left], elements, extra);
+                let (values, corner) = (&mut sums[first..][..WIDE / 2], [top, left]);
+                scale(&job, values, corner, elements);
+                for at in 0..WIDE / 2 {
+                    unroll!();
+                    let (row, column) = mma::position(at);
+                    let (row, column) = (top as usize + row, left as usize + column);
+                    values[at] = (job.epilogue)(values[at], row, column, extra);
+                }
+                parcel = Parcel { words: O::pack(values), corner, is_due: true };
+                if part < 256 / WIDE - TRAYS {
+                    parcel.send(&trays[tray], c);
+                }
+            } else {
+                tma::wait_stores::<0>();
+                warp::sync();
+                for piece in 0..WIDE / 32 {
+                    unroll!();
+                    let left = left.wrapping_add(32 * piece as u32);
+                    if (top < job.m) & (left < job.n) {
+                        job.stash(&stashes[tray], sums, first + 16 * piece);
+                        job.finish(&stashes[tray], [top, left], elements, extra);
+                    }
                 }
             }
+            held[tray] = parcel;
         }
         square = square.wrapping_add(step);
+    }
+    send_all(&held, trays, c);
+}
+
+/// A lane's part of the results for one tray.
+struct Parcel {
+    words: [u32; 16],
+    corner: [u32; 2],
+    is_due: bool,
+}
+
+impl Parcel {
+    const NONE: Self = Self { words: [0; 16], corner: [0; 2], is_due: false };
+
+    /// Has the warp fill a tray and hand it to the copy engine. Trays are taken in turn.
+    #[inline(always)]
+    fn send<O: Scalar, const WIDE: usize>(&self, tray: &Tile<O, 16, WIDE>, c: &TensorMap<Slot<O>, 16, WIDE>) {
+        tma::wait_stores::<{ TRAYS - 1 }>();
+        warp::sync();
+        O::stow(tray, self.words);
+        tma::fence();
+        warp::sync();
+        if warp::lane() == 0 {
+            // The mask changes nothing, but shows that the store's checks can't fail.
+            let [top, left] = self.corner;
+            c.store([(top & 0x7FFF_FFF0) as i32, (left & 0x7FFF_FFF0) as i32], tray);
+        }
+    }
+}
+
+#[inline(always)]
+fn send_all<O: Scalar, const WIDE: usize>(held: &[Parcel; TRAYS], trays: &[Tile<O, 16, WIDE>], c: &TensorMap<Slot<O>, 16, WIDE>) {
+    for tray in 0..TRAYS {
+        unroll!();
+        if held[tray].is_due { held[tray].send(&trays[tray], c) } else { tma::wait_stores::<0>() }
     }
 }
 
@@ -216,11 +281,12 @@ impl<T: Half> Ring<'_, T> {
 
     /// Runs one of the two warpgroups through `depth` stages, which is at least one.
     #[inline(always)]
-    fn multiply<'s, const TA: bool, const TB: bool>(
+    fn multiply<'s, const TA: bool, const TB: bool, const V: usize>(
         &mut self,
         accumulator: &'s mut Accumulator<f32, 128>,
         group: usize,
         depth: u32,
+        meanwhile: impl FnOnce(),
     ) -> &'s mut Sums {
         let (lane, free) = (warp::lane(), self.free);
         // Known here, the cluster's size needs no check in the loop.
@@ -231,8 +297,15 @@ impl<T: Half> Ring<'_, T> {
             }
         };
         let mut last = self.start::<TA, TB, true>(accumulator, group);
+        meanwhile();
         for _ in 1..depth {
             unroll!(1);
+            if const { V & 1 == 1 } {
+                wgmma::wait::<0>();
+                release(last);
+                last = self.start::<TA, TB, false>(accumulator, group);
+                continue;
+            }
             let at = self.start::<TA, TB, false>(accumulator, group);
             wgmma::wait::<1>();
             release(last);
@@ -286,34 +359,5 @@ fn scale<O: Scalar, F>(job: &Job<F>, sums: &mut [f32], [top, left]: [u32; 2], c:
         let [x, y] = unsafe { &*first.wrapping_add(pair / 2 * 8).cast::<Run<Slot<O>, 2>>() }.get();
         sums[2 * pair] = job.beta.mul_add(x.to_f32(), sums[2 * pair]);
         sums[2 * pair + 1] = job.beta.mul_add(y.to_f32(), sums[2 * pair + 1]);
-    }
-}
-
-/// Passes a tray's worth of values through the epilogue, and hands them to the copy engine.
-#[inline(always)]
-fn send<O: Scalar, X, F: Epilogue<X>, const WIDE: usize>(
-    job: &Job<F>,
-    values: &mut [f32],
-    [top, left]: [u32; 2],
-    tray: &Tile<O, 16, WIDE>,
-    c: &TensorMap<Slot<O>, 16, WIDE>,
-    extra: &[X],
-) {
-    for at in 0..WIDE / 2 {
-        unroll!();
-        let (row, column) = mma::position(at);
-        values[at] = (job.epilogue)(values[at], top as usize + row, left as usize + column, extra);
-    }
-    // The last store is from the other tray.
-    tma::wait_stores::<1>();
-    warp::sync();
-    for square in 0..WIDE / 16 {
-        unroll!();
-        O::stow(tray, 16 * square, values.as_chunks().0[square]);
-    }
-    tma::fence();
-    warp::sync();
-    if warp::lane() == 0 {
-        c.store([top as i32, left as i32], tray);
     }
 }

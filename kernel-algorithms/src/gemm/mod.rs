@@ -112,7 +112,7 @@ pub struct Product<'a, T, O, X, F> {
 }
 
 /// Takes the fastest path that the device has for 16-bit factors.
-fn launch_halves<T, O, X, F, const TA: bool, const TB: bool>(
+fn launch_halves<T, O, X, F, const TA: bool, const TB: bool, const V: usize>(
     product: Product<'_, T, O, X, F>,
 ) -> Result<()>
 where
@@ -121,8 +121,9 @@ where
     X: Element,
     F: Epilogue<X>,
 {
+    if const { V > 0 } { return hopper::launch::<T, O, X, F, TA, TB, V>(product); }
     match product.stream.info().arch {
-        90 if hopper::takes(&product) => hopper::launch::<T, O, X, F, TA, TB>(product),
+        90 if hopper::takes(&product) => hopper::launch::<T, O, X, F, TA, TB, V>(product),
         80.. => ampere::launch::<T, O, X, F, TA, TB>(product),
         _ => plain::launch::<T, O, X, F, TA, TB, 2, 1, 8, 2, 0>(product),
     }

@@ -16,8 +16,11 @@ pub trait Sealed: Pod {
 
     fn from_f32(value: f32) -> Self;
 
-    /// Has a warp write the 16 columns from `left` on, of values that lie as tensor cores leave them.
-    fn stow<const WIDE: usize>(tray: &Tile<Self, 16, WIDE>, left: usize, values: [f32; 8]);
+    /// As many values as fill 16 registers.
+    fn pack(values: &[f32]) -> [u32; 16];
+
+    /// Has a warp fill a tray with packed values, which lie as the tensor cores leave them.
+    fn stow<const WIDE: usize>(tray: &Tile<Self, 16, WIDE>, words: [u32; 16]);
 
     /// Copies into shared memory, asynchronously where that needs no conversion.
     #[inline(always)]
@@ -60,11 +63,16 @@ impl Sealed for f32 {
     }
 
     #[inline(always)]
-    fn stow<const WIDE: usize>(tray: &Tile<Self, 16, WIDE>, left: usize, values: [f32; 8]) {
-        for pair in 0..4 {
+    fn pack(values: &[f32]) -> [u32; 16] {
+        bytemuck::cast(values.as_chunks::<16>().0[0])
+    }
+
+    #[inline(always)]
+    fn stow<const WIDE: usize>(tray: &Tile<Self, 16, WIDE>, words: [u32; 16]) {
+        for pair in 0..8 {
             unroll!();
             let (row, column) = mma::position(2 * pair);
-            tray.run::<2>(row, left + column).set([values[2 * pair], values[2 * pair + 1]]);
+            tray.run::<2>(row, column).set(bytemuck::cast(words.as_chunks::<2>().0[pair]));
         }
     }
 
@@ -88,25 +96,7 @@ impl Sealed for f32 {
     >(
         product: Product<'_, Self, O, X, F>,
     ) -> Result<()> {
-        if const { V == 0 } {
-            plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 0>(product)
-        } else if const { V == 1 } {
-            plain::launch::<Self, O, X, F, TA, TB, 4, 2, 16, 3, 2>(product)
-        } else if const { V == 2 } {
-            plain::launch::<Self, O, X, F, TA, TB, 4, 2, 32, 2, 2>(product)
-        } else if const { V == 3 } {
-            plain::launch::<Self, O, X, F, TA, TB, 4, 2, 32, 3, 3>(product)
-        } else if const { V == 4 } {
-            plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 0>(product)
-        } else if const { V == 5 } {
-            plain::launch::<Self, O, X, F, TA, TB, 4, 2, 32, 2, 6>(product)
-        } else if const { V == 6 } {
-            plain::launch::<Self, O, X, F, TA, TB, 2, 2, 32, 2, 2>(product)
-        } else if const { V == 7 } {
-            plain::launch::<Self, O, X, F, TA, TB, 2, 2, 16, 3, 0>(product)
-        } else {
-            unreachable!()
-        }
+        if const { V == 0 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 0>(product) } else if const { V == 1 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 3, 0>(product) } else if const { V == 2 } { plain::launch::<Self, O, X, F, TA, TB, 2, 4, 8, 4, 0>(product) } else if const { V == 3 } { plain::launch::<Self, O, X, F, TA, TB, 2, 4, 8, 4, 1>(product) } else if const { V == 4 } { plain::launch::<Self, O, X, F, TA, TB, 2, 2, 8, 4, 0>(product) } else if const { V == 5 } { plain::launch::<Self, O, X, F, TA, TB, 2, 4, 16, 3, 2>(product) } else if const { V == 6 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 1>(product) } else if const { V == 7 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 2>(product) } else { unreachable!() }
     }
 }
 
@@ -128,17 +118,29 @@ macro_rules! halves {
             }
 
             #[inline(always)]
-            fn stow<const WIDE: usize>(tray: &Tile<Self, 16, WIDE>, left: usize, values: [f32; 8]) {
+            fn pack(values: &[f32]) -> [u32; 16] {
+                let mut words = [0; 16];
+                for pair in 0..16 {
+                    unroll!();
+                    words[pair] = $pair::from_f32(values.as_chunks().0[pair]).to_bits();
+                }
+                words
+            }
+
+            #[inline(always)]
+            fn stow<const WIDE: usize>(tray: &Tile<Self, 16, WIDE>, words: [u32; 16]) {
                 let lane = warp::lane() as usize % 32;
-                let pair = |at: usize| $pair::from_f32([values[at], values[at + 1]]).to_bits();
-                let row = tray.run::<8>(lane % 16, left + lane / 16 * 8);
-                mma::store_matrices(row, [pair(0), pair(2), pair(4), pair(6)]);
+                for square in 0..4 {
+                    unroll!();
+                    let row = tray.run::<8>(lane % 16, 16 * square + lane / 16 * 8);
+                    mma::store_matrices(row, words.as_chunks::<4>().0[square]);
+                }
             }
 
             fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const V: usize>(
                 product: Product<'_, Self, O, X, F>,
             ) -> Result<()> {
-                launch_halves::<Self, O, X, F, TA, TB>(product)
+                launch_halves::<Self, O, X, F, TA, TB, V>(product)
             }
         }
     )*};

@@ -11,8 +11,8 @@ use kernel_runtime::prelude::*;
 use kernel_runtime::{Bf16x2, Error, bf16};
 
 /// About how long one side runs before the other's turn, in seconds.
-const BATCH: f64 = 4e-3;
-const TURNS: usize = 25;
+const BATCH: f64 = 2.5e-3;
+const TURNS: usize = 11;
 
 trait Number: Scalar + Into<f32> {
     /// The most relative error of one rounding, or of a long sum in `f32`.
@@ -233,10 +233,13 @@ fn main() -> Outcome {
     bench.plain::<bf16>("bf16", [4096; 3], "0.92")?;
     bench.plain::<bf16>("bf16", [8192; 3], "0.92")?;
     bench.fused([8192, 8192, 1024], "1.10")?;
+    for size in [[4096; 3], [8192; 3], [8192, 8192, 1024]] {
+        bench.plain::<bf16>("bf16", size, "")?;
+        bench.tuned::<bf16, 1>("bf16", size, 8)?;
+        bench.tuned::<bf16, 2>("bf16", size, 8)?;
+        bench.tuned::<bf16, 3>("bf16", size, 8)?;
+    }
     bench.transposed([4096; 3])?;
     bench.transposed([8192; 3])?;
-    for size in [[8192, 8192, 1024], [2048; 3], [1024; 3], [4000; 3], [4095; 3]] {
-        bench.plain::<bf16>("bf16", size, "")?;
-    }
     Ok(())
 }
