@@ -128,9 +128,10 @@ macro_rules! products {
 }
 
 products! {
-    singles: f32 => f32, , ;
-    singles_transposed: f32 => f32, .t(), .t();
-    halves_transposed: f16 => f32, .t(), .t();
+    singles: f32 => f32, , .t();
+    singles_transposed: f32 => f32, .t(), ;
+    halves: f16 => f16, , .t();
+    halves_transposed: f16 => f32, .t(), ;
 }
 
 /// With a bias that has `missing` columns too few.
@@ -153,7 +154,7 @@ fn fused(device: &Device, case: Case) -> Outcome {
     fused_with(device, case, 0)
 }
 
-const HALVES: [fn(&Device, Case) -> Outcome; 2] = [fused, halves_transposed];
+const HALVES: [fn(&Device, Case) -> Outcome; 3] = [fused, halves, halves_transposed];
 const SINGLES: [fn(&Device, Case) -> Outcome; 2] = [singles, singles_transposed];
 
 const SMALL: [Case; 5] = [
@@ -194,17 +195,30 @@ on_both! {
 
     fn zero_alpha_leaves_the_factors_out(device) {
         let (a, mut c) = (device.filled(16, f32::NAN)?, device.filled(16, 3.0_f32)?);
-        gemm(device, 0.0, Matrix::new(&a, 4, 4), Matrix::new(&a, 4, 4), 2.0, Matrix::new(&mut c, 4, 4))?;
+        gemm(device, 0.0, Matrix::new(&a, 4, 4), Matrix::new(&a, 4, 4).t(), 2.0, Matrix::new(&mut c, 4, 4))?;
         assert_eq!(c.to_vec()?, [6.0; 16]);
     }
 
-    fn a_graph_replays_it(device) {
-        let (a, mut c) = (device.filled(9, 2.0_f32)?, device.zeros::<f32>(9)?);
-        let a = Matrix::new(&a, 3, 3);
-        let graph = device.record(|stream| gemm(stream, 1.0, a, a, 1.0, Matrix::new(&mut c, 3, 3)))?;
-        device.replay(&graph)?;
-        device.replay(&graph)?;
-        assert_eq!(c.to_vec()?, [24.0; 9]);
+    /// Hopper's kernel starts before the one ahead has ended, and must still see all its results.
+    fn each_product_waits_for_the_last(device) {
+        // The odd size needs padded copies, which a graph must keep.
+        for n in if device.info().ordinal.is_some() { &[1024, 515][..] } else { &[7] }.iter().copied() {
+            let matrix = |value: &dyn Fn(usize, usize) -> usize| {
+                Vec::from_iter((0..n * n).map(|at| f16::from_f32(value(at / n, at % n) as f32)))
+            };
+            let rotation = device.upload(&matrix(&|row, column| usize::from(column == (row + 1) % n)))?;
+            let (mut x, mut y) = (device.upload(&matrix(&|_, column| column))?, device.zeros(n * n)?);
+            let rotate = |stream: &Stream, from: &Buffer<f16>, to: &mut Buffer<f16>| {
+                let by = Matrix::new(&rotation, n, n).t();
+                gemm(stream, 1.0, Matrix::new(from, n, n), by, 0.0, Matrix::new(to, n, n))
+            };
+            let mut twice = |stream: &Stream| rotate(stream, &x, &mut y).and_then(|()| rotate(stream, &y, &mut x));
+            twice(device)?;
+            let graph = device.record(&mut twice)?;
+            device.replay(&graph)?;
+            device.replay(&graph)?;
+            assert!(x.to_vec()? == matrix(&|_, column| (column + 6) % n), "size {n}");
+        }
     }
 
     fn bad_shapes_are_refused(device) {
@@ -216,7 +230,7 @@ on_both! {
             (Matrix::new(&x, 3, 4).with_stride(usize::MAX), "its buffer has 12"),
             (Matrix::new(&x, usize::MAX, 0), "the most rows or columns"),
         ] {
-            match gemm(device, 1.0, a, Matrix::new(&x, 4, 3), 0.0, Matrix::new(&mut c, 3, 3)) {
+            match gemm(device, 1.0, a, Matrix::new(&x, 3, 4).t(), 0.0, Matrix::new(&mut c, 3, 3)) {
                 Err(Error::Invalid(why)) => assert!(why.contains(text), "{why}"),
                 other => panic!("{a:?} gave {other:?}"),
             }
@@ -250,5 +264,8 @@ fn older_and_newer_gpus_take_other_paths() -> Outcome {
 
 #[test]
 fn a_cluster_takes_one_square_after_another() -> Outcome {
-    fused(&Simulator::new().seed(1).build()?, case([16, 520, 8], 1.0, 0.0, 0, 0))
+    // The second square ends after three trays, so the next must not count on a fourth store.
+    let device = Simulator::new().seed(1).build()?;
+    fused(&device, case([272, 456, 8], 1.0, 0.0, 0, 0))?;
+    halves_transposed(&device, case([16, 520, 8], 1.0, 0.0, 0, 0))
 }
