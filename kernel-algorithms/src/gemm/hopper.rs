@@ -14,7 +14,7 @@ use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
 use kernel_runtime::tma::{self, Tiled};
 use kernel_runtime::wgmma::{self, Accumulator, transposed_if};
-use kernel_runtime::{Element, Mbarrier, TensorMap, Tile, cluster, mbarriers, mma, warpgroup};
+use kernel_runtime::{Element, Mbarrier, TensorMap, Tile, cluster, mbarriers, mma, ptx, warpgroup};
 
 const SQUARE: [u32; 2] = [256, 256];
 /// The side of a factor's tile, and so the depth of a stage.
@@ -161,10 +161,16 @@ fn gemm_hopper<
     // A square's last results would have to wait for their trays. So they stay in registers until
     // the tensor cores are at work on the next.
     let mut held = [Parcel::NONE; TRAYS];
+    if const { V & 1 == 1 } && group == 2 { ring.full[0].wait(0); let start = thread::clock(); while thread::clock().wrapping_sub(start) < 1000 {} }
     while square < squares {
         let [top, left] = job.corner(square, SQUARE);
         let top = top.wrapping_add(128 * half + 16 * warp as u32);
-        let sums = ring.multiply::<TA, TB, V>(&mut accumulator, warp / 4, depth, || send_all(&held, trays, c));
+        let warm = warm(&job, extra, left);
+        let sums = ring.multiply::<TA, TB>(&mut accumulator, warp / 4, depth, || send_all(&held, trays, c));
+        if warm == u32::from(u8::MAX) {
+            // A use of the byte, without which its load would be dropped.
+            thread::nanosleep(0);
+        }
         for part in 0..256 / WIDE {
             unroll!();
             let (left, first) = (left.wrapping_add((part * WIDE) as u32), part * WIDE / 2);
@@ -172,12 +178,7 @@ fn gemm_hopper<
             if (top as usize + 16 <= rows) & (left as usize + WIDE <= columns) {
                 let (values, corner) = (&mut sums[first..][..WIDE / 2], [top, left]);
                 scale(&job, values, corner, elements);
-                for at in 0..WIDE / 2 {
-                    unroll!();
-                    let (row, column) = mma::position(at);
-                    let (row, column) = (top as usize + row, left as usize + column);
-                    values[at] = (job.epilogue)(values[at], row, column, extra);
-                }
+                apply::<X, F, WIDE>(&job, values, corner, extra);
                 parcel = Parcel { words: O::pack(values), corner, is_due: true };
                 if part < 256 / WIDE - TRAYS {
                     parcel.send(&trays[tray], c);
@@ -281,7 +282,7 @@ impl<T: Half> Ring<'_, T> {
 
     /// Runs one of the two warpgroups through `depth` stages, which is at least one.
     #[inline(always)]
-    fn multiply<'s, const TA: bool, const TB: bool, const V: usize>(
+    fn multiply<'s, const TA: bool, const TB: bool>(
         &mut self,
         accumulator: &'s mut Accumulator<f32, 128>,
         group: usize,
@@ -300,16 +301,10 @@ impl<T: Half> Ring<'_, T> {
         meanwhile();
         for _ in 1..depth {
             unroll!(1);
-            if const { V & 1 == 1 } {
-                wgmma::wait::<0>();
-                release(last);
-                last = self.start::<TA, TB, false>(accumulator, group);
-                continue;
-            }
-            let at = self.start::<TA, TB, false>(accumulator, group);
-            wgmma::wait::<1>();
+            // The other warpgroup keeps the tensor cores busy, and the stage is free the sooner.
+            wgmma::wait::<0>();
             release(last);
-            last = at;
+            last = self.start::<TA, TB, false>(accumulator, group);
         }
         let sums = accumulator.wait();
         release(last);
@@ -360,4 +355,29 @@ fn scale<O: Scalar, F>(job: &Job<F>, sums: &mut [f32], [top, left]: [u32; 2], c:
         sums[2 * pair] = job.beta.mul_add(x.to_f32(), sums[2 * pair]);
         sums[2 * pair + 1] = job.beta.mul_add(y.to_f32(), sums[2 * pair + 1]);
     }
+}
+
+/// Passes a tray's worth of values through the epilogue.
+#[inline(always)]
+fn apply<X, F: Epilogue<X>, const WIDE: usize>(job: &Job<F>, values: &mut [f32], [top, left]: [u32; 2], extra: &[X]) {
+    let (row, column) = mma::position(0);
+    let (row, column) = (top.wrapping_add(row as u32) as usize, left.wrapping_add(column as u32) as usize);
+    for step in 1..WIDE / 2 + 1 {
+        unroll!();
+        // From the last to the first, so that one bounds check in the closure proves the rest.
+        let at = WIDE / 2 - step;
+        values[at] = (job.epilogue)(values[at], row + (at & 2) * 4, column + (at / 4 * 8 + at % 2), extra);
+    }
+}
+
+/// If `extra` has an element for each column, as a bias does, has the warp bring those from `left`
+/// on into the cache. It gives one of their bytes.
+#[inline(always)]
+fn warm<X, F>(job: &Job<F>, extra: &[X], left: u32) -> u32 {
+    let (at, mut byte) = (left as usize + 8 * (warp::lane() as usize % 32), 0);
+    if const { size_of::<X>() > 0 } && extra.len() == job.n as usize && at < extra.len() {
+        // SAFETY: it reads the first byte of an element.
+        unsafe { ptx!("ld.global.nc.u8 {}, [{}];", out(reg) byte, in(reg) &raw const extra[at], simulator {}) };
+    }
+    byte
 }

@@ -125,6 +125,6 @@ where
     match product.stream.info().arch {
         90 if hopper::takes(&product) => hopper::launch::<T, O, X, F, TA, TB, V>(product),
         80.. => ampere::launch::<T, O, X, F, TA, TB>(product),
-        _ => plain::launch::<T, O, X, F, TA, TB, 2, 1, 8, 2, 0>(product),
+        _ => plain::launch::<T, O, X, F, TA, TB, 2, 1>(product),
     }
 }

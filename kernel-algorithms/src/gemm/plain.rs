@@ -12,6 +12,9 @@ use kernel_runtime::prelude::*;
 use kernel_runtime::{DynamicShared, Element};
 
 const THREADS: usize = 128;
+/// The steps of `k` in a layer, and the layers in the ring.
+const DEPTH: usize = 8;
+const STAGES: usize = 4;
 
 /// The rows and columns of a block's tile.
 const fn tile(down: usize, across: usize) -> [u32; 2] {
@@ -32,9 +35,6 @@ pub(super) fn launch<
     const TB: bool,
     const DOWN: usize,
     const ACROSS: usize,
-    const DEPTH: usize,
-    const STAGES: usize,
-    const ORDER: usize,
 >(
     Product { stream, mut a, mut b, mut c, extra, job }: Product<'_, T, O, X, F>,
 ) -> Result<()> {
@@ -50,7 +50,7 @@ pub(super) fn launch<
     let (left, right) = (a.elements(), b.elements());
     stream.launch(
         grid,
-        gemm_plain::<T, O, X, F, TA, TB, DOWN, ACROSS, DEPTH, STAGES, ORDER>(
+        gemm_plain::<T, O, X, F, TA, TB, DOWN, ACROSS>(
             &left, a.shape, &right, b.shape, &mut c, &extra, job,
         ),
     )
@@ -66,9 +66,6 @@ fn gemm_plain<
     const TB: bool,
     const DOWN: usize,
     const ACROSS: usize,
-    const DEPTH: usize,
-    const STAGES: usize,
-    const ORDER: usize,
 >(
     a: &[T],
     a_shape: Shape,
@@ -80,8 +77,8 @@ fn gemm_plain<
 ) {
     let size @ [rows, columns] = const { tile(DOWN, ACROSS) };
     let (memory, [top, left]) = (dynamic_shared!(), job.corner(block::idx().x, size));
-    let mut a = Feed::<T, DEPTH, STAGES>::new(memory, a, a_shape, TA, top, rows);
-    let mut b = Feed::<T, DEPTH, STAGES>::new(memory, b, b_shape, !TB, left, columns);
+    let mut a = Feed::new(memory, a, a_shape, TA, top, rows);
+    let mut b = Feed::new(memory, b, b_shape, !TB, left, columns);
     let whole = if a.is_inside() & b.is_inside() { job.k / DEPTH as u32 } else { 0 };
     let (a_reader, b_reader) = (a, b);
     let mut fill = |layer: u32, stage: usize| {
@@ -95,13 +92,7 @@ fn gemm_plain<
         memory::commit_copies();
     };
     let arrive = || {
-        if const { STAGES == 2 } {
-            memory::wait_copies::<0>()
-        } else if const { STAGES == 3 } {
-            memory::wait_copies::<1>()
-        } else {
-            memory::wait_copies::<2>()
-        }
+        memory::wait_copies::<{ STAGES as u32 - 2 }>();
         block::sync();
     };
 
@@ -125,15 +116,13 @@ fn gemm_plain<
     for layer in 0..job.k.div_ceil(DEPTH as u32) {
         unroll!(1);
         fill(layer.wrapping_add(STAGES as u32 - 1), free);
-        for pair in 0..DEPTH / 2 - 1 {
-            unroll!(ORDER / 2);
-            step::<DOWN, ACROSS, ORDER>(&mut sums, &mut next, read(stage, 2 * pair + 1));
-            step::<DOWN, ACROSS, ORDER>(&mut sums, &mut next, read(stage, 2 * pair + 2));
+        for k in 1..DEPTH {
+            unroll!();
+            step(&mut sums, &mut next, read(stage, k));
         }
-        step::<DOWN, ACROSS, ORDER>(&mut sums, &mut next, read(stage, DEPTH - 1));
         arrive();
         (free, stage) = (stage, if stage == STAGES - 1 { 0 } else { stage.wrapping_add(1) });
-        step::<DOWN, ACROSS, ORDER>(&mut sums, &mut next, read(stage, 0));
+        step(&mut sums, &mut next, read(stage, 0));
     }
 
     block::sync();
@@ -168,21 +157,18 @@ type Operands<const DOWN: usize, const ACROSS: usize> = ([[f32; 4]; DOWN], [[f32
 
 /// Adds the outer product of `now`, which was read a step ahead, and puts `next` in its place.
 #[inline(always)]
-fn step<const DOWN: usize, const ACROSS: usize, const ORDER: usize>(
+fn step<const DOWN: usize, const ACROSS: usize>(
     sums: &mut [[[[f32; 4]; 4]; ACROSS]; DOWN],
     now: &mut Operands<DOWN, ACROSS>,
     next: Operands<DOWN, ACROSS>,
 ) {
     let (a, b) = std::mem::replace(now, next);
-    let (outer, inner) =
-        if ORDER & 1 == 0 { (4 * DOWN, 4 * ACROSS) } else { (4 * ACROSS, 4 * DOWN) };
-    for i in 0..outer {
+    for i in 0..4 * DOWN {
         unroll!();
-        for step in 0..inner {
+        for step in 0..4 * ACROSS {
             unroll!();
             // Going back and forth, each product shares a factor with the one before.
-            let j = if i % 2 == 0 { step } else { inner - 1 - step };
-            let (i, j) = if ORDER & 1 == 0 { (i, j) } else { (j, i) };
+            let j = if i % 2 == 0 { step } else { 4 * ACROSS - 1 - step };
             let sum = &mut sums[i / 4][j / 4][i % 4][j % 4];
             *sum = a[i / 4][i % 4].mul_add(b[j / 4][j % 4], *sum);
         }
@@ -191,7 +177,7 @@ fn step<const DOWN: usize, const ACROSS: usize, const ORDER: usize>(
 
 /// One thread's share in bringing a factor to the stages, where each step of `k` is a row.
 #[derive(Clone, Copy)]
-struct Feed<'a, T, const DEPTH: usize, const STAGES: usize> {
+struct Feed<'a, T> {
     stages: &'a [Run<Slot<f32>, 4>],
     elements: &'a [T],
     shape: Shape,
@@ -204,7 +190,7 @@ struct Feed<'a, T, const DEPTH: usize, const STAGES: usize> {
     next: usize,
 }
 
-impl<'a, T: Scalar, const DEPTH: usize, const STAGES: usize> Feed<'a, T, DEPTH, STAGES> {
+impl<'a, T: Scalar> Feed<'a, T> {
     #[inline(always)]
     fn new(
         memory: &'a DynamicShared,
@@ -242,7 +228,7 @@ impl<'a, T: Scalar, const DEPTH: usize, const STAGES: usize> Feed<'a, T, DEPTH, 
     #[inline(always)]
     fn own_place(&self) -> (usize, usize) {
         let runs = self.span as usize / 4;
-        if self.straight { (rank() / runs, rank() % runs * 4) } else { (rank() % 8, rank() / 8) }
+        if self.straight { (rank() / runs, rank() % runs * 4) } else { (rank() % DEPTH, rank() / DEPTH) }
     }
 
     #[inline(always)]
@@ -255,7 +241,7 @@ impl<'a, T: Scalar, const DEPTH: usize, const STAGES: usize> Feed<'a, T, DEPTH, 
     fn shift(&self, copy: usize) -> (usize, usize) {
         match self.straight {
             true => (copy * (4 * THREADS / self.span as usize), 0),
-            false => (copy % (DEPTH / 8) * 8, copy / (DEPTH / 8) * (THREADS / 8)),
+            false => (0, copy * (THREADS / DEPTH)),
         }
     }
 

@@ -96,7 +96,7 @@ impl Sealed for f32 {
     >(
         product: Product<'_, Self, O, X, F>,
     ) -> Result<()> {
-        if const { V == 0 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 0>(product) } else if const { V == 1 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 3, 0>(product) } else if const { V == 2 } { plain::launch::<Self, O, X, F, TA, TB, 2, 4, 8, 4, 0>(product) } else if const { V == 3 } { plain::launch::<Self, O, X, F, TA, TB, 2, 4, 8, 4, 1>(product) } else if const { V == 4 } { plain::launch::<Self, O, X, F, TA, TB, 2, 2, 8, 4, 0>(product) } else if const { V == 5 } { plain::launch::<Self, O, X, F, TA, TB, 2, 4, 16, 3, 2>(product) } else if const { V == 6 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 1>(product) } else if const { V == 7 } { plain::launch::<Self, O, X, F, TA, TB, 4, 2, 8, 4, 2>(product) } else { unreachable!() }
+        plain::launch::<Self, O, X, F, TA, TB, 4, 2>(product)
     }
 }
 

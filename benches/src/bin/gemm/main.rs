@@ -106,6 +106,8 @@ impl Bench {
         if !name.contains(&self.filter) {
             return Ok(());
         }
+        static T0: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
+        eprint!("[{:.1}] ", T0.elapsed().as_secs_f64());
         let (a, b) = (self.random(m * k, 1)?, self.random(k * n, 2)?);
         let (mut c, mut expected) = (self.random(m * n, 3)?, self.random(m * n, 4)?);
         sides[0](&a, &b, &mut c)?;
@@ -206,6 +208,21 @@ impl Bench {
         };
         self.race("bf16, bias and GELU", size, target, [ours, theirs])
     }
+    fn fused_tuned<const V: usize>(&self, size @ [m, n, k]: [usize; 3]) -> Outcome {
+        let bias = self.random::<f32>(n, 5)?;
+        let ours: Side<'_, bf16> = &|a, b, c| {
+            let (a, b, c) = (Matrix::new(a, m, k), Matrix::new(b, k, n), Matrix::new(c, m, n));
+            gemm_tuned::<_,_,_,_,_,V>(&self.device, 1.0, a, b, 0.0, c, &bias, |x, _, column, bias| {
+                activate(x, bias[column])
+            })
+        };
+        let theirs: Side<'_, bf16> = &|a, b, c| {
+            self.cublas.multiply(size, (a, b), false, c);
+            self.device
+                .launch(Grid::covering((n / 8, m), 256), elementwise(&mut c.cast_mut()?, &bias))
+        };
+        self.race("bf16, bias and GELU", size, "", [ours, theirs])
+    }
 }
 
 fn same<T>(x: f32, _: usize, _: usize, _: &[T]) -> f32 {
@@ -223,23 +240,18 @@ fn main() -> Outcome {
         "", "ours, µs", "TFLOP/s", "cuBLAS, µs", "ratio", "target"
     );
     bench.plain::<f32>("f32", [4096; 3], "0.90")?;
-    bench.tuned::<f32, 1>("f32", [4096; 3], 8)?;
-    bench.tuned::<f32, 2>("f32", [4096; 3], 8)?;
-    bench.tuned::<f32, 3>("f32", [4096; 3], 8)?;
-    bench.tuned::<f32, 4>("f32", [4096; 3], 8)?;
-    bench.tuned::<f32, 5>("f32", [4096; 3], 8)?;
-    bench.tuned::<f32, 6>("f32", [4096; 3], 8)?;
-    bench.tuned::<f32, 7>("f32", [4096; 3], 8)?;
     bench.plain::<bf16>("bf16", [4096; 3], "0.92")?;
     bench.plain::<bf16>("bf16", [8192; 3], "0.92")?;
     bench.fused([8192, 8192, 1024], "1.10")?;
+    bench.fused_tuned::<1>([8192, 8192, 1024])?;
+    bench.transposed([4096; 3])?;
+    bench.transposed([8192; 3])?;
+    let ours: Side<'_, f32> = &|a, b, c| gemm(&bench.device, 1.0, Matrix::new(a, 4096, 4096).t(), Matrix::new(b, 4096, 4096), 0.0, Matrix::new(c, 4096, 4096));
+    bench.race("f32 TN (mismatch expected)", [4096; 3], "", [ours, &bench.cublas([4096; 3], false)])?;
     for size in [[4096; 3], [8192; 3], [8192, 8192, 1024]] {
         bench.plain::<bf16>("bf16", size, "")?;
         bench.tuned::<bf16, 1>("bf16", size, 8)?;
         bench.tuned::<bf16, 2>("bf16", size, 8)?;
-        bench.tuned::<bf16, 3>("bf16", size, 8)?;
     }
-    bench.transposed([4096; 3])?;
-    bench.transposed([8192; 3])?;
     Ok(())
 }
