@@ -165,12 +165,10 @@ fn gemm_hopper<
     while square < squares {
         let [top, left] = job.corner(square, SQUARE);
         let top = top.wrapping_add(128 * half + 16 * warp as u32);
-        let warm = warm(&job, extra, left);
-        let sums = ring.multiply::<TA, TB>(&mut accumulator, warp / 4, depth, || send_all(&held, trays, c));
-        if warm == u32::from(u8::MAX) {
-            // A use of the byte, without which its load would be dropped.
-            thread::nanosleep(0);
-        }
+        let sums = ring.multiply::<TA, TB>(&mut accumulator, warp / 4, depth, || {
+            send_all(&held, trays, c);
+            warm(&job, extra, left);
+        });
         for part in 0..256 / WIDE {
             unroll!();
             let (left, first) = (left.wrapping_add((part * WIDE) as u32), part * WIDE / 2);
@@ -371,13 +369,21 @@ fn apply<X, F: Epilogue<X>, const WIDE: usize>(job: &Job<F>, values: &mut [f32],
 }
 
 /// If `extra` has an element for each column, as a bias does, has the warp bring those from `left`
-/// on into the cache. It gives one of their bytes.
+/// on into the cache.
 #[inline(always)]
-fn warm<X, F>(job: &Job<F>, extra: &[X], left: u32) -> u32 {
-    let (at, mut byte) = (left as usize + 8 * (warp::lane() as usize % 32), 0);
+fn warm<X, F>(job: &Job<F>, extra: &[X], left: u32) {
+    let at = left as usize + 8 * (warp::lane() as usize % 32);
     if const { size_of::<X>() > 0 } && extra.len() == job.n as usize && at < extra.len() {
+        // Unless something depends on the byte, ptxas drops its load.
         // SAFETY: it reads the first byte of an element.
-        unsafe { ptx!("ld.global.nc.u8 {}, [{}];", out(reg) byte, in(reg) &raw const extra[at], simulator {}) };
+        unsafe {
+            ptx!(
+                "{{ .reg .u32 %byte; .reg .pred %rare; ld.global.nc.u8 %byte, [{}];",
+                "setp.eq.u32 %rare, %byte, 0xA5; @%rare nanosleep.u32 0; }}",
+                in(reg) &raw const extra[at],
+                options(readonly),
+                simulator {},
+            );
+        }
     }
-    byte
 }
