@@ -85,7 +85,8 @@ impl<F> Job<F> {
         for below in 0..rows as usize {
             unroll!(1);
             let row = top as usize + below;
-            let to = &c[self.index(row, column)];
+            // The host has checked the size. A panic here would only add code to each copy.
+            let Some(to) = c.get(self.index(row, column)) else { break };
             let mut value = stash.at(below, lane).get();
             if self.beta != 0.0 {
                 value = self.beta.mul_add(to.get().to_f32(), value);

@@ -42,14 +42,13 @@ pub(super) fn launch<
     F: Epilogue<X>,
     const TA: bool,
     const TB: bool,
-    const V: usize,
 >(
     product: Product<'_, T, O, X, F>,
 ) -> Result<()> {
     if const { size_of::<O>() == 4 } {
-        launch_with::<T, O, X, F, TA, TB, 32, V>(product)
+        launch_with::<T, O, X, F, TA, TB, 32>(product)
     } else {
-        launch_with::<T, O, X, F, TA, TB, 64, V>(product)
+        launch_with::<T, O, X, F, TA, TB, 64>(product)
     }
 }
 
@@ -62,7 +61,6 @@ fn launch_with<
     const TA: bool,
     const TB: bool,
     const WIDE: usize,
-    const V: usize,
 >(
     Product { stream, mut a, mut b, mut c, extra, job }: Product<'_, T, O, X, F>,
 ) -> Result<()> {
@@ -85,7 +83,7 @@ fn launch_with<
     let clusters = job.tiles(SQUARE).min(stream.info().multiprocessors / 2);
     let shared = STAGES * size_of::<Stage<T>>() + WARPS * TRAYS * TRAY + 2 * 1024;
     let grid = Grid::new(2 * clusters, 384).with_cluster(2).with_shared(shared);
-    stream.launch(grid, gemm_hopper::<T, O, X, F, TA, TB, WIDE, V>(&a, &b, &mut c, &extra, job))
+    stream.launch(grid, gemm_hopper::<T, O, X, F, TA, TB, WIDE>(&a, &b, &mut c, &extra, job))
 }
 
 #[kernel(arch = "sm_90a", max_threads = 384, min_blocks = 1)]
@@ -97,7 +95,6 @@ fn gemm_hopper<
     const TA: bool,
     const TB: bool,
     const WIDE: usize,
-    const V: usize,
 >(
     a: &TensorMap<T, SIDE, SIDE>,
     b: &TensorMap<T, SIDE, SIDE>,
@@ -133,20 +130,6 @@ fn gemm_hopper<
             let [top, left] = job.corner(square, SQUARE);
             for layer in 0..depth {
                 unroll!(1);
-                if const { V & 2 == 2 } {
-                    let (k, own) = ((layer + 4) as i32 * 64, 128 * half);
-                    for t in 0..2 {
-                        unroll!();
-                        unsafe {
-                        if (left / 256 + layer) % 8 == 0 {
-                            kernel_runtime::ptx!("cp.async.bulk.prefetch.tensor.2d.L2.global [{}, {}];", in(reg) &raw const *a, in(reg) [k, (top + own + 64 * t) as i32]);
-                        }
-                        if (top / 256 + layer) % 8 == 0 {
-                            kernel_runtime::ptx!("cp.async.bulk.prefetch.tensor.2d.L2.global [{}, {}];", in(reg) &raw const *b, in(reg) [(left + own + 64 * t) as i32, k]);
-                        }
-                        }
-                    }
-                }
                 ring.fill::<TA, TB>(a, b, [top, left, layer.wrapping_mul(SIDE as u32)], half);
             }
             square = square.wrapping_add(step);
@@ -157,11 +140,11 @@ fn gemm_hopper<
     unsafe { warpgroup::raise_registers::<232>() };
     let warp = warp::shuffle(warp::index(), 0).wrapping_sub(4) as usize % WARPS;
     let (trays, stashes) = (&trays[warp * TRAYS..][..TRAYS], &stashes[warp * TRAYS..][..TRAYS]);
-    let (mut accumulator, [rows, columns], elements) = (Accumulator::zeros(), c.shape(), c.elements());
+    let (mut accumulator, [rows, columns], elements) =
+        (Accumulator::zeros(), c.shape(), c.elements());
     // A square's last results would have to wait for their trays. So they stay in registers until
     // the tensor cores are at work on the next.
     let mut held = [Parcel::NONE; TRAYS];
-    if const { V & 1 == 1 } && group == 2 { ring.full[0].wait(0); let start = thread::clock(); while thread::clock().wrapping_sub(start) < 1000 {} }
     while square < squares {
         let [top, left] = job.corner(square, SQUARE);
         let top = top.wrapping_add(128 * half + 16 * warp as u32);
@@ -212,7 +195,11 @@ impl Parcel {
 
     /// Has the warp fill a tray and hand it to the copy engine. Trays are taken in turn.
     #[inline(always)]
-    fn send<O: Scalar, const WIDE: usize>(&self, tray: &Tile<O, 16, WIDE>, c: &TensorMap<Slot<O>, 16, WIDE>) {
+    fn send<O: Scalar, const WIDE: usize>(
+        &self,
+        tray: &Tile<O, 16, WIDE>,
+        c: &TensorMap<Slot<O>, 16, WIDE>,
+    ) {
         tma::wait_stores::<{ TRAYS - 1 }>();
         warp::sync();
         O::stow(tray, self.words);
@@ -227,7 +214,11 @@ impl Parcel {
 }
 
 #[inline(always)]
-fn send_all<O: Scalar, const WIDE: usize>(held: &[Parcel; TRAYS], trays: &[Tile<O, 16, WIDE>], c: &TensorMap<Slot<O>, 16, WIDE>) {
+fn send_all<O: Scalar, const WIDE: usize>(
+    held: &[Parcel; TRAYS],
+    trays: &[Tile<O, 16, WIDE>],
+    c: &TensorMap<Slot<O>, 16, WIDE>,
+) {
     for tray in 0..TRAYS {
         unroll!();
         if held[tray].is_due { held[tray].send(&trays[tray], c) } else { tma::wait_stores::<0>() }
@@ -357,14 +348,21 @@ fn scale<O: Scalar, F>(job: &Job<F>, sums: &mut [f32], [top, left]: [u32; 2], c:
 
 /// Passes a tray's worth of values through the epilogue.
 #[inline(always)]
-fn apply<X, F: Epilogue<X>, const WIDE: usize>(job: &Job<F>, values: &mut [f32], [top, left]: [u32; 2], extra: &[X]) {
+fn apply<X, F: Epilogue<X>, const WIDE: usize>(
+    job: &Job<F>,
+    values: &mut [f32],
+    [top, left]: [u32; 2],
+    extra: &[X],
+) {
     let (row, column) = mma::position(0);
-    let (row, column) = (top.wrapping_add(row as u32) as usize, left.wrapping_add(column as u32) as usize);
+    let (row, column) =
+        (top.wrapping_add(row as u32) as usize, left.wrapping_add(column as u32) as usize);
     for step in 1..WIDE / 2 + 1 {
         unroll!();
         // From the last to the first, so that one bounds check in the closure proves the rest.
         let at = WIDE / 2 - step;
-        values[at] = (job.epilogue)(values[at], row + (at & 2) * 4, column + (at / 4 * 8 + at % 2), extra);
+        values[at] =
+            (job.epilogue)(values[at], row + (at & 2) * 4, column + (at / 4 * 8 + at % 2), extra);
     }
 }
 

@@ -63,27 +63,6 @@ pub fn gemm_with<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: boo
     extra: &Buffer<X, impl Storage>,
     epilogue: impl Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static,
 ) -> Result<()> {
-    gemm_tuned::<T, O, X, TA, TB, 0>(stream, alpha, a, b, beta, c, extra, epilogue)
-}
-
-#[doc(hidden)]
-pub fn gemm_tuned<
-    T: Scalar,
-    O: Scalar,
-    X: Element,
-    const TA: bool,
-    const TB: bool,
-    const V: usize,
->(
-    stream: &Stream,
-    alpha: f32,
-    a: Matrix<&Buffer<T, impl Storage>, TA>,
-    b: Matrix<&Buffer<T, impl Storage>, TB>,
-    beta: f32,
-    c: Matrix<&mut Buffer<O, impl StorageMut>>,
-    extra: &Buffer<X, impl Storage>,
-    epilogue: impl Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static,
-) -> Result<()> {
     let [m, k] = a.checked("a", a.buffer.len())?;
     let [depth, n] = b.checked("b", b.buffer.len())?;
     let [rows, columns] = c.checked("c", c.buffer.len())?;
@@ -97,7 +76,7 @@ pub fn gemm_tuned<
     let (alpha, k) = if alpha == 0.0 || k == 0 { (0.0, 0) } else { (alpha, k) };
     let job = Job { m, n, k, stride: c.stride, alpha, beta, epilogue };
     let (a, b, c) = (a.factor(), b.factor(), c.buffer.slice_mut(..));
-    T::launch::<O, X, _, TA, TB, V>(Product { stream, a, b, c, extra: extra.slice(..), job })
+    T::launch::<O, X, _, TA, TB>(Product { stream, a, b, c, extra: extra.slice(..), job })
 }
 
 /// A product whose shapes agree, and whose result is not empty.
@@ -112,7 +91,7 @@ pub struct Product<'a, T, O, X, F> {
 }
 
 /// Takes the fastest path that the device has for 16-bit factors.
-fn launch_halves<T, O, X, F, const TA: bool, const TB: bool, const V: usize>(
+fn launch_halves<T, O, X, F, const TA: bool, const TB: bool>(
     product: Product<'_, T, O, X, F>,
 ) -> Result<()>
 where
@@ -121,9 +100,8 @@ where
     X: Element,
     F: Epilogue<X>,
 {
-    if const { V > 0 } { return hopper::launch::<T, O, X, F, TA, TB, V>(product); }
     match product.stream.info().arch {
-        90 if hopper::takes(&product) => hopper::launch::<T, O, X, F, TA, TB, V>(product),
+        90 if hopper::takes(&product) => hopper::launch::<T, O, X, F, TA, TB>(product),
         80.. => ampere::launch::<T, O, X, F, TA, TB>(product),
         _ => plain::launch::<T, O, X, F, TA, TB, 2, 1>(product),
     }

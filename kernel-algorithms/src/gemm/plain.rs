@@ -228,7 +228,11 @@ impl<'a, T: Scalar> Feed<'a, T> {
     #[inline(always)]
     fn own_place(&self) -> (usize, usize) {
         let runs = self.span as usize / 4;
-        if self.straight { (rank() / runs, rank() % runs * 4) } else { (rank() % DEPTH, rank() / DEPTH) }
+        if self.straight {
+            (rank() / runs, rank() % runs * 4)
+        } else {
+            (rank() % DEPTH, rank() / DEPTH)
+        }
     }
 
     #[inline(always)]

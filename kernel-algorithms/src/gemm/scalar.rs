@@ -34,14 +34,7 @@ pub trait Sealed: Pod {
         to.set([a.to_f32(), b.to_f32(), c.to_f32(), d.to_f32()]);
     }
 
-    fn launch<
-        O: Scalar,
-        X: Element,
-        F: Epilogue<X>,
-        const TA: bool,
-        const TB: bool,
-        const V: usize,
-    >(
+    fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
         product: Product<'_, Self, O, X, F>,
     ) -> Result<()>;
 }
@@ -86,14 +79,7 @@ impl Sealed for f32 {
         copy_async(to, from);
     }
 
-    fn launch<
-        O: Scalar,
-        X: Element,
-        F: Epilogue<X>,
-        const TA: bool,
-        const TB: bool,
-        const V: usize,
-    >(
+    fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
         product: Product<'_, Self, O, X, F>,
     ) -> Result<()> {
         plain::launch::<Self, O, X, F, TA, TB, 4, 2>(product)
@@ -137,10 +123,10 @@ macro_rules! halves {
                 }
             }
 
-            fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool, const V: usize>(
+            fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
                 product: Product<'_, Self, O, X, F>,
             ) -> Result<()> {
-                launch_halves::<Self, O, X, F, TA, TB, V>(product)
+                launch_halves::<Self, O, X, F, TA, TB>(product)
             }
         }
     )*};

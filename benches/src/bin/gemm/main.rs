@@ -5,14 +5,14 @@
 mod cublas;
 
 use cublas::Cublas;
-use kernel_algorithms::gemm::{Matrix, Scalar, gemm, gemm_tuned, gemm_with};
+use kernel_algorithms::gemm::{Matrix, Scalar, gemm, gemm_with};
 use kernel_benches::{Outcome, median};
 use kernel_runtime::prelude::*;
 use kernel_runtime::{Bf16x2, Error, bf16};
 
 /// About how long one side runs before the other's turn, in seconds.
 const BATCH: f64 = 2.5e-3;
-const TURNS: usize = 11;
+const TURNS: usize = 21;
 
 trait Number: Scalar + Into<f32> {
     /// The most relative error of one rounding, or of a long sum in `f32`.
@@ -106,16 +106,12 @@ impl Bench {
         if !name.contains(&self.filter) {
             return Ok(());
         }
-        static T0: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
-        eprint!("[{:.1}] ", T0.elapsed().as_secs_f64());
         let (a, b) = (self.random(m * k, 1)?, self.random(k * n, 2)?);
         let (mut c, mut expected) = (self.random(m * n, 3)?, self.random(m * n, 4)?);
         sides[0](&a, &b, &mut c)?;
         sides[1](&a, &b, &mut expected)?;
         self.device.launch(1 << 18, compare(&c, &expected))?;
-        if let Err(e) = self.device.synchronize() {
-            println!("{name}: {e}");
-        }
+        self.device.synchronize().map_err(|error| format!("{name}: {error}"))?;
 
         let mut time = |side: Side<'_, T>, repeats: usize| -> Result<f64, Error> {
             // One ahead of the clock, so that the first launch's latency does not count.
@@ -164,27 +160,6 @@ impl Bench {
         self.race(name, size, target, [ours, &self.cublas(size, false)])
     }
 
-    fn tuned<T: Number, const V: usize>(
-        &self,
-        name: &str,
-        size @ [m, n, k]: [usize; 3],
-        band: u32,
-    ) -> Outcome {
-        let ours: Side<'_, T> = &|a, b, c| {
-            gemm_tuned::<T, T, T, false, false, V>(
-                &self.device,
-                1.0,
-                Matrix::new(a, m, k),
-                Matrix::new(b, k, n),
-                0.0,
-                Matrix::new(c, m, n),
-                &a.slice(..0),
-                same::<T>,
-            )
-        };
-        self.race(&format!("{name} v{V} band{band}"), size, "", [ours, &self.cublas(size, false)])
-    }
-
     fn transposed(&self, size @ [m, n, k]: [usize; 3]) -> Outcome {
         let ours: Side<'_, bf16> = &|a, b, c| {
             let (a, b) = (Matrix::new(a, m, k), Matrix::new(b, n, k).t());
@@ -208,25 +183,6 @@ impl Bench {
         };
         self.race("bf16, bias and GELU", size, target, [ours, theirs])
     }
-    fn fused_tuned<const V: usize>(&self, size @ [m, n, k]: [usize; 3]) -> Outcome {
-        let bias = self.random::<f32>(n, 5)?;
-        let ours: Side<'_, bf16> = &|a, b, c| {
-            let (a, b, c) = (Matrix::new(a, m, k), Matrix::new(b, k, n), Matrix::new(c, m, n));
-            gemm_tuned::<_,_,_,_,_,V>(&self.device, 1.0, a, b, 0.0, c, &bias, |x, _, column, bias| {
-                activate(x, bias[column])
-            })
-        };
-        let theirs: Side<'_, bf16> = &|a, b, c| {
-            self.cublas.multiply(size, (a, b), false, c);
-            self.device
-                .launch(Grid::covering((n / 8, m), 256), elementwise(&mut c.cast_mut()?, &bias))
-        };
-        self.race("bf16, bias and GELU", size, "", [ours, theirs])
-    }
-}
-
-fn same<T>(x: f32, _: usize, _: usize, _: &[T]) -> f32 {
-    x
 }
 
 fn main() -> Outcome {
@@ -243,15 +199,10 @@ fn main() -> Outcome {
     bench.plain::<bf16>("bf16", [4096; 3], "0.92")?;
     bench.plain::<bf16>("bf16", [8192; 3], "0.92")?;
     bench.fused([8192, 8192, 1024], "1.10")?;
-    bench.fused_tuned::<1>([8192, 8192, 1024])?;
     bench.transposed([4096; 3])?;
     bench.transposed([8192; 3])?;
-    let ours: Side<'_, f32> = &|a, b, c| gemm(&bench.device, 1.0, Matrix::new(a, 4096, 4096).t(), Matrix::new(b, 4096, 4096), 0.0, Matrix::new(c, 4096, 4096));
-    bench.race("f32 TN (mismatch expected)", [4096; 3], "", [ours, &bench.cublas([4096; 3], false)])?;
-    for size in [[4096; 3], [8192; 3], [8192, 8192, 1024]] {
+    for size in [[8192, 8192, 1024], [2048; 3], [1024; 3], [4000; 3], [4095; 3]] {
         bench.plain::<bf16>("bf16", size, "")?;
-        bench.tuned::<bf16, 1>("bf16", size, 8)?;
-        bench.tuned::<bf16, 2>("bf16", size, 8)?;
     }
     Ok(())
 }
