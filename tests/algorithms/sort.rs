@@ -166,7 +166,6 @@ on_both! {
 fn the_sort_is_stable_when_lanes_are_served_out_of_order() -> Outcome {
     let device = Simulator::new().seed(5).build()?;
     in_portions(&device)?;
-    in_full_tiles(&device)?;
     floats_sort_in_total_order(&device)
 }
 

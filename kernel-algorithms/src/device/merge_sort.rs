@@ -35,7 +35,7 @@ pub fn sort_by_tuned<U: Tuned, T: Pod>(
 ) -> Result<()> {
     let (threads, items) = shape::<T>(Tile::on::<U>(stream));
     let (len, tiles) = (threads * items, data.len().div_ceil(threads * items));
-    let grid = Grid::new(tiles, threads).with_shared(2 * len * size_of::<T>());
+    let grid = Grid::new(tiles, threads).with_shared(len * size_of::<T>());
     let rounds = tiles.next_power_of_two().ilog2();
     let mut spare = stream.uninit(if rounds > 0 { data.len() } else { 0 })?;
     let (mut from, mut to) = (data.slice_mut(..), spare.slice_mut(..));
@@ -74,22 +74,21 @@ fn sort_tiles<U: Tuned, T: Pod>(
         (shape::<T>(Tile::here::<U>()), Place::here());
     let (memory, full) = (dynamic_shared!(), threads * items);
     let tile = part(data, block * full, full);
-    let (mut from, mut to) = (memory.take(full), memory.take(full));
-    stage(tile, from, (thread, threads));
+    let staged = memory.take(full);
+    stage(tile, staged, (thread, threads));
     memory::wait_all_copies();
     block::sync();
-    sort_alone(part(&from[..tile.len()], thread * items, items), items, &compare);
+    sort_alone(part(&staged[..tile.len()], thread * items, items), items, &compare);
     block::sync();
 
     for round in 0..threads.ilog2() {
         unroll!(1);
         let (width, leader) = (items << round, thread >> (round + 1) << (round + 1));
-        let pair = part(&from[..tile.len()], leader * items, 2 * width);
-        let to_own = &to[thread * items..][..items];
+        let pair = part(&staged[..tile.len()], leader * items, 2 * width);
+        let to_own = &staged[thread * items..][..items];
         merge(pair, width.min(pair.len()), (thread - leader) * items, to_own, &compare);
-        (from, to) = (to, from);
     }
-    unstage(from, part(if moves { spare } else { data }, block * full, full), (thread, threads));
+    unstage(staged, part(if moves { spare } else { data }, block * full, full), (thread, threads));
 }
 
 /// Sorts up to `items` elements in registers, by exchanging neighbours.
@@ -180,13 +179,13 @@ fn merge_runs<U: Tuned, T: Pod>(
     };
     assert!(start <= end && end - start <= out.len(), "the comparison is not a total order");
     let (left, right) = (&left[start..end], &right[ends[0] - start..ends[1] - end]);
-    let (from, to) = (memory.take(full), memory.take(full));
-    stage(left, from, (thread, threads));
-    stage(right, &from[left.len()..], (thread, threads));
+    let staged = memory.take(full);
+    stage(left, staged, (thread, threads));
+    stage(right, &staged[left.len()..], (thread, threads));
     memory::wait_all_copies();
     block::sync();
-    merge(&from[..out.len()], left.len(), thread * items, &to[thread * items..][..items], &compare);
-    unstage(to, out, (thread, threads));
+    merge(&staged[..out.len()], left.len(), thread * items, &staged[thread * items..][..items], &compare);
+    unstage(staged, out, (thread, threads));
 }
 
 /// The block starts to copy `from` to the start of `to`, which is in shared memory.
@@ -244,7 +243,7 @@ fn split_by_warp<T>(
 
 /// Every thread of the block fills its own `to` with the merge of `pair[..middle]` and the rest,
 /// from element `taken` of that on. Neighbouring threads take neighbouring parts. Past the end
-/// of the merge, `to` gets any of the elements.
+/// of the merge, `to` gets any value. It may be a part of a pair.
 #[inline(always)]
 fn merge<T: Pod>(
     pair: &[Slot<T>],
@@ -256,6 +255,7 @@ fn merge<T: Pod>(
     let (starts, thread) = (shared![u16; 1024], Place::here().thread);
     let (len, middle, taken) = (pair.len() as u32, middle as u32, taken.min(pair.len()) as u32);
     let (mut left, mut high) = (taken.saturating_sub(len - middle), taken.min(middle));
+    let mut merged = [T::zeroed(); MAX_ITEMS];
     if let Some(last) = len.checked_sub(1) {
         // SAFETY: `len` is at most the pair's length. A minimum costs less than a branch.
         let get = |at: u32| unsafe { pair.get_unchecked(at.min(last) as usize) }.get();
@@ -271,7 +271,7 @@ fn merge<T: Pod>(
         for at in 0..to.len() {
             unroll!();
             let from_left = (right >= len) | (left < middle) & compare(&b, &a).is_ge();
-            to[at].set(if from_left { a } else { b });
+            merged[at] = if from_left { a } else { b };
             let next = if from_left { left } else { right }.wrapping_add(1);
             (left, right) = if from_left { (next, right) } else { (left, next) };
             let next = get(next);
@@ -279,6 +279,10 @@ fn merge<T: Pod>(
         }
     }
     block::sync();
+    for at in 0..to.len() {
+        unroll!();
+        to[at].set(merged[at]);
+    }
     // Unless each part ends where the next begins, some element is lost and another is doubled.
     let is_followed = taken + (to.len() as u32) < len;
     let meets = !is_followed || u32::from(starts[thread + 1].get()) == left;
