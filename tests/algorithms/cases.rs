@@ -21,12 +21,17 @@ pub fn cases(device: &Device, longest: usize) -> impl Iterator<Item = Case<'_>> 
     if device.info().ordinal.is_some() {
         let mut rng = seeded(longest as u64);
         shapes.extend((5..20).map(|bits| (rng.random_range(1 << bits..2 << bits), bits % 4)));
-        shapes.extend([(9 << 12, 0), (1 << 18, 0), (4_000_037, 1)]);
+        shapes.extend([(9 << 12, 0), (1 << 18, 0)]);
     }
     shapes.into_iter().map(move |(len, offset)| {
         println!("{len} elements at offset {offset}");
         Case { device, len, offset, rng: seeded(len as u64) }
     })
+}
+
+/// A length at which a GPU's blocks no longer all run at once. The simulator gets none.
+pub fn long_case(device: &Device) -> Option<Case<'_>> {
+    device.info().ordinal.map(|_| Case { device, len: 4_000_037, offset: 1, rng: seeded(0) })
 }
 
 impl Case<'_> {

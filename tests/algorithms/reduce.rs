@@ -1,4 +1,4 @@
-use crate::cases::{Matrix, add, cases, panic_of, refusal, times};
+use crate::cases::{Matrix, add, cases, long_case, panic_of, refusal, times};
 use kernel_algorithms::{all, any, any_index, map_reduce, max, max_into, min, reduce};
 use kernel_algorithms::{reduce_indices, segmented_reduce, sum, sum_into};
 use kernel_tests::on_both;
@@ -29,7 +29,7 @@ on_both! {
     }
 
     fn an_operator_need_not_commute_nor_have_an_identity(device) {
-        for mut case in cases(device, 5000) {
+        for mut case in cases(device, 5000).chain(long_case(device)) {
             let (data, init) = (case.matrices(), [3, 1, 5]);
             let found = reduce(device, &case.place(&data)?.get(), init, times)?;
             assert_eq!(found, data.iter().copied().fold(init, times));

@@ -1,4 +1,4 @@
-use crate::cases::{Matrix, Tiny, cases, panic_of, refusal};
+use crate::cases::{Matrix, Tiny, cases, long_case, panic_of, refusal};
 use kernel_algorithms::Order::{Ascending, Descending};
 use kernel_algorithms::tuning::{
     Sort, SortPairs, Tile, Tuned, sort_by_tuned, sort_pairs_tuned, sort_tuned,
@@ -44,7 +44,8 @@ fn in_portions(device: &kernel_runtime::Device) -> Outcome {
 
 /// Short inputs would not get the long tiles by themselves.
 fn in_full_tiles(device: &kernel_runtime::Device) -> Outcome {
-    for mut case in cases(device, 16_000).filter(|case| case.len > 10_000) {
+    for mut case in cases(device, 16_000).filter(|case| case.len > 10_000).chain(long_case(device))
+    {
         let (mut data, mut order) = (case.random::<u8>(), (0..case.len as u32).collect::<Vec<_>>());
         let (keys, values) = (case.place(&data)?, case.place(&order)?);
         let [mut alone, mut paired] = [case.room(case.len)?, case.room(case.len)?];
@@ -137,7 +138,7 @@ on_both! {
     }
 
     fn merge_sort_fills_whole_tiles(device) {
-        for mut case in cases(device, 6000) {
+        for mut case in cases(device, 6000).chain(long_case(device)) {
             let mut data = case.random::<u8>();
             let mut sorted = case.place(&data)?;
             sort_by(device, &mut sorted.get_mut(), u8::cmp)?;

@@ -184,7 +184,13 @@ fn merge_runs<U: Tuned, T: Pod>(
     stage(right, &staged[left.len()..], (thread, threads));
     memory::wait_all_copies();
     block::sync();
-    merge(&staged[..out.len()], left.len(), thread * items, &staged[thread * items..][..items], &compare);
+    merge(
+        &staged[..out.len()],
+        left.len(),
+        thread * items,
+        &staged[thread * items..][..items],
+        &compare,
+    );
     unstage(staged, out, (thread, threads));
 }
 

@@ -1,6 +1,7 @@
 //! Stable radix sort, from the least significant byte up.
 
 mod links;
+mod output;
 mod pass;
 mod starts;
 

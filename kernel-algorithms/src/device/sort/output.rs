@@ -1,0 +1,253 @@
+//! The end of a sort's pass, which writes a tile from shared memory.
+//!
+//! What costs most is each cache line that is written in parts. So tiles are as long as they can
+//! be, and values take over the keys' shared memory once those are written.
+
+use super::pass::{MAX_ROWS, Shape, Step};
+use super::{DIGITS, digit_of};
+use crate::Key;
+use crate::key::sealed::Unsigned;
+use crate::parts::pack::{part, start_staging, vectors};
+use crate::parts::{LANES, Place};
+use kernel_runtime::DynamicShared;
+use kernel_runtime::prelude::*;
+
+/// How many values a thread gathers at once from global memory.
+const BATCH: usize = 5;
+
+/// A tile in shared memory, in order of digit, and where it goes.
+pub(super) struct Sorted<'a, K: Key, V> {
+    pub shape: Shape,
+    /// How many of the keys are not padding.
+    pub len: usize,
+    pub keys: &'a [Slot<K::Bits>],
+    /// Where in the tile each key was. Empty without values.
+    pub sources: &'a [Slot<u16>],
+    /// For each digit, what turns a place in the tile into one in the output: the low halves, and
+    /// then the high. Last come its start and end in the tile, if the shape is by runs.
+    pub offsets: &'a [Slot<[u32; DIGITS]>; 3],
+    pub values: &'a [V],
+    pub keys_out: &'a [Slot<K>],
+    pub values_out: &'a [Slot<V>],
+    pub step: Step<K::Bits>,
+}
+
+impl<K: Key, V: Pod> Sorted<'_, K, V> {
+    /// The block writes the tile, and mends its order if need be.
+    #[inline(always)]
+    pub fn write_all(&self, is_spread: bool, place: Place) {
+        let is_misplaced = if is_spread {
+            self.write_runs(place)
+        } else if self.len == self.shape.len && self.keys_out.len() <= u32::MAX as usize {
+            self.write_rows(place)
+        } else {
+            self.write_any(place)
+        };
+        if is_misplaced {
+            for at in (place.thread..self.len).step_by(self.shape.threads) {
+                unroll!(1);
+                let (bits, source) = self.entry(at);
+                self.write(bits, self.value(source.into()), self.right_place(at, self.len));
+            }
+        }
+    }
+
+    /// Each of these three says whether any key is misplaced. If so, the tile is still whole.
+    #[inline(always)]
+    fn write_runs(&self, place: Place) -> bool {
+        let mut is_misplaced = false;
+        self.fill_runs(self.keys_out, place, |at, start| {
+            let (bits, source) = self.entry(at);
+            is_misplaced |= if self.sources.is_empty() {
+                self.is_misplaced((bits, source), at)
+            } else {
+                (at != start) & (self.sources[at.saturating_sub(1)].get() > source)
+            };
+            K::from_ordered(bits ^ self.step.flip)
+        });
+        let is_misplaced = block::sync_or(is_misplaced);
+        if !self.sources.is_empty() && !is_misplaced {
+            let (memory, source) =
+                (dynamic_shared!(), |at: usize| usize::from(self.sources[at].get()));
+            match self.stage_values(memory, place) {
+                Some(staged) => self.fill_runs(self.values_out, place, |at, _| {
+                    staged[source(at).min(staged.len() - 1)].get()
+                }),
+                None => self.fill_runs(self.values_out, place, |at, _| self.value(source(at))),
+            }
+        }
+        is_misplaced
+    }
+
+    /// Warps take turns at the digits, and write each in whole lines. `element` gets a place in the
+    /// tile, and that of its digit's start.
+    #[inline(always)]
+    fn fill_runs<T: Pod>(
+        &self,
+        output: &[Slot<T>],
+        Place { warp, lane, .. }: Place,
+        mut element: impl FnMut(usize, usize) -> T,
+    ) {
+        for digit in (warp..DIGITS).step_by(self.shape.threads / LANES) {
+            unroll!(1);
+            let [low, high, ends] = [0, 1, 2].map(|row| self.offsets[row][digit].get());
+            let start = u32::from(ends as u16);
+            let count = (ends >> u16::BITS).min(self.len as u32).saturating_sub(start);
+            let first = (low as usize | (high as usize) << u32::BITS).wrapping_add(start as usize);
+            let run = &output[first..][..count as usize];
+            let into_line = (run.as_ptr().addr() / size_of::<T>() % LANES) as u32;
+            let mut at = (lane as u32).wrapping_sub(into_line);
+            for _ in 0..(count + into_line).div_ceil(warp::SIZE) {
+                unroll!(1);
+                if at < count {
+                    let place = start.wrapping_add(at).min(self.shape.len as u32 - 1);
+                    run[at as usize].set(element(place as usize, start as usize));
+                }
+                at = at.wrapping_add(warp::SIZE);
+            }
+        }
+    }
+
+    /// For a full tile, and an output whose indices fit 32 bits.
+    #[inline(always)]
+    fn write_rows(&self, place: Place) -> bool {
+        let (last, at) =
+            (self.keys_out.len().wrapping_sub(1), |row| row * self.shape.threads + place.thread);
+        assert!(
+            last < self.keys_out.len() && (self.sources.is_empty() || last < self.values_out.len())
+        );
+        let (mut is_misplaced, mut targets) = (false, [0; MAX_ROWS]);
+        for row in 0..self.shape.rows {
+            unroll!();
+            let (bits, source) = self.entry(at(row));
+            is_misplaced |= self.is_misplaced((bits, source), at(row));
+            // The minimum matters only after a panic, or for a key whose bits keep changing.
+            targets[row] = self.offset(0, bits).wrapping_add(at(row) as u32).min(last as u32);
+            // SAFETY: the target is at most `last`. That costs less than a branch.
+            let slot = unsafe { self.keys_out.get_unchecked(targets[row] as usize) };
+            slot.set(K::from_ordered(bits ^ self.step.flip));
+        }
+        let is_misplaced = block::sync_or(is_misplaced);
+        if self.sources.is_empty() || is_misplaced {
+            return is_misplaced;
+        }
+        let (memory, source) = (dynamic_shared!(), |row| usize::from(self.sources[at(row)].get()));
+        // SAFETY: as above, and the values have that place too.
+        let slot = |row: usize| unsafe { self.values_out.get_unchecked(targets[row] as usize) };
+        if let Some(staged) = self.stage_values(memory, place) {
+            for row in 0..self.shape.rows {
+                unroll!();
+                slot(row).set(staged[source(row).min(staged.len() - 1)].get());
+            }
+        } else {
+            for row in 0..self.shape.rows {
+                unroll!();
+                slot(row).set(self.value(source(row)));
+            }
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn write_any(&self, place: Place) -> bool {
+        let mut is_misplaced = false;
+        for first in (place.thread..self.len).step_by(BATCH * self.shape.threads) {
+            unroll!(1);
+            let (at, mut values) = (|row| first + row * self.shape.threads, [V::zeroed(); BATCH]);
+            for row in 0..if self.sources.is_empty() { 0 } else { BATCH } {
+                unroll!();
+                values[row] = self.value(self.sources[at(row).min(self.len - 1)].get().into());
+            }
+            for row in 0..BATCH {
+                unroll!();
+                if at(row) < self.len {
+                    let entry = self.entry(at(row));
+                    is_misplaced |= self.is_misplaced(entry, at(row));
+                    self.write(entry.0, values[row], at(row));
+                }
+            }
+        }
+        block::sync_or(is_misplaced)
+    }
+
+    /// The block copies the values over the keys, unless they are large or are only indices.
+    #[inline(always)]
+    fn stage_values<'a>(&self, memory: &'a DynamicShared, place: Place) -> Option<&'a [Slot<V>]> {
+        if self.shape.staged == 0 || self.values.is_empty() {
+            return None;
+        }
+        memory.take::<u16>(self.sources.len());
+        let (staged, per_warp) = (memory.take(self.shape.staged), self.shape.rows * LANES);
+        let from = part(self.values, place.warp * per_warp, per_warp);
+        start_staging(
+            &staged[place.warp * per_warp..][..per_warp],
+            from,
+            vectors(from),
+            place.lane,
+        );
+        memory::wait_all_copies();
+        block::sync();
+        Some(staged)
+    }
+
+    #[inline(always)]
+    fn entry(&self, at: usize) -> (K::Bits, u16) {
+        (self.keys[at].get(), if self.sources.is_empty() { 0 } else { self.sources[at].get() })
+    }
+
+    /// What must not decrease along the tile. Keys without values came sorted by their lower
+    /// digits, and it does not matter how those that tie there are ordered.
+    #[inline(always)]
+    fn rank(&self, (bits, source): (K::Bits, u16)) -> (K::Bits, u32) {
+        let shift = 8 * self.step.pass;
+        if self.sources.is_empty() {
+            (bits << (K::Bits::BITS - 8).wrapping_sub(shift), 0)
+        } else {
+            (K::Bits::ZERO, (digit_of(bits, shift) as u32) << u16::BITS | u32::from(source))
+        }
+    }
+
+    #[inline(always)]
+    fn is_misplaced(&self, entry: (K::Bits, u16), at: usize) -> bool {
+        self.rank(self.entry(at.saturating_sub(1))) > self.rank(entry)
+    }
+
+    /// Where the entry `at` belongs. Only keys of one row can be out of order, so they are near.
+    #[inline(always)]
+    fn right_place(&self, at: usize, len: usize) -> usize {
+        let (own, mut place) = (self.rank(self.entry(at)), at);
+        for other in at.saturating_sub(LANES - 1)..len.min(at + LANES) {
+            unroll!(1);
+            let theirs = self.rank(self.entry(other));
+            place = place + usize::from(other > at && theirs < own)
+                - usize::from(other < at && theirs > own);
+        }
+        place
+    }
+
+    #[inline(always)]
+    fn offset(&self, half: usize, bits: K::Bits) -> u32 {
+        self.offsets[half][digit_of(bits, 8 * self.step.pass)].get()
+    }
+
+    #[inline(always)]
+    fn write(&self, bits: K::Bits, value: V, at: usize) {
+        let offset = self.offset(0, bits) as usize | (self.offset(1, bits) as usize) << u32::BITS;
+        let to = offset.wrapping_add(at).min(self.keys_out.len().wrapping_sub(1));
+        self.keys_out[to].set(K::from_ordered(bits ^ self.step.flip));
+        if !self.sources.is_empty() {
+            self.values_out[to].set(value);
+        }
+    }
+
+    /// Straight from global memory, or the key's index if there are no values.
+    #[inline(always)]
+    fn value(&self, source: usize) -> V {
+        let mut value = V::zeroed();
+        if size_of::<V>() <= size_of::<usize>() {
+            let index = self.step.first.wrapping_add(source);
+            value = bytemuck::pod_read_unaligned(&index.to_le_bytes()[..size_of::<V>()]);
+        }
+        self.values.get(source).copied().unwrap_or(value)
+    }
+}
