@@ -36,9 +36,10 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
     /// The block writes the tile, and mends its order if need be.
     #[inline(always)]
     pub fn write_all(&self, is_spread: bool, place: Place) {
-        let is_misplaced = if is_spread {
+        let is_narrow = self.keys_out.len() <= u32::MAX as usize;
+        let is_misplaced = if is_narrow && is_spread {
             self.write_runs(place)
-        } else if self.len == self.shape.len && self.keys_out.len() <= u32::MAX as usize {
+        } else if is_narrow && self.len == self.shape.len {
             self.write_rows(place)
         } else {
             self.write_any(place)
@@ -61,7 +62,7 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
             is_misplaced |= if self.sources.is_empty() {
                 self.is_misplaced((bits, source), at)
             } else {
-                (at != start) & (self.sources[at.saturating_sub(1)].get() > source)
+                (at != start) & (self.sources[(at as u32).saturating_sub(1) as usize].get() > source)
             };
             K::from_ordered(bits ^ self.step.flip)
         });
@@ -88,23 +89,29 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
         Place { warp, lane, .. }: Place,
         mut element: impl FnMut(usize, usize) -> T,
     ) {
-        for digit in (warp..DIGITS).step_by(self.shape.threads / LANES) {
+        let (room, len) = (output.len() as u32, self.len as u32);
+        let into_line = (output.as_ptr().addr() / size_of::<T>()) as u32;
+        let mut digit = warp as u32;
+        while digit < DIGITS as u32 {
             unroll!(1);
-            let [low, high, ends] = [0, 1, 2].map(|row| self.offsets[row][digit].get());
-            let start = u32::from(ends as u16);
-            let count = (ends >> u16::BITS).min(self.len as u32).saturating_sub(start);
-            let first = (low as usize | (high as usize) << u32::BITS).wrapping_add(start as usize);
-            let run = &output[first..][..count as usize];
-            let into_line = (run.as_ptr().addr() / size_of::<T>() % LANES) as u32;
-            let mut at = (lane as u32).wrapping_sub(into_line);
-            for _ in 0..(count + into_line).div_ceil(warp::SIZE) {
+            let [offset, ends] = [0, 2].map(|row| self.offsets[row][digit as usize].get());
+            let (start, end) = (u32::from(ends as u16), (ends >> u16::BITS).min(len));
+            let before = offset.wrapping_add(start).wrapping_add(into_line) % warp::SIZE;
+            // Lanes that fall before the start sit out the first turn.
+            let mut line = start as i32 - before as i32;
+            while line < end as i32 {
                 unroll!(1);
-                if at < count {
-                    let place = start.wrapping_add(at).min(self.shape.len as u32 - 1);
-                    run[at as usize].set(element(place as usize, start as usize));
+                let at = line.wrapping_add(lane as i32);
+                let to = offset.wrapping_add(at as u32);
+                if (at >= start as i32) & (at < end as i32) & (to < room) {
+                    let at = (at as u32).min(self.shape.len as u32 - 1);
+                    // SAFETY: `room` is at most the output's length.
+                    let slot = unsafe { output.get_unchecked(to as usize) };
+                    slot.set(element(at as usize, start as usize));
                 }
-                at = at.wrapping_add(warp::SIZE);
+                line = line.wrapping_add(LANES as i32);
             }
+            digit += (self.shape.threads / LANES) as u32;
         }
     }
 
@@ -209,7 +216,7 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
 
     #[inline(always)]
     fn is_misplaced(&self, entry: (K::Bits, u16), at: usize) -> bool {
-        self.rank(self.entry(at.saturating_sub(1))) > self.rank(entry)
+        self.rank(self.entry((at as u32).saturating_sub(1) as usize)) > self.rank(entry)
     }
 
     /// Where the entry `at` belongs. Only keys of one row can be out of order, so they are near.
