@@ -53,7 +53,8 @@ macro_rules! table {
     )*};
 }
 
-// The second column was measured on sm_90. The first is the same cut down to fit.
+// The second column was measured on sm_90. The first is the same cut down to fit. `SortShort` is for
+// short inputs. `SortLong` is for long ones with values, where a block can have enough shared memory.
 table! {
     //             threads, bytes, blocks, waves, reach, pause
     Reduce    SM75 [256, 128, 4, 8,  1,   0]  SM80 [256, 128, 4, 8,  1,   0];
@@ -62,7 +63,8 @@ table! {
     Select    SM75 [256,  64, 0, 0, 16, 200]  SM80 [256, 128, 0, 0, 16, 200];
     Histogram SM75 [1024, 64, 1, 0,  0,   0]  SM80 [1024, 64, 1, 0,  0,   0];
     Sort      SM75 [384, 128, 2, 0,  8,   0]  SM80 [384, 160, 2, 0,  8,   0];
-    SortPairs SM75 [512,  56, 2, 0,  8,   0]  SM80 [512, 104, 2, 0,  3,   0];
+    SortPairs SM75 [512,  56, 2, 0,  8,   0]  SM80 [512, 104, 2, 0,  4,   0];
+    SortLong  SM75 [1024, 104, 1, 0, 8,   0]  SM80 [1024, 104, 1, 0, 8,   0];
     SortShort SM75 [256,  48, 3, 0, 16,   0]  SM80 [256,  48, 3, 0, 16,   0];
     Merge     SM75 [256,  92, 0, 0,  0,   0]  SM80 [256,  92, 0, 0,  0,   0];
 }

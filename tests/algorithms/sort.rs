@@ -1,11 +1,13 @@
 use crate::cases::{Matrix, Tiny, cases, long_case, panic_of, refusal};
 use kernel_algorithms::Order::{Ascending, Descending};
+use kernel_algorithms::random::{Philox, fill_bits};
 use kernel_algorithms::tuning::{
     Sort, SortPairs, Tile, Tuned, sort_by_tuned, sort_pairs_tuned, sort_tuned,
 };
 use kernel_algorithms::{Key, argsort, sort, sort_by, sort_into, sort_pairs};
+use kernel_runtime::prelude::*;
 use kernel_runtime::{Simulator, bf16, f16};
-use kernel_tests::{Outcome, on_both};
+use kernel_tests::{Outcome, on_both, on_gpu};
 use std::cmp::{Ordering, Reverse};
 
 /// The least tile, and two of them to a launch.
@@ -20,7 +22,7 @@ impl Tuned for Portions {
 /// A value too large to be staged in shared memory.
 type Large = [u32; 5];
 
-fn in_portions(device: &kernel_runtime::Device) -> Outcome {
+fn in_portions(device: &Device) -> Outcome {
     for mut case in cases(device, 2500).filter(|case| case.len < 100_000) {
         let keys: Vec<_> = case.random::<i16>().iter().map(|key| key & !0x7878).collect();
         let values = case.random::<Large>();
@@ -43,7 +45,7 @@ fn in_portions(device: &kernel_runtime::Device) -> Outcome {
 }
 
 /// Short inputs would not get the long tiles by themselves.
-fn in_full_tiles(device: &kernel_runtime::Device) -> Outcome {
+fn in_full_tiles(device: &Device) -> Outcome {
     for mut case in cases(device, 16_000).filter(|case| case.len > 10_000).chain(long_case(device))
     {
         let (mut data, mut order) = (case.random::<u8>(), (0..case.len as u32).collect::<Vec<_>>());
@@ -69,6 +71,14 @@ fn by_first(a: &Matrix, b: &Matrix) -> Ordering {
     assert!(a[0] != 255 && b[0] != 255, "no order for 255");
     // Among these, there is no order.
     if a[0] >= 200 && b[0] >= 200 { (a[0].abs_diff(b[0]) % 3).cmp(&1) } else { a[0].cmp(&b[0]) }
+}
+
+/// Since no two are equal, each index is there once.
+#[kernel]
+fn check_rises(keys: &[u8], indices: &[u32]) {
+    if let Some(&[a, b]) = indices.get(thread::global_index()..thread::global_index() + 2) {
+        assert!((keys[a as usize], a) < (keys[b as usize], b), "{a} comes before {b}");
+    }
 }
 
 const SPECIAL: [f32; 8] =
@@ -159,6 +169,18 @@ on_both! {
     fn lengths_must_match(device) {
         let result = sort_pairs::<i64, u32>(device, &mut device.zeros(3)?, &mut device.zeros(2)?, Ascending);
         assert_eq!(refusal(result), "`values` has 2 elements, but it needs 3");
+    }
+}
+
+on_gpu! {
+    /// These are enough for the longest tiles, and end in a part of one.
+    fn a_long_argsort_is_stable(device) {
+        let len = (device.info().multiprocessors << 17) + 12_345;
+        let (mut keys, mut indices) = (device.uninit::<u8>(len as usize)?, device.uninit::<u32>(len as usize)?);
+        fill_bits(device, &mut keys, &mut Philox::new(2, 0))?;
+        argsort(device, &keys, &mut indices, Ascending)?;
+        device.launch(indices.len() - 1, check_rises(&keys, &indices))?;
+        device.synchronize()?;
     }
 }
 

@@ -67,11 +67,11 @@ fn tunings(twin: &str) -> Vec<(&'static str, Ours)> {
             (|stream, [x, _], [y, _]| stream.copy(&x, y).and_then(|()| tuning::sort_by_tuned::<U, _>(stream, y, u32::cmp)))
         },
         "sort_keys" => trials! {
-            U in [384 160 2 1 4 0; 384 160 2 0 4 0;]
+            U in [384 160 2 0 4 0; 1024 104 1 0 8 0;]
             (|stream, [x, _], [y, _]| tuning::sort_tuned::<U, _>(stream, &x, y, Ascending))
         },
         "sort_pairs" => trials! {
-            U in [512 104 2 1 3 0; 512 104 2 0 2 0; 384 148 2 1 3 0; 352 160 2 1 3 0; 1024 64 1 1 3 0;]
+            U in [512 104 2 0 4 0; 1024 104 1 0 4 0; 768 160 1 0 8 0; 1024 80 1 0 4 0;]
             (|stream, [x, v], [y, w]| tuning::sort_pairs_tuned::<U, _, _>(stream, &x, &v, y, w, Ascending))
         },
         _ => Vec::new(),

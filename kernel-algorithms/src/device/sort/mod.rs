@@ -7,7 +7,7 @@ mod starts;
 
 use crate::index::check_fits;
 use crate::parts::host::check_len;
-use crate::tuning::{Sort, SortPairs, SortShort, Tile, Tuned};
+use crate::tuning::{Sort, SortLong, SortPairs, SortShort, Tile, Tuned};
 use crate::{Bits, Index, Key, Order, Result};
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Grid, Pod, Slice, SliceMut, Stream};
@@ -27,7 +27,7 @@ pub fn sort<K: Key>(
     order: Order,
 ) -> Result<()> {
     let mut none = stream.uninit::<u8>(0)?;
-    run_any::<Sort, K, u8, false>(stream, None, (keys.slice_mut(..), none.slice_mut(..)), order)
+    run_keys::<K>(stream, None, (keys.slice_mut(..), none.slice_mut(..)), order)
 }
 
 /// Like [`sort`], but leaves `input` as it is and fills `output`, which has the same length.
@@ -37,11 +37,7 @@ pub fn sort_into<K: Key>(
     output: &mut Buffer<K, impl StorageMut>,
     order: Order,
 ) -> Result<()> {
-    if is_short(stream, input.len()) {
-        sort_tuned::<SortShort, K>(stream, input, output, order)
-    } else {
-        sort_tuned::<Sort, K>(stream, input, output, order)
-    }
+    keys_into(stream, input, output, order, run_keys::<K>)
 }
 
 /// [`sort_into`] with other shapes.
@@ -51,10 +47,20 @@ pub fn sort_tuned<U: Tuned, K: Key>(
     output: &mut Buffer<K, impl StorageMut>,
     order: Order,
 ) -> Result<()> {
+    keys_into(stream, input, output, order, run::<U, K, u8, false>)
+}
+
+fn keys_into<K: Key>(
+    stream: &Stream,
+    input: &Buffer<K, impl Storage>,
+    output: &mut Buffer<K, impl StorageMut>,
+    order: Order,
+    run: Run<K, u8>,
+) -> Result<()> {
     check_len("output", output.len(), input.len())?;
     let (from, mut to) = (stream.uninit::<u8>(0)?, stream.uninit::<u8>(0)?);
     let from = Some((input.slice(..), from.slice(..)));
-    run::<U, K, u8, false>(stream, from, (output.slice_mut(..), to.slice_mut(..)), order)
+    run(stream, from, (output.slice_mut(..), to.slice_mut(..)), order)
 }
 
 /// Like [`sort`], and each value moves with its key. Equal keys keep their order.
@@ -65,12 +71,7 @@ pub fn sort_pairs<K: Key, V: Pod>(
     order: Order,
 ) -> Result<()> {
     check_len("values", values.len(), keys.len())?;
-    run_any::<SortPairs, K, V, true>(
-        stream,
-        None,
-        (keys.slice_mut(..), values.slice_mut(..)),
-        order,
-    )
+    run_pairs(stream, None, (keys.slice_mut(..), values.slice_mut(..)), order)
 }
 
 /// Like [`sort_pairs`], but leaves its inputs as they are. All four have the same length.
@@ -82,11 +83,7 @@ pub fn sort_pairs_into<K: Key, V: Pod>(
     sorted_values: &mut Buffer<V, impl StorageMut>,
     order: Order,
 ) -> Result<()> {
-    if is_short(stream, keys.len()) {
-        sort_pairs_tuned::<SortShort, K, V>(stream, keys, values, sorted_keys, sorted_values, order)
-    } else {
-        sort_pairs_tuned::<SortPairs, K, V>(stream, keys, values, sorted_keys, sorted_values, order)
-    }
+    pairs_into(stream, (keys, values), (sorted_keys, sorted_values), order, run_pairs)
 }
 
 /// [`sort_pairs_into`] with other shapes.
@@ -98,11 +95,24 @@ pub fn sort_pairs_tuned<U: Tuned, K: Key, V: Pod>(
     sorted_values: &mut Buffer<V, impl StorageMut>,
     order: Order,
 ) -> Result<()> {
+    pairs_into(stream, (keys, values), (sorted_keys, sorted_values), order, run::<U, K, V, true>)
+}
+
+fn pairs_into<K: Key, V: Pod>(
+    stream: &Stream,
+    (keys, values): (&Buffer<K, impl Storage>, &Buffer<V, impl Storage>),
+    (sorted_keys, sorted_values): (
+        &mut Buffer<K, impl StorageMut>,
+        &mut Buffer<V, impl StorageMut>,
+    ),
+    order: Order,
+    run: Run<K, V>,
+) -> Result<()> {
     check_len("values", values.len(), keys.len())?;
     check_len("sorted_keys", sorted_keys.len(), keys.len())?;
     check_len("sorted_values", sorted_values.len(), keys.len())?;
     let to = (sorted_keys.slice_mut(..), sorted_values.slice_mut(..));
-    run::<U, K, V, true>(stream, Some((keys.slice(..), values.slice(..))), to, order)
+    run(stream, Some((keys.slice(..), values.slice(..))), to, order)
 }
 
 /// Fills `indices` with the positions of `keys` in sorted order. Equal keys keep their order.
@@ -116,29 +126,44 @@ pub fn argsort<K: Key, I: Index>(
     check_fits::<I>("an index", keys.len().saturating_sub(1))?;
     let (none, mut sorted) = (stream.uninit(0)?, stream.uninit(keys.len())?);
     let to = (sorted.slice_mut(..), indices.slice_mut(..));
-    run_any::<SortPairs, K, I, true>(stream, Some((keys.slice(..), none.slice(..))), to, order)
+    run_pairs(stream, Some((keys.slice(..), none.slice(..))), to, order)
 }
 
 type Inputs<'a, K, V> = (Slice<'a, K>, Slice<'a, V>);
 type Outputs<'a, K, V> = (SliceMut<'a, K>, SliceMut<'a, V>);
+type Run<K, V> = fn(&Stream, Option<Inputs<'_, K, V>>, Outputs<'_, K, V>, Order) -> Result<()>;
 
-/// Whether long tiles would leave most of the device idle.
-fn is_short(stream: &Stream, len: usize) -> bool {
-    len <= 6144 * stream.info().multiprocessors as usize
+/// The most keys for each multiprocessor at which longer tiles would leave many of them idle.
+const SHORT: usize = 1 << 13;
+const MEDIUM: usize = 1 << 17;
+
+fn run_keys<K: Key>(
+    stream: &Stream,
+    input: Option<Inputs<'_, K, u8>>,
+    output: Outputs<'_, K, u8>,
+    order: Order,
+) -> Result<()> {
+    let run: Run<K, u8> = match output.0.len() / stream.info().multiprocessors as usize {
+        ..SHORT => run::<SortShort, K, u8, false>,
+        _ => run::<Sort, K, u8, false>,
+    };
+    run(stream, input, output, order)
 }
 
-/// [`run`] with the shape `U`, unless the input is short.
-fn run_any<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
+fn run_pairs<K: Key, V: Pod>(
     stream: &Stream,
     input: Option<Inputs<'_, K, V>>,
     output: Outputs<'_, K, V>,
     order: Order,
 ) -> Result<()> {
-    if is_short(stream, output.0.len()) {
-        run::<SortShort, K, V, PAIRS>(stream, input, output, order)
-    } else {
-        run::<U, K, V, PAIRS>(stream, input, output, order)
-    }
+    let (info, long) = (stream.info(), Shape::new::<K, V, true>(SortLong::SM80));
+    let has_room = long.shared_bytes + pass::STATIC_BYTES <= info.max_shared_per_block;
+    let run: Run<K, V> = match output.0.len() / info.multiprocessors as usize {
+        ..SHORT => run::<SortShort, K, V, true>,
+        MEDIUM.. if has_room => run::<SortLong, K, V, true>,
+        _ => run::<SortPairs, K, V, true>,
+    };
+    run(stream, input, output, order)
 }
 
 /// Without an input, it sorts the output in place. Passes alternate between that and a spare.

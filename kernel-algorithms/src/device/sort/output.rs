@@ -24,8 +24,8 @@ pub(super) struct Sorted<'a, K: Key, V> {
     /// Where in the tile each key was. Empty without values.
     pub sources: &'a [Slot<u16>],
     /// For each digit, what turns a place in the tile into one in the output: the low halves, and
-    /// then the high. Last come its start and end in the tile, if the shape is by runs.
-    pub offsets: &'a [Slot<[u32; DIGITS]>; 3],
+    /// then the high.
+    pub offsets: &'a [Slot<[u32; DIGITS]>; 2],
     pub values: &'a [V],
     pub keys_out: &'a [Slot<K>],
     pub values_out: &'a [Slot<V>],
@@ -35,11 +35,9 @@ pub(super) struct Sorted<'a, K: Key, V> {
 impl<K: Key, V: Pod> Sorted<'_, K, V> {
     /// The block writes the tile, and mends its order if need be.
     #[inline(always)]
-    pub fn write_all(&self, is_spread: bool, place: Place) {
-        let is_narrow = self.keys_out.len() <= u32::MAX as usize;
-        let is_misplaced = if is_narrow && is_spread {
-            self.write_runs(place)
-        } else if is_narrow && self.len == self.shape.len {
+    pub fn write_all(&self, place: Place) {
+        let is_whole = self.len == self.shape.len;
+        let is_misplaced = if is_whole && self.keys_out.len() <= u32::MAX as usize {
             self.write_rows(place)
         } else {
             self.write_any(place)
@@ -53,69 +51,8 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
         }
     }
 
-    /// Each of these three says whether any key is misplaced. If so, the tile is still whole.
-    #[inline(always)]
-    fn write_runs(&self, place: Place) -> bool {
-        let mut is_misplaced = false;
-        self.fill_runs(self.keys_out, place, |at, start| {
-            let (bits, source) = self.entry(at);
-            is_misplaced |= if self.sources.is_empty() {
-                self.is_misplaced((bits, source), at)
-            } else {
-                (at != start) & (self.sources[(at as u32).saturating_sub(1) as usize].get() > source)
-            };
-            K::from_ordered(bits ^ self.step.flip)
-        });
-        let is_misplaced = block::sync_or(is_misplaced);
-        if !self.sources.is_empty() && !is_misplaced {
-            let (memory, source) =
-                (dynamic_shared!(), |at: usize| usize::from(self.sources[at].get()));
-            match self.stage_values(memory, place) {
-                Some(staged) => self.fill_runs(self.values_out, place, |at, _| {
-                    staged[source(at).min(staged.len() - 1)].get()
-                }),
-                None => self.fill_runs(self.values_out, place, |at, _| self.value(source(at))),
-            }
-        }
-        is_misplaced
-    }
-
-    /// Warps take turns at the digits, and write each in whole lines. `element` gets a place in the
-    /// tile, and that of its digit's start.
-    #[inline(always)]
-    fn fill_runs<T: Pod>(
-        &self,
-        output: &[Slot<T>],
-        Place { warp, lane, .. }: Place,
-        mut element: impl FnMut(usize, usize) -> T,
-    ) {
-        let (room, len) = (output.len() as u32, self.len as u32);
-        let into_line = (output.as_ptr().addr() / size_of::<T>()) as u32;
-        let mut digit = warp as u32;
-        while digit < DIGITS as u32 {
-            unroll!(1);
-            let [offset, ends] = [0, 2].map(|row| self.offsets[row][digit as usize].get());
-            let (start, end) = (u32::from(ends as u16), (ends >> u16::BITS).min(len));
-            let before = offset.wrapping_add(start).wrapping_add(into_line) % warp::SIZE;
-            // Lanes that fall before the start sit out the first turn.
-            let mut line = start as i32 - before as i32;
-            while line < end as i32 {
-                unroll!(1);
-                let at = line.wrapping_add(lane as i32);
-                let to = offset.wrapping_add(at as u32);
-                if (at >= start as i32) & (at < end as i32) & (to < room) {
-                    let at = (at as u32).min(self.shape.len as u32 - 1);
-                    // SAFETY: `room` is at most the output's length.
-                    let slot = unsafe { output.get_unchecked(to as usize) };
-                    slot.set(element(at as usize, start as usize));
-                }
-                line = line.wrapping_add(LANES as i32);
-            }
-            digit += (self.shape.threads / LANES) as u32;
-        }
-    }
-
-    /// For a full tile, and an output whose indices fit 32 bits.
+    /// For a full tile, and an output whose indices fit 32 bits. It says whether any key is
+    /// misplaced, and then leaves the tile whole.
     #[inline(always)]
     fn write_rows(&self, place: Place) -> bool {
         let (last, at) =
@@ -155,6 +92,7 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
         false
     }
 
+    /// The same for any tile.
     #[inline(always)]
     fn write_any(&self, place: Place) -> bool {
         let mut is_misplaced = false;

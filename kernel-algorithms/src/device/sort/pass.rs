@@ -20,6 +20,9 @@ use kernel_runtime::prelude::*;
 pub(super) const MAX_ROWS: usize = 40;
 const LAG: usize = 3;
 
+/// At least the shared memory that a pass declares.
+pub(super) const STATIC_BYTES: usize = 3 << 10;
+
 /// Larger values are gathered straight from global memory.
 const MAX_STAGED_BYTES: usize = 16;
 
@@ -32,8 +35,6 @@ pub(super) struct Shape {
     pub len: usize,
     sources: usize,
     pub staged: usize,
-    /// Whether each warp writes whole digits, and not every so many rows.
-    pub by_runs: bool,
     pub shared_bytes: usize,
 }
 
@@ -48,15 +49,7 @@ impl Shape {
         let (sources, staged) = (if PAIRS { len } else { 0 }, if is_staged { len } else { 0 });
         let counters = tile.threads / LANES * DIGITS * size_of::<u32>();
         let shared_bytes = sources * size_of::<u16>() + (counters + len * key).max(staged * value);
-        Self {
-            threads: tile.threads,
-            rows,
-            len,
-            sources,
-            staged,
-            by_runs: tile.waves > 0,
-            shared_bytes,
-        }
+        Self { threads: tile.threads, rows, len, sources, staged, shared_bytes }
     }
 }
 
@@ -90,7 +83,7 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     let sorted = Sorted::<K, V> {
         keys: memory.take(shape.len),
         sources,
-        offsets: shared![[u32; DIGITS]; 3],
+        offsets: shared![[u32; DIGITS]; 2],
         shape,
         len: part(keys, block * shape.len, shape.len).len(),
         values: part(values, block * shape.len, shape.len),
@@ -168,21 +161,12 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
         let offset = out_start.wrapping_sub(start as usize);
         sorted.offsets[0][thread].set(offset as u32);
         sorted.offsets[1][thread].set((offset >> u32::BITS) as u32);
-        if shape.by_runs {
-            sorted.offsets[2][thread].set(start | start.wrapping_add(count) << u16::BITS);
-        }
         if block + 1 == grid::dim().x as usize {
             ends[thread].set(out_start + count as usize);
         }
     }
-    // A warp that writes a digit's keys by itself must not get far more than the others.
-    let is_spread = if shape.by_runs {
-        !block::sync_or(count > shape.len as u32 / 16)
-    } else {
-        block::sync();
-        false
-    };
-    sorted.write_all(is_spread, place);
+    block::sync();
+    sorted.write_all(place);
 }
 
 /// Turns each warp's counts into the places in the tile where its keys start, and posts the tile's
