@@ -5,6 +5,7 @@ mod clusters;
 mod copies;
 mod gemm;
 mod inline;
+mod machine_code;
 mod numbers;
 mod panics;
 mod products;

@@ -96,3 +96,15 @@ impl<F> Job<F> {
         warp::sync();
     }
 }
+
+/// `&*place`, without the checks that a dev build would put at every use.
+///
+/// # Safety
+///
+/// As for `&*place`.
+#[inline(always)]
+#[allow(clippy::transmute_ptr_to_ref)]
+pub(super) unsafe fn lend<'a, P>(place: *const P) -> &'a P {
+    // SAFETY: the caller's promise.
+    unsafe { std::mem::transmute(place) }
+}

@@ -5,7 +5,7 @@
 //! two warpgroups multiply 64 rows each. Results leave through the copy engine too, so the next
 //! square starts while they are on their way.
 
-use super::finish::{Epilogue, Job, Stash};
+use super::finish::{Epilogue, Job, Stash, lend};
 use super::matrix::{Factor, Shape, is_aligned};
 use super::scalar::Half;
 use super::{Product, Scalar};
@@ -340,7 +340,8 @@ fn scale<O: Scalar, F>(job: &Job<F>, sums: &mut [f32], [top, left]: [u32; 2], c:
         let (row, column) = mma::position(2 * (pair % 2));
         let first = c.as_ptr().wrapping_add(job.index(top as usize + row, left as usize + column));
         // SAFETY: the pair is within the result, whose rows are aligned, at an even column.
-        let [x, y] = unsafe { &*first.wrapping_add(pair / 2 * 8).cast::<Run<Slot<O>, 2>>() }.get();
+        let [x, y] =
+            unsafe { lend(first.wrapping_add(pair / 2 * 8).cast::<Run<Slot<O>, 2>>()) }.get();
         sums[2 * pair] = job.beta.mul_add(x.to_f32(), sums[2 * pair]);
         sums[2 * pair + 1] = job.beta.mul_add(y.to_f32(), sums[2 * pair + 1]);
     }

@@ -3,7 +3,7 @@
 //! A thread has `DOWN` by `ACROSS` squares of 4 by 4 sums, a warp's lanes lie 4 by 8, and a block's
 //! warps 2 by 2. The factors come through a ring of stages in shared memory, as `f32`.
 
-use super::finish::{Epilogue, Job, Stash};
+use super::finish::{Epilogue, Job, Stash, lend};
 use super::matrix::Shape;
 use super::{Product, Scalar};
 use crate::Result;
@@ -261,7 +261,9 @@ impl<'a, T: Scalar> Feed<'a, T> {
         let first = self.stages.as_ptr().wrapping_add(base.0 * pitch + base.1);
         // SAFETY: callers keep to the stages, the depth and the span.
         unsafe {
-            &*first.wrapping_add(stage.wrapping_mul(DEPTH * pitch)).wrapping_add(k * pitch + run)
+            lend(
+                first.wrapping_add(stage.wrapping_mul(DEPTH * pitch)).wrapping_add(k * pitch + run),
+            )
         }
     }
 
@@ -278,8 +280,8 @@ impl<'a, T: Scalar> Feed<'a, T> {
         // of whole, aligned runs.
         unsafe {
             match (index.map(|index| self.elements.as_ptr().wrapping_add(index)), self.straight) {
-                (Some(from), true) => T::stage_run(to, &*from.cast()),
-                (Some(from), false) => T::stage(&to[along % 4], &*from),
+                (Some(from), true) => T::stage_run(to, lend(from.cast())),
+                (Some(from), false) => T::stage(&to[along % 4], lend(from)),
                 (None, true) => to.set([0.0; 4]),
                 (None, false) => to[along % 4].set(0.0),
             }

@@ -30,6 +30,14 @@ fn offset_of(address: Value) -> Option<u64> {
         Opcode::Call if address.callee()?.name().starts_with("llvm.nvvm.internal.addrspace") => {
             offset_of(address.operand(0))
         }
+        // A debugger's kernel keeps its copy of the argument.
+        Opcode::Alloca => {
+            let copies = |call: &Value| {
+                call.callee().is_some_and(|callee| callee.name().starts_with("llvm.memcpy"))
+                    && call.operand(0) == address
+            };
+            offset_of(address.users().into_iter().find(copies)?.operand(1))
+        }
         _ => address.is_parameter().then_some(0),
     }
 }

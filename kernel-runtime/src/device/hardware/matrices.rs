@@ -12,7 +12,7 @@ fn words<T: Pod, const LEN: usize>(row: &Run<Slot<T>, LEN>) -> &Row {
     const { assert!(LEN * size_of::<T>() == 16, "a matrix's row has 16 bytes") };
     super::assert_shared(row);
     // SAFETY: the runs have the same size and alignment, and any bytes make either.
-    unsafe { &*std::ptr::from_ref(row).cast() }
+    unsafe { super::lend(std::ptr::from_ref(row).cast()) }
 }
 
 const fn checked(matrices: usize) -> usize {

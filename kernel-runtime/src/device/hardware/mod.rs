@@ -27,3 +27,15 @@ fn assert_shared<P>(place: *const P) {
     };
     assert!(shared, "this needs a place in the block's own shared memory");
 }
+
+/// `&*place`, without the checks that a dev build would put at every use.
+///
+/// # Safety
+///
+/// As for `&*place`.
+#[inline(always)]
+#[allow(clippy::transmute_ptr_to_ref)]
+unsafe fn lend<'a, P>(place: *const P) -> &'a P {
+    // SAFETY: the caller's promise.
+    unsafe { std::mem::transmute(place) }
+}

@@ -1,5 +1,6 @@
 //! Matrices in shared memory, laid out for the copy engine and the tensor cores.
 
+use super::lend;
 use crate::memory::Run;
 use crate::{Pod, Slot};
 
@@ -42,7 +43,7 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> {
     #[track_caller]
     pub fn at(&self, row: usize, column: usize) -> &Slot<T> {
         // SAFETY: the address is an element's.
-        unsafe { &*self.find(row, column, 1).cast() }
+        unsafe { lend(self.find(row, column, 1).cast()) }
     }
 
     /// The `N` elements from `column` on, which is a multiple of `N`. They have at most 16 bytes.
@@ -56,7 +57,7 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> {
             )
         };
         // SAFETY: the run is aligned to its size, and so within one piece.
-        unsafe { &*self.find(row, column, N).cast() }
+        unsafe { lend(self.find(row, column, N).cast()) }
     }
 
     /// The 16 bytes from `column` on.
@@ -64,7 +65,7 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> {
     #[track_caller]
     pub(super) fn piece(&self, row: usize, column: usize) -> &Run<Slot<u32>, 4> {
         // SAFETY: the piece is aligned, and any bytes make either type.
-        unsafe { &*self.find(row, column, const { 16 / size_of::<T>() }).cast() }
+        unsafe { lend(self.find(row, column, const { 16 / size_of::<T>() }).cast()) }
     }
 
     #[inline(always)]
