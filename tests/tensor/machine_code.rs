@@ -12,7 +12,7 @@ use std::process::Command;
 fn overlapped(output: &[Slot<[f32; 128]>], rounds: u32) {
     let (memory, [full]) = (dynamic_shared!(), mbarriers![1; 1]);
     let (a, b) = (&memory.tiles::<bf16, 64, 64>(1)[0], &memory.tiles::<bf16, 256, 64>(1)[0]);
-    let mut accumulator = Accumulator::zeros();
+    let mut accumulator = Accumulator::<f32, 128>::zeros();
     for round in 0..rounds {
         unroll!(1);
         full.wait(round);

@@ -51,7 +51,11 @@ impl<S: Sum, const N: usize> Accumulator<S, N> {
             "`wgmma` needs whole warpgroups of 128 threads, and the block has {threads}"
         );
         // Unlike a repeated element, this leaves no loop to keep the sums out of registers.
-        Self { sums: bytemuck::Zeroable::zeroed() }
+        let mut sums: [S; N] = bytemuck::Zeroable::zeroed();
+        // Zeros written anew on a path around a loop of products would make ptxas run those singly.
+        // SAFETY: no instruction.
+        unsafe { ptx!("/* {} */", inout(reg) sums, options(nomem), simulator {}) };
+        Self { sums }
     }
 
     /// Starts to add `a × b`, as one batch. `a` spans 64 rows, and `b` the accumulator's columns.
