@@ -76,7 +76,7 @@ macro_rules! check_integers {
         let (sum, least, most) = (fold(<$type>::wrapping_add), fold(Ord::min), fold(Ord::max));
         let bits = [fold(|a, b| a & b), fold(|a, b| a | b), fold(|a, b| a ^ b)];
         let end = [sum, fold(<$type>::wrapping_sub), sum, least, most, least, most, bits[0], bits[1], bits[2]];
-        check($device, &values, [[11; 10], end], |c, v| integers(c, v))?;
+        check($device, &values, [[11; 10], end], integers)?;
     )*};
 }
 
@@ -115,16 +115,16 @@ on_both! {
     }
 
     fn counters_wrap_at_their_limit(device) {
-        check(device, &[9_u32; 64], [[0, 0, 50, 50], [4, 6, 3, 6]], |c, v| counters(c, v))?;
-        check(device, &[9_u64; 64], [[0, 0, 1 << 40, 1 << 40], [4, 6, 3, 6]], |c, v| counters(c, v))?;
+        check(device, &[9_u32; 64], [[0, 0, 50, 50], [4, 6, 3, 6]], counters)?;
+        check(device, &[9_u64; 64], [[0, 0, 1 << 40, 1 << 40], [4, 6, 3, 6]], counters)?;
     }
 
     fn floats_of_each_width_add(device) {
         let ends = [[1.0_f32; 3], [33.0, -31.0, 33.0]];
-        check(device, &[0.5; 64], ends, |c, v| sums(c, v))?;
-        check(device, &[0.5; 64], ends.map(|row| row.map(f64::from)), |c, v| sums(c, v))?;
-        check(device, &[f16::from_f32(0.5); 64], ends.map(|row| row.map(f16::from_f32)), |c, v| sums(c, v))?;
-        check(device, &[bf16::from_f32(0.5); 64], ends.map(|row| row.map(bf16::from_f32)), |c, v| sums(c, v))?;
+        check(device, &[0.5; 64], ends, sums)?;
+        check(device, &[0.5; 64], ends.map(|row| row.map(f64::from)), sums)?;
+        check(device, &[f16::from_f32(0.5); 64], ends.map(|row| row.map(f16::from_f32)), sums)?;
+        check(device, &[bf16::from_f32(0.5); 64], ends.map(|row| row.map(bf16::from_f32)), sums)?;
     }
 
     fn float_extremes_keep_or_ignore_nan(device) {
@@ -136,8 +136,8 @@ on_both! {
             ([0.0, -0.0, 0.0, -0.0], 0.0, [-0.0, 0.0, -0.0, 0.0]),
         ] {
             let ends = [[start; 4], end];
-            check(device, &values, ends, |c, v| extremes(c, v))?;
-            check(device, &values.map(f64::from), ends.map(|row| row.map(f64::from)), |c, v| extremes(c, v))?;
+            check(device, &values, ends, extremes)?;
+            check(device, &values.map(f64::from), ends.map(|row| row.map(f64::from)), extremes)?;
         }
     }
 
