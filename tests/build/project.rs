@@ -75,6 +75,7 @@ impl Project {
         cargo.env("CARGO_TARGET_DIR", self.target()).env("CARGO_TERM_COLOR", "never");
         cargo.env("KERNEL_DUMP", self.dir.join("dump")).env("KERNEL_DEVICE", "sim");
         cargo.env("KERNEL_LIBDEVICE", "none").env_remove("KERNEL_CUBIN");
+        cargo.env_remove("CARGO_INCREMENTAL");
         let output = cargo.envs(settings.iter().copied()).output().unwrap();
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());

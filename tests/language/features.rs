@@ -100,7 +100,7 @@ on_both! {
     fn errors_propagate(device) {
         agrees(device, |x| {
             let texts = [" 12,34", "7", "1,-2", "99999,99999", ""];
-            parse_pair(texts[x as usize % 5]).unwrap_or_else(|error| error.kind().clone() as u64)
+            parse_pair(texts[x as usize % 5]).unwrap_or_else(|error| *error.kind() as u64)
         })?;
     }
 
