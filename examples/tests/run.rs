@@ -98,7 +98,7 @@ fn each_passes_its_own_checks() {
     for name in ["card-blurred", "card-edges", "heat", "mandelbrot", "pathtracer"] {
         assert!(!folder.picture(&format!("{name}.png")).is_empty());
     }
-    let first = folder.command("first").output().unwrap();
+    let first = folder.command("first").env("KERNEL_DEVICE", "sim").output().unwrap();
     assert!(first.stdout.starts_with(b"[1.0, 1.0, 1.0, 1.0] on "), "{first:?}");
 }
 

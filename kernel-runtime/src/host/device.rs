@@ -207,12 +207,12 @@ fn most_capable(gpus: &[DeviceInfo]) -> Option<usize> {
 /// The error for a choice that names no device. It lists those that exist.
 pub(super) fn no_device(problem: fmt::Arguments<'_>) -> Error {
     let gpus = match driver::gpus() {
-        Ok(gpus) if gpus.is_empty() => format!("no GPU ({})", driver::absence()),
+        Ok(gpus) if gpus.is_empty() => format!("and no GPU ({})", driver::absence()),
         Ok(gpus) => {
             let named = gpus.iter().enumerate().map(|(i, gpu)| format!("`{i}` for {}", gpu.name));
             named.chain(["and `best`".into()]).collect::<Vec<_>>().join(", ")
         }
-        Err(error) => format!("no GPU ({error})"),
+        Err(error) => format!("and no GPU ({error})"),
     };
     Error::NoDevice(format!("{problem}; the choices are `auto`, `sim` for the simulator, {gpus}"))
 }
