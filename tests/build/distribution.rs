@@ -25,6 +25,8 @@ fn project(root: &Path, name: &str, more: &str) -> Project {
     let kernel = update(
         r#"{
             assert!(x > 0.0, "x is {x:.1}");
+            // An optimised `libm` has assembly inlined into these.
+            let x = libm::hypotf(x, 0.0).min(libm::hypot(x.into(), 0.0) as f32);
             libm::scalbnf(x, 3) + kernel_runtime::f16::from_f64(x.into()).to_f64() as f32
         }"#,
     );

@@ -24,6 +24,11 @@ on_both! {
             let single = libm::sinf(a as f32 * 1e6) + libm::sqrtf(b.abs() as f32);
             [libm::erf(a), libm::pow(b.abs(), c), libm::fma(a, b, c), libm::tgamma(c), single.into()]
         })?;
+        agrees(device, |x| {
+            let [a, b, c, ..] = floats(x);
+            let angle = libm::acosf(c / (c.abs() + 1.0));
+            [libm::hypot(a.into(), b.into()), libm::hypotf(b, c).into(), angle.into()]
+        })?;
     }
 
     fn complex_numbers(device) {

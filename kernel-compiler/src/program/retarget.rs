@@ -128,6 +128,12 @@ fn replace_assembly(module: &Module, call: Value, text: &str) {
         && arguments.iter().all(|argument| argument.ty() == module.context.pointer());
     if is_black_box {
         builder.assembly(void, "", &("l,".repeat(arguments.len()) + "~{memory}"), true, &arguments);
+    } else if let [x] = arguments[..]
+        && x.ty() == call.ty()
+        && let Some(name) = substitute::assembly(text, &x.ty().to_string())
+    {
+        let function = module.declare(name, call.ty().function(&[call.ty()]));
+        call.replace_uses(builder.call(function, &arguments));
     } else {
         builder.call(module.declare(HOST_ASSEMBLY, void.function(&[])), &[]);
         if call.ty() != void {

@@ -46,8 +46,6 @@ const BY_PATH: &[(&str, &str)] = &[
     ("libm::math::sqrt::sqrt", "sqrt.f64"),
     ("libm::math::fma::fmaf", "fma.f32"),
     ("libm::math::fma::fma", "fma.f64"),
-    ("libm::math::arch::x86::sqrtf", "sqrt.f32"),
-    ("libm::math::arch::x86::sqrt", "sqrt.f64"),
     ("libm::math::arch::x86::fma::fmaf", "fma.f32"),
     ("libm::math::arch::x86::fma::fma", "fma.f64"),
     // SSE is always there on x86-64, so crates such as glam use it without asking. LLVM has
@@ -117,6 +115,16 @@ fn half(path: &str) -> Option<String> {
         };
         Some(format!("{name}.{operation}"))
     })
+}
+
+/// For the host's assembly with one operand. An optimised build of `libm` has its square roots inlined into their
+/// callers, where no path is left to match.
+pub fn assembly(text: &str, operand: &str) -> Option<&'static str> {
+    match (text, operand) {
+        ("sqrtss ${0:x}, ${0:x}", "float") => Some("kernel.sqrt.f32"),
+        ("sqrtsd ${0:x}, ${0:x}", "double") => Some("kernel.sqrt.f64"),
+        _ => None,
+    }
 }
 
 /// Whether a static is where std remembers the CPU's features.
