@@ -3,7 +3,7 @@
 use kernel_runtime::atomic::Ordering::{Acquire, Release};
 use kernel_runtime::prelude::*;
 use kernel_runtime::{Error, Simulator};
-use kernel_tests::{Outcome, on_both};
+use kernel_tests::{Outcome, dynamic_shared_layout, on_both};
 
 /// Has shared memory of its own for each type.
 fn mirrored<T: Pod, const N: usize>(value: T) -> (T, usize) {
@@ -42,6 +42,16 @@ fn cut(out: &[Slot<u64>], len: usize) {
     block::sync();
     let small = u64::from(bytes[31 - t].get()) + u64::from(rest[rest.len() - 32 + t].get());
     out[t].set(small + longs[31 - t].get() + fixed[31 - t].get() + 10_000 * rest.len() as u64);
+}
+
+#[kernel]
+fn layout(out: &[Slot<[usize; 2]>]) {
+    out[0].set(dynamic_shared_layout());
+}
+
+#[kernel(debug)]
+fn layout_for_a_debugger(out: &[Slot<[usize; 2]>]) {
+    out[0].set(dynamic_shared_layout());
 }
 
 #[kernel]
@@ -142,6 +152,15 @@ on_both! {
 
     fn dynamic_memory_reaches_the_opt_in_limit(device) {
         check_cut(device, device.info().max_shared_per_block - 256)?;
+    }
+
+    fn dynamic_memory_is_aligned_and_whole_after_an_odd_static_size(device) {
+        let (grid, mut out) = (Grid::new(1, 1).with_shared(1000), device.zeros(2)?);
+        device.launch(grid, layout(&mut out.slice_mut(..1)))?;
+        device.launch(grid, layout_for_a_debugger(&mut out.slice_mut(1..)))?;
+        assert_eq!(out.to_vec()?, [[0, 1000]; 2]);
+        let ptx = device.kernel_info(&layout_for_a_debugger(&mut out))?.ptx.unwrap();
+        assert!(ptx.contains(".extern .shared .align 16 "), "it counts on more than ptxas gives");
     }
 
     fn a_slice_past_the_dynamic_memory_is_a_panic(device) {

@@ -188,16 +188,17 @@ macro_rules! formats {
             #[kernel]
             fn brighten(by: i8, colors: &[Slot<Rgb>]) {
                 colors[0].set(foreign(colors[0].get(), by, 1.5));
+                assert_eq!(kernel_tests::dynamic_shared_layout(), [0, 1000]);
             }
 
             on_both! {
-                fn three_bytes_pass_as_nvcc_passes_them(device) {
+                fn three_bytes_pass_as_nvcc_passes_them_and_shared_memory_stays_aligned(device) {
                     if stringify!($format) == "cubin" && device.info().arch != 90 {
                         kernel_tests::skip("the cubin is for sm_90");
                         return Ok(());
                     }
                     let mut colors = device.upload(&[Rgb { r: 10, g: 20, b: 30 }])?;
-                    device.launch(Grid::new(1, 1), brighten(-4, &mut colors))?;
+                    device.launch(Grid::new(1, 1).with_shared(1000), brighten(-4, &mut colors))?;
                     assert_eq!(colors.to_vec()?, [Rgb { r: 6, g: 30, b: 1 }]);
                 }
             }

@@ -9,6 +9,15 @@ mod manual;
 /// What a test body returns.
 pub type Outcome = Result<(), Box<dyn std::error::Error>>;
 
+/// In a kernel: how far past a multiple of 128 dynamic shared memory starts, and its bytes, when
+/// one word of static shared memory is there too.
+pub fn dynamic_shared_layout() -> [usize; 2] {
+    let (word, memory) = (kernel_runtime::shared![u32], kernel_runtime::dynamic_shared!());
+    let bytes = memory.rest::<u8>();
+    std::hint::black_box(word).set(1);
+    [std::hint::black_box(bytes.as_ptr()).addr() % 128, bytes.len()]
+}
+
 /// Turns each `fn name(device) { .. }` into the tests `name::sim` and `name::gpu`.
 ///
 /// The body gets a `&Device` and may use `?`. The GPU test is reported as ignored unless the

@@ -167,6 +167,9 @@ impl Job<'_> {
         operations::bind(&module)?;
         rejoin::apply(&module, &machine)?;
         support::link(&module)?;
+        if options.debug || export.is_some() || !imports.is_empty() {
+            statics::distrust_dynamic_alignment(&module);
+        }
         maths::set_denormals(&module, options);
         entry::internalise(&module);
         let mut messages = Messages::resolve(&module, &machine, options, location, entry.key[0])?;

@@ -35,6 +35,14 @@ pub fn place(module: &Module) {
     }
 }
 
+/// NVIDIA's linker, and ptxas for a debugger, align dynamic shared memory to 16 bytes whatever the
+/// PTX asks. Saying so keeps the runtime's code that aligns it further.
+pub fn distrust_dynamic_alignment(module: &Module) {
+    let is_dynamic =
+        |variable: &Value| variable.address_space() == SHARED_SPACE && variable.is_declaration();
+    module.variables().filter(is_dynamic).for_each(|variable| variable.set_alignment(16));
+}
+
 /// Adds the device statics of an optimised module to `symbols`.
 pub fn list(module: &Module, symbols: &mut Vec<Symbol>) {
     for variable in module.variables().filter(|variable| variable.address_space() == CONSTANT_SPACE)

@@ -204,6 +204,10 @@ impl Value {
         api::GetAlignment(self.0)
     }
 
+    pub fn set_alignment(self, bytes: u32) {
+        api::SetAlignment(self.0, bytes);
+    }
+
     pub fn initializer(self) -> Option<Value> {
         self.is_variable().then(|| api::GetInitializer(self.0)).and_then(Value::present)
     }

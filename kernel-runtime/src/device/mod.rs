@@ -18,6 +18,7 @@ pub use hardware::mbarrier::Mbarrier;
 pub use hardware::tile::Tile;
 pub use hardware::tma::TensorMap;
 pub use hardware::{cluster, mma, ptx, tma, warpgroup, wgmma};
+pub(crate) use shared::DYNAMIC_ALIGN;
 pub use shared::DynamicShared;
 #[doc(hidden)]
 pub use shared::StaticShared as __StaticShared;

@@ -104,6 +104,9 @@ macro_rules! dynamic_shared {
     };
 }
 
+/// The alignment of dynamic shared memory's first byte.
+pub(crate) const DYNAMIC_ALIGN: usize = 128;
+
 /// Cuts dynamic shared memory into slices that do not overlap. [`dynamic_shared!`] makes one.
 ///
 /// Threads that make the same cuts in the same order get the same slices.
@@ -124,7 +127,11 @@ impl DynamicShared {
     pub unsafe fn __new() -> Self {
         let (first, len) = if on_device() {
             // SAFETY: it only gives an address.
-            (unsafe { gpu!(*mut u8; "dynamic_shared") }, register!("dynamic_smem_size") as usize)
+            let first = unsafe { gpu!(*mut u8; "dynamic_shared") };
+            // This folds to zero unless the kernel is linked or for a debugger. The launch adds it.
+            let padding = ptx::shared_address(first).wrapping_neg() & (DYNAMIC_ALIGN as u32 - 1);
+            let len = register!("dynamic_smem_size").saturating_sub(padding);
+            (first.wrapping_add(padding as usize), len as usize)
         } else {
             sim::dynamic_shared()
         };
@@ -134,7 +141,7 @@ impl DynamicShared {
     /// Where the next `T` would start, and how many fit from there.
     #[inline(always)]
     fn room<T>(&self) -> (usize, usize) {
-        const { assert!(align_of::<T>() <= 128, "dynamic shared memory is aligned to 128") };
+        const { assert!(align_of::<T>() <= DYNAMIC_ALIGN, "dynamic shared memory is aligned to 128") };
         const { assert!(size_of::<T>() > 0, "an element of shared memory needs a size") };
         let start = self.used.get().wrapping_add(align_of::<T>() - 1) & !(align_of::<T>() - 1);
         (start, self.len.saturating_sub(start) / size_of::<T>())

@@ -9,6 +9,7 @@ use super::queue::Queue;
 use super::statics::{self, Used};
 use super::{DeviceInfo, Error, Grid, Result, lock};
 use crate::call::Kernel;
+use crate::device::DYNAMIC_ALIGN;
 use crate::registry::{self, Missing};
 use kernel_image::abi::MAX_STATIC_SHARED;
 use kernel_image::{BASE_ARCH, Instance, Key, Variant};
@@ -156,12 +157,14 @@ impl Function {
         .filter(|&(threads, _)| threads != 0)
         .min_by_key(|&(threads, _)| threads)
         .expect("the device has a limit");
+        let shared_padding = code.map_or(0, |_| resources.shared.wrapping_neg() % DYNAMIC_ALIGN);
         let limits = Limits {
             kernel: kernel.declaration.name,
             max_threads,
             bound_by,
             preferred_threads: USUAL_THREADS.min(max_threads),
-            static_shared: resources.shared,
+            static_shared: resources.shared + shared_padding,
+            shared_padding,
             // Older drivers can't put such a launch in a graph.
             starts_early: variant.is_some_and(|it| it.starts_early) && device.driver >= Some(12030),
             cooperative: instance.is_some_and(|instance| instance.cooperative),
@@ -191,6 +194,7 @@ impl Function {
             bound_by: "its launch bounds and registers allow",
             preferred_threads: USUAL_THREADS.min(resources.max_threads),
             static_shared: resources.shared,
+            shared_padding: 0,
             cooperative: false,
             starts_early: false,
         };

@@ -195,7 +195,7 @@ impl Grid {
         Ok(Some(Shape {
             threads: limits.within(threads, device.max_block, "threads in a block")?,
             blocks: limits.within(outer, device.max_grid, "blocks")?,
-            shared: self.shared as u32,
+            shared: limits.padded(self.shared),
             cooperative: limits.cooperative,
             starts_early: limits.starts_early,
             cluster: self.cluster.map(|size| size as u8),
@@ -247,7 +247,10 @@ pub(super) struct Limits {
     /// What sets `max_threads`.
     pub bound_by: &'static str,
     pub preferred_threads: u32,
+    /// With the padding.
     pub static_shared: usize,
+    /// The bytes that the kernel skips to align its dynamic shared memory.
+    pub shared_padding: usize,
     pub starts_early: bool,
     pub cooperative: bool,
 }
@@ -274,6 +277,12 @@ impl Limits {
             )));
         }
         Ok(())
+    }
+
+    /// What to ask the driver for, so that the kernel has `shared` bytes of dynamic memory.
+    #[inline]
+    pub fn padded(&self, shared: usize) -> u32 {
+        if shared == 0 { 0 } else { (shared + self.shared_padding) as u32 }
     }
 
     #[inline]

@@ -98,7 +98,8 @@ impl Stream {
             return Err(Error::Invalid("a block of no threads has no occupancy".into()));
         }
         function.limits.check_block(threads.into(), shared, device)?;
-        let blocks = function.resident_blocks(threads, shared as u32, device).located()?;
+        let shared = function.limits.padded(shared);
+        let blocks = function.resident_blocks(threads, shared, device).located()?;
         let room = device.multiprocessors * device.max_threads_per_multiprocessor;
         Ok(Occupancy {
             blocks,

@@ -57,6 +57,10 @@ impl Imports {
         Ok(imports)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn has(&self, symbol: &str) -> bool {
         self.0.contains_key(symbol)
     }
