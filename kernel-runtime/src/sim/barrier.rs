@@ -2,7 +2,7 @@
 
 use super::here::here;
 use super::state::{Block, Outcome, State, Wait};
-use super::worker::{Arrival, suspend};
+use super::worker::{Arrival, Pause, hand_over, suspend};
 use super::{Line, Violation, ViolationKind, Witness};
 
 /// The forms of a block's barrier.
@@ -39,6 +39,11 @@ pub(crate) fn barrier(form: Barrier, vote: bool) -> u32 {
     fn tally() -> u32 {
         here().worker().with(|state| Ok(state.blocks[state.current].tally)).unwrap_or(0)
     }
+    if matches!(form, Barrier::Sync) && here().is_routine() {
+        here().at.set(std::panic::Location::caller());
+        hand_over(Pause::Sync);
+        return 0;
+    }
     suspend(arrive(form, vote));
     if matches!(form, Barrier::Sync) { 0 } else { tally() }
 }
@@ -60,7 +65,7 @@ const SAME_BARRIER: &str = "all the threads that are still running must reach th
 
 impl State<'_> {
     #[inline(always)]
-    fn reach_barrier(&mut self, form: Barrier, vote: bool, at: Line) -> Outcome {
+    pub(super) fn reach_barrier(&mut self, form: Barrier, vote: bool, at: Line) -> Outcome {
         let id = self.id();
         let block = &mut self.blocks[self.current];
         if block.at_barrier.is_empty() {

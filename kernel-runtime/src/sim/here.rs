@@ -1,5 +1,7 @@
 //! Which simulated thread this host thread is running.
 
+use super::Line;
+use super::warp::Operands;
 use super::worker::{Worker, Yielder};
 use crate::Dim3;
 use std::cell::Cell;
@@ -36,6 +38,10 @@ pub(crate) struct Here {
     pub(super) started: Cell<usize>,
     /// Whether the running thread has met the scheduler. One that never does costs it nothing.
     pub(super) known: Cell<bool>,
+    /// What a thread leaves for the scheduler as it pauses, and what a warp operation gives back.
+    pub(super) at: Cell<Line>,
+    pub(super) operands: Cell<Operands>,
+    pub(super) result: Cell<u32>,
     pub(super) worker: Cell<*const Worker<'static>>,
     pub(super) yielder: Cell<*const Yielder>,
 }
@@ -51,6 +57,9 @@ thread_local! {
             closely: Cell::new(true),
             started: Cell::new(0),
             known: Cell::new(false),
+            at: Cell::new(std::panic::Location::caller()),
+            operands: Cell::new(Operands::NONE),
+            result: Cell::new(0),
             worker: Cell::new(ptr::null()),
             yielder: Cell::new(ptr::null()),
         }
@@ -84,6 +93,12 @@ pub(super) fn outside() -> ! {
 }
 
 impl Here {
+    /// Whether the running thread has waited before, in a launch that is unchecked and going well.
+    #[inline(always)]
+    pub(super) fn is_routine(&self) -> bool {
+        self.known.get() && !self.closely.get()
+    }
+
     /// The result must not be kept past the call that asked for it.
     #[inline(always)]
     pub(super) fn try_worker(&self) -> Option<&Worker<'_>> {

@@ -112,7 +112,7 @@ impl Program {
                         started = here.started.get();
                     }
                 }
-                if !worker::switch(false) {
+                if !worker::switch(worker::Pause::Idle) {
                     return;
                 }
             }

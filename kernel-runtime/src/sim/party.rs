@@ -175,7 +175,7 @@ impl State<'_> {
         Err(Violation::new(kind, ranks.map(|rank| self.whereabouts(block, rank)), advice))
     }
 
-    fn is_parked(&self, block: u32, rank: usize) -> bool {
+    fn is_parked(&self, block: u16, rank: usize) -> bool {
         self.blocks[block as usize].units.parked.iter().any(|(id, _)| id.rank() == rank)
     }
 

@@ -34,7 +34,7 @@ pub(super) struct Thread {
     pub wait: Wait,
     pub at: Line,
     /// Its fiber and operands in a warp operation, and what it gets back.
-    pub fiber: u32,
+    pub fiber: u16,
     pub mask: u32,
     pub value: u64,
     pub source: u8,
@@ -68,10 +68,12 @@ pub(super) struct Block {
 /// A thread: its block's place in [`State::blocks`], and its own in that block.
 #[derive(Clone, Copy)]
 pub(super) struct Id {
-    pub block: u32,
+    pub block: u16,
     pub place: Place,
     /// The fiber that it runs on.
-    pub fiber: u32,
+    pub fiber: u16,
+    /// What it gets back from the warp operation that it waited in.
+    pub result: u32,
 }
 
 impl Id {
@@ -83,7 +85,7 @@ impl Id {
 
 pub(super) enum Next {
     Start,
-    Resume(usize),
+    Resume,
     Finish,
 }
 
@@ -93,7 +95,7 @@ pub(super) struct State<'a> {
     /// The running thread's block.
     pub current: usize,
     /// The running thread's fiber.
-    pub fiber: u32,
+    pub fiber: u16,
     pub vacant: Vec<usize>,
     pub ready: VecDeque<Id>,
     pub order: Vec<Place>,
@@ -155,7 +157,7 @@ impl<'a> State<'a> {
     /// The running thread.
     #[inline(always)]
     pub fn id(&self) -> Id {
-        Id { block: self.current as u32, place: here().place.get(), fiber: self.fiber }
+        Id { block: self.current as u16, place: here().place.get(), fiber: self.fiber, result: 0 }
     }
 
     #[inline(always)]
@@ -185,9 +187,10 @@ impl<'a> State<'a> {
             self.switch_to(id.block as usize)?;
         }
         here().place.set(id.place);
+        here().result.set(id.result);
         here().known.set(true);
         self.fiber = id.fiber;
-        Ok(Next::Resume(id.fiber as usize))
+        Ok(Next::Resume)
     }
 
     #[inline(never)]

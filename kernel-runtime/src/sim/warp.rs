@@ -2,8 +2,8 @@
 
 use super::here::here;
 use super::state::{Block, Id, Outcome, State, Thread, Wait};
-use super::worker::{Arrival, suspend};
-use super::{Violation, ViolationKind};
+use super::worker::{Arrival, Pause, hand_over, suspend};
+use super::{Line, Violation, ViolationKind};
 
 /// The lanes of a warp, as bit masks.
 #[derive(Clone)]
@@ -135,27 +135,36 @@ pub(super) fn lanes(mut mask: u32) -> impl Iterator<Item = usize> {
 #[inline(always)]
 #[track_caller]
 pub(crate) fn collective(op: Collective, mask: u32, value: u64, source: u32) -> u32 {
-    suspend(arrive(op, mask, value, source));
-    result(value as u32)
+    here().operands.set(Operands { op, mask, value, source: source as u8 });
+    if here().is_routine() {
+        here().at.set(std::panic::Location::caller());
+        hand_over(Pause::Warp);
+    } else {
+        // A thread that is unwinding does not wait, and gets its own value.
+        here().result.set(value as u32);
+        suspend(arrive());
+    }
+    here().result.get()
 }
 
-#[inline(never)]
-fn result(own: u32) -> u32 {
-    here().worker().with(|state| Ok(state.thread().result)).unwrap_or(own)
+/// What one lane brings to a [`Collective`].
+#[derive(Clone, Copy)]
+pub(super) struct Operands {
+    pub op: Collective,
+    pub mask: u32,
+    pub value: u64,
+    pub source: u8,
+}
+
+impl Operands {
+    pub const NONE: Self = Self { op: Collective::Sync, mask: 0, value: 0, source: 0 };
 }
 
 #[inline(never)]
 #[track_caller]
-fn arrive(op: Collective, mask: u32, value: u64, source: u32) -> Arrival {
+fn arrive() -> Arrival {
     let at = std::panic::Location::caller();
-    here().worker().arrive(|state| {
-        let (rank, fiber, thread) = (state.id().rank(), state.fiber, state.thread());
-        (thread.wait, thread.at, thread.mask) = (Wait::Warp(op), at, mask);
-        (thread.fiber, thread.value, thread.source) = (fiber, value, source as u8);
-        let warp = &mut state.blocks[state.current].warps[rank / 32];
-        warp.waiting |= 1 << (rank % 32);
-        if mask & warp.live & !warp.waiting == 0 { state.try_meeting(rank) } else { Ok(()) }
-    })
+    here().worker().arrive(|state| state.reach_collective(at))
 }
 
 /// The lanes that reach this line while the others of the warp have one turn each.
@@ -196,6 +205,17 @@ impl Block {
 }
 
 impl State<'_> {
+    #[inline(always)]
+    pub(super) fn reach_collective(&mut self, at: Line) -> Outcome {
+        let Operands { op, mask, value, source } = here().operands.get();
+        let (rank, fiber, thread) = (self.id().rank(), self.fiber, self.thread());
+        (thread.wait, thread.at, thread.mask) = (Wait::Warp(op), at, mask);
+        (thread.fiber, thread.value, thread.source) = (fiber, value, source);
+        let warp = &mut self.blocks[self.current].warps[rank / 32];
+        warp.waiting |= 1 << (rank % 32);
+        if mask & warp.live & !warp.waiting == 0 { self.try_meeting(rank) } else { Ok(()) }
+    }
+
     /// Completes the operation that thread `rank` waits in, if all its lanes are there.
     #[inline(never)]
     fn try_meeting(&mut self, rank: usize) -> Outcome {
@@ -211,9 +231,10 @@ impl State<'_> {
         op.finish(&mut block.threads[first..], members);
         block.warps[rank / 32].waiting &= !members;
         let id = |rank: usize| Id {
-            block: self.current as u32,
+            block: self.current as u16,
             place: self.crew.places[rank],
             fiber: block.threads[rank].fiber,
+            result: block.threads[rank].result,
         };
         let turn = self.dice.roll(32).unwrap_or(0);
         let rotated = lanes(members.rotate_right(turn as u32)).map(|lane| (lane + turn) % 32);

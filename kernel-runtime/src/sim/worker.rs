@@ -3,20 +3,34 @@
 //! A fiber runs a block's threads one after another. A thread that has to wait keeps the fiber,
 //! and another fiber carries on, so threads that never wait share one stack.
 
+use super::barrier::Barrier;
 use super::crew::Crew;
 use super::here::{Place, here};
 use super::stack::Stack;
 use super::state::{Next, Outcome, State};
 use super::{Failure, Violation, ViolationKind, hook};
-use corosensei::{Coroutine, CoroutineResult};
+use corosensei::Coroutine;
 use kernel_image::Location;
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
 
-/// A fiber is told whether to go on, and answers whether a thread is waiting on it.
-pub(super) type Yielder = corosensei::Yielder<bool, bool>;
-type Fiber = Coroutine<bool, bool, (), Stack>;
+/// A fiber is told whether to go on, and answers why it has paused.
+pub(super) type Yielder = corosensei::Yielder<bool, Pause>;
+type Fiber = Coroutine<bool, Pause, (), Stack>;
+
+#[derive(Clone, Copy)]
+pub(super) enum Pause {
+    /// It has no thread.
+    Idle,
+    /// Its thread is on the books as waiting.
+    Waiting,
+    /// Its thread has reached `block::sync`, and leaves the books to the scheduler. That costs less
+    /// than a call on the fiber's own stack.
+    Sync,
+    /// The same, for a warp operation.
+    Warp,
+}
 
 pub(super) struct Worker<'a> {
     pub crew: &'a Crew<'a>,
@@ -44,11 +58,11 @@ impl Drop for Shift<'_> {
 #[derive(Default)]
 struct Fibers {
     all: Vec<Fiber>,
-    idle: Vec<usize>,
+    idle: Vec<u16>,
 }
 
 impl Fibers {
-    fn spare(&mut self) -> Outcome<usize> {
+    fn spare(&mut self) -> Outcome<u16> {
         if let Some(fiber) = self.idle.pop() {
             return Ok(fiber);
         }
@@ -60,15 +74,14 @@ impl Fibers {
             here().yielder.set(yielder);
             here().worker().run_threads();
         }));
-        Ok(self.all.len() - 1)
+        Ok(u16::try_from(self.all.len() - 1).expect("a device holds fewer threads"))
     }
 
     #[inline(always)]
-    fn resume(&mut self, fiber: usize) {
-        if self.all[fiber].resume(true) == CoroutineResult::Yield(false) {
-            self.idle.push(fiber);
-        }
+    fn resume(&mut self, fiber: u16) -> Pause {
+        let pause = self.all[usize::from(fiber)].resume(true).as_yield().unwrap_or(Pause::Waiting);
         here().yielder.set(ptr::null());
+        pause
     }
 
     /// Unwinds the threads that still wait, and pools the stacks.
@@ -105,17 +118,23 @@ impl<'a> Worker<'a> {
     }
 
     fn schedule(&self, fibers: &mut Fibers) -> Outcome {
+        let mut pause = Pause::Waiting;
         while !self.halted.get() {
-            let next = self.state.borrow_mut().next()?;
-            match next {
-                Next::Resume(fiber) => fibers.resume(fiber),
-                Next::Start => {
-                    let fiber = fibers.spare()?;
-                    self.state.borrow_mut().fiber = fiber as u32;
-                    fibers.resume(fiber);
-                }
+            let mut state = self.state.borrow_mut();
+            match pause {
+                Pause::Sync => state.reach_barrier(Barrier::Sync, false, here().at.get())?,
+                Pause::Warp => state.reach_collective(here().at.get())?,
+                Pause::Idle => fibers.idle.push(state.fiber),
+                Pause::Waiting => {}
+            }
+            match state.next()? {
+                Next::Resume => {}
+                Next::Start => state.fiber = fibers.spare()?,
                 Next::Finish => break,
             }
+            let fiber = state.fiber;
+            drop(state);
+            pause = fibers.resume(fiber);
         }
         Ok(())
     }
@@ -193,17 +212,25 @@ pub(super) struct Arrival(bool);
 /// Inline this into the kernel. The processor mispredicts every return from a call that spans it.
 #[inline(always)]
 pub(super) fn suspend(Arrival(arrived): Arrival) {
-    if arrived && !switch(true) {
+    if arrived {
+        hand_over(Pause::Waiting);
+    }
+}
+
+/// Like [`suspend`], for any reason.
+#[inline(always)]
+pub(super) fn hand_over(pause: Pause) {
+    if !switch(pause) {
         unwind();
     }
 }
 
-/// Goes back to the scheduler, with a thread `waiting` or with none. Says whether to go on.
+/// Goes back to the scheduler. Says whether to go on.
 #[inline(always)]
-pub(super) fn switch(waiting: bool) -> bool {
+pub(super) fn switch(pause: Pause) -> bool {
     let yielder = here().yielder.get();
     // SAFETY: kernels run only on fibers, each of which sets this whenever it resumes.
-    let go_on = unsafe { &*yielder }.suspend(waiting);
+    let go_on = unsafe { &*yielder }.suspend(pause);
     here().yielder.set(yielder);
     go_on
 }
