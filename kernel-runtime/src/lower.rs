@@ -42,7 +42,7 @@ pub fn operation(spec: &'static str) {
 /// | `asm TEXT` | PTX that is convergent and may touch memory. `$0` is the result if there is one, and the operands follow. `#1` in place of `$1` asks for an immediate. |
 /// | `pure TEXT` | Like `asm`, for PTX whose result depends only on its operands. |
 /// | `shared` | `(site: *const (), size: usize, align: usize) -> *mut u8`: static shared memory, one allocation for each function that `site` points to. |
-/// | `dynamic_shared` | `() -> *mut u8`: the start of dynamic shared memory, aligned to 128. |
+/// | `dynamic_shared` | `() -> *mut u8`: the start of dynamic shared memory, aligned to 16 or more. |
 /// | `at_least` | `(arch: u32, exact: bool) -> bool`: folded in each variant, and makes `arch` a variant. `exact` means the likes of sm_90a. |
 /// | `require` | `(arch: u32, exact: bool)`: a variant that keeps this call is not built below `arch`. |
 /// | `cooperative` | `()`: the kernel needs a cooperative launch. |
