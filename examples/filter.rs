@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 use glam::{DVec4, U8Vec4, Vec3, Vec4};
 use image::{Rgba, RgbaImage};
-use kernel_examples::{Size, load_picture, save_picture, seconds, sized, spread};
+use kernel_examples::{seconds, sized, spread};
 use kernel_runtime::prelude::*;
+use pictures::{Size, load_picture, save_picture};
 use std::path::{Path, PathBuf};
 
 /// Blurs a PNG or JPEG, finds its edges, and writes NAME-blurred.png and NAME-edges.png

@@ -1,8 +1,9 @@
 //! The heat equation. One launch takes every step, with `grid::sync` between them.
 
 use anyhow::{Result, ensure};
-use kernel_examples::{Size, save_picture, seconds, sized};
+use kernel_examples::{seconds, sized};
 use kernel_runtime::prelude::*;
+use pictures::{Size, save_picture};
 use std::{f64::consts::PI, path::PathBuf};
 
 /// Lets hot rings cool on a plate whose edges are insulated

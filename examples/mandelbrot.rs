@@ -1,9 +1,10 @@
 //! The Mandelbrot set: `num-complex` in a kernel, and one function that both device and host run.
 
 use anyhow::{Result, ensure};
-use kernel_examples::{Size, save_picture, seconds, sized, spread};
+use kernel_examples::{seconds, sized, spread};
 use kernel_runtime::prelude::*;
 use num_complex::Complex64;
+use pictures::{Size, save_picture};
 use std::path::PathBuf;
 
 /// Draws the Mandelbrot set

@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 use glam::{Vec3, vec3};
 use kernel_algorithms::random::{Generator, Philox};
-use kernel_examples::{Size, save_picture, seconds, sized, spread};
+use kernel_examples::{seconds, sized, spread};
 use kernel_runtime::prelude::*;
+use pictures::{Size, save_picture};
 use std::{num::NonZeroU16, path::PathBuf};
 
 /// Renders spheres of glass, metal and clay

@@ -1,8 +1,4 @@
-//! What the examples share: `--device`, errors in one line, timing, and picture files.
-
-mod picture;
-
-pub use picture::{Size, load_picture, save_picture};
+//! What the examples share: `--device`, errors in one line, and timing.
 
 use anyhow::Result;
 use clap::{Args, Parser};

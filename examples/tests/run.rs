@@ -1,6 +1,6 @@
 //! Runs the examples on the simulator as a user would, at small sizes and on good and bad files.
 //!
-//! Cargo builds them only if no target is named: `cargo test -p kernel-examples`.
+//! Cargo builds them only if no target is named: `cargo test -p 'kernel-examples*'`.
 
 use image::{ExtendedColorType, ImageEncoder, ImageFormat, Rgb, RgbImage, Rgba, RgbaImage};
 use std::fs;

@@ -1,159 +1,252 @@
-//! Compiles all the kernels of a crate: on all cores, and only those that changed.
+//! Compiles all the kernels of a crate: on all cores, and only those whose code is new.
 
-use crate::host::toolkit::{self, Assembler};
-use crate::host::{about, child, entries};
+use crate::cache::Cache;
+use crate::cuda::toolkit::{self, Assembler};
+use crate::fingerprint::{self, Fingerprint};
 use crate::kernel::boundary::{export, sources::Sources};
-use crate::kernel::{self, Compiled, Settings};
-use crate::llvm::Context;
+use crate::kernel::{self, Compiled, Settings, declaration};
+use crate::llvm::{self, Context};
 use crate::program::{self, Entry};
-use crate::{Diagnostic, Invocation, Outcome};
-use kernel_image::{Image, Key};
-use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use crate::settings::{Archs, SETTINGS, setting};
+use crate::snapshot::Snapshot;
+use crate::toolchain::bitcode::{self, Bitcode};
+use crate::toolchain::command::RustcCommand;
+use crate::toolchain::dependencies::Dependencies;
+use crate::toolchain::files::Scratch;
+use crate::toolchain::units::Run;
+use crate::toolchain::{child, jobs, store};
+use crate::{Diagnostic, Outcome, dump};
+use kernel_image::{Cubin, Image, Key, Location};
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, mpsc};
-use std::{fs, thread};
 
-/// LLVM recurses deeply on long chains of instructions.
-const WORKER_STACK: usize = 64 << 20;
-
-struct Finished {
-    key: Key,
-    cache_file: PathBuf,
-    result: Result<Compiled, Vec<Diagnostic>>,
+/// A kernel's code, for all kernels with the same fingerprint.
+#[derive(Clone, Serialize, Deserialize)]
+struct Shared {
+    compiled: Compiled,
+    /// Those of the fingerprint that it was compiled from.
+    lines: Vec<Location>,
+    /// The hash of that kernel's bitcode, with its names and lines.
+    exact: u64,
 }
 
-pub fn compile(invocation: &Invocation) -> Result<Outcome, String> {
-    let dump = toolkit::setting("KERNEL_DUMP");
-    let libdevice = match toolkit::libdevice()? {
-        Some(path) => Some((path.display().to_string(), fs::read(&path).map_err(about(&path))?)),
-        None => None,
-    };
-    let assembler = Assembler::requested()?;
+struct Batch {
+    settings: Settings,
+    assembler: Option<Assembler>,
+    kernels: Cache<Shared>,
+    cubins: Cache<Vec<Cubin>>,
+    scratch: Scratch,
+}
 
-    let context = Context::new();
-    let program = program::build(&context, invocation, libdevice.is_some())?;
-    let settings = Settings {
-        libdevice,
-        portable: program.portable.clone(),
-        unresolved: program.unresolved.clone(),
-        assembler,
-        sources: Sources::survey(program.module()),
-        keep_ir: dump.is_some(),
-    };
+/// One kernel's part of a [`program::Program`].
+struct Unit {
+    entry: Entry,
+    declaration: declaration::Declaration,
+    fingerprint: Fingerprint,
+}
 
-    let cache = invocation.work_dir().join("cache");
-    fs::create_dir_all(&cache).map_err(about(&cache))?;
-    let mut seed = DefaultHasher::new();
-    let compiler = child::library().and_then(|library| fs::metadata(library).ok()?.modified().ok());
-    (compiler, &settings).hash(&mut seed);
+pub fn compile(current: &RustcCommand, first: &Bitcode) -> Result<Outcome, String> {
+    let invocation = &current.invocation;
+    let (dir, libdevice, assembler) =
+        (invocation.work_dir(), toolkit::libdevice()?, Assembler::requested()?);
+    let tools =
+        [Some(child::library()?), setting("KERNEL_LLVM").map(Into::into), libdevice.clone()];
+    let tools =
+        store::hash((tools.map(|file| file.map(|file| store::stamp(&file))), llvm::version()));
+    let dependencies = Vec::from_iter(invocation.libraries().map(|library| library.stamp()));
+    let seed = store::hash((tools, &assembler, SETTINGS.map(setting), dependencies));
 
-    let (sender, jobs) = mpsc::channel::<(Entry, Vec<u8>)>();
-    let (jobs, finished) = (Mutex::new(jobs), Mutex::new(Vec::new()));
-    let next = || jobs.lock().expect("no worker panicked").recv().ok();
-    let work = || {
-        while let Some((entry, bitcode)) = next() {
-            let done = compile_one(&entry, &bitcode, &settings, seed.clone(), &cache);
-            finished.lock().expect("no worker panicked").push(done);
+    let (kernels, errors, inputs) = match Snapshot::reuse(&dir, seed, first) {
+        Some(kernels) => (kernels, Vec::new(), Vec::new()),
+        None => {
+            let Built { snapshot, errors, headers } =
+                build(current, first, libdevice, assembler, tools)?;
+            // Foreign code depends on more than the seed covers.
+            if errors.is_empty() && headers.is_none() {
+                snapshot.save(&dir, seed, first)?;
+            }
+            (snapshot.kernels, errors, headers.unwrap_or_default())
         }
     };
-    thread::scope(|scope| {
-        let workers = thread::available_parallelism().map_or(1, usize::from).min(program.len());
-        for _ in 0..workers {
-            let builder = thread::Builder::new().stack_size(WORKER_STACK);
-            builder.spawn_scoped(scope, work).map_err(about("a thread".as_ref()))?;
-        }
-        program
-            .split(move |entry, bitcode| sender.send((entry, bitcode)).expect("the queue is open"))
-    })?;
-
-    let mut finished = finished.into_inner().expect("no worker panicked");
-    finished.sort_by_key(|done| done.key);
-    let live: HashSet<_> = finished.iter().map(|done| &done.cache_file).collect();
-    for stale in entries(&cache).iter().filter(|file| !live.contains(file)) {
-        fs::remove_file(stale).map_err(about(stale))?;
-    }
-
-    let (mut kernels, mut errors) = (Vec::new(), Vec::new());
-    for Finished { key, result, .. } in finished {
-        match result {
-            Ok(compiled) => kernels.push((key, compiled)),
-            Err(faults) => errors.extend(faults),
-        }
-    }
-    // Instances of one kernel tend to fail alike.
-    errors.sort_by(|a, b| a.message.cmp(&b.message));
-    errors.dedup();
-    if let Some(dir) = dump {
-        write_dump(&Path::new(&dir).join(invocation.crate_name()), &kernels)?;
+    if let Some(dir) = setting("KERNEL_DUMP") {
+        dump::kernels(&Path::new(&dir).join(invocation.crate_name()), &kernels)?;
     }
     let exports = kernels.iter().filter_map(|(_, it)| Some((&it.instance, it.export.as_ref()?)));
     let exports: Vec<_> = exports.collect();
     let (exported_ptx, header) = export::join(invocation.crate_name(), &exports)?;
     // A test's build has the same name as the crate's own, and may have other exports.
     let is_wanted = !exports.is_empty() && errors.is_empty() && !invocation.is_test();
-    if let Some(dir) = toolkit::setting("KERNEL_EXPORT").filter(|_| is_wanted) {
-        let stem = Path::new(&dir).join(invocation.crate_name());
-        update(&stem.with_extension("ptx"), &exported_ptx)?;
-        update(&stem.with_extension("h"), &header)?;
+    if let Some(dir) = setting("KERNEL_EXPORT").filter(|_| is_wanted) {
+        dump::exports(&Path::new(&dir).join(invocation.crate_name()), &exported_ptx, &header)?;
     }
-    let encoded: Vec<_> = kernels
-        .iter()
-        .filter(|(_, kernel)| kernel.export.is_none())
-        .map(|(key, kernel)| (*key, kernel_image::encode(&kernel.instance)))
-        .collect();
-    let image = Image::Compiled(encoded.iter().map(|(key, bytes)| (*key, &bytes[..])).collect());
-    let inputs = settings.sources.headers.keys().map(|path| path.display().to_string()).collect();
-    Ok(Outcome { image: kernel_image::encode(&image), errors, inputs, exported_ptx, header })
+    let launched = kernels.into_iter().filter(|(_, kernel)| kernel.export.is_none());
+    let image = Image::pack(launched.map(|(key, kernel)| (key, kernel.instance)));
+    Ok(Outcome { image, errors, inputs, exported_ptx, header, ..Outcome::default() })
 }
 
-/// Leaves a file that has not changed alone, so that `make` does too.
-fn update(file: &Path, text: &str) -> Result<(), String> {
-    if fs::read(file).is_ok_and(|old| old == text.as_bytes()) {
-        return Ok(());
-    }
-    file.parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| fs::write(file, text))
-        .map_err(about(file))
+struct Built {
+    snapshot: Snapshot,
+    errors: Vec<Diagnostic>,
+    /// The C++ headers that were read, if a kernel calls foreign code.
+    headers: Option<Vec<String>>,
 }
 
-fn compile_one(
-    entry: &Entry,
-    bitcode: &[u8],
-    settings: &Settings,
-    mut hash: DefaultHasher,
-    cache: &Path,
-) -> Finished {
-    (entry, bitcode).hash(&mut hash);
-    let cache_file = cache.join(format!("{:016x}", hash.finish()));
-    let cached = fs::read(&cache_file).ok().and_then(|bytes| kernel_image::decode(&bytes));
-    let result = cached.map(Ok).unwrap_or_else(|| {
-        let compiled = kernel::compile(entry, bitcode, settings, &cache_file)?;
-        // A cache that can't be written only costs time.
-        _ = fs::write(&cache_file, kernel_image::encode(&compiled));
-        Ok(compiled)
-    });
-    Finished { key: entry.key, cache_file, result }
-}
+/// `tools` changes with the compiler, LLVM and libdevice.
+fn build(
+    current: &RustcCommand,
+    first: &Bitcode,
+    libdevice: Option<PathBuf>,
+    assembler: Option<Assembler>,
+    tools: u64,
+) -> Result<Built, String> {
+    let (context, dir) = (Context::new(), current.invocation.work_dir());
+    let libdevice = libdevice.map(|path| kernel::Libdevice::read(&context, &path)).transpose()?;
+    let mut dependencies = Dependencies::new(current);
+    let mut program = program::build(&context, first, &mut dependencies, libdevice.as_ref())?;
+    let usage = std::mem::take(&mut program.usage);
 
-/// Writes `NAME.sm_75.ptx` and `NAME.sm_75.ll` for each variant.
-fn write_dump(dir: &Path, kernels: &[(Key, Compiled)]) -> Result<(), String> {
-    fs::create_dir_all(dir).map_err(about(dir))?;
-    let mut taken = HashSet::new();
-    for (_, Compiled { instance, ir, .. }) in kernels {
-        let numbered = (2..).map(|number| format!("{}-{number}", instance.entry));
-        let name = std::iter::once(instance.entry.clone())
-            .chain(numbered)
-            .find(|name| taken.insert(name.clone()));
-        let name = name.expect("the numbers don't end");
-        for (variant, ir) in instance.variants.iter().zip(ir) {
-            for (extension, text) in [("ptx", &variant.ptx), ("ll", ir)] {
-                let arch = kernel_image::arch_name(variant.arch, variant.exact);
-                let file = dir.join(format!("{name}.{arch}.{extension}"));
-                fs::write(&file, text).map_err(about(&file))?;
-            }
+    let gpus = match Archs::requested()? {
+        Archs::Gpus(gpus) => {
+            Some([&gpus[..], assembler.as_ref().map_or(&[], |it| &it.archs)].concat())
+        }
+        _ => None,
+    };
+    let settings = Settings {
+        libdevice,
+        portable: program.portable.clone(),
+        unresolved: program.unresolved.clone(),
+        gpus,
+        sources: Sources::survey(program.module()),
+        keep_ir: setting("KERNEL_DUMP").is_some(),
+    };
+    let seed = store::hash((tools, &settings));
+    let batch = Batch {
+        kernels: Cache::new(dir.join("cache"), seed),
+        cubins: Cache::new(dir.join("cubins"), store::hash(&assembler)),
+        scratch: Scratch::new(&dir, "ptxas")?,
+        settings,
+        assembler,
+    };
+    let finished = jobs::map(program.split()?, |(entry, bitcode)| {
+        let unit = Unit::new(entry, &bitcode)?;
+        let result = batch.compile(&unit, &bitcode);
+        Ok::<_, String>((unit, result))
+    })?;
+    let (units, results): (Vec<_>, Vec<_>) = finished.into_iter().collect::<Result<_, _>>()?;
+
+    let (mut kernels, mut errors) = (Vec::new(), Vec::new());
+    for (unit, result) in units.iter().zip(results) {
+        match result {
+            Ok(compiled) => kernels.push((unit.entry.key, compiled)),
+            Err(faults) => errors.extend(faults),
         }
     }
-    Ok(())
+    // Only code that has passed this check is cached, so an edit of the host's code is spared it.
+    let varying = match batch.kernels.has_new() {
+        true => find_varying(current, first, &mut dependencies, &units)?,
+        false => Vec::new(),
+    };
+    if varying.is_empty() {
+        batch.kernels.save().and_then(|()| batch.cubins.save())?;
+    }
+    errors.extend(varying);
+    // Instances of one kernel tend to fail alike.
+    errors.sort_by(|a, b| a.message.cmp(&b.message));
+    errors.dedup();
+
+    kernels.sort_by_key(|&(key, _)| key);
+    Ok(Built {
+        snapshot: Snapshot::new(first, usage, kernels),
+        errors,
+        headers: batch.settings.sources.inputs(),
+    })
+}
+
+impl Unit {
+    fn new(entry: Entry, bitcode: &[u8]) -> Result<Self, String> {
+        let context = Context::new();
+        let module = context.parse(bitcode)?;
+        let declaration = declaration::all(&module).next();
+        let declaration =
+            declaration.ok_or_else(|| format!("`{}` has no declaration", entry.type_name))?;
+        // Instances with the same code differ in this name.
+        module.function(&entry.symbol).inspect(|function| function.set_name("entry"));
+        let mut fingerprint = fingerprint::of(module)?;
+        fingerprint.hash = store::hash((fingerprint.hash, entry.size, entry.align, &entry.faults));
+        Ok(Self { entry, declaration, fingerprint })
+    }
+}
+
+impl Batch {
+    fn compile(&self, unit: &Unit, bitcode: &[u8]) -> Result<Compiled, Vec<Diagnostic>> {
+        let Unit { entry, declaration, fingerprint } = unit;
+        let exact = || store::hash((entry, bitcode));
+        let make = || {
+            let compiled = kernel::compile(entry, declaration, bitcode, &self.settings)?;
+            Ok::<_, Vec<_>>(Shared { compiled, lines: fingerprint.lines.clone(), exact: exact() })
+        };
+        let mut shared = self.kernels.get(fingerprint.hash, make)?;
+        if shared.compiled.holds_lines && shared.exact != exact() {
+            shared = self.kernels.get(exact(), make)?;
+        }
+        let mut compiled = shared.compiled;
+        compiled.move_lines(&shared.lines, &fingerprint.lines);
+        compiled.assign(entry, declaration);
+        compiled.instance.cubins = self.assemble(&compiled, unit).map_err(|message| {
+            let kernel = Some(declaration.place.clone());
+            let message =
+                format!("kernel `{}` could not be compiled: {message}", declaration.place.name);
+            vec![Diagnostic { kernel, message }]
+        })?;
+        Ok(compiled)
+    }
+
+    fn assemble(&self, compiled: &Compiled, unit: &Unit) -> Result<Vec<Cubin>, String> {
+        let assembler = self.assembler.as_ref().filter(|_| compiled.export.is_none());
+        let Some(assembler) = assembler else { return Ok(Vec::new()) };
+        let (instance, key) = (&compiled.instance, unit.entry.key);
+        let scratch = self.scratch.0.join(format!("{:016x}", key[0]));
+        let code = store::hash((key, kernel_image::encode(instance)));
+        self.cubins.get(code, || {
+            kernel::assemble(assembler, instance, key, &unit.declaration.options, &scratch)
+        })
+    }
+}
+
+/// The host's code and the GPU's come from different runs of rustc. So a kernel whose code differs
+/// between two runs could compute one thing on the simulator and another on a GPU.
+fn find_varying(
+    current: &RustcCommand,
+    first: &Bitcode,
+    dependencies: &mut Dependencies,
+    units: &[Unit],
+) -> Result<Vec<Diagnostic>, String> {
+    let second = bitcode::regenerate(current, &current.invocation.work_dir(), first);
+    let second = second.map_err(|failure| failure.to_string())?;
+    let mut crates = Vec::from_iter(dependencies.varying().into_iter().map(String::from));
+    crates.extend(second.as_ref().map(|_| current.invocation.crate_name().into()));
+    if crates.is_empty() {
+        return Ok(Vec::new());
+    }
+    crates.sort();
+
+    let context = Context::new();
+    let program =
+        program::gather(&context, second.as_ref().unwrap_or(first), dependencies, Run::Second)?;
+    let again = jobs::map(program.split()?, |(entry, bitcode)| Unit::new(entry, &bitcode))?;
+    let again = again.into_iter().map(|unit| unit.map(|unit| (unit.entry.key, unit.fingerprint)));
+    let again: HashMap<Key, _> = again.collect::<Result<_, _>>()?;
+    let differs = |unit: &&Unit| again.get(&unit.entry.key) != Some(&unit.fingerprint);
+    let error = |unit: &Unit| Diagnostic {
+        kernel: Some(unit.declaration.place.clone()),
+        message: format!(
+            "kernel `{}` uses code that a macro in `{}` expands differently from one run of rustc to \
+             the next, so the GPU's code would differ from the host's\n\
+             pass the value as an argument, or have a build script write it",
+            unit.declaration.place.name,
+            crates.join("` or `")
+        ),
+    };
+    Ok(units.iter().filter(differs).map(error).collect())
 }

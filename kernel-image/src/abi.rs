@@ -89,7 +89,7 @@ pub struct Declaration {
 }
 
 /// The options of `#[kernel(..)]`. Zero and `false` mean that one was not given.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Hash)]
 #[repr(C)]
 pub struct Options {
     /// The most registers for each thread.

@@ -5,11 +5,15 @@
 
 pub mod abi;
 pub mod boundary;
+mod image;
 mod message;
 
+pub use image::{Image, Packed};
 pub use message::{Format, Location, Piece, Scalar, Shape, Site, SiteKind, Style};
+pub use serde_bytes::Bytes;
 
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
 /// The bits of the `TypeId` of a launch's closure, or of a device static's marker type.
 pub type Key = [u64; 2];
@@ -17,14 +21,10 @@ pub type Key = [u64; 2];
 /// The oldest architecture that kernels are compiled for.
 pub const BASE_ARCH: u32 = 75;
 
-/// All the kernels of one crate.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Image<'a> {
-    /// Encoded [`Instance`]s, so that a program decodes only those that it launches.
-    Compiled(#[serde(borrow)] Vec<(Key, &'a [u8])>),
-    /// Why this crate's kernels can run on the simulator only.
-    Unavailable(&'a str),
-}
+/// Stands for the entry's name in stored PTX, so that kernels with the same code share one text.
+pub const ENTRY_PLACEHOLDER: &str = "__kernel_entry__";
+/// Stands likewise for the first word of the kernel's key.
+pub const KEY_PLACEHOLDER: &str = "__kernel_key__";
 
 /// One kernel, with its generic parameters filled in.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,8 +35,12 @@ pub struct Instance {
     pub entry: String,
     /// What the compiler saw of the launch's type. It must equal what the program sees.
     pub signature: Signature,
-    /// PTX for each architecture at which the code changes, oldest first. Never empty.
+    /// PTX for each architecture at which the code changes, oldest first.
     pub variants: Vec<Variant>,
+    /// The `arch` and `exact` of each variant that `KERNEL_ARCH` left out.
+    pub omitted: Vec<(u32, bool)>,
+    /// The constants that a module gets when it is loaded.
+    pub tables: Vec<Table>,
     /// Machine code for the architectures that the build named.
     pub cubins: Vec<Cubin>,
     /// Foreign machine code that a variant must be linked with.
@@ -56,7 +60,19 @@ pub struct Instance {
 impl Instance {
     /// The newest variant that runs on `arch`, such as 90 for sm_90.
     pub fn variant_for(&self, arch: u32) -> Option<&Variant> {
-        self.variants.iter().rfind(|it| if it.exact { it.arch == arch } else { it.arch <= arch })
+        self.variants.iter().rfind(|it| runs_on(it.arch, it.exact, arch))
+    }
+
+    /// Whether a full build may have had other code for `arch`.
+    pub fn omits(&self, arch: u32) -> bool {
+        let built = self.variant_for(arch).map(|variant| (variant.arch, variant.exact));
+        self.omitted.iter().any(|&it| runs_on(it.0, it.1, arch) && Some(it) > built)
+    }
+
+    /// Replaces the placeholders in `ptx` for this kernel, whose key is `key`.
+    pub fn fill_in(&self, ptx: &str, key: Key) -> String {
+        ptx.replace(KEY_PLACEHOLDER, &format!("{:#x}", key[0]))
+            .replace(ENTRY_PLACEHOLDER, &self.entry)
     }
 
     /// Whether the kernel needs [`abi::Context::log`].
@@ -94,6 +110,25 @@ pub struct Variant {
     pub ptx: String,
 }
 
+/// Whether code for `arch`, or for only that one if `exact`, runs on a GPU of architecture `gpu`.
+pub fn runs_on(arch: u32, exact: bool, gpu: u32) -> bool {
+    if exact { arch == gpu } else { arch <= gpu }
+}
+
+/// A large constant, which the PTX declares with no initializer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Table {
+    /// The name of the variable in the module.
+    pub name: String,
+    /// Its value.
+    #[serde(serialize_with = "serde_bytes::serialize", deserialize_with = "owned_bytes")]
+    pub bytes: Cow<'static, [u8]>,
+}
+
+fn owned_bytes<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Cow<'static, [u8]>, D::Error> {
+    serde_bytes::deserialize(from).map(Cow::Owned)
+}
+
 /// An architecture as NVIDIA's tools spell it, such as `sm_80` or `sm_90a`.
 pub fn arch_name(arch: u32, exact: bool) -> String {
     format!("sm_{arch}{}", if exact { "a" } else { "" })
@@ -105,6 +140,7 @@ pub struct Cubin {
     /// The architecture, such as 90 for sm_90.
     pub arch: u32,
     /// The ELF file.
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
 }
 
@@ -116,6 +152,7 @@ pub struct Object {
     /// Whether it is a fatbin.
     pub is_fat: bool,
     /// The file.
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
 }
 

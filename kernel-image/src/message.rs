@@ -15,8 +15,9 @@ impl Location {
     /// Whether the file is one of the standard library's.
     pub fn is_std(&self) -> bool {
         let starts = ["/rustc/", "library/core/", "library/alloc/", "library/std/"];
-        starts.iter().any(|start| self.file.starts_with(start))
-            || self.file.contains("/rustlib/src/rust/library/")
+        let file = self.file.replace('\\', "/");
+        starts.iter().any(|start| file.starts_with(start))
+            || file.contains("/rustlib/src/rust/library/")
     }
 }
 
@@ -79,7 +80,7 @@ pub enum Shape {
 }
 
 /// A type that the host can format from its bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Scalar {
     Bool,
@@ -108,7 +109,7 @@ impl Scalar {
 }
 
 /// The formatting trait of a placeholder.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Style {
     #[default]

@@ -54,15 +54,54 @@ pub fn image(rt: &Path, kernel: Option<&Ident>) -> TokenStream {
     });
     let errors = errors.map(Error::into_compile_error);
 
-    // Reading the settings and the C++ headers here makes cargo rebuild when they change.
-    let settings = kernel_compiler::SETTINGS;
-    let inputs = outcome.inputs.iter().filter(|_| first);
+    if let Some(reason) = outcome.warning.as_ref().filter(|_| first) {
+        // A macro has no stable way to warn, but cargo passes this on.
+        eprintln!(
+            "warning: the kernels of `{}` have no GPU code and run only on the simulator: {reason}\n\
+             to ask for that and silence this, set KERNEL_ARCH=sim",
+            INVOCATION.crate_name()
+        );
+    }
+    let late_error = outcome.late_error.as_deref().filter(|_| first).map(late_error);
+    let inputs = tracked(&kernel_compiler::SETTINGS, if first { &outcome.inputs } else { &[] });
     quote! {
         #rt::__at_startup!(unsafe { #rt::__private::embed(#bytes) });
-        const _: &[::core::option::Option<&str>] = &[#(::core::option_env!(#settings)),*];
-        const _: &[&[u8]] = &[#(::core::include_bytes!(#inputs)),*];
+        #inputs
         #(#errors)*
+        #late_error
     }
+}
+
+/// Makes cargo rebuild the crate when one of these variables or files changes.
+fn tracked(variables: &[&str], files: &[String]) -> TokenStream {
+    // This one also shows, in rustc's list of what the crate read, that its command was recorded.
+    let variables = variables.iter().chain([&kernel_compiler::NESTED]);
+    quote! {
+        const _: &[::core::option::Option<&str>] = &[#(::core::option_env!(#variables)),*];
+        const _: &[&[u8]] = &[#(::core::include_bytes!(#files)),*];
+    }
+}
+
+/// An error that rustc meets only once the crate has passed its other checks, as it generates code.
+fn late_error(message: &str) -> TokenStream {
+    quote! {
+        const _: () = {
+            fn no_gpu_code<T>() {
+                const { ::core::assert!(::core::mem::size_of::<T>() != 0, "{}", #message) }
+            }
+            #[used]
+            static FAIL: fn() = no_gpu_code::<()>;
+        };
+    }
+}
+
+/// Records the command of a crate that has no kernels of its own.
+pub fn record() -> TokenStream {
+    let outcome = kernel_compiler::record(&INVOCATION);
+    let errors = outcome.errors.iter().map(|error| Error::new(Span::call_site(), &error.message));
+    let mut items = tracked(&[], &outcome.inputs);
+    items.extend(errors.map(Error::into_compile_error));
+    items
 }
 
 /// An expression for the PTX and the header of the crate's exports.

@@ -125,6 +125,13 @@ pub fn __ptx(input: TokenStream) -> TokenStream {
     ptx::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
+/// Records the runtime's own rustc command, so that kernels can call its functions.
+#[doc(hidden)]
+#[proc_macro]
+pub fn __record_command(_: TokenStream) -> TokenStream {
+    embed::record().into()
+}
+
 /// Runs LLVM in a rustc of its own, where a fatal error can't take the user's build down.
 #[doc(hidden)]
 #[proc_macro]

@@ -34,6 +34,8 @@
 
 extern crate self as kernel_runtime;
 
+kernel_macros::__record_command!();
+
 mod boundary;
 mod call;
 mod device;

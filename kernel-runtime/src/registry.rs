@@ -1,7 +1,7 @@
 //! Finds a launch's compiled code among the images of all crates in the process.
 
 use crate::call::Kernel;
-use kernel_image::{Image, Instance, Key, Location, Signature};
+use kernel_image::{Bytes, Image, Instance, Location, Packed, Signature};
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
@@ -47,8 +47,8 @@ impl fmt::Display for Missing {
 }
 
 struct Entry {
-    key: Key,
-    bytes: &'static [u8],
+    packed: Packed<'static>,
+    blobs: &'static [&'static Bytes],
     decoded: OnceLock<Instance>,
 }
 
@@ -66,10 +66,12 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
     for bytes in EMBEDDED.lock().unwrap_or_else(PoisonError::into_inner).iter() {
         match kernel_image::decode(bytes).expect(SAME_VERSION) {
             Image::Unavailable(reason) => registry.unavailable = Some(reason),
-            Image::Compiled(instances) => {
-                for (key, bytes) in instances {
-                    let entry = Entry { key, bytes, decoded: OnceLock::new() };
-                    registry.entries.insert(key[0], entry);
+            Image::Compiled { kernels, blobs } => {
+                let blobs = &*blobs.leak();
+                for packed in kernels {
+                    registry
+                        .entries
+                        .insert(packed.key[0], Entry { packed, blobs, decoded: OnceLock::new() });
                 }
             }
         }
@@ -79,14 +81,14 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
 
 impl Entry {
     fn instance(&self) -> &Instance {
-        self.decoded.get_or_init(|| kernel_image::decode(self.bytes).expect(SAME_VERSION))
+        self.decoded.get_or_init(|| self.packed.unpack(self.blobs).expect(SAME_VERSION))
     }
 }
 
 /// The compiled form of `kernel`. This allocates, so a device remembers the result.
 pub(crate) fn find(kernel: Kernel) -> Result<&'static Instance, Missing> {
     let key = kernel.key();
-    let Some(entry) = REGISTRY.entries.get(&key[0]).filter(|entry| entry.key == key) else {
+    let Some(entry) = REGISTRY.entries.get(&key[0]).filter(|entry| entry.packed.key == key) else {
         return Err(REGISTRY.unavailable.map_or(Missing::NotCompiled, Missing::Unavailable));
     };
     let Kernel { declaration, identity } = kernel;

@@ -1,7 +1,7 @@
 //! Which architectures a kernel gets a variant for, and what each variant may assume.
 
 use super::operations::{AT_LEAST, REQUIRE};
-use crate::llvm::{Machine, Module, Value};
+use crate::llvm::{Machine, Module, TypeKind, Value};
 use kernel_image::abi::Options;
 use std::collections::BTreeSet;
 
@@ -56,6 +56,10 @@ impl Target {
         }
     }
 
+    pub fn runs_on(self, gpu: u32) -> bool {
+        kernel_image::runs_on(self.arch, self.exact, gpu)
+    }
+
     pub fn machine(self, optimise: bool) -> Result<Machine, String> {
         Machine::new(&kernel_image::arch_name(self.arch, self.exact), self.isa, optimise)
     }
@@ -76,7 +80,8 @@ pub fn targets(module: &Module, options: &Options) -> Result<BTreeSet<Target>, S
     let mut archs =
         named.collect::<Option<Vec<_>>>().ok_or("names an architecture that is not a constant")?;
     // LLVM emulates `bfloat` where it must: all of it before sm_80, and its sums before sm_90.
-    if module.instructions().any(|instruction| instruction.ty().is_bfloat()) {
+    if module.instructions().any(|instruction| instruction.ty().scalar().kind() == TypeKind::BFloat)
+    {
         archs.extend([(80, false), (90, false)]);
     }
     archs.retain(|&(arch, _)| arch >= oldest);

@@ -26,7 +26,7 @@ struct Check {
 impl Check {
     fn of(block: Block) -> Option<Self> {
         let (branch, successors) = (block.terminator(), block.successors());
-        if branch.opcode() != Opcode::Branch || successors.len() != 2 {
+        if branch.opcode() != Opcode::Br || successors.len() != 2 {
             return None;
         }
         let (failing, region) = match [0, 1].map(|side| effects::panic_region(successors[side])) {
@@ -102,7 +102,12 @@ fn may_be_copied(instruction: Value) -> bool {
     match instruction.opcode() {
         Opcode::Call => is_pure(instruction) || is_hint(instruction),
         Opcode::Load | Opcode::Store => instruction.is_plain(),
-        Opcode::Atomic | Opcode::Phi | Opcode::Alloca => false,
+        Opcode::Fence
+        | Opcode::AtomicCmpXchg
+        | Opcode::AtomicRMW
+        | Opcode::Unknown
+        | Opcode::Phi
+        | Opcode::Alloca => false,
         _ => true,
     }
 }

@@ -6,6 +6,7 @@ use crate::llvm::{Memory, Module};
 use kernel_image::abi::{self, Options};
 use std::mem::offset_of;
 
+#[derive(Clone)]
 pub struct Declaration {
     pub place: Declared,
     pub options: Options,

@@ -22,11 +22,17 @@ pub fn is_pure(instruction: Value) -> bool {
             .callee()
             .is_some_and(|callee| callee.is_function() && callee.has_flag("speculatable")),
         // Neither zero nor, at any width, minus one.
-        Opcode::Divide => instruction
+        Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem => instruction
             .operand(1)
             .integer()
             .is_some_and(|by| by != 0 && !by.wrapping_add(1).is_power_of_two() && by != u64::MAX),
-        Opcode::Store | Opcode::Atomic | Opcode::Alloca | Opcode::Phi => false,
+        Opcode::Store
+        | Opcode::Fence
+        | Opcode::AtomicCmpXchg
+        | Opcode::AtomicRMW
+        | Opcode::Unknown
+        | Opcode::Alloca
+        | Opcode::Phi => false,
         _ => instruction != instruction.block().terminator(),
     }
 }
@@ -34,7 +40,7 @@ pub fn is_pure(instruction: Value) -> bool {
 /// A fixed place among the entry's arguments.
 fn is_argument(address: Value, function: Value) -> bool {
     match address.opcode() {
-        Opcode::Offset | Opcode::SpaceCast => {
+        Opcode::GetElementPtr | Opcode::AddrSpaceCast => {
             address.operands().skip(1).all(|offset| offset.integer().is_some())
                 && is_argument(address.operand(0), function)
         }
@@ -46,7 +52,7 @@ fn is_argument(address: Value, function: Value) -> bool {
 pub fn is_shared(address: Value) -> bool {
     match address.opcode() {
         _ if address.address_space() == SHARED_SPACE => true,
-        Opcode::Offset | Opcode::SpaceCast => is_shared(address.operand(0)),
+        Opcode::GetElementPtr | Opcode::AddrSpaceCast => is_shared(address.operand(0)),
         _ => false,
     }
 }
@@ -71,7 +77,7 @@ pub fn panic_region(start: Block) -> Option<Vec<Block>> {
         };
         let panics =
             end.opcode() == Opcode::Unreachable && block.instructions().any(message::is_panic);
-        let chooses = end.opcode() == Opcode::Branch && block.instructions().all(quiet);
+        let chooses = end.opcode() == Opcode::Br && block.instructions().all(quiet);
         if !(panics || chooses) || region.len() == MOST {
             return None;
         }

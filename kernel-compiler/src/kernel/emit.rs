@@ -1,7 +1,7 @@
 //! From a finished module to the text of PTX.
 
 use super::entry;
-use crate::llvm::{Frame, Machine, Module};
+use crate::llvm::{Frame, Machine, Module, Value};
 use kernel_image::abi::Options;
 
 /// Gives everything its final name, and drops the debug info that was not asked for.
@@ -22,6 +22,11 @@ pub fn prepare(
 
     if !options.debug && !options.line_info {
         module.strip_debug_info();
+    }
+    // The driver would refuse the whole module.
+    let is_undefined = |it: &Value| it.is_declaration() && it.name().starts_with("kernel.");
+    if let Some(global) = module.globals().find(is_undefined) {
+        return Err(format!("nothing defines `{}`", global.name()));
     }
     module.verify()
 }
@@ -75,7 +80,7 @@ fn is_users(frame: Frame) -> bool {
         folder == "kernel-runtime"
             || folder == concat!("kernel-runtime-", env!("CARGO_PKG_VERSION"))
     };
-    !location.is_std() && !location.file.split('/').any(in_runtime)
+    !location.is_std() && !location.file.split(['/', '\\']).any(in_runtime)
 }
 
 /// Whether two variants differ only in their headers.

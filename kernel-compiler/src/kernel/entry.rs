@@ -2,13 +2,12 @@
 
 use super::Fault;
 use super::operations;
-use crate::llvm::{Builder, Module, Value};
+use crate::llvm::{Builder, CallConv, Module, Value};
 use crate::program::Entry;
 use kernel_image::abi::{MAX_ARGUMENT_BYTES, Options};
 
 /// The entry's name until its last stage, so that nothing else can collide with it.
 pub const NAME: &str = "kernel.entry";
-const PTX_KERNEL_CONVENTION: u32 = 71;
 /// Arguments with a greater alignment are copied to the stack.
 const MAX_PARAMETER_ALIGN: u64 = 64;
 
@@ -38,7 +37,7 @@ pub(super) fn wrap(module: &Module, entry: &Entry, options: &Options) -> Result<
     let params = [context.int(64), context.pointer()];
     let kernel =
         module.declare(NAME, context.void().function(&params[..if size == 0 { 1 } else { 2 }]));
-    kernel.set_convention(PTX_KERNEL_CONVENTION);
+    kernel.set_convention(CallConv::PtxKernel);
     kernel.add_flag("convergent");
     kernel.add_flag("nounwind");
     set_limits(kernel, options);

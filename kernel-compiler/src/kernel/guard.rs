@@ -38,7 +38,7 @@ fn find_places(block: Block, loaded: &mut HashSet<Value>, places: &mut Vec<Value
             Opcode::Store => {
                 !is_shared(instruction.operand(1)) || loaded.contains(&instruction.operand(1))
             }
-            Opcode::Atomic => true,
+            Opcode::Fence | Opcode::AtomicCmpXchg | Opcode::AtomicRMW | Opcode::Unknown => true,
             Opcode::Call => !is_pure(instruction) && !is_hint(instruction),
             Opcode::Load => depends || !instruction.is_plain(),
             _ if instruction == block.terminator() => {

@@ -1,20 +1,42 @@
 //! Applies `fma` and `fast_math`, and links libdevice or the portable maths functions.
 
 use super::{Settings, operations};
-use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::llvm::{Builder, Context, FastMath, Module, Opcode, Value};
 use crate::program::substitute::MATH;
+use crate::toolchain::files::about;
 use kernel_image::abi::Options;
-
-// LLVM's flags. Those that assume finite values are left out: they would make a NaN undefined
-// behaviour in safe code.
-const RECIPROCAL: u32 = 1 << 4;
-const CONTRACT: u32 = 1 << 5;
-const APPROXIMATE: u32 = 1 << 6;
+use std::collections::BTreeSet;
+use std::path::Path;
 
 /// The functions that have a `fast_` form with the same signature.
 const HAS_FAST_FORM: [&str; 11] = [
     "sinf", "cosf", "tanf", "sincosf", "expf", "exp10f", "logf", "log2f", "log10f", "powf", "tanhf",
 ];
+
+/// NVIDIA's maths library. An older one lacks some functions, which then stay portable.
+#[derive(Hash)]
+pub struct Libdevice {
+    path: String,
+    bitcode: Vec<u8>,
+    functions: BTreeSet<String>,
+}
+
+impl Libdevice {
+    pub fn read(context: &Context, path: &Path) -> Result<Self, String> {
+        let bitcode = std::fs::read(path).map_err(about(path))?;
+        let module = context
+            .open(&bitcode)
+            .map_err(|error| format!("{} is not libdevice: {error}", path.display()))?;
+        let defined = module.functions().filter(|function| !function.is_declaration());
+        let functions = defined.filter_map(|it| it.name().strip_prefix("__nv_").map(String::from));
+        Ok(Self { path: path.display().to_string(), functions: functions.collect(), bitcode })
+    }
+
+    /// `name` is without `__nv_`.
+    pub fn has(&self, name: &str) -> bool {
+        self.functions.contains(name)
+    }
+}
 
 /// Returns the path of libdevice if it was used.
 pub fn link(
@@ -25,23 +47,26 @@ pub fn link(
     if options.fma || options.fast_math {
         for instruction in module.instructions() {
             let single = options.fast_math && instruction.ty().to_string() == "float";
-            instruction.set_float_flags(if single {
-                CONTRACT | RECIPROCAL | APPROXIMATE
-            } else {
-                CONTRACT
-            });
+            // The flags that assume finite values would make a NaN undefined behaviour in safe code.
+            let flags = [FastMath::AllowContract, FastMath::AllowReciprocal, FastMath::ApproxFunc];
+            instruction.set_float_flags(&flags[..if single { 3 } else { 1 }]);
         }
     }
 
     let portable = operations::find(module, operations::PORTABLE_MATHS).next().is_some();
     let libdevice = settings.libdevice.as_ref().filter(|_| !portable);
-    let mut any = false;
+    let (mut uses_libdevice, mut uses_portable) = (false, false);
     for function in module.functions() {
         let symbol = function.name();
         let Some(name) = symbol.strip_prefix(MATH) else { continue };
-        any = true;
-        let speed = if options.fast_math && HAS_FAST_FORM.contains(&name) { "fast_" } else { "" };
-        let name = format!("{}{speed}{name}", if libdevice.is_some() { "__nv_" } else { MATH });
+        let fast = format!("fast_{name}");
+        let forms = [&*fast, name];
+        let forms = &forms[usize::from(!(options.fast_math && HAS_FAST_FORM.contains(&name)))..];
+        let nvidias = forms.iter().find(|form| libdevice.is_some_and(|it| it.has(form)));
+        let name =
+            nvidias.map_or_else(|| format!("{MATH}{}", forms[0]), |form| format!("__nv_{form}"));
+        uses_libdevice |= nvidias.is_some();
+        uses_portable |= nvidias.is_none();
         if name != symbol {
             let replacement = module.declare(&name, function.value_type());
             function.replace_uses(replacement);
@@ -54,9 +79,11 @@ pub fn link(
                 .for_each(freeze);
         }
     }
-    let library = libdevice.map(|(_, bitcode)| bitcode).or(settings.portable.as_ref());
-    if let Some(bitcode) = library.filter(|_| any) {
+    if let Some(bitcode) = settings.portable.as_ref().filter(|_| uses_portable) {
         module.link_needed(module.context.open(bitcode)?)?;
+    }
+    if let Some(libdevice) = libdevice.filter(|_| uses_libdevice) {
+        module.link_needed(module.context.open(&libdevice.bitcode)?)?;
         let is_libdevice = |function: &Value| {
             ["__nv_", "__internal_"].iter().any(|start| function.name().starts_with(start))
         };
@@ -64,7 +91,7 @@ pub fn link(
             define_as_ptx_does(module, instruction);
         }
     }
-    Ok(libdevice.map(|(path, _)| path.clone()))
+    Ok(libdevice.map(|it| it.path.clone()))
 }
 
 /// libdevice counts on PTX, where a long shift gives zero and a conversion saturates. In LLVM both
@@ -85,10 +112,10 @@ fn define_as_ptx_does(module: &Module, instruction: Value) {
         })
     };
     let name = match opcode {
-        Opcode::ShiftLeft => shift("shl"),
-        Opcode::ShiftRight => shift("lshr"),
-        Opcode::FloatToSigned => conversion("fptosi"),
-        Opcode::FloatToUnsigned => conversion("fptoui"),
+        Opcode::Shl => shift("shl"),
+        Opcode::LShr => shift("lshr"),
+        Opcode::FPToSI => conversion("fptosi"),
+        Opcode::FPToUI => conversion("fptoui"),
         _ => None,
     };
     if let Some(name) = name {
@@ -103,12 +130,16 @@ fn freeze(call: Value) {
 }
 
 /// Functions inline into each other only if they agree on this.
-pub fn set_denormals(module: &Module, options: &Options) {
+pub fn set_denormals(module: &Module, options: &Options) -> Result<(), String> {
+    let flush = r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#;
+    let (_owner, model) = module.context.with_attributes(flush)?;
     for function in module.functions().filter(|function| !function.is_declaration()) {
         function.remove_property("denormal-fp-math");
         function.remove_property("denormal-fp-math-f32");
+        function.remove_flag("denormal_fpenv");
         if options.fast_math {
-            function.set_property("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+            function.copy_attributes(model);
         }
     }
+    Ok(())
 }

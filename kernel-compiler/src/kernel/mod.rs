@@ -18,21 +18,24 @@ mod read_only;
 mod rejoin;
 mod statics;
 mod support;
+mod tables;
 mod unroll;
 mod validate;
 
-use crate::host::toolkit::Assembler;
+pub use maths::Libdevice;
+
+use crate::cuda::toolkit::Assembler;
 use crate::llvm::{Context, Machine, Module};
 use crate::program::{Entry, variables};
 use crate::{Diagnostic, names};
 use boundary::export::{self, Export};
 use boundary::import::{self, Imports};
 use declaration::Declaration;
-use kernel_image::abi::MAX_STATIC_SHARED;
-use kernel_image::{Cubin, Instance, Location, Signature, Variant};
+use kernel_image::abi::{MAX_STATIC_SHARED, Options};
+use kernel_image::{Cubin, ENTRY_PLACEHOLDER, Instance, Key, Location, Signature, Variant};
 use message::Messages;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 const CONSTANT_BANK: u64 = 64 * 1024;
@@ -40,22 +43,55 @@ const CONSTANT_BANK: u64 = 64 * 1024;
 /// What all the kernels of a build share.
 #[derive(Hash)]
 pub struct Settings {
-    /// Its path and its bitcode.
-    pub libdevice: Option<(String, Vec<u8>)>,
+    pub libdevice: Option<Libdevice>,
     pub portable: Option<Vec<u8>>,
     pub unresolved: BTreeMap<String, String>,
-    pub assembler: Option<Assembler>,
+    /// The only GPUs to build for.
+    pub gpus: Option<Vec<u32>>,
     pub sources: boundary::sources::Sources,
     pub keep_ir: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Compiled {
     pub instance: Instance,
     /// Each variant's final IR, if the settings ask for it.
     pub ir: Vec<String>,
     /// Set if it is for C++, and not for the runtime.
     pub export: Option<boundary::header::Declared>,
+    /// Whether the code itself holds the kernel's names or lines, so that no other can share it.
+    pub holds_lines: bool,
+    /// The names in the PTX that the entry can't have.
+    taken: BTreeSet<String>,
+}
+
+impl Compiled {
+    /// Puts each line of `to` in place of the line at the same position in `from`.
+    pub fn move_lines(&mut self, from: &[Location], to: &[Location]) {
+        let moves: HashMap<_, _> = from.iter().zip(to).collect();
+        let sites = self.instance.sites.iter_mut().map(|site| &mut site.location);
+        for location in sites.chain([&mut self.instance.signature.location]) {
+            *location = moves.get(location).map_or(&*location, |to| to).clone();
+        }
+    }
+
+    /// Makes this the code of the kernel `entry`.
+    pub fn assign(&mut self, entry: &Entry, Declaration { place, .. }: &Declaration) {
+        let instance = &mut self.instance;
+        instance.name = place.name.clone();
+        instance.signature = Signature {
+            type_name: entry.type_name.clone(),
+            size: entry.size,
+            align: entry.align,
+            location: Location { file: place.file.clone(), line: place.line },
+        };
+        if self.export.is_none() {
+            instance.entry = names::entry(&place.name, &entry.type_name);
+            while self.taken.contains(&instance.entry) {
+                instance.entry += "_kernel";
+            }
+        }
+    }
 }
 
 enum Fault {
@@ -77,19 +113,17 @@ impl Fault {
     }
 }
 
-/// `scratch` is a path for temporary files that no other kernel uses.
+/// The result is no kernel's own until [`Compiled::assign`].
 pub fn compile(
     entry: &Entry,
+    declaration: &Declaration,
     bitcode: &[u8],
     settings: &Settings,
-    scratch: &Path,
 ) -> Result<Compiled, Vec<Diagnostic>> {
     let context = Context::new();
     let unknown = |message| vec![Diagnostic { kernel: None, message }];
     let module = context.parse(bitcode).map_err(unknown)?;
-    let declaration = declaration::all(&module).next();
-    let mut declaration =
-        declaration.ok_or_else(|| unknown(format!("`{}` has no declaration", entry.type_name)))?;
+    let mut declaration = declaration.clone();
     let export = Export::find(&module).map_err(unknown)?;
     // Exports become one module, which has no room for each one's debug info.
     declaration.options.debug &= export.is_none();
@@ -98,18 +132,13 @@ pub fn compile(
     let place = &declaration.place;
     crate::llvm::SUBJECT.set(format!("kernel `{}` at {}:{}", place.name, place.file, place.line));
 
-    let job = Job {
-        entry,
-        declaration: &declaration,
-        export: export.as_ref(),
-        bitcode,
-        settings,
-        scratch,
-    };
+    let job = Job { entry, declaration: &declaration, export: export.as_ref(), bitcode, settings };
     job.run(module).map_err(|fault| {
         let sentences = match fault {
             Fault::User(sentences) => sentences,
-            Fault::Tool(message) => vec![format!("could not be compiled: {message}")],
+            Fault::Tool(message) => {
+                vec![format!("could not be compiled: {message}\n{}", crate::versions())]
+            }
         };
         let (noun, name) = (export.as_ref().map_or("kernel", Export::noun), &place.name);
         let diagnostic = |sentence| Diagnostic {
@@ -126,7 +155,6 @@ struct Job<'a> {
     export: Option<&'a Export>,
     bitcode: &'a [u8],
     settings: &'a Settings,
-    scratch: &'a Path,
 }
 
 impl Job<'_> {
@@ -137,17 +165,7 @@ impl Job<'_> {
             return Err(Fault::User(entry.faults.clone()));
         }
         let location = Location { file: place.file.clone(), line: place.line };
-        let mut instance = Instance {
-            name: place.name.clone(),
-            entry: names::entry(&place.name, &entry.type_name),
-            signature: Signature {
-                type_name: entry.type_name.clone(),
-                size: entry.size,
-                align: entry.align,
-                location: location.clone(),
-            },
-            ..Instance::default()
-        };
+        let mut instance = Instance { entry: ENTRY_PLACEHOLDER.into(), ..Instance::default() };
 
         let machine = arch::Target::at_least(options.arch).map_err(Fault::user)?.machine(true)?;
         variables::settle(&module, options.debug);
@@ -160,9 +178,6 @@ impl Job<'_> {
             Some(export) => instance.entry = export.symbol().into(),
             None => entry::wrap(&module, entry, options)?,
         }
-        if imports.has(&instance.entry) && export.is_none() {
-            instance.entry += "_kernel";
-        }
         instance.libdevice = maths::link(&module, options, settings)?;
         operations::bind(&module)?;
         rejoin::apply(&module, &machine)?;
@@ -170,45 +185,104 @@ impl Job<'_> {
         if options.debug || export.is_some() || !imports.is_empty() {
             statics::distrust_dynamic_alignment(&module);
         }
-        maths::set_denormals(&module, options);
+        maths::set_denormals(&module, options)?;
         entry::internalise(&module);
-        let mut messages = Messages::resolve(&module, &machine, options, location, entry.key[0])?;
+        message::hide_caller_locations(&module);
+        let mut messages = Messages::resolve(&module, &machine, options, location)?;
         unroll::apply(&module).map_err(Fault::user)?;
         statics::place(&module);
 
-        let mut ir = Vec::new();
-        for target in arch::targets(&module, options).map_err(Fault::user)? {
-            let module = module.clone();
-            let machine = target.machine(!options.debug)?;
-            if !self.specialise(&module, target, &machine, &mut messages, &mut instance)? {
-                continue;
+        // Foreign code and debug info name the kernel's files.
+        let holds_lines =
+            options.debug || options.line_info || export.is_some() || !imports.is_empty();
+        let mut compiled =
+            Compiled { instance, ir: Vec::new(), export, holds_lines, taken: BTreeSet::new() };
+        let targets = arch::targets(&module, options).map_err(Fault::user)?;
+        let gpus = settings.gpus.as_deref().filter(|_| self.export.is_none());
+        let mut variants = BTreeMap::new();
+        let mut build = |target| -> Result<bool, Fault> {
+            if !variants.contains_key(&target) {
+                variants.insert(
+                    target,
+                    self.variant(module.clone(), target, &imports, &mut messages, &mut compiled)?,
+                );
             }
-            let imports = imports.reveal(&module, &instance.entry)?;
-            emit::prepare(&module, &machine, &instance.entry, options)?;
-            let text = settings.keep_ir.then(|| module.text());
-            let (ptx, starts_early) = drain::expand(emit::ptx(&module, &machine, options)?);
-            let arch::Target { arch, exact, driver, .. } = target;
-            let mut variant = Variant { arch, exact, driver, starts_early, ptx };
-            imports.link(&settings.sources, &mut variant, &mut instance.objects)?;
-            let older = instance.variant_for(arch);
-            if older.is_none_or(|older| !emit::same_code(&older.ptx, &variant.ptx)) {
-                instance.variants.push(variant);
-                ir.extend(text);
+            Ok(variants[&target].is_some())
+        };
+        match gpus {
+            // Each GPU needs the newest variant that it can run.
+            Some(gpus) => {
+                for &gpu in gpus {
+                    for &target in targets.iter().rev().filter(|target| target.runs_on(gpu)) {
+                        if build(target)? {
+                            break;
+                        }
+                    }
+                }
             }
-            if export.is_some() {
-                return export::finished(instance).map(|instance| Compiled {
-                    instance,
-                    ir,
-                    export,
-                });
+            None => {
+                for &target in &targets {
+                    if build(target)? && self.export.is_some() {
+                        break;
+                    }
+                }
             }
         }
-        if instance.variants.is_empty() {
+        let Compiled { instance, ir, .. } = &mut compiled;
+        for target in targets {
+            match variants.remove(&target) {
+                Some(Some((variant, text))) => {
+                    let older = instance.variant_for(variant.arch);
+                    if older.is_none_or(|older| !emit::same_code(&older.ptx, &variant.ptx)) {
+                        instance.variants.push(variant);
+                        ir.extend(text);
+                    }
+                }
+                None if gpus.is_some() => instance.omitted.push((target.arch, target.exact)),
+                _ => {}
+            }
+        }
+        if instance.variants.is_empty() && instance.omitted.is_empty() {
             return Err(Fault::user("needs architectures that no one GPU has".into()));
         }
         instance.sites = messages.into_sites();
-        instance.cubins = self.assemble(&instance)?;
-        Ok(Compiled { instance, ir, export })
+        if self.export.is_some() {
+            export::check(instance)?;
+        }
+        Ok(compiled)
+    }
+
+    /// The code for one architecture and its final IR, unless the kernel needs a later one.
+    fn variant(
+        &self,
+        module: Module,
+        target: arch::Target,
+        imports: &Imports,
+        messages: &mut Messages,
+        compiled: &mut Compiled,
+    ) -> Result<Option<(Variant, Option<String>)>, Fault> {
+        let (options, instance) = (&self.declaration.options, &mut compiled.instance);
+        let machine = target.machine(!options.debug)?;
+        if !self.specialise(&module, target, &machine, messages, instance)? {
+            return Ok(None);
+        }
+        let imports = imports.reveal(&module, &instance.entry)?;
+        emit::prepare(&module, &machine, &instance.entry, options)?;
+        if self.export.is_none() {
+            tables::extract(&module, &mut instance.tables);
+        }
+        compiled.holds_lines |= module.variables().any(|it| message::caller_location(it).is_some());
+        compiled.taken.extend(module.globals().map(|global| global.name()));
+        let text = self.settings.keep_ir.then(|| module.text());
+        let (ptx, starts_early) = drain::expand(emit::ptx(&module, &machine, options)?);
+        let arch::Target { arch, exact, driver, .. } = target;
+        let mut variant = Variant { arch, exact, driver, starts_early, ptx };
+        imports.link(&self.settings.sources, &mut variant, &mut instance.objects)?;
+        if !imports.is_empty() {
+            let linked = crate::ptx::Unit::parse("Rust", &variant.ptx)?;
+            compiled.taken.extend(linked.items.into_iter().map(|item| item.name));
+        }
+        Ok(Some((variant, text)))
     }
 
     /// Finishes the IR for one architecture, or says that the kernel needs a later one.
@@ -269,29 +343,36 @@ impl Job<'_> {
         instance.static_shared = instance.static_shared.max(shared as u32);
         Ok(true)
     }
+}
 
-    fn assemble(&self, instance: &Instance) -> Result<Vec<Cubin>, String> {
-        let Some(assembler) = &self.settings.assembler else { return Ok(Vec::new()) };
-        let options = &self.declaration.options;
-        let flags: &[&str] = match (options.debug, options.line_info) {
-            (true, _) => &["--device-debug"],
-            (false, true) => &["--generate-line-info"],
-            (false, false) => &[],
-        };
-        let variants =
-            assembler.archs.iter().filter_map(|&arch| Some((arch, instance.variant_for(arch)?)));
-        let cubin = |(arch, variant): (u32, &Variant)| {
-            let name = kernel_image::arch_name(arch, variant.exact);
-            let is_partial = import::is_partial(variant);
-            let flags = [flags, if is_partial { &["--compile-only"] } else { &[] }].concat();
-            let mut bytes = assembler.assemble(&variant.ptx, &name, &flags, self.scratch)?;
-            if is_partial {
-                bytes = assembler.link(instance, &bytes, &name, self.scratch)?;
-            }
-            Ok(Cubin { arch, bytes })
-        };
-        variants.map(cubin).collect()
-    }
+/// The machine code of the kernel `key`. `scratch` is a path for temporary files that no other
+/// kernel uses.
+pub fn assemble(
+    assembler: &Assembler,
+    instance: &Instance,
+    key: Key,
+    options: &Options,
+    scratch: &Path,
+) -> Result<Vec<Cubin>, String> {
+    let flags: &[&str] = match (options.debug, options.line_info) {
+        (true, _) => &["--device-debug"],
+        (false, true) => &["--generate-line-info"],
+        (false, false) => &[],
+    };
+    let variants =
+        assembler.archs.iter().filter_map(|&arch| Some((arch, instance.variant_for(arch)?)));
+    let cubin = |(arch, variant): (u32, &Variant)| {
+        let name = kernel_image::arch_name(arch, variant.exact);
+        let is_partial = import::is_partial(variant);
+        let flags = [flags, if is_partial { &["--compile-only"] } else { &[] }].concat();
+        let mut bytes =
+            assembler.assemble(&instance.fill_in(&variant.ptx, key), &name, &flags, scratch)?;
+        if is_partial {
+            bytes = assembler.link(instance, &bytes, &name, scratch)?;
+        }
+        Ok(Cubin { arch, bytes })
+    };
+    variants.map(cubin).collect()
 }
 
 fn optimise(module: &Module, machine: &Machine, debug: bool) -> Result<(), String> {

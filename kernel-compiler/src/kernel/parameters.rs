@@ -25,8 +25,10 @@ pub fn locate(module: &Module, name: &str) -> Result<(), String> {
 /// rustc and LLVM both count constant offsets in bytes.
 fn offset_of(address: Value) -> Option<u64> {
     match address.opcode() {
-        Opcode::SpaceCast => offset_of(address.operand(0)),
-        Opcode::Offset => Some(offset_of(address.operand(0))? + address.operand(1).integer()?),
+        Opcode::AddrSpaceCast => offset_of(address.operand(0)),
+        Opcode::GetElementPtr => {
+            Some(offset_of(address.operand(0))? + address.operand(1).integer()?)
+        }
         Opcode::Call if address.callee()?.name().starts_with("llvm.nvvm.internal.addrspace") => {
             offset_of(address.operand(0))
         }

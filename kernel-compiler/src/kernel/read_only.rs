@@ -25,7 +25,7 @@ fn comes_only_from(marker: Value, address: Value) -> bool {
     while let Some(value) = pending.pop() {
         match value.opcode() {
             _ if !seen.insert(value) || value.callee() == Some(marker) => {}
-            Opcode::Offset | Opcode::SpaceCast | Opcode::IntToPointer => {
+            Opcode::GetElementPtr | Opcode::AddrSpaceCast | Opcode::IntToPtr => {
                 pending.push(value.operand(0))
             }
             Opcode::Phi => pending.extend(value.operands()),

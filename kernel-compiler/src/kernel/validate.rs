@@ -4,6 +4,7 @@ use super::operations::SHARED_SPACE;
 use super::{Fault, message};
 use crate::llvm::{Module, Value};
 use crate::names;
+use crate::program::substitute::MATH;
 use crate::program::{Entry, HOST_ASSEMBLY};
 use kernel_image::Location;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
@@ -20,7 +21,7 @@ pub(super) fn check(
     let is_missing = |global: &Value| {
         let name = global.name();
         let ours = name.starts_with("llvm.")
-            || name.starts_with("kernel.")
+            || (name.starts_with("kernel.") && !name.starts_with(MATH))
             || global.address_space() == SHARED_SPACE;
         let refused = name == HOST_ASSEMBLY
             || unresolved.contains_key(&name)
@@ -36,7 +37,10 @@ pub(super) fn check(
     let root = original.function(&entry.symbol).expect("the module was cut out for it");
     let mut faults = BTreeMap::new();
     // Dropping a value is at fault only if nothing that made it is.
-    let is_drop = |link: &Link| names::path(&link.global.name()) == "core::ptr::drop_in_place";
+    let is_drop = |link: &Link| {
+        ["core::ptr::drop_in_place", "core::ptr::drop_glue"]
+            .contains(&&*names::path(&link.global.name()))
+    };
     let (drops, others): (Vec<_>, Vec<_>) =
         chains(root, &missing).into_iter().partition(|chain| chain.iter().any(is_drop));
     for chain in if others.is_empty() { drops } else { others } {

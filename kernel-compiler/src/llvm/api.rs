@@ -1,8 +1,8 @@
-//! The functions of LLVM's C API that the compiler calls, looked up in the running process.
+//! The functions of LLVM's C API that the compiler calls, looked up by name.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
 /// Any of LLVM's opaque handles.
@@ -14,33 +14,18 @@ type Enum = c_uint;
 
 static TABLE: OnceLock<Table> = OnceLock::new();
 
-#[cfg(unix)]
-fn symbol(name: &CStr) -> Ref {
-    // SAFETY: the name ends in NUL.
-    unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
-}
-
-#[cfg(not(unix))]
-fn symbol(_: &CStr) -> Ref {
-    std::ptr::null_mut()
-}
-
 macro_rules! functions {
     ($($name:ident($($arg:ident: $ty:ty),*) $(-> $result:ty)?;)*) => {
         struct Table {
             $($name: unsafe extern "C" fn($($ty),*) $(-> $result)?,)*
         }
 
-        /// Finds every function, or names the first that this rustc does not export.
-        pub fn load() -> Result<(), String> {
+        /// Finds every function, or names the first that `library` does not export.
+        pub(super) fn bind(library: &'static libloading::Library) -> Result<(), &'static str> {
             let table = Table {$($name: {
                 let name = concat!("LLVM", stringify!($name));
-                let address = symbol(&super::c_string(name));
-                if address.is_null() {
-                    return Err(format!("this rustc does not export `{name}` from its LLVM"));
-                }
-                // SAFETY: the signature is that of LLVM's header.
-                unsafe { std::mem::transmute::<Ref, unsafe extern "C" fn($($ty),*) $(-> $result)?>(address) }
+                // SAFETY: the signature is that of LLVM's header, and the library stays loaded.
+                *unsafe { library.get(name) }.map_err(|_| name)?
             },)*};
             TABLE.get_or_init(|| table);
             ResetFatalErrorHandler();
@@ -64,6 +49,7 @@ functions! {
     InitializeNVPTXTarget();
     InitializeNVPTXTargetMC();
     InitializeNVPTXAsmPrinter();
+    GetVersion(major: *mut c_uint, minor: *mut c_uint, patch: *mut c_uint);
     DisposeMessage(text: Owned);
     ResetFatalErrorHandler();
     InstallFatalErrorHandler(handler: extern "C" fn(Text));
@@ -152,6 +138,8 @@ functions! {
     SetLinkage(global: Ref, linkage: Enum);
     SetVisibility(global: Ref, visibility: Enum);
     SetSection(global: Ref, section: Text);
+    SetComdat(global: Ref, comdat: Ref);
+    SetDLLStorageClass(global: Ref, class: Enum);
     SetThreadLocal(global: Ref, on: Bool);
     GetAlignment(value: Ref) -> c_uint;
     SetAlignment(value: Ref, bytes: c_uint);
@@ -164,6 +152,7 @@ functions! {
     DeleteFunction(function: Ref);
     GetParam(function: Ref, index: c_uint) -> Ref;
     SetFunctionCallConv(function: Ref, convention: Enum);
+    GetFunctionCallConv(function: Ref) -> Enum;
     HasPersonalityFn(function: Ref) -> Bool;
     SetPersonalityFn(function: Ref, personality: Ref);
 
@@ -172,6 +161,8 @@ functions! {
     CreateTypeAttribute(context: Ref, kind: c_uint, ty: Ref) -> Ref;
     CreateStringAttribute(context: Ref, key: *const u8, key_len: c_uint, value: *const u8, len: c_uint) -> Ref;
     AddAttributeAtIndex(function: Ref, index: c_uint, attribute: Ref);
+    GetAttributeCountAtIndex(function: Ref, index: c_uint) -> c_uint;
+    GetAttributesAtIndex(function: Ref, index: c_uint, attributes: *mut Ref);
     GetEnumAttributeAtIndex(function: Ref, index: c_uint, kind: c_uint) -> Ref;
     GetStringAttributeAtIndex(function: Ref, index: c_uint, key: *const u8, len: c_uint) -> Ref;
     GetStringAttributeValue(attribute: Ref, len: *mut c_uint) -> Text;
@@ -182,6 +173,7 @@ functions! {
 
     ConstInt(ty: Ref, value: u64, signed: Bool) -> Ref;
     ConstIntGetZExtValue(value: Ref) -> u64;
+    ConstStructInContext(context: Ref, fields: *const Ref, len: c_uint, packed: Bool) -> Ref;
     ConstNull(ty: Ref) -> Ref;
     GetUndef(ty: Ref) -> Ref;
     ConstStringInContext2(context: Ref, bytes: *const u8, len: usize, no_nul: Bool) -> Ref;
@@ -215,6 +207,7 @@ functions! {
     SetVolatile(access: Ref, on: Bool);
     GetOrdering(access: Ref) -> Enum;
     CanValueUseFastMathFlags(value: Ref) -> Bool;
+    GetFastMathFlags(value: Ref) -> c_uint;
     SetFastMathFlags(value: Ref, flags: c_uint);
     GetIncomingBlock(phi: Ref, index: c_uint) -> Ref;
     SetSuccessor(terminator: Ref, index: c_uint, block: Ref);
@@ -268,6 +261,7 @@ functions! {
     DILocationGetLine(location: Ref) -> c_uint;
     DILocationGetScope(location: Ref) -> Ref;
     DILocationGetInlinedAt(location: Ref) -> Ref;
+    DISubprogramGetLine(subprogram: Ref) -> c_uint;
     DIScopeGetFile(scope: Ref) -> Ref;
     DIFileGetFilename(file: Ref, len: *mut c_uint) -> Text;
     DIFileGetDirectory(file: Ref, len: *mut c_uint) -> Text;

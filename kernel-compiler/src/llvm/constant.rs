@@ -1,6 +1,6 @@
 //! Reading the constants that rustc emits.
 
-use super::value::kind;
+use super::enums::ValueKind;
 use super::{Opcode, Type, Value, api, counted};
 
 /// What a variable holds at first, from some offset on.
@@ -14,9 +14,9 @@ pub struct Memory {
 impl Value {
     pub fn integer(self) -> Option<u64> {
         match (self.kind(), self.opcode()) {
-            (kind::INTEGER, _) => Some(api::ConstIntGetZExtValue(self.0)),
-            (kind::NULL, _) => Some(0),
-            (_, Opcode::IntToPointer) => self.operand(0).integer(),
+            (ValueKind::ConstantInt, _) => Some(api::ConstIntGetZExtValue(self.0)),
+            (ValueKind::ConstantPointerNull, _) => Some(0),
+            (_, Opcode::IntToPtr) => self.operand(0).integer(),
             _ => None,
         }
     }
@@ -39,8 +39,8 @@ impl Value {
     fn base(self) -> Option<(Value, usize)> {
         match self.opcode() {
             _ if self.is_global() => Some((self, 0)),
-            Opcode::SpaceCast => self.operand(0).base(),
-            Opcode::Offset if self.operands().count() == 2 => {
+            Opcode::AddrSpaceCast => self.operand(0).base(),
+            Opcode::GetElementPtr if self.operands().count() == 2 => {
                 let (base, offset) = self.operand(0).base()?;
                 let stride = base.size_of(Type(api::GetGEPSourceElementType(self.0)));
                 Some((
@@ -82,13 +82,13 @@ impl Memory {
     fn append(&mut self, part: Value, variable: Value) -> Option<()> {
         let end = self.bytes.len() + variable.size_of(part.ty()) as usize;
         match part.kind() {
-            kind::STRUCT | kind::ARRAY => {
+            ValueKind::ConstantStruct | ValueKind::ConstantArray => {
                 part.operands().try_for_each(|part| self.append(part, variable))?
             }
-            kind::DATA_ARRAY if api::IsConstantString(part.0) != 0 => {
+            ValueKind::ConstantDataArray if api::IsConstantString(part.0) != 0 => {
                 self.bytes.extend(counted(|len| api::GetAsString(part.0, len)));
             }
-            kind::ZERO | kind::UNDEFINED | kind::POISON => {}
+            ValueKind::ConstantAggregateZero | ValueKind::Undef => {}
             _ => match part.integer() {
                 Some(integer) => self.bytes.extend(integer.to_le_bytes()),
                 None => self.pointers.push((self.bytes.len(), part.base().map(|_| part)?)),
@@ -96,6 +96,10 @@ impl Memory {
         }
         self.bytes.resize(end, 0);
         Some(())
+    }
+
+    pub fn has_pointers(&self) -> bool {
+        !self.pointers.is_empty()
     }
 
     pub fn u32(&self, at: usize) -> Option<u32> {

@@ -1,22 +1,14 @@
 //! Debug info: where an instruction came from, and what a function takes.
 
 use super::api::{self, Ref};
+use super::enums::{MetadataKind as Kind, enums};
 use super::{Value, chain, counted_text, message};
 use kernel_image::Location;
 use std::path::Path;
 use std::ptr::null_mut;
 
-/// `LLVMMetadataKind`
-const TUPLE: u32 = 4;
-const ENUMERATOR: u32 = 10;
-const BASIC_TYPE: u32 = 11;
-const DERIVED_TYPE: u32 = 12;
-const COMPOSITE_TYPE: u32 = 13;
-const SUBROUTINE_TYPE: u32 = 14;
-const TYPE_PARAMETER: u32 = 22;
-
 /// A source line, in a function that may have been inlined.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Frame(Ref);
 
 impl Frame {
@@ -38,6 +30,24 @@ impl Frame {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct SourceFile(Ref);
+
+impl SourceFile {
+    /// As `file!()` would give it.
+    pub fn name(self) -> String {
+        counted_text(|len| api::DIFileGetFilename(self.0, len))
+    }
+
+    /// Its path and the checksum of its text. `neighbour` is any value of the same context.
+    pub fn description(self, neighbour: Value) -> String {
+        let text =
+            message(api::PrintValueToString(api::MetadataAsValue(neighbour.context(), self.0)));
+        // The node's address comes first.
+        text.split_once("!DIFile").map_or(&*text, |(_, fields)| fields).into()
+    }
+}
+
 /// A type, a field or a variant.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Node {
@@ -46,12 +56,12 @@ pub struct Node {
 }
 
 impl Node {
-    fn kind(self) -> u32 {
-        api::GetMetadataKind(self.raw)
+    fn kind(self) -> Kind {
+        enums().metadata.decode(api::GetMetadataKind(self.raw))
     }
 
     fn is_type(self) -> bool {
-        matches!(self.kind(), BASIC_TYPE | DERIVED_TYPE | COMPOSITE_TYPE)
+        matches!(self.kind(), Kind::BasicType | Kind::DerivedType | Kind::CompositeType)
     }
 
     /// The operands that are nodes, from position `skip` on.
@@ -81,7 +91,7 @@ impl Node {
     }
 
     pub fn is_basic(self) -> bool {
-        self.kind() == BASIC_TYPE
+        self.kind() == Kind::BasicType
     }
 
     pub fn is_array(self) -> bool {
@@ -111,8 +121,8 @@ impl Node {
     }
 
     /// The nodes of one kind in a type's lists.
-    fn listed(self, kind: u32) -> impl Iterator<Item = Node> {
-        let lists = self.operands(3).into_iter().filter(|node| node.kind() == TUPLE);
+    fn listed(self, kind: Kind) -> impl Iterator<Item = Node> {
+        let lists = self.operands(3).into_iter().filter(|node| node.kind() == Kind::Tuple);
         lists.flat_map(|list| list.operands(0)).filter(move |node| node.kind() == kind)
     }
 
@@ -122,7 +132,7 @@ impl Node {
         let mut parts = self.parts().into_iter();
         let variants = parts.find(|part| api::GetDINodeTag(part.raw) == VARIANTS);
         let owner = variants.and_then(|all| all.parts().first()?.parts().first().copied());
-        let params = owner.unwrap_or(self).listed(TYPE_PARAMETER);
+        let params = owner.unwrap_or(self).listed(Kind::TemplateTypeParameter);
         params.flat_map(|param| param.operands(0)).collect()
     }
 
@@ -135,13 +145,14 @@ impl Node {
             let value = text.rsplit_once("value: ")?.1.split([',', ')']).next()?;
             Some((text.split('"').nth(1)?.into(), value.into()))
         };
-        self.listed(ENUMERATOR).filter_map(read).collect()
+        self.listed(Kind::Enumerator).filter_map(read).collect()
     }
 
     /// The fields and variants of a type, the type of a field, or the target of a pointer.
     pub fn parts(self) -> Vec<Node> {
         // The file, scope and name come first. What follows moves between versions of LLVM.
-        let flatten = |node: Node| if node.kind() == TUPLE { node.operands(0) } else { vec![node] };
+        let flatten =
+            |node: Node| if node.kind() == Kind::Tuple { node.operands(0) } else { vec![node] };
         self.operands(3).into_iter().flat_map(flatten).filter(|node| node.is_type()).collect()
     }
 }
@@ -156,13 +167,20 @@ impl Value {
         api::InstructionSetDebugLoc(self.0, frame.0);
     }
 
+    /// The file and the line where a function starts.
+    pub fn source(self) -> Option<(SourceFile, u32)> {
+        let subprogram = Some(api::GetSubprogram(self.0)).filter(|raw| !raw.is_null())?;
+        let file = Some(api::DIScopeGetFile(subprogram)).filter(|raw| !raw.is_null())?;
+        Some((SourceFile(file), api::DISubprogramGetLine(subprogram)))
+    }
+
     /// The type of a function's first parameter.
     pub fn first_parameter_type(self) -> Option<Node> {
         let raw = api::GetSubprogram(self.0);
         let subprogram = (!raw.is_null()).then_some(Node { raw, context: self.context() })?;
         let signature =
-            subprogram.operands(0).into_iter().find(|node| node.kind() == SUBROUTINE_TYPE)?;
-        let types = signature.operands(0).into_iter().find(|node| node.kind() == TUPLE)?;
+            subprogram.operands(0).into_iter().find(|node| node.kind() == Kind::SubroutineType)?;
+        let types = signature.operands(0).into_iter().find(|node| node.kind() == Kind::Tuple)?;
         types.operands(1).first().copied()
     }
 

@@ -1,69 +1,9 @@
 //! Instructions and basic blocks.
 
 use super::api::{self, Ref};
-use super::value::kind;
-use super::{Builder, Value, chain, counted_text};
+use super::enums::{ValueKind, enums};
+use super::{Builder, FastMath, Opcode, Value, chain, counted_text};
 use std::ptr::null;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Opcode {
-    Return,
-    Branch,
-    Invoke,
-    Unreachable,
-    /// An integer division or remainder.
-    Divide,
-    FloatRemainder,
-    ShiftLeft,
-    ShiftRight,
-    FloatToUnsigned,
-    FloatToSigned,
-    UnsignedToFloat,
-    SignedToFloat,
-    Alloca,
-    Load,
-    Store,
-    Offset,
-    IntToPointer,
-    Phi,
-    Call,
-    Select,
-    /// A fence, compare-exchange or read-modify-write.
-    Atomic,
-    SpaceCast,
-    Other,
-}
-
-impl Opcode {
-    /// From `LLVMOpcode`.
-    fn new(code: u32) -> Self {
-        match code {
-            1 => Self::Return,
-            2 => Self::Branch,
-            5 => Self::Invoke,
-            7 => Self::Unreachable,
-            14 | 15 | 17 | 18 => Self::Divide,
-            19 => Self::FloatRemainder,
-            20 => Self::ShiftLeft,
-            21 => Self::ShiftRight,
-            26 => Self::Alloca,
-            27 => Self::Load,
-            28 => Self::Store,
-            29 => Self::Offset,
-            33 => Self::FloatToUnsigned,
-            34 => Self::FloatToSigned,
-            35 => Self::UnsignedToFloat,
-            36 => Self::SignedToFloat,
-            40 => Self::IntToPointer,
-            44 => Self::Phi,
-            45 => Self::Call,
-            46 => Self::Select,
-            55..=57 => Self::Atomic,
-            60 => Self::SpaceCast,
-            _ => Self::Other,
-        }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -126,15 +66,15 @@ impl Value {
     }
 
     pub fn is_instruction(self) -> bool {
-        self.kind() == kind::INSTRUCTION
+        self.kind() == ValueKind::Instruction
     }
 
     /// What an instruction or a constant expression does.
     pub fn opcode(self) -> Opcode {
         match self.kind() {
-            kind::INSTRUCTION => Opcode::new(api::GetInstructionOpcode(self.0)),
-            kind::EXPRESSION => Opcode::new(api::GetConstOpcode(self.0)),
-            _ => Opcode::Other,
+            ValueKind::Instruction => enums().opcodes.decode(api::GetInstructionOpcode(self.0)),
+            ValueKind::ConstantExpr => enums().opcodes.decode(api::GetConstOpcode(self.0)),
+            _ => Opcode::Unknown,
         }
     }
 
@@ -169,7 +109,7 @@ impl Value {
 
     /// The template, if this is inline assembly.
     pub fn assembly(self) -> Option<String> {
-        let is_assembly = self.kind() == kind::INLINE_ASM;
+        let is_assembly = self.kind() == ValueKind::InlineAsm;
         is_assembly.then(|| counted_text(|len| api::GetInlineAsmAsmString(self.0, len)))
     }
 
@@ -183,9 +123,10 @@ impl Value {
     }
 
     /// Sets LLVM's fast-math flags, if this instruction takes them.
-    pub fn set_float_flags(self, flags: u32) {
+    pub fn set_float_flags(self, flags: &[FastMath]) {
         if api::CanValueUseFastMathFlags(self.0) != 0 {
-            api::SetFastMathFlags(self.0, flags);
+            let bits = flags.iter().map(|&flag| enums().fast_math.encode(flag));
+            api::SetFastMathFlags(self.0, bits.sum());
         }
     }
 

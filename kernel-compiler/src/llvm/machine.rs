@@ -41,6 +41,11 @@ impl Machine {
         Ok(Self { raw, options })
     }
 
+    /// For the passes that run before a kernel has a target of its own.
+    pub fn base() -> Result<Self, String> {
+        Self::new(&kernel_image::arch_name(kernel_image::BASE_ARCH, false), 80, true)
+    }
+
     /// Gives `module` this target's triple and data layout.
     pub fn adopt(&self, module: &Module) {
         api::SetTarget(module.raw, TRIPLE.as_ptr());

@@ -1,4 +1,4 @@
-//! A thin wrapper over the C API of the LLVM that rustc has already loaded.
+//! A thin wrapper over the C API of LLVM: rustc's own, or the one that `KERNEL_LLVM` names.
 //!
 //! Handles are plain copies that stay valid while their module lives and they are not erased. That
 //! is left to the callers, all in this crate, and all in a child process whose crash is reported
@@ -8,19 +8,22 @@ mod api;
 mod builder;
 mod constant;
 mod debug;
+mod enums;
 mod instruction;
+mod library;
 mod machine;
 mod module;
 mod value;
 
-pub(crate) use api::load;
 pub(crate) use builder::Builder;
 pub(crate) use constant::Memory;
 pub(crate) use debug::{Frame, Node};
-pub(crate) use instruction::{Block, Opcode};
+pub(crate) use enums::{CallConv, FastMath, Linkage, Opcode, TypeKind};
+pub(crate) use instruction::Block;
+pub(crate) use library::{LoadError, load, version};
 pub(crate) use machine::Machine;
 pub(crate) use module::{Context, Module};
-pub(crate) use value::{Linkage, Type, Value};
+pub(crate) use value::{Type, Value};
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char};

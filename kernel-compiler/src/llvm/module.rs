@@ -64,10 +64,22 @@ impl Context {
         }
     }
 
+    /// A function that has only the `attributes`, written as in IR. The parser upgrades the
+    /// spellings of older releases, which the C API does not.
+    pub fn with_attributes(&self, attributes: &str) -> Result<(Module<'_>, Value), String> {
+        let module =
+            self.parse(format!("define void @model() {attributes} {{ ret void }}").as_bytes())?;
+        let model = module.function("model").expect("the text defines it");
+        Ok((module, model))
+    }
+
     /// Reads bitcode, but each function's body only when it is linked or materialised.
     pub fn open(&self, bitcode: &[u8]) -> Result<Module<'_>, String> {
         let mut raw = null_mut();
-        self.check(api::GetBitcodeModuleInContext2(self.raw, buffer(bitcode), &mut raw) != 0)?;
+        self.check(api::GetBitcodeModuleInContext2(self.raw, buffer(bitcode), &mut raw) != 0)
+            .map_err(|error| {
+                format!("LLVM can't read the bitcode: {error}\n{}", crate::versions())
+            })?;
         Ok(Module { raw, context: self })
     }
 
@@ -154,6 +166,34 @@ impl<'c> Module<'c> {
         Value(raw)
     }
 
+    /// Replaces a variable by a copy at the end of the list.
+    pub fn move_to_end(&self, variable: Value) {
+        let copy = self.add_variable(
+            "",
+            variable.value_type(),
+            variable.address_space(),
+            variable.alignment(),
+        );
+        api::SetInitializer(copy.0, api::GetInitializer(variable.0));
+        api::SetGlobalConstant(copy.0, api::IsGlobalConstant(variable.0));
+        api::SetLinkage(copy.0, api::GetLinkage(variable.0));
+        let name = variable.name();
+        variable.replace_uses(copy);
+        variable.delete();
+        copy.set_name(&name);
+    }
+
+    /// Adds a visible variable that holds these constants.
+    pub fn add_list(&self, name: &str, items: &[Value]) {
+        let list = Value(api::ConstStructInContext(
+            self.context.raw,
+            items.as_ptr().cast(),
+            items.len() as u32,
+            0,
+        ));
+        self.add_variable(name, list.ty(), 0, 8).initialise(list, false);
+    }
+
     /// Reads the body of a function of a module from [`Context::open`].
     pub fn materialise(&self, function: Value) {
         // The C API has no direct way, but an empty pass manager does it first.
@@ -170,7 +210,7 @@ impl<'c> Module<'c> {
     /// Links in the definitions of `library` that this module declares, and what those need.
     pub fn link_needed(&self, library: Module<'c>) -> Result<(), String> {
         for global in library.globals().filter(|global| global.is_exported()) {
-            global.set_linkage(Linkage::IfNeeded);
+            global.set_linkage(Linkage::LinkOnceOdr);
         }
         api::SetModuleDataLayout(library.raw, api::GetModuleDataLayout(self.raw));
         self.link(library)

@@ -1,7 +1,8 @@
 //! Types, values in general, and globals.
 
 use super::api::{self, Ref};
-use super::{chain, counted_text, message};
+use super::enums::{ValueKind, enums};
+use super::{CallConv, Linkage, TypeKind, chain, counted_text, message};
 use std::fmt;
 use std::ptr::{null, null_mut};
 
@@ -19,14 +20,13 @@ impl Type {
         Type(api::FunctionType(self.0, null(), 0, 1))
     }
 
-    /// Whether this is `bfloat` or a vector of it.
-    pub fn is_bfloat(self) -> bool {
-        const VECTOR: u32 = 13;
-        const BFLOAT: u32 = 18;
-        match api::GetTypeKind(self.0) {
-            VECTOR => Type(api::GetElementType(self.0)).is_bfloat(),
-            kind => kind == BFLOAT,
-        }
+    pub fn kind(self) -> TypeKind {
+        enums().types.decode(api::GetTypeKind(self.0))
+    }
+
+    /// The type of a vector's elements, or any other type itself.
+    pub fn scalar(self) -> Type {
+        if self.kind() == TypeKind::Vector { Type(api::GetElementType(self.0)) } else { self }
     }
 
     pub fn constant(self, value: u64) -> Value {
@@ -48,36 +48,6 @@ impl fmt::Display for Type {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Linkage {
-    External = 0,
-    /// `linkonce_odr`: linked only where something refers to it.
-    IfNeeded = 3,
-    /// `weak_odr`: always linked, and preferred to an `IfNeeded` twin.
-    Preferred = 6,
-    Internal = 8,
-    Private = 9,
-}
-
-/// `LLVMValueKind`
-pub(super) mod kind {
-    pub const PARAMETER: u32 = 0;
-    pub const FUNCTION: u32 = 5;
-    pub const ALIAS: u32 = 6;
-    pub const VARIABLE: u32 = 8;
-    pub const EXPRESSION: u32 = 10;
-    pub const ARRAY: u32 = 11;
-    pub const STRUCT: u32 = 12;
-    pub const UNDEFINED: u32 = 14;
-    pub const ZERO: u32 = 15;
-    pub const DATA_ARRAY: u32 = 16;
-    pub const INTEGER: u32 = 18;
-    pub const NULL: u32 = 20;
-    pub const INLINE_ASM: u32 = 23;
-    pub const INSTRUCTION: u32 = 24;
-    pub const POISON: u32 = 25;
-}
-
 /// The attribute index of a function itself. Parameters count from 1.
 pub(super) const WHOLE: u32 = !0;
 
@@ -90,8 +60,8 @@ impl Value {
         (!raw.is_null()).then_some(Self(raw))
     }
 
-    pub(super) fn kind(self) -> u32 {
-        api::GetValueKind(self.0)
+    pub(super) fn kind(self) -> ValueKind {
+        enums().values.decode(api::GetValueKind(self.0))
     }
 
     pub(super) fn context(self) -> Ref {
@@ -131,19 +101,22 @@ impl Value {
     }
 
     pub fn is_parameter(self) -> bool {
-        self.kind() == kind::PARAMETER
+        self.kind() == ValueKind::Argument
     }
 
     pub fn is_function(self) -> bool {
-        self.kind() == kind::FUNCTION
+        self.kind() == ValueKind::Function
     }
 
     pub fn is_variable(self) -> bool {
-        self.kind() == kind::VARIABLE
+        self.kind() == ValueKind::GlobalVariable
     }
 
     pub fn is_global(self) -> bool {
-        matches!(self.kind(), kind::FUNCTION | kind::VARIABLE | kind::ALIAS)
+        matches!(
+            self.kind(),
+            ValueKind::Function | ValueKind::GlobalVariable | ValueKind::GlobalAlias
+        )
     }
 
     /// The globals that this operand names, directly or inside a constant.
@@ -181,7 +154,7 @@ impl Value {
     }
 
     pub fn has_linkage(self, linkage: Linkage) -> bool {
-        api::GetLinkage(self.0) == linkage as u32
+        enums().linkages.decode(api::GetLinkage(self.0)) == linkage
     }
 
     /// Whether other modules can link to this definition.
@@ -192,12 +165,15 @@ impl Value {
     }
 
     pub fn set_linkage(self, linkage: Linkage) {
-        api::SetLinkage(self.0, linkage as u32);
+        api::SetLinkage(self.0, enums().linkages.encode(linkage));
         api::SetVisibility(self.0, 0);
     }
 
-    pub fn clear_section(self) {
+    /// Removes what only the host's object format has: a section, a COMDAT and a DLL storage class.
+    pub fn clear_object_format(self) {
         api::SetSection(self.0, c"".as_ptr());
+        api::SetComdat(self.0, null_mut());
+        api::SetDLLStorageClass(self.0, 0);
     }
 
     pub fn alignment(self) -> u32 {
@@ -249,10 +225,10 @@ impl Value {
     }
 
     /// Sets the calling convention of a function or a call.
-    pub fn set_convention(self, convention: u32) {
+    pub fn set_convention(self, convention: CallConv) {
         let set =
             if self.is_function() { api::SetFunctionCallConv } else { api::SetInstructionCallConv };
-        set(self.0, convention);
+        set(self.0, enums().conventions.encode(convention));
     }
 
     fn attach(self, index: u32, attribute: Ref) {
@@ -263,7 +239,15 @@ impl Value {
 
     /// Adds an attribute such as `convergent` to a function or a call.
     pub fn add_flag(self, name: &str) {
+        assert!(flag_kind(name) != 0, "this LLVM has no attribute `{name}`");
         self.attach(WHOLE, api::CreateEnumAttribute(self.context(), flag_kind(name), 0));
+    }
+
+    /// Gives a function or a call the attributes of the function `model`.
+    pub fn copy_attributes(self, model: Value) {
+        let mut all = vec![null_mut(); api::GetAttributeCountAtIndex(model.0, WHOLE) as usize];
+        api::GetAttributesAtIndex(model.0, WHOLE, all.as_mut_ptr());
+        all.into_iter().for_each(|attribute| self.attach(WHOLE, attribute));
     }
 
     pub fn has_flag(self, name: &str) -> bool {
@@ -276,7 +260,9 @@ impl Value {
         } else {
             api::RemoveCallSiteEnumAttribute
         };
-        remove(self.0, WHOLE, flag_kind(name));
+        if let kind @ 1.. = flag_kind(name) {
+            remove(self.0, WHOLE, kind);
+        }
     }
 
     /// Adds an attribute such as `"nvvm.maxnreg"="32"` to a function.
@@ -309,6 +295,7 @@ impl Value {
     }
 }
 
+/// Zero for an attribute that this LLVM does not have.
 fn flag_kind(name: &str) -> u32 {
     api::GetEnumAttributeKindForName(name.as_ptr(), name.len())
 }

@@ -24,6 +24,7 @@ pub struct Entry {
 }
 
 /// An entry before its functions are read.
+#[derive(Hash)]
 pub struct Found {
     entry: Entry,
     type_name_symbol: String,
@@ -52,13 +53,17 @@ impl Found {
     }
 }
 
-pub fn find<'a, 'c: 'a>(modules: impl Iterator<Item = &'a Module<'c>>) -> Vec<Found> {
+pub fn find(module: &Module) -> Vec<Found> {
     let is_entry = |function: &Value| {
         let symbol = function.name();
         symbol.contains("2of5entry") && names::path(&symbol) == ENTRY
     };
-    let initializers = modules.flat_map(Module::functions).filter(is_entry).flat_map(Value::users);
-    let found = initializers.flat_map(Value::users).filter_map(Found::read);
+    let initializers = module.functions().filter(is_entry).flat_map(Value::users);
+    initializers.flat_map(Value::users).filter_map(Found::read).collect()
+}
+
+/// Several codegen units may launch one kernel.
+pub fn distinct(found: impl Iterator<Item = Found>) -> Vec<Found> {
     found.map(|found| (found.entry.key, found)).collect::<BTreeMap<_, _>>().into_values().collect()
 }
 
@@ -66,13 +71,15 @@ pub fn find<'a, 'c: 'a>(modules: impl Iterator<Item = &'a Module<'c>>) -> Vec<Fo
 pub fn describe(module: &Module, found: Vec<Found>) -> Result<Vec<Entry>, String> {
     let describe = |Found { entry, type_name_symbol }| {
         let mut body = module.function(&type_name_symbol)?.instructions();
-        let name = body.find(|instruction| instruction.opcode() == Opcode::Return)?.operand(0);
+        let name = body.find(|instruction| instruction.opcode() == Opcode::Ret)?.operand(0);
         let [text, len] = name.operands().collect::<Vec<_>>().try_into().ok()?;
         let faults = arguments::check(module.function(&entry.symbol)?)?;
         Some(Entry { type_name: text.string(len.integer()?)?, faults, ..entry })
     };
     let entries: Option<Vec<_>> = found.into_iter().map(describe).collect();
-    let mut entries = entries.ok_or("this rustc's bitcode describes a launch in an unknown way")?;
+    let mut entries = entries.ok_or_else(|| {
+        format!("this rustc's bitcode describes a launch in an unknown way\n{}", crate::versions())
+    })?;
     // Neighbours in the source tend to share code, which keeps the halves small when they split.
     entries.sort_by(|a, b| a.type_name.cmp(&b.type_name));
     Ok(entries)

@@ -4,11 +4,11 @@
 //! before its references are followed, so they pull in nothing.
 
 use super::substitute::Replacement;
-use crate::host::dependencies::{self, Dependencies};
 use crate::llvm::{Context, Linkage, Machine, Module, Opcode, Value};
 use crate::names;
+use crate::toolchain::dependencies::Dependencies;
+use crate::toolchain::units::Run;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
 
 const ON_DEVICE_FLAG: &str = "kernel_runtime::lower::ON_DEVICE";
 const ON_DEVICE: &str = "kernel_runtime::lower::on_device";
@@ -17,17 +17,28 @@ struct Source<'c> {
     module: Module<'c>,
     /// What tells the back ends apart, where this module has it.
     switches: Vec<Value>,
-    needed: bool,
+    taken: Vec<String>,
+}
+
+/// What some symbols reach.
+pub struct Gathered<'c> {
+    pub module: Module<'c>,
+    /// Why each symbol that it lacks could not be had.
+    pub unresolved: BTreeMap<String, String>,
+    /// The symbols taken from each unit, in the order that the units were opened.
+    pub taken: Vec<Vec<String>>,
 }
 
 pub struct Gatherer<'c, 'a, 'd> {
     context: &'c Context,
     machine: &'a Machine,
-    dependencies: &'a mut Dependencies<'d>,
+    /// Without them, what the open units don't define stays a declaration.
+    dependencies: Option<(&'a mut Dependencies<'d>, Run)>,
     replacement: Replacement,
     pub pins_variables: bool,
     sources: Vec<Source<'c>>,
-    opened: HashSet<PathBuf>,
+    /// The crates of the standard library that are open.
+    opened_std: HashSet<String>,
     /// The first copy of each symbol, with the index of its source.
     definitions: HashMap<String, (usize, Value)>,
 }
@@ -36,10 +47,10 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
     pub fn new(
         context: &'c Context,
         machine: &'a Machine,
-        dependencies: &'a mut Dependencies<'d>,
+        dependencies: Option<(&'a mut Dependencies<'d>, Run)>,
         replacement: Replacement,
     ) -> Self {
-        let (pins_variables, sources, opened, definitions) = Default::default();
+        let (pins_variables, sources, opened_std, definitions) = Default::default();
         Self {
             context,
             machine,
@@ -47,7 +58,7 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
             replacement,
             pins_variables,
             sources,
-            opened,
+            opened_std,
             definitions,
         }
     }
@@ -58,9 +69,9 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
 
     /// The private functions of `optimised` code may have changed their signatures, so they can't
     /// stand in for their namesakes.
-    pub fn open(&mut self, units: Vec<Vec<u8>>, optimised: bool) -> Result<(), String> {
+    pub fn open(&mut self, units: &[impl AsRef<[u8]>], optimised: bool) -> Result<(), String> {
         for bitcode in units {
-            let module = self.context.open(&bitcode)?;
+            let module = self.context.open(bitcode.as_ref())?;
             let mut switches = Vec::new();
             for global in module.globals() {
                 let name = global.name();
@@ -81,20 +92,16 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
                 }
                 let shared = global.is_exported() || (!optimised && names::is_mangled(&name));
                 if shared && !global.is_declaration() {
-                    global.set_linkage(Linkage::IfNeeded);
+                    global.set_linkage(Linkage::LinkOnceOdr);
                     self.definitions.entry(name).or_insert((self.sources.len(), global));
                 }
             }
-            self.sources.push(Source { module, switches, needed: false });
+            self.sources.push(Source { module, switches, taken: Vec::new() });
         }
         Ok(())
     }
 
-    /// The module, and why each symbol that it lacks could not be had.
-    pub fn link(
-        mut self,
-        roots: &[String],
-    ) -> Result<(Module<'c>, BTreeMap<String, String>), String> {
+    pub fn link(mut self, roots: &[String]) -> Result<Gathered<'c>, String> {
         let mut unresolved = BTreeMap::new();
         let (mut seen_names, mut seen_locals) = (HashSet::new(), HashSet::new());
         let (mut symbols, mut bodies) = (roots.to_vec(), Vec::new());
@@ -114,19 +121,22 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
             }
             match self.definition(&symbol) {
                 Ok(Some((source, global))) => {
-                    global.set_linkage(Linkage::Preferred);
-                    self.sources[source].needed = true;
+                    global.set_linkage(Linkage::WeakOdr);
+                    self.sources[source].taken.push(symbol);
                     bodies.push((source, global));
                 }
                 Ok(None) => {}
                 Err(reason) => _ = unresolved.insert(symbol, reason),
             }
         }
-        let linked = self.context.empty();
-        for source in self.sources.into_iter().filter(|source| source.needed) {
-            linked.link(source.module)?;
+        let (module, mut taken) = (self.context.empty(), Vec::new());
+        for source in self.sources {
+            if !source.taken.is_empty() {
+                module.link(source.module)?;
+            }
+            taken.push(source.taken);
         }
-        Ok((linked, unresolved))
+        Ok(Gathered { module, unresolved, taken })
     }
 
     fn definition(&mut self, symbol: &str) -> Result<Option<(usize, Value)>, String> {
@@ -134,24 +144,21 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
         if (self.replacement)(&path).is_some() || super::substitute::is_feature_cache(&path) {
             return Ok(None);
         }
-        if !self.definitions.contains_key(symbol) && !path.starts_with("__rustc::") {
-            if let Some(rlib) = self.dependencies.in_sysroot(symbol) {
-                // What `std` and `alloc` compiled themselves needs an operating system or a heap.
-                let in_core =
-                    path.starts_with("core::") || rlib.to_string_lossy().contains("libcore-");
-                if in_core && self.opened.insert(rlib.clone()) {
-                    self.open(dependencies::sysroot_bitcode(&rlib)?, true)?;
-                }
-                if !in_core {
-                    return Ok(None);
-                }
-            } else if let Some(rlib) = self.dependencies.in_crates(symbol)?
-                && !self.opened.contains(&rlib)
-            {
-                self.open(self.dependencies.crate_bitcode(&rlib)?, false)?;
-                self.opened.insert(rlib);
-            }
+        if self.definitions.contains_key(symbol) || path.starts_with("__rustc::") {
+            return Ok(self.definitions.get(symbol).copied());
         }
+        let Some((dependencies, run)) = &mut self.dependencies else { return Ok(None) };
+        if let Some(rlib) = dependencies.sysroot()?.definer(symbol) {
+            // What `std` and `alloc` compiled themselves needs an operating system or a heap.
+            let in_core = path.starts_with("core::") || rlib.crate_name == "core";
+            if in_core && self.opened_std.insert(rlib.crate_name.clone()) {
+                let units = rlib.bitcode()?;
+                self.open(&units, true)?;
+            }
+            return Ok(self.definitions.get(symbol).copied().filter(|_| in_core));
+        }
+        let unit = dependencies.definition(symbol, *run)?;
+        self.open(unit.as_slice(), false)?;
         Ok(self.definitions.get(symbol).copied())
     }
 

@@ -10,14 +10,16 @@ pub mod variables;
 pub use entries::Entry;
 pub use retarget::HOST_ASSEMBLY;
 
-use crate::host::dependencies::Dependencies;
-use crate::host::{bitcode, invocation::Invocation};
-use crate::kernel::{boundary, declaration, message, operations};
+use crate::kernel::{Libdevice, boundary, declaration, message, operations};
 use crate::llvm::{Context, Machine, Module, Opcode, Value};
 use crate::names;
-use gather::Gatherer;
-use kernel_image::BASE_ARCH;
-use std::collections::{BTreeMap, HashSet};
+use crate::toolchain::bitcode::Bitcode;
+use crate::toolchain::dependencies::Dependencies;
+use crate::toolchain::store;
+use crate::toolchain::units::Run;
+use gather::{Gathered, Gatherer};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use substitute::{MATH, PORTABLE};
 
 /// All that a crate's kernels reach, retargeted to the GPU.
@@ -29,60 +31,109 @@ pub struct Program<'c> {
     pub portable: Option<Vec<u8>>,
     /// Why a symbol's code could not be had. That matters only if a kernel still needs it.
     pub unresolved: BTreeMap<String, String>,
+    /// For each of the crate's own codegen units.
+    pub usage: Vec<Usage>,
 }
 
+/// What the kernels take from one codegen unit.
+#[derive(Serialize, Deserialize)]
+pub struct Usage {
+    pub symbols: Vec<String>,
+    /// The hash of each launch's identity.
+    pub launches: Vec<u64>,
+}
+
+/// Gathers the program from the crate's own `bitcode`, with the portable maths that it needs.
 pub fn build<'c>(
     context: &'c Context,
-    invocation: &Invocation,
-    has_libdevice: bool,
+    bitcode: &Bitcode,
+    dependencies: &mut Dependencies,
+    libdevice: Option<&Libdevice>,
 ) -> Result<Program<'c>, String> {
-    let machine = Machine::new(&kernel_image::arch_name(BASE_ARCH, false), 80, true)?;
-    let mut dependencies = Dependencies::new(invocation)?;
+    let mut program = gather(context, bitcode, dependencies, Run::First)?;
+    let Program { module, machine, .. } = &program;
+    let forced = operations::find(module, operations::PORTABLE_MATHS).next().is_some();
+    let is_lacking = |name: &String| forced || libdevice.is_none_or(|it| !it.has(name));
+    let called = module.functions().filter_map(|it| it.name().strip_prefix(MATH).map(String::from));
+    let wanted = Vec::from_iter(called.filter(is_lacking));
+    if !wanted.is_empty() {
+        match portable_maths(context, machine, dependencies, &wanted) {
+            Ok(library) => program.portable = Some(library),
+            Err(reason) => program
+                .unresolved
+                .extend(wanted.iter().map(|name| (format!("{MATH}{name}"), reason.clone()))),
+        }
+    }
+    Ok(program)
+}
 
+/// Like [`build`], without the maths.
+pub fn gather<'c>(
+    context: &'c Context,
+    bitcode: &Bitcode,
+    dependencies: &mut Dependencies,
+    run: Run,
+) -> Result<Program<'c>, String> {
+    let machine = Machine::base()?;
     let mut gather = |for_debugger| {
-        let mut gatherer =
-            Gatherer::new(context, &machine, &mut dependencies, substitute::replacement);
+        let mut gatherer = Gatherer::new(
+            context,
+            &machine,
+            Some((&mut *dependencies, run)),
+            substitute::replacement,
+        );
         gatherer.pins_variables = for_debugger;
-        gatherer.open(bitcode::read(&invocation.work_dir())?, false)?;
-        let found = entries::find(gatherer.modules());
+        gatherer.open(&bitcode.units, false)?;
+        let found = Vec::from_iter(gatherer.modules().map(entries::find));
+        let launches =
+            Vec::from_iter(found.iter().map(|found| Vec::from_iter(found.iter().map(store::hash))));
+        let found = entries::distinct(found.into_iter().flatten());
         let roots: Vec<_> = found.iter().flat_map(entries::Found::symbols).collect();
-        let (module, unresolved) = gatherer.link(&roots)?;
+        let Gathered { module, unresolved, taken } = gatherer.link(&roots)?;
+        let usage =
+            taken.into_iter().zip(launches).map(|(symbols, launches)| Usage { symbols, launches });
 
         let entries = entries::describe(&module, found)?;
         message::note_formatters(&module);
         boundary::note_types(&module);
         let kept: HashSet<_> = entries.iter().map(|entry| entry.symbol.clone()).collect();
         retarget::run(&module, &machine, substitute::replacement, &kept)?;
-        Ok::<_, String>((module, entries, unresolved))
+        Ok::<_, String>((module, entries, unresolved, usage.collect()))
     };
     // Options can be read only from gathered code, and gathering drops what a debugger needs.
-    let (mut module, mut entries, mut unresolved) = gather(false)?;
+    let (mut module, mut entries, mut unresolved, mut usage) = gather(false)?;
     if declaration::all(&module).any(|declared| declared.options.debug) {
-        (module, entries, unresolved) = gather(true)?;
+        (module, entries, unresolved, usage) = gather(true)?;
     } else {
         machine.run(&module, "strip-nonlinetable-debuginfo")?;
     }
+    Ok(Program { module, machine, entries, portable: None, unresolved, usage })
+}
 
-    let mut portable = None;
-    if !has_libdevice || operations::find(&module, operations::PORTABLE_MATHS).next().is_some() {
-        portable = portable_maths(&module, &machine, &mut dependencies, &mut unresolved)?;
-    }
-    Ok(Program { module, machine, entries, portable, unresolved })
+/// The part of a program that lies in `units`, given the symbols that it takes from them, and the
+/// launches that they hold.
+pub fn excerpt<'c>(
+    context: &'c Context,
+    units: &[impl AsRef<[u8]>],
+    roots: &BTreeSet<String>,
+) -> Result<(Module<'c>, BTreeSet<u64>), String> {
+    let machine = Machine::base()?;
+    let mut gatherer = Gatherer::new(context, &machine, None, substitute::replacement);
+    gatherer.open(units, false)?;
+    let launches = gatherer.modules().flat_map(entries::find).map(store::hash).collect();
+    let module = gatherer.link(&Vec::from_iter(roots.iter().cloned()))?.module;
+    retarget::run(&module, &machine, substitute::replacement, &roots.iter().cloned().collect())?;
+    Ok((module, launches))
 }
 
 /// A library like libdevice, made from the runtime's own bodies. It is a module apart so that a
 /// kernel's `fma` and `fast_math` don't reach into code that relies on exact rounding.
 fn portable_maths(
-    program: &Module,
+    context: &Context,
     machine: &Machine,
     dependencies: &mut Dependencies,
-    unresolved: &mut BTreeMap<String, String>,
-) -> Result<Option<Vec<u8>>, String> {
-    let wanted = |function: Value| function.name().strip_prefix(MATH).map(String::from);
-    let wanted: Vec<_> = program.functions().filter_map(wanted).collect();
-    if wanted.is_empty() {
-        return Ok(None);
-    }
+    wanted: &[String],
+) -> Result<Vec<u8>, String> {
     let name_of = |symbol: &str| {
         let name = symbol
             .contains("portable")
@@ -92,17 +143,13 @@ fn portable_maths(
         let exact = name.strip_prefix("fast_").unwrap_or(&name);
         wanted.iter().any(|wanted| *wanted == name || wanted == exact).then_some(name)
     };
-    let mut roots = match dependencies.symbols(|symbol| name_of(symbol).is_some()) {
-        Ok(roots) => roots,
-        Err(reason) => {
-            unresolved.extend(wanted.iter().map(|name| (format!("{MATH}{name}"), reason.clone())));
-            return Ok(None);
-        }
-    };
-    roots.sort();
+    let runtime = dependencies.runtime()?;
+    let units = dependencies.units(runtime)?;
+    let roots = Vec::from_iter(units.symbols().filter(|it| name_of(it).is_some()).cloned());
 
-    let gatherer = Gatherer::new(program.context, machine, dependencies, substitute::inside_maths);
-    let (module, failures) = gatherer.link(&roots)?;
+    let gatherer =
+        Gatherer::new(context, machine, Some((dependencies, Run::First)), substitute::inside_maths);
+    let Gathered { module, unresolved: failures, .. } = gatherer.link(&roots)?;
     if let Some(reason) = failures.into_values().next() {
         return Err(reason);
     }
@@ -126,7 +173,7 @@ fn portable_maths(
         ));
         function.remove_flag("noinline");
     }
-    Ok(Some(module.bitcode()))
+    Ok(module.bitcode())
 }
 
 impl<'c> Program<'c> {
@@ -134,13 +181,10 @@ impl<'c> Program<'c> {
         &self.module
     }
 
-    pub fn len(&self) -> usize {
-        self.entries.len()
-    }
-
-    /// Gives `each` every kernel, with the bitcode of what it alone reaches.
-    pub fn split(self, mut each: impl FnMut(Entry, Vec<u8>)) -> Result<(), String> {
+    /// Every kernel, with the bitcode of what it alone reaches.
+    pub fn split(self) -> Result<Vec<(Entry, Vec<u8>)>, String> {
         // Halving copies each function once for each level, not once for each kernel.
+        let mut kernels = Vec::new();
         let mut pending = vec![(self.module, &self.entries[..])];
         while let Some((module, entries)) = pending.pop() {
             let kept: HashSet<_> = entries.iter().map(|entry| &entry.symbol).collect();
@@ -148,7 +192,7 @@ impl<'c> Program<'c> {
             self.machine.run(&module, "globaldce,strip-dead-debug-info")?;
             match entries {
                 [] => {}
-                [entry] => each(entry.clone(), module.bitcode()),
+                [entry] => kernels.push((entry.clone(), module.bitcode())),
                 _ => {
                     let (first, second) = entries.split_at(entries.len() / 2);
                     pending.push((module.clone(), second));
@@ -156,6 +200,6 @@ impl<'c> Program<'c> {
                 }
             }
         }
-        Ok(())
+        Ok(kernels)
     }
 }

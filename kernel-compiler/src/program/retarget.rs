@@ -1,7 +1,7 @@
 //! Takes the host out of a module.
 
 use super::substitute::{self, MATH, Replacement};
-use crate::llvm::{Builder, Linkage, Machine, Module, Opcode, Value};
+use crate::llvm::{Builder, CallConv, Linkage, Machine, Module, Opcode, Value};
 use crate::names;
 use std::collections::HashSet;
 
@@ -19,7 +19,6 @@ const HOST_PROPERTIES: [&str; 7] = [
 ];
 const HOST_FLAGS: [&str; 6] =
     ["uwtable", "nonlazybind", "optsize", "minsize", "allockind", "allocsize"];
-const C_CONVENTION: u32 = 0;
 
 /// Afterwards only the `roots` are visible, and only what they reach is left.
 pub fn run(
@@ -56,7 +55,7 @@ pub fn run(
 }
 
 fn adopt_variable(module: &Module, variable: Value) {
-    variable.clear_section();
+    variable.clear_object_format();
     let path = names::path(&variable.name());
     // The `cpufeatures` crate declares a byte that is 255 until it has looked.
     let unknown_features = path.ends_with("::STORAGE")
@@ -76,8 +75,8 @@ fn adopt_variable(module: &Module, variable: Value) {
 }
 
 fn adopt_function(function: Value) {
-    function.clear_section();
-    function.set_convention(C_CONVENTION);
+    function.clear_object_format();
+    function.set_convention(CallConv::C);
     HOST_PROPERTIES.iter().for_each(|key| function.remove_property(key));
     HOST_FLAGS.iter().for_each(|flag| function.remove_flag(flag));
     function.add_flag("nounwind");
@@ -90,7 +89,7 @@ fn adopt_function(function: Value) {
 
 fn adopt_instruction(module: &Module, instruction: Value) {
     if let Some(callee) = instruction.callee() {
-        instruction.set_convention(C_CONVENTION);
+        instruction.set_convention(CallConv::C);
         instruction.remove_flag("noinline");
         if let Some(text) = callee.assembly() {
             replace_assembly(module, instruction, &text);
@@ -103,11 +102,11 @@ fn adopt_instruction(module: &Module, instruction: Value) {
 /// The function for an instruction that the back end lacks or, for `%`, computes inexactly.
 fn function_for(instruction: Value) -> Option<String> {
     let conversion = match instruction.opcode() {
-        Opcode::FloatRemainder => "",
-        Opcode::FloatToUnsigned => "to_u128",
-        Opcode::FloatToSigned => "to_i128",
-        Opcode::UnsignedToFloat => "from_u128",
-        Opcode::SignedToFloat => "from_i128",
+        Opcode::FRem => "",
+        Opcode::FPToUI => "to_u128",
+        Opcode::FPToSI => "to_i128",
+        Opcode::UIToFP => "from_u128",
+        Opcode::SIToFP => "from_i128",
         _ => return None,
     };
     let (from, to) = (instruction.operand(0).ty().to_string(), instruction.ty().to_string());

@@ -132,10 +132,17 @@ impl Function {
             Err(Missing::Unavailable(_)) if gpu.is_none() => None,
             Err(missing) => return Err(unsupported(kernel, missing)),
         };
-        let oldest = instance.map(|instance| &instance.variants[0]);
+        let is_omitted = instance.is_some_and(|instance| instance.omits(device.arch));
+        if is_omitted && gpu.is_some() {
+            let why = format!("it was built with a KERNEL_ARCH that leaves out sm_{}", device.arch);
+            return Err(unsupported(kernel, why));
+        }
+        let oldest =
+            instance.filter(|_| !is_omitted).and_then(|instance| instance.variants.first());
         let needed = oldest.map_or(BASE_ARCH, |oldest| oldest.arch).max(options.arch);
-        let variant = instance.and_then(|instance| instance.variant_for(device.arch));
-        if device.arch < needed || (instance.is_some() && variant.is_none()) {
+        let variant =
+            instance.filter(|_| !is_omitted).and_then(|instance| instance.variant_for(device.arch));
+        if device.arch < needed || (instance.is_some() && !is_omitted && variant.is_none()) {
             let which = if oldest.is_some_and(|it| it.exact) { "itself" } else { "or later" };
             return Err(unsupported(kernel, format!("it needs sm_{needed} {which}, not {device}")));
         }
@@ -144,6 +151,9 @@ impl Function {
             _ => None,
         };
         let code = loaded.map(|(code, _)| code);
+        if let Some((code, instance)) = code.zip(instance) {
+            statics::upload_tables(instance, code, queue)?;
+        }
         let resources = match code {
             Some(code) => code.resources()?,
             None => Resources::declared(instance, device),

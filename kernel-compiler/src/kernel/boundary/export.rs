@@ -125,9 +125,9 @@ pub fn own_context(module: &Module) {
 }
 
 /// Refuses an export that needs the runtime's help.
-pub(in crate::kernel) fn finished(instance: Instance) -> Result<Instance, Fault> {
+pub(in crate::kernel) fn check(instance: &Instance) -> Result<(), Fault> {
     if instance.symbols.is_empty() {
-        return Ok(instance);
+        return Ok(());
     }
     let advice = "only the runtime can set one up: pass its value or its address as an argument";
     Err(Fault::user(format!("is exported, and uses a `device_static!`\n{advice}")))

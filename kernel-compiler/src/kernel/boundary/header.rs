@@ -18,7 +18,7 @@ const RESERVED: &str = "NULL alignas alignof and and_eq asm assert auto bitand b
     wchar_t while xor xor_eq WARP_SZ function_name inlined_at";
 
 /// One export's part of the header.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Declared {
     text: String,
     definitions: Vec<Definition>,

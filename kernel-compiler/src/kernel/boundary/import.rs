@@ -61,7 +61,7 @@ impl Imports {
         self.0.is_empty()
     }
 
-    pub fn has(&self, symbol: &str) -> bool {
+    fn has(&self, symbol: &str) -> bool {
         self.0.contains_key(symbol)
     }
 

@@ -1,7 +1,7 @@
 //! What a `#[link_cuda]` block names, and how each becomes something to link.
 
 use super::{kinds, list};
-use crate::host::nvidia;
+use crate::cuda::nvidia;
 use crate::kernel::operations;
 use crate::llvm::{Memory, Module, Value};
 use crate::ptx::Unit;
@@ -217,7 +217,8 @@ type Once = Arc<OnceLock<Result<Arc<Prepared>, String>>>;
 /// What the foreign code of a crate's kernels depends on, and that code once it is compiled.
 #[derive(Default)]
 pub struct Sources {
-    pub headers: BTreeMap<PathBuf, Vec<u8>>,
+    any: bool,
+    headers: BTreeMap<PathBuf, Vec<u8>>,
     /// When NVRTC and nvJitLink were installed.
     tools: [Option<SystemTime>; 2],
     prepared: Mutex<HashMap<(Block, String), Once>>,
@@ -235,16 +236,21 @@ impl Sources {
         let mut addresses: Vec<_> =
             operations::find(program, "import").map(|operands| operands[0]).collect();
         addresses.dedup();
-        let mut sources = Self::default();
+        let mut sources = Self { any: !addresses.is_empty(), ..Self::default() };
         for block in addresses.iter().copied().filter_map(Block::read) {
             block.find_headers(&mut sources.headers);
         }
-        if !addresses.is_empty() {
+        if sources.any {
             let installed =
                 |path: Result<PathBuf, _>| fs::metadata(path.ok()?).ok()?.modified().ok();
             sources.tools = [nvidia::nvrtc_path(), nvidia::linker_path()].map(installed);
         }
         sources
+    }
+
+    /// The user's headers, if there is any foreign code.
+    pub fn inputs(&self) -> Option<Vec<String>> {
+        self.any.then(|| self.headers.keys().map(|path| path.display().to_string()).collect())
     }
 
     /// `arch` is as in `90a`.

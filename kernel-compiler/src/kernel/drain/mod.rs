@@ -43,7 +43,7 @@ pub fn insert(module: &Module) {
         true,
         &[entry.param(0)],
     );
-    for end in entry.instructions().filter(|end| end.opcode() == Opcode::Return) {
+    for end in entry.instructions().filter(|end| end.opcode() == Opcode::Ret) {
         Builder::before(end).assembly(void, LEAVE, "~{memory}", true, &[]);
     }
 }

@@ -15,7 +15,7 @@ fn is_roll_call(instruction: Value) -> bool {
 
 pub fn prune(module: &Module) {
     let entry = entry::of(module);
-    let returns = |block: &Block| block.terminator().opcode() == Opcode::Return;
+    let returns = |block: &Block| block.terminator().opcode() == Opcode::Ret;
     let (mut returning, mut pending) =
         (HashSet::new(), Vec::from_iter(entry.blocks().filter(returns)));
     while let Some(block) = pending.pop() {

@@ -6,7 +6,7 @@ use crate::kernel::operations::CONTEXT;
 use crate::llvm::{Builder, Machine, Module, Value};
 use crate::program::substitute::IN_PORTABLE;
 use kernel_image::abi::{Context, LogEntry, PAYLOAD_BYTES};
-use kernel_image::{Format, Location, Piece, Shape, Site, SiteKind};
+use kernel_image::{Format, KEY_PLACEHOLDER, Location, Piece, Shape, Site, SiteKind};
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::mem::offset_of;
@@ -55,7 +55,7 @@ impl Messages {
         let context = module.context;
         let (word, calls) = (context.int(64), calls(module));
         let inline = inline || calls.len() <= MOST_INLINED;
-        let (mut senders, mut text) = (HashMap::new(), self.library());
+        let (mut senders, mut text) = (HashMap::new(), library());
         for call in calls {
             let (kind, payload, site) = self.number(call);
             let builder = Builder::before(call);
@@ -79,21 +79,6 @@ impl Messages {
         module.link_text(&text)?;
         entry::internalise(module);
         machine.run(module, "always-inline,globaldce")
-    }
-
-    fn library(&self) -> String {
-        let values = [
-            ("$CODE", offset_of!(Context, code) as i64),
-            ("$RECORD", offset_of!(Context, record) as i64),
-            ("$LOG", offset_of!(Context, log) as i64),
-            ("$CAPACITY", offset_of!(Context, log_capacity) as i64),
-            ("$USED", offset_of!(Context, log_used) as i64),
-            ("$DROPPED", offset_of!(Context, log_dropped) as i64),
-            ("$KERNEL", self.kernel as i64),
-        ];
-        let fill =
-            |text: String, (name, value): &(&str, i64)| text.replace(name, &value.to_string());
-        values.iter().fold(include_str!("send.ll").into(), fill)
     }
 
     /// Finds or adds the site of a message.
@@ -133,10 +118,22 @@ impl Messages {
     }
 }
 
+fn library() -> String {
+    let values = [
+        ("$CODE", offset_of!(Context, code) as i64),
+        ("$RECORD", offset_of!(Context, record) as i64),
+        ("$LOG", offset_of!(Context, log) as i64),
+        ("$CAPACITY", offset_of!(Context, log_capacity) as i64),
+        ("$USED", offset_of!(Context, log_used) as i64),
+        ("$DROPPED", offset_of!(Context, log_dropped) as i64),
+    ];
+    let fill = |text: String, (name, value): &(&str, i64)| text.replace(name, &value.to_string());
+    values.iter().fold(include_str!("send.ll").replace("$KEY", KEY_PLACEHOLDER), fill)
+}
+
 /// The `&Location` of a panic, if it is a constant.
 fn given_location(call: Value) -> Option<Location> {
-    let memory = call.operand(1).pointee()?;
-    Some(Location { file: memory.string(0)?, line: memory.u32(16)? })
+    super::caller_location(call.operand(1))
 }
 
 /// The user's line, and the standard library's if the panic began there.

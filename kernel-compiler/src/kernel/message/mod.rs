@@ -3,13 +3,16 @@
 //! Before optimisation, [`resolve`] reads each message's template and types, and leaves a call
 //! that takes only plain values. After it, [`finish`] numbers the sites and sends those values.
 
+mod encoding;
 mod finish;
+mod location;
 mod printf;
 mod resolve;
 mod template;
 mod types;
 
-pub use types::{is_formatter, note_formatters};
+pub use location::{caller_location, hide_caller_locations};
+pub use types::{formatted_by, is_formatter, note_formatters};
 
 use crate::llvm::{Module, Opcode, Value};
 use kernel_image::{Format, Location, Shape, Site, SiteKind};
@@ -24,8 +27,6 @@ pub struct Messages {
     sites: Vec<Site>,
     /// The kernel's own line, for a panic with no better one.
     fallback: Location,
-    /// What the device reports as the kernel.
-    kernel: u64,
 }
 
 #[derive(Clone)]

@@ -5,6 +5,7 @@
 //! or a vtable. Where that stalls on a function's parameter, the function is inlined.
 
 use super::super::Fault;
+use super::encoding::{ARGUMENT_SIZE, CHECKED, FIRST_METHOD};
 use super::template::{self, Item};
 use super::types::{self, Ty};
 use super::{Draft, Messages, PANIC, PRINT, Part, calls, force_inline};
@@ -19,10 +20,6 @@ const TIDY: &str = "sroa,sccp,instsimplify,simplifycfg";
 const MAX_ROUNDS: usize = 64;
 /// Arrays up to this long are sent from registers. Longer ones must lie in memory.
 const MAX_UNPACKED: u64 = 32;
-/// An argument is the value's address and its formatter, or null and a count.
-const ARGUMENT_SIZE: u64 = 16;
-/// A vtable's first method comes after the destructor, the size and the alignment.
-const FIRST_METHOD: u64 = 24;
 
 type Parts = Vec<(Part, Vec<Value>)>;
 
@@ -32,9 +29,8 @@ impl Messages {
         machine: &Machine,
         options: &Options,
         fallback: Location,
-        kernel: u64,
     ) -> Result<Self, Fault> {
-        let mut messages = Self { drafts: Vec::new(), sites: Vec::new(), fallback, kernel };
+        let mut messages = Self { drafts: Vec::new(), sites: Vec::new(), fallback };
         messages.replace_sinks(module, options);
         for function in module.functions().filter(|function| !function.is_declaration()) {
             let symbol = function.name();
@@ -172,6 +168,11 @@ impl Messages {
             if kind != SiteKind::Panic
                 && parts.iter().any(|(part, _)| matches!(part, Part::Arguments))
             {
+                if !CHECKED.arguments {
+                    return Err(Fault::Tool(
+                        "it prints, and this Rust's `format_args!` has an unknown encoding".into(),
+                    ));
+                }
                 let frame = call.frames().map(|frame| frame.location()).find(|line| !line.is_std());
                 return Err(Fault::user(format!(
                     "prints at {} with a format that is not known when it is built\n\
@@ -195,7 +196,7 @@ fn is_pending(part: &Part) -> bool {
 /// Whether this is the address of a list of arguments, and so not a tagged length.
 fn comes_from_memory(pointer: Value) -> bool {
     match pointer.opcode() {
-        Opcode::Offset => comes_from_memory(pointer.operand(0)),
+        Opcode::GetElementPtr => comes_from_memory(pointer.operand(0)),
         opcode => opcode == Opcode::Alloca || pointer.is_global() || pointer.integer().is_some(),
     }
 }
@@ -216,6 +217,9 @@ impl Loader<'_, '_> {
     }
 
     fn arguments(&self, template: Value, arguments: Value) -> Option<Parts> {
+        if !CHECKED.arguments {
+            return None;
+        }
         // A plain string has its length in place of the arguments, tagged by the low bit.
         if let Some(tagged) = arguments.integer().filter(|tagged| tagged & 1 == 1) {
             return Some(vec![(Part::Text(template.string(tagged >> 1)?), Vec::new())]);

@@ -7,6 +7,12 @@ define ptr addrspace(1) @kernel.field(i64 %address, i64 %offset) alwaysinline {
   ret ptr addrspace(1) %field
 }
 
+; The first word of the kernel's key, which is filled in when the kernel is loaded.
+define i64 @kernel.key() alwaysinline {
+  %key = call i64 asm sideeffect "mov.u64 $0, $KEY;", "=l"()
+  ret i64 %key
+}
+
 ; Sets the error code, and says whether this thread was the first to.
 define i1 @kernel.claim(i64 %context) alwaysinline {
   %code = call ptr addrspace(1) @kernel.field(i64 %context, i64 $CODE)
@@ -60,9 +66,10 @@ define ptr addrspace(1) @kernel.record(i64 %context) alwaysinline {
 
 ; Fills in the record, and gives the address of its payload.
 define ptr addrspace(1) @kernel.begin_panic(ptr addrspace(1) %record, i32 %site) alwaysinline {
+  %key = call i64 @kernel.key()
   %a = getelementptr i8, ptr addrspace(1) %record, i64 4
   %b = call ptr addrspace(1) @kernel.put32(ptr addrspace(1) %a, i32 %site)
-  %c = call ptr addrspace(1) @kernel.put(ptr addrspace(1) %b, i64 $KERNEL)
+  %c = call ptr addrspace(1) @kernel.put(ptr addrspace(1) %b, i64 %key)
   call void asm sideeffect "{ .reg .v4 .b32 %t, %b; mov.v4.u32 %t, %tid; mov.v4.u32 %b, %ctaid; st.global.v2.u32 [$0], {%t.x, %t.y}; st.global.v2.u32 [$0+8], {%t.z, %b.x}; st.global.v2.u32 [$0+16], {%b.y, %b.z}; }", "l,~{memory}"(ptr addrspace(1) %c)
   %payload = getelementptr i8, ptr addrspace(1) %c, i64 24
   ret ptr addrspace(1) %payload
@@ -81,10 +88,11 @@ define ptr addrspace(1) @kernel.begin_print(i64 %context, i32 %site, i64 %size) 
   %fits = icmp ule i64 %end, %capacity
   br i1 %fits, label %write, label %drop
 write:
+  %key = call i64 @kernel.key()
   %size32 = trunc i64 %size to i32
   %a = call ptr addrspace(1) @kernel.put32(ptr addrspace(1) %entry, i32 %size32)
   %b = call ptr addrspace(1) @kernel.put32(ptr addrspace(1) %a, i32 %site)
-  %values = call ptr addrspace(1) @kernel.put(ptr addrspace(1) %b, i64 $KERNEL)
+  %values = call ptr addrspace(1) @kernel.put(ptr addrspace(1) %b, i64 %key)
   ret ptr addrspace(1) %values
 drop:
   %dropped_field = call ptr addrspace(1) @kernel.field(i64 %context, i64 $DROPPED)

@@ -73,37 +73,3 @@ fn placeholder(tag: u8, bytes: &mut &[u8], next_value: &mut u64) -> Option<Item>
     };
     Some(Item::Placeholder { value, counts, format })
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The template that this rustc really makes.
-    fn parsed(arguments: std::fmt::Arguments) -> Vec<Item> {
-        // SAFETY: under the supported encoding these are two pointers.
-        let [start, _]: [*const u8; 2] = unsafe { std::mem::transmute(arguments) };
-        // SAFETY: each prefix lies within the template until one is the whole of it.
-        (1..).find_map(|len| parse(unsafe { std::slice::from_raw_parts(start, len) })).unwrap()
-    }
-
-    #[test]
-    fn this_compilers_encoding_is_understood() {
-        let (x, width) = std::hint::black_box((1.5, 7));
-        let format = Format {
-            align: Some(('*', '^')),
-            plus: true,
-            width: Some(None),
-            precision: Some(Some(2)),
-            ..Format::default()
-        };
-        assert_eq!(
-            parsed(format_args!("a {x:*^+width$.2} {x}")),
-            [
-                Item::Text("a ".into()),
-                Item::Placeholder { value: 0, counts: vec![1], format },
-                Item::Text(" ".into()),
-                Item::Placeholder { value: 0, counts: vec![], format: Format::default() },
-            ]
-        );
-    }
-}

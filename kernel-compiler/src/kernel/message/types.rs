@@ -19,7 +19,7 @@ const TRAITS: [(&str, Option<Style>); 9] = [
     ("Pointer", None),
 ];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Ty {
     Scalar(Scalar),
     Str,

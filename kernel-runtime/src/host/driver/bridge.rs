@@ -1,7 +1,7 @@
 //! Our contexts and streams as cudarc's, and the reverse.
 
-use super::{CAPTURE, Context, Result, Stream, failure, lock};
-use cudarc::driver::{CudaContext, CudaStream, DriverError};
+use super::{CAPTURE, Context, Result, Stream, call, failure, lock, sys};
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError, SyncOnDrop};
 use std::sync::{Arc, Mutex};
 
 /// A stream in each context that has met cudarc. It keeps the context alive, and makes cudarc
@@ -9,14 +9,14 @@ use std::sync::{Arc, Mutex};
 static ANCHORS: Mutex<Vec<Arc<CudaStream>>> = Mutex::new(Vec::new());
 
 fn named(operation: &'static str) -> impl Fn(DriverError) -> super::Error {
-    move |error| failure(error.0, operation)
+    move |error| failure(error.0 as u32, operation)
 }
 
 impl Context {
     /// cudarc's type for this context. `first` gives it, unless that has happened before.
     fn twin(self, first: impl FnOnce() -> Result<Arc<CudaContext>>) -> Result<Arc<CudaContext>> {
         let mut anchors = lock(&ANCHORS);
-        if let Some(anchor) = anchors.iter().find(|it| it.context().cu_ctx() == self.raw) {
+        if let Some(anchor) = anchors.iter().find(|it| it.context().cu_ctx().cast() == self.raw) {
             return Ok(anchor.context().clone());
         }
         let context = first()?;
@@ -28,12 +28,12 @@ impl Context {
 
     /// A number for `context` that is 0 if it is this one.
     pub fn tell_apart(self, context: &CudaContext) -> u64 {
-        if context.cu_ctx() == self.raw { 0 } else { context.cu_ctx().addr() as u64 }
+        if context.cu_ctx().cast() == self.raw { 0 } else { context.cu_ctx().addr() as u64 }
     }
 
     /// Another context on the same GPU, which shares this one's pool. It is never destroyed.
     pub fn beside(self, context: &Arc<CudaContext>) -> Result<Self> {
-        let beside = Self { raw: context.cu_ctx(), ..self };
+        let beside = Self { raw: context.cu_ctx().cast(), ..self };
         beside.twin(|| Ok(context.clone())).map(|_| beside)
     }
 }
@@ -54,7 +54,50 @@ impl Stream {
         }
         let primary = || CudaContext::new(ordinal).map_err(named("cuDevicePrimaryCtxRetain"));
         // SAFETY: the stream is of this context, and its tenure keeps it until the twin is dropped.
-        let twin = unsafe { self.context.twin(primary)?.wrap_borrowed_stream(self.raw) };
+        let twin = unsafe { self.context.twin(primary)?.wrap_borrowed_stream(self.raw.cast()) };
         Ok(self.tenure.twin.get_or_init(|| twin))
+    }
+}
+
+/// Our streams that only cudarc still uses.
+static ORPHANS: Mutex<Vec<Arc<CudaStream>>> = Mutex::new(Vec::new());
+
+/// `twin` stands for a stream that we made, and have let go of.
+pub(super) fn destroy_when_unused(twin: Arc<CudaStream>) {
+    let mut orphans = lock(&ORPHANS);
+    orphans.push(twin);
+    for unused in orphans.extract_if(.., |twin| Arc::get_mut(twin).is_some()) {
+        // SAFETY: we made the stream, and nothing refers to it any more. A failure means that the
+        // context is dead.
+        let _ = unsafe { call!(cuStreamDestroy_v2(unused.cu_stream().cast())) };
+    }
+}
+
+/// An argument that cudarc owns.
+///
+/// Its `stream` already follows the uses that conflict. So a launch goes between the work there so
+/// far and the work to come, and then records the `event` that cudarc's other streams wait for.
+#[derive(Clone, Copy)]
+pub(in crate::host) struct Guest<'a> {
+    pub stream: &'a CudaStream,
+    pub event: Option<&'a CudaEvent>,
+}
+
+impl Guest<'_> {
+    pub fn ordinal(self) -> usize {
+        self.stream.context().ordinal()
+    }
+
+    /// Its stream, unless that is of another context than `host`.
+    pub fn stream_beside(self, host: &Stream) -> Option<Stream> {
+        let number = self.stream.cu_stream().expose_provenance();
+        // SAFETY: the contexts are the same, and callers keep the result within the borrow.
+        (self.stream.context().cu_ctx().cast() == host.context.raw)
+            .then(|| unsafe { host.sibling(number) })
+    }
+
+    /// Its stream has reached the end of the use.
+    pub fn leave(self) {
+        drop(SyncOnDrop::Record(self.event.map(|event| (event, self.stream))));
     }
 }

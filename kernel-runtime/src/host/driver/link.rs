@@ -1,8 +1,8 @@
 //! Code that is not only ours: linking machine code to a kernel, and others' kernels.
 
 use super::module::c_string;
-use super::{Context, Error, LIBRARY, Module, Result, call, check, text_in};
-use cudarc::driver::sys::{self, CUjit_option, CUjitInputType as Input, CUresult};
+use super::sys;
+use super::{Context, Error, Module, Result, call, check, text_in};
 use kernel_image::Object;
 use kernel_image::abi::Options;
 use std::ffi::c_void;
@@ -12,7 +12,7 @@ use std::ptr::{self, null_mut};
 /// The options of the driver's compiler and linker, and the log that they write.
 pub(super) struct Jit {
     log: Vec<u8>,
-    keys: Vec<CUjit_option>,
+    keys: Vec<u32>,
     values: Vec<*mut c_void>,
 }
 
@@ -21,20 +21,20 @@ impl Jit {
         let mut log = vec![0_u8; 16 << 10];
         let number = ptr::without_provenance_mut::<c_void>;
         let mut settings = vec![
-            (CUjit_option::CU_JIT_ERROR_LOG_BUFFER, log.as_mut_ptr().cast()),
-            (CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, number(log.len())),
+            (sys::CU_JIT_ERROR_LOG_BUFFER, log.as_mut_ptr().cast()),
+            (sys::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, number(log.len())),
         ];
         if options.debug {
-            settings.push((CUjit_option::CU_JIT_GENERATE_DEBUG_INFO, number(1)));
+            settings.push((sys::CU_JIT_GENERATE_DEBUG_INFO, number(1)));
         } else if options.line_info {
-            settings.push((CUjit_option::CU_JIT_GENERATE_LINE_INFO, number(1)));
+            settings.push((sys::CU_JIT_GENERATE_LINE_INFO, number(1)));
         }
         let (keys, values) = settings.into_iter().unzip();
         Self { log, keys, values }
     }
 
     /// How many options there are, their keys and their values.
-    pub fn lists(&mut self) -> (u32, *mut CUjit_option, *mut *mut c_void) {
+    pub fn lists(&mut self) -> (u32, *mut u32, *mut *mut c_void) {
         (self.keys.len() as u32, self.keys.as_mut_ptr(), self.values.as_mut_ptr())
     }
 
@@ -57,12 +57,12 @@ impl Module {
         context.bind()?;
         let (mut jit, ptx) = (Jit::new(options), c_string(ptx)?);
         let kind = |object: &Object| match object.is_fat {
-            true => Input::CU_JIT_INPUT_FATBINARY,
-            false => Input::CU_JIT_INPUT_CUBIN,
+            true => sys::CU_JIT_INPUT_FATBINARY,
+            false => sys::CU_JIT_INPUT_CUBIN,
         };
         let inputs = objects.iter().map(|object| (kind(object), &*object.name, &*object.bytes));
         let mut inputs =
-            [(Input::CU_JIT_INPUT_PTX, "Rust", ptx.as_bytes_with_nul())].into_iter().chain(inputs);
+            [(sys::CU_JIT_INPUT_PTX, "Rust", ptx.as_bytes_with_nul())].into_iter().chain(inputs);
         let (count, keys, values) = jit.lists();
         // SAFETY: the options outlive the link, which only reads its inputs, and is told their
         // lengths. The cubin that it gives is whole, and lives until the link is destroyed.
@@ -89,21 +89,21 @@ impl Module {
 impl super::Function {
     /// Where each parameter lies among the bytes of all.
     pub fn parameters(self) -> Result<Box<[Range<usize>]>> {
-        type Info =
-            unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> CUresult;
-        // SAFETY: that is the function's type.
-        let info =
-            LIBRARY.as_ref().and_then(|it| unsafe { it.get::<Info>(b"cuFuncGetParamInfo") }.ok());
-        let old = "launching another compiler's kernel needs a driver for CUDA 12.4 or later";
-        let info = info.ok_or_else(|| Error::Unsupported(old.into()))?;
         self.module.context.bind()?;
         let mut parameters = Vec::new();
         loop {
             let (mut offset, mut size) = (0, 0);
             // SAFETY: the module is loaded.
-            match unsafe { info(self.raw, parameters.len(), &mut offset, &mut size) } {
+            match unsafe {
+                sys::cuFuncGetParamInfo(self.raw, parameters.len(), &mut offset, &mut size)
+            } {
+                sys::CUDA_ERROR_NOT_FOUND => {
+                    let old =
+                        "launching another compiler's kernel needs a driver for CUDA 12.4 or later";
+                    return Err(Error::Unsupported(old.into()));
+                }
                 // No call gives their number.
-                CUresult::CUDA_ERROR_INVALID_VALUE => return Ok(parameters.into()),
+                sys::CUDA_ERROR_INVALID_VALUE => return Ok(parameters.into()),
                 result => check(result, "cuFuncGetParamInfo")?,
             }
             parameters.push(offset..offset + size);

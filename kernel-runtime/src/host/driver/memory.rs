@@ -1,7 +1,7 @@
 //! Allocation, copies and fills.
 
+use super::sys;
 use super::{Context, Result, Stream, call, fetch};
-use cudarc::driver::sys::{self, CUmemPool_attribute};
 
 impl Context {
     /// The bytes that are free on the GPU or idle in the pool.
@@ -10,13 +10,12 @@ impl Context {
         let mut total = 0;
         // SAFETY: both results have room.
         let free = unsafe { fetch!(cuMemGetInfo_v2(&mut total)) }?;
-        let reserved =
-            self.pool_bytes(CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
-        let used = self.pool_bytes(CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?;
+        let reserved = self.pool_bytes(sys::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
+        let used = self.pool_bytes(sys::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?;
         Ok(free + reserved.saturating_sub(used))
     }
 
-    fn pool_bytes(self, which: CUmemPool_attribute) -> Result<usize> {
+    fn pool_bytes(self, which: u32) -> Result<usize> {
         let mut bytes = 0_u64;
         if !self.pool.is_null() {
             // SAFETY: the attributes that count bytes are 64 bits wide.
@@ -55,7 +54,7 @@ impl HostMemory {
 
     pub fn managed(context: Context, bytes: usize) -> Result<Self> {
         context.bind()?;
-        let flags = sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
+        let flags = sys::CU_MEM_ATTACH_GLOBAL;
         // SAFETY: the context is current.
         let address = unsafe { fetch!(cuMemAllocManaged(bytes, flags)) }?;
         Ok(Self { context, address, managed: true })

@@ -1,7 +1,6 @@
 //! The CUDA driver, behind owning types. No code outside this folder holds a raw handle.
 //!
-//! cudarc panics on a missing library or symbol. So nothing here runs before [`version`] has found
-//! a driver of CUDA 12.0 or later, and only symbols of that release are called.
+//! Nothing here runs before [`version`] has found a driver of CUDA 12.0 or later.
 
 #[cfg(feature = "cudarc")]
 mod bridge;
@@ -10,21 +9,21 @@ mod memory;
 mod module;
 mod shared;
 mod stream;
+mod sys;
 mod tensor_map;
 
+#[cfg(feature = "cudarc")]
+pub(super) use bridge::Guest;
 pub(super) use memory::HostMemory;
 pub(super) use module::{Function, Module};
-pub(super) use shared::Guest;
 #[cfg(feature = "dlpack")]
 pub(super) use shared::Whereabouts;
 pub(super) use stream::{Event, Graph, Stream};
 
 use super::{DeviceInfo, DriverError, Error, Result, lock};
 use crate::Dim3;
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
-use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::{LazyLock, Mutex};
 
@@ -52,13 +51,13 @@ macro_rules! fetch {
 use {call, fetch};
 
 #[inline]
-fn check(result: CUresult, operation: &'static str) -> Result<()> {
-    if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(result, operation)) }
+fn check(result: sys::CUresult, operation: &'static str) -> Result<()> {
+    if result == sys::CUDA_SUCCESS { Ok(()) } else { Err(failure(result, operation)) }
 }
 
 #[cold]
-fn failure(result: CUresult, operation: &'static str) -> Error {
-    let text = |get: unsafe fn(CUresult, *mut *const c_char) -> CUresult| {
+fn failure(result: sys::CUresult, operation: &'static str) -> Error {
+    let text = |get: unsafe fn(sys::CUresult, *mut *const c_char) -> sys::CUresult| {
         let mut text = ptr::null();
         // SAFETY: the driver gives a static C string, or leaves the pointer null.
         unsafe {
@@ -67,8 +66,8 @@ fn failure(result: CUresult, operation: &'static str) -> Error {
         }
     };
     Error::Driver(Box::new(DriverError {
-        code: result as u32,
-        name: text(sys::cuGetErrorName).unwrap_or_else(|| format!("{result:?}")),
+        code: result,
+        name: text(sys::cuGetErrorName).unwrap_or_else(|| format!("error {result}")),
         description: text(sys::cuGetErrorString).unwrap_or_default(),
         operation: operation.trim_end_matches("_v2"),
         location: std::panic::Location::caller(),
@@ -76,22 +75,16 @@ fn failure(result: CUresult, operation: &'static str) -> Error {
     }))
 }
 
-static LIBRARY: LazyLock<Option<libloading::Library>> = LazyLock::new(|| {
-    // SAFETY: the driver's initialisers are sound to run at any time.
-    unsafe { libloading::Library::new(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" }) }
-        .ok()
-});
-
 /// The version of the started driver, or `None` if there is no driver or it sees no GPU.
 fn version() -> Result<Option<u32>> {
     static VERSION: LazyLock<Result<Option<u32>>> = LazyLock::new(|| {
-        if LIBRARY.is_none() {
+        if !sys::is_installed() {
             return Ok(None);
         }
         // SAFETY: the library is present, and every release has these two functions.
         let version = unsafe {
             match sys::cuInit(0) {
-                CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY => {
+                sys::CUDA_ERROR_NO_DEVICE | sys::CUDA_ERROR_STUB_LIBRARY => {
                     return Ok(None);
                 }
                 result => check(result, "cuInit")?,
@@ -117,7 +110,7 @@ pub(super) fn release(version: u32) -> String {
 
 /// Why [`gpus`] is empty.
 pub(super) fn absence() -> &'static str {
-    if LIBRARY.is_some() {
+    if sys::is_installed() {
         "the NVIDIA driver sees no GPU"
     } else {
         "no NVIDIA driver is installed"
@@ -132,7 +125,7 @@ pub(super) fn gpus() -> Result<Vec<DeviceInfo>> {
     (0..count).map(|ordinal| describe(ordinal, driver)).collect()
 }
 
-fn attribute(device: sys::CUdevice, attribute: Attribute) -> Result<u32> {
+fn attribute(device: sys::CUdevice, attribute: u32) -> Result<u32> {
     // SAFETY: the driver is started, and checks both arguments.
     Ok(unsafe { fetch!(cuDeviceGetAttribute(attribute, device)) }? as u32)
 }
@@ -149,35 +142,53 @@ fn describe(ordinal: i32, driver: u32) -> Result<DeviceInfo> {
     Ok(DeviceInfo {
         ordinal: Some(ordinal as usize),
         name: text_in(&name),
-        arch: get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
-            + get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+        arch: get(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
+            + get(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
         driver: Some(driver),
         memory,
-        multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        multiprocessors: get(sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         max_threads_per_multiprocessor: get(
-            Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+            sys::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
         )?,
-        max_threads_per_block: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+        max_threads_per_block: get(sys::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
         max_block: Dim3::new(
-            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
-            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
-            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+            get(sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            get(sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+            get(sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
         ),
         max_grid: Dim3::new(
-            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
-            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
-            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+            get(sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+            get(sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+            get(sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
         ),
-        max_shared_per_block: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+        max_shared_per_block: get(sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
             as usize,
-        l2_cache: get(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
-        managed_memory: get(Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
+        l2_cache: get(sys::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
+        managed_memory: get(sys::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
     })
 }
 
 /// The C string at the start of `bytes`.
 fn text_in(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+/// Without the feature, no argument is cudarc's.
+#[cfg(not(feature = "cudarc"))]
+#[derive(Clone, Copy)]
+pub(super) struct Guest<'a>(std::convert::Infallible, std::marker::PhantomData<&'a ()>);
+
+#[cfg(not(feature = "cudarc"))]
+impl Guest<'_> {
+    pub fn ordinal(self) -> usize {
+        match self.0 {}
+    }
+
+    pub fn stream_beside(self, _: &Stream) -> Option<Stream> {
+        match self.0 {}
+    }
+
+    pub fn leave(self) {}
 }
 
 /// Held during a stream capture, which a wait for the whole context would invalidate.
@@ -201,24 +212,24 @@ impl Context {
     /// `gpu` comes from [`gpus`].
     pub fn primary(gpu: &DeviceInfo) -> Result<Self> {
         let ordinal = gpu.ordinal.expect("a GPU has an ordinal") as i32;
-        // SAFETY: the driver is started. All zeros is a valid set of pool properties, and a
-        // location is its type and its ordinal in every release, under changing field names.
+        // SAFETY: the driver is started.
         unsafe {
             let device = fetch!(cuDeviceGet(ordinal))?;
             let raw = fetch!(cuDevicePrimaryCtxRetain(device))?;
             let mut context = Self { raw, pool: ptr::null_mut() };
             context.bind()?;
-            if attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0 {
-                let mut properties = MaybeUninit::<sys::CUmemPoolProps>::zeroed().assume_init();
-                properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-                properties.location = std::mem::transmute::<[i32; 2], sys::CUmemLocation>([
-                    sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32,
-                    ordinal,
-                ]);
+            if attribute(device, sys::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0 {
+                let properties = sys::CUmemPoolProps {
+                    alloc_type: sys::CU_MEM_ALLOCATION_TYPE_PINNED,
+                    handle_types: 0,
+                    location_type: sys::CU_MEM_LOCATION_TYPE_DEVICE,
+                    location_id: ordinal,
+                    reserved: [0; 9],
+                };
                 context.pool = fetch!(cuMemPoolCreate(&properties))?;
                 // By default a pool hands its free memory back at every wait.
                 let mut keep = u64::MAX;
-                let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+                let threshold = sys::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
                 call!(cuMemPoolSetAttribute(context.pool, threshold, (&raw mut keep).cast()))?;
             }
             Ok(context)
@@ -241,11 +252,14 @@ impl Context {
     /// Runs a driver call that refuses to work under another context. That spares a launch the
     /// question of which one is current.
     #[inline]
-    fn within(self, mut call: impl FnMut() -> CUresult, operation: &'static str) -> Result<()> {
-        use CUresult::{CUDA_ERROR_INVALID_CONTEXT, CUDA_ERROR_INVALID_HANDLE};
+    fn within(
+        self,
+        mut call: impl FnMut() -> sys::CUresult,
+        operation: &'static str,
+    ) -> Result<()> {
         if BOUND.get() == self.raw {
             let result = call();
-            if !matches!(result, CUDA_ERROR_INVALID_CONTEXT | CUDA_ERROR_INVALID_HANDLE) {
+            if !matches!(result, sys::CUDA_ERROR_INVALID_CONTEXT | sys::CUDA_ERROR_INVALID_HANDLE) {
                 return check(result, operation);
             }
         }
@@ -257,6 +271,6 @@ impl Context {
         let _no_capture = lock(&CAPTURE);
         self.bind()?;
         // SAFETY: the driver checks the value.
-        unsafe { call!(cuCtxSetLimit(sys::CUlimit::CU_LIMIT_STACK_SIZE, bytes)) }
+        unsafe { call!(cuCtxSetLimit(sys::CU_LIMIT_STACK_SIZE, bytes)) }
     }
 }

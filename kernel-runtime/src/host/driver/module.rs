@@ -1,10 +1,10 @@
 //! Loading and launching compiled code.
 
 use super::link::Jit;
+use super::sys;
 use super::{Context, Error, Result, Stream, call, fetch};
 use crate::host::grid::Shape;
 use crate::host::kernel_info::Resources;
-use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use kernel_image::abi::Options;
 use std::ffi::{CString, c_void};
 use std::ptr;
@@ -80,17 +80,17 @@ impl Function {
         // SAFETY: the module is loaded.
         let get = |which| unsafe { fetch!(cuFuncGetAttribute(which, self.raw)) };
         Ok(Resources {
-            max_threads: get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32,
-            shared: get(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize,
-            registers: Some(get(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32),
-            local: Some(get(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize),
-            constant: Some(get(Attribute::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)? as usize),
+            max_threads: get(sys::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32,
+            shared: get(sys::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize,
+            registers: Some(get(sys::CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32),
+            local: Some(get(sys::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize),
+            constant: Some(get(sys::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)? as usize),
         })
     }
 
     pub fn allow_dynamic_shared(self, bytes: usize) -> Result<()> {
         self.module.context.bind()?;
-        let limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let limit = sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the module is loaded.
         unsafe { call!(cuFuncSetAttribute(self.raw, limit, bytes as i32)) }
     }
@@ -147,32 +147,26 @@ impl Stream {
         &Shape { blocks, threads, shared, cluster, starts_early, .. }: &Shape,
         values: *mut *mut c_void,
     ) -> Result<()> {
-        use sys::CUlaunchAttributeID as Id;
-        let attribute = |id, value: [u32; 3]| {
-            // SAFETY: zeros make an attribute, and every member of its union starts at the first byte.
-            unsafe {
-                let mut attribute = sys::CUlaunchAttribute { id, ..std::mem::zeroed() };
-                (&raw mut attribute.value).cast::<[u32; 3]>().write(value);
-                attribute
-            }
+        let attribute = |id, value| sys::CUlaunchAttribute {
+            id,
+            padding: 0,
+            value,
+            rest: [0; 13],
+            alignment: [],
         };
-        let mut attributes = [
-            attribute(Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, [1, 0, 0]),
-            attribute(Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, cluster.map(u32::from)),
+        let attributes = [
+            attribute(sys::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, [1, 0, 0]),
+            attribute(sys::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, cluster.map(u32::from)),
         ];
         let attributes =
-            &mut attributes[usize::from(!starts_early)..1 + usize::from(cluster != [1; 3])];
+            &attributes[usize::from(!starts_early)..1 + usize::from(cluster != [1; 3])];
         let config = sys::CUlaunchConfig {
-            gridDimX: blocks.x,
-            gridDimY: blocks.y,
-            gridDimZ: blocks.z,
-            blockDimX: threads.x,
-            blockDimY: threads.y,
-            blockDimZ: threads.z,
-            sharedMemBytes: shared,
-            hStream: self.bound()?,
-            attrs: attributes.as_mut_ptr(),
-            numAttrs: attributes.len() as u32,
+            grid: [blocks.x, blocks.y, blocks.z],
+            block: [threads.x, threads.y, threads.z],
+            shared_bytes: shared,
+            stream: self.bound()?,
+            attributes: attributes.as_ptr(),
+            attribute_count: attributes.len() as u32,
         };
         // SAFETY: the caller's promise.
         unsafe { call!(cuLaunchKernelEx(&config, function.raw, values, ptr::null_mut())) }

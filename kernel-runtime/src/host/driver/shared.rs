@@ -3,10 +3,9 @@
 //! A stream's number is its handle, with 1 for the legacy default stream and 2 for the calling
 //! thread's, as the driver, DLPack and the CUDA Array Interface all count.
 
+use super::sys;
 use super::{CAPTURE, Context, Event, Result, Stream, call, lock};
-use cudarc::driver::{CudaEvent, CudaStream, SyncOnDrop, sys};
 use std::ptr;
-use std::sync::{Arc, Mutex, OnceLock};
 
 /// Who else knows a stream.
 #[derive(Default)]
@@ -14,24 +13,19 @@ pub(super) struct Tenure {
     /// Another library destroys it.
     pub adopted: bool,
     /// The same stream as cudarc's type, which may outlive ours.
-    pub twin: OnceLock<Arc<CudaStream>>,
+    #[cfg(feature = "cudarc")]
+    pub twin: std::sync::OnceLock<std::sync::Arc<cudarc::driver::CudaStream>>,
 }
-
-/// Our streams that only cudarc still uses.
-static ORPHANS: Mutex<Vec<Arc<CudaStream>>> = Mutex::new(Vec::new());
 
 impl Tenure {
     /// Lets go of the stream, and says whether the caller must destroy it.
     pub fn release(&mut self) -> bool {
-        let Some(twin) = self.twin.take().filter(|_| !self.adopted) else { return !self.adopted };
-        let mut orphans = lock(&ORPHANS);
-        orphans.push(twin);
-        for unused in orphans.extract_if(.., |twin| Arc::get_mut(twin).is_some()) {
-            // SAFETY: we made the stream, and nothing refers to it any more. A failure means that
-            // the context is dead.
-            let _ = unsafe { call!(cuStreamDestroy_v2(unused.cu_stream())) };
+        #[cfg(feature = "cudarc")]
+        if let Some(twin) = self.twin.take().filter(|_| !self.adopted) {
+            super::bridge::destroy_when_unused(twin);
+            return false;
         }
-        false
+        !self.adopted
     }
 }
 
@@ -40,7 +34,11 @@ impl Stream {
     ///
     /// `number` is a stream of `context` that outlives the result.
     pub unsafe fn adopt(context: Context, number: usize) -> Self {
-        let tenure = Tenure { adopted: true, twin: OnceLock::new() };
+        let tenure = Tenure {
+            adopted: true,
+            #[cfg(feature = "cudarc")]
+            twin: Default::default(),
+        };
         Self { context, raw: ptr::with_exposed_provenance_mut(number), tenure }
     }
 
@@ -78,13 +76,12 @@ impl Context {
 
     /// Where the memory at `address` is.
     pub fn locate(self, address: u64) -> Result<Whereabouts> {
-        use sys::CUpointer_attribute as Attribute;
         self.bind()?;
         let (mut kind, mut managed, mut ordinal) = (0_u32, 0_u32, 0_u32);
         let mut keys = [
-            Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-            Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED,
-            Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+            sys::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            sys::CU_POINTER_ATTRIBUTE_IS_MANAGED,
+            sys::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
         ];
         let mut values = [&raw mut kind, &raw mut managed, &raw mut ordinal].map(|at| at.cast());
         // SAFETY: each value has room for its attribute. An unknown address gives zeros.
@@ -93,9 +90,7 @@ impl Context {
         }?;
         Ok(match kind {
             0 => Whereabouts::Unknown,
-            _ if managed != 0 || kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32 => {
-                Whereabouts::Everywhere
-            }
+            _ if managed != 0 || kind == sys::CU_MEMORYTYPE_HOST => Whereabouts::Everywhere,
             _ => Whereabouts::Gpu(ordinal as usize),
         })
     }
@@ -107,33 +102,4 @@ pub(in crate::host) enum Whereabouts {
     /// Pinned or managed.
     Everywhere,
     Gpu(usize),
-}
-
-/// An argument that cudarc owns.
-///
-/// Its `stream` already follows the uses that conflict. So a launch goes between the work there so
-/// far and the work to come, and then records the `event` that cudarc's other streams wait for.
-#[derive(Clone, Copy)]
-pub(in crate::host) struct Guest<'a> {
-    pub stream: &'a CudaStream,
-    pub event: Option<&'a CudaEvent>,
-}
-
-impl Guest<'_> {
-    pub fn ordinal(self) -> usize {
-        self.stream.context().ordinal()
-    }
-
-    /// Its stream, unless that is of another context than `host`.
-    pub fn stream_beside(self, host: &Stream) -> Option<Stream> {
-        let number = self.stream.cu_stream().expose_provenance();
-        // SAFETY: the contexts are the same, and callers keep the result within the borrow.
-        (self.stream.context().cu_ctx() == host.context.raw)
-            .then(|| unsafe { host.sibling(number) })
-    }
-
-    /// Its stream has reached the end of the use.
-    pub fn leave(self) {
-        drop(SyncOnDrop::Record(self.event.map(|event| (event, self.stream))));
-    }
 }

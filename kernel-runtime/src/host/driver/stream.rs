@@ -4,8 +4,8 @@
 //! that the context is dead or the process is ending, and is ignored.
 
 use super::shared::Tenure;
-use super::{CAPTURE, Context, Error, LIBRARY, Result, call, check, fetch, lock};
-use cudarc::driver::sys::{self, CUevent_flags, CUresult};
+use super::sys;
+use super::{CAPTURE, Context, Result, call, check, fetch, lock};
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
@@ -54,7 +54,7 @@ impl Stream {
     /// A stream that ignores the legacy default stream, which nothing here uses.
     pub fn new(context: Context, priority: u8) -> Result<Self> {
         context.bind()?;
-        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        let flags = sys::CU_STREAM_NON_BLOCKING;
         // SAFETY: the context is current. Lower numbers go first, and the driver clamps them.
         let raw = unsafe { fetch!(cuStreamCreateWithPriority(flags, -i32::from(priority))) }?;
         Ok(Self { context, raw, tenure: Tenure::default() })
@@ -91,11 +91,11 @@ impl Event {
     pub fn new(context: Context, timed: bool) -> Result<Self> {
         context.bind()?;
         let flags = match timed {
-            true => CUevent_flags::CU_EVENT_BLOCKING_SYNC,
-            false => CUevent_flags::CU_EVENT_DISABLE_TIMING,
+            true => sys::CU_EVENT_BLOCKING_SYNC,
+            false => sys::CU_EVENT_DISABLE_TIMING,
         };
         // SAFETY: the context is current.
-        Ok(Self { context, raw: unsafe { fetch!(cuEventCreate(flags as u32)) }? })
+        Ok(Self { context, raw: unsafe { fetch!(cuEventCreate(flags)) }? })
     }
 
     pub fn synchronize(&self) -> Result<()> {
@@ -106,25 +106,15 @@ impl Event {
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: the handle is alive.
         match unsafe { sys::cuEventQuery(self.bound()?) } {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            sys::CUDA_ERROR_NOT_READY => Ok(false),
             result => check(result, "cuEventQuery").map(|()| true),
         }
     }
 
     /// Both events are timed and done. The result is zero if `earlier` is in fact later.
     pub fn since(&self, earlier: &Self) -> Result<Duration> {
-        type Elapsed = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult;
-        const NAME: &str = "cuEventElapsedTime";
-        let library = LIBRARY.as_ref().expect("an event has a driver");
-        let mut milliseconds = 0.0;
-        // SAFETY: this is the function's type. It is looked up here because cudarc, built for
-        // CUDA 13, declares only a successor that drivers before 12.8 lack.
-        unsafe {
-            let elapsed = library
-                .get::<Elapsed>(NAME.as_bytes())
-                .map_err(|error| Error::Unsupported(format!("the driver lacks {NAME}: {error}")))?;
-            check(elapsed(&mut milliseconds, earlier.raw, self.bound()?), NAME)?;
-        }
+        // SAFETY: both handles are alive.
+        let milliseconds = unsafe { fetch!(cuEventElapsedTime(earlier.raw, self.bound()?)) }?;
         Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
     }
 }
@@ -139,7 +129,7 @@ impl Graph {
     ) -> Result<Self> {
         let stream = Stream::new(context, 0)?;
         // The relaxed mode puts no limit on what other threads do meanwhile.
-        let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        let mode = sys::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: only this thread knows the stream, and every handle is alive.
         unsafe {
             let capturing = lock(&CAPTURE);

@@ -1,7 +1,7 @@
 //! The driver's encoding of a tensor map.
 
+use super::sys;
 use super::{Context, Result, call, fetch};
-use cudarc::driver::sys::{self, CUtensorMapDataType as Type, CUtensorMapSwizzle as Swizzle};
 
 impl Context {
     /// `shape` and `strides` are outermost first, and the strides count bytes. The swizzle is that
@@ -18,16 +18,16 @@ impl Context {
         };
         let (rank, shape, strides) = (shape.len() as u32, reversed(shape), reversed(strides));
         let element = match strides[0] {
-            1 => Type::CU_TENSOR_MAP_DATA_TYPE_UINT8,
-            2 => Type::CU_TENSOR_MAP_DATA_TYPE_UINT16,
-            4 => Type::CU_TENSOR_MAP_DATA_TYPE_UINT32,
-            _ => Type::CU_TENSOR_MAP_DATA_TYPE_UINT64,
+            1 => sys::CU_TENSOR_MAP_DATA_TYPE_UINT8,
+            2 => sys::CU_TENSOR_MAP_DATA_TYPE_UINT16,
+            4 => sys::CU_TENSOR_MAP_DATA_TYPE_UINT32,
+            _ => sys::CU_TENSOR_MAP_DATA_TYPE_UINT64,
         };
         let swizzle = match columns as u64 * strides[0] {
-            32 => Swizzle::CU_TENSOR_MAP_SWIZZLE_32B,
-            64 => Swizzle::CU_TENSOR_MAP_SWIZZLE_64B,
-            128 => Swizzle::CU_TENSOR_MAP_SWIZZLE_128B,
-            _ => Swizzle::CU_TENSOR_MAP_SWIZZLE_NONE,
+            32 => sys::CU_TENSOR_MAP_SWIZZLE_32B,
+            64 => sys::CU_TENSOR_MAP_SWIZZLE_64B,
+            128 => sys::CU_TENSOR_MAP_SWIZZLE_128B,
+            _ => sys::CU_TENSOR_MAP_SWIZZLE_NONE,
         };
         let (tile, steps) = ([columns as u32, rows as u32, 1, 1, 1], [1; 5]);
         self.bind()?;
@@ -41,12 +41,12 @@ impl Context {
                 strides[1..].as_ptr(),
                 tile.as_ptr(),
                 steps.as_ptr(),
-                sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
+                sys::CU_TENSOR_MAP_INTERLEAVE_NONE,
                 swizzle,
-                sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+                sys::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                sys::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
             ))
         };
-        Ok(map?.opaque)
+        Ok(map?.0)
     }
 }

@@ -146,3 +146,21 @@ pub(in crate::host) fn link(
     }
     Ok(all)
 }
+
+/// Gives a module that has just been loaded the large constants that its PTX leaves out.
+pub(in crate::host) fn upload_tables(
+    instance: &Instance,
+    code: driver::Function,
+    queue: &Arc<Queue>,
+) -> Result<()> {
+    let ptx = &instance.variant_for(queue.backend.info.arch).expect("it was loaded").ptx;
+    // Each variant has only the tables that it reads.
+    for table in instance.tables.iter().filter(|table| ptx.contains(&format!(" {}[", table.name))) {
+        let (address, size) = code.variable(&table.name)?;
+        let variable = Allocation::of(queue, Backing::Borrowed, address, size);
+        transfer::write(queue, &table.bytes, variable.whole(Mode::Replace))?;
+        // Launches on other streams do not wait for this write.
+        queue.lane.drain()?;
+    }
+    Ok(())
+}

@@ -3,7 +3,7 @@
 mod link;
 
 pub use link::Declared;
-pub(super) use link::{Used, link};
+pub(super) use link::{Used, link, upload_tables};
 
 use super::allocation::{Allocation, Mode};
 use super::error::Located;

@@ -1,25 +1,24 @@
 //! The two parts of NVIDIA's toolkit that any build can use, libdevice and ptxas. It needs neither.
 
-use super::{about, entries};
+use crate::settings::{parse_archs, setting};
+use crate::toolchain::files::{about, entries};
+use crate::toolchain::store;
 use kernel_image::Instance;
+use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 const LIBDEVICE: &str = "libdevice.10.bc";
 
-/// A variable's value without the spaces around it, unless that leaves nothing.
-pub fn setting(name: &str) -> Option<String> {
-    Some(env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
 /// The folders that may hold a toolkit, in order of preference.
 pub fn roots() -> Vec<PathBuf> {
     let named = |name| setting(name).map(PathBuf::from);
     let owner = |program: &str| {
         let path = env::var_os("PATH")?;
-        let file =
-            env::split_paths(&path).map(|dir| dir.join(program)).find(|file| file.is_file())?;
+        let file = env::split_paths(&path)
+            .map(|dir| dir.join(format!("{program}{EXE_SUFFIX}")))
+            .find(|file| file.is_file())?;
         Some(file.parent()?.parent()?.to_owned())
     };
     let system = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/lib/nvidia-cuda-toolkit"];
@@ -67,17 +66,23 @@ pub fn libdevice() -> Result<Option<PathBuf>, String> {
 #[derive(Debug, Hash)]
 pub struct Assembler {
     program: PathBuf,
+    /// Changes when ptxas does.
+    stamp: u64,
     pub archs: Vec<u32>,
 }
 
 impl Assembler {
     pub fn requested() -> Result<Option<Self>, String> {
         let Some(list) = setting("KERNEL_CUBIN") else { return Ok(None) };
-        let archs = parse_archs(&list)?;
-        let program = roots().iter().map(|root| root.join("bin/ptxas")).find(|file| file.is_file());
+        let archs = parse_archs("KERNEL_CUBIN", &list)?;
+        let program = roots()
+            .iter()
+            .map(|root| root.join(format!("bin/ptxas{EXE_SUFFIX}")))
+            .find(|file| file.is_file());
         let missing =
             "KERNEL_CUBIN needs ptxas: put it on PATH, or set CUDA_HOME to a toolkit's folder";
-        Ok(Some(Self { program: program.ok_or(missing)?, archs }))
+        let program = program.ok_or(missing)?;
+        Ok(Some(Self { stamp: store::stamp(&program), program, archs }))
     }
 
     /// `scratch` is a path for temporary files that no one else uses.
@@ -112,8 +117,10 @@ impl Assembler {
         arch: &str,
         scratch: &Path,
     ) -> Result<Vec<u8>, String> {
-        let (program, output) =
-            (self.program.with_file_name("nvlink"), scratch.with_extension("cubin"));
+        let (program, output) = (
+            self.program.with_file_name(format!("nvlink{EXE_SUFFIX}")),
+            scratch.with_extension("cubin"),
+        );
         let mut nvlink = Command::new(&program);
         nvlink.arg(format!("-arch={arch}")).arg("-o").arg(&output);
         let objects = kernel.objects.iter().map(|it| (&*it.name, it.is_fat, &*it.bytes));
@@ -135,33 +142,5 @@ impl Assembler {
         let log = names.iter().fold(log, |log, (file, name)| log.replace(file, name));
         let (code, place) = (result.status.code().unwrap_or(-1), &kernel.signature.location);
         Err(format!("CUDA error code={code}(NVLINK_ERROR) in nvlink at {place}\n{log}"))
-    }
-}
-
-fn parse_archs(list: &str) -> Result<Vec<u32>, String> {
-    let words = list.split([',', ';']).flat_map(str::split_whitespace);
-    let parse = |word: &str| {
-        let number = word.to_lowercase().trim_start_matches("sm").replace(['_', '.'], "").parse();
-        number.ok().filter(|&arch| arch >= kernel_image::BASE_ARCH).ok_or_else(|| {
-            format!(
-                "KERNEL_CUBIN has `{word}`; list architectures from sm_75 on, as in `sm_80,sm_90`"
-            )
-        })
-    };
-    let mut archs = words.map(parse).collect::<Result<Vec<u32>, _>>()?;
-    archs.sort_unstable();
-    archs.dedup();
-    Ok(archs)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::parse_archs;
-
-    #[test]
-    fn architectures_are_read_as_people_type_them() {
-        assert_eq!(parse_archs("SM_90, 8.0;sm86 90,\r\n"), Ok(vec![80, 86, 90]));
-        assert!(parse_archs("sm_90,hopper").unwrap_err().contains("`hopper`"));
-        assert!(parse_archs("sm_70").is_err());
     }
 }

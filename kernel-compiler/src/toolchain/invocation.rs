@@ -1,11 +1,19 @@
 //! One command line of rustc, and the changed one that gives the crate's bitcode.
 
+use super::library::Library;
+use super::record;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-/// Set in each rustc that this crate starts, so that the macros there compile nothing.
-pub(crate) const NESTED: &str = "KERNEL_NESTED_BUILD";
+/// Our own crates, whose macros expand the same in every run.
+const OURS: [&str; 6] = [
+    "kernel_algorithms",
+    "kernel_array",
+    "kernel_image",
+    "kernel_macros",
+    "kernel_python",
+    "kernel_runtime",
+];
 
 /// The compiler's folder among cargo's files. The dot keeps it apart from any program's name.
 const WORK: &str = ".kernels";
@@ -62,15 +70,11 @@ pub struct Invocation {
 impl Invocation {
     /// That of the process that is expanding a macro.
     pub fn current() -> Self {
-        Self::parse(env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()))
+        Self::parse(record::arguments())
     }
 
     pub(crate) fn parse(words: impl IntoIterator<Item = String>) -> Self {
-        let expand = |word: String| match word.strip_prefix('@').map(fs::read_to_string) {
-            Some(Ok(file)) => file.lines().map(String::from).collect(),
-            _ => vec![word],
-        };
-        let mut words = words.into_iter().flat_map(expand);
+        let mut words = words.into_iter();
         let mut args = Vec::new();
         while let Some(word) = words.next() {
             let valued = VALUED.iter().find_map(|&(flag, other)| {
@@ -88,6 +92,18 @@ impl Invocation {
         Self { args }
     }
 
+    pub(crate) fn words(&self) -> Vec<String> {
+        self.args
+            .iter()
+            .flat_map(|(flag, value)| std::iter::once(flag).chain(value))
+            .cloned()
+            .collect()
+    }
+
+    pub(crate) fn words_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.args.iter_mut().flat_map(|(flag, value)| std::iter::once(flag).chain(value))
+    }
+
     pub(crate) fn values(&self, flag: &str) -> impl Iterator<Item = &str> {
         self.args.iter().filter(move |arg| arg.0 == flag).filter_map(|arg| arg.1.as_deref())
     }
@@ -102,10 +118,56 @@ impl Invocation {
         options.filter(|option| option.0 == name).map(|option| option.1).last()
     }
 
-    /// Whether this run makes code, unlike `cargo check`.
+    /// Whether this run makes code, unlike `cargo check`. rust-analyzer's server has no dependencies.
     pub(crate) fn makes_code(&self) -> bool {
-        let mut kinds = self.values("--emit").flat_map(|list| list.split(','));
-        !self.has("--emit") || kinds.any(|kind| kind.split('=').next() == Some("link"))
+        (self.has("--extern") || self.has("-L"))
+            && (!self.has("--emit")
+                || self.emitted().any(|kind| !["dep-info", "metadata"].contains(&kind)))
+    }
+
+    /// Whether this run only lists the crate's inputs, as a compiler cache does to find its key.
+    pub(crate) fn lists_inputs(&self) -> bool {
+        self.emitted().eq(["dep-info"])
+    }
+
+    fn emitted(&self) -> impl Iterator<Item = &str> {
+        self.values("--emit").flat_map(|list| list.split(',')).filter_map(|it| it.split('=').next())
+    }
+
+    /// Whether the user is likely to edit it and build again.
+    pub(crate) fn is_incremental(&self) -> bool {
+        self.option("incremental").is_some()
+    }
+
+    /// Whether other crates can depend on this one.
+    pub(crate) fn is_library(&self) -> bool {
+        let mut kinds = self.values("--crate-type").flat_map(|list| list.split(','));
+        !self.is_test() && kinds.any(|kind| ["lib", "rlib", "dylib"].contains(&kind))
+    }
+
+    /// Whether it starts once the metadata of its dependencies is ready, before their code is.
+    pub(crate) fn is_pipelined(&self) -> bool {
+        self.externs().all(|(_, file)| file.extension().is_none_or(|kind| kind != "rlib"))
+    }
+
+    /// Whether it is a test, a benchmark or an example.
+    pub(crate) fn has_dev_dependencies(&self) -> bool {
+        let is_in = |folder| self.args.iter().any(|(word, _)| Path::new(word).starts_with(folder));
+        self.is_test()
+            || self.out_dir().ends_with("examples")
+            || is_in("examples")
+            || is_in("benches")
+    }
+
+    /// Any dependency may be, or may re-export, a procedural macro.
+    pub(crate) fn may_use_foreign_macros(&self) -> bool {
+        !OURS.contains(&self.crate_name())
+            && self.libraries().any(|it| !OURS.contains(&it.crate_name()))
+    }
+
+    /// Cargo's hash of the unit, which its symbols depend on.
+    pub(crate) fn metadata(&self) -> Option<&str> {
+        self.values("-C").find_map(|option| option.strip_prefix("metadata="))
     }
 
     /// Whether the source comes on standard input, which can't be read again.
@@ -117,7 +179,8 @@ impl Invocation {
         self.has("--test")
     }
 
-    pub(crate) fn crate_name(&self) -> &str {
+    /// The name of the crate.
+    pub fn crate_name(&self) -> &str {
         self.values("--crate-name").last().unwrap_or("main")
     }
 
@@ -138,19 +201,19 @@ impl Invocation {
 
     /// The folder of cargo's that this crate is built under, such as `target/release`.
     pub(crate) fn profile_dir(&self) -> Option<PathBuf> {
-        // A doctest's own output is temporary, but its dependencies are cargo's.
-        let starts = self.externs().map(|(_, path)| path.to_owned());
-        let is_profile = |dir: &&Path| {
-            [".cargo-lock", ".cargo-build-lock"].iter().any(|lock| dir.join(lock).exists())
-        };
-        let mut starts = std::iter::once(self.out_dir()).chain(starts);
-        starts.find_map(|start| start.ancestors().find(is_profile).map(Path::to_owned))
-    }
-
-    /// The top of cargo's build folder, such as `target`.
-    pub(crate) fn build_root(&self) -> Option<PathBuf> {
-        let depth = if self.has("--target") { 2 } else { 1 };
-        self.profile_dir()?.ancestors().nth(depth).map(Path::to_owned)
+        // A doctest's own output is temporary, but its dependencies are cargo's. Those that are
+        // macros are built for the host, in another folder.
+        let is_rust =
+            |file: &&Path| file.extension().is_some_and(|it| it == "rlib" || it == "rmeta");
+        let files = self.externs().map(|(_, file)| file).filter(is_rust);
+        files.into_iter().find_map(|file| {
+            let dirs = Vec::from_iter(file.ancestors().skip(1));
+            let is = |depth: usize, name| dirs.get(depth).is_some_and(|dir| dir.ends_with(name));
+            // Cargo's layouts are `deps` and `build/PACKAGE/HASH/out`.
+            let depth =
+                if is(0, "deps") { 1 } else { (is(0, "out") && is(3, "build")).then_some(4)? };
+            dirs.get(depth).map(|dir| dir.to_path_buf())
+        })
     }
 
     /// Where the compiler keeps its files, in a folder for each unit.
@@ -173,11 +236,22 @@ impl Invocation {
         })
     }
 
+    pub(crate) fn replace_extern(&mut self, name: &str, file: &Path) {
+        let start = format!("{name}=");
+        self.args.retain(|(flag, value)| {
+            flag != "--extern" || !value.as_ref().is_some_and(|it| it.starts_with(&start))
+        });
+        self.args.push(("--extern".into(), Some(format!("{start}{}", file.display()))));
+    }
+
+    pub(crate) fn libraries(&self) -> impl Iterator<Item = Library> {
+        self.externs().filter_map(|(_, file)| Library::of(file))
+    }
+
     /// What this crate calls the dependency whose own name is `library`.
     pub fn extern_name(&self, library: &str) -> Option<&str> {
-        let is_library =
-            |path| unit_of(path).is_some_and(|unit| unit.split('-').next() == Some(library));
-        self.externs().find(|&(_, path)| is_library(path)).map(|(name, _)| name)
+        let is_library = |file| Library::of(file).is_some_and(|it| it.crate_name() == library);
+        self.externs().find(|&(_, file)| is_library(file)).map(|(name, _)| name)
     }
 
     /// The arguments that write the same crate's unoptimised bitcode into `dir`.
@@ -212,16 +286,12 @@ impl Invocation {
             // Besides saving time, this stops MIR inlining, which would hide small functions.
             format!("-Cincremental={}", incremental.display()),
             "--cap-lints=allow".into(),
+            "--error-format=short".into(),
             "--emit=llvm-bc".into(),
             format!("--out-dir={}", dir.display()),
         ]);
         words
     }
-}
-
-/// The unit that a library file belongs to: `libm-1a2b` for `liblibm-1a2b.rlib`.
-pub(crate) fn unit_of(library: &Path) -> Option<&str> {
-    library.file_stem()?.to_str()?.strip_prefix("lib")
 }
 
 fn split_option(option: &str) -> (String, &str) {
@@ -274,9 +344,19 @@ mod tests {
 
     #[test]
     fn only_a_run_that_links_makes_code() {
-        assert!(parse("a.rs").makes_code());
-        assert!(parse("--emit dep-info,link=a.out").makes_code());
-        assert!(!parse("--emit=dep-info,metadata").makes_code());
+        assert!(parse("a.rs --extern a").makes_code());
+        assert!(parse("--extern a --emit dep-info,link=a.out").makes_code());
+        assert!(!parse("--extern a --emit=dep-info,metadata").makes_code());
+        assert!(!parse("--format json").makes_code());
+    }
+
+    #[test]
+    fn the_profile_folder_is_found_in_both_layouts() {
+        for file in ["t/debug/deps/liba-1.rlib", "t/debug/build/deps/1/out/liba-1.rmeta"] {
+            let line = format!("--extern m=host/deps/libm-2.so --extern a={file}");
+            assert_eq!(parse(&line).profile_dir(), Some("t/debug".into()));
+        }
+        assert_eq!(parse("--extern a=bazel-out/liba.rlib").profile_dir(), None);
     }
 
     #[test]
@@ -289,10 +369,11 @@ mod tests {
 
     #[test]
     fn argument_files_are_expanded() {
-        let file = env::temp_dir().join(format!("kernel-args-{}", std::process::id()));
-        fs::write(&file, "--crate-name\r\ndemo\n--out-dir\na b\n").unwrap();
-        let invocation = Invocation::parse([format!("@{}", file.display())]);
-        fs::remove_file(file).unwrap();
+        let file = std::env::temp_dir().join(format!("kernel-args-{}", std::process::id()));
+        std::fs::write(&file, "--crate-name\r\ndemo\n--out-dir\na b\n").unwrap();
+        let invocation =
+            Invocation::parse(record::expand([format!("@{}", file.display())].into_iter()));
+        std::fs::remove_file(file).unwrap();
         assert_eq!((invocation.unit(), invocation.out_dir()), ("demo".into(), "a b".into()));
     }
 }

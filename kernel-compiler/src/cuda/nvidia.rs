@@ -1,6 +1,8 @@
 //! NVRTC and nvJitLink, which are loaded only for a kernel that calls CUDA C++.
 
-use super::{entries, toolkit};
+use super::toolkit;
+use crate::settings::setting;
+use crate::toolchain::files::entries;
 use libloading::Library;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
@@ -39,7 +41,7 @@ fn installed(stem: &str) -> Option<PathBuf> {
 
 pub fn nvrtc_path() -> Result<PathBuf, String> {
     const STEM: &str = "libnvrtc.so";
-    let (found, why) = match toolkit::setting("KERNEL_NVRTC") {
+    let (found, why) = match setting("KERNEL_NVRTC") {
         Some(path) if Path::new(&path).is_file() => return Ok(path.into()),
         Some(path) => (
             library_under(path.as_ref(), STEM),

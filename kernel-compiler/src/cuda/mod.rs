@@ -1,0 +1,4 @@
+//! Finds and runs NVIDIA's tools.
+
+pub mod nvidia;
+pub mod toolkit;

@@ -1,0 +1,224 @@
+//! Finds the crate that defines a symbol, and gets that crate's bitcode.
+//!
+//! That takes the crate's exact rustc command. Our macros and the wrapper record commands, and a
+//! replay of cargo's build gives the rest. Each command names further dependencies, so the graph
+//! is explored only as far as a kernel needs.
+
+use super::command::RustcCommand;
+use super::files::lock;
+use super::library::Library;
+use super::replay::Replays;
+use super::sysroot::Sysroot;
+use super::units::{Run, Units};
+use super::{bitcode, child, libm};
+use crate::names;
+use serde_bytes::ByteBuf;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
+
+const RUNTIME: &str = "kernel_runtime";
+
+struct Crate {
+    library: Library,
+    command: Option<RustcCommand>,
+    symbols: OnceCell<HashSet<String>>,
+}
+
+/// A dependency, by its position among those found so far.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CrateId(usize);
+
+pub struct Dependencies<'a> {
+    current: &'a RustcCommand,
+    sysroot: OnceCell<Result<Sysroot, String>>,
+    crates: Vec<Crate>,
+    replays: Replays<'a>,
+    compiled: BTreeMap<CrateId, Result<Rc<Units>, String>>,
+}
+
+impl<'a> Dependencies<'a> {
+    pub fn new(current: &'a RustcCommand) -> Self {
+        let replays = Replays::new(current);
+        let mut all = Self {
+            current,
+            sysroot: OnceCell::new(),
+            crates: Vec::new(),
+            replays,
+            compiled: BTreeMap::new(),
+        };
+        all.add_dependencies_of(current);
+        all
+    }
+
+    fn add_dependencies_of(&mut self, command: &RustcCommand) {
+        for library in command.invocation.libraries() {
+            if self.crates.iter().all(|known| known.library != library) {
+                let command =
+                    RustcCommand::recorded(&library).or_else(|| self.replays.stored(&library));
+                self.crates.push(Crate {
+                    library,
+                    command: command.clone(),
+                    symbols: OnceCell::new(),
+                });
+                command.inspect(|command| self.add_dependencies_of(command));
+            }
+        }
+    }
+
+    pub fn sysroot(&self) -> Result<&Sysroot, String> {
+        self.sysroot
+            .get_or_init(|| Sysroot::find(&self.current.invocation))
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+
+    /// The runtime whose macros these are. A program may hold another version too.
+    pub fn runtime(&mut self) -> Result<CrateId, String> {
+        let macros = Library::of(&child::library()?).map(|macros| macros.unit);
+        let uses_them = |command: &RustcCommand| {
+            command.invocation.libraries().any(|it| Some(it.unit) == macros)
+        };
+        let is_it = |it: &Crate| {
+            it.library.crate_name() == RUNTIME && it.command.as_ref().is_none_or(uses_them)
+        };
+        loop {
+            match self.crates.iter().position(is_it) {
+                Some(index) => return Ok(CrateId(index)),
+                None => self.explore()?,
+            }
+        }
+    }
+
+    /// Runs one more replay, for the commands that are still unknown.
+    fn explore(&mut self) -> Result<(), String> {
+        let unknown = self.crates.iter().find(|known| known.command.is_none());
+        self.replays.run_next(unknown.map_or("", |known| known.library.crate_name()))?;
+        for index in 0..self.crates.len() {
+            if self.crates[index].command.is_none() {
+                let command = self.replays.stored(&self.crates[index].library);
+                self.crates[index].command = command.clone();
+                command.inspect(|command| self.add_dependencies_of(command));
+            }
+        }
+        Ok(())
+    }
+
+    /// The next crate that may define `symbol`, apart from those `tried`.
+    ///
+    /// An rlib's index is the best evidence. An rlib that is still being built is not waited for,
+    /// since its build may have failed: that crate is simply a candidate too.
+    fn candidate(
+        &mut self,
+        symbol: &str,
+        tried: &HashSet<CrateId>,
+    ) -> Result<Option<CrateId>, String> {
+        let (path, pipelined) = (names::demangle(symbol), self.current.invocation.is_pipelined());
+        let is_named = |it: &Crate| path.contains(&format!("{}::", it.library.crate_name()));
+        let lists = |it: &Crate| it.symbols.get_or_init(|| it.library.symbols()).contains(symbol);
+        let is_pending = |it: &Crate| pipelined && it.library.is_pending();
+        let find = |crates: &[Crate], test: &dyn Fn(&Crate) -> bool| {
+            (0..crates.len()).map(CrateId).find(|id| !tried.contains(id) && test(&crates[id.0]))
+        };
+        let mut failure = None;
+        while failure.is_none() {
+            let found = find(&self.crates, &|it| is_named(it) && lists(it))
+                .or_else(|| find(&self.crates, &|it| is_named(it) && is_pending(it)))
+                .or_else(|| find(&self.crates, &lists));
+            if found.is_some() {
+                return Ok(found);
+            }
+            if self.crates.iter().all(|known| known.command.is_some()) {
+                break;
+            }
+            failure = self.explore().err();
+        }
+        match find(&self.crates, &|it| is_pending(it) && it.command.is_some()) {
+            // A plain name that no known crate has is a C function.
+            None => failure.filter(|_| names::is_mangled(symbol)).map_or(Ok(None), Err),
+            found => Ok(found),
+        }
+    }
+
+    /// The crate's bitcode. It is compiled once for each build of the crate.
+    pub fn units(&mut self, id: CrateId) -> Result<Rc<Units>, String> {
+        if !self.compiled.contains_key(&id) {
+            let units = self.compile(id, false).map(Rc::new);
+            self.compiled.insert(id, units);
+        }
+        self.compiled[&id].clone()
+    }
+
+    /// The codegen unit that defines `symbol`.
+    pub fn definition(&mut self, symbol: &str, run: Run) -> Result<Option<ByteBuf>, String> {
+        let (mut tried, mut failure) = (HashSet::new(), None);
+        let mut known = Vec::from_iter(self.compiled()).into_iter();
+        while let Some(id) =
+            known.next().map_or_else(|| self.candidate(symbol, &tried), |id| Ok(Some(id)))?
+        {
+            tried.insert(id);
+            match self.definition_in(id, symbol, run) {
+                Ok(None) => {}
+                Err(reason) => failure = failure.or(Some(reason)),
+                found => return found,
+            }
+        }
+        failure.map_or(Ok(None), Err)
+    }
+
+    fn definition_in(
+        &mut self,
+        id: CrateId,
+        symbol: &str,
+        run: Run,
+    ) -> Result<Option<ByteBuf>, String> {
+        let units = self.units(id)?;
+        let Some(unit) = units.definer(symbol, run) else { return Ok(None) };
+        if let Some(bitcode) = units.bitcode(unit) {
+            return Ok(Some(bitcode));
+        }
+        let units = Rc::new(self.compile(id, true)?);
+        self.compiled.insert(id, Ok(units.clone()));
+        Ok(units.definer(symbol, run).and_then(|unit| units.bitcode(unit)))
+    }
+
+    /// The crates whose bitcode has been read.
+    fn compiled(&self) -> impl Iterator<Item = CrateId> {
+        self.compiled.iter().filter(|(_, units)| units.is_ok()).map(|(&id, _)| id)
+    }
+
+    /// The names of those whose macros expand differently from run to run.
+    pub fn varying(&self) -> Vec<&str> {
+        let ids =
+            self.compiled().filter(|id| self.compiled[id].as_ref().is_ok_and(|it| it.varies()));
+        ids.map(|id| self.crates[id.0].library.crate_name()).collect()
+    }
+
+    fn compile(&mut self, id: CrateId, is_damaged: bool) -> Result<Units, String> {
+        let library = self.crates[id.0].library.clone();
+        // The crate's own build, if it has kernels, works in the folder above.
+        let dir = self.current.invocation.work_root().join(&library.unit).join("dependency");
+        let (_lock, stamp) = (lock(&dir)?, library.stamp());
+        if let Some(units) = Units::read(&dir, stamp).filter(|_| !is_damaged) {
+            return Ok(units);
+        }
+        let command = self.command(id)?.with_variables_of(&library);
+        let runs = if library.crate_name() == RUNTIME {
+            libm::with_runtime(command, &dir).map(|first| (None, first))
+        } else {
+            let first = bitcode::generate(&command, &dir);
+            first.and_then(|first| Ok((bitcode::regenerate(&command, &dir, &first)?, first)))
+        };
+        let (second, first) = runs.map_err(|failure| failure.to_string())?;
+        Units::write(&dir, stamp, &first, second.as_ref())
+    }
+
+    fn command(&mut self, id: CrateId) -> Result<RustcCommand, String> {
+        loop {
+            match &self.crates[id.0].command {
+                Some(command) => return Ok(command.clone()),
+                None => self.explore()?,
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Shares the cores with the rest of the build, through cargo's jobserver.
+
+use jobserver::Client;
+use std::process::Command;
+use std::sync::{LazyLock, Mutex, mpsc};
+use std::thread;
+
+/// LLVM recurses deeply on long chains of instructions.
+const WORKER_STACK: usize = 64 << 20;
+
+// SAFETY: rustc has checked the same descriptors, and keeps them open.
+static JOBSERVER: LazyLock<Option<Client>> =
+    LazyLock::new(|| unsafe { Client::from_env_ext(true) }.client.ok());
+
+/// Lets `command` take part. It runs on this process's token, as this process waits for it.
+pub fn share_with(command: &mut Command) {
+    command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env_remove("MFLAGS");
+    if let Some(client) = &*JOBSERVER {
+        client.configure(command);
+    }
+}
+
+/// Applies `work` to each of `items`, on one thread and on one more for each token that comes.
+pub fn map<T: Send, R: Send>(
+    items: Vec<T>,
+    work: impl Fn(T) -> R + Sync,
+) -> Result<Vec<R>, String> {
+    enum Event {
+        Token(jobserver::Acquired),
+        Drained,
+    }
+    let failed = |error| format!("a thread could not start: {error}");
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let extra = cores.min(items.len()).saturating_sub(1);
+    let client = JOBSERVER.clone().map_or_else(|| Client::new(extra), Ok).map_err(failed)?;
+
+    let (sender, events) = mpsc::channel();
+    let tokens = sender.clone();
+    let helper = client.into_helper_thread(move |token| {
+        _ = token.map(|token| tokens.send(Event::Token(token)));
+    });
+    let helper = helper.map_err(failed)?;
+    (0..extra).for_each(|_| helper.request_token());
+
+    let (queue, results) = (Mutex::new(items.into_iter().enumerate()), Mutex::new(Vec::new()));
+    let next = || queue.lock().expect("no worker panicked").next();
+    thread::scope(|scope| {
+        let start = |token: Option<jobserver::Acquired>| {
+            let (sender, next, work, results) = (sender.clone(), &next, &work, &results);
+            thread::Builder::new().stack_size(WORKER_STACK).spawn_scoped(scope, move || {
+                let drain = std::panic::AssertUnwindSafe(|| {
+                    while let Some((index, item)) = next() {
+                        let result = work(item);
+                        results.lock().expect("no worker panicked").push((index, result));
+                    }
+                });
+                let outcome = std::panic::catch_unwind(drain);
+                drop(token);
+                _ = sender.send(Event::Drained);
+                outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            })
+        };
+        start(None)?;
+        while let Ok(Event::Token(token)) = events.recv() {
+            start(Some(token))?;
+        }
+        drop((helper, events));
+        Ok(())
+    })
+    .map_err(failed)?;
+    let mut results = results.into_inner().expect("no worker panicked");
+    results.sort_by_key(|&(index, _)| index);
+    Ok(results.into_iter().map(|(_, result)| result).collect())
+}
