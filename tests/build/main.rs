@@ -3,6 +3,9 @@
 mod distribution;
 mod interop;
 mod project;
+mod rebuilds;
+mod same_program;
 mod settings;
+mod setups;
 mod ui;
 mod workflow;

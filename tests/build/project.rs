@@ -8,6 +8,21 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// Every file under `dir`.
+pub fn files(dir: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
+}
+
+/// Whether `program` is on `PATH`. If not, the test is reported as skipped.
+pub fn is_installed(program: &str) -> bool {
+    let found = Command::new(program).arg("--version").output().is_ok();
+    if !found {
+        kernel_tests::skip(&format!("{program} is not on PATH"));
+    }
+    found
+}
+
 pub struct Project {
     pub dir: PathBuf,
 }
@@ -70,11 +85,11 @@ impl Project {
             cargo = Command::new("rustup");
             cargo.args(["run", toolchain, "cargo"]);
         }
-        cargo.arg("--quiet").args(line.split(' ')).current_dir(&self.dir);
+        cargo.env("CARGO_TERM_QUIET", "true").args(line.split(' ')).current_dir(&self.dir);
         cargo.env("CARGO_NET_OFFLINE", "true");
         cargo.env("CARGO_TARGET_DIR", self.target()).env("CARGO_TERM_COLOR", "never");
         cargo.env("KERNEL_DUMP", self.dir.join("dump")).env("KERNEL_DEVICE", "sim");
-        cargo.env("KERNEL_LIBDEVICE", "none").env_remove("KERNEL_CUBIN");
+        cargo.env("KERNEL_LIBDEVICE", "none").env_remove("KERNEL_CUBIN").env_remove("KERNEL_ARCH");
         cargo.env_remove("CARGO_INCREMENTAL");
         let output = cargo.envs(settings.iter().copied()).output().unwrap();
         let [stdout, stderr] =
@@ -96,6 +111,21 @@ impl Project {
         let Output { succeeded, stdout, stderr } = self.cargo(line, settings);
         assert!(!succeeded, "cargo {line} succeeded:\n{stdout}{stderr}");
         stderr
+    }
+
+    /// Whether the dumped PTX of `CRATE/KERNEL` has this constant.
+    #[track_caller]
+    pub fn has(&self, kernel: &str, number: f32) -> bool {
+        self.ptx(kernel).contains(&format!("0f{:08X}", number.to_bits()))
+    }
+
+    /// Writes an executable shell script, and gives its path.
+    #[cfg(unix)]
+    pub fn script(&self, file: &str, body: &str) -> String {
+        self.write(file, &format!("#!/bin/sh\n{body}\n"));
+        let path = self.dir.join(file);
+        fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        path.to_str().unwrap().into()
     }
 
     /// The dumped PTX of `CRATE/KERNEL`.

@@ -73,3 +73,62 @@ fn two_builds_give_the_same_ptx() {
     };
     assert_eq!(build(), build());
 }
+
+#[test]
+fn an_older_libdevice_lacks_only_its_missing_functions() {
+    let Some(home) = toolkit() else { return };
+    let project = Project::new("older", "");
+    let mut bytes = fs::read(format!("{home}/nvvm/libdevice/libdevice.10.bc")).unwrap();
+    let name = b"__nv_fast_tanhf";
+    while let Some(at) = bytes.windows(name.len()).position(|window| window == name) {
+        bytes[at] = b'x';
+    }
+    let file = project.dir.join("libdevice.10.bc");
+    fs::write(&file, bytes).unwrap();
+    let exact = update("math::fast_tanhf(x) + x.exp2()");
+    let fast =
+        update("x.tanh()").replace("#[kernel] pub fn update", "#[kernel(fast_math)] pub fn fast");
+    project.write("src/main.rs", &program(&(exact + &fast), "update(&mut data)"));
+    project.stdout("build", &[("KERNEL_LIBDEVICE", file.to_str().unwrap())]);
+    for kernel in ["older/update", "older/fast"] {
+        let ptx = project.ptx(kernel);
+        assert!(ptx.contains(".approx") && !ptx.contains(".extern"), "{ptx}");
+    }
+}
+
+#[test]
+fn a_library_that_is_not_llvm_is_named() {
+    let project = project("not_llvm");
+    for (file, cause) in [("no/such.so", "can't be loaded"), ("libm.so.6", "does not export `LLVM")]
+    {
+        let errors = project.errors("build", &[("KERNEL_LLVM", file)]);
+        assert!(
+            errors.contains(&format!("KERNEL_LLVM is `{file}`")) && errors.contains(cause),
+            "{errors}"
+        );
+    }
+}
+
+#[test]
+fn only_the_variants_of_the_named_gpus_are_built() {
+    let project = Project::new("archs", "");
+    let body =
+        "if arch::at_least(90) { x * 9.0 } else if arch::at_least(80) { x * 8.0 } else { x }";
+    let items = format!("use kernel_runtime::arch; {}", update(body));
+    project.write("src/main.rs", &program(&items, "update(&mut data)"));
+    let mut outputs = Vec::new();
+    for (archs, expected) in
+        [("", "75 80 90"), ("sm_90", "90"), ("SM_86, 7.5", "75 80"), ("sim", "")]
+    {
+        _ = fs::remove_dir_all(project.dir.join("dump"));
+        outputs.push(project.stdout("run", &[("KERNEL_ARCH", archs)]));
+        let built =
+            |arch: &&str| project.dir.join(format!("dump/archs/update.sm_{arch}.ptx")).exists();
+        assert_eq!(
+            Vec::from_iter(["75", "80", "90"].into_iter().filter(built)).join(" "),
+            expected
+        );
+    }
+    assert!(outputs.iter().all(|output| *output == outputs[0]), "the simulator gave {outputs:?}");
+    assert!(project.errors("build", &[("KERNEL_ARCH", "h100")]).contains("KERNEL_ARCH has `h100`"));
+}

@@ -70,8 +70,7 @@ fn editing_a_helper_here_or_in_a_dependency_rebuilds_the_kernel() {
     let items = format!("mod near; {}", update("far::step(near::scale(x))"));
     project.write("src/main.rs", &program(&items, "update(&mut data)"));
 
-    let has =
-        |number: f32| project.ptx("edits/update").contains(&format!("0f{:08X}", number.to_bits()));
+    let has = |number| project.has("edits/update", number);
     for line in ["run", "run --release"] {
         assert_eq!(project.stdout(line, &[]), "[67.0, 70.0]\n");
         assert!(has(3.0) && has(64.0));

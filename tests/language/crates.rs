@@ -29,6 +29,11 @@ on_both! {
             let angle = libm::acosf(c / (c.abs() + 1.0));
             [libm::hypot(a.into(), b.into()), libm::hypotf(b, c).into(), angle.into()]
         })?;
+        // Arm has assembly for these.
+        agrees(device, |x| {
+            let [a, b, c, ..] = floats(x);
+            [libm::rint(a.into()), libm::rintf(b).into(), libm::fmaf(a, b, c).into()]
+        })?;
     }
 
     fn complex_numbers(device) {
@@ -46,24 +51,6 @@ on_both! {
             let brain = bf16::from_f32(a / 3.0) / bf16::from_f32(b) - bf16::ONE;
             [narrow.to_f64(), brain.to_f64(), (narrow < f16::ZERO).into()]
         })?;
-    }
-
-    fn the_conversions_that_half_picks_for_a_native_cpu(device) {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("f16c") {
-            use std::arch::x86_64::*;
-            // SAFETY: the CPU has the feature, and vectors are plain bits.
-            agrees(device, |x| unsafe {
-                let scales = [1e-9, 1e-5, 0.3, 9e3];
-                let x = _mm_mul_ps(_mm_loadu_ps(floats(x).as_ptr()), _mm_loadu_ps(scales.as_ptr()));
-                let (nearest, down) = (_mm_cvtps_ph::<0>(x), _mm_cvtps_ph::<1>(x));
-                let (up, truncated) = (_mm_cvtps_ph::<2>(x), _mm_cvtps_ph::<3>(x));
-                let back = _mm_castps_si128(_mm_cvtph_ps(nearest));
-                std::mem::transmute::<[__m128i; 5], [u64; 10]>([nearest, down, up, truncated, back])
-            })?;
-            return Ok(());
-        }
-        kernel_tests::skip("this CPU has no F16C to compare with");
     }
 
     fn glam_vectors(device) {
@@ -125,6 +112,39 @@ on_both! {
             let since = later.duration_since(jiff::civil::date(2000, 1, 1).at(0, 0, 0, 0));
             let weekday = date.weekday().to_monday_one_offset();
             [weekday.into(), later.day_of_year().into(), since.as_hours(), date.days_in_month().into()]
+        })?;
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+on_both! {
+    fn the_conversions_that_half_picks_for_a_native_cpu(device) {
+        if is_x86_feature_detected!("f16c") {
+            use std::arch::x86_64::*;
+            // SAFETY: the CPU has the feature, and vectors are plain bits.
+            agrees(device, |x| unsafe {
+                let scales = [1e-9, 1e-5, 0.3, 9e3];
+                let x = _mm_mul_ps(_mm_loadu_ps(floats(x).as_ptr()), _mm_loadu_ps(scales.as_ptr()));
+                let (nearest, down) = (_mm_cvtps_ph::<0>(x), _mm_cvtps_ph::<1>(x));
+                let (up, truncated) = (_mm_cvtps_ph::<2>(x), _mm_cvtps_ph::<3>(x));
+                let back = _mm_castps_si128(_mm_cvtph_ps(nearest));
+                std::mem::transmute::<[__m128i; 5], [u64; 10]>([nearest, down, up, truncated, back])
+            })?;
+            return Ok(());
+        }
+        kernel_tests::skip("this CPU has no F16C to compare with");
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+on_both! {
+    fn neon_intrinsics(device) {
+        use std::arch::aarch64::*;
+        // SAFETY: every AArch64 CPU has these, and the array has four floats from each start.
+        agrees(device, |x| unsafe {
+            let (a, b) = (vld1q_f32(floats(x).as_ptr()), vld1q_f32(floats(x)[4..].as_ptr()));
+            let mixed = vpaddq_f32(vminq_f32(a, b), vmaxnmq_f32(vrndnq_f32(a), b));
+            [vaddvq_f32(mixed), vmaxvq_f32(mixed), vminnmvq_f32(a), vaddv_f32(vget_low_f32(b))]
         })?;
     }
 }

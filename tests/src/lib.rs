@@ -67,7 +67,16 @@ pub fn seeded(seed: u64) -> rand_pcg::Pcg64 {
 }
 
 /// Says that a test, or the rest of it, is left out. The harness does not capture this.
+///
+/// # Panics
+///
+/// If `KERNEL_EXPECTED_SKIPS` is set, and none of its comma-separated phrases is in `reason`.
 pub fn skip(reason: &str) {
+    if let Ok(expected) = std::env::var("KERNEL_EXPECTED_SKIPS") {
+        let is_expected =
+            expected.split(',').map(str::trim).any(|it| !it.is_empty() && reason.contains(it));
+        assert!(is_expected, "an unexpected skip: {reason}");
+    }
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
     _ = std::io::Write::write_all(
         &mut std::io::stderr(),

@@ -22,6 +22,8 @@ pub fn prepare(
 
     if !options.debug && !options.line_info {
         module.strip_debug_info();
+    } else {
+        module.request_dwarf();
     }
     // The driver would refuse the whole module.
     let is_undefined = |it: &Value| it.is_declaration() && it.name().starts_with("kernel.");

@@ -5,6 +5,11 @@ define $T @kernel.sqrt.$W($T %x) alwaysinline {
   ret $T %root
 }
 
+define $T @kernel.roundeven.$W($T %x) alwaysinline {
+  %rounded = call $T @llvm.roundeven.$W($T %x)
+  ret $T %rounded
+}
+
 define $T @kernel.fma.$W($T %x, $T %y, $T %z) alwaysinline {
   %sum = call $T @llvm.fma.$W($T %x, $T %y, $T %z)
   ret $T %sum

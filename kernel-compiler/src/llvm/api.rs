@@ -75,6 +75,8 @@ functions! {
     LinkModules2(into: Ref, from: Ref) -> Bool;
     VerifyModule(module: Ref, action: Enum, error: *mut Owned) -> Bool;
     StripModuleDebugInfo(module: Ref) -> Bool;
+    GetModuleFlag(module: Ref, key: *const u8, len: usize) -> Ref;
+    AddModuleFlag(module: Ref, behaviour: Enum, key: *const u8, len: usize, value: Ref);
     SetTarget(module: Ref, triple: Text);
     SetModuleDataLayout(module: Ref, layout: Ref);
     GetModuleDataLayout(module: Ref) -> Ref;

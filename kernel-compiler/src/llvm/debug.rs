@@ -75,11 +75,26 @@ impl Node {
     }
 
     pub fn name(self) -> String {
+        let name = self.raw_name();
+        if name.contains('$') || name.contains("(*)") { super::msvc::to_rust(&name) } else { name }
+    }
+
+    fn raw_name(self) -> String {
         counted_text(|len| api::DITypeGetName(self.raw, len))
     }
 
+    /// An `-msvc` target describes a primitive as a typedef, which has no size of its own.
+    fn is_typedef(self) -> bool {
+        api::GetDINodeTag(self.raw) == 0x16
+    }
+
+    /// It describes an enum with fields as a union of its variants.
+    pub fn is_union_of_variants(self) -> bool {
+        self.raw_name().starts_with("enum2$")
+    }
+
     pub fn is_empty(self) -> bool {
-        api::DITypeGetSizeInBits(self.raw) == 0
+        self.bytes() == 0
     }
 
     pub fn is_pointer(self) -> bool {
@@ -91,7 +106,7 @@ impl Node {
     }
 
     pub fn is_basic(self) -> bool {
-        self.kind() == Kind::BasicType
+        self.kind() == Kind::BasicType || self.is_typedef()
     }
 
     pub fn is_array(self) -> bool {
@@ -104,11 +119,12 @@ impl Node {
     }
 
     pub fn is_union(self) -> bool {
-        api::GetDINodeTag(self.raw) == 0x17
+        api::GetDINodeTag(self.raw) == 0x17 && !self.is_union_of_variants()
     }
 
     pub fn bytes(self) -> u64 {
-        api::DITypeGetSizeInBits(self.raw) / 8
+        let sized = self.is_typedef().then(|| self.parts().first().copied()).flatten();
+        api::DITypeGetSizeInBits(sized.unwrap_or(self).raw) / 8
     }
 
     pub fn alignment(self) -> u64 {
@@ -132,6 +148,11 @@ impl Node {
         let mut parts = self.parts().into_iter();
         let variants = parts.find(|part| api::GetDINodeTag(part.raw) == VARIANTS);
         let owner = variants.and_then(|all| all.parts().first()?.parts().first().copied());
+        let first = |node: Node| node.parts().first().copied();
+        // The union's member leads to a wrapper, and the wrapper's member to the variant.
+        let owner = owner.or_else(|| {
+            first(first(first(first(self).filter(|_| self.is_union_of_variants())?)?)?)
+        });
         let params = owner.unwrap_or(self).listed(Kind::TemplateTypeParameter);
         params.flat_map(|param| param.operands(0)).collect()
     }

@@ -13,6 +13,7 @@ mod instruction;
 mod library;
 mod machine;
 mod module;
+mod msvc;
 mod value;
 
 pub(crate) use builder::Builder;

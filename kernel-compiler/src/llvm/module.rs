@@ -166,6 +166,16 @@ impl<'c> Module<'c> {
         Value(raw)
     }
 
+    /// Gives the users of a variable a constant of zeros in its place.
+    pub fn replace_by_zeros(&self, variable: Value) {
+        let ty = self.context.bytes(variable.size());
+        let zeros = self.add_variable("", ty, 0, 8);
+        zeros.initialise(ty.zero(), false);
+        zeros.set_read_only();
+        zeros.set_linkage(Linkage::Internal);
+        variable.replace_uses(zeros);
+    }
+
     /// Replaces a variable by a copy at the end of the list.
     pub fn move_to_end(&self, variable: Value) {
         let copy = self.add_variable(
@@ -234,6 +244,16 @@ impl<'c> Module<'c> {
 
     pub fn clear_inline_asm(&self) {
         api::SetModuleInlineAsm2(self.raw, c"".as_ptr().cast(), 0);
+    }
+
+    /// An `-msvc` target asks for CodeView alone, which PTX has no form of.
+    pub fn request_dwarf(&self) {
+        const WARNING: u32 = 1;
+        let key = "Dwarf Version";
+        if api::GetModuleFlag(self.raw, key.as_ptr(), key.len()).is_null() {
+            let version = api::ValueAsMetadata(self.context.int(32).constant(4).0);
+            api::AddModuleFlag(self.raw, WARNING, key.as_ptr(), key.len(), version);
+        }
     }
 
     pub fn strip_debug_info(&self) {

@@ -1,6 +1,7 @@
 //! The stages that see the whole crate. They end with one module for each kernel.
 
 mod arguments;
+mod cpu_features;
 mod entries;
 mod gather;
 mod retarget;
@@ -94,6 +95,7 @@ pub fn gather<'c>(
             taken.into_iter().zip(launches).map(|(symbols, launches)| Usage { symbols, launches });
 
         let entries = entries::describe(&module, found)?;
+        cpu_features::hide(&module, dependencies);
         message::note_formatters(&module);
         boundary::note_types(&module);
         let kept: HashSet<_> = entries.iter().map(|entry| entry.symbol.clone()).collect();

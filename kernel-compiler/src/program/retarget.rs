@@ -56,18 +56,9 @@ pub fn run(
 
 fn adopt_variable(module: &Module, variable: Value) {
     variable.clear_object_format();
-    let path = names::path(&variable.name());
-    // The `cpufeatures` crate declares a byte that is 255 until it has looked.
-    let unknown_features = path.ends_with("::STORAGE")
-        && !variable.is_read_only()
-        && variable.contents().is_some_and(|memory| memory.bytes == [u8::MAX]);
-    if unknown_features || substitute::is_feature_cache(&path) {
+    if substitute::is_feature_cache(&names::path(&variable.name())) {
         // With no feature found, code takes its portable path.
-        let ty = module.context.bytes(variable.size());
-        let none = module.add_variable("", ty, 0, 8);
-        none.initialise(ty.zero(), false);
-        none.set_read_only();
-        variable.replace_uses(none);
+        module.replace_by_zeros(variable);
     } else if variable.has_linkage(Linkage::Private) {
         // Their numbers depend on the rest of the crate, which would defeat the cache.
         variable.set_name("");
@@ -127,11 +118,11 @@ fn replace_assembly(module: &Module, call: Value, text: &str) {
         && arguments.iter().all(|argument| argument.ty() == module.context.pointer());
     if is_black_box {
         builder.assembly(void, "", &("l,".repeat(arguments.len()) + "~{memory}"), true, &arguments);
-    } else if let [x] = arguments[..]
-        && x.ty() == call.ty()
-        && let Some(name) = substitute::assembly(text, &x.ty().to_string())
+    } else if let Some((name, ty)) = substitute::assembly(text)
+        && let function = call.ty().function(&Vec::from_iter(arguments.iter().map(|it| it.ty())))
+        && function.to_string() == ty
     {
-        let function = module.declare(name, call.ty().function(&[call.ty()]));
+        let function = module.declare(&format!("kernel.{name}"), function);
         call.replace_uses(builder.call(function, &arguments));
     } else {
         builder.call(module.declare(HOST_ASSEMBLY, void.function(&[])), &[]);

@@ -78,7 +78,8 @@ pub fn replacement(path: &str) -> Option<String> {
 pub fn inside_maths(path: &str) -> Option<String> {
     let listed = BY_PATH.iter().find(|entry| entry.0 == path).map(|entry| entry.1.to_owned());
     let listed = listed.or_else(|| checks_addresses(path).then(|| "nothing".into()));
-    let support = listed.or_else(|| half(path)).map(|name| format!("kernel.{name}"));
+    let support =
+        listed.or_else(|| half(path)).or_else(|| neon(path)).map(|name| format!("kernel.{name}"));
     support.or_else(|| Some(format!("{MATH}{}", c_maths(path)?)))
 }
 
@@ -117,15 +118,54 @@ fn half(path: &str) -> Option<String> {
     })
 }
 
-/// For the host's assembly with one operand. An optimised build of `libm` has its square roots inlined into their
-/// callers, where no path is left to match.
-pub fn assembly(text: &str, operand: &str) -> Option<&'static str> {
-    match (text, operand) {
-        ("sqrtss ${0:x}, ${0:x}", "float") => Some("kernel.sqrt.f32"),
-        ("sqrtsd ${0:x}, ${0:x}", "double") => Some("kernel.sqrt.f64"),
-        _ => None,
-    }
+/// The host's assembly in `libm` and `half`, with the function for it and that function's type. An
+/// optimised build has it inlined into its callers, where no path is left to match.
+const ASSEMBLY: &[(&str, &str, &str)] = &[
+    ("sqrtss ${0:x}, ${0:x}", "sqrt.f32", "float (float)"),
+    ("sqrtsd ${0:x}, ${0:x}", "sqrt.f64", "double (double)"),
+    ("fsqrt ${0:s}, ${0:s}", "sqrt.f32", "float (float)"),
+    ("fsqrt ${0:d}, ${0:d}", "sqrt.f64", "double (double)"),
+    ("frintn ${0:s}, ${0:s}", "roundeven.f32", "float (float)"),
+    ("frintn ${0:d}, ${0:d}", "roundeven.f64", "double (double)"),
+    ("fmadd ${0:s}, ${0:s}, ${2:s}, ${3:s}", "fma.f32", "float (float, float, float)"),
+    ("fmadd ${0:d}, ${0:d}, ${2:d}, ${3:d}", "fma.f64", "double (double, double, double)"),
+    ("fcvt ${0:s}, ${1:h}", "half.to_f32", "float (i16)"),
+    ("fcvt ${0:d}, ${1:h}", "half.to_f64", "double (i16)"),
+    ("fcvt ${0:h}, ${1:s}", "half.from_f32", "i16 (float)"),
+    ("fcvt ${0:h}, ${1:d}", "half.from_f64", "i16 (double)"),
+    ("fadd ${0:h}, ${1:h}, ${2:h}", "half.add", "i16 (i16, i16)"),
+    ("fsub ${0:h}, ${1:h}, ${2:h}", "half.sub", "i16 (i16, i16)"),
+    ("fmul ${0:h}, ${1:h}, ${2:h}", "half.mul", "i16 (i16, i16)"),
+    ("fdiv ${0:h}, ${1:h}, ${2:h}", "half.div", "i16 (i16, i16)"),
+];
+
+/// The name and the type of the function for an assembly template.
+pub fn assembly(text: &str) -> Option<(&'static str, &'static str)> {
+    ASSEMBLY.iter().find(|entry| entry.0 == text).map(|&(_, name, ty)| (name, ty))
 }
+
+/// NEON is always there on AArch64, as SSE is on x86-64. `support.rs` defines these for each vector
+/// of floats.
+fn neon(path: &str) -> Option<String> {
+    let (operation, types) = path.strip_prefix("llvm.aarch64.neon.")?.split_once('.')?;
+    let vector = types.rsplit('.').next().filter(|it| ["v2f32", "v4f32", "v2f64"].contains(it))?;
+    let is_known =
+        ["faddp", "faddv"].contains(&operation) || NEON_AS_LLVM.iter().any(|it| it.0 == operation);
+    is_known.then(|| format!("neon.{operation}.{vector}"))
+}
+
+/// The NEON intrinsics that are LLVM's own under another name, with their number of operands.
+pub const NEON_AS_LLVM: [(&str, &str, usize); 9] = [
+    ("fmin", "minimum", 2),
+    ("fmax", "maximum", 2),
+    ("fminnm", "minnum", 2),
+    ("fmaxnm", "maxnum", 2),
+    ("frintn", "roundeven", 1),
+    ("fminv", "vector.reduce.fminimum", 1),
+    ("fmaxv", "vector.reduce.fmaximum", 1),
+    ("fminnmv", "vector.reduce.fmin", 1),
+    ("fmaxnmv", "vector.reduce.fmax", 1),
+];
 
 /// Whether a static is where std remembers the CPU's features.
 pub fn is_feature_cache(path: &str) -> bool {

@@ -90,6 +90,23 @@ impl<'a> Dependencies<'a> {
         }
     }
 
+    /// Whether the crate `name` is known to depend directly on the crate `on`.
+    pub fn depends_on(&mut self, name: &str, on: &str) -> bool {
+        let uses =
+            |command: &RustcCommand| command.invocation.libraries().any(|it| it.crate_name() == on);
+        if self.current.invocation.crate_name() == name && uses(self.current) {
+            return true;
+        }
+        loop {
+            let named = self.crates.iter().filter(|it| it.library.crate_name() == name);
+            let known = Vec::from_iter(named.filter_map(|it| it.command.as_ref().map(uses)));
+            let is_explored = self.crates.iter().all(|it| it.command.is_some());
+            if !known.is_empty() || is_explored || self.explore().is_err() {
+                return known.contains(&true);
+            }
+        }
+    }
+
     /// Runs one more replay, for the commands that are still unknown.
     fn explore(&mut self) -> Result<(), String> {
         let unknown = self.crates.iter().find(|known| known.command.is_none());

@@ -25,6 +25,14 @@ pub fn map<T: Send, R: Send>(
     items: Vec<T>,
     work: impl Fn(T) -> R + Sync,
 ) -> Result<Vec<R>, String> {
+    map_under(JOBSERVER.clone(), items, work)
+}
+
+fn map_under<T: Send, R: Send>(
+    jobserver: Option<Client>,
+    items: Vec<T>,
+    work: impl Fn(T) -> R + Sync,
+) -> Result<Vec<R>, String> {
     enum Event {
         Token(jobserver::Acquired),
         Drained,
@@ -32,7 +40,7 @@ pub fn map<T: Send, R: Send>(
     let failed = |error| format!("a thread could not start: {error}");
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let extra = cores.min(items.len()).saturating_sub(1);
-    let client = JOBSERVER.clone().map_or_else(|| Client::new(extra), Ok).map_err(failed)?;
+    let client = jobserver.map_or_else(|| Client::new(extra), Ok).map_err(failed)?;
 
     let (sender, events) = mpsc::channel();
     let tokens = sender.clone();
@@ -71,4 +79,19 @@ pub fn map<T: Send, R: Send>(
     let mut results = results.into_inner().expect("no worker panicked");
     results.sort_by_key(|&(index, _)| index);
     Ok(results.into_iter().map(|(_, result)| result).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn with_no_token_to_spare_one_thread_does_all() {
+        let work = |item| {
+            thread::sleep(std::time::Duration::from_millis(2));
+            (item, thread::current().id())
+        };
+        let done = map_under(Client::new(0).ok(), Vec::from_iter(0..20), work).unwrap();
+        assert_eq!(done, Vec::from_iter((0..20).map(|item| (item, done[0].1))));
+    }
 }

@@ -29,10 +29,8 @@ impl Sysroot {
         let rlibs = files.filter(|file| file.extension().is_some_and(|kind| kind == "rlib"));
         let named =
             rlibs.filter_map(|file| Some((Library::of(&file)?.crate_name().to_owned(), file)));
-        // The first has no bitcode, and LLVM expands what it would supply. The others are large,
-        // and no kernel reaches them.
-        let wanted = named
-            .filter(|(name, _)| !["compiler_builtins", "proc_macro", "test"].contains(&&**name));
+        // This one has no bitcode, and LLVM expands what it would supply.
+        let wanted = named.filter(|(name, _)| name != "compiler_builtins");
         let read = |(crate_name, file): (String, PathBuf)| {
             Ok(Rlib { crate_name, symbols: archive_symbols(&file)?, file })
         };

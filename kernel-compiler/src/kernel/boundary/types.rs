@@ -100,12 +100,19 @@ impl Described {
 }
 
 fn stem(node: Node) -> String {
-    node.name().split('<').next().unwrap_or_default().into()
+    // An `-msvc` target names an enum by its whole path.
+    node.name()
+        .split('<')
+        .next()
+        .and_then(|path| path.rsplit("::").next())
+        .unwrap_or_default()
+        .into()
 }
 
 /// The fields that take room, each with its type, in the order of memory.
 fn fields(node: Node) -> Vec<(Node, Node)> {
-    let typed = node.parts().into_iter().filter(|part| part.is_field());
+    let typed =
+        node.parts().into_iter().filter(|part| part.is_field() && !node.is_union_of_variants());
     let typed = typed.filter_map(|field| Some((field, *field.parts().first()?)));
     let mut fields: Vec<_> = typed.filter(|(field, _)| !field.is_empty()).collect();
     fields.sort_by_key(|(field, _)| field.offset());
