@@ -11,6 +11,7 @@ mod cache;
 mod cuda;
 mod dump;
 mod fingerprint;
+mod graph;
 mod kernel;
 mod llvm;
 mod names;

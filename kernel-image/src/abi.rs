@@ -10,6 +10,18 @@ pub const MAX_ARGUMENT_BYTES: usize = 4096 - 64;
 /// The most static shared memory that a kernel declares. More must be dynamic.
 pub const MAX_STATIC_SHARED: u32 = 48 * 1024;
 
+/// The most local memory that a GPU gives a thread.
+pub const MAX_LOCAL_BYTES: u64 = 512 * 1024;
+
+/// The `u32` in a recursive kernel's module that the runtime sets to the bytes of stack that it may use.
+pub const STACK_LIMIT: &str = "stack_limit";
+
+/// The message of a thread that needs more, before and after that number.
+pub const STACK_OVERFLOW: [&str; 2] = [
+    "it overflowed its stack of ",
+    " bytes: look for a recursion that never ends, or give it more with `Device::set_stack_size`",
+];
+
 /// One stream's state, in device memory.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]

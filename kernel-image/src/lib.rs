@@ -106,8 +106,21 @@ pub struct Variant {
     pub driver: u32,
     /// Whether it may start before the kernel ahead of it has ended, as it waits for that itself.
     pub starts_early: bool,
+    /// Set if the driver can't tell how much stack it needs.
+    pub stack: Option<Stack>,
     /// A whole module with one entry.
     pub ptx: String,
+}
+
+/// The stack of a kernel that recurses or calls through pointers, in bytes.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Stack {
+    /// What one level of recursion likely takes. Zero if there is none, and then no [`abi::STACK_LIMIT`].
+    pub frame: u32,
+    /// What the calls that lead to the recursion likely take.
+    pub fixed: u32,
+    /// The most that a thread can use beyond its limit and the entry's own frame.
+    pub margin: u32,
 }
 
 /// Whether code for `arch`, or for only that one if `exact`, runs on a GPU of architecture `gpu`.

@@ -82,15 +82,15 @@ fn tracked(variables: &[&str], files: &[String]) -> TokenStream {
     }
 }
 
-/// An error that rustc meets only once the crate has passed its other checks, as it generates code.
+/// An error that rustc meets only if the crate has no other, since the assembler comes last.
 fn late_error(message: &str) -> TokenStream {
+    let words = Vec::from_iter(message.split_whitespace()).join(" ");
+    let directive = format!(".error \"{}\"", words.replace('"', "'").replace('\\', "/"));
     quote! {
         const _: () = {
-            fn no_gpu_code<T>() {
-                const { ::core::assert!(::core::mem::size_of::<T>() != 0, "{}", #message) }
+            mod no_gpu_code {
+                ::core::arch::global_asm!(#directive, options(raw));
             }
-            #[used]
-            static FAIL: fn() = no_gpu_code::<()>;
         };
     }
 }

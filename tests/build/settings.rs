@@ -112,8 +112,7 @@ fn a_library_that_is_not_llvm_is_named() {
 #[test]
 fn only_the_variants_of_the_named_gpus_are_built() {
     let project = Project::new("archs", "");
-    let body =
-        "if arch::at_least(90) { x * 9.0 } else if arch::at_least(80) { x * 8.0 } else { x }";
+    let body = "if arch::at_least::<90>() { x * 9.0 } else if arch::at_least::<80>() { x * 8.0 } else { x }";
     let items = format!("use kernel_runtime::arch; {}", update(body));
     project.write("src/main.rs", &program(&items, "update(&mut data)"));
     let mut outputs = Vec::new();

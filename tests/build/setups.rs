@@ -113,14 +113,21 @@ fn sccache() {
 #[test]
 fn a_hidden_command_is_guessed_or_else_recorded_by_the_wrapper() {
     let project = shared("hidden");
-    // Only this run of cargo knows the alias.
-    let hidden = "--config alias.hidden='build' hidden";
-    assert_adds(&project, 32.0, hidden, &[]);
-    assert_adds(&project, 64.0, &format!("{hidden} -F extra"), &[]);
+    // The alias is gone by the time that the kernel is compiled.
+    project.edit(
+        "far/build.rs",
+        "println!",
+        "_ = std::fs::remove_file(\"../.cargo/config.toml\"); println!",
+    );
+    let hidden = |flags: &str| {
+        project.write(".cargo/config.toml", &format!("alias.hidden = 'build {flags}'"));
+        "hidden"
+    };
+    assert_adds(&project, 32.0, hidden(""), &[]);
+    assert_adds(&project, 64.0, hidden("-F extra"), &[]);
 
-    let line = format!("{hidden} -F far/double");
     project.edit("far/src/lib.rs", "64.0", "64.00");
-    let errors = project.errors(&line, &[]);
+    let errors = project.errors(hidden("-F far/double"), &[]);
     assert!(
         errors.contains("`hidden_far`") && errors.contains("RUSTC_WRAPPER=kernel-rustc-wrapper"),
         "{errors}"
@@ -130,7 +137,12 @@ fn a_hidden_command_is_guessed_or_else_recorded_by_the_wrapper() {
     let mut rustc = Command::new(Path::new(env!("CARGO")).with_file_name("rustc"));
     rustc.arg(repository().join("kernel-compiler/recorder/main.rs")).arg("--edition=2024");
     assert!(rustc.arg("-o").arg(&wrapper).status().unwrap().success());
-    assert_adds(&project, 64.0, &line, &[("RUSTC_WRAPPER", wrapper.to_str().unwrap())]);
+    assert_adds(
+        &project,
+        64.0,
+        hidden("-F far/double"),
+        &[("RUSTC_WRAPPER", wrapper.to_str().unwrap())],
+    );
 }
 
 #[test]
@@ -223,4 +235,21 @@ fn a_renamed_rustc_with_no_locks_and_a_strange_nvcc_then_a_copy_then_damage() {
     project.edit("src/main.rs", "{:?}", "{:.1?}");
     project.stdout("run", &settings);
     assert_eq!(project.ptx("moved/update"), whole);
+}
+
+#[test]
+fn an_instance_that_only_a_dependencys_dead_code_has() {
+    let project = Project::new("instances", "dead.path = 'dead'");
+    project.write(
+        "dead/Cargo.toml",
+        "[package]\nname = 'dead'\nedition = '2021'\n[lib]\ndoctest = false",
+    );
+    // An optimised build finds this small enough to leave to its callers.
+    project.write(
+        "dead/src/lib.rs",
+        "pub fn never(x: i16) { let on = [false, true]; if on[0] { assert_eq!(x, 1); } }",
+    );
+    let kernel = update("{ assert_eq!(x as i16 / 8, 0); x * 3.0 }");
+    project.write("src/main.rs", &program(&kernel, "{ dead::never(1); update(&mut data) }"));
+    assert_eq!(project.stdout("run", &[]), "[3.0, 6.0]\n");
 }

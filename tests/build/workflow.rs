@@ -141,6 +141,17 @@ fn every_kind_of_target_can_have_kernels() {
 }
 
 #[test]
+#[cfg(unix)]
+fn the_scripts_check_the_code_of_a_compile_fail_example() {
+    let project = Project::new("codes", "");
+    let example = |code| format!("//! ```compile_fail,{code}\n//! let x: u8 = true;\n//! ```\n");
+    project.write("src/lib.rs", &(example("E0308") + &example("E0499")));
+    let rustdoc = repository().join("scripts/rustdoc");
+    let output = project.cargo("test --doc", &[("RUSTDOC", rustdoc.to_str().unwrap())]).stdout;
+    assert!(output.contains("1 passed; 1 failed"), "{output}");
+}
+
+#[test]
 fn a_strict_crate_may_rename_the_runtime() {
     let project = Project::new("strict", "");
     project.edit("Cargo.toml", "kernel-runtime.path", "gpu.package = 'kernel-runtime'\ngpu.path");

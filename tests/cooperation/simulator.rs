@@ -167,14 +167,10 @@ fn recurse(cells: &[Slot<u32>]) {
 
 #[test]
 fn a_runaway_recursion_names_its_kernel() -> Outcome {
-    let output = apart("a_runaway_recursion_names_its_kernel", || {
-        let device = Device::simulator();
-        device.launch(Grid::new(1, 1), recurse(&mut device.zeros(2)?))?;
-        Ok(device.synchronize()?)
-    })?;
-    let text = String::from_utf8(output.stderr)?;
+    let device = Device::simulator();
+    device.launch(Grid::new(1, 1), recurse(&mut device.zeros(2)?))?;
+    let text = device.synchronize().unwrap_err().to_string();
     assert!(text.contains("kernel `recurse`") && text.contains("overflowed its stack"), "{text}");
-    assert!(!output.status.success());
     Ok(())
 }
 

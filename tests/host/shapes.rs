@@ -162,10 +162,13 @@ on_both! {
             rerun_on(device, "shapes::deep_recursion_gets_its_stack", &[]);
             return Ok(());
         }
-        device.set_stack_size(16 << 10)?;
         let (x, mut out) = (device.upload(&[3, 5])?, device.uninit(1)?);
-        device.launch(Grid::new(1, 1), recurse(100, &x, &mut out))?;
-        assert_eq!(out.to_vec()?, [descend(100, &[3, 5])]);
+        device.launch(Grid::new(1, 1), recurse(1500, &x, &mut out))?;
+        assert_error!(device.synchronize(), Panic, "kernel `recurse`", "`Device::set_stack_size`");
+        device.set_stack_size(120 << 10)?;
+        device.launch(Grid::new(1, 1), recurse(1500, &x, &mut out))?;
+        assert_eq!(out.to_vec()?, [descend(1500, &[3, 5])]);
+        assert_error!(device.set_stack_size(1 << 20), Invalid, "at most");
     }
 
     fn the_tuner_keeps_the_cheapest_variant_that_launches(device) {

@@ -4,10 +4,12 @@ mod arguments;
 mod constants;
 mod crates;
 mod features;
+mod miscompiles;
 mod options;
 mod panics;
 mod printing;
 mod shapes;
+mod stack;
 mod tools;
 
 use kernel_runtime::prelude::*;

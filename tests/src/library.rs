@@ -46,3 +46,16 @@ pub fn mapped<T: Pod, U: Pod>(
     device.launch(input.len(), map(&device.upload(input)?, &mut output, f))?;
     output.to_vec()
 }
+
+/// Writes `value` to shared memory that each type has once. Gives what was there if it `was_written`.
+pub fn swap_in_tile<T: Pod>(value: T, was_written: bool) -> T {
+    let tile = shared![T];
+    let old = if was_written { tile.get() } else { value };
+    tile.set(value);
+    old
+}
+
+/// A plain function, so this crate has its own instance of [`swap_in_tile`].
+pub fn fill_tile(value: u32) {
+    swap_in_tile(value, false);
+}

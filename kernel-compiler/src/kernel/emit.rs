@@ -1,7 +1,8 @@
 //! From a finished module to the text of PTX.
 
-use super::entry;
+use super::{cycles, entry, llvm_bugs};
 use crate::llvm::{Frame, Machine, Module, Value};
+use crate::ptx::exact;
 use kernel_image::abi::Options;
 
 /// Gives everything its final name, and drops the debug info that was not asked for.
@@ -34,26 +35,10 @@ pub fn prepare(
 }
 
 pub fn ptx(module: &Module, machine: &Machine, options: &Options) -> Result<String, String> {
-    let ptx = generate(module, machine, options)?;
-    Ok(ptx
-        .lines()
-        .map(|line| through_32_bits(line).unwrap_or_else(|| line.into()) + "\n")
-        .collect())
-}
-
-/// ptxas 13 does not wrap `-i16::MIN` before it sign-extends that, unless it is told to truncate.
-/// LLVM picks these instructions too late for a change to the IR to keep them out.
-fn through_32_bits(line: &str) -> Option<String> {
-    let (instruction, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
-    let (operation, to, from) =
-        match (instruction, &operands.split(',').map(str::trim).collect::<Vec<_>>()[..]) {
-            ("abs.s16", &[to, from]) => ("abs", to, from),
-            ("neg.s16", &[to, from]) | ("sub.s16", &[to, "0", from]) => ("neg", to, from),
-            _ => return None,
-        };
-    Some(format!(
-        "\t{{ .reg .s32 %wide; cvt.s32.s16 %wide, {from}; {operation}.s32 %wide, %wide; cvt.u16.u32 {to}, %wide; }}"
-    ))
+    llvm_bugs::avoid(module);
+    cycles::break_in(module);
+    let ptx = cycles::close_in(generate(module, machine, options)?);
+    Ok(exact::rewrite(&ptx, !options.fast_math))
 }
 
 fn generate(module: &Module, machine: &Machine, options: &Options) -> Result<String, String> {

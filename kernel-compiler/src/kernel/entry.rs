@@ -4,7 +4,7 @@ use super::Fault;
 use super::operations;
 use crate::llvm::{Builder, CallConv, Module, Value};
 use crate::program::Entry;
-use kernel_image::abi::{MAX_ARGUMENT_BYTES, Options};
+use kernel_image::abi::{MAX_ARGUMENT_BYTES, Options, STACK_LIMIT};
 
 /// The entry's name until its last stage, so that nothing else can collide with it.
 pub const NAME: &str = "kernel.entry";
@@ -21,7 +21,7 @@ pub fn is_entry(function: Value) -> bool {
 
 pub fn internalise(module: &Module) {
     let entry = of(module);
-    module.internalise(|global| global == entry);
+    module.internalise(|global| global == entry || global.name() == STACK_LIMIT);
 }
 
 /// Moves the body of the Rust entry into a function with the parameters of `kernel_image::abi`.

@@ -2,23 +2,30 @@
 
 mod arch;
 mod assembly;
+mod atomics;
 pub mod boundary;
+mod cfg;
 mod checks;
+mod cycles;
 pub mod declaration;
 mod drain;
 mod effects;
 mod emit;
 mod entry;
 mod guard;
+mod llvm_bugs;
 mod maths;
 pub mod message;
 pub mod operations;
 mod parameters;
 mod read_only;
 mod rejoin;
+mod stack;
 mod statics;
 mod support;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod unroll;
 mod validate;
 
@@ -32,7 +39,7 @@ use boundary::export::{self, Export};
 use boundary::import::{self, Imports};
 use declaration::Declaration;
 use kernel_image::abi::{MAX_STATIC_SHARED, Options};
-use kernel_image::{Cubin, ENTRY_PLACEHOLDER, Instance, Key, Location, Signature, Variant};
+use kernel_image::{Cubin, ENTRY_PLACEHOLDER, Instance, Key, Location, Signature, Stack, Variant};
 use message::Messages;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -179,6 +186,7 @@ impl Job<'_> {
             None => entry::wrap(&module, entry, options)?,
         }
         instance.libdevice = maths::link(&module, options, settings)?;
+        atomics::lower_on_locals(&module, &machine)?;
         operations::bind(&module)?;
         rejoin::apply(&module, &machine)?;
         support::link(&module)?;
@@ -263,9 +271,12 @@ impl Job<'_> {
     ) -> Result<Option<(Variant, Option<String>)>, Fault> {
         let (options, instance) = (&self.declaration.options, &mut compiled.instance);
         let machine = target.machine(!options.debug)?;
-        if !self.specialise(&module, target, &machine, messages, instance)? {
+        arch::fold(&module, target, options);
+        optimise(&module, &machine, options.debug)?;
+        if !arch::meets_requirements(&module) {
             return Ok(None);
         }
+        let stack = self.finish(&module, target, &machine, messages, instance)?;
         let imports = imports.reveal(&module, &instance.entry)?;
         emit::prepare(&module, &machine, &instance.entry, options)?;
         if self.export.is_none() {
@@ -276,7 +287,7 @@ impl Job<'_> {
         let text = self.settings.keep_ir.then(|| module.text());
         let (ptx, starts_early) = drain::expand(emit::ptx(&module, &machine, options)?);
         let arch::Target { arch, exact, driver, .. } = target;
-        let mut variant = Variant { arch, exact, driver, starts_early, ptx };
+        let mut variant = Variant { arch, exact, driver, starts_early, stack, ptx };
         imports.link(&self.settings.sources, &mut variant, &mut instance.objects)?;
         if !imports.is_empty() {
             let linked = crate::ptx::Unit::parse("Rust", &variant.ptx)?;
@@ -285,21 +296,16 @@ impl Job<'_> {
         Ok(Some((variant, text)))
     }
 
-    /// Finishes the IR for one architecture, or says that the kernel needs a later one.
-    fn specialise(
+    /// Finishes the optimised IR for one architecture.
+    fn finish(
         &self,
         module: &Module,
         target: arch::Target,
         machine: &Machine,
         messages: &mut Messages,
         instance: &mut Instance,
-    ) -> Result<bool, Fault> {
+    ) -> Result<Option<Stack>, Fault> {
         let options = &self.declaration.options;
-        arch::fold(module, target, options);
-        optimise(module, machine, options.debug)?;
-        if !arch::meets_requirements(module) {
-            return Ok(false);
-        }
         validate::check(module, self.bitcode, self.entry, &self.settings.unresolved)?;
         instance.cooperative |= operations::take_cooperative(module);
 
@@ -309,6 +315,8 @@ impl Job<'_> {
         if !options.debug {
             checks::merge(module);
         }
+        let stack =
+            stack::guard(module, self.export.is_none().then_some(&mut *messages), options.debug)?;
         parameters::locate(module, &instance.entry)?;
         if let Some(export) = self.export {
             if drains {
@@ -341,7 +349,7 @@ impl Job<'_> {
             )));
         }
         instance.static_shared = instance.static_shared.max(shared as u32);
-        Ok(true)
+        Ok(stack)
     }
 }
 

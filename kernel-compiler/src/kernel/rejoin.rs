@@ -4,6 +4,7 @@
 //! that. The lanes of a warp would then run two instructions, where the hardware needs them at one.
 //! The copies have the same callee and source position, and neither follows the other.
 
+use super::cfg::split;
 use super::unroll::back_edges;
 use crate::llvm::{Block, Builder, Machine, Module, Value};
 use std::collections::HashSet;
@@ -64,17 +65,6 @@ fn leads(from: Value, to: Value) -> bool {
 fn next(call: Value) -> Value {
     let mut rest = call.block().instructions().skip_while(|&other| other != call);
     rest.nth(1).expect("a terminator follows")
-}
-
-/// Moves `first` and all that follows it into a new block.
-fn split(first: Value) -> Block {
-    let (old, new) = (first.block(), first.function().add_block());
-    let moved: Vec<_> = old.instructions().skip_while(|&other| other != first).collect();
-    let builder = Builder::at_end(new, first);
-    moved.into_iter().for_each(|instruction| builder.take(instruction));
-    new.successors().into_iter().for_each(|next| next.rename_predecessor(old, new));
-    Builder::at_end(old, first).branch(new);
-    new
 }
 
 fn join(module: &Module, twins @ [kept, dropped]: [Value; 2]) {

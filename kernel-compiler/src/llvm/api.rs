@@ -113,6 +113,7 @@ functions! {
     TypeOf(value: Ref) -> Ref;
     GetTypeKind(ty: Ref) -> Enum;
     GetElementType(ty: Ref) -> Ref;
+    GetIntTypeWidth(ty: Ref) -> c_uint;
     GetTypeContext(ty: Ref) -> Ref;
     PrintTypeToString(ty: Ref) -> Owned;
     VoidTypeInContext(context: Ref) -> Ref;
@@ -205,6 +206,8 @@ functions! {
     GetCalledValue(call: Ref) -> Ref;
     GetNumArgOperands(call: Ref) -> c_uint;
     SetInstructionCallConv(call: Ref, convention: Enum);
+    GetAllocatedType(alloca: Ref) -> Ref;
+    SetNSW(instruction: Ref, on: Bool);
     GetVolatile(access: Ref) -> Bool;
     SetVolatile(access: Ref, on: Bool);
     GetOrdering(access: Ref) -> Enum;
@@ -235,6 +238,8 @@ functions! {
     BuildBr(builder: Ref, block: Ref) -> Ref;
     BuildCondBr(builder: Ref, condition: Ref, then: Ref, otherwise: Ref) -> Ref;
     BuildNot(builder: Ref, value: Ref, name: Text) -> Ref;
+    BuildBinOp(builder: Ref, opcode: Enum, left: Ref, right: Ref, name: Text) -> Ref;
+    BuildRet(builder: Ref, value: Ref) -> Ref;
     BuildUnreachable(builder: Ref) -> Ref;
     InsertIntoBuilder(builder: Ref, instruction: Ref);
 

@@ -1,7 +1,8 @@
 //! Making instructions.
 
 use super::api::{self, Ref};
-use super::{Block, Type, Value};
+use super::enums::enums;
+use super::{Block, Opcode, Type, Value};
 use std::ffi::c_char;
 
 const UNNAMED: *const c_char = c"".as_ptr();
@@ -24,6 +25,14 @@ impl Builder {
         let builder = Self::like(instruction);
         api::PositionBuilderAtEnd(builder.raw, block.0);
         builder
+    }
+
+    /// Appends to `block`, at no source line.
+    pub fn in_block(block: Block) -> Self {
+        let context = Value(api::BasicBlockAsValue(block.0)).context();
+        let raw = api::CreateBuilderInContext(context);
+        api::PositionBuilderAtEnd(raw, block.0);
+        Self { raw, context }
     }
 
     fn like(instruction: Value) -> Self {
@@ -158,6 +167,14 @@ impl Builder {
         }
         api::InsertIntoBuilder(self.raw, copy);
         Value(copy)
+    }
+
+    pub fn binary(&self, opcode: Opcode, left: Value, right: Value) -> Value {
+        Value(api::BuildBinOp(self.raw, enums().opcodes.encode(opcode), left.0, right.0, UNNAMED))
+    }
+
+    pub fn ret(&self, value: Option<Value>) {
+        api::BuildRet(self.raw, value.map_or(std::ptr::null_mut(), |value| value.0));
     }
 
     pub fn unreachable(&self) {

@@ -14,7 +14,11 @@ pub struct Memory {
 impl Value {
     pub fn integer(self) -> Option<u64> {
         match (self.kind(), self.opcode()) {
-            (ValueKind::ConstantInt, _) => Some(api::ConstIntGetZExtValue(self.0)),
+            (ValueKind::ConstantInt, _) if self.ty().bits() <= 64 => {
+                Some(api::ConstIntGetZExtValue(self.0))
+            }
+            // The C API can't read a wider one.
+            (ValueKind::ConstantInt, _) => self.to_string().rsplit(' ').next()?.parse().ok(),
             (ValueKind::ConstantPointerNull, _) => Some(0),
             (_, Opcode::IntToPtr) => self.operand(0).integer(),
             _ => None,
@@ -31,7 +35,8 @@ impl Value {
         self.size_of(self.value_type())
     }
 
-    fn size_of(self, ty: Type) -> u64 {
+    /// In the data layout of this global's module.
+    pub fn size_of(self, ty: Type) -> u64 {
         api::ABISizeOfType(api::GetModuleDataLayout(api::GetGlobalParent(self.0)), ty.0)
     }
 

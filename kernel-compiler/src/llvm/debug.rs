@@ -157,6 +157,12 @@ impl Node {
         params.flat_map(|param| param.operands(0)).collect()
     }
 
+    /// rustc's hash of a struct's type, which is the same in every crate.
+    pub fn identifier(self) -> Option<String> {
+        let text = message(api::PrintValueToString(api::MetadataAsValue(self.context, self.raw)));
+        Some(text.rsplit_once("identifier: \"")?.1.split('"').next()?.into())
+    }
+
     /// The name and the value of each variant of an enum with no fields.
     pub fn enumerators(self) -> Vec<(String, String)> {
         // The C API has no getter for either.
@@ -182,6 +188,10 @@ impl Value {
     /// The lines of an instruction, innermost first.
     pub fn frames(self) -> impl Iterator<Item = Frame> {
         chain(api::InstructionGetDebugLoc(self.0), api::DILocationGetInlinedAt).map(Frame)
+    }
+
+    pub fn clear_frames(self) {
+        api::InstructionSetDebugLoc(self.0, null_mut());
     }
 
     pub fn set_frame(self, frame: Frame) {

@@ -2,7 +2,7 @@
 
 use super::api::{self, Ref};
 use super::enums::{ValueKind, enums};
-use super::{Builder, FastMath, Opcode, Value, chain, counted_text};
+use super::{Builder, FastMath, Opcode, Type, Value, chain, counted_text};
 use std::ptr::null;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -116,6 +116,24 @@ impl Value {
     /// Whether a load or store is neither volatile nor atomic.
     pub fn is_plain(self) -> bool {
         api::GetVolatile(self.0) == 0 && api::GetOrdering(self.0) == 0
+    }
+
+    /// Whether it is an atomic load, store or read-modify-write.
+    pub fn is_atomic_access(self) -> bool {
+        match self.opcode() {
+            Opcode::Load | Opcode::Store => api::GetOrdering(self.0) != 0,
+            opcode => matches!(opcode, Opcode::AtomicRMW | Opcode::AtomicCmpXchg),
+        }
+    }
+
+    /// The size of an alloca.
+    pub fn allocated_bytes(self) -> u64 {
+        let each = self.function().size_of(Type(api::GetAllocatedType(self.0)));
+        each * self.operand(0).integer().unwrap_or(1)
+    }
+
+    pub fn set_nsw(self, on: bool) {
+        api::SetNSW(self.0, on.into());
     }
 
     pub fn clear_volatile(self) {

@@ -29,6 +29,12 @@ impl Type {
         if self.kind() == TypeKind::Vector { Type(api::GetElementType(self.0)) } else { self }
     }
 
+    /// The width of an integer or of a vector's integers, and otherwise zero.
+    pub fn bits(self) -> u32 {
+        let scalar = self.scalar();
+        if scalar.kind() == TypeKind::Integer { api::GetIntTypeWidth(scalar.0) } else { 0 }
+    }
+
     pub fn constant(self, value: u64) -> Value {
         Value(api::ConstInt(self.0, value, 0))
     }
@@ -298,4 +304,10 @@ impl Value {
 /// Zero for an attribute that this LLVM does not have.
 fn flag_kind(name: &str) -> u32 {
     api::GetEnumAttributeKindForName(name.as_ptr(), name.len())
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&message(api::PrintValueToString(self.0)))
+    }
 }

@@ -5,6 +5,7 @@ mod cpu_features;
 mod entries;
 mod gather;
 mod retarget;
+mod sites;
 pub mod substitute;
 pub mod variables;
 
@@ -15,7 +16,7 @@ use crate::kernel::{Libdevice, boundary, declaration, message, operations};
 use crate::llvm::{Context, Machine, Module, Opcode, Value};
 use crate::names;
 use crate::toolchain::bitcode::Bitcode;
-use crate::toolchain::dependencies::Dependencies;
+use crate::toolchain::dependencies::{Dependencies, OptLevel};
 use crate::toolchain::store;
 use crate::toolchain::units::Run;
 use gather::{Gathered, Gatherer};
@@ -96,6 +97,7 @@ pub fn gather<'c>(
 
         let entries = entries::describe(&module, found)?;
         cpu_features::hide(&module, dependencies);
+        sites::merge(&module)?;
         message::note_formatters(&module);
         boundary::note_types(&module);
         let kept: HashSet<_> = entries.iter().map(|entry| entry.symbol.clone()).collect();
@@ -146,7 +148,7 @@ fn portable_maths(
         wanted.iter().any(|wanted| *wanted == name || wanted == exact).then_some(name)
     };
     let runtime = dependencies.runtime()?;
-    let units = dependencies.units(runtime)?;
+    let units = dependencies.units(runtime, OptLevel::Highest)?;
     let roots = Vec::from_iter(units.symbols().filter(|it| name_of(it).is_some()).cloned());
 
     let gatherer =

@@ -3,6 +3,7 @@
 //! Joining modules as text leaves one self-contained module. So a program that calls CUDA C++
 //! links nothing at run time, and ptxas fits each call to its callee's registers.
 
+pub mod exact;
 mod link;
 mod parse;
 

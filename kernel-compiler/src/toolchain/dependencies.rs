@@ -25,16 +25,32 @@ struct Crate {
     symbols: OnceCell<HashSet<String>>,
 }
 
+impl Crate {
+    /// Whether its rlib has `symbol`.
+    fn lists(&self, symbol: &str) -> bool {
+        self.symbols.get_or_init(|| self.library.symbols()).contains(symbol)
+    }
+}
+
 /// A dependency, by its position among those found so far.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CrateId(usize);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum OptLevel {
+    /// The level that gives the best bitcode.
+    Highest,
+    /// A crate links to any instance of an `#[inline(never)]` generic function that a dependency
+    /// has, and one that only dead code uses exists at the real build's level alone.
+    AsBuilt,
+}
 
 pub struct Dependencies<'a> {
     current: &'a RustcCommand,
     sysroot: OnceCell<Result<Sysroot, String>>,
     crates: Vec<Crate>,
     replays: Replays<'a>,
-    compiled: BTreeMap<CrateId, Result<Rc<Units>, String>>,
+    compiled: BTreeMap<(CrateId, OptLevel), Result<Rc<Units>, String>>,
 }
 
 impl<'a> Dependencies<'a> {
@@ -130,17 +146,16 @@ impl<'a> Dependencies<'a> {
         symbol: &str,
         tried: &HashSet<CrateId>,
     ) -> Result<Option<CrateId>, String> {
-        let (path, pipelined) = (names::demangle(symbol), self.current.invocation.is_pipelined());
+        let path = names::demangle(symbol);
         let is_named = |it: &Crate| path.contains(&format!("{}::", it.library.crate_name()));
-        let lists = |it: &Crate| it.symbols.get_or_init(|| it.library.symbols()).contains(symbol);
-        let is_pending = |it: &Crate| pipelined && it.library.is_pending();
+        let lists = |it: &Crate| it.lists(symbol);
         let find = |crates: &[Crate], test: &dyn Fn(&Crate) -> bool| {
             (0..crates.len()).map(CrateId).find(|id| !tried.contains(id) && test(&crates[id.0]))
         };
         let mut failure = None;
         while failure.is_none() {
             let found = find(&self.crates, &|it| is_named(it) && lists(it))
-                .or_else(|| find(&self.crates, &|it| is_named(it) && is_pending(it)))
+                .or_else(|| find(&self.crates, &|it| is_named(it) && self.is_pending(it)))
                 .or_else(|| find(&self.crates, &lists));
             if found.is_some() {
                 return Ok(found);
@@ -150,7 +165,7 @@ impl<'a> Dependencies<'a> {
             }
             failure = self.explore().err();
         }
-        match find(&self.crates, &|it| is_pending(it) && it.command.is_some()) {
+        match find(&self.crates, &|it| self.is_pending(it) && it.command.is_some()) {
             // A plain name that no known crate has is a C function.
             None => failure.filter(|_| names::is_mangled(symbol)).map_or(Ok(None), Err),
             found => Ok(found),
@@ -158,23 +173,32 @@ impl<'a> Dependencies<'a> {
     }
 
     /// The crate's bitcode. It is compiled once for each build of the crate.
-    pub fn units(&mut self, id: CrateId) -> Result<Rc<Units>, String> {
-        if !self.compiled.contains_key(&id) {
-            let units = self.compile(id, false).map(Rc::new);
-            self.compiled.insert(id, units);
+    pub fn units(&mut self, id: CrateId, level: OptLevel) -> Result<Rc<Units>, String> {
+        if !self.compiled.contains_key(&(id, level)) {
+            let units = self.compile(id, level, false).map(Rc::new);
+            self.compiled.insert((id, level), units);
         }
-        self.compiled[&id].clone()
+        self.compiled[&(id, level)].clone()
     }
 
     /// The codegen unit that defines `symbol`.
     pub fn definition(&mut self, symbol: &str, run: Run) -> Result<Option<ByteBuf>, String> {
+        for (id, level) in Vec::from_iter(self.compiled().map(|(key, _)| key)) {
+            if let Some(bitcode) = self.definition_in(id, level, symbol, run)? {
+                return Ok(Some(bitcode));
+            }
+        }
         let (mut tried, mut failure) = (HashSet::new(), None);
-        let mut known = Vec::from_iter(self.compiled()).into_iter();
-        while let Some(id) =
-            known.next().map_or_else(|| self.candidate(symbol, &tried), |id| Ok(Some(id)))?
-        {
+        while let Some(id) = self.candidate(symbol, &tried)? {
             tried.insert(id);
-            match self.definition_in(id, symbol, run) {
+            let mut found = self.definition_in(id, OptLevel::Highest, symbol, run);
+            let it = &self.crates[id.0];
+            if found == Ok(None)
+                && (it.lists(symbol) || (names::is_mangled(symbol) && self.is_pending(it)))
+            {
+                found = self.definition_in(id, OptLevel::AsBuilt, symbol, run);
+            }
+            match found {
                 Ok(None) => {}
                 Err(reason) => failure = failure.or(Some(reason)),
                 found => return found,
@@ -186,41 +210,43 @@ impl<'a> Dependencies<'a> {
     fn definition_in(
         &mut self,
         id: CrateId,
+        level: OptLevel,
         symbol: &str,
         run: Run,
     ) -> Result<Option<ByteBuf>, String> {
-        let units = self.units(id)?;
+        let units = self.units(id, level)?;
         let Some(unit) = units.definer(symbol, run) else { return Ok(None) };
         if let Some(bitcode) = units.bitcode(unit) {
             return Ok(Some(bitcode));
         }
-        let units = Rc::new(self.compile(id, true)?);
-        self.compiled.insert(id, Ok(units.clone()));
+        let units = Rc::new(self.compile(id, level, true)?);
+        self.compiled.insert((id, level), Ok(units.clone()));
         Ok(units.definer(symbol, run).and_then(|unit| units.bitcode(unit)))
     }
 
-    /// The crates whose bitcode has been read.
-    fn compiled(&self) -> impl Iterator<Item = CrateId> {
-        self.compiled.iter().filter(|(_, units)| units.is_ok()).map(|(&id, _)| id)
+    /// The bitcode that has been read.
+    fn compiled(&self) -> impl Iterator<Item = ((CrateId, OptLevel), &Rc<Units>)> {
+        self.compiled.iter().filter_map(|(&key, units)| Some((key, units.as_ref().ok()?)))
     }
 
-    /// The names of those whose macros expand differently from run to run.
+    /// The names of the crates read so far whose macros expand differently from run to run.
     pub fn varying(&self) -> Vec<&str> {
-        let ids =
-            self.compiled().filter(|id| self.compiled[id].as_ref().is_ok_and(|it| it.varies()));
-        ids.map(|id| self.crates[id.0].library.crate_name()).collect()
+        let varying = self.compiled().filter(|(_, units)| units.varies());
+        varying.map(|((id, _), _)| self.crates[id.0].library.crate_name()).collect()
     }
 
-    fn compile(&mut self, id: CrateId, is_damaged: bool) -> Result<Units, String> {
+    fn compile(&mut self, id: CrateId, level: OptLevel, is_damaged: bool) -> Result<Units, String> {
         let library = self.crates[id.0].library.clone();
         // The crate's own build, if it has kernels, works in the folder above.
-        let dir = self.current.invocation.work_root().join(&library.unit).join("dependency");
+        let folder = if level == OptLevel::Highest { "dependency" } else { "dependency-as-built" };
+        let dir = self.current.invocation.work_root().join(&library.unit).join(folder);
         let (_lock, stamp) = (lock(&dir)?, library.stamp());
         if let Some(units) = Units::read(&dir, stamp).filter(|_| !is_damaged) {
             return Ok(units);
         }
-        let command = self.command(id)?.with_variables_of(&library);
-        let runs = if library.crate_name() == RUNTIME {
+        let mut command = self.command(id)?.with_variables_of(&library);
+        command.invocation.keeps_opt_level = level == OptLevel::AsBuilt;
+        let runs = if library.crate_name() == RUNTIME && level == OptLevel::Highest {
             libm::with_runtime(command, &dir).map(|first| (None, first))
         } else {
             let first = bitcode::generate(&command, &dir);
@@ -228,6 +254,10 @@ impl<'a> Dependencies<'a> {
         };
         let (second, first) = runs.map_err(|failure| failure.to_string())?;
         Units::write(&dir, stamp, &first, second.as_ref())
+    }
+
+    fn is_pending(&self, it: &Crate) -> bool {
+        self.current.invocation.is_pipelined() && it.library.is_pending()
     }
 
     fn command(&mut self, id: CrateId) -> Result<RustcCommand, String> {

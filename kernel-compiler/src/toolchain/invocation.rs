@@ -65,6 +65,8 @@ const OFF: [&str; 5] = ["n", "no", "off", "false", "0"];
 pub struct Invocation {
     /// Each flag, with its value if it is one of [`VALUED`]. Other words pass through as flags.
     args: Vec<(String, Option<String>)>,
+    /// Whether its bitcode is to be made at its own level of optimisation.
+    pub(crate) keeps_opt_level: bool,
 }
 
 impl Invocation {
@@ -89,7 +91,7 @@ impl Invocation {
             });
             args.push(valued.unwrap_or((word, None)));
         }
-        Self { args }
+        Self { args, keeps_opt_level: false }
     }
 
     pub(crate) fn words(&self) -> Vec<String> {
@@ -257,8 +259,8 @@ impl Invocation {
     /// The arguments that write the same crate's unoptimised bitcode into `dir`.
     pub(crate) fn for_bitcode(&self, dir: &Path, incremental: &Path) -> Vec<String> {
         // Raising the level would turn debug assertions off. That is a cfg, and no cfg may change.
-        let optimised =
-            self.has("-O") || self.option("opt-level").is_some_and(|level| level != "0");
+        let level = self.option("opt-level").unwrap_or(if self.has("-O") { "3" } else { "0" });
+        let optimised = level != "0";
         let assertions =
             self.option("debug-assertions").unwrap_or(if optimised { "no" } else { "yes" });
 
@@ -276,8 +278,8 @@ impl Invocation {
             words.insert(0, "-Csymbol-mangling-version=v0".into());
         }
         words.extend([
-            // At this level rustc emits aliasing facts and a local copy of each generic function.
-            "-Copt-level=3".into(),
+            // At level 3 rustc emits aliasing facts and a local copy of each generic function.
+            format!("-Copt-level={}", if self.keeps_opt_level { level } else { "3" }),
             "-Cno-prepopulate-passes".into(),
             format!("-Cdebug-assertions={assertions}"),
             "-Cdebuginfo=2".into(),

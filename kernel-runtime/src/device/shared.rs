@@ -4,6 +4,7 @@ use super::register;
 use crate::lower::{gpu, on_device};
 use crate::{Pod, Slot, Tile, ptx, sim};
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::ops::Deref;
 
 /// Shared memory: one allocation in each block for each call site and instantiation.
@@ -46,8 +47,9 @@ macro_rules! __shared {
 /// The temporary that [`shared!`] borrows from.
 pub struct StaticShared<T>(*const Slot<T>);
 
-/// One function for each `shared!`, since the closure's type is unique to it.
-fn site<F>() {}
+/// One function for each `shared!`, since the closure's type is unique to it. The compiler reads
+/// the parameter's type.
+fn site<F>(_: PhantomData<F>) {}
 
 impl<T> StaticShared<T> {
     /// Arrays that can hold a whole vector are aligned for one.

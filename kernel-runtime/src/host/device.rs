@@ -171,11 +171,13 @@ impl Device {
         self.backend().gpu().map_or(Ok(()), |gpu| gpu.context.trim()).located()
     }
 
-    /// Sets the bytes of stack for each GPU thread, which deep recursion needs more of. The driver
-    /// sets that much aside for every thread that can run at once. The simulator ignores it.
+    /// Sets the bytes of stack that each thread's recursion may use. The default has room for about
+    /// 256 levels, within 64 KiB. A thread that needs more panics.
+    ///
+    /// The driver sets that much aside for every thread that can run at once.
     #[track_caller]
     pub fn set_stack_size(&self, bytes: usize) -> Result<()> {
-        self.backend().gpu().map_or(Ok(()), |gpu| gpu.context.set_stack_size(bytes)).located()
+        self.library().stacks.set(bytes, self.queue()).located()
     }
 
     fn backend(&self) -> &Arc<Backend> {

@@ -6,6 +6,7 @@ use super::driver::{self, Module};
 use super::grid::{Limits, Shape};
 use super::kernel_info::Resources;
 use super::queue::Queue;
+use super::stack::Stacks;
 use super::statics::{self, Used};
 use super::{DeviceInfo, Error, Grid, Result, lock};
 use crate::call::Kernel;
@@ -15,8 +16,8 @@ use kernel_image::abi::MAX_STATIC_SHARED;
 use kernel_image::{BASE_ARCH, Instance, Key, Variant};
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 /// The block size for a launch by count. The same on every device, so that the simulator tests
@@ -49,12 +50,16 @@ impl<T: Clone> Lazily<T> {
 pub(super) struct Library {
     functions: Lazily<Arc<Function>>,
     pub statics: Lazily<Arc<Allocation>>,
+    pub stacks: Stacks,
 }
 
 impl Library {
     /// Loads `kernel` if this is its first use. That may submit work to `queue`.
     pub fn function(&self, kernel: Kernel, queue: &Arc<Queue>) -> Result<Arc<Function>> {
-        self.functions.get(kernel.key(), || Function::load(kernel, self, queue).map(Arc::new))
+        self.functions.get(kernel.key(), || {
+            let function = Arc::new(Function::load(kernel, self, queue)?);
+            self.stacks.provide(&function, queue).map(|()| function)
+        })
     }
 }
 
@@ -113,6 +118,8 @@ pub(super) struct Function {
     pub limits: Limits,
     pub prints: bool,
     pub statics: Vec<Used>,
+    /// The bytes that its recursion may use.
+    pub stack_limit: AtomicUsize,
     /// The driver has been told that blocks may use all of the shared memory.
     opted_in: AtomicBool,
     /// The threads and shared bytes of the last cooperative launch, and the blocks that fit.
@@ -190,6 +197,7 @@ impl Function {
             limits,
             prints: instance.is_some_and(Instance::prints),
             statics: statics::link(instance, code, library, queue)?,
+            stack_limit: AtomicUsize::new(0),
             opted_in: AtomicBool::new(false),
             last_resident: Mutex::default(),
         })
@@ -219,6 +227,7 @@ impl Function {
             limits,
             prints: false,
             statics: Vec::new(),
+            stack_limit: AtomicUsize::new(0),
             opted_in: AtomicBool::new(false),
             last_resident: Mutex::default(),
         })

@@ -26,6 +26,7 @@ mod queue;
 mod rebuild;
 mod settings;
 mod simulator;
+mod stack;
 pub(crate) mod statics;
 pub mod storage;
 mod stream;

@@ -125,6 +125,8 @@ pub(crate) struct Job {
     pub kernel: Kernel,
     /// `None` where the build could not compile kernels.
     pub instance: Option<&'static Instance>,
+    /// If it recurses on a GPU: its frames there, and the bytes that they may take.
+    pub recursion: Option<(kernel_image::Stack, usize)>,
     pub program: Program,
     pub blocks: Dim3,
     pub threads: Dim3,

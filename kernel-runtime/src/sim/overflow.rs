@@ -1,55 +1,159 @@
-//! Says which kernel overflowed its stack.
+//! Stops a thread that would overflow its stack on a GPU, or that overflows it here.
 //!
-//! Rust's own handler knows only the stacks of host threads, so this would otherwise be a bare
-//! segmentation fault. Like Rust's, it aborts: the fault may be anywhere, even inside a lock.
+//! The host's frames have other sizes than a GPU's, so bytes tell little. Instead the stack of a
+//! recursive kernel faults at each new page. The handler counts the levels of recursion on it, and
+//! charges each the compiler's estimate of a GPU's frame.
 
 use super::here::here;
 use super::stack::BYTES;
+use super::worker::{Pause, Worker, switch};
+use std::ffi::c_void;
 use std::io::Write;
 use std::sync::OnceLock;
 use std::{mem, ptr};
 
 const SIGNALS: [libc::c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 
+/// The top of a stack, which is never watched.
+const UNWATCHED: usize = 8 << 10;
+/// Unwinding needs more than the signal stack that Rust gives a thread.
+const SIGNAL_STACK: usize = 128 << 10;
+
 static PREVIOUS: OnceLock<[libc::sigaction; 2]> = OnceLock::new();
 
-pub(super) fn install() {
+fn page() -> usize {
+    // SAFETY: it only reads a constant.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// This host thread's signal stack, and the one to put back.
+pub(super) struct SignalStack(
+    #[expect(dead_code, reason = "it owns the memory")] Vec<u8>,
+    libc::stack_t,
+);
+
+impl Drop for SignalStack {
+    fn drop(&mut self) {
+        // SAFETY: this is what the thread had before.
+        unsafe { libc::sigaltstack(&self.1, ptr::null_mut()) };
+    }
+}
+
+/// The result must be kept while this host thread runs a kernel that `recurses`.
+pub(super) fn install(recurses: bool) -> Option<SignalStack> {
     // SAFETY: zeros are a valid `sigaction`, and the handler has the signature that its flags ask for.
     PREVIOUS.get_or_init(|| unsafe {
         let mut action: libc::sigaction = mem::zeroed();
         action.sa_sigaction = handle as *const () as usize;
-        // Each thread that Rust starts has a spare stack for this.
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
+        // The handler may never return, and must not leave the signal blocked.
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER;
         SIGNALS.map(|signal| {
             let mut previous = mem::zeroed();
             libc::sigaction(signal, &action, &mut previous);
             previous
         })
     });
+    // SAFETY: zeros are a valid `stack_t`, and the memory lives until the old stack is put back.
+    recurses.then(|| unsafe {
+        let (mut memory, mut previous) = (Vec::<u8>::with_capacity(SIGNAL_STACK), mem::zeroed());
+        let stack =
+            libc::stack_t { ss_sp: memory.as_mut_ptr().cast(), ss_flags: 0, ss_size: SIGNAL_STACK };
+        libc::sigaltstack(&stack, &mut previous);
+        SignalStack(memory, previous)
+    })
 }
 
-extern "C" fn handle(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut libc::c_void) {
+/// Makes the lower part of the stack that ends at `top` fault, or no longer.
+pub(super) fn watch(top: usize, on: bool) {
+    let len = BYTES - UNWATCHED.next_multiple_of(page());
+    let access = if on { libc::PROT_NONE } else { libc::PROT_READ | libc::PROT_WRITE };
+    // SAFETY: the pages are the stack's own, and no frame is in them.
+    unsafe { libc::mprotect((top - BYTES) as *mut c_void, len, access) };
+}
+
+/// How often the commonest function is on the running thread's stack.
+fn levels() -> usize {
+    /// Each function's address and count.
+    type Counts = [[usize; 2]; 256];
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(
+            each: extern "C" fn(*mut c_void, *mut Counts) -> i32,
+            counts: *mut Counts,
+        ) -> i32;
+        fn _Unwind_GetRegionStart(frame: *mut c_void) -> usize;
+    }
+    extern "C" fn count(frame: *mut c_void, counts: *mut Counts) -> i32 {
+        // SAFETY: the unwinder passes a live frame, and the table that it was given.
+        let (function, counts) = unsafe { (_Unwind_GetRegionStart(frame), &mut *counts) };
+        if let Some(entry) = counts.iter_mut().find(|entry| entry[0] == function || entry[1] == 0) {
+            *entry = [function, entry[1] + 1];
+        }
+        0
+    }
+    let mut counts = [[0; 2]; 256];
+    // SAFETY: `count` takes such a table.
+    unsafe { _Unwind_Backtrace(count, &mut counts) };
+    counts.iter().map(|entry| entry[1]).max().unwrap_or(0)
+}
+
+/// Whether the fault was on a watched page, which is now open.
+fn descend(worker: &Worker<'_>, top: usize, fault: usize) -> bool {
+    let Some((stack, limit)) =
+        worker.crew.job.recursion.filter(|_| (top - BYTES..top).contains(&fault))
+    else {
+        return false;
+    };
+    let mut lowest = fault / page() * page();
+    // A thread that is unwinding is in the unwinder already.
+    if std::thread::panicking() {
+        lowest = top - BYTES;
+    } else if levels().saturating_sub(1) * stack.frame as usize > limit {
+        // The thread unwinds at its next operation, for which it has all the rest.
+        worker.overflow(limit);
+        lowest = top - BYTES;
+    }
+    // SAFETY: the pages are the stack's own.
+    unsafe {
+        libc::mprotect(lowest as *mut c_void, top - lowest, libc::PROT_READ | libc::PROT_WRITE) == 0
+    }
+}
+
+/// The thread has no stack left. It is abandoned, unless it may hold a lock.
+fn give_up(worker: &Worker<'_>) -> ! {
+    let job = worker.crew.job;
+    let may_print = job.instance.is_none_or(|instance| instance.prints());
+    if !may_print && !std::thread::panicking() && worker.state.try_borrow_mut().is_ok() {
+        worker.overflow(BYTES);
+        switch(Pause::Overflow);
+    }
+    let (declaration, mut text) = (job.kernel.declaration, std::io::Cursor::new([0; 1024]));
+    let _ = writeln!(
+        text,
+        "kernel `{}` at {}:{} overflowed its stack of {} KiB, in thread {} of block {}: look for a \
+         recursion that never ends, or a huge local array",
+        declaration.name,
+        declaration.file,
+        declaration.line,
+        BYTES / 1024,
+        here().place.get().idx(),
+        here().block.get()
+    );
+    // SAFETY: that many bytes are written, and `write` may be called in a handler.
+    unsafe { libc::write(2, text.get_ref().as_ptr().cast(), text.position() as usize) };
+    std::process::abort();
+}
+
+extern "C" fn handle(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the system passes a valid record, which has an address for these signals.
     let fault = unsafe { (*info).si_addr() }.addr();
     // A fiber's yielder lies in the top page of its stack, and the guard page follows the stack.
-    let depth = here().yielder.get().addr().wrapping_sub(fault);
-    if let Some(worker) = here().try_worker().filter(|_| depth.abs_diff(BYTES) < 1 << 16) {
-        let declaration = worker.crew.job.kernel.declaration;
-        let mut text = std::io::Cursor::new([0; 1024]);
-        let _ = writeln!(
-            text,
-            "kernel `{}` at {}:{} overflowed its stack of {} KiB, in thread {} of block {}: look for \
-             a recursion that never ends, or a huge local array",
-            declaration.name,
-            declaration.file,
-            declaration.line,
-            BYTES / 1024,
-            here().place.get().idx(),
-            here().block.get()
-        );
-        // SAFETY: that many bytes are written, and `write` may be called in a handler.
-        unsafe { libc::write(2, text.get_ref().as_ptr().cast(), text.position() as usize) };
-        std::process::abort();
+    let top = here().yielder.get().addr().next_multiple_of(page());
+    if let Some(worker) = here().try_worker().filter(|_| top != 0) {
+        if descend(worker, top, fault) {
+            return;
+        } else if (top - BYTES).wrapping_sub(fault) < 1 << 16 {
+            give_up(worker);
+        }
     }
     let Some(previous) = PREVIOUS.get() else { return };
     let previous = &previous[usize::from(signal != SIGNALS[0])];

@@ -18,17 +18,28 @@ pub(super) struct Stack {
     memory: DefaultStack,
     /// Keeps the tops of a block's stacks from all falling in the same cache sets.
     stagger: usize,
+    is_watched: bool,
 }
 
 impl Stack {
-    pub fn take(number: usize) -> std::io::Result<Self> {
+    /// A thread that goes deep into a stack that `is_watched` faults at each further page.
+    pub fn take(number: usize, is_watched: bool) -> std::io::Result<Self> {
         let pooled = lock(&POOL).pop();
         let memory = pooled.map_or_else(|| DefaultStack::new(BYTES), Ok)?;
-        Ok(Self { memory, stagger: number * 5 % 48 * 64 })
+        let stack = Self { memory, stagger: number * 5 % 48 * 64, is_watched };
+        stack.watch(true);
+        Ok(stack)
+    }
+
+    fn watch(&self, _on: bool) {
+        #[cfg(unix)]
+        if self.is_watched {
+            super::overflow::watch(stack::Stack::base(&self.memory).get(), _on);
+        }
     }
 
     pub fn give_back(stacks: impl Iterator<Item = Self>) {
-        lock(&POOL).extend(stacks.map(|stack| stack.memory));
+        lock(&POOL).extend(stacks.inspect(|stack| stack.watch(false)).map(|stack| stack.memory));
     }
 }
 

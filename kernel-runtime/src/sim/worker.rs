@@ -9,8 +9,10 @@ use super::here::{Place, here};
 use super::stack::Stack;
 use super::state::{Next, Outcome, State};
 use super::{Failure, Violation, ViolationKind, hook};
+use crate::{Dim3, Panic};
 use corosensei::Coroutine;
 use kernel_image::Location;
+use kernel_image::abi::STACK_OVERFLOW;
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
@@ -30,6 +32,9 @@ pub(super) enum Pause {
     Sync,
     /// The same, for a warp operation.
     Warp,
+    /// Its thread ran off the end of its stack, so it can't even unwind.
+    #[cfg_attr(not(unix), expect(dead_code))]
+    Overflow,
 }
 
 pub(super) struct Worker<'a> {
@@ -39,6 +44,8 @@ pub(super) struct Worker<'a> {
     order: Vec<Place>,
     /// The launch has failed. Threads unwind, and nothing that they do has any effect.
     halted: Cell<bool>,
+    /// The thread that overflowed its stack, its block, and the bytes that it had.
+    overflowed: Cell<Option<(Dim3, Dim3, usize)>>,
 }
 
 /// What a thread unwinds with when the launch has failed.
@@ -62,11 +69,11 @@ struct Fibers {
 }
 
 impl Fibers {
-    fn spare(&mut self) -> Outcome<u16> {
+    fn spare(&mut self, is_watched: bool) -> Outcome<u16> {
         if let Some(fiber) = self.idle.pop() {
             return Ok(fiber);
         }
-        let stack = Stack::take(self.all.len()).map_err(|error| {
+        let stack = Stack::take(self.all.len(), is_watched).map_err(|error| {
             let advice = format!("the host has no room for another thread's stack: {error}");
             Violation::new(ViolationKind::Capacity, [], advice)
         })?;
@@ -100,7 +107,13 @@ impl<'a> Worker<'a> {
     pub fn run(crew: &'a Crew<'a>) {
         let state = State::new(crew);
         let order = state.order.clone();
-        let worker = Self { crew, state: RefCell::new(state), order, halted: Cell::new(false) };
+        let worker = Self {
+            crew,
+            state: RefCell::new(state),
+            order,
+            halted: Cell::new(false),
+            overflowed: Cell::new(None),
+        };
         let (here, _shift) = (here(), Shift(crew));
         here.worker.set(ptr::from_ref(&worker).cast());
         here.block_dim.set(crew.job.threads);
@@ -108,10 +121,22 @@ impl<'a> Worker<'a> {
         here.closely.set(crew.settings.checks);
 
         #[cfg(unix)]
-        super::overflow::install();
+        let _signal_stack = super::overflow::install(crew.job.recursion.is_some());
         let mut fibers = Fibers::default();
         if let Err(violation) = worker.schedule(&mut fibers) {
             worker.fail(Failure::Violation(violation));
+        }
+        if let Some((thread, block, bytes)) = worker.overflowed.get() {
+            let (declaration, [start, end]) = (crew.job.kernel.declaration, STACK_OVERFLOW);
+            let location = Location { file: declaration.file.into(), line: declaration.line };
+            let panic = Panic::new(
+                declaration.name,
+                format!("{start}{bytes}{end}"),
+                location,
+                thread,
+                block,
+            );
+            crew.fail(Failure::Panic(Box::new(panic)));
         }
         worker.halt();
         fibers.finish();
@@ -125,16 +150,20 @@ impl<'a> Worker<'a> {
                 Pause::Sync => state.reach_barrier(Barrier::Sync, false, here().at.get())?,
                 Pause::Warp => state.reach_collective(here().at.get())?,
                 Pause::Idle => fibers.idle.push(state.fiber),
-                Pause::Waiting => {}
+                Pause::Waiting | Pause::Overflow => {}
             }
             match state.next()? {
                 Next::Resume => {}
-                Next::Start => state.fiber = fibers.spare()?,
+                Next::Start => state.fiber = fibers.spare(self.crew.job.recursion.is_some())?,
                 Next::Finish => break,
             }
             let fiber = state.fiber;
             drop(state);
             pause = fibers.resume(fiber);
+        }
+        if let Pause::Overflow = pause {
+            // Its frames were never dropped, so its stack must not be used again.
+            std::mem::forget(fibers.all.swap_remove(self.state.borrow().fiber.into()));
         }
         Ok(())
     }
@@ -194,6 +223,16 @@ impl<'a> Worker<'a> {
         }
         self.crew.fail(failure);
         self.halt();
+    }
+
+    /// Stops the launch because the running thread needs more than `bytes` of stack. A signal
+    /// handler may call this.
+    #[cfg(unix)]
+    pub fn overflow(&self, bytes: usize) {
+        if !self.halted.get() {
+            self.overflowed.set(Some((here().place.get().idx(), here().block.get(), bytes)));
+            self.halt();
+        }
     }
 
     fn halt(&self) {

@@ -11,7 +11,7 @@ use super::types::{self, Ty};
 use super::{Draft, Messages, PANIC, PRINT, Part, calls, force_inline};
 use crate::llvm::{Builder, Machine, Module, Opcode, Value};
 use crate::names;
-use kernel_image::abi::Options;
+use kernel_image::abi::{Options, STACK_OVERFLOW};
 use kernel_image::{Format, Location, Scalar, Shape, SiteKind, Style};
 use std::collections::HashSet;
 
@@ -111,10 +111,36 @@ impl Messages {
         }
     }
 
+    /// Adds the panic of a thread that has used up its `limit` bytes of stack.
+    pub fn stack_overflow(&mut self, module: &Module, builder: &Builder, limit: Value) {
+        let [start, end] = STACK_OVERFLOW.map(|text| (Part::Text(text.into()), Vec::new()));
+        let limit =
+            (Part::Value(Shape::Scalar(Scalar::Unsigned(8)), Format::default()), vec![limit]);
+        self.insert(
+            module,
+            builder,
+            SiteKind::Panic,
+            module.context.pointer().zero(),
+            vec![start, limit, end],
+        );
+    }
+
     fn rewrite(
         &mut self,
         module: &Module,
         call: Value,
+        kind: SiteKind,
+        location: Value,
+        parts: Parts,
+    ) {
+        self.insert(module, &Builder::before(call), kind, location, parts);
+        call.erase();
+    }
+
+    fn insert(
+        &mut self,
+        module: &Module,
+        builder: &Builder,
         kind: SiteKind,
         location: Value,
         parts: Parts,
@@ -129,8 +155,7 @@ impl Messages {
         let mut operands = vec![context.int(32).constant(self.drafts.len() as u64), location];
         operands.extend(parts.iter().flat_map(|(_, operands)| operands));
         self.drafts.push(Draft { kind, parts: parts.into_iter().map(|(part, _)| part).collect() });
-        Builder::before(call).call(marker, &operands);
-        call.erase();
+        builder.call(marker, &operands);
     }
 
     /// Whether a step could be taken, or `None` if the message needs none.

@@ -251,6 +251,9 @@ impl Lane {
         let job = Job {
             kernel,
             instance: function.instance,
+            recursion: function.variant.and_then(|it| it.stack).filter(|it| it.frame != 0).map(
+                |stack| (stack, function.stack_limit.load(std::sync::atomic::Ordering::Relaxed)),
+            ),
             // SAFETY: the bytes are those of the closure that the function was made for.
             program: unsafe { (launch.program)(launch.body.as_ptr()) },
             blocks: shape.blocks,

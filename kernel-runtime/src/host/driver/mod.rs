@@ -267,6 +267,12 @@ impl Context {
         check(call(), operation)
     }
 
+    pub fn stack_size(self) -> Result<usize> {
+        self.bind()?;
+        // SAFETY: the context is current.
+        unsafe { fetch!(cuCtxGetLimit(sys::CU_LIMIT_STACK_SIZE)) }
+    }
+
     pub fn set_stack_size(self, bytes: usize) -> Result<()> {
         let _no_capture = lock(&CAPTURE);
         self.bind()?;

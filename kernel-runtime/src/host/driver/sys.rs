@@ -170,6 +170,7 @@ functions! {
     cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
     cuCtxGetCurrent(context: *mut CUcontext);
     cuCtxSetCurrent(context: CUcontext);
+    cuCtxGetLimit(value: *mut usize, limit: u32);
     cuCtxSetLimit(limit: u32, value: usize);
     cuCtxSynchronize();
 

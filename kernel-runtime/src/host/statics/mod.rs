@@ -221,10 +221,10 @@ impl<T: Element> Constant<T> {
     ///
     /// The host may change the value after the launch, so the borrow can't be kept:
     ///
-    /// ```compile_fail
+    /// ```compile_fail,E0521
     /// kernel_runtime::device_static! { static SCALE: Constant<u32> = 1; }
-    /// fn keep() -> &'static u32 {
-    ///     SCALE.with(|scale| scale)
+    /// fn keep(kept: &mut &'static u32) {
+    ///     SCALE.with(|scale| *kept = scale)
     /// }
     /// ```
     #[inline(always)]

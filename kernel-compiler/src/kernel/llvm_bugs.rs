@@ -1,0 +1,63 @@
+//! Keeps known miscompiles of LLVM's NVPTX back end from seeing their patterns. These run last,
+//! since the optimiser would undo them.
+
+use crate::llvm::{self, Builder, Module, Opcode, Value};
+
+pub fn avoid(module: &Module) {
+    if cfg!(feature = "no-workarounds") {
+        return;
+    }
+    let is_before_23 = llvm::version()[0] < 23;
+    for instruction in module.instructions() {
+        match instruction.opcode() {
+            Opcode::Shl | Opcode::LShr
+                if is_before_23 && instruction.operand(1).integer().is_none() =>
+            {
+                keep_guard_of_shift(instruction)
+            }
+            Opcode::Shl | Opcode::Mul => forget_nsw_at_top_bit(instruction),
+            Opcode::Select if is_before_23 => freeze_choice_of_loads(instruction),
+            _ => {}
+        }
+    }
+}
+
+/// LLVM 22 drops the guard of `n < 64 ? x << n : 0` because PTX clamps the count, but PTX sees
+/// only the count's low 32 bits (llvm-project 201165). A masked count is no longer the guarded one.
+fn keep_guard_of_shift(shift: Value) {
+    fn is_wide(count: Value) -> bool {
+        match count.opcode() {
+            Opcode::ZExt | Opcode::Trunc => is_wide(count.operand(0)),
+            _ => count.ty().bits() > 32,
+        }
+    }
+    let (count, ty) = (shift.operand(1), shift.ty());
+    if is_wide(count) && ty.bits().is_power_of_two() {
+        shift.set_operand(
+            1,
+            Builder::before(shift).binary(
+                Opcode::And,
+                count,
+                ty.constant(u64::from(ty.bits()) - 1),
+            ),
+        );
+    }
+}
+
+/// It widens `shl nsw x, 31` to a signed multiplication by `1 << 31`, which is negative
+/// (llvm-project 200924).
+fn forget_nsw_at_top_bit(instruction: Value) {
+    let Some(top @ ..64) = instruction.ty().bits().checked_sub(1) else { return };
+    let by = if instruction.opcode() == Opcode::Shl { top.into() } else { 1 << top };
+    if instruction.operand(1).integer() == Some(by) {
+        instruction.set_nsw(false);
+    }
+}
+
+/// LLVM 22 turns a choice between two loads into a load from a chosen address, which is wild if
+/// the condition is poison (llvm-project 208683).
+fn freeze_choice_of_loads(select: Value) {
+    if select.operands().skip(1).all(|arm| arm.opcode() == Opcode::Load) {
+        select.set_operand(0, Builder::before(select).freeze(select.operand(0)));
+    }
+}

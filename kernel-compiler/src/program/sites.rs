@@ -1,0 +1,29 @@
+//! Gives each `shared!` one identity, as the simulator does by its `TypeId`.
+//!
+//! A site is a generic function, and each crate that instantiates it gets a copy with a symbol of
+//! its own. The debug info names the type by a hash that all crates agree on.
+
+use crate::llvm::Module;
+use crate::names;
+use std::collections::HashMap;
+
+const SITE: &str = "kernel_runtime::device::shared::site";
+
+pub fn merge(module: &Module) -> Result<(), String> {
+    let mut first = HashMap::new();
+    let named = module.functions().filter(|function| function.name().contains("6shared4site"));
+    for site in named.filter(|function| names::path(&function.name()) == SITE) {
+        let identity = site.first_parameter_type().and_then(|ty| ty.identifier());
+        let identity = identity.ok_or_else(|| {
+            format!(
+                "this rustc's bitcode describes a `shared!` in an unknown way\n{}",
+                crate::versions()
+            )
+        })?;
+        let first = *first.entry(identity).or_insert(site);
+        if first != site {
+            site.replace_uses(first);
+        }
+    }
+    Ok(())
+}

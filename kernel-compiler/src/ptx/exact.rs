@@ -1,0 +1,210 @@
+//! Rewrites the instructions for which PTX, or ptxas, does not give Rust's result.
+//!
+//! This works on the text, because LLVM picks these instructions too late for a change to the IR
+//! to keep them out: it turns even an integer xor of the sign bit into `neg.f32`.
+
+use std::collections::{HashMap, HashSet};
+
+const ONE: &str = "0f3F800000";
+const ZERO: &str = "0f00000000";
+
+/// Those that give the same result for any NaN.
+const ARITHMETIC: [&str; 17] = [
+    "add", "sub", "mul", "fma", "mad", "div", "rcp", "sqrt", "rsqrt", "min", "max", "setp", "ex2",
+    "lg2", "sin", "cos", "tanh",
+];
+
+/// Each float type, with its bit type and the mask of its signs.
+const FLOATS: [(&str, &str, u64); 6] = [
+    ("f32", "b32", 1 << 31),
+    ("f64", "b64", 1 << 63),
+    ("f16", "b16", 1 << 15),
+    ("bf16", "b16", 1 << 15),
+    ("f16x2", "b32", 0x8000_8000),
+    ("bf16x2", "b32", 0x8000_8000),
+];
+
+/// A line that holds one instruction, as LLVM prints it.
+struct Instruction<'a> {
+    /// The name and its modifiers.
+    name: &'a str,
+    operands: Vec<&'a str>,
+}
+
+impl<'a> Instruction<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let (name, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
+        Some(Self { name, operands: operands.split(',').map(str::trim).collect() })
+    }
+
+    /// Its name alone, and the type of its operands.
+    fn parts(&self) -> (&'a str, &'a str) {
+        (
+            self.name.split('.').next().unwrap_or_default(),
+            self.name.rsplit('.').next().unwrap_or_default(),
+        )
+    }
+}
+
+/// `keeps_nans` asks for the results that Rust promises where a float is a NaN.
+pub fn rewrite(ptx: &str, keeps_nans: bool) -> String {
+    // Registers are numbered anew in each function.
+    ptx.split_inclusive("\n}\n").map(|function| rewrite_function(function, keeps_nans)).collect()
+}
+
+fn rewrite_function(function: &str, keeps_nans: bool) -> String {
+    let starts = ["\tneg.", "\tabs.", "\tsub.s16", "\tmin.f32"];
+    let (mut observed, mut in_assembly) = (None, false);
+    let mut text = String::with_capacity(function.len());
+    for line in function.split_inclusive('\n') {
+        if line.starts_with("\t// ") {
+            in_assembly = (in_assembly || line.contains("begin inline asm"))
+                && !line.contains("end inline asm");
+        }
+        let candidate = (!in_assembly && starts.iter().any(|start| line.starts_with(start)))
+            .then(|| Instruction::parse(line));
+        let exact = candidate.flatten().and_then(|instruction| {
+            through_32_bits(&instruction).or_else(|| {
+                let mut is_observed = |register| {
+                    observed.get_or_insert_with(|| observed_registers(function)).contains(register)
+                };
+                keeps_nans.then(|| {
+                    on_the_sign_bit(&instruction, &mut is_observed)
+                        .or_else(|| unsaturated(&instruction, function))
+                })?
+            })
+        });
+        match exact {
+            Some(exact) => text += &format!("\t{exact}\n"),
+            None => text += line,
+        }
+    }
+    text
+}
+
+/// ptxas 13 does not wrap `-i16::MIN` before it sign-extends that, unless it is told to truncate.
+fn through_32_bits(instruction: &Instruction) -> Option<String> {
+    let (operation, to, from) = match (instruction.name, &instruction.operands[..]) {
+        ("abs.s16", &[to, from]) => ("abs", to, from),
+        ("neg.s16", &[to, from]) | ("sub.s16", &[to, "0", from]) => ("neg", to, from),
+        _ => return None,
+    };
+    Some(format!(
+        "{{ .reg .s32 %wide; cvt.s32.s16 %wide, {from}; {operation}.s32 %wide, %wide; cvt.u16.u32 {to}, %wide; }}"
+    ))
+}
+
+/// `neg` and `abs` may change any bit of a NaN. They stay where only arithmetic reads the result,
+/// since they are free there.
+fn on_the_sign_bit<'a>(
+    instruction: &Instruction<'a>,
+    is_observed: &mut impl FnMut(&'a str) -> bool,
+) -> Option<String> {
+    let (operation, ty) = instruction.parts();
+    let (_, bits, signs) = FLOATS.into_iter().find(|float| float.0 == ty)?;
+    let &[to, from] = &instruction.operands[..] else { return None };
+    let all = signs | (signs - 1);
+    let (logic, mask) = if operation == "neg" { ("xor", signs) } else { ("and", all & !signs) };
+    is_observed(to).then(|| format!("{logic}.{bits} {to}, {from}, {mask:#x};"))
+}
+
+/// ptxas fuses a minimum with 1 and a maximum with 0 into a saturation, which makes a NaN 0. That
+/// is right only if the maximum comes first.
+fn unsaturated(instruction: &Instruction, function: &str) -> Option<String> {
+    let ("min.f32", &[to, from, ONE] | &[to, ONE, from]) =
+        (instruction.name, &instruction.operands[..])
+    else {
+        return None;
+    };
+    let definition = function
+        .split_once(&format!("max.f32 \t{from}, "))
+        .and_then(|(_, rest)| rest.lines().next());
+    if definition.is_some_and(|rest| rest.ends_with(&format!("{ZERO};"))) {
+        return None;
+    }
+    Some(format!(
+        "{{ .reg .pred %below; setp.lt.f32 %below, {from}, {ONE}; selp.b32 {to}, {from}, {ONE}, %below; }}"
+    ))
+}
+
+/// The registers whose bits something other than float arithmetic may see.
+fn observed_registers(function: &str) -> HashSet<&str> {
+    let registers = |text| {
+        let words = str::split(text, |c: char| !(c.is_ascii_alphanumeric() || c == '%'));
+        words.filter(|word| word.starts_with("%r") || word.starts_with("%f"))
+    };
+    let (mut sources, mut pending) = (HashMap::<&str, Vec<&str>>::new(), Vec::new());
+    for line in function.lines().filter(|line| line.contains('%')) {
+        // Only inline assembly has several instructions on a line.
+        let Some(instruction) = Instruction::parse(line).filter(|_| line.matches(';').count() == 1)
+        else {
+            pending.extend(registers(line));
+            continue;
+        };
+        let (operation, ty) = instruction.parts();
+        let is_float = FLOATS.iter().any(|float| float.0 == ty);
+        let (first, rest) = (
+            instruction.operands[0],
+            instruction.operands[1..].iter().flat_map(|it| registers(it)),
+        );
+        match operation {
+            _ if is_float && (operation == "cvt" || ARITHMETIC.contains(&operation)) => {}
+            "mov" | "selp" | "neg" | "abs" if first.starts_with('%') => {
+                sources.entry(first).or_default().extend(rest)
+            }
+            _ => pending.extend(rest.chain(registers(first).filter(|_| !first.starts_with('%')))),
+        }
+    }
+    let mut observed = HashSet::new();
+    while let Some(register) = pending.pop() {
+        if observed.insert(register) {
+            pending.extend(sources.remove(register).unwrap_or_default());
+        }
+    }
+    observed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::rewrite;
+
+    fn rewritten(lines: &[&str]) -> String {
+        rewrite(
+            &String::from_iter(
+                lines.iter().map(|line| format!("\t{}\n", line.replacen(' ', " \t", 1))),
+            ),
+            true,
+        )
+    }
+
+    #[test]
+    fn a_sign_changes_by_logic_only_where_the_bits_are_seen() {
+        let stored = rewritten(&[
+            "neg.f32 %r2, %r1;",
+            "selp.f32 %r3, %r2, %r9, %p1;",
+            "st.global.b32 [%rd1], %r3;",
+        ]);
+        assert!(stored.starts_with("\txor.b32 %r2, %r1, 0x80000000;"), "{stored}");
+        let shifted = rewritten(&["abs.f64 %rd2, %rd1;", "shr.u64 %rd3, %rd2, 7;"]);
+        assert!(shifted.starts_with("\tand.b64 %rd2, %rd1, 0x7fffffffffffffff;"), "{shifted}");
+        let added = [
+            "abs.f32 %r2, %r1;",
+            "mov.b32 %r3, %r2;",
+            "add.rn.f32 %r4, %r3, %r1;",
+            "st.b32 [%rd1], %r4;",
+        ];
+        assert!(rewritten(&added).starts_with("\tabs.f32"));
+    }
+
+    #[test]
+    fn only_the_saturation_that_is_right_for_a_nan_is_left() {
+        let (min, max) = ("min.f32 %r2, %r3, 0f3F800000;", "max.f32 %r3, %r1, 0f00000000;");
+        assert!(rewritten(&[max, min]).contains("min.f32"));
+        assert!(!rewritten(&[min, "max.f32 %r4, %r2, 0f00000000;"]).contains("min.f32"));
+    }
+
+    #[test]
+    fn a_16_bit_negation_wraps() {
+        assert!(rewritten(&["neg.s16 %rs2, %rs1;"]).contains("neg.s32"));
+    }
+}

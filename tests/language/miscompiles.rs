@@ -1,0 +1,116 @@
+//! Safe code that LLVM, ptxas or this compiler once gave another result than the host.
+
+use crate::{agrees, ptx};
+use kernel_runtime::prelude::*;
+use kernel_tests::library::{self, map, mapped};
+use kernel_tests::on_both;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU8, AtomicU32};
+
+struct State {
+    output: u32,
+    next: [&'static State; 2],
+}
+
+static EVEN: State = State { output: 10, next: [&EVEN, &ODD] };
+static ODD: State = State { output: 11, next: [&ODD, &EVEN] };
+static ALONE: State = State { output: 12, next: [&ALONE, &EVEN] };
+
+static WORDS: [u32; 256] = {
+    let (mut words, mut index) = ([0; 256], 0);
+    while index < 256 {
+        words[index] = index as u32 * 1001;
+        index += 1;
+    }
+    words
+};
+
+/// A signalling and a quiet NaN of each sign, with payloads.
+const NANS: [u32; 4] = [0x7fa0_0001, 0xffa0_1234, 0x7fc0_0042, 0xffff_fff0];
+
+/// The library's own code writes the tile, and this crate's instance of the helper reads it.
+#[kernel]
+fn across_crates(output: &[Slot<u32>]) {
+    library::fill_tile(41);
+    output[0].set(library::swap_in_tile(0_u32, true));
+    library::swap_in_tile(-1_i32, false);
+    output[1].set(library::swap_in_tile(0_u32, true));
+    output[2].set(library::swap_in_tile(0_i32, true) as u32);
+}
+
+on_both! {
+    fn a_guarded_shift_by_a_wide_count(device) {
+        let counts = [3, 64, (1 << 32) + 3, 1 << 63_u64];
+        let shifts = |n: u64| {
+            let narrow = if n < 32 { 0x8000_0001_u32 >> n } else { 0 };
+            [if n < 64 { 5 << n } else { 0 }, if n > 63 { 0 } else { u64::MAX >> n }, narrow.into()]
+        };
+        assert_eq!(mapped(device, &counts, shifts)?, counts.map(shifts));
+    }
+
+    fn a_widened_top_bit_keeps_its_sign(device) {
+        assert_eq!(mapped(device, &[-5, 5], |x: i32| i64::from(x.signum().min(0) << 31))?, [-1 << 31, 0]);
+        assert_eq!(mapped(device, &[-5, 5], |x: i16| i32::from(x.signum().min(0) << 15))?, [-1 << 15, 0]);
+    }
+
+    fn narrow_indices_wrap(device) {
+        agrees(device, |x| {
+            let (low, k) = (x as u8 % 192, x as u8);
+            let apart = WORDS[usize::from(low)] ^ WORDS[usize::from(low + 64)];
+            [apart, WORDS[usize::from(k)] + WORDS[usize::from(k.wrapping_add(1))], WORDS[(x as u32 / 2 + 5) as u8 as usize]]
+        })?;
+    }
+
+    fn the_least_and_the_greatest_ignore_a_nan(device) {
+        let limits = |bits| {
+            let x = f32::from_bits(bits);
+            [x.min(1.0).max(0.0), x.max(0.0).min(1.0), x.abs().min(1.0), f64::from(x).min(1.0).max(0.0) as f32]
+        };
+        assert_eq!(mapped(device, &NANS[2..], limits)?, [[1.0, 0.0, 1.0, 1.0]; 2]);
+    }
+
+    fn only_the_sign_of_a_nan_changes(device) {
+        let signs = |bits: u32| {
+            let (x, wide) = (f32::from_bits(bits), f64::from_bits(u64::from(bits) << 32 | 0x7ff << 52 | 5));
+            let flipped = f32::from_bits(x.to_bits() ^ 1 << 31);
+            let singles = [-x, x.abs(), flipped, x.copysign(-1.0), if x < 0.0 { 1.0 } else { -x.abs() }];
+            let [a, b, c, d, e] = singles.map(|x| x.to_bits().into());
+            let half = -kernel_runtime::f16::from_bits((bits >> 16) as u16);
+            [a, b, c, d, e, (-wide).to_bits(), wide.abs().to_bits(), half.to_bits().into()]
+        };
+        assert_eq!(mapped(device, &NANS, signs)?, NANS.map(signs));
+    }
+
+    fn a_sign_that_only_arithmetic_sees_costs_nothing(device) {
+        let (input, mut output) = (device.zeros(1)?, device.zeros(1)?);
+        let code = ptx(device, &map(&input, &mut output, |x: f32| x.abs().sqrt()));
+        assert!(code.contains("abs.f32") && !code.contains("0x7fffffff"), "{code}");
+    }
+
+    fn atomics_work_on_a_threads_own_variables(device) {
+        agrees(device, |x| {
+            let cells = [const { AtomicU32::new(7) }; 5];
+            let swapped = cells[x as usize % 5].compare_exchange(x as u32 % 8, 100, AcqRel, Acquire);
+            let (byte, flag, long) = (AtomicU8::new(x as u8), AtomicBool::new(false), AtomicI64::new(-3));
+            std::hint::black_box((&byte, &flag, &long));
+            byte.fetch_nand(0x5a, SeqCst);
+            flag.fetch_xor(x > 99, Relaxed);
+            long.fetch_max(x as i64, AcqRel);
+            cells[(x >> 8) as usize % 5].fetch_add(1, Relaxed);
+            let [first, ..] = cells.each_ref().map(|cell| cell.load(SeqCst));
+            [swapped.is_ok().into(), first.into(), byte.load(Acquire).into(), flag.swap(true, SeqCst).into(), long.load(SeqCst)]
+        })?;
+    }
+
+    fn statics_may_point_at_each_other(device) {
+        agrees(device, |x| (0..64).fold(&ALONE, |state, i| state.next[(x >> i & 1) as usize]).output)?;
+    }
+
+    fn a_generic_helpers_shared_memory_is_one_in_every_crate(device) {
+        let mut output = device.zeros(3)?;
+        let call = across_crates(&mut output);
+        assert_eq!(ptx(device, &call).matches(".shared .align").count(), 2);
+        device.launch(Grid::new(1, 1), call)?;
+        assert_eq!(output.to_vec()?, [41, 0, u32::MAX]);
+    }
+}
