@@ -16,7 +16,8 @@
 //! `i`, a `usize` that is likely in bounds.
 //!
 //! Rust leaves open the bits of a NaN that arithmetic makes, and the sign of the least of two zeros.
-//! So only an exact float shows its bits, and zero is added to each minimum and maximum.
+//! So only an exact float shows its bits, and zero is added to each minimum and maximum. It is added
+//! to each root too, since LLVM drops a test of a root for NaN on the host as well.
 
 pub type Rules = &'static [(u32, &'static str)];
 
@@ -184,7 +185,7 @@ pub const FLOAT: Rules = &[
     (1, "$T / ~T"),
     (2, "-$T"),
     (2, "$T.abs()"),
-    (1, "$T.sqrt()"),
+    (1, "$T.sqrt() + 0.0"),
     (1, "$T.recip()"),
     (1, "$T.mul_add($T, $T)"),
     (1, "$T.floor()"),
@@ -242,7 +243,7 @@ pub const LOOPS: Rules = &[
     ),
     (
         2,
-        "{ let (n, w) = ($z % 40, $z % 7); let mut %n = 0; for %z in (0..n).rev() {\n` #0 = $n ^ data[#1 / w * 5 + #1 % w]; } #0 }",
+        "{ let (n, w) = ($z % 40, $z % 7); let mut %n = 0_u32; for %z in (0..n).rev() {\n` #0 = $n ^ data[#1 / w * 5 + #1 % w]; } #0 }",
     ),
 ];
 

@@ -65,7 +65,6 @@ impl Write for Bytes {
 
 on_both! {
     fn recursion(device) {
-        device.set_stack_size(8192)?;
         agrees(device, |x| ackermann(x % 3, x >> 61))?;
     }
 

@@ -53,6 +53,24 @@ on_both! {
         assert_eq!(mapped(device, &[-5, 5], |x: i16| i32::from(x.signum().min(0) << 15))?, [-1 << 15, 0]);
     }
 
+    fn the_least_integer_is_its_own_absolute_value(device) {
+        let signs = |x: i64| {
+            let (int, short) = ((x >> 32) as i32, (x >> 48) as i16);
+            let wide = [x.wrapping_abs().signum(), int.wrapping_abs().signum().into(), short.wrapping_neg().into()];
+            [wide, [x.unsigned_abs() as f64 as i64, int.unsigned_abs() as f32 as i64, short.wrapping_abs().into()]]
+        };
+        assert_eq!(mapped(device, &[i64::MIN, -5 << 50], signs)?, [i64::MIN, -5 << 50].map(signs));
+    }
+
+    fn a_comparison_with_a_nan_picks_its_arm(device) {
+        let least = |x: f32| if x < 1.0 { x } else { 1.0 };
+        assert_eq!(mapped(device, &[f32::NAN, -3.0], move |x| least(x).max(0.0))?, [1.0, 0.0]);
+        // An optimised host gets this one wrong itself.
+        if device.info().ordinal.is_some() {
+            assert_eq!(mapped(device, &[-1.0], |x: f32| if x < 0.0 { f32::NAN } else { x.sqrt() }.to_bits())?, [f32::NAN.to_bits()]);
+        }
+    }
+
     fn narrow_indices_wrap(device) {
         agrees(device, |x| {
             let (low, k) = (x as u8 % 192, x as u8);

@@ -16,7 +16,12 @@ pub fn avoid(module: &Module) {
                 keep_guard_of_shift(instruction)
             }
             Opcode::Shl | Opcode::Mul => forget_nsw_at_top_bit(instruction),
-            Opcode::Select if is_before_23 => freeze_choice_of_loads(instruction),
+            Opcode::Select => {
+                keep_nan_beside_root(instruction);
+                if is_before_23 {
+                    freeze_choice_of_loads(instruction);
+                }
+            }
             _ => {}
         }
     }
@@ -59,5 +64,26 @@ fn forget_nsw_at_top_bit(instruction: Value) {
 fn freeze_choice_of_loads(select: Value) {
     if select.operands().skip(1).all(|arm| arm.opcode() == Opcode::Load) {
         select.set_operand(0, Builder::before(select).freeze(select.operand(0)));
+    }
+}
+
+/// It drops the choice in `if x < 0.0 { NAN } else { x.sqrt() }`, though the root's own NaN has
+/// other bits. So the constant is hidden.
+fn keep_nan_beside_root(select: Value) {
+    let is_root =
+        |arm: Value| arm.callee().is_some_and(|callee| callee.name().starts_with("llvm.sqrt.f"));
+    for (index, other) in [(1, 2), (2, 1)] {
+        let arm = select.operand(index);
+        if is_root(select.operand(other)) && !arm.is_instruction() {
+            let (copy, registers) = match &*arm.ty().to_string() {
+                "float" => ("mov.f32 $0, $1;", "=f,f"),
+                "double" => ("mov.f64 $0, $1;", "=d,d"),
+                _ => return,
+            };
+            select.set_operand(
+                index,
+                Builder::before(select).assembly(arm.ty(), copy, registers, false, &[arm]),
+            );
+        }
     }
 }

@@ -310,6 +310,17 @@ fn a_choice_of_two_loads_reads_no_address_that_poison_chose() {
 }
 
 #[test]
+fn a_chosen_nan_is_not_taken_for_a_roots_own() {
+    let body = "%x = load float, ptr %p
+        %root = call float @llvm.sqrt.f32(float %x)
+        %negative = fcmp ult float %x, 0.0
+        %y = select i1 %negative, float 0x7FF8000000000000, float %root
+        store float %y, ptr %q
+        ret void";
+    assert_in_order(&ptx("", body), &[&f32::NAN.to_bits().to_string(), "selp."]);
+}
+
+#[test]
 fn a_stored_negation_changes_only_the_sign_bit() {
     let code =
         ptx("", "%x = load float, ptr %p\n%y = fneg float %x\nstore float %y, ptr %q\nret void");

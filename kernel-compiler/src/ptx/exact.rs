@@ -5,8 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-const ONE: &str = "0f3F800000";
-const ZERO: &str = "0f00000000";
+/// How each of `f32` and `f64` spells zero and one.
+const LIMITS: [(&str, &str); 2] =
+    [("0f00000000", "0f3F800000"), ("0d0000000000000000", "0d3FF0000000000000")];
 
 /// Those that give the same result for any NaN.
 const ARITHMETIC: [&str; 17] = [
@@ -53,7 +54,7 @@ pub fn rewrite(ptx: &str, keeps_nans: bool) -> String {
 }
 
 fn rewrite_function(function: &str, keeps_nans: bool) -> String {
-    let starts = ["\tneg.", "\tabs.", "\tsub.s16", "\tmin.f32"];
+    let starts = ["\tneg.", "\tabs.", "\tsub.s16", "\tmin.f", "\tsetp."];
     let (mut observed, mut in_assembly) = (None, false);
     let mut text = String::with_capacity(function.len());
     for line in function.split_inclusive('\n') {
@@ -64,7 +65,7 @@ fn rewrite_function(function: &str, keeps_nans: bool) -> String {
         let candidate = (!in_assembly && starts.iter().any(|start| line.starts_with(start)))
             .then(|| Instruction::parse(line));
         let exact = candidate.flatten().and_then(|instruction| {
-            through_32_bits(&instruction).or_else(|| {
+            wrapping(&instruction).or_else(|| {
                 let mut is_observed = |register| {
                     observed.get_or_insert_with(|| observed_registers(function)).contains(register)
                 };
@@ -82,16 +83,26 @@ fn rewrite_function(function: &str, keeps_nans: bool) -> String {
     text
 }
 
-/// ptxas 13 does not wrap `-i16::MIN` before it sign-extends that, unless it is told to truncate.
-fn through_32_bits(instruction: &Instruction) -> Option<String> {
-    let (operation, to, from) = match (instruction.name, &instruction.operands[..]) {
-        ("abs.s16", &[to, from]) => ("abs", to, from),
-        ("neg.s16", &[to, from]) | ("sub.s16", &[to, "0", from]) => ("neg", to, from),
-        _ => return None,
+/// ptxas 13 takes an absolute value to be positive even for `MIN`, and does not wrap `-i16::MIN`
+/// before it sign-extends that.
+fn wrapping(instruction: &Instruction) -> Option<String> {
+    let through_32_bits = |operation, to, from| {
+        format!(
+            "{{ .reg .s32 %wide; cvt.s32.s16 %wide, {from}; {operation}.s32 %wide, %wide; cvt.u16.u32 {to}, %wide; }}"
+        )
     };
-    Some(format!(
-        "{{ .reg .s32 %wide; cvt.s32.s16 %wide, {from}; {operation}.s32 %wide, %wide; cvt.u16.u32 {to}, %wide; }}"
-    ))
+    Some(match (instruction.name, &instruction.operands[..]) {
+        ("abs.s16", &[to, from]) => through_32_bits("abs", to, from),
+        ("neg.s16", &[to, from]) | ("sub.s16", &[to, "0", from]) => {
+            through_32_bits("neg", to, from)
+        }
+        ("abs.s32", &[to, from]) => format!("sad.s32 {to}, {from}, 0, 0;"),
+        ("abs.s64", &[to, from]) => format!(
+            "{{ .reg .pred %below; .reg .s64 %negated; setp.lt.s64 %below, {from}, 0; \
+             neg.s64 %negated, {from}; selp.b64 {to}, %negated, {from}, %below; }}"
+        ),
+        _ => return None,
+    })
 }
 
 /// `neg` and `abs` may change any bit of a NaN. They stay where only arithmetic reads the result,
@@ -109,21 +120,32 @@ fn on_the_sign_bit<'a>(
 }
 
 /// ptxas fuses a minimum with 1 and a maximum with 0 into a saturation, which makes a NaN 0. That
-/// is right only if the maximum comes first.
+/// is right only if the maximum comes first. Any other minimum, even one written as a comparison
+/// and a selection, gets a 1 that ptxas can't see, which it computes outside any loop.
 fn unsaturated(instruction: &Instruction, function: &str) -> Option<String> {
-    let ("min.f32", &[to, from, ONE] | &[to, ONE, from]) =
-        (instruction.name, &instruction.operands[..])
-    else {
-        return None;
+    let &[to, left, right] = &instruction.operands[..] else { return None };
+    let (zero, one) = LIMITS.into_iter().find(|limits| [left, right].contains(&limits.1))?;
+    let (from, (operation, ty)) = (if left == one { right } else { left }, instruction.parts());
+    let has_line = |start: &str, parts: &[&str]| {
+        function
+            .lines()
+            .any(|line| line.starts_with(start) && parts.iter().all(|part| line.contains(part)))
     };
-    let definition = function
-        .split_once(&format!("max.f32 \t{from}, "))
-        .and_then(|(_, rest)| rest.lines().next());
-    if definition.is_some_and(|rest| rest.ends_with(&format!("{ZERO};"))) {
+    let is_minimum =
+        operation == "min" || has_line("\tselp.", &[one, &format!(" {from},"), &format!(" {to};")]);
+    if !is_minimum || has_line(&format!("\tmax.{ty} \t{from},"), &[zero]) {
         return None;
     }
+    let make = match ty {
+        "f32" => "or.b32 %one, %high, 0x3f800000;",
+        _ => "or.b32 %high, %high, 0x3ff00000; mov.b64 %one, {0, %high};",
+    };
+    let operands = instruction.operands.join(", ").replace(one, "%one");
     Some(format!(
-        "{{ .reg .pred %below; setp.lt.f32 %below, {from}, {ONE}; selp.b32 {to}, {from}, {ONE}, %below; }}"
+        "{{ .reg .b32 %high; .reg .b{} %one; mov.u32 %high, %dynamic_smem_size; shr.u32 %high, %high, 31; \
+         {make} {} {operands}; }}",
+        &ty[1..],
+        instruction.name
     ))
 }
 
@@ -199,12 +221,17 @@ mod tests {
     #[test]
     fn only_the_saturation_that_is_right_for_a_nan_is_left() {
         let (min, max) = ("min.f32 %r2, %r3, 0f3F800000;", "max.f32 %r3, %r1, 0f00000000;");
-        assert!(rewritten(&[max, min]).contains("min.f32"));
-        assert!(!rewritten(&[min, "max.f32 %r4, %r2, 0f00000000;"]).contains("min.f32"));
+        assert!(rewritten(&[max, min]).contains("0f3F800000"));
+        assert!(rewritten(&[min]).contains("min.f32 %r2, %r3, %one;"));
+        let compare = "setp.lt.f64 %p1, %rd1, 0d3FF0000000000000;";
+        let select = "selp.f64 %rd2, %rd1, 0d3FF0000000000000, %p1;";
+        assert!(rewritten(&[compare, select]).contains("setp.lt.f64 %p1, %rd1, %one;"));
+        assert!(!rewritten(&[compare, "@%p1 bra $L;"]).contains("%one"));
     }
 
     #[test]
-    fn a_16_bit_negation_wraps() {
+    fn the_least_integer_wraps() {
+        assert!(!rewritten(&["abs.s32 %r2, %r1;", "abs.s64 %rd2, %rd1;"]).contains("abs."));
         assert!(rewritten(&["neg.s16 %rs2, %rs1;"]).contains("neg.s32"));
     }
 }

@@ -98,8 +98,6 @@ pub fn check(
     agree: Agree,
 ) {
     let simulated = device.info().ordinal.is_none();
-    // Some of the functions are recursive, and std's sorts keep arrays on the stack.
-    device.set_stack_size(8 << 10).expect("the device has room for its stacks");
     let offences = cases.iter().filter_map(|case| {
         let mut inputs = inputs(case, if simulated { 64 } else { 4096 });
         if simulated {
