@@ -4,7 +4,7 @@
 //! output, for `shrink`. CONTRIBUTING.md says how to hunt with the two.
 
 mod compare;
-#[allow(dead_code, reason = "a small batch uses only some of it")]
+#[allow(unused, reason = "a small batch uses only some of it")]
 mod prelude;
 mod random;
 

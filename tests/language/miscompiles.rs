@@ -1,4 +1,5 @@
-//! Safe code that LLVM, ptxas or this compiler once gave another result than the host.
+//! Safe code that is prone to give another result on a GPU than on the host.
+#![allow(clippy::manual_clamp, reason = "`clamp` keeps a NaN")]
 
 use crate::{agrees, ptx};
 use kernel_runtime::prelude::*;

@@ -16,6 +16,7 @@ pub fn avoid(module: &Module) {
                 keep_guard_of_shift(instruction)
             }
             Opcode::Shl | Opcode::Mul => forget_nsw_at_top_bit(instruction),
+            Opcode::ZExt | Opcode::SExt => hide_narrow_index(instruction),
             Opcode::Select => {
                 keep_nan_beside_root(instruction);
                 if is_before_23 {
@@ -85,5 +86,24 @@ fn keep_nan_beside_root(select: Value) {
                 Builder::before(select).assembly(arm.ty(), copy, registers, false, &[arm]),
             );
         }
+    }
+}
+
+/// The vectoriser scales the difference of two indices in their own type, so that `u8` indices 64
+/// apart can reach one `u32` (llvm-project 223500).
+fn hide_narrow_index(extension: Value) {
+    let (narrow, ty) = (extension.operand(0), extension.ty());
+    let is_sum = matches!(narrow.opcode(), Opcode::Add | Opcode::Sub | Opcode::Or | Opcode::Xor);
+    // A 32-bit difference wraps only if it is huge, and a small one folds into the address.
+    let is_far = |by: u64| (by as i32).unsigned_abs() >= 1 << 20;
+    let may_wrap =
+        is_sum && (narrow.ty().bits() < 32 || narrow.operand(1).integer().is_some_and(is_far));
+    if may_wrap
+        && ty.bits() == 64
+        && extension.users().iter().any(|it| it.opcode() == Opcode::GetElementPtr)
+    {
+        let builder = Builder::before(extension);
+        let copy = builder.copy(extension, |operand| operand);
+        extension.replace(builder.assembly(ty, "mov.b64 $0, $1;", "=l,l", false, &[copy]));
     }
 }

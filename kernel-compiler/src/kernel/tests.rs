@@ -321,6 +321,27 @@ fn a_chosen_nan_is_not_taken_for_a_roots_own() {
 }
 
 #[test]
+fn narrow_indices_that_are_far_apart_stay_two_loads() {
+    for (ty, by) in [("i8", 64), ("i16", 1 << 14), ("i32", 1 << 30)] {
+        let body = format!(
+            "%k = load {ty}, ptr %q
+            %far = add nuw {ty} %k, {by}
+            %i = zext {ty} %k to i64
+            %j = zext {ty} %far to i64
+            %here = getelementptr i32, ptr %p, i64 %i
+            %there = getelementptr i32, ptr %p, i64 %j
+            %x = load i32, ptr %here, align 4
+            %y = load i32, ptr %there, align 4
+            %z = sub i32 %x, %y
+            store i32 %z, ptr %q
+            ret void"
+        );
+        let code = ptx("", &body);
+        assert!(code.contains("sub.s32"), "{code}");
+    }
+}
+
+#[test]
 fn a_stored_negation_changes_only_the_sign_bit() {
     let code =
         ptx("", "%x = load float, ptr %p\n%y = fneg float %x\nstore float %y, ptr %q\nret void");

@@ -1,0 +1,230 @@
+//! The order of the stages, and the variants that a kernel gets.
+
+use super::boundary::export::{self, Export};
+use super::boundary::import::Imports;
+use super::declaration::Declaration;
+use super::message::{self, Messages};
+use super::{
+    Compiled, Fault, Settings, arch, atomics, checks, drain, emit, entry, guard, maths, operations,
+    parameters, read_only, rejoin, stack, statics, support, tables, unroll, validate,
+};
+use crate::llvm::{Machine, Module};
+use crate::program::{Entry, variables};
+use kernel_image::abi::MAX_STATIC_SHARED;
+use kernel_image::{ENTRY_PLACEHOLDER, Instance, Location, Stack, Variant};
+use std::collections::{BTreeMap, BTreeSet, btree_map};
+
+const CONSTANT_BANK: u64 = 64 * 1024;
+
+pub(super) struct Job<'a> {
+    pub entry: &'a Entry,
+    pub declaration: &'a Declaration,
+    pub export: Option<&'a Export>,
+    pub bitcode: &'a [u8],
+    pub settings: &'a Settings,
+}
+
+impl Job<'_> {
+    pub fn run(&self, module: Module) -> Result<Compiled, Fault> {
+        let Self { entry, settings, .. } = *self;
+        let Declaration { place, options } = self.declaration;
+        if !entry.faults.is_empty() {
+            return Err(Fault::User(entry.faults.clone()));
+        }
+        let location = Location { file: place.file.clone(), line: place.line };
+        let mut instance = Instance { entry: ENTRY_PLACEHOLDER.into(), ..Instance::default() };
+
+        let machine = arch::Target::at_least(options.arch).map_err(Fault::user)?.machine(true)?;
+        variables::settle(&module, options.debug);
+        if !options.debug {
+            machine.run(&module, "strip-nonlinetable-debuginfo")?;
+        }
+        let imports = Imports::bind(&module)?;
+        let export = self.export.map(|export| export.wrap(&module, options)).transpose()?;
+        match self.export {
+            Some(export) => instance.entry = export.symbol().into(),
+            None => entry::wrap(&module, entry, options)?,
+        }
+        instance.libdevice = maths::link(&module, options, settings)?;
+        atomics::lower_on_locals(&module, &machine)?;
+        operations::bind(&module)?;
+        rejoin::apply(&module, &machine)?;
+        support::link(&module)?;
+        if options.debug || export.is_some() || !imports.is_empty() {
+            statics::distrust_dynamic_alignment(&module);
+        }
+        maths::set_denormals(&module, options)?;
+        entry::internalise(&module);
+        message::hide_caller_locations(&module);
+        let mut messages = Messages::resolve(&module, &machine, options, location)?;
+        unroll::apply(&module).map_err(Fault::user)?;
+        statics::place(&module);
+
+        // Foreign code and debug info name the kernel's files.
+        let holds_lines =
+            options.debug || options.line_info || export.is_some() || !imports.is_empty();
+        let mut compiled =
+            Compiled { instance, ir: Vec::new(), export, holds_lines, taken: BTreeSet::new() };
+        let targets = arch::targets(&module, options).map_err(Fault::user)?;
+        let gpus = settings.gpus.as_deref().filter(|_| self.export.is_none());
+        let mut variants = BTreeMap::new();
+        let mut build = |target| -> Result<bool, Fault> {
+            if let btree_map::Entry::Vacant(slot) = variants.entry(target) {
+                slot.insert(self.variant(
+                    module.clone(),
+                    target,
+                    &imports,
+                    &mut messages,
+                    &mut compiled,
+                )?);
+            }
+            Ok(variants[&target].is_some())
+        };
+        match gpus {
+            // Each GPU needs the newest variant that it can run.
+            Some(gpus) => {
+                for &gpu in gpus {
+                    for &target in targets.iter().rev().filter(|target| target.runs_on(gpu)) {
+                        if build(target)? {
+                            break;
+                        }
+                    }
+                }
+            }
+            None => {
+                for &target in &targets {
+                    if build(target)? && self.export.is_some() {
+                        break;
+                    }
+                }
+            }
+        }
+        let Compiled { instance, ir, .. } = &mut compiled;
+        for target in targets {
+            match variants.remove(&target) {
+                Some(Some((variant, text))) => {
+                    let older = instance.variant_for(variant.arch);
+                    if older.is_none_or(|older| !emit::same_code(&older.ptx, &variant.ptx)) {
+                        instance.variants.push(variant);
+                        ir.extend(text);
+                    }
+                }
+                None if gpus.is_some() => instance.omitted.push((target.arch, target.exact)),
+                _ => {}
+            }
+        }
+        if instance.variants.is_empty() && instance.omitted.is_empty() {
+            return Err(Fault::user("needs architectures that no one GPU has".into()));
+        }
+        instance.sites = messages.into_sites();
+        if self.export.is_some() {
+            export::check(instance)?;
+        }
+        Ok(compiled)
+    }
+
+    /// The code for one architecture and its final IR, unless the kernel needs a later one.
+    fn variant(
+        &self,
+        module: Module,
+        target: arch::Target,
+        imports: &Imports,
+        messages: &mut Messages,
+        compiled: &mut Compiled,
+    ) -> Result<Option<(Variant, Option<String>)>, Fault> {
+        let (options, instance) = (&self.declaration.options, &mut compiled.instance);
+        let machine = target.machine(!options.debug)?;
+        arch::fold(&module, target, options);
+        optimise(&module, &machine, options.debug)?;
+        if !arch::meets_requirements(&module) {
+            return Ok(None);
+        }
+        let stack = self.finish(&module, target, &machine, messages, instance)?;
+        let imports = imports.reveal(&module, &instance.entry)?;
+        emit::prepare(&module, &machine, &instance.entry, options)?;
+        if self.export.is_none() {
+            tables::extract(&module, &mut instance.tables);
+        }
+        compiled.holds_lines |= module.variables().any(|it| message::caller_location(it).is_some());
+        compiled.taken.extend(module.globals().map(|global| global.name()));
+        let text = self.settings.keep_ir.then(|| module.text());
+        let (ptx, starts_early) = drain::expand(emit::ptx(&module, &machine, options)?);
+        let arch::Target { arch, exact, driver, .. } = target;
+        let mut variant = Variant { arch, exact, driver, starts_early, stack, ptx };
+        imports.link(&self.settings.sources, &mut variant, &mut instance.objects)?;
+        if !imports.is_empty() {
+            let linked = crate::ptx::Unit::parse("Rust", &variant.ptx)?;
+            compiled.taken.extend(linked.items.into_iter().map(|item| item.name));
+        }
+        Ok(Some((variant, text)))
+    }
+
+    /// Finishes the optimised IR for one architecture.
+    fn finish(
+        &self,
+        module: &Module,
+        target: arch::Target,
+        machine: &Machine,
+        messages: &mut Messages,
+        instance: &mut Instance,
+    ) -> Result<Option<Stack>, Fault> {
+        let options = &self.declaration.options;
+        validate::check(module, self.bitcode, self.entry, &self.settings.unresolved)?;
+        instance.cooperative |= operations::take_cooperative(module);
+
+        messages.inline_for_lines(module, machine)?;
+        let drains = drain::is_needed(module, target.arch);
+        read_only::apply(module, drains);
+        if !options.debug {
+            checks::merge(module);
+        }
+        let stack =
+            stack::guard(module, self.export.is_none().then_some(&mut *messages), options.debug)?;
+        parameters::locate(module, &instance.entry)?;
+        if let Some(export) = self.export {
+            if drains {
+                let why = "uses barriers, copies, `wgmma` or clusters of sm_90, which need a kernel of \
+                           Rust's around them";
+                return Err(Fault::user(why.into()));
+            }
+            messages.finish_as_c(module, export.symbol())?;
+            export::own_context(module);
+        } else {
+            (if drains { drain::insert } else { guard::insert })(module);
+            // ptxas gives up on overlapping `wgmma` in a kernel that has calls.
+            messages.finish(module, machine, drains)?;
+        }
+        entry::pass_context(module);
+        statics::list(module, &mut instance.symbols);
+
+        let shared = statics::shared_bytes(module) + if drains { drain::SHARED_BYTES } else { 0 };
+        if shared > MAX_STATIC_SHARED.into() {
+            return Err(Fault::user(format!(
+                "has {shared} bytes of static shared memory, and the limit is {MAX_STATIC_SHARED}\n\
+                 take the rest as dynamic shared memory"
+            )));
+        }
+        let constant = statics::constant_bytes(module);
+        if constant > CONSTANT_BANK {
+            return Err(Fault::user(format!(
+                "uses {constant} bytes of constant memory, and the limit is {CONSTANT_BANK}\n\
+                 make the large tables `Global`, or plain `static`s if they never change"
+            )));
+        }
+        instance.static_shared = instance.static_shared.max(shared as u32);
+        Ok(stack)
+    }
+}
+
+fn optimise(module: &Module, machine: &Machine, debug: bool) -> Result<(), String> {
+    // Even for a debugger, branches on constants must go: their other arms may be the host's.
+    const FOR_DEBUGGER: &str =
+        "always-inline,cgscc(inline,function(sroa,instsimplify,simplifycfg)),globaldce";
+    if debug {
+        return machine.run(module, FOR_DEBUGGER);
+    }
+    // LLVM threads no jumps for a GPU, but Rust's iterators need that to become plain loops: each
+    // makes an `Option` only to match on it. So the first round is not told of the target.
+    machine.run_untargeted(module, "thinlto-pre-link<O2>")?;
+    machine.run(module, "function(infer-address-spaces),default<O3>")
+}
