@@ -15,7 +15,9 @@ fn project(root: &Path, name: &str) -> Project {
     let project = Project::within(root, name, &more);
     project.write(
         "far/Cargo.toml",
-        &format!("[package]\nname = '{far}'\nedition = '2021'\n[features]\ndouble = []"),
+        &format!(
+            "[package]\nname = '{far}'\nedition = '2021'\n[features]\ndouble = []\nunused = []"
+        ),
     );
     project.write(
         "far/build.rs",

@@ -52,7 +52,7 @@ pub type ArrayD<T> = Array<T, IxDyn>;
 
 /// A view to read. It can't be written:
 ///
-/// ```compile_fail,E0599
+/// ```compile_fail,E0277
 /// fn write(a: &kernel_array::Array1<f32>) {
 ///     a.view().fill(1.0);
 /// }
