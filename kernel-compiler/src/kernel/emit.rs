@@ -42,7 +42,16 @@ pub fn ptx(module: &Module, machine: &Machine, options: &Options) -> Result<Stri
 }
 
 fn generate(module: &Module, machine: &Machine, options: &Options) -> Result<String, String> {
-    if options.debug || !options.line_info {
+    if options.debug {
+        // ptxas fails on the tables of names that some hosts ask for, if there are several units.
+        let unindexed = |unit: &str| match unit.strip_suffix(')') {
+            Some(fields) if !unit.contains("nameTableKind:") => {
+                format!("{fields}, nameTableKind: None)")
+            }
+            _ => unit.into(),
+        };
+        return machine.emit(&with_units(module, unindexed)?);
+    } else if !options.line_info {
         return machine.emit(module);
     }
 
@@ -52,13 +61,25 @@ fn generate(module: &Module, machine: &Machine, options: &Options) -> Result<Str
             instruction.set_frame(frame);
         }
     }
-    // Any other kind of unit makes ptxas turn optimisation off, and the C API can't set the kind.
-    let directives = |line: &str| match line.starts_with('!') {
-        true => line.replace("emissionKind: LineTablesOnly", "emissionKind: DebugDirectivesOnly"),
-        false => line.into(),
+    // Any other kind of unit makes ptxas turn optimisation off.
+    let directives = |unit: &str| {
+        unit.replace("emissionKind: LineTablesOnly", "emissionKind: DebugDirectivesOnly")
     };
-    let text: Vec<_> = module.text().lines().map(directives).collect();
-    machine.emit(&module.context.parse(text.join("\n").as_bytes())?)
+    machine.emit(&with_units(module, directives)?)
+}
+
+/// A copy with the text of each compile unit edited, which the C API has no other way to do.
+fn with_units<'c>(
+    module: &Module<'c>,
+    edit: impl Fn(&str) -> String,
+) -> Result<Module<'c>, String> {
+    let is_unit =
+        |line: &str| line.starts_with('!') && line.contains(" = distinct !DICompileUnit(");
+    let text = module.text();
+    let lines = Vec::from_iter(
+        text.lines().map(|line| if is_unit(line) { edit(line) } else { line.into() }),
+    );
+    module.context.parse(lines.join("\n").as_bytes())
 }
 
 fn is_users(frame: Frame) -> bool {

@@ -18,6 +18,7 @@ pub(super) struct Stack {
     memory: DefaultStack,
     /// Keeps the tops of a block's stacks from all falling in the same cache sets.
     stagger: usize,
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has the signal handler"))]
     is_watched: bool,
 }
 
