@@ -43,6 +43,18 @@ pub enum Match {
     Bits,
     /// The greatest norm of the difference, over the norm of the twin's floats.
     Floats(f64),
+    /// The same for `f64`.
+    Doubles(f64),
+}
+
+/// The shape of a launch with a thread for each of `len` elements.
+pub fn line(len: usize) -> [usize; 4] {
+    [len.div_ceil(256), 1, 256, 1]
+}
+
+/// The shape of a launch with a thread for each element of a matrix.
+pub fn plane(width: usize, height: usize) -> [usize; 4] {
+    [width.div_ceil(32), height.div_ceil(8), 32, 8]
 }
 
 pub struct Case<'a> {
@@ -137,12 +149,16 @@ fn compare<T: Pod>(ours: &[T], theirs: &[T], results: Match) -> Result<(), Strin
     if theirs.iter().all(|&word| word == 0) {
         return Err("the twin wrote nothing".into());
     }
-    let Match::Floats(tolerance) = results else {
-        return if ours == theirs { Ok(()) } else { Err("the results differ".into()) };
+    let ([ours, theirs], tolerance) = match results {
+        Match::Bits if ours == theirs => return Ok(()),
+        Match::Bits => return Err("the results differ".into()),
+        Match::Floats(tolerance) => {
+            let widen = |&bits: &u32| f64::from(f32::from_bits(bits));
+            ([ours, theirs].map(|words| Vec::from_iter(words.iter().map(widen))), tolerance)
+        }
+        Match::Doubles(tolerance) => ([ours, theirs].map(bytemuck::pod_collect_to_vec), tolerance),
     };
-    let float = |&bits: &u32| f64::from(f32::from_bits(bits));
-    let difference: f64 =
-        ours.iter().map(float).zip(theirs.iter().map(float)).map(|(a, b)| (a - b).powi(2)).sum();
-    let error = (difference / theirs.iter().map(float).map(|b| b * b).sum::<f64>()).sqrt();
+    let difference: f64 = ours.iter().zip(&theirs).map(|(a, b)| (a - b).powi(2)).sum();
+    let error = (difference / theirs.iter().map(|b| b * b).sum::<f64>()).sqrt();
     if error <= tolerance { Ok(()) } else { Err(format!("the results differ by {error:e}")) }
 }

@@ -1,4 +1,4 @@
-//! The kernels, in safe Rust with every check on. They fuse multiply-adds, as nvcc does.
+//! The tuned kernels.
 
 use kernel_runtime::prelude::*;
 
