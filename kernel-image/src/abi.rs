@@ -1,7 +1,8 @@
 //! Memory that both generated code and the host read.
 //!
 //! Every entry has two parameters: the device address of its stream's [`Context`], and the bytes
-//! of the launch's closure. The second is absent when the closure has size zero.
+//! of the launch's closure. The second is absent when the closure has size zero. An entry with a
+//! fast copy has a third: the start of a [`Verdict`](crate::precondition::Verdict).
 
 /// The most bytes of arguments that a kernel takes: the 4 KiB that every driver allows, less the
 /// context's address and its padding.

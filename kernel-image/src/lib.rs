@@ -7,6 +7,7 @@ pub mod abi;
 pub mod boundary;
 mod image;
 mod message;
+pub mod precondition;
 
 pub use image::{Image, Packed};
 pub use message::{Format, Location, Piece, Scalar, Shape, Site, SiteKind, Style};
@@ -108,6 +109,8 @@ pub struct Variant {
     pub starts_early: bool,
     /// Set if the driver can't tell how much stack it needs.
     pub stack: Option<Stack>,
+    /// Set if the entry has a fast copy, and so a third parameter.
+    pub precondition: Option<precondition::Precondition>,
     /// A whole module with one entry.
     pub ptx: String,
 }

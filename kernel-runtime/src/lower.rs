@@ -48,6 +48,7 @@ pub fn operation(spec: &'static str) {
 /// | `cooperative` | `()`: the kernel needs a cooperative launch. |
 /// | `context` | `() -> *mut Context`: the stream's `kernel_image::abi::Context`. |
 /// | `read_only` | `(address: u64) -> u64`: global memory that nothing writes during the launch. |
+/// | `restrict` | `(address: u64) -> u64`: the address in an argument, of memory that no other argument so marked reaches. |
 /// | `parameter` | `(word: u64) -> u64`: the address among the kernel's parameters that `word` was read from. |
 /// | `ptx ..` | What `ptx!` expands to. |
 /// | `unroll` | `(count: u32)`: unroll the enclosing loop, fully if `count` is 0. |

@@ -73,7 +73,8 @@ pub unsafe trait Arg<P: Param + ?Sized> {
 ///
 /// # Safety
 ///
-/// As for [`Arg`].
+/// As for [`Arg`]. For `[Slot<T>]` and [`Exclusive`](crate::Exclusive), no other argument of the
+/// launch may reach the same memory.
 #[diagnostic::on_unimplemented(
     message = "`&mut {Self}` is not an argument for a kernel parameter that refers to `{P}`",
     note = "a kernel writes device memory: pass a `Buffer` of the same element type, such as `device.zeros(..)` gives"
@@ -132,8 +133,9 @@ unsafe impl<T: Pod> Param for [Slot<T>] {
 
     #[inline(always)]
     unsafe fn from_raw(&(first, len): &Self::Raw) -> &Self {
-        // SAFETY: the argument's access keeps these elements alive, and a slot has `T`'s layout.
-        unsafe { slice(first.cast(), len) }
+        // SAFETY: the argument's access keeps these elements alive, no other argument reaches them,
+        // and a slot has `T`'s layout.
+        unsafe { slice(first.restrict().cast(), len) }
     }
 }
 

@@ -32,6 +32,17 @@ impl<T> DevicePtr<T> {
         DevicePtr::new(self.address)
     }
 
+    /// Tells the compiler what CUDA's `__restrict__` does.
+    ///
+    /// # Safety
+    ///
+    /// This is the address in a kernel's argument, and the host borrowed that memory mutably.
+    #[inline(always)]
+    pub(crate) unsafe fn restrict(self) -> Self {
+        // SAFETY: the caller's promise.
+        if on_device() { Self::new(unsafe { gpu!(u64; "restrict", self.address) }) } else { self }
+    }
+
     /// The pointer to use inside a kernel.
     #[inline(always)]
     pub fn as_ptr(self) -> *mut T {

@@ -14,17 +14,17 @@ const MOST_IN_A_RUN: usize = 16;
 
 /// A block that ends by branching to a panic or going on.
 #[derive(Clone)]
-struct Check {
-    block: Block,
+pub struct Check {
+    pub block: Block,
     /// Which successor panics: 0 if the condition is true then.
     failing: usize,
-    next: Block,
+    pub next: Block,
     /// The condition, and what the panic's blocks use.
     inputs: Vec<Value>,
 }
 
 impl Check {
-    fn of(block: Block) -> Option<Self> {
+    pub fn of(block: Block) -> Option<Self> {
         let (branch, successors) = (block.terminator(), block.successors());
         if branch.opcode() != Opcode::Br || successors.len() != 2 {
             return None;
@@ -140,10 +140,7 @@ fn rewrite(run: &[Check], early: &HashSet<Value>) {
         let condition = check.block.terminator().operand(0);
         if check.failing == 0 { condition } else { ahead.not(condition) }
     });
-    // As assembly, because a later condition may be poison where an earlier one is true, and
-    // because LLVM would turn two comparisons with one length into a costlier maximum.
-    let either = |a: Value, b| ahead.assembly(a.ty(), effects::EITHER, "=b,b,b", false, &[a, b]);
-    let any = fails.reduce(either).expect("a run has checks");
+    let any = fails.reduce(|a, b| effects::either(&ahead, a, b)).expect("a run has checks");
 
     passing.branch(last.next);
     last.next.rename_predecessor(last.block, fast);

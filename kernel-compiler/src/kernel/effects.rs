@@ -2,10 +2,24 @@
 
 use super::message;
 use super::operations::SHARED_SPACE;
-use crate::llvm::{Block, Opcode, Value};
+use crate::llvm::{Block, Builder, Opcode, Value};
 
 /// The PTX that joins the conditions of two checks.
-pub const EITHER: &str = "or.pred $0, $1, $2;";
+const EITHER: &str = "or.pred $0, $1, $2;";
+
+/// Whether one of two checks fails. It is assembly because `b` may be poison where `a` is true, and
+/// because LLVM would turn two comparisons with one length into a costlier maximum.
+pub fn either(builder: &Builder, a: Value, b: Value) -> Value {
+    builder.assembly(a.ty(), EITHER, "=b,b,b", false, &[a, b])
+}
+
+/// Whether the threads of a warp may run different copies of this instruction.
+pub fn may_diverge(instruction: Value) -> bool {
+    match instruction.opcode() {
+        Opcode::Call => !instruction.call_has_flag("convergent"),
+        opcode => !matches!(opcode, Opcode::Alloca | Opcode::Unknown | Opcode::Invoke),
+    }
+}
 
 /// Whether this computes a value from its operands and the kernel's arguments, and can't fail.
 pub fn is_pure(instruction: Value) -> bool {

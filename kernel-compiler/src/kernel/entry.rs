@@ -5,6 +5,7 @@ use super::operations;
 use crate::llvm::{Builder, CallConv, Module, Value};
 use crate::program::Entry;
 use kernel_image::abi::{MAX_ARGUMENT_BYTES, Options, STACK_LIMIT};
+use kernel_image::precondition::Verdict;
 
 /// The entry's name until its last stage, so that nothing else can collide with it.
 pub const NAME: &str = "kernel.entry";
@@ -61,6 +62,28 @@ pub(super) fn wrap(module: &Module, entry: &Entry, options: &Options) -> Result<
     body.delete();
     inline_callees(kernel);
     Ok(())
+}
+
+/// Whether a kernel has arguments, and room for a [`Verdict`] after them.
+pub fn has_room(entry: &Entry) -> bool {
+    (1..=MAX_ARGUMENT_BYTES - 2 * size_of::<Verdict>()).contains(&(entry.size as usize))
+}
+
+/// Gives the entry a third parameter of that many bytes, and returns its address.
+pub fn add_parameter(module: &Module, bytes: u64) -> Value {
+    let (old, context) = (of(module), module.context);
+    old.set_name("");
+    let params = [context.int(64), context.pointer(), context.pointer()];
+    let kernel = module.declare(NAME, context.void().function(&params));
+    kernel.set_convention(CallConv::PtxKernel);
+    kernel.copy_attributes(old);
+    kernel.copy_parameter_attributes(old, 1);
+    kernel.pass_by_value(2, context.bytes(bytes), 8);
+    old.blocks().for_each(|block| block.move_to(kernel));
+    old.move_debug_info(kernel);
+    (0..2).for_each(|index| old.param(index).replace_uses(kernel.param(index)));
+    old.delete();
+    kernel.param(2)
 }
 
 pub fn set_limits(kernel: Value, options: &Options) {

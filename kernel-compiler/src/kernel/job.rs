@@ -5,12 +5,13 @@ use super::boundary::import::Imports;
 use super::declaration::Declaration;
 use super::message::{self, Messages};
 use super::{
-    Compiled, Fault, Settings, arch, atomics, checks, drain, emit, entry, guard, maths, operations,
-    parameters, read_only, rejoin, stack, statics, support, tables, unroll, validate,
+    Compiled, Fault, Settings, aliasing, arch, atomics, checks, drain, emit, entry, guard, maths,
+    operations, parameters, rejoin, stack, statics, support, tables, unroll, validate, versioning,
 };
 use crate::llvm::{Machine, Module};
 use crate::program::{Entry, variables};
 use kernel_image::abi::MAX_STATIC_SHARED;
+use kernel_image::precondition::Precondition;
 use kernel_image::{ENTRY_PLACEHOLDER, Instance, Location, Stack, Variant};
 use std::collections::{BTreeMap, BTreeSet, btree_map};
 
@@ -135,7 +136,7 @@ impl Job<'_> {
         let (options, instance) = (&self.declaration.options, &mut compiled.instance);
         let machine = target.machine(!options.debug)?;
         arch::fold(&module, target, options);
-        optimise(&module, &machine, options.debug)?;
+        let precondition = self.optimise(&module, target, &machine)?;
         if !arch::meets_requirements(&module) {
             return Ok(None);
         }
@@ -150,13 +151,42 @@ impl Job<'_> {
         let text = self.settings.keep_ir.then(|| module.text());
         let (ptx, starts_early) = drain::expand(emit::ptx(&module, &machine, options)?);
         let arch::Target { arch, exact, driver, .. } = target;
-        let mut variant = Variant { arch, exact, driver, starts_early, stack, ptx };
+        let mut variant = Variant { arch, exact, driver, starts_early, stack, precondition, ptx };
         imports.link(&self.settings.sources, &mut variant, &mut instance.objects)?;
         if !imports.is_empty() {
             let linked = crate::ptx::Unit::parse("Rust", &variant.ptx)?;
             compiled.taken.extend(linked.items.into_iter().map(|item| item.name));
         }
         Ok(Some((variant, text)))
+    }
+
+    /// Returns when the entry's fast copy may run, if it gets one.
+    fn optimise(
+        &self,
+        module: &Module,
+        target: arch::Target,
+        machine: &Machine,
+    ) -> Result<Option<Precondition>, String> {
+        // Even for a debugger, branches on constants must go: their other arms may be the host's.
+        const FOR_DEBUGGER: &str =
+            "always-inline,cgscc(inline,function(sroa,instsimplify,simplifycfg)),globaldce";
+        if self.declaration.options.debug {
+            return machine.run(module, FOR_DEBUGGER).map(|()| None);
+        }
+        // LLVM threads no jumps for a GPU, but Rust's iterators need that to become plain loops: each
+        // makes an `Option` only to match on it. So the first round is not told of the target.
+        machine.run_untargeted(module, "thinlto-pre-link<O2>,function(loop-simplify)")?;
+        // C++ may pass an export any pointers, and launches it with its own parameters.
+        let is_ours = self.export.is_none();
+        if is_ours {
+            aliasing::widen_copies(module);
+            aliasing::add_scopes(module);
+        }
+        let has_host =
+            is_ours && entry::has_room(self.entry) && !drain::is_needed(module, target.arch);
+        let precondition = versioning::apply(module, machine, has_host)?;
+        machine.run(module, "function(infer-address-spaces),default<O3>")?;
+        Ok(precondition)
     }
 
     /// Finishes the optimised IR for one architecture.
@@ -174,7 +204,7 @@ impl Job<'_> {
 
         messages.inline_for_lines(module, machine)?;
         let drains = drain::is_needed(module, target.arch);
-        read_only::apply(module, drains);
+        aliasing::finish(module, drains);
         if !options.debug {
             checks::merge(module);
         }
@@ -214,17 +244,4 @@ impl Job<'_> {
         instance.static_shared = instance.static_shared.max(shared as u32);
         Ok(stack)
     }
-}
-
-fn optimise(module: &Module, machine: &Machine, debug: bool) -> Result<(), String> {
-    // Even for a debugger, branches on constants must go: their other arms may be the host's.
-    const FOR_DEBUGGER: &str =
-        "always-inline,cgscc(inline,function(sroa,instsimplify,simplifycfg)),globaldce";
-    if debug {
-        return machine.run(module, FOR_DEBUGGER);
-    }
-    // LLVM threads no jumps for a GPU, but Rust's iterators need that to become plain loops: each
-    // makes an `Option` only to match on it. So the first round is not told of the target.
-    machine.run_untargeted(module, "thinlto-pre-link<O2>")?;
-    machine.run(module, "function(infer-address-spaces),default<O3>")
 }

@@ -1,5 +1,6 @@
 //! The stages that take one kernel from retargeted bitcode to PTX.
 
+mod aliasing;
 mod arch;
 mod assembly;
 mod atomics;
@@ -12,6 +13,7 @@ mod drain;
 mod effects;
 mod emit;
 mod entry;
+mod flow;
 mod guard;
 mod job;
 mod llvm_bugs;
@@ -19,7 +21,8 @@ mod maths;
 pub mod message;
 pub mod operations;
 mod parameters;
-mod read_only;
+mod patterns;
+mod prover;
 mod rejoin;
 mod stack;
 mod statics;
@@ -29,6 +32,7 @@ mod tables;
 mod tests;
 mod unroll;
 mod validate;
+mod versioning;
 
 pub use maths::Libdevice;
 

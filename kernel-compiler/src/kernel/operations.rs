@@ -13,6 +13,7 @@ pub const REQUIRE: &str = "kernel.require";
 pub const UNROLL: &str = "kernel.unroll";
 pub const CONTEXT: &str = "kernel.context_address";
 pub const READ_ONLY: &str = "kernel.unchanging";
+pub const UNALIASED: &str = "kernel.unaliased";
 const COOPERATIVE: &str = "kernel.cooperative";
 
 pub const SHARED_SPACE: u32 = 3;
@@ -100,7 +101,9 @@ impl Binder<'_, '_> {
                 return assembly(&builder, result, rest, kind == "asm", operands).map(Some);
             }
             "at_least" | "require" | "unroll" | "cooperative" | "context" | "read_only"
-            | "dynamic_shared" | "parameter" => module.declare(&format!("kernel.{kind}"), ty),
+            | "restrict" | "dynamic_shared" | "parameter" => {
+                module.declare(&format!("kernel.{kind}"), ty)
+            }
             "ir" => self.snippet(result, &types, rest.into()),
             "ptx" => {
                 let body = super::assembly::body(rest, operands).ok_or("its operands don't fit")?;

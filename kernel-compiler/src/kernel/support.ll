@@ -4,6 +4,7 @@
 ; These stay opaque while the optimiser runs. Later stages replace them.
 declare i64 @kernel.context_address() memory(none) speculatable nounwind willreturn nosync
 declare i64 @kernel.unchanging(i64) memory(none) speculatable nounwind willreturn nosync
+declare i64 @kernel.unaliased(i64) memory(none) speculatable nounwind willreturn nosync
 declare i64 @kernel.parameter_address(i64) memory(none) nounwind willreturn nosync
 
 @dynamic_shared = external addrspace(3) global [0 x i8], align 128
@@ -21,6 +22,11 @@ define ptr @kernel.context() alwaysinline {
 
 define i64 @kernel.read_only(i64 %address) alwaysinline {
   %marked = call i64 @kernel.unchanging(i64 %address)
+  ret i64 %marked
+}
+
+define i64 @kernel.restrict(i64 %address) alwaysinline {
+  %marked = call i64 @kernel.unaliased(i64 %address)
   ret i64 %marked
 }
 

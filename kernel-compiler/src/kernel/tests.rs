@@ -12,7 +12,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 /// `KERNEL_LLVM`, or else the library of the `rustc` on the path.
-static LLVM: LazyLock<()> = LazyLock::new(|| {
+pub(super) static LLVM: LazyLock<()> = LazyLock::new(|| {
     let file = setting("KERNEL_LLVM").map(PathBuf::from).or_else(|| {
         let sysroot = Command::new("rustc").arg("--print=sysroot").output().ok()?.stdout;
         let files = Path::new(str::from_utf8(&sysroot).ok()?.trim()).join("lib").read_dir().ok()?;

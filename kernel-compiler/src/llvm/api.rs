@@ -120,6 +120,7 @@ functions! {
     IntTypeInContext(context: Ref, bits: c_uint) -> Ref;
     PointerTypeInContext(context: Ref, space: c_uint) -> Ref;
     GetPointerAddressSpace(ty: Ref) -> c_uint;
+    VectorType(element: Ref, len: c_uint) -> Ref;
     ArrayType2(element: Ref, len: u64) -> Ref;
     FunctionType(result: Ref, params: *const Ref, len: c_uint, variadic: Bool) -> Ref;
 
@@ -169,6 +170,8 @@ functions! {
     GetEnumAttributeAtIndex(function: Ref, index: c_uint, kind: c_uint) -> Ref;
     GetStringAttributeAtIndex(function: Ref, index: c_uint, key: *const u8, len: c_uint) -> Ref;
     GetStringAttributeValue(attribute: Ref, len: *mut c_uint) -> Text;
+    GetCallSiteEnumAttribute(call: Ref, index: c_uint, kind: c_uint) -> Ref;
+    GetEnumAttributeValue(attribute: Ref) -> u64;
     RemoveEnumAttributeAtIndex(function: Ref, index: c_uint, kind: c_uint);
     RemoveStringAttributeAtIndex(function: Ref, index: c_uint, key: *const u8, len: c_uint);
     RemoveCallSiteEnumAttribute(call: Ref, index: c_uint, kind: c_uint);
@@ -194,6 +197,7 @@ functions! {
     GetBasicBlockTerminator(block: Ref) -> Ref;
     BasicBlockAsValue(block: Ref) -> Ref;
     AppendBasicBlockInContext(context: Ref, function: Ref, name: Text) -> Ref;
+    MoveBasicBlockBefore(block: Ref, other: Ref);
     RemoveBasicBlockFromParent(block: Ref);
     AppendExistingBasicBlock(function: Ref, block: Ref);
     GetFirstInstruction(block: Ref) -> Ref;
@@ -207,7 +211,13 @@ functions! {
     GetNumArgOperands(call: Ref) -> c_uint;
     SetInstructionCallConv(call: Ref, convention: Enum);
     GetAllocatedType(alloca: Ref) -> Ref;
+    GetNSW(instruction: Ref) -> Bool;
     SetNSW(instruction: Ref, on: Bool);
+    GetNUW(instruction: Ref) -> Bool;
+    SetNUW(instruction: Ref, on: Bool);
+    GetIsDisjoint(instruction: Ref) -> Bool;
+    GetICmpPredicate(comparison: Ref) -> Enum;
+    GetIndices(instruction: Ref) -> *const c_uint;
     GetVolatile(access: Ref) -> Bool;
     SetVolatile(access: Ref, on: Bool);
     GetOrdering(access: Ref) -> Enum;
@@ -232,7 +242,9 @@ functions! {
     BuildAlloca(builder: Ref, ty: Ref, name: Text) -> Ref;
     BuildMemCpy(builder: Ref, to: Ref, to_align: c_uint, from: Ref, from_align: c_uint, len: Ref) -> Ref;
     BuildGEP2(builder: Ref, ty: Ref, address: Ref, indices: *const Ref, len: c_uint, name: Text) -> Ref;
-    BuildZExt(builder: Ref, value: Ref, ty: Ref, name: Text) -> Ref;
+    BuildCast(builder: Ref, opcode: Enum, value: Ref, ty: Ref, name: Text) -> Ref;
+    BuildICmp(builder: Ref, predicate: Enum, left: Ref, right: Ref, name: Text) -> Ref;
+    BuildSelect(builder: Ref, condition: Ref, then: Ref, otherwise: Ref, name: Text) -> Ref;
     BuildFreeze(builder: Ref, value: Ref, name: Text) -> Ref;
     BuildPhi(builder: Ref, ty: Ref, name: Text) -> Ref;
     BuildBr(builder: Ref, block: Ref) -> Ref;
@@ -244,6 +256,7 @@ functions! {
     InsertIntoBuilder(builder: Ref, instruction: Ref);
 
     GetMDKindIDInContext(context: Ref, name: *const u8, len: c_uint) -> c_uint;
+    GetMetadata(instruction: Ref, kind: c_uint) -> Ref;
     SetMetadata(instruction: Ref, kind: c_uint, node: Ref);
     MDStringInContext2(context: Ref, text: *const u8, len: usize) -> Ref;
     MDNodeInContext2(context: Ref, operands: *const Ref, len: usize) -> Ref;

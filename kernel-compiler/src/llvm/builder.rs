@@ -2,7 +2,7 @@
 
 use super::api::{self, Ref};
 use super::enums::enums;
-use super::{Block, Opcode, Type, Value};
+use super::{Block, Opcode, Predicate, Type, Value};
 use std::ffi::c_char;
 
 const UNNAMED: *const c_char = c"".as_ptr();
@@ -42,7 +42,7 @@ impl Builder {
         Self { raw, context }
     }
 
-    fn int(&self, bits: u32) -> Type {
+    pub fn int(&self, bits: u32) -> Type {
         Type(api::IntTypeInContext(self.context, bits))
     }
 
@@ -98,8 +98,8 @@ impl Builder {
         Value(api::BuildLoad2(self.raw, ty.0, address.0, UNNAMED))
     }
 
-    pub fn store(&self, value: Value, address: Value) {
-        api::BuildStore(self.raw, value.0, address.0);
+    pub fn store(&self, value: Value, address: Value) -> Value {
+        Value(api::BuildStore(self.raw, value.0, address.0))
     }
 
     /// `len` bytes on the stack, copied from an address with a lesser alignment if one is given.
@@ -121,7 +121,21 @@ impl Builder {
 
     /// Zero-extends an integer to 64 bits.
     pub fn widen(&self, value: Value) -> Value {
-        Value(api::BuildZExt(self.raw, value.0, self.int(64).0, UNNAMED))
+        self.cast(Opcode::ZExt, value, self.int(64))
+    }
+
+    /// Gives `value` itself if it has the type already.
+    pub fn cast(&self, opcode: Opcode, value: Value, ty: Type) -> Value {
+        Value(api::BuildCast(self.raw, enums().opcodes.encode(opcode), value.0, ty.0, UNNAMED))
+    }
+
+    pub fn compare(&self, predicate: Predicate, left: Value, right: Value) -> Value {
+        let predicate = enums().predicates.encode(predicate);
+        Value(api::BuildICmp(self.raw, predicate, left.0, right.0, UNNAMED))
+    }
+
+    pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
+        Value(api::BuildSelect(self.raw, condition.0, then.0, otherwise.0, UNNAMED))
     }
 
     pub fn freeze(&self, value: Value) -> Value {
@@ -135,7 +149,7 @@ impl Builder {
     /// A phi of these values, each with the block that it comes from.
     pub fn choose(&self, incoming: &[(Value, Block)]) -> Value {
         let phi = self.phi(incoming[0].0.ty());
-        incoming.iter().for_each(|(value, from)| api::AddIncoming(phi.0, &value.0, &from.0, 1));
+        incoming.iter().for_each(|&(value, from)| phi.add_incoming(value, from));
         phi
     }
 

@@ -86,6 +86,22 @@ probed! {
 }
 
 probed! {
+    /// `LLVMIntPredicate`
+    Predicate {
+        Eq = "eq",
+        Ne = "ne",
+        Ult = "ult",
+        Ule = "ule",
+        Ugt = "ugt",
+        Uge = "uge",
+        Slt = "slt",
+        Sle = "sle",
+        Sgt = "sgt",
+        Sge = "sge",
+    }
+}
+
+probed! {
     /// `LLVMValueKind`
     ValueKind {
         Argument = "i32 %i",
@@ -203,6 +219,7 @@ impl<T: Copy + Default + PartialEq + std::fmt::Debug> Codes<T> {
 
 pub(super) struct Enums {
     pub opcodes: Codes<Opcode>,
+    pub predicates: Codes<Predicate>,
     pub values: Codes<ValueKind>,
     pub types: Codes<TypeKind>,
     pub metadata: Codes<MetadataKind>,
@@ -233,6 +250,12 @@ pub(super) fn probe() -> Result<(), String> {
         opcodes: Codes::probe(context, Opcode::SAMPLES, body, |function| {
             api::GetInstructionOpcode(first(function))
         })?,
+        predicates: Codes::probe(
+            context,
+            Predicate::SAMPLES,
+            |predicate| body(&format!("icmp {predicate} i32 %i, %i")),
+            |function| api::GetICmpPredicate(first(function)),
+        )?,
         values: Codes::probe(context, ValueKind::SAMPLES, passed, |function| {
             api::GetValueKind(operand(function))
         })?,

@@ -2,8 +2,7 @@
 
 use super::api::{self, Ref};
 use super::enums::{ValueKind, enums};
-use super::{Builder, FastMath, Opcode, Type, Value, chain, counted_text};
-use std::ptr::null;
+use super::{Builder, FastMath, Opcode, Predicate, Type, Value, chain, counted_text};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -25,19 +24,41 @@ impl Block {
 
     /// Once for each edge.
     pub fn predecessors(self) -> Vec<Block> {
-        Value(api::BasicBlockAsValue(self.0)).users().into_iter().map(Value::block).collect()
+        self.as_value().users().into_iter().map(Value::block).collect()
+    }
+
+    pub fn phis(self) -> impl Iterator<Item = Value> {
+        self.instructions().take_while(|it| it.opcode() == Opcode::Phi)
     }
 
     /// Tells this block's phis that what came from `old` now comes from `new`.
     pub fn rename_predecessor(self, old: Block, new: Block) {
+        self.edit_phis(|from| Some(if from == old { new } else { from }));
+    }
+
+    /// Tells this block's phis that nothing comes from `old` any more.
+    pub fn remove_predecessor(self, old: Block) {
+        self.edit_phis(|from| (from != old).then_some(from));
+    }
+
+    fn edit_phis(self, edit: impl Fn(Block) -> Option<Block>) {
         // The C API can't change a phi's block, so each is made again.
-        for phi in self.instructions().filter(|phi| phi.opcode() == Opcode::Phi) {
+        for phi in self.phis() {
             let again = Builder::before(phi).phi(phi.ty());
             for (value, from) in phi.incoming() {
-                api::AddIncoming(again.0, &value.0, &if from == old { new.0 } else { from.0 }, 1);
+                edit(from).into_iter().for_each(|from| again.add_incoming(value, from));
             }
             phi.replace(again);
         }
+    }
+
+    /// This block as an operand of a branch.
+    pub fn as_value(self) -> Value {
+        Value(api::BasicBlockAsValue(self.0))
+    }
+
+    pub fn move_before(self, other: Block) {
+        api::MoveBasicBlockBefore(self.0, other.0);
     }
 
     pub fn move_to(self, function: Value) {
@@ -132,6 +153,44 @@ impl Value {
         each * self.operand(0).integer().unwrap_or(1)
     }
 
+    /// Whether an addition, subtraction, multiplication or left shift has `nsw`, or else `nuw`.
+    pub fn has_no_wrap(self, signed: bool) -> bool {
+        let takes_flags =
+            matches!(self.opcode(), Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl);
+        let get = if signed { api::GetNSW } else { api::GetNUW };
+        takes_flags && self.is_instruction() && get(self.0) != 0
+    }
+
+    /// Whether this is an `or` of operands that have no bit in common.
+    pub fn is_disjoint_or(self) -> bool {
+        self.is_instruction() && self.opcode() == Opcode::Or && api::GetIsDisjoint(self.0) != 0
+    }
+
+    /// That of an `icmp`.
+    pub fn predicate(self) -> Predicate {
+        enums().predicates.decode(api::GetICmpPredicate(self.0))
+    }
+
+    /// The first index of an `extractvalue`.
+    pub fn field(self) -> u32 {
+        // SAFETY: the instruction has at least one index.
+        unsafe { *api::GetIndices(self.0) }
+    }
+
+    /// The bytes that the first index of a `getelementptr` instruction counts in.
+    pub fn stride(self) -> u64 {
+        self.function().size_of(Type(api::GetGEPSourceElementType(self.0)))
+    }
+
+    /// The name of the function that this calls, or nothing.
+    pub fn callee_name(self) -> String {
+        self.callee().map(Value::name).unwrap_or_default()
+    }
+
+    pub fn set_nuw(self) {
+        api::SetNUW(self.0, 1);
+    }
+
     pub fn set_nsw(self, on: bool) {
         api::SetNSW(self.0, on.into());
     }
@@ -153,35 +212,20 @@ impl Value {
         self.operands().zip((0..).map(move |n| Block(api::GetIncomingBlock(self.0, n))))
     }
 
+    /// The value of a phi that comes from `block`.
+    pub fn incoming_from(self, block: Block) -> Value {
+        self.incoming().find(|edge| edge.1 == block).expect("the block is a predecessor").0
+    }
+
+    pub fn add_incoming(self, value: Value, from: Block) {
+        api::AddIncoming(self.0, &value.0, &from.0, 1);
+    }
+
     pub fn set_operand(self, index: u32, value: Value) {
         api::SetOperand(self.0, index, value.0);
     }
 
     pub fn set_successor(self, index: u32, block: Block) {
         api::SetSuccessor(self.0, index, block.0);
-    }
-
-    /// Tells LLVM that what this load reads does not change while the kernel runs.
-    pub fn set_invariant(self) {
-        self.set_metadata("invariant.load", api::MDNodeInContext2(self.context(), null(), 0));
-    }
-
-    fn set_metadata(self, name: &str, node: Ref) {
-        let context = self.context();
-        let kind = api::GetMDKindIDInContext(context, name.as_ptr(), name.len() as u32);
-        api::SetMetadata(self.0, kind, api::MetadataAsValue(context, node));
-    }
-
-    /// Gives the loop whose back edges are `branches` one property, such as `llvm.loop.unroll.full`.
-    pub fn set_loop_property(branches: &[Value], name: &str, value: Option<Value>) {
-        let context = branches[0].context();
-        let mut property = vec![api::MDStringInContext2(context, name.as_ptr(), name.len())];
-        property.extend(value.map(|value| api::ValueAsMetadata(value.0)));
-        let property = api::MDNodeInContext2(context, property.as_ptr(), property.len());
-        // A loop's node starts with itself.
-        let itself = api::TemporaryMDNode(context, null(), 0);
-        let node = api::MDNodeInContext2(context, [itself, property].as_ptr(), 2);
-        api::MetadataReplaceAllUsesWith(itself, node);
-        branches.iter().for_each(|branch| branch.set_metadata("llvm.loop", node));
     }
 }

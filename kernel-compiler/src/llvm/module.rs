@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 
 /// Owns types and constants. Each thread makes its own.
 pub struct Context {
-    raw: Ref,
+    pub(super) raw: Ref,
     /// Without a handler that keeps them, LLVM prints errors and exits.
     errors: Box<RefCell<Vec<String>>>,
 }

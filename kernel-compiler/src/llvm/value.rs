@@ -35,6 +35,10 @@ impl Type {
         if scalar.kind() == TypeKind::Integer { api::GetIntTypeWidth(scalar.0) } else { 0 }
     }
 
+    pub fn vector(self, len: u32) -> Type {
+        Type(api::VectorType(self.0, len))
+    }
+
     pub fn constant(self, value: u64) -> Value {
         Value(api::ConstInt(self.0, value, 0))
     }
@@ -251,9 +255,29 @@ impl Value {
 
     /// Gives a function or a call the attributes of the function `model`.
     pub fn copy_attributes(self, model: Value) {
-        let mut all = vec![null_mut(); api::GetAttributeCountAtIndex(model.0, WHOLE) as usize];
-        api::GetAttributesAtIndex(model.0, WHOLE, all.as_mut_ptr());
-        all.into_iter().for_each(|attribute| self.attach(WHOLE, attribute));
+        self.copy_attributes_at(model, WHOLE);
+    }
+
+    pub fn copy_parameter_attributes(self, model: Value, param: u32) {
+        self.copy_attributes_at(model, param + 1);
+    }
+
+    fn copy_attributes_at(self, model: Value, index: u32) {
+        let mut all = vec![null_mut(); api::GetAttributeCountAtIndex(model.0, index) as usize];
+        api::GetAttributesAtIndex(model.0, index, all.as_mut_ptr());
+        all.into_iter().for_each(|attribute| self.attach(index, attribute));
+    }
+
+    /// The alignment that a call states for one of its pointers.
+    pub fn argument_alignment(self, argument: u32) -> u32 {
+        let align = api::GetCallSiteEnumAttribute(self.0, argument + 1, flag_kind("align"));
+        if align.is_null() { 1 } else { api::GetEnumAttributeValue(align) as u32 }
+    }
+
+    /// Whether a call or its callee has an attribute such as `convergent`.
+    pub fn call_has_flag(self, name: &str) -> bool {
+        !api::GetCallSiteEnumAttribute(self.0, WHOLE, flag_kind(name)).is_null()
+            || self.callee().is_some_and(|callee| callee.is_function() && callee.has_flag(name))
     }
 
     pub fn has_flag(self, name: &str) -> bool {

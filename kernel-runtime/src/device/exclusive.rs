@@ -93,6 +93,8 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
     pub fn chunks_mut(&mut self) -> impl Iterator<Item = (usize, &mut [T])> {
         const { assert!(N > 0, "a chunk needs at least one element") };
         let ((first, len), (own, all)) = (self.raw, owner());
+        // SAFETY: it is the argument's address, from a mutable borrow.
+        let first = unsafe { first.restrict() };
         Stride::new(own, all, len.div_ceil(N)).map(move |chunk| {
             let start = chunk.wrapping_mul(N);
             let len = if N == 1 { 1 } else { N.min(len.wrapping_sub(start)) };

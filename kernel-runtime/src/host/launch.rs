@@ -10,6 +10,7 @@ use super::{Grid, Result, Stream};
 use crate::Call;
 use crate::call::{Body, Kernel, Token};
 use crate::sim::Program;
+use kernel_image::precondition::Verdict;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
@@ -26,6 +27,26 @@ pub(super) struct Launch<'a> {
     pub body: &'a Bytes,
     pub program: ProgramOf,
     pub arguments: &'a [Access<'a>],
+}
+
+impl Launch<'_> {
+    /// Which of the kernel's two copies is to run, if it has two.
+    #[inline]
+    pub fn verdict(&self) -> Option<Verdict> {
+        let precondition = self.function.variant?.precondition.as_ref()?;
+        let argument = |offset: usize, len: usize| {
+            let mut word = [MaybeUninit::new(0_u8); 8];
+            word[..len].copy_from_slice(&self.body[offset..offset + len]);
+            // SAFETY: the bytes may be padding or an absent payload, which the kernel then does not
+            // use. The empty assembly may write any bytes there, so afterwards they are initialised.
+            unsafe {
+                std::arch::asm!("/* {} */", in(reg) &raw mut word, options(nostack, preserves_flags));
+                u64::from_le_bytes(std::mem::transmute::<[MaybeUninit<u8>; 8], [u8; 8]>(word))
+            }
+        };
+        let [grid, block] = [self.shape.blocks, self.shape.threads].map(|it| [it.x, it.y, it.z]);
+        Some(precondition.evaluate(argument, grid, block))
+    }
 }
 
 /// A [`Launch`] that owns its parts.

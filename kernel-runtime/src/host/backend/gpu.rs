@@ -132,7 +132,9 @@ impl Lane {
             // SAFETY: whoever called `launch_raw` vouched for the kernel and its arguments.
             return unsafe { stream.launch(function, &launch.shape, &mut Vec::from_iter(each)) };
         }
-        let mut parameters = [from_ref(&self.context).cast(), launch.body.as_ptr().cast()];
+        let verdict = launch.verdict().unwrap_or_default();
+        let mut parameters =
+            [from_ref(&self.context).cast(), launch.body.as_ptr().cast(), verdict.as_ptr().cast()];
         // SAFETY: these are the parameters of every kernel, and its accesses are tracked.
         unsafe { stream.launch(function, &launch.shape, &mut parameters) }
     }

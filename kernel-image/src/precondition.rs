@@ -1,0 +1,131 @@
+//! The test that the host makes at each launch, to choose between a kernel's two copies.
+//!
+//! The fast copy has fewer checks and narrower indices, and is right only if the arguments and the
+//! grid meet the precondition. The checked copy is always right.
+
+use serde::{Deserialize, Serialize};
+
+/// The most nodes in a precondition, whose values lie on the stack.
+pub const MAX_NODES: usize = 256;
+/// The most divisors that get a reciprocal.
+pub const MAX_DIVISORS: usize = 7;
+
+/// The entry's last parameter: 1 to run the fast copy, and then a word for each divisor.
+pub type Verdict = [u64; 1 + MAX_DIVISORS];
+
+/// One step of a straight-line program over `i64`. An operand is the index of an earlier node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum Node {
+    Constant(i64),
+    /// An integer among the bytes of the launch's closure.
+    Argument {
+        offset: u16,
+        bytes: u8,
+        signed: bool,
+    },
+    BlockDim(u8),
+    GridDim(u8),
+    Add(u8, u8),
+    Sub(u8, u8),
+    Mul(u8, u8),
+    /// Rounded down. A divisor below 1 counts as 1.
+    Quotient(u8, u8),
+    Min(u8, u8),
+    Max(u8, u8),
+    /// The exponent is clamped to `0..=62`.
+    PowerOfTwo(u8),
+}
+
+/// A node must lie in `least..=most`, unless the node `only_if` is zero.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the sentence above says it")]
+pub struct Condition {
+    pub node: u8,
+    pub least: i64,
+    pub most: i64,
+    pub only_if: Option<u8>,
+}
+
+/// The form in which the fast copy wants a divisor's reciprocal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reciprocal {
+    /// For operands below 2³¹: the quotient is `x * low_half >> high_half`.
+    Exact31,
+    /// The high half of its product with a `u32` is the quotient, or one less.
+    Estimate32,
+    /// The same for a `u64`.
+    Estimate64,
+}
+
+impl Reciprocal {
+    /// The word for `divisor`, of which only the low bits count.
+    pub fn of(self, divisor: u64) -> u64 {
+        match self {
+            Self::Exact31 => {
+                let divisor = divisor.clamp(1, i32::MAX as u64);
+                let shift = 31 + divisor.next_power_of_two().ilog2();
+                (1_u64 << shift).div_ceil(divisor) | u64::from(shift) << 32
+            }
+            Self::Estimate32 => (u32::MAX / (divisor as u32).max(1)).into(),
+            Self::Estimate64 => u64::MAX / divisor.max(1),
+        }
+    }
+}
+
+/// When a launch may run the fast copy.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Precondition {
+    /// At most [`MAX_NODES`].
+    pub nodes: Vec<Node>,
+    /// All must hold.
+    pub conditions: Vec<Condition>,
+    /// The nodes that the fast copy divides by.
+    pub divisors: Vec<(u8, Reciprocal)>,
+}
+
+impl Precondition {
+    /// All zeros if a condition fails or a node overflows. `argument` reads the given bytes of the
+    /// closure as a little-endian number.
+    #[inline]
+    pub fn evaluate(
+        &self,
+        argument: impl Fn(usize, usize) -> u64,
+        grid: [u32; 3],
+        block: [u32; 3],
+    ) -> Verdict {
+        let (mut values, mut verdict) = ([0_i64; MAX_NODES], Verdict::default());
+        for (index, node) in self.nodes.iter().enumerate() {
+            let at = |node: u8| values[usize::from(node)];
+            let value = match *node {
+                Node::Constant(value) => Some(value),
+                Node::Argument { offset, bytes, signed } => {
+                    let (raw, unused) = (argument(offset.into(), bytes.into()), 64 - 8 * bytes);
+                    Some(if signed { (raw << unused) as i64 >> unused } else { raw as i64 })
+                }
+                Node::BlockDim(axis) => Some(block[usize::from(axis)].into()),
+                Node::GridDim(axis) => Some(grid[usize::from(axis)].into()),
+                Node::Add(a, b) => at(a).checked_add(at(b)),
+                Node::Sub(a, b) => at(a).checked_sub(at(b)),
+                Node::Mul(a, b) => at(a).checked_mul(at(b)),
+                Node::Quotient(a, b) => Some(at(a).div_euclid(at(b).max(1))),
+                Node::Min(a, b) => Some(at(a).min(at(b))),
+                Node::Max(a, b) => Some(at(a).max(at(b))),
+                Node::PowerOfTwo(a) => Some(1 << at(a).clamp(0, 62)),
+            };
+            let Some(value) = value else { return verdict };
+            values[index] = value;
+        }
+        let at = |node: u8| values[usize::from(node)];
+        let holds = |it: &Condition| {
+            (it.least..=it.most).contains(&at(it.node)) || it.only_if.is_some_and(|it| at(it) == 0)
+        };
+        if self.conditions.iter().all(holds) {
+            verdict[0] = 1;
+            for (word, &(node, form)) in verdict[1..].iter_mut().zip(&self.divisors) {
+                *word = form.of(at(node) as u64);
+            }
+        }
+        verdict
+    }
+}
