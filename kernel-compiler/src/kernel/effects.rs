@@ -10,7 +10,9 @@ const EITHER: &str = "or.pred $0, $1, $2;";
 /// Whether one of two checks fails. It is assembly because `b` may be poison where `a` is true, and
 /// because LLVM would turn two comparisons with one length into a costlier maximum.
 pub fn either(builder: &Builder, a: Value, b: Value) -> Value {
-    builder.assembly(a.ty(), EITHER, "=b,b,b", false, &[a, b])
+    let either = builder.assembly(a.ty(), EITHER, "=b,b,b", false, &[a, b]);
+    either.set_pure();
+    either
 }
 
 /// Whether the threads of a warp may run different copies of this instruction.

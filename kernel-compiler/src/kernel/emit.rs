@@ -2,7 +2,7 @@
 
 use super::{cycles, entry, llvm_bugs};
 use crate::llvm::{Frame, Machine, Module, Value};
-use crate::ptx::exact;
+use crate::ptx::{exact, widening};
 use kernel_image::abi::Options;
 
 /// Gives everything its final name, and drops the debug info that was not asked for.
@@ -38,7 +38,9 @@ pub fn ptx(module: &Module, machine: &Machine, options: &Options) -> Result<Stri
     llvm_bugs::avoid(module);
     cycles::break_in(module);
     let ptx = cycles::close_in(generate(module, machine, options)?);
-    Ok(exact::rewrite(&ptx, !options.fast_math))
+    if super::lab::knob("WIDEN", 1) == 0 {
+        return Ok(exact::rewrite(&ptx, !options.fast_math));
+    Ok(exact::rewrite(&widening::rewrite(&ptx), !options.fast_math))
 }
 
 fn generate(module: &Module, machine: &Machine, options: &Options) -> Result<String, String> {

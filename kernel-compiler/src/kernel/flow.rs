@@ -40,37 +40,49 @@ pub struct Flow {
 }
 
 impl Flow {
+    /// The dominator tree alone. `None` if a cycle has several entries.
+    pub fn dominators(function: Value) -> Option<Self> {
+        let blocks = reverse_postorder(function.blocks().next()?);
+        let numbers = blocks.iter().copied().zip(0..).collect();
+        let mut flow = Self { blocks, loops: Vec::new(), numbers, dominators: vec![0] };
+        // One pass is enough if each edge that goes back leads to a dominator.
+        let mut back_edges = Vec::new();
+        for number in 1..flow.blocks.len() {
+            let (earlier, later) = flow.predecessors(number);
+            back_edges.extend(later.into_iter().map(|from| (from, number)));
+            let dominator = earlier.into_iter().reduce(|a, b| flow.common(a, b))?;
+            flow.dominators.push(dominator);
+        }
+        back_edges.into_iter().all(|(from, to)| flow.common(from, to) == to).then_some(flow)
+    }
+
+    /// Those that come before the block, and the others.
+    fn predecessors(&self, number: usize) -> (Vec<usize>, Vec<usize>) {
+        let all = self.blocks[number].predecessors().into_iter();
+        all.filter_map(|it| self.numbers.get(&it).copied()).partition(|&it| it < number)
+    }
+
+    fn common(&self, mut a: usize, mut b: usize) -> usize {
+        while a != b {
+            if a > b { a = self.dominators[a] } else { b = self.dominators[b] }
+        }
+        a
+    }
+
+    pub fn common_dominator(&self, a: Block, b: Block) -> Block {
+        self.blocks[self.common(self.numbers[&a], self.numbers[&b])]
+    }
+
     /// `None` if some cycle is not a [`Loop`].
     pub fn of(function: Value) -> Option<Self> {
-        let blocks = reverse_postorder(function.blocks().next()?);
-        let numbers: HashMap<_, _> = blocks.iter().copied().zip(0..).collect();
-        let predecessors = |block: Block| -> Vec<usize> {
-            block.predecessors().iter().filter_map(|it| numbers.get(it).copied()).collect()
-        };
-        let predecessors: Vec<_> = blocks.iter().map(|&block| predecessors(block)).collect();
-
-        // One pass is enough if each edge that goes back leads to a dominator, which is tested below.
-        let mut dominators = vec![0];
-        for (number, all) in predecessors.iter().enumerate().skip(1) {
-            let common = |mut a: usize, mut b: usize| {
-                while a != b {
-                    if a > b { a = dominators[a] } else { b = dominators[b] }
-                }
-                a
-            };
-            dominators.push(all.iter().copied().filter(|&it| it < number).reduce(common)?);
-        }
-        let mut flow = Self { blocks, loops: Vec::new(), numbers, dominators };
-        for (number, all) in predecessors.iter().enumerate() {
-            let (outside, inside): (Vec<_>, Vec<_>) = all.iter().partition(|&&it| it < number);
+        let mut flow = Self::dominators(function)?;
+        for number in 1..flow.blocks.len() {
+            let (outside, inside) = flow.predecessors(number);
             if inside.is_empty() {
                 continue;
             }
             let (&[preheader], &[latch]) = (&outside[..], &inside[..]) else { return None };
             let [preheader, header, latch] = [preheader, number, latch].map(|it| flow.blocks[it]);
-            if !flow.dominates(header, latch) {
-                return None;
-            }
             let (mut members, mut pending) = (HashSet::from([header]), vec![latch]);
             while let Some(block) = pending.pop() {
                 if flow.numbers.contains_key(&block) && members.insert(block) {

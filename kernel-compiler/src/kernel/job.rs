@@ -5,8 +5,9 @@ use super::boundary::import::Imports;
 use super::declaration::Declaration;
 use super::message::{self, Messages};
 use super::{
-    Compiled, Fault, Settings, aliasing, arch, atomics, checks, drain, emit, entry, guard, maths,
-    operations, parameters, rejoin, stack, statics, support, tables, unroll, validate, versioning,
+    Compiled, Fault, Settings, addresses, aliasing, arch, atomics, checks, drain, emit, entry,
+    guard, maths, operations, parameters, rejoin, stack, statics, support, tables, unroll,
+    validate, versioning,
 };
 use crate::llvm::{Machine, Module};
 use crate::program::{Entry, variables};
@@ -207,6 +208,8 @@ impl Job<'_> {
         aliasing::finish(module, drains);
         if !options.debug {
             checks::merge(module);
+            if super::lab::knob("SPLIT", 1) == 1 {
+                addresses::split_offsets(module);
         }
         let stack =
             stack::guard(module, self.export.is_none().then_some(&mut *messages), options.debug)?;

@@ -1,5 +1,6 @@
 //! The stages that take one kernel from retargeted bitcode to PTX.
 
+mod addresses;
 mod aliasing;
 mod arch;
 mod assembly;

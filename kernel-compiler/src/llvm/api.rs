@@ -215,6 +215,8 @@ functions! {
     SetNSW(instruction: Ref, on: Bool);
     GetNUW(instruction: Ref) -> Bool;
     SetNUW(instruction: Ref, on: Bool);
+    GetNNeg(instruction: Ref) -> Bool;
+    GEPGetNoWrapFlags(address: Ref) -> c_uint;
     GetIsDisjoint(instruction: Ref) -> Bool;
     GetICmpPredicate(comparison: Ref) -> Enum;
     GetIndices(instruction: Ref) -> *const c_uint;
@@ -245,6 +247,7 @@ functions! {
     BuildCast(builder: Ref, opcode: Enum, value: Ref, ty: Ref, name: Text) -> Ref;
     BuildICmp(builder: Ref, predicate: Enum, left: Ref, right: Ref, name: Text) -> Ref;
     BuildSelect(builder: Ref, condition: Ref, then: Ref, otherwise: Ref, name: Text) -> Ref;
+    BuildExtractElement(builder: Ref, vector: Ref, index: Ref, name: Text) -> Ref;
     BuildFreeze(builder: Ref, value: Ref, name: Text) -> Ref;
     BuildPhi(builder: Ref, ty: Ref, name: Text) -> Ref;
     BuildBr(builder: Ref, block: Ref) -> Ref;

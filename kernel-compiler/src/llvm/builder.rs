@@ -93,6 +93,12 @@ impl Builder {
         Value(api::BuildGEP2(self.raw, self.int(8).0, address.0, &index.0, 1, UNNAMED))
     }
 
+    /// The address of an element, whose type is that of the `getelementptr` `model`.
+    pub fn element(&self, model: Value, first: Value, index: Value) -> Value {
+        let ty = api::GetGEPSourceElementType(model.0);
+        Value(api::BuildGEP2(self.raw, ty, first.0, &index.0, 1, UNNAMED))
+    }
+
     /// Loads a `ty` that is naturally aligned.
     pub fn load(&self, ty: Type, address: Value) -> Value {
         Value(api::BuildLoad2(self.raw, ty.0, address.0, UNNAMED))
@@ -136,6 +142,11 @@ impl Builder {
 
     pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
         Value(api::BuildSelect(self.raw, condition.0, then.0, otherwise.0, UNNAMED))
+    }
+
+    pub fn extract_element(&self, vector: Value, index: u64) -> Value {
+        let index = self.int(32).constant(index);
+        Value(api::BuildExtractElement(self.raw, vector.0, index.0, UNNAMED))
     }
 
     pub fn freeze(&self, value: Value) -> Value {

@@ -178,6 +178,14 @@ probed! {
     }
 }
 
+probed! {
+    /// The bits of `LLVMGEPNoWrapFlags`
+    GepFlag {
+        NoSignedWrap = "nusw",
+        NoUnsignedWrap = "nuw",
+    }
+}
+
 /// The variant for each number.
 pub(super) struct Codes<T>(Vec<T>);
 
@@ -226,6 +234,7 @@ pub(super) struct Enums {
     pub linkages: Codes<Linkage>,
     pub conventions: Codes<CallConv>,
     pub fast_math: Codes<FastMath>,
+    pub gep_flags: Codes<GepFlag>,
 }
 
 static ENUMS: OnceLock<Enums> = OnceLock::new();
@@ -282,6 +291,12 @@ pub(super) fn probe() -> Result<(), String> {
             CallConv::SAMPLES,
             |convention| format!("declare {convention} void @sample()"),
             |function| api::GetFunctionCallConv(function.0),
+        )?,
+        gep_flags: Codes::probe(
+            context,
+            GepFlag::SAMPLES,
+            |flag| body(&format!("getelementptr {flag} i8, ptr %p, i32 %i")),
+            |function| api::GEPGetNoWrapFlags(first(function)),
         )?,
         fast_math: Codes::probe(
             context,

@@ -1,7 +1,7 @@
 //! Instructions and basic blocks.
 
 use super::api::{self, Ref};
-use super::enums::{ValueKind, enums};
+use super::enums::{GepFlag, ValueKind, enums};
 use super::{Builder, FastMath, Opcode, Predicate, Type, Value, chain, counted_text};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -164,6 +164,21 @@ impl Value {
     /// Whether this is an `or` of operands that have no bit in common.
     pub fn is_disjoint_or(self) -> bool {
         self.is_instruction() && self.opcode() == Opcode::Or && api::GetIsDisjoint(self.0) != 0
+    }
+
+    /// Whether this is `sext`, or a `zext` that is poison where `sext` would differ.
+    pub fn extends_sign(self) -> bool {
+        match self.opcode() {
+            Opcode::ZExt => api::GetNNeg(self.0) != 0,
+            opcode => opcode == Opcode::SExt,
+        }
+    }
+
+    /// Whether a `getelementptr` is `inbounds nuw`, so that its offset is not negative.
+    pub fn has_nuw_offset(self) -> bool {
+        let flags = [GepFlag::NoSignedWrap, GepFlag::NoUnsignedWrap];
+        let all: u32 = flags.iter().map(|&flag| enums().gep_flags.encode(flag)).sum();
+        api::GEPGetNoWrapFlags(self.0) & all == all
     }
 
     /// That of an `icmp`.

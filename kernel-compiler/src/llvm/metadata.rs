@@ -64,6 +64,15 @@ impl Value {
         }
     }
 
+    /// Gives this access the scopes of `model`.
+    pub fn copy_scopes(self, model: Value) {
+        for name in ["alias.scope", "noalias"] {
+            if let Some(list) = model.metadata(name) {
+                self.set_metadata(name, api::ValueAsMetadata(list.0));
+            }
+        }
+    }
+
     /// Whether the loop that this branch closes has a property whose name starts with `prefix`.
     pub fn has_loop_property(self, prefix: &str) -> bool {
         let Some(list) = self.metadata("llvm.loop") else { return false };
@@ -88,9 +97,27 @@ impl Value {
         let context = branches[0].context();
         let mut property = vec![string(context, name)];
         property.extend(value.map(|value| api::ValueAsMetadata(value.0)));
+        Self::set_loop_properties(branches, &[node(context, &property)]);
+    }
+
+    /// Has LLVM unroll the loop that this branch closes, and leaves ptxas free to go further.
+    pub fn set_unroll_count(self, count: Value) {
+        let context = self.context();
+        let property =
+            |name, value: &[Ref]| node(context, &[&[string(context, name)], value].concat());
+        let afterwards = property("llvm.loop.unroll.runtime.disable", &[]);
+        let properties = [
+            property("llvm.loop.unroll.count", &[api::ValueAsMetadata(count.0)]),
+            property("llvm.loop.unroll.followup_unrolled", &[afterwards]),
+        ];
+        Self::set_loop_properties(&[self], &properties);
+    }
+
+    fn set_loop_properties(branches: &[Value], properties: &[Ref]) {
+        let context = branches[0].context();
         // A loop's node starts with itself.
         let itself = api::TemporaryMDNode(context, null(), 0);
-        let list = node(context, &[itself, node(context, &property)]);
+        let list = node(context, &[&[itself], properties].concat());
         api::MetadataReplaceAllUsesWith(itself, list);
         branches.iter().for_each(|branch| branch.set_metadata("llvm.loop", list));
     }

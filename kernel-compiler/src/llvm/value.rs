@@ -253,6 +253,12 @@ impl Value {
         self.attach(WHOLE, api::CreateEnumAttribute(self.context(), flag_kind(name), 0));
     }
 
+    /// Declares that a call touches no memory, and returns.
+    pub fn set_pure(self) {
+        // The attribute's value is zero for `memory(none)`.
+        ["memory", "willreturn", "nosync"].into_iter().for_each(|name| self.add_flag(name));
+    }
+
     /// Gives a function or a call the attributes of the function `model`.
     pub fn copy_attributes(self, model: Value) {
         self.copy_attributes_at(model, WHOLE);

@@ -26,14 +26,14 @@ const FLOATS: [(&str, &str, u64); 6] = [
 ];
 
 /// A line that holds one instruction, as LLVM prints it.
-struct Instruction<'a> {
+pub(super) struct Instruction<'a> {
     /// The name and its modifiers.
-    name: &'a str,
-    operands: Vec<&'a str>,
+    pub name: &'a str,
+    pub operands: Vec<&'a str>,
 }
 
 impl<'a> Instruction<'a> {
-    fn parse(line: &'a str) -> Option<Self> {
+    pub fn parse(line: &'a str) -> Option<Self> {
         let (name, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
         Some(Self { name, operands: operands.split(',').map(str::trim).collect() })
     }

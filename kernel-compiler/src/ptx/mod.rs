@@ -6,6 +6,7 @@
 pub mod exact;
 mod link;
 mod parse;
+pub mod widening;
 
 pub use link::link;
 

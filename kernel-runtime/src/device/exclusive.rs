@@ -2,7 +2,7 @@
 
 use super::grid::{self, Stride};
 use super::thread;
-use crate::lower::on_device;
+use crate::lower::{gpu, on_device};
 use crate::{DevicePtr, Element, Param, ParamMut, sim};
 use std::marker::PhantomData;
 
@@ -53,7 +53,8 @@ pub struct Exclusive<T, const N: usize = 1> {
     thread: PhantomData<*mut T>,
 }
 
-/// This thread's number and the count of all. Neither wraps, nor does an index plus the count.
+/// This thread's number and the count of all. A launch must have fewer than 2⁶³ threads, so neither
+/// wraps, nor does an index plus the count.
 #[inline(always)]
 #[track_caller]
 fn owner() -> (usize, usize) {
@@ -63,8 +64,7 @@ fn owner() -> (usize, usize) {
     }
     let (x, y, z) = thread::global_index_3d();
     let row = z.wrapping_mul(height).wrapping_add(y);
-    let all = height.wrapping_mul(depth).saturating_mul(width).min(isize::MAX as usize);
-    (row.saturating_mul(width).saturating_add(x), all)
+    (row.wrapping_mul(width).wrapping_add(x), height.wrapping_mul(depth).wrapping_mul(width))
 }
 
 impl<T: Element, const N: usize> Exclusive<T, N> {
@@ -99,7 +99,10 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
             let start = chunk.wrapping_mul(N);
             let len = if N == 1 { 1 } else { N.min(len.wrapping_sub(start)) };
             let first = first.as_ptr().wrapping_add(start);
-            if !on_device() {
+            if on_device() {
+                // SAFETY: the chunk is in the buffer. This spares an `Option` of it a test.
+                unsafe { gpu!((); "call llvm.assume", !first.is_null()) };
+            } else {
                 sim::hand_out(first.addr(), len * size_of::<T>());
             }
             // SAFETY: the chunk is in the buffer, no other thread has this number, and the

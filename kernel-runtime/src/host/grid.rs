@@ -192,9 +192,15 @@ impl Grid {
             self.shared,
             device,
         )?;
+        let all = outer.into_iter().chain(threads).fold(1, u64::saturating_mul);
+        let threads = limits.within(threads, device.max_block, "threads in a block")?;
+        let blocks = limits.within(outer, device.max_grid, "blocks")?;
+        if all > i64::MAX as u64 {
+            return Err(limits.refuse(format_args!("a launch must have fewer than 2⁶³ threads")));
+        }
         Ok(Some(Shape {
-            threads: limits.within(threads, device.max_block, "threads in a block")?,
-            blocks: limits.within(outer, device.max_grid, "blocks")?,
+            threads,
+            blocks,
             shared: limits.padded(self.shared),
             cooperative: limits.cooperative,
             starts_early: limits.starts_early,

@@ -107,7 +107,8 @@ impl Prover<'_> {
         [true, false].into_iter().find_map(|positive| {
             let signed = if positive { value.clone() } else { -value.clone() };
             let bound = self.search(&signed, step)?;
-            let is_likely = self.symbols.likely(&bound.value.split_constant().1).0 >= 0;
+            let parts = [bound.value.clone(), bound.value.split_constant().1];
+            let is_likely = parts.iter().any(|it| self.symbols.likely(it).0 >= 0);
             Some((positive, self.require(Some(bound).filter(|_| is_likely)?)?))
         })
     }

@@ -3,7 +3,7 @@
 use super::polynomial::{Interval, Polynomial, Symbol};
 use crate::llvm::Value;
 use kernel_image::precondition::Node;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// How likely a proof's needs are to hold when the code that it is about does not fail.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -137,6 +137,8 @@ pub struct Definition {
 pub struct Symbols {
     definitions: Vec<Definition>,
     invariants: HashMap<(Invariant, bool), Symbol>,
+    /// Divisors, whose sign may not show in their terms.
+    positive: HashSet<Polynomial>,
     needs: Vec<Need>,
     need_numbers: HashMap<Need, u32>,
 }
@@ -237,7 +239,20 @@ impl Symbols {
     }
 
     pub fn likely(&self, value: &Polynomial) -> Interval {
-        value.interval(|symbol| self[symbol].likely)
+        let Interval(least, most) = value.interval(|symbol| self[symbol].likely);
+        if least >= 1 || most < 0 {
+            Interval(least, most)
+        } else if self.positive.contains(value) {
+            Interval(1, most)
+        } else if self.positive.contains(&-value.clone()) {
+            Interval(least, -1)
+        } else {
+            Interval(least, most)
+        }
+    }
+
+    pub fn expect_positive(&mut self, value: &Polynomial) {
+        self.positive.insert(value.clone());
     }
 
     pub fn varies(&self, symbol: Symbol) -> bool {

@@ -177,13 +177,7 @@ impl Prover<'_> {
             Opcode::Call => self.call(value),
             Opcode::ICmp => self.invariant_truth(value, true),
             Opcode::Select => self.select(value),
-            Opcode::ZExt | Opcode::SExt => {
-                let (signed, known) =
-                    (value.opcode() == Opcode::SExt, self.path(value.block()).known);
-                let range = Interval::of_type(integer_bits(operand(0))?, signed);
-                let exact = self.exact(operand(0), signed, known);
-                Some(exact.unwrap_or_else(|| self.bounded(Meaning::Derived, range).into()))
-            }
+            Opcode::ZExt | Opcode::SExt => self.extension(value),
             Opcode::Shl => {
                 let power = self.power_of_two(operand(1))?;
                 Some(self.term(operand(0)).times(&power))
@@ -233,6 +227,17 @@ impl Prover<'_> {
         }
     }
 
+    fn extension(&mut self, value: Value) -> Option<Term> {
+        let (narrow, known) = (value.operand(0), self.path(value.block()).known);
+        let range = Interval::of_type(integer_bits(narrow)?, value.opcode() == Opcode::SExt);
+        let term = self.term(narrow);
+        if range.contains(self.symbols.range(&term.value)) {
+            return Some(term);
+        }
+        let exact = self.exact(narrow, value.extends_sign(), known);
+        Some(exact.unwrap_or_else(|| self.bounded(Meaning::Derived, range).into()))
+    }
+
     /// The value, if it is not negative when read as signed.
     fn natural(&mut self, value: Value, known: Known) -> Option<Term> {
         let (term, most) = (self.term(value), Interval::of_type(integer_bits(value)?, true).1);
@@ -272,6 +277,7 @@ impl Prover<'_> {
             return None;
         }
         let needs = self.require(divisor.clone().offset(-1))?.and(&dividend.needs);
+        self.symbols.expect_positive(&divisor.value);
         if self.symbols.is_invariant(&dividend.value) {
             return Some(Term {
                 value: self.symbols.quotient(&dividend.value, &divisor.value),

@@ -5,12 +5,13 @@
 //! and follows the same writes.
 
 mod back_edges;
-mod gather;
+mod batch;
 mod launch;
 mod loops;
 mod narrow;
 mod plan;
 mod precondition;
+mod streams;
 
 use super::flow::{Flow, Loop};
 use super::{effects, entry};
@@ -80,5 +81,5 @@ fn version_loops(module: &Module, function: Value, checked: Option<Block>) {
     let Some(flow) = Flow::of(function) else { return };
     let innermost =
         flow.loops.iter().filter(|it| flow.is_innermost(it) && may_copy(&flow, it, &checked));
-    innermost.take(8).for_each(|region| gather::apply(&flow, region));
+    innermost.take(8).for_each(|region| batch::apply(&flow, region));
 }
