@@ -1,11 +1,10 @@
 //! Runs one function in a kernel and on the host, over edge and random inputs.
 
+use crate::catch::{Caught, catch};
 use crate::prelude::*;
 use crate::random::Random;
 use kernel_runtime::Error;
-use std::cell::{Cell, RefCell};
-use std::panic;
-use std::sync::Once;
+use std::cell::Cell;
 
 /// Each panic takes a launch of its own.
 const MAX_PANICS: usize = 6;
@@ -28,7 +27,7 @@ pub struct Buffers {
 }
 
 /// A result, or a panic's message and line. Either way, what the slots then hold.
-type Outcome = (Result<Output, (String, Option<u32>)>, Vec<u32>);
+type Outcome = (Result<Output, Caught>, Vec<u32>);
 
 /// The same for every function, so that a failure shows again as it shrinks.
 pub fn inputs(count: usize) -> Vec<Input> {
@@ -68,37 +67,9 @@ pub fn inputs(count: usize) -> Vec<Input> {
     (0..count).map(|_| [(); 4].map(|()| word())).collect()
 }
 
-thread_local! {
-    /// `Some` while a generated function runs on the host, and then the line of its panic.
-    static CAUGHT: RefCell<Option<Option<u32>>> = const { RefCell::new(None) };
-}
-
 fn on_host(case: &Case, input: Input) -> Outcome {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let previous = panic::take_hook();
-        panic::set_hook(Box::new(move |info| match CAUGHT.take() {
-            // A kernel reports a panic inside the standard library at the line that called it.
-            Some(_) => CAUGHT.set(Some(
-                info.location()
-                    .filter(|at| at.file().ends_with("functions.rs"))
-                    .map(|at| at.line()),
-            )),
-            None => previous(info),
-        }));
-    });
     let out = [const { Cell::new(0) }; OUT];
-    CAUGHT.set(Some(None));
-    let result =
-        panic::catch_unwind(panic::AssertUnwindSafe(|| (case.host)(input, &TABLE[..37], &out)));
-    let line = CAUGHT.take().flatten();
-    let result = result.map_err(|payload| {
-        let text = payload
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(payload.downcast_ref::<&str>().copied());
-        (text.unwrap_or_default().to_owned(), line)
-    });
+    let result = catch(|| (case.host)(input, &TABLE[..37], &out));
     (result, out.map(Cell::into_inner).into())
 }
 

@@ -3,6 +3,7 @@
 //! `generated [PART/PARTS]` runs them, or that share of them. Each failure's choices go to standard
 //! output, for `shrink`. CONTRIBUTING.md says how to hunt with the two.
 
+mod catch;
 mod compare;
 #[allow(unused, reason = "a small batch uses only some of it")]
 mod prelude;

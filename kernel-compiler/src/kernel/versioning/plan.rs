@@ -59,7 +59,7 @@ impl<'a> Plan<'a> {
             is_kernel: matches!(region, Region::Kernel),
         };
         let checks = Vec::from_iter(blocks.iter().copied().filter_map(Check::of));
-        let indices = indices(blocks, &checks);
+        let bounds_checks = bounds_checks(&checks);
         let mut doubtful = Vec::new();
         for check in checks {
             match plan.prover.passes(&check) {
@@ -77,11 +77,16 @@ impl<'a> Plan<'a> {
 
         let live = blocks.iter().filter(|block| block.terminator().opcode() != Opcode::Unreachable);
         let instructions = Vec::from_iter(live.flat_map(|block| block.instructions()));
+        let mut roots = Vec::new();
+        if plan.is_kernel {
+            let addresses = instructions.iter().filter(|it| it.opcode() == Opcode::GetElementPtr);
+            roots.extend(addresses.flat_map(|it| it.operands().skip(1)).chain(bounds_checks));
+            roots.extend(instructions.iter().filter(|&&it| plan.is_plain_comparison(it)));
+        }
+        let indices = indices(roots);
         let (divisions, rest): (Vec<_>, Vec<_>) =
             instructions.into_iter().partition(|&it| is_division(it));
-        let (first, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|&it| {
-            plan.is_kernel && (indices.contains(&it) || plan.is_plain_comparison(it))
-        });
+        let (first, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|it| indices.contains(it));
         first.into_iter().for_each(|it| plan.narrow(it, Appetite::All));
         divisions.into_iter().for_each(|it| plan.divide(it));
         rest.into_iter().for_each(|it| plan.narrow(it, Appetite::Implied));
@@ -245,16 +250,16 @@ fn is_extremum(it: Value) -> bool {
     matches!(intrinsic(it).as_deref(), Some("umin" | "umax" | "smin" | "smax" | "usub.sat"))
 }
 
-/// The values that addresses and bounds checks are computed from, short of any that reduce a range.
-fn indices(blocks: &[Block], checks: &[Check]) -> HashSet<Value> {
-    let instructions = blocks.iter().flat_map(|block| block.instructions());
-    let addresses = instructions.filter(|it| it.opcode() == Opcode::GetElementPtr);
-    let mut pending = Vec::from_iter(addresses.flat_map(|it| it.operands().skip(1)));
+fn bounds_checks(checks: &[Check]) -> Vec<Value> {
     let conditions = checks.iter().flat_map(|it| edge_conditions(it.block, it.next)).flatten();
-    pending.extend(conditions.filter_map(|(it, truth)| {
-        matches!(comparison(it, truth)?.0, Relation::Less { signed: false, strict: true })
-            .then_some(it)
-    }));
+    let is_below = |&(it, truth): &(Value, bool)| {
+        matches!(comparison(it, truth), Some((Relation::Less { signed: false, strict: true }, ..)))
+    };
+    conditions.filter(is_below).map(|it| it.0).collect()
+}
+
+/// `pending`, and the values that they are computed from, short of any that reduce a range.
+fn indices(mut pending: Vec<Value>) -> HashSet<Value> {
     let mut all = HashSet::new();
     while let Some(value) = pending.pop() {
         if !value.is_instruction() || !all.insert(value) {
