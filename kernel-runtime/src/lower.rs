@@ -49,6 +49,8 @@ pub fn operation(spec: &'static str) {
 /// | `context` | `() -> *mut Context`: the stream's `kernel_image::abi::Context`. |
 /// | `read_only` | `(address: u64) -> u64`: global memory that nothing writes during the launch. |
 /// | `parameter` | `(word: u64) -> u64`: the address among the kernel's parameters that `word` was read from. |
+/// | `is_fast_math` | `() -> bool`: whether the kernel has that option. Only for the portable maths bodies. |
+/// | `with_fma`, `with_fast_math` | `()`: the option applies to this function and to all that it calls. |
 /// | `ptx ..` | What `ptx!` expands to. |
 /// | `unroll` | `(count: u32)`: unroll the enclosing loop, fully if `count` is 0. |
 /// | `import` | `(&Link, &Prototype, addresses..)`: calls CUDA code, given the address of the result and of each argument. |

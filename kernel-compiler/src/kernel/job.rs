@@ -45,7 +45,7 @@ impl Job<'_> {
             Some(export) => instance.entry = export.symbol().into(),
             None => entry::wrap(&module, entry, options)?,
         }
-        instance.libdevice = maths::link(&module, options, settings)?;
+        instance.libdevice = maths::link(&module, &machine, options, settings)?;
         atomics::lower_on_locals(&module, &machine)?;
         operations::bind(&module)?;
         rejoin::apply(&module, &machine)?;

@@ -4,7 +4,7 @@ use crate::llvm::{Builder, Linkage, Module, Type, Value};
 use std::collections::HashMap;
 use std::fmt::Write;
 
-const OPERATION: &str = "kernel.operation";
+pub const OPERATION: &str = "kernel.operation";
 pub const PORTABLE_MATHS: &str = "portable_maths";
 
 // Calls that stay until a later stage. `support.ll` declares those that the optimiser sees.

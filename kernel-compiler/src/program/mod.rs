@@ -57,7 +57,8 @@ pub fn build<'c>(
     let forced = operations::find(module, operations::PORTABLE_MATHS).next().is_some();
     let is_lacking = |name: &String| forced || libdevice.is_none_or(|it| !it.has(name));
     let called = module.functions().filter_map(|it| it.name().strip_prefix(MATH).map(String::from));
-    let wanted = Vec::from_iter(called.filter(is_lacking));
+    let forms = called.flat_map(|name| [substitute::fast_form(&name), Some(name)]).flatten();
+    let wanted = Vec::from_iter(forms.filter(is_lacking));
     if !wanted.is_empty() {
         match portable_maths(context, machine, dependencies, &wanted) {
             Ok(library) => program.portable = Some(library),
@@ -144,8 +145,7 @@ fn portable_maths(
             .then(|| names::path(symbol))?
             .strip_prefix(PORTABLE)?
             .to_owned();
-        let exact = name.strip_prefix("fast_").unwrap_or(&name);
-        wanted.iter().any(|wanted| *wanted == name || wanted == exact).then_some(name)
+        wanted.contains(&name).then_some(name)
     };
     let runtime = dependencies.runtime()?;
     let units = dependencies.units(runtime, OptLevel::Highest)?;

@@ -11,6 +11,16 @@ pub const PORTABLE: &str = "kernel_runtime::math::portable::";
 /// Marks the functions of the portable maths library.
 pub const IN_PORTABLE: &str = "kernel-portable-maths";
 
+/// The functions that have a `fast_` form with the same signature.
+const HAS_FAST_FORM: [&str; 11] = [
+    "sinf", "cosf", "tanf", "sincosf", "expf", "exp10f", "logf", "log2f", "log10f", "powf", "tanhf",
+];
+
+/// The name of the function that `fast_math` puts in place of `name`.
+pub fn fast_form(name: &str) -> Option<String> {
+    HAS_FAST_FORM.contains(&name).then(|| format!("fast_{name}"))
+}
+
 /// Long functions that other portable ones call from many places.
 pub const OUT_OF_LINE: [&str; 7] = [
     "libm::math::rem_pio2_large::rem_pio2_large",

@@ -1,7 +1,7 @@
 //! The functions of NVIDIA's libdevice, under their own names less `__nv_`.
 //!
 //! Each works on the host too. On a GPU it is libdevice's code if the build found that library,
-//! and otherwise the same portable Rust that the host and the simulator run. The methods of `f32`
+//! and otherwise the portable Rust that the host and the simulator run. The methods of `f32`
 //! and `f64` need nothing from here: they work in kernels as they are.
 //!
 //! A name that ends in `f` is for `f32`. The suffixes `_rn`, `_rz`, `_rd` and `_ru` round to nearest
@@ -21,12 +21,14 @@ mod define;
 mod body;
 pub(crate) mod halves;
 pub(crate) mod narrow;
+mod scope;
 #[macro_use]
 mod table;
 
 use crate::lower::{gpu, on_device};
 
 pub use halves::{fma_bf16, fma_f16};
+pub use scope::{with_fast_math, with_fma};
 
 all_rows!(public);
 
@@ -35,7 +37,9 @@ all_rows!(public);
 #[doc(hidden)]
 pub mod portable {
     use super::body::directed::Toward::{Down, Up, Zero};
-    use super::body::{directed, error, norm, parts, series, single};
+    use super::body::elementary::{double, single};
+    use super::body::{directed, error, hardware, norm, parts, series};
+    use std::f32::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
     use half::f16;
 
     all_rows!(bodies);

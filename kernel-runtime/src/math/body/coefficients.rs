@@ -8,18 +8,6 @@ pub const PI_REST: f64 = 1.2246467991473532e-16;
 /// What the nearest `f64` lacks of 1 / √2.
 pub const FRAC_1_SQRT_2_REST: f64 = -4.833646656726457e-17;
 
-/// What the nearest `f32` lacks of ln 2.
-pub const LN_2_REST: f32 = -1.9046542e-09;
-
-/// What the nearest `f32` lacks of π / 2.
-pub const FRAC_PI_2_REST: f32 = -4.371139e-08;
-
-/// What the nearest `f32` lacks of what it lacks of π / 2.
-pub const FRAC_PI_2_LAST: f32 = -1.7151245e-15;
-
-/// The high and low halves of 2 / π × 2^224.
-pub const FRAC_2_PI_BITS: (u128, u128) = (0xa2f9836e4e441529fc2757d1, 0xf534ddc0db6295993c439041fe5163ab);
-
 /// (sin(πx) / x - π) / x² in x², from 0 to 0.0625.
 pub const SINPI: Polynomial<f64, 7> = Polynomial {
     centre: 0.0,
@@ -166,41 +154,5 @@ pub const ERFINV_FAR: Polynomial<f64, 22> = Polynomial {
         -223.98395208460295, 34.585708080962426, -6.8223953982775685,
         2.106095326179695, -0.47142432669884676, -0.151233868906407,
         0.9925741025554826,
-    ],
-};
-
-/// (exp(x) - 1 - x) / x², from -0.35 to 0.35.
-pub const EXP: Polynomial<f32, 5> = Polynomial {
-    centre: 0.0,
-    coefficients: [
-        0.0013926919, 0.008363767, 0.04166655,
-        0.16666573, 0.5,
-    ],
-};
-
-/// (ln(1 + x) - x) / x², from -0.334 to 0.334.
-pub const LOG: Polynomial<f32, 9> = Polynomial {
-    centre: 0.0,
-    coefficients: [
-        -0.12433449, 0.13760534, -0.12286851,
-        0.1405378, -0.16673402, 0.20007327,
-        -0.24999943, 0.33333272, -0.5,
-    ],
-};
-
-/// (sin(x) / x - 1) / x² in x², from 0 to 0.64.
-pub const SIN: Polynomial<f32, 3> = Polynomial {
-    centre: 0.0,
-    coefficients: [
-        -0.00019578444, 0.008332703, -0.16666664,
-    ],
-};
-
-/// (cos(x) - 1) / x² in x², from 0 to 0.64.
-pub const COS: Polynomial<f32, 4> = Polynomial {
-    centre: 0.0,
-    coefficients: [
-        2.4451196e-05, -0.001388749, 0.04166665,
-        -0.5,
     ],
 };

@@ -1,16 +1,18 @@
 //! The algorithms behind the portable bodies, where the `libm` crate has none that fits.
 //!
-//! They use only operations that IEEE 754 defines to the bit, so a CPU and a GPU agree. They must
-//! not use std's transcendental methods or `%` on floats, which the compiler sends back here.
+//! Apart from those of `hardware`, they use only operations that IEEE 754 defines to the bit, so a
+//! CPU and a GPU agree. They must not use std's transcendental methods or `%` on floats, which the
+//! compiler sends back here.
 
 #[rustfmt::skip]
 mod coefficients;
 pub(super) mod directed;
+pub(super) mod elementary;
 pub(super) mod error;
+pub(super) mod hardware;
 pub(super) mod norm;
 pub(super) mod parts;
 pub(super) mod series;
-pub(super) mod single;
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 

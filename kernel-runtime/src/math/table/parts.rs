@@ -71,9 +71,9 @@ macro_rules! __maths_parts {
             /// The fractional part and the integer part, each with the sign of `x`.
             modff(x: f32) -> (f32, *f32) [exact] = libm::modff(x);
             /// The remainder of `x` / `y` with the sign of `x`, as `%` gives.
-            fmod(x: f64, y: f64) -> f64 [exact] = libm::fmod(x, y);
+            fmod(x: f64, y: f64) -> f64 [exact] = double::fmod(x, y);
             /// The remainder of `x` / `y` with the sign of `x`, as `%` gives.
-            fmodf(x: f32, y: f32) -> f32 [exact] = libm::fmodf(x, y);
+            fmodf(x: f32, y: f32) -> f32 [exact] = single::fmod(x, y);
             /// `x` less the nearest multiple of `y`, with ties to the even multiple.
             remainder(x: f64, y: f64) -> f64 [exact] = parts::remquo(x, y).0;
             /// `x` less the nearest multiple of `y`, with ties to the even multiple.

@@ -6,13 +6,13 @@ macro_rules! __maths_special {
     ($then:ident) => {
         $then! {
             /// The error function.
-            erf(x: f64) -> f64 [2, 1] = libm::erf(x);
+            erf(x: f64) -> f64 [2, 1] = double::erf(x);
             /// The error function.
-            erff(x: f32) -> f32 [2, 1] = libm::erff(x);
+            erff(x: f32) -> f32 [2, 1] = single::erf(x);
             /// The complementary error function, 1 - erf(`x`), without cancellation.
-            erfc(x: f64) -> f64 [5, 3] = libm::erfc(x);
+            erfc(x: f64) -> f64 [5, 5] = double::erfc(x);
             /// The complementary error function, 1 - erf(`x`), without cancellation.
-            erfcf(x: f32) -> f32 [4, 3] = libm::erfcf(x);
+            erfcf(x: f32) -> f32 [4, 4] = single::erfc(x);
             /// The scaled complementary error function, exp(`x`²) erfc(`x`).
             erfcx(x: f64) -> f64 [4, 4] = error::erfcx(x);
             /// The scaled complementary error function, exp(`x`²) erfc(`x`).

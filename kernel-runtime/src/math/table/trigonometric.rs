@@ -6,19 +6,19 @@ macro_rules! __maths_trigonometric {
     ($then:ident) => {
         $then! {
             /// The sine of `x` radians.
-            sin(x: f64) -> f64 [2, 1] = libm::sin(x);
+            sin(x: f64) -> f64 [2, 2] = double::sin(x);
             /// The sine of `x` radians.
-            sinf(x: f32) -> f32 [2, 2] = single::sincos(x).0;
+            sinf(x: f32) -> f32 [2, 2] = single::sin(x);
             /// The cosine of `x` radians.
-            cos(x: f64) -> f64 [2, 1] = libm::cos(x);
+            cos(x: f64) -> f64 [2, 2] = double::cos(x);
             /// The cosine of `x` radians.
-            cosf(x: f32) -> f32 [2, 2] = single::sincos(x).1;
+            cosf(x: f32) -> f32 [2, 2] = single::cos(x);
             /// The tangent of `x` radians.
-            tan(x: f64) -> f64 [2, 1] = libm::tan(x);
+            tan(x: f64) -> f64 [2, 2] = double::tan(x);
             /// The tangent of `x` radians.
-            tanf(x: f32) -> f32 [4, 1] = libm::tanf(x);
+            tanf(x: f32) -> f32 [4, 4] = single::tan(x);
             /// The sine and the cosine of `x` radians.
-            sincos(x: f64) -> (*f64, *f64) [2, 1] = libm::sincos(x);
+            sincos(x: f64) -> (*f64, *f64) [2, 2] = double::sincos(x);
             /// The sine and the cosine of `x` radians.
             sincosf(x: f32) -> (*f32, *f32) [2, 2] = single::sincos(x);
             /// The sine of π`x`.
@@ -37,45 +37,45 @@ macro_rules! __maths_trigonometric {
                 (sin as f32, cos as f32)
             };
             /// The inverse sine, in radians from -π/2 to π/2.
-            asin(x: f64) -> f64 [2, 1] = libm::asin(x);
+            asin(x: f64) -> f64 [2, 2] = double::asin(x);
             /// The inverse sine, in radians from -π/2 to π/2.
-            asinf(x: f32) -> f32 [2, 1] = libm::asinf(x);
+            asinf(x: f32) -> f32 [2, 2] = single::asin(x);
             /// The inverse cosine, in radians from 0 to π.
-            acos(x: f64) -> f64 [2, 1] = libm::acos(x);
+            acos(x: f64) -> f64 [2, 2] = double::acos(x);
             /// The inverse cosine, in radians from 0 to π.
-            acosf(x: f32) -> f32 [2, 1] = libm::acosf(x);
+            acosf(x: f32) -> f32 [2, 2] = single::acos(x);
             /// The inverse tangent, in radians from -π/2 to π/2.
-            atan(x: f64) -> f64 [2, 1] = libm::atan(x);
+            atan(x: f64) -> f64 [2, 2] = double::atan(x);
             /// The inverse tangent, in radians from -π/2 to π/2.
-            atanf(x: f32) -> f32 [2, 1] = libm::atanf(x);
+            atanf(x: f32) -> f32 [2, 2] = single::atan(x);
             /// The angle of the point (`x`, `y`), in radians from -π to π.
-            atan2(y: f64, x: f64) -> f64 [2, 1] = libm::atan2(y, x);
+            atan2(y: f64, x: f64) -> f64 [2, 2] = double::atan2(y, x);
             /// The angle of the point (`x`, `y`), in radians from -π to π.
-            atan2f(y: f32, x: f32) -> f32 [3, 1] = libm::atan2f(y, x);
+            atan2f(y: f32, x: f32) -> f32 [3, 2] = single::atan2(y, x);
             /// The hyperbolic sine.
-            sinh(x: f64) -> f64 [2, 2] = libm::sinh(x);
+            sinh(x: f64) -> f64 [2, 2] = double::sinh(x);
             /// The hyperbolic sine.
-            sinhf(x: f32) -> f32 [3, 2] = libm::sinhf(x);
+            sinhf(x: f32) -> f32 [3, 2] = single::sinh(x);
             /// The hyperbolic cosine.
-            cosh(x: f64) -> f64 [1, 1] = libm::cosh(x);
+            cosh(x: f64) -> f64 [1, 1] = double::cosh(x);
             /// The hyperbolic cosine.
-            coshf(x: f32) -> f32 [2, 1] = libm::coshf(x);
+            coshf(x: f32) -> f32 [2, 2] = single::cosh(x);
             /// The hyperbolic tangent.
-            tanh(x: f64) -> f64 [1, 2] = libm::tanh(x);
+            tanh(x: f64) -> f64 [1, 1] = double::tanh(x);
             /// The hyperbolic tangent.
-            tanhf(x: f32) -> f32 [2, 2] = libm::tanhf(x);
+            tanhf(x: f32) -> f32 [2, 2] = single::tanh(x);
             /// The inverse hyperbolic sine.
-            asinh(x: f64) -> f64 [3, 2] = libm::asinh(x);
+            asinh(x: f64) -> f64 [3, 2] = double::asinh(x);
             /// The inverse hyperbolic sine.
-            asinhf(x: f32) -> f32 [3, 2] = libm::asinhf(x);
+            asinhf(x: f32) -> f32 [3, 2] = single::asinh(x);
             /// The inverse hyperbolic cosine.
-            acosh(x: f64) -> f64 [3, 2] = if x < 1.0 { f64::NAN } else { libm::acosh(x) };
+            acosh(x: f64) -> f64 [3, 3] = double::acosh(x);
             /// The inverse hyperbolic cosine.
-            acoshf(x: f32) -> f32 [4, 2] = if x < 1.0 { f32::NAN } else { libm::acoshf(x) };
+            acoshf(x: f32) -> f32 [4, 4] = single::acosh(x);
             /// The inverse hyperbolic tangent.
-            atanh(x: f64) -> f64 [2, 2] = libm::atanh(x);
+            atanh(x: f64) -> f64 [2, 2] = double::atanh(x);
             /// The inverse hyperbolic tangent.
-            atanhf(x: f32) -> f32 [3, 2] = libm::atanhf(x);
+            atanhf(x: f32) -> f32 [3, 2] = single::atanh(x);
         }
     };
 }

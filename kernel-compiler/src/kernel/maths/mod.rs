@@ -1,17 +1,14 @@
 //! Applies `fma` and `fast_math`, and links libdevice or the portable maths functions.
 
+mod scopes;
+
 use super::{Settings, operations};
-use crate::llvm::{Builder, Context, FastMath, Module, Opcode, Value};
-use crate::program::substitute::MATH;
+use crate::llvm::{Builder, Context, FastMath, Machine, Module, Opcode, Value};
+use crate::program::substitute::{IN_PORTABLE, MATH, fast_form};
 use crate::toolchain::files::about;
 use kernel_image::abi::Options;
 use std::collections::BTreeSet;
 use std::path::Path;
-
-/// The functions that have a `fast_` form with the same signature.
-const HAS_FAST_FORM: [&str; 11] = [
-    "sinf", "cosf", "tanf", "sincosf", "expf", "exp10f", "logf", "log2f", "log10f", "powf", "tanhf",
-];
 
 /// NVIDIA's maths library. An older one lacks some functions, which then stay portable.
 #[derive(Hash)]
@@ -41,16 +38,13 @@ impl Libdevice {
 /// Returns the path of libdevice if it was used.
 pub fn link(
     module: &Module,
+    machine: &Machine,
     options: &Options,
     settings: &Settings,
 ) -> Result<Option<String>, String> {
+    scopes::apply(module, machine)?;
     if options.fma || options.fast_math {
-        for instruction in module.instructions() {
-            let single = options.fast_math && instruction.ty().to_string() == "float";
-            // The flags that assume finite values would make a NaN undefined behaviour in safe code.
-            let flags = [FastMath::AllowContract, FastMath::AllowReciprocal, FastMath::ApproxFunc];
-            instruction.set_float_flags(&flags[..if single { 3 } else { 1 }]);
-        }
+        module.instructions().for_each(|instruction| relax(instruction, options.fast_math));
     }
 
     let portable = operations::find(module, operations::PORTABLE_MATHS).next().is_some();
@@ -59,14 +53,11 @@ pub fn link(
     for function in module.functions() {
         let symbol = function.name();
         let Some(name) = symbol.strip_prefix(MATH) else { continue };
-        let fast = format!("fast_{name}");
-        let forms = [&*fast, name];
-        let forms = &forms[usize::from(!(options.fast_math && HAS_FAST_FORM.contains(&name)))..];
-        let nvidias = forms.iter().find(|form| libdevice.is_some_and(|it| it.has(form)));
-        let name =
-            nvidias.map_or_else(|| format!("{MATH}{}", forms[0]), |form| format!("__nv_{form}"));
-        uses_libdevice |= nvidias.is_some();
-        uses_portable |= nvidias.is_none();
+        let name = fast_form(name).filter(|_| options.fast_math).unwrap_or_else(|| name.into());
+        let is_nvidias = libdevice.is_some_and(|it| it.has(&name));
+        let name = format!("{}{name}", if is_nvidias { "__nv_" } else { MATH });
+        uses_libdevice |= is_nvidias;
+        uses_portable |= !is_nvidias;
         if name != symbol {
             let replacement = module.declare(&name, function.value_type());
             function.replace_uses(replacement);
@@ -81,6 +72,7 @@ pub fn link(
     }
     if let Some(bitcode) = settings.portable.as_ref().filter(|_| uses_portable) {
         module.link_needed(module.context.open(bitcode)?)?;
+        adapt_portable(module, options);
     }
     if let Some(libdevice) = libdevice.filter(|_| uses_libdevice) {
         module.link_needed(module.context.open(&libdevice.bitcode)?)?;
@@ -92,6 +84,28 @@ pub fn link(
         }
     }
     Ok(libdevice.map(|it| it.path.clone()))
+}
+
+/// Lets LLVM fuse `instruction`, and also approximate it if it is `f32` and `is_fast`.
+fn relax(instruction: Value, is_fast: bool) {
+    let single = is_fast && instruction.ty().to_string() == "float";
+    // The flags that assume finite values would make a NaN undefined behaviour in safe code.
+    let flags = [FastMath::AllowContract, FastMath::AllowReciprocal, FastMath::ApproxFunc];
+    instruction.set_float_flags(&flags[..if single { 3 } else { 1 }]);
+}
+
+/// Fits the portable bodies to the kernel's options.
+fn adapt_portable(module: &Module, options: &Options) {
+    for (call, _) in Vec::from_iter(operations::calls(module, "is_fast_math")) {
+        call.replace(call.ty().constant(options.fast_math.into()));
+    }
+    // ptxas gives up on overlapping `wgmma` in a kernel that has calls, even to a rare slow path.
+    let is_slow_path =
+        |it: &Value| it.property(IN_PORTABLE).is_some() && it.name().contains("elementary");
+    for function in module.functions().filter(|it| options.exact && is_slow_path(it)) {
+        function.remove_flag("noinline");
+        function.add_flag("alwaysinline");
+    }
 }
 
 /// libdevice counts on PTX, where a long shift gives zero and a conversion saturates. In LLVM both

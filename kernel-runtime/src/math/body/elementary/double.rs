@@ -1,0 +1,307 @@
+//! The `f64` functions. A name that ends in `low` is what the rounding of its namesake lost.
+
+#[path = "shared/mod.rs"]
+mod shared;
+
+pub use shared::circular::{cos, sin, sincos, tan};
+pub use shared::error::{erf, erfc};
+pub use shared::exponential::{expm1, sinh};
+pub use shared::inverse::{acos, asin, atan, atan2};
+pub use shared::logarithm::{acosh, asinh, atanh, log1p};
+pub use shared::power::{fmod, hypot};
+
+use super::super::hardware;
+use super::coefficients::double as constants;
+use crate::lower::{gpu, on_device};
+use constants::{ATANH, EXP, EXP10, LN_2_SHORT, LOG2_10, LOG2_E, LOG10_2, LOG10_2_SHORT, LOG10_E};
+use constants::{COS, LN_2, PI, POW_ATANH, SIN, TAN, TANH, THIRD};
+use root as rough_root;
+use shared::exponential::{OVERFLOW, exp_of_rest, exp2_of_rest, hyperbolic_parts, less_ln_2};
+use shared::logarithm::{is_ordinary, split};
+use shared::power::finish_pow;
+use shared::{is_below, nearest, polynomial, scale, shift_exponent};
+
+type F = f64;
+
+const TOP_FRACTION_BITS: u32 = 20;
+/// Three terms of π reduce any smaller angle.
+const CODY_WAITE_LIMIT: f64 = (1_u64 << 31) as f64;
+/// The least factor that [`ln_of_parts`] takes.
+const LN_LEAST: f64 = std::f64::consts::FRAC_1_SQRT_2;
+
+/// The word that has the sign and the exponent.
+#[inline(always)]
+fn top(x: f64) -> i32 {
+    (x.to_bits() >> 32) as i32
+}
+
+/// An intrinsic keeps LLVM from widening the word's arithmetic to 64 bits.
+#[inline(always)]
+fn with_top(x: f64, top: i32) -> f64 {
+    if on_device() {
+        // SAFETY: the intrinsic takes two words and gives an `f64`.
+        return unsafe { gpu!(f64; "call llvm.nvvm.lohi.i2d", low_word(x), top) };
+    }
+    f64::from_bits(((top as u64) << 32) | u64::from(low_word(x) as u32))
+}
+
+#[inline(always)]
+fn low_word(x: f64) -> i32 {
+    x.to_bits() as i32
+}
+
+/// The reciprocal of a normal number, to about half an ULP. It is zero where it would be subnormal.
+#[inline(always)]
+fn recip(x: f64) -> f64 {
+    let seed = hardware::recip_seed(x);
+    let error = x.mul_add(-seed, 1.0);
+    error.mul_add(error, error).mul_add(seed, seed)
+}
+
+/// The square root of zero or of a number that is not tiny, to about half an ULP.
+#[inline(always)]
+fn root(x: f64) -> f64 {
+    // Setting the least bit of a zero's exponent keeps the seed finite.
+    let least = top(f64::MIN_POSITIVE) as u32;
+    let seed = hardware::rsqrt_seed(with_top(x, (top(x) as u32).max(least) as i32));
+    let (rough, half) = (x * seed, 0.5 * seed);
+    let near = rough.mul_add(-rough, x).mul_add(half, rough);
+    near.mul_add(-near, x).mul_add(half, near)
+}
+
+/// `unscaled` × 2^`power`, which is an exponential of `x`. That is normal while `x` is below `normal`
+/// in size, and is zero or infinite from a tenth further on.
+#[inline(always)]
+fn finish_exp(x: f64, normal: f64, unscaled: f64, power: i32) -> f64 {
+    if is_below(x, normal) {
+        shift_exponent(unscaled, power)
+    } else if is_below(x, 1.1 * normal) {
+        scale(unscaled, power)
+    } else if x < 0.0 {
+        0.0
+    } else {
+        x + f64::INFINITY
+    }
+}
+
+#[inline]
+pub fn exp(x: f64) -> f64 {
+    let (whole, power) = nearest(x, LOG2_E[0]);
+    finish_exp(x, 707.0, exp_of_rest(less_ln_2(x, whole)), power)
+}
+
+#[inline]
+pub fn exp2(x: f64) -> f64 {
+    let (whole, power) = nearest(x, 1.0);
+    finish_exp(x, 1020.0, exp2_of_rest(x - whole), power)
+}
+
+#[inline]
+pub fn exp10(x: f64) -> f64 {
+    let (whole, power) = nearest(x, LOG2_10[0]);
+    let rest = whole.mul_add(-LOG10_2[1], whole.mul_add(-LOG10_2[0], x));
+    finish_exp(x, 307.0, polynomial(rest, EXP10).mul_add(rest, 1.0), power)
+}
+
+/// 2^`x`, for a result that is normal or NaN.
+#[inline(always)]
+fn small_exp2(x: f64) -> f64 {
+    let (whole, power) = nearest(x, 1.0);
+    exp2_of_rest(x - whole) * shift_exponent(1.0, power)
+}
+
+#[inline]
+pub fn cosh(x: f64) -> f64 {
+    let [up, down, even, odd] = hyperbolic_parts(x);
+    let half = up.mul_add(even + odd, down.mul_add(even - odd, down)) + up;
+    if is_below(x, OVERFLOW) { half + half } else { x.abs() * f64::MAX }
+}
+
+#[inline]
+pub fn tanh(x: f64) -> f64 {
+    let size = if is_below(x, 0.625) {
+        let square = x * x;
+        (polynomial(square, TANH) * square).mul_add(x.abs(), x.abs())
+    } else {
+        let (whole, power) = nearest(x.abs(), 2.0 * LOG2_E[0]);
+        let rest = less_ln_2(2.0 * x.abs(), whole);
+        let (part, scale) =
+            (polynomial(rest, EXP).mul_add(rest * rest, rest), shift_exponent(1.0, power));
+        let size = recip(part.mul_add(scale, scale + 1.0)).mul_add(-2.0, 1.0);
+        if x.abs() > 20.0 { 1.0 } else { size }
+    };
+    size.copysign(x)
+}
+
+/// s = `rest` / (`rest` + 2) and its low part. ln(1 + `rest`) is 2 atanh s.
+#[inline(always)]
+fn atanh_argument(rest: f64) -> (f64, f64) {
+    let inverse = recip(rest + 2.0);
+    let s = rest * inverse;
+    (s, s.mul_add(-rest, s.mul_add(-2.0, rest)) * inverse)
+}
+
+/// The logarithm of (1 + `rest`) × 2^`power`, given those of e and of 2 as sums of two terms. The
+/// first term for 2 has so few digits that its product with `power` is exact.
+#[inline(always)]
+fn log_of_parts(rest: f64, power: f64, of_e: [f64; 2], of_2: [f64; 2]) -> f64 {
+    let (s, s_low) = atanh_argument(rest);
+    let (square, slope) = (s * s, 2.0 * of_e[0]);
+    let tail = (polynomial(square, ATANH) * square).mul_add(s, s_low);
+    let high = s.mul_add(slope, power * of_2[0]);
+    let mut low = tail.mul_add(slope, s.mul_add(slope, power * of_2[0] - high));
+    if of_e[1] != 0.0 {
+        low = s.mul_add(2.0 * of_e[1], low);
+    }
+    if of_2[1] != 0.0 {
+        low = power.mul_add(of_2[1], low);
+    }
+    high + low
+}
+
+#[inline(always)]
+fn ln_of_parts(rest: f64, power: f64) -> f64 {
+    log_of_parts(rest, power, [1.0, 0.0], LN_2_SHORT)
+}
+
+/// (m - 1, e), where a positive finite `x` is m × 2^e.
+#[inline(always)]
+fn parts(x: f64) -> (f64, f64) {
+    let is_subnormal = top(x) < top(f64::MIN_POSITIVE);
+    let (x, bias) = if is_subnormal { (x * (1_u64 << 54) as f64, -54) } else { (x, 0) };
+    let (factor, power) = split(x, LN_LEAST);
+    (factor - 1.0, power.wrapping_add(bias).into())
+}
+
+#[inline(always)]
+fn logarithm(x: f64, of_e: [f64; 2], of_2: [f64; 2]) -> f64 {
+    let (rest, power) = parts(x);
+    if is_ordinary(x) || (x > 0.0 && x < 1.0) {
+        log_of_parts(rest, power, of_e, of_2)
+    } else if x == 0.0 {
+        f64::NEG_INFINITY
+    } else if x < 0.0 {
+        f64::NAN
+    } else {
+        x
+    }
+}
+
+#[inline]
+pub fn log(x: f64) -> f64 {
+    logarithm(x, [1.0, 0.0], LN_2_SHORT)
+}
+
+#[inline]
+pub fn log2(x: f64) -> f64 {
+    logarithm(x, LOG2_E, [1.0, 0.0])
+}
+
+#[inline]
+pub fn log10(x: f64) -> f64 {
+    logarithm(x, LOG10_E, LOG10_2_SHORT)
+}
+
+/// The sum and its low part, if `large` is zero or no smaller than `small`.
+#[inline(always)]
+fn fast_two_sum(large: f64, small: f64) -> (f64, f64) {
+    let sum = large + small;
+    (sum, small - (sum - large))
+}
+
+#[inline]
+pub fn pow(x: f64, y: f64) -> f64 {
+    // Half of ln |x| to 64 bits, from atanh s = s + s³ (1/3 + s² P(s²)).
+    let (rest, power) = parts(x.abs());
+    let (s, s_low) = atanh_argument(rest);
+    let square = s * s;
+    let cube = s * square;
+    let cube_low = s.mul_add(s.mul_add(s, -square), s.mul_add(square, -cube));
+    let series = polynomial(square, POW_ATANH);
+    let factor = series.mul_add(square, THIRD[0]);
+    let factor_low = series.mul_add(square, THIRD[0] - factor) + THIRD[1];
+    let tail = factor * cube;
+    let low = factor.mul_add(cube_low, factor_low.mul_add(cube, factor.mul_add(cube, -tail)));
+    let low = s_low.mul_add(square.mul_add(square, square), s_low) + low;
+    let (head, head_low) = fast_two_sum(power * (0.5 * LN_2_SHORT[0]), s);
+    let (high, high_low) = fast_two_sum(head, tail);
+    let low = power.mul_add(0.5 * LN_2_SHORT[1], low) + (head_low + high_low);
+    let (log, log_low) = fast_two_sum(high, low);
+
+    let half = log * y;
+    let half_low = log_low.mul_add(y, log.mul_add(y, -half));
+    let product = half + half;
+    let (whole, power) = nearest(product, LOG2_E[0]);
+    let rest = whole.mul_add(-0.5 * LN_2[1], half_low).mul_add(2.0, whole.mul_add(-LN_2[0], product));
+    finish_pow(x, y, finish_exp(product, 707.0, exp_of_rest(rest), power))
+}
+
+#[inline]
+pub fn rsqrt(x: f64) -> f64 {
+    if on_device() {
+        // SAFETY: the instruction takes one `f64` and gives one. ptxas refines it to full precision.
+        return unsafe { gpu!(f64; "pure rsqrt.approx.f64 $0, $1;", x) };
+    }
+    1.0 / x.sqrt()
+}
+
+#[inline]
+pub fn cbrt(x: f64) -> f64 {
+    let is_subnormal = is_below(x, f64::MIN_POSITIVE);
+    let (normal, bias) = if is_subnormal { (x * (1_u64 << 54) as f64, -18) } else { (x, 0) };
+    // A third of the exponent, which leaves a factor from 1 to 8.
+    let third = (((top(normal) as u32 >> 20) & 0x7ff) / 3) as i32;
+    let factor = shift_exponent(normal, third.wrapping_mul(-3).wrapping_add(1023));
+    // One step of third order from an `f32` estimate of 1 / root.
+    let log = hardware::log2_ftz(factor.abs() as f32);
+    let inverse = f64::from(hardware::exp2_ftz(log * (-1.0 / 3.0)));
+    let rough = factor * (inverse * inverse);
+    let error = rough.abs().mul_add(-inverse, 1.0);
+    let root = (error.mul_add(5.0 / 9.0, 2.0 / 3.0) * error).mul_add(rough, rough);
+    let root = shift_exponent(root, third.wrapping_sub(341).wrapping_add(bias));
+    if is_ordinary(normal.abs()) { root } else { x }
+}
+
+/// Loads the coefficients of one polynomial, which is quicker than evaluating both.
+#[inline(always)]
+fn sin_or_cos(rest: f64, is_cos: bool) -> f64 {
+    #[derive(Clone, Copy)]
+    #[repr(align(16))]
+    struct Pair([f64; 2]);
+    const fn pairs([a, b, c, d, e, f]: [f64; 6]) -> [Pair; 3] {
+        [Pair([a, b]), Pair([c, d]), Pair([e, f])]
+    }
+    static BOTH: [[Pair; 3]; 2] = [pairs(SIN), pairs(COS)];
+
+    let [Pair([a, b]), Pair([c, d]), Pair([e, f])] = BOTH[usize::from(is_cos)];
+    let square = rest * rest;
+    let first = if is_cos { 1.0 } else { rest };
+    polynomial(square, [a, b, c, d, e, f]).mul_add(square * first, first)
+}
+
+/// `size` less `quarters` × π/2, and its low part.
+#[inline(always)]
+fn less_quarters_for_tan(size: f64, quarters: f64) -> (f64, f64) {
+    let second = quarters * (-0.5 * PI[1]);
+    let (rest, low) = fast_two_sum(quarters.mul_add(-0.5 * PI[0], size), second);
+    (rest, low + quarters.mul_add(-0.5 * PI[2], quarters.mul_add(-0.5 * PI[1], -second)))
+}
+
+/// The tangent of `rest` + `rest_low`, or of that plus π/2.
+#[inline(always)]
+fn tan_of_rest(rest: f64, rest_low: f64, is_odd: bool) -> f64 {
+    let square = rest * rest;
+    let (tan, tan_low) =
+        fast_two_sum(rest, (polynomial(square, TAN) * square).mul_add(rest, rest_low));
+    if !is_odd {
+        return tan;
+    }
+    let seed = hardware::recip_seed(-tan);
+    let error = tan_low.mul_add(seed, tan.mul_add(seed, 1.0));
+    error.mul_add(error, error).mul_add(seed, seed)
+}
+
+#[inline(never)]
+fn huge_fmod(x: f64, y: f64) -> f64 {
+    libm::fmod(x, y)
+}

@@ -1,0 +1,35 @@
+//! The error function and its complement.
+
+use super::super::{F, recip, small_exp2};
+use super::constants::{ERF, ERF_TAIL, ERFC, ERFC_LIMIT, ERF_LIMIT, LN_2_SHORT, LOG2_E};
+use super::exponential::exp_of_rest;
+use super::{is_below, nearest, polynomial, scale};
+
+#[inline]
+pub fn erf(x: F) -> F {
+    let size = if x.abs() > ERF_LIMIT { ERF_LIMIT } else { x.abs() };
+    if is_below(x, 1.0) {
+        polynomial(x * x, ERF).mul_add(x, x)
+    } else {
+        (1.0 - small_exp2(polynomial(size - 1.0, ERF_TAIL))).copysign(x)
+    }
+}
+
+/// Shepherd and Laframboise's form: (1 + 2x) exp(x²) erfc x is nearly flat in x / (x + c).
+#[inline]
+pub fn erfc(x: F) -> F {
+    let size = if is_below(x, ERFC_LIMIT) { x.abs() } else { ERFC_LIMIT };
+    let excess = polynomial(size.mul_add(recip(size + 3.0), -0.5), ERFC);
+    // (1 + excess) / (1 + 2 size), with one correction from the residual.
+    let inverse = recip(size.mul_add(2.0, 1.0));
+    let rough = excess.mul_add(inverse, inverse);
+    let residual = ((-2.0 * size).mul_add(rough, 1.0) - rough) + excess;
+    let scaled = residual.mul_add(inverse, rough);
+
+    // The square is never rounded, as the exponential would magnify that.
+    let (whole, power) = nearest(size * size, -LOG2_E[0]);
+    let rest = whole.mul_add(-LN_2_SHORT[1], (-size).mul_add(size, whole * -LN_2_SHORT[0]));
+    let tail = scale(scaled * exp_of_rest(rest), power);
+    let result = if x.is_sign_negative() { 2.0 - tail } else { tail };
+    if x.is_nan() { x } else { result }
+}

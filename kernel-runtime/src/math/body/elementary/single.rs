@@ -1,0 +1,186 @@
+//! The `f32` functions.
+
+#[path = "shared/mod.rs"]
+mod shared;
+
+pub use shared::circular::{cos, sin, sincos, tan};
+pub use shared::error::{erf, erfc};
+pub use shared::exponential::{expm1, sinh};
+pub use shared::inverse::{acos, asin, atan, atan2};
+pub use shared::logarithm::{acosh, asinh, atanh, log1p};
+pub use shared::power::{fmod, hypot};
+
+use super::super::hardware::{self, exp2_ftz as small_exp2, recip_ftz as recip};
+use super::coefficients::single as constants;
+use constants::{LN, LN_2, LOG2, LOG2_10, LOG2_E, LOG10, LOG10_2, LOG10_E, POW_LOG2, TAN, TANH};
+use hardware::sqrt_ftz as rough_root;
+use shared::circular::{less_quarters as less_quarters_for_tan, sincos_of_rest};
+use shared::exponential::exp2_of_rest;
+use shared::logarithm::{is_ordinary, split};
+use shared::power::finish_pow;
+use shared::{SHIFT, is_below, polynomial, scale};
+use std::f32::consts::FRAC_1_SQRT_2;
+
+type F = f32;
+
+const TOP_FRACTION_BITS: u32 = 23;
+/// Three terms of π reduce any smaller angle.
+const CODY_WAITE_LIMIT: f32 = 131072.0;
+/// The least factor that [`ln_of_parts`] takes.
+const LN_LEAST: f32 = 0.75;
+
+/// The word that has the sign and the exponent.
+#[inline(always)]
+fn top(x: f32) -> i32 {
+    x.to_bits() as i32
+}
+
+#[inline(always)]
+fn with_top(_: f32, top: i32) -> f32 {
+    f32::from_bits(top as u32)
+}
+
+#[inline(always)]
+fn low_word(x: f32) -> i32 {
+    top(x)
+}
+
+/// The square root of zero or of a number that is not tiny, to about half an ULP.
+#[inline(always)]
+fn root(x: f32) -> f32 {
+    let inverse = hardware::rsqrt_ftz(x + 1e-30);
+    let rough = x * inverse;
+    rough.mul_add(-rough, x).mul_add(0.5 * inverse, rough)
+}
+
+/// 2^(`x` × `log` - `less`), where `log` is a sum of two positive terms.
+#[inline(always)]
+fn exponential(x: f32, log: [f32; 2], less: f32) -> f32 {
+    // The sum's low bits are the biased exponent of a normal power of 2. Beyond the clamp, the
+    // fraction grows until the product overflows or is subnormal. Within it, the fraction runs from
+    // 0 to 1, where the instruction is at its best.
+    let shift = SHIFT + 127.0 - less;
+    let sum = hardware::floor_of_product(x, log[0], shift).max(SHIFT + 1.0).min(SHIFT + 254.0);
+    let fraction = x.mul_add(log[1], x.mul_add(log[0], shift - sum));
+    hardware::exp2_ftz(fraction) * f32::from_bits(sum.to_bits() << 23)
+}
+
+#[inline]
+pub fn exp(x: f32) -> f32 {
+    exponential(x, LOG2_E, 0.0)
+}
+
+#[inline]
+pub fn exp10(x: f32) -> f32 {
+    exponential(x, LOG2_10, 0.0)
+}
+
+#[inline]
+pub fn cosh(x: f32) -> f32 {
+    let half = exponential(x.abs(), LOG2_E, 1.0);
+    recip(half).mul_add(0.25, half)
+}
+
+#[inline]
+pub fn tanh(x: f32) -> f32 {
+    let (size, square) = (x.abs(), x * x);
+    let near = (polynomial(square, TANH) * square).mul_add(size, size);
+    let far = recip(hardware::exp2_ftz(size * (2.0 * LOG2_E[0])) + 1.0).mul_add(-2.0, 1.0);
+    (if is_below(x, 0.875) { near } else { far }).copysign(x)
+}
+
+/// `x` made normal, and the power of 2 that undoes that.
+#[inline(always)]
+fn normalise(x: f32) -> (f32, f32) {
+    if x < f32::MIN_POSITIVE { (x * (1 << 23) as f32, -23.0) } else { (x, 0.0) }
+}
+
+/// What `of_parts` makes of (m - 1, e), where `x` is m × 2^e and m is at least `least`.
+#[inline(always)]
+fn logarithm(x: f32, least: f32, of_parts: impl Fn(f32, f32) -> f32) -> f32 {
+    let (x, bias) = normalise(x);
+    let (factor, power) = split(x, least);
+    let power = ((power << 23) as f32).mul_add(f32::EPSILON, bias);
+    let log = of_parts(factor - 1.0, power);
+    // The instruction is right for zero, infinity, NaN and negative numbers.
+    if is_ordinary(x) { log } else { hardware::log2_ftz(x) }
+}
+
+/// ln(1 + `rest`) + `power` × ln 2.
+#[inline(always)]
+fn ln_of_parts(rest: f32, power: f32) -> f32 {
+    power.mul_add(LN_2[0], (polynomial(rest, LN) * rest).mul_add(rest, rest))
+}
+
+#[inline]
+pub fn log(x: f32) -> f32 {
+    logarithm(x, LN_LEAST, ln_of_parts)
+}
+
+#[inline]
+pub fn log2(x: f32) -> f32 {
+    logarithm(x, FRAC_1_SQRT_2, |rest, power| {
+        power + rest.mul_add(LOG2_E[0], polynomial(rest, LOG2) * rest)
+    })
+}
+
+#[inline]
+pub fn log10(x: f32) -> f32 {
+    logarithm(x, FRAC_1_SQRT_2, |rest, power| {
+        let small = polynomial(rest, LOG10).mul_add(rest, power * LOG10_2[1]);
+        power.mul_add(LOG10_2[0], rest.mul_add(LOG10_E[0], small))
+    })
+}
+
+#[inline]
+pub fn pow(x: f32, y: f32) -> f32 {
+    const SLOPE: [f32; 2] = [2.0 * LOG2_E[0], 2.0 * LOG2_E[1]];
+    let (size, bias) = normalise(x.abs());
+    let (factor, power) = split(size, FRAC_1_SQRT_2);
+    let power = ((power << 23) as f32).mul_add(f32::EPSILON, bias);
+
+    // log₂ m = 2 log₂ e × atanh s, for s = (m - 1) / (m + 1). Each `low` is what a rounding lost.
+    let (rest, inverse) = (factor - 1.0, recip(factor + 1.0));
+    let s = rest * inverse;
+    let s_low = s.mul_add(-rest, s.mul_add(-2.0, rest)) * inverse;
+    let square = s * s;
+    let high = s.mul_add(SLOPE[0], power);
+    let low = s_low.mul_add(square.mul_add(SLOPE[0], SLOPE[0]), s.mul_add(SLOPE[0], power - high));
+    let low = s.mul_add(polynomial(square, POW_LOG2).mul_add(square, SLOPE[1]), low);
+    let log = high + low;
+    let log_low = low - (log - high);
+
+    let product = log * y;
+    let (whole, power) = shared::nearest(product, 1.0);
+    let size = scale(exp2_of_rest(log_low.mul_add(y, log.mul_add(y, -whole))), power);
+    let limit = if product < 0.0 { 0.0 } else { f32::INFINITY };
+    finish_pow(x, y, if is_below(product, 200.0) { size } else { limit })
+}
+
+#[inline]
+pub fn cbrt(x: f32) -> f32 {
+    // One step of Newton's method, where `inverse` is 1 / root².
+    let inverse = hardware::exp2_ftz(hardware::log2(x.abs()) * (-2.0 / 3.0));
+    let rough = x * inverse;
+    let root = (rough * inverse).mul_add(-rough, 1.0).mul_add(rough * (1.0 / 3.0), rough);
+    if x + x == x { x } else { root }
+}
+
+#[inline(always)]
+fn sin_or_cos(rest: f32, is_cos: bool) -> f32 {
+    let (sin, cos) = sincos_of_rest(rest);
+    if is_cos { cos } else { sin }
+}
+
+/// The tangent of `rest`, or of `rest` + π/2.
+#[inline(always)]
+fn tan_of_rest(rest: f32, _rest_low: f32, is_odd: bool) -> f32 {
+    let square = rest * rest;
+    let tan = (polynomial(square, TAN) * square).mul_add(rest, rest);
+    if is_odd { recip(-tan) } else { tan }
+}
+
+#[inline(never)]
+fn huge_fmod(x: f32, y: f32) -> f32 {
+    libm::fmodf(x, y)
+}
