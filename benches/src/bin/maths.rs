@@ -212,9 +212,9 @@ fn main() -> Outcome {
         sinh(-4.0..4.0) = x.sinh();
         cosh(-4.0..4.0) = x.cosh();
         tanh(-4.0..4.0) = x.tanh();
-        asinh(-4.0..4.0) = x.asinh();
-        acosh(1.0..8.0) = x.acosh();
-        atanh(-0.99..0.99) = x.atanh();
+        asinh(-4.0..4.0) = math::asinhf(x), math::asinh(x);
+        acosh(1.0..8.0) = math::acoshf(x), math::acosh(x);
+        atanh(-0.99..0.99) = math::atanhf(x), math::atanh(x);
         erf(-4.0..4.0) = math::erff(x), math::erf(x);
         erfc(-4.0..4.0) = math::erfcf(x), math::erfc(x);
         cbrt(-100.0..100.0) = x.cbrt();

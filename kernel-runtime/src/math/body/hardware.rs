@@ -75,6 +75,16 @@ pub fn divide(x: f32, y: f32) -> f32 {
     }
 }
 
+/// `x` × `y`, which a kernel that has the `fma` option may fuse with its own next addition.
+#[inline(always)]
+pub fn fusible_product(x: f32, y: f32) -> f32 {
+    if on_device() {
+        // SAFETY: the body takes two `f32`s and gives one.
+        return unsafe { gpu!(f32; "ir %product = fmul contract float %0, %1\nret float %product", x, y) };
+    }
+    x * y
+}
+
 /// ⌊`x` × `y`⌋ + `shift`, if floats near that sum are 1 apart. It is the same on every back end.
 #[inline(always)]
 pub fn floor_of_product(x: f32, y: f32, shift: f32) -> f32 {

@@ -27,11 +27,13 @@ macro_rules! __maths_fast {
             fast_exp10f(x: f32) -> f32 [2.0 + 2.97 * x.abs(), 2.0 + 2.97 * x.abs()] =
                 hardware::exp2(x * LOG2_10);
             /// The natural logarithm, fast.
-            fast_logf(x: f32) -> f32 [3, 3, or 4.2e-7] = hardware::log2(x) * LN_2;
+            fast_logf(x: f32) -> f32 [3, 3, or 4.2e-7] =
+                hardware::fusible_product(hardware::log2(x), LN_2);
             /// The logarithm to base 2, fast.
             fast_log2f(x: f32) -> f32 [2, 2, or 3e-7] = hardware::log2(x);
             /// The logarithm to base 10, fast.
-            fast_log10f(x: f32) -> f32 [3, 3, or 1.2e-7] = hardware::log2(x) * LOG10_2;
+            fast_log10f(x: f32) -> f32 [3, 3, or 1.2e-7] =
+                hardware::fusible_product(hardware::log2(x), LOG10_2);
             /// `x` to the power `y`, as 2 to the power `y` log₂ `x`. So it is NaN for any negative
             /// `x`, and for 0 to the power 0.
             fast_powf(x: f32, y: f32) -> f32

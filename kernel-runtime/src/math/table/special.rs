@@ -6,7 +6,7 @@ macro_rules! __maths_special {
     ($then:ident) => {
         $then! {
             /// The error function.
-            erf(x: f64) -> f64 [2, 1] = double::erf(x);
+            erf(x: f64) -> f64 [2, 2] = double::erf(x);
             /// The error function.
             erff(x: f32) -> f32 [2, 1] = single::erf(x);
             /// The complementary error function, 1 - erf(`x`), without cancellation.

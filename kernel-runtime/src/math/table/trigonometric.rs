@@ -55,7 +55,7 @@ macro_rules! __maths_trigonometric {
             /// The hyperbolic sine.
             sinh(x: f64) -> f64 [2, 2] = double::sinh(x);
             /// The hyperbolic sine.
-            sinhf(x: f32) -> f32 [3, 2] = single::sinh(x);
+            sinhf(x: f32) -> f32 [3, 3] = single::sinh(x);
             /// The hyperbolic cosine.
             cosh(x: f64) -> f64 [1, 1] = double::cosh(x);
             /// The hyperbolic cosine.
@@ -67,7 +67,7 @@ macro_rules! __maths_trigonometric {
             /// The inverse hyperbolic sine.
             asinh(x: f64) -> f64 [3, 2] = double::asinh(x);
             /// The inverse hyperbolic sine.
-            asinhf(x: f32) -> f32 [3, 2] = single::asinh(x);
+            asinhf(x: f32) -> f32 [3, 3] = single::asinh(x);
             /// The inverse hyperbolic cosine.
             acosh(x: f64) -> f64 [3, 3] = double::acosh(x);
             /// The inverse hyperbolic cosine.

@@ -5,7 +5,7 @@ mod shared;
 
 pub use shared::circular::{cos, sin, sincos, tan};
 pub use shared::error::{erf, erfc};
-pub use shared::exponential::{expm1, sinh};
+pub use shared::exponential::expm1;
 pub use shared::inverse::{acos, asin, atan, atan2};
 pub use shared::logarithm::{acosh, asinh, atanh, log1p};
 pub use shared::power::{fmod, hypot};
@@ -13,13 +13,13 @@ pub use shared::power::{fmod, hypot};
 use super::super::hardware;
 use super::coefficients::double as constants;
 use crate::lower::{gpu, on_device};
-use constants::{ATANH, EXP, EXP10, LN_2_SHORT, LOG2_10, LOG2_E, LOG10_2, LOG10_2_SHORT, LOG10_E};
+use constants::{ATANH, COSH, ERF_EXP2, SINH, EXP, EXP10, LN_2_SHORT, LOG2_10, LOG2_E, LOG10_2, LOG10_2_SHORT, LOG10_E};
 use constants::{COS, LN_2, PI, POW_ATANH, SIN, TAN, TANH, THIRD};
 use root as rough_root;
-use shared::exponential::{OVERFLOW, exp_of_rest, exp2_of_rest, hyperbolic_parts, less_ln_2};
+use shared::exponential::{OVERFLOW, exp_of_rest, exp2_of_rest, less_ln_2};
 use shared::logarithm::{is_ordinary, split};
 use shared::power::finish_pow;
-use shared::{is_below, nearest, polynomial, scale, shift_exponent};
+use shared::{TINY, is_below, nearest, polynomial, scale, shift_exponent};
 
 type F = f64;
 
@@ -103,17 +103,42 @@ pub fn exp10(x: f64) -> f64 {
     finish_exp(x, 307.0, polynomial(rest, EXP10).mul_add(rest, 1.0), power)
 }
 
-/// 2^`x`, for a result that is normal or NaN.
+/// 1 - 2^`x`, for an `x` from -64 to -2, or NaN.
 #[inline(always)]
-fn small_exp2(x: f64) -> f64 {
+fn one_less_exp2(x: f64) -> f64 {
     let (whole, power) = nearest(x, 1.0);
-    exp2_of_rest(x - whole) * shift_exponent(1.0, power)
+    let unscaled = polynomial(x - whole, ERF_EXP2).mul_add(x - whole, 1.0);
+    unscaled.mul_add(-shift_exponent(1.0, power), 1.0)
+}
+
+/// For |`x`| = n ln 2 + r: 2ⁿ / 4, 2⁻ⁿ / 4, r², (cosh r - 1) / r² and sinh r.
+#[inline(always)]
+fn hyperbolic_parts(x: f64) -> [f64; 5] {
+    let (whole, power) = nearest(x.abs(), LOG2_E[0]);
+    let rest = less_ln_2(x.abs(), whole);
+    let square = rest * rest;
+    [
+        shift_exponent(0.25, power),
+        shift_exponent(0.25, power.min(100).wrapping_neg()),
+        square,
+        polynomial(square, COSH),
+        (polynomial(square, SINH) * square).mul_add(rest, rest),
+    ]
+}
+
+#[inline]
+pub fn sinh(x: f64) -> f64 {
+    let [up, down, square, even, odd] = hyperbolic_parts(x);
+    let half = (up + down).mul_add(odd, (up - down) * (even * square)) + (up - down);
+    let size = if is_below(x, OVERFLOW) { half + half } else { x * f64::MAX };
+    if is_below(x, TINY) { x } else { size.copysign(x) }
 }
 
 #[inline]
 pub fn cosh(x: f64) -> f64 {
-    let [up, down, even, odd] = hyperbolic_parts(x);
-    let half = up.mul_add(even + odd, down.mul_add(even - odd, down)) + up;
+    let [up, down, square, even, odd] = hyperbolic_parts(x);
+    let (rising, falling) = (even.mul_add(square, odd), even.mul_add(square, -odd));
+    let half = up.mul_add(rising, down.mul_add(falling, down)) + up;
     if is_below(x, OVERFLOW) { half + half } else { x.abs() * f64::MAX }
 }
 
@@ -178,7 +203,15 @@ fn logarithm(x: f64, of_e: [f64; 2], of_2: [f64; 2]) -> f64 {
     let (rest, power) = parts(x);
     if is_ordinary(x) || (x > 0.0 && x < 1.0) {
         log_of_parts(rest, power, of_e, of_2)
-    } else if x == 0.0 {
+    } else {
+        ln_of_special(x)
+    }
+}
+
+/// The logarithm of zero, infinity, NaN or a negative number.
+#[inline(always)]
+fn ln_of_special(x: f64) -> f64 {
+    if x == 0.0 {
         f64::NEG_INFINITY
     } else if x < 0.0 {
         f64::NAN

@@ -5,14 +5,16 @@ mod shared;
 
 pub use shared::circular::{cos, sin, sincos, tan};
 pub use shared::error::{erf, erfc};
-pub use shared::exponential::{expm1, sinh};
+pub use shared::exponential::expm1;
 pub use shared::inverse::{acos, asin, atan, atan2};
 pub use shared::logarithm::{acosh, asinh, atanh, log1p};
 pub use shared::power::{fmod, hypot};
 
-use super::super::hardware::{self, exp2_ftz as small_exp2, recip_ftz as recip};
+use super::super::hardware::{self, recip_ftz as recip};
 use super::coefficients::single as constants;
-use constants::{LN, LN_2, LOG2, LOG2_10, LOG2_E, LOG10, LOG10_2, LOG10_E, POW_LOG2, TAN, TANH};
+use constants::{LN, LN_2, LOG2, LOG2_10, LOG2_E, LOG10, LOG10_2, LOG10_E, POW_LOG2, SINH, TAN, TANH};
+// The instruction is right for zero, infinity, NaN and negative numbers.
+use hardware::log2_ftz as ln_of_special;
 use hardware::sqrt_ftz as rough_root;
 use shared::circular::{less_quarters as less_quarters_for_tan, sincos_of_rest};
 use shared::exponential::exp2_of_rest;
@@ -20,6 +22,7 @@ use shared::logarithm::{is_ordinary, split};
 use shared::power::finish_pow;
 use shared::{SHIFT, is_below, polynomial, scale};
 use std::f32::consts::FRAC_1_SQRT_2;
+use std::hint::select_unpredictable;
 
 type F = f32;
 
@@ -62,7 +65,7 @@ fn exponential(x: f32, log: [f32; 2], less: f32) -> f32 {
     let shift = SHIFT + 127.0 - less;
     let sum = hardware::floor_of_product(x, log[0], shift).max(SHIFT + 1.0).min(SHIFT + 254.0);
     let fraction = x.mul_add(log[1], x.mul_add(log[0], shift - sum));
-    hardware::exp2_ftz(fraction) * f32::from_bits(sum.to_bits() << 23)
+    hardware::fusible_product(hardware::exp2_ftz(fraction), f32::from_bits(sum.to_bits() << 23))
 }
 
 #[inline]
@@ -73,6 +76,18 @@ pub fn exp(x: f32) -> f32 {
 #[inline]
 pub fn exp10(x: f32) -> f32 {
     exponential(x, LOG2_10, 0.0)
+}
+
+#[inline(always)]
+fn one_less_exp2(x: f32) -> f32 {
+    1.0 - hardware::exp2_ftz(x)
+}
+
+#[inline]
+pub fn sinh(x: f32) -> f32 {
+    let (half, square) = (exponential(x.abs(), LOG2_E, 1.0), x * x);
+    let near = (polynomial(square, SINH) * square).mul_add(x, x);
+    select_unpredictable(is_below(x, 1.5), near, recip(half).mul_add(-0.25, half).copysign(x))
 }
 
 #[inline]
@@ -86,7 +101,7 @@ pub fn tanh(x: f32) -> f32 {
     let (size, square) = (x.abs(), x * x);
     let near = (polynomial(square, TANH) * square).mul_add(size, size);
     let far = recip(hardware::exp2_ftz(size * (2.0 * LOG2_E[0])) + 1.0).mul_add(-2.0, 1.0);
-    (if is_below(x, 0.875) { near } else { far }).copysign(x)
+    select_unpredictable(is_below(x, 0.875), near, far).copysign(x)
 }
 
 /// `x` made normal, and the power of 2 that undoes that.
@@ -102,8 +117,7 @@ fn logarithm(x: f32, least: f32, of_parts: impl Fn(f32, f32) -> f32) -> f32 {
     let (factor, power) = split(x, least);
     let power = ((power << 23) as f32).mul_add(f32::EPSILON, bias);
     let log = of_parts(factor - 1.0, power);
-    // The instruction is right for zero, infinity, NaN and negative numbers.
-    if is_ordinary(x) { log } else { hardware::log2_ftz(x) }
+    if is_ordinary(x) { log } else { ln_of_special(x) }
 }
 
 /// ln(1 + `rest`) + `power` × ln 2.

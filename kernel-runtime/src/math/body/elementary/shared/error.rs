@@ -1,18 +1,17 @@
 //! The error function and its complement.
 
-use super::super::{F, recip, small_exp2};
+use super::super::{F, one_less_exp2, recip};
 use super::constants::{ERF, ERF_TAIL, ERFC, ERFC_LIMIT, ERF_LIMIT, LN_2_SHORT, LOG2_E};
 use super::exponential::exp_of_rest;
-use super::{is_below, nearest, polynomial, scale};
+use super::{either, is_below, nearest, polynomial, scale};
 
 #[inline]
 pub fn erf(x: F) -> F {
-    let size = if x.abs() > ERF_LIMIT { ERF_LIMIT } else { x.abs() };
-    if is_below(x, 1.0) {
-        polynomial(x * x, ERF).mul_add(x, x)
-    } else {
-        (1.0 - small_exp2(polynomial(size - 1.0, ERF_TAIL))).copysign(x)
-    }
+    let far = || {
+        let size = if x.abs() > ERF_LIMIT { ERF_LIMIT } else { x.abs() };
+        one_less_exp2(polynomial(size - 1.0, ERF_TAIL)).copysign(x)
+    };
+    either(is_below(x, 1.0), || polynomial(x * x, ERF).mul_add(x, x), far)
 }
 
 /// Shepherd and Laframboise's form: (1 + 2x) exp(x²) erfc x is nearly flat in x / (x + c).

@@ -1,7 +1,7 @@
-//! Functions of the exponential that cancel near zero, and so need its polynomial.
+//! The exponential's reduction and polynomials, and `expm1`.
 
 use super::super::F;
-use super::constants::{COSH, EXP, EXP2, EXPM1, LN_2, LOG2_E, SINH};
+use super::constants::{EXP, EXP2, EXPM1, LN_2, LOG2_E};
 use super::{TINY, is_below, nearest, polynomial, shift_exponent};
 
 /// A little beyond where half the exponential overflows.
@@ -37,26 +37,4 @@ pub fn expm1(x: F) -> F {
     let result = if x > OVERFLOW - LN_2[0] { F::INFINITY } else { half + half };
     let result = if x < -40.0 { -1.0 } else { result };
     if is_below(x, TINY) { x } else { result }
-}
-
-/// For |`x`| = n ln 2 + r: 2ⁿ / 4, 2⁻ⁿ / 4, cosh r - 1 and sinh r.
-#[inline(always)]
-pub fn hyperbolic_parts(x: F) -> [F; 4] {
-    let (whole, power) = nearest(x.abs(), LOG2_E[0]);
-    let rest = less_ln_2(x.abs(), whole);
-    let square = rest * rest;
-    [
-        shift_exponent(0.25, power),
-        shift_exponent(0.25, power.min(100).wrapping_neg()),
-        polynomial(square, COSH) * square,
-        (polynomial(square, SINH) * square).mul_add(rest, rest),
-    ]
-}
-
-#[inline]
-pub fn sinh(x: F) -> F {
-    let [up, down, even, odd] = hyperbolic_parts(x);
-    let half = (up + down).mul_add(odd, (up - down) * even) + (up - down);
-    let size = if is_below(x, OVERFLOW) { half + half } else { x * F::MAX };
-    if is_below(x, TINY) { x } else { size.copysign(x) }
 }

@@ -2,18 +2,14 @@
 
 use super::super::{F, recip, root};
 use super::constants::{ASIN, ATAN, PI};
-use super::{is_below, polynomial};
+use super::{either, is_below, polynomial};
 
 /// asin |`x`| for a small `x`, and otherwise asin √((1 - |`x`|) / 2), which is half of acos |`x`|.
 #[inline(always)]
 fn reduced_asin(x: F) -> (F, bool) {
     let is_small = is_below(x, 0.5625);
-    let (sine, square) = if is_small {
-        (x.abs(), x * x)
-    } else {
-        let square = x.abs().mul_add(-0.5, 0.5);
-        (root(square), square)
-    };
+    let square = either(is_small, || x * x, || x.abs().mul_add(-0.5, 0.5));
+    let sine = either(is_small, || x.abs(), || root(square));
     ((polynomial(square, ASIN) * square).mul_add(sine, sine), is_small)
 }
 

@@ -1,7 +1,8 @@
 //! The reduction for logarithms, and the functions that are built on ln(1 + x).
 
-use super::super::{F, LN_LEAST, TOP_FRACTION_BITS, ln_of_parts, recip, rough_root, top, with_top};
+use super::super::{F, LN_LEAST, TOP_FRACTION_BITS, ln_of_parts, ln_of_special, recip, rough_root, top, with_top};
 use super::{TINY, is_below, shift_exponent};
+use std::hint::select_unpredictable as select;
 
 /// Takes out of a positive normal `x` the power of 2 that leaves a factor from `least` to twice
 /// that. Gives the factor and the exponent.
@@ -30,10 +31,8 @@ fn ln_1p_plus(x: F, doublings: i32) -> F {
 
 #[inline]
 pub fn log1p(x: F) -> F {
-    let special = if x == -1.0 { F::NEG_INFINITY } else { (x + 1.0) * F::INFINITY };
-    let special = if x < -1.0 { F::NAN } else { special };
-    let result = if is_ordinary(1.0 + x) { ln_1p_plus(x, 0) } else { special };
-    if is_below(x, TINY) { x } else { result }
+    let result = select(is_ordinary(1.0 + x), ln_1p_plus(x, 0), ln_of_special(1.0 + x));
+    select(is_below(x, TINY), x, result)
 }
 
 /// From here up, asinh x and acosh x round to ln 2x.
@@ -44,7 +43,7 @@ pub fn asinh(x: F) -> F {
     let (size, is_moderate) = (x.abs(), is_below(x, LARGE));
     let excess = (size * recip(1.0 + rough_root(size.mul_add(size, 1.0)))).mul_add(size, size);
     let log = ln_1p_plus(if is_moderate { excess } else { size }, (!is_moderate).into());
-    if size < F::INFINITY && !is_below(x, TINY) { log.copysign(x) } else { x }
+    select((size < F::INFINITY) & !is_below(x, TINY), log.copysign(x), x)
 }
 
 #[inline]
@@ -52,8 +51,7 @@ pub fn acosh(x: F) -> F {
     let (gap, is_moderate) = (x - 1.0, is_below(x, LARGE));
     let excess = gap + rough_root(gap.mul_add(x, gap));
     let log = ln_1p_plus(if is_moderate { excess } else { gap }, (!is_moderate).into());
-    let log = if x < F::INFINITY { log } else { x };
-    if x < 1.0 { F::NAN } else { log }
+    select(x < 1.0, F::NAN, select(x < F::INFINITY, log, x))
 }
 
 #[inline]
@@ -61,6 +59,6 @@ pub fn atanh(x: F) -> F {
     let (size, twice) = (x.abs(), 2.0 * x.abs());
     let half = 0.5 * ln_1p_plus((twice * recip(1.0 - size)).mul_add(size, twice), 0);
     let special = if size == 1.0 { F::INFINITY } else { F::NAN };
-    let result = (if is_below(x, 1.0) { half } else { special }).copysign(x);
-    if size_of::<F>() == 8 && is_below(x, TINY) { x } else { result }
+    let result = select(is_below(x, 1.0), half, special).copysign(x);
+    select(size_of::<F>() == 8 && is_below(x, TINY), x, result)
 }

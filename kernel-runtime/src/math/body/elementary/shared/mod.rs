@@ -12,7 +12,7 @@ use super::{F, TOP_FRACTION_BITS, constants, low_word, top, with_top};
 /// Floats near this are 1 apart, so a sum with it has an integer in its low bits.
 pub const SHIFT: F = (3_u64 << (F::MANTISSA_DIGITS - 2)) as F;
 /// Below this size, x² is lost beside x.
-const TINY: F = F::EPSILON / 4.0;
+pub const TINY: F = F::EPSILON / 4.0;
 
 /// Horner's rule. The coefficients run from the highest power down.
 #[inline(always)]
@@ -42,6 +42,17 @@ pub fn shift_exponent(x: F, power: i32) -> F {
 #[inline(always)]
 pub fn scale(x: F, power: i32) -> F {
     shift_exponent(x, power >> 1) * shift_exponent(1.0, power.wrapping_sub(power >> 1))
+}
+
+/// One of two alternatives that a warp's lanes often differ on. Those of `f32` are so short that
+/// computing both beats a branch.
+#[inline(always)]
+fn either<T>(condition: bool, then: impl FnOnce() -> T, otherwise: impl FnOnce() -> T) -> T {
+    match (size_of::<F>(), condition) {
+        (4, _) => std::hint::select_unpredictable(condition, then(), otherwise()),
+        (_, true) => then(),
+        (_, false) => otherwise(),
+    }
 }
 
 /// `x`, negated if the top bit of `sign` is set.
