@@ -2,6 +2,7 @@
 
 mod distribution;
 mod interop;
+mod maths;
 mod project;
 mod rebuilds;
 mod same_program;

@@ -25,7 +25,9 @@ fn project(name: &str) -> Project {
 fn libdevice_is_found_forced_or_left_out() {
     let project = project("libdevice");
     assert_eq!(project.stdout("run", &[("KERNEL_LIBDEVICE", " None\r\n")]), "None\n[2.0, 4.0]\n");
-    assert!(!project.ptx("libdevice/update").contains("ex2.approx"));
+    // The portable body has the same instruction as libdevice's, but as inline assembly.
+    let is_portable = || project.ptx("libdevice/update").contains("inline asm\n\tex2.approx");
+    assert!(is_portable());
 
     let errors = project.errors("run", &[("KERNEL_LIBDEVICE", "no/such/folder")]);
     assert!(errors.contains("KERNEL_LIBDEVICE is `no/such/folder`"), "{errors}");
@@ -35,7 +37,7 @@ fn libdevice_is_found_forced_or_left_out() {
     for value in ["", "REQUIRED", &home, &file] {
         let output = project.stdout("run", &[("KERNEL_LIBDEVICE", value)]);
         assert_eq!(output, format!("Some({file:?})\n[2.0, 4.0]\n"));
-        assert!(project.ptx("libdevice/update").contains("ex2.approx"));
+        assert!(!is_portable() && project.ptx("libdevice/update").contains("ex2.approx"));
     }
 }
 
@@ -92,7 +94,7 @@ fn an_older_libdevice_lacks_only_its_missing_functions() {
     project.stdout("build", &[("KERNEL_LIBDEVICE", file.to_str().unwrap())]);
     for kernel in ["older/update", "older/fast"] {
         let ptx = project.ptx(kernel);
-        assert!(ptx.contains(".approx") && !ptx.contains(".extern"), "{ptx}");
+        assert!(ptx.contains("tanh.approx") && !ptx.contains(".extern"), "{ptx}");
     }
 }
 

@@ -1,6 +1,15 @@
 //! Every function of `math` in a kernel, against its portable body on the host.
 
-use kernel_tests::compare::{Case, Input};
+use kernel_tests::compare::{Case, Input, Launch};
+
+/// Whether a portable body uses an approximate instruction, whose bits the host does not give.
+fn is_approximate(case: &Case) -> bool {
+    const BOTH: &str = "pow rsqrt cbrt tan asin acos atan tanh asinh acosh atanh erfc";
+    const OTHERS: &str = "expf exp2f exp10f sinhf coshf erff log log2 log10 log1p";
+    case.name.starts_with("fast_")
+        || OTHERS.split(' ').any(|name| name == case.name)
+        || BOTH.split(' ').any(|name| [name, &format!("{name}f")].contains(&case.name))
+}
 
 /// Special and random inputs. A Bessel function's order is kept small, as it takes that many steps.
 pub fn inputs(case: &Case, random: usize) -> Vec<Input> {
@@ -24,6 +33,12 @@ macro_rules! topics {
             [$($topic::CASES),*].into_iter().flatten()
         }
 
+        /// Every function, with the kernel that runs its portable body.
+        pub fn all_portable() -> impl Iterator<Item = (&'static Case, Launch)> {
+            let topics = [$(($topic::CASES, $topic::launch_portable as Launch)),*];
+            topics.into_iter().flat_map(|(cases, launch)| cases.iter().map(move |case| (case, launch)))
+        }
+
         $(mod $topic {
             #[allow(unused_imports)]
             use kernel_runtime::f16;
@@ -39,8 +54,11 @@ macro_rules! topics {
                     check(device, CASES, super::inputs, launch, Agree::WithinTolerance);
                 }
 
-                fn portable_bodies_give_the_same_bits(device) {
-                    check(device, CASES, super::inputs, launch_portable, Agree::ToTheBit);
+                fn portable_bodies_agree_with_the_host(device) {
+                    let (near, same): (Vec<_>, Vec<_>) =
+                        CASES.iter().copied().partition(super::is_approximate);
+                    check(device, &same, super::inputs, launch_portable, Agree::ToTheBit);
+                    check(device, &near, super::inputs, launch_portable, Agree::WithinTolerance);
                 }
             }
         })*
@@ -69,7 +87,7 @@ kernel_tests::on_gpu! {
         let portable = fast::run_portable(fast::Function::fast_sinf, &inputs, &mut outputs);
         let info = device.kernel_info(&portable)?;
         assert_eq!(info.libdevice, None);
-        assert!(info.ptx.is_some_and(|ptx| !ptx.contains(".approx")));
+        assert!(info.ptx.is_some_and(|ptx| ptx.contains("sin.approx.f32")));
     }
 }
 

@@ -1,7 +1,9 @@
 //! Maths functions, halves and vectors.
 
+mod accuracy;
 mod constants;
 mod exact;
+mod fast;
 mod halves;
 mod libdevice;
 mod methods;

@@ -66,7 +66,8 @@ SIDES = [between(-9, 9), binades(-1074, -1000), binades(1000, 1020), binades(-14
 ORDINARY = [between(-9, 9), binades(-140, 120)]
 
 # The name for `f64`, the function, its parameters (`n` is an order), and where its arguments lie.
-FUNCTIONS: list[tuple[str, Callable[..., Real], str, list[Draw]]] = [
+Row = tuple[str, Callable[..., Real], str, list[Draw]]
+FUNCTIONS: list[Row] = [
     ("sin", mp.sin, "x", ANGLES),
     ("cos", mp.cos, "x", ANGLES),
     ("tan", mp.tan, "x", ANGLES),
@@ -124,6 +125,13 @@ FUNCTIONS: list[tuple[str, Callable[..., Real], str, list[Draw]]] = [
     ("cyl_bessel_i1", lambda x: mp.besseli(1, x), "x", MODIFIED),
 ]  # fmt: skip
 
+# These get more lines for `f64`, as they are the reference for every `f32` in `accuracy.rs`.
+ELEMENTARY = {
+    "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh",
+    "atanh", "exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p", "pow", "rsqrt",
+    "cbrt", "hypot", "erf", "erfc",
+}  # fmt: skip
+
 
 def nearest(x: Real, narrow: bool) -> float:
     """Rounds once to `f32` or `f64`, subnormals included."""
@@ -138,28 +146,38 @@ def bits(x: float, narrow: bool) -> str:
     return f"{x:x}" if isinstance(x, int) else struct.pack(">f" if narrow else ">d", x).hex()
 
 
+def tabulate(row: Row, narrow: bool, count: int) -> None:
+    """Prints the lines of one function in one width."""
+    name, function, parameters, draws = row
+    for line in range(count):
+        draw = draws[line % len(draws)]
+        # A range that the type lacks is left to the others.
+        if narrow and draw in SIDES[1:3]:
+            draw = draws[-1]
+        arguments = [
+            random.randrange(2, 20) if p == "n" else nearest(draw(narrow), narrow)
+            for p in parameters
+        ]
+        exact = function(*map(mp.mpf, arguments))
+        results = exact if isinstance(exact, tuple) else (exact,)
+        print(
+            name + "f" * narrow,
+            *(bits(x, narrow) for x in arguments),
+            ":",
+            *(bits(nearest(x, narrow), narrow) for x in results),
+        )
+
+
 def main() -> None:
     """Prints the table."""
     random.seed(1)
-    for name, function, parameters, draws in FUNCTIONS:
+    count = int(sys.argv[1])
+    for row in FUNCTIONS:
         for narrow in (False, True):
-            for line in range(int(sys.argv[1])):
-                draw = draws[line % len(draws)]
-                # A range that the type lacks is left to the others.
-                if narrow and draw in SIDES[1:3]:
-                    draw = draws[-1]
-                arguments = [
-                    random.randrange(2, 20) if p == "n" else nearest(draw(narrow), narrow)
-                    for p in parameters
-                ]
-                exact = function(*map(mp.mpf, arguments))
-                results = exact if isinstance(exact, tuple) else (exact,)
-                print(
-                    name + "f" * narrow,
-                    *(bits(x, narrow) for x in arguments),
-                    ":",
-                    *(bits(nearest(x, narrow), narrow) for x in results),
-                )
+            tabulate(row, narrow, count)
+    for row in FUNCTIONS:
+        if row[0] in ELEMENTARY:
+            tabulate(row, False, 4 * count)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-//! The portable bodies against correctly rounded results, which `reference.py` tabulates.
+//! The portable bodies, in kernels, against correctly rounded results, which `reference.py` tabulates.
 
 use crate::libdevice;
 use kernel_tests::compare::{Input, Output, Tolerance, assert_none};
@@ -24,21 +24,23 @@ fn parse(line: &str) -> Option<(&str, Input, Output)> {
     Some((name, input, expected))
 }
 
-#[test]
-fn bodies_are_within_their_stated_error() {
-    let mut table = BTreeMap::<_, Vec<_>>::new();
-    for line in include_str!("reference.txt").lines() {
-        let (name, input, expected) = parse(line).expect(line);
-        table.entry(name).or_default().push((input, expected));
+kernel_tests::on_both! {
+    fn bodies_are_within_their_stated_error(device) {
+        let mut table = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+        for line in include_str!("reference.txt").lines() {
+            let (name, input, expected) = parse(line).expect(line);
+            table.entry(name).or_default().extend([(input, expected)]);
+        }
+        let mut offences = Vec::new();
+        for (case, launch) in libdevice::all_portable() {
+            let Some((inputs, expected)) = table.get(case.name.trim_start_matches("fast_")) else { continue };
+            let outputs = launch(device, case.index, inputs)?;
+            let results = (0..inputs.len()).map(|n| (inputs[n], outputs[n], expected[n]));
+            let own = |input: &Input| Some(Tolerance { libdevice: 0.0, ..(case.tolerance)(input)? });
+            offences.extend(case.offence(results, own));
+        }
+        assert_none(offences);
+        let unknown = table.keys().filter(|&&name| libdevice::all().all(|case| case.name != name));
+        assert_none(unknown.map(|name| format!("{name} is not a function")));
     }
-    let mut offences = Vec::new();
-    for case in libdevice::all() {
-        let Some(rows) = table.get(case.name.trim_start_matches("fast_")) else { continue };
-        let results = rows.iter().map(|(input, expected)| (*input, (case.call)(input), *expected));
-        let own = |input: &Input| Some(Tolerance { libdevice: 0.0, ..(case.tolerance)(input)? });
-        offences.extend(case.offence(results, own));
-    }
-    assert_none(offences);
-    let unknown = table.keys().filter(|&&name| libdevice::all().all(|case| case.name != name));
-    assert_none(unknown.map(|name| format!("{name} is not a function")));
 }

@@ -200,7 +200,8 @@ fn main() -> Outcome {
         log10(0.01..100.0) = x.log10();
         log1p(-0.9..4.0) = x.ln_1p();
         pow(0.1..8.0) = x.powf(y);
-        powi(0.1..8.0) = x.powi(y as i32);
+        // SAFETY: `y` is in range. C++ converts it with no check either.
+        powi(0.1..8.0) = x.powi(unsafe { y.to_int_unchecked() });
         sin(-20.0..20.0) = x.sin();
         cos(-20.0..20.0) = x.cos();
         sincos(-20.0..20.0) = { let (sin, cos) = x.sin_cos(); sin + cos };

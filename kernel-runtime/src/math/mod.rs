@@ -18,12 +18,13 @@
 
 #[macro_use]
 mod define;
-mod body;
 pub(crate) mod halves;
 pub(crate) mod narrow;
 mod scope;
 #[macro_use]
 mod table;
+// Its tests read the table.
+mod body;
 
 use crate::lower::{gpu, on_device};
 

@@ -19,7 +19,12 @@ pub fn powi<F: Float>(mut square: F, n: i32) -> F {
         square = square * square;
         bits >>= 1;
     }
-    if n < 0 { F::from(1.0) / power } else { power }
+    if n < 0 {
+        // Otherwise LLVM would divide for every exponent, and then choose.
+        std::hint::cold_path();
+        return F::from(1.0) / power;
+    }
+    power
 }
 
 pub fn logb(x: f64) -> f64 {

@@ -280,7 +280,7 @@ pub fn rsqrt(x: f64) -> f64 {
 
 #[inline]
 pub fn cbrt(x: f64) -> f64 {
-    let is_subnormal = is_below(x, f64::MIN_POSITIVE);
+    let is_subnormal = top(x) & i32::MAX < top(f64::MIN_POSITIVE);
     let (normal, bias) = if is_subnormal { (x * (1_u64 << 54) as f64, -18) } else { (x, 0) };
     // A third of the exponent, which leaves a factor from 1 to 8.
     let third = (((top(normal) as u32 >> 20) & 0x7ff) / 3) as i32;

@@ -61,7 +61,8 @@ fn flip(x: F, sign: i32) -> F {
     with_top(x, top(x) ^ (sign & i32::MIN))
 }
 
-/// Whether `x` is below `limit` in size, for a `limit` whose low word does not matter. Not for NaN.
+/// Whether `x` is below `limit` in size, which NaN is not. For `f64` it ignores the low words, and
+/// `limit` must be far from subnormal.
 #[inline(always)]
 pub fn is_below(x: F, limit: F) -> bool {
     // An `f32` comparison takes the absolute value for free, and leaves the `f64` units alone.
