@@ -26,7 +26,7 @@ fn libdevice_is_found_forced_or_left_out() {
     let project = project("libdevice");
     assert_eq!(project.stdout("run", &[("KERNEL_LIBDEVICE", " None\r\n")]), "None\n[2.0, 4.0]\n");
     // The portable body has the same instruction as libdevice's, but as inline assembly.
-    let is_portable = || project.ptx("libdevice/update").contains("inline asm\n\tex2.approx");
+    let is_portable = || project.ptx("libdevice/update").contains("begin inline asm\n\tex2.approx");
     assert!(is_portable());
 
     let errors = project.errors("run", &[("KERNEL_LIBDEVICE", "no/such/folder")]);

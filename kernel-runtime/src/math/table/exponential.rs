@@ -40,7 +40,7 @@ macro_rules! __maths_exponential {
             /// `x` to the power `y`.
             pow(x: f64, y: f64) -> f64 [2, 1] = double::pow(x, y);
             /// `x` to the power `y`.
-            powf(x: f32, y: f32) -> f32 [4, 2] = single::pow(x, y);
+            powf(x: f32, y: f32) -> f32 [4, 3] = single::pow(x, y);
             /// `x` to the power `n`, by repeated squaring, so that the error grows with `n`.
             powi(x: f64, n: i32) -> f64 [exact] = parts::powi(x, n);
             /// `x` to the power `n`, by repeated squaring, so that the error grows with `n`.

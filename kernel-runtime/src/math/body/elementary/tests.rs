@@ -23,7 +23,7 @@ fn samples(seed: u64) -> impl Iterator<Item = (f64, u32)> {
 
 /// The bound that the table states for the body of `name`.
 fn stated(name: &str) -> u64 {
-    let mut bounds = Vec::new();
+    let mut bounds = Vec::<(&str, u64)>::new();
     macro_rules! rows {
         (@ $name:ident [$libdevice:literal, $own:literal]) => {
             bounds.push((stringify!($name), $own))
