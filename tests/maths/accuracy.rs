@@ -121,7 +121,10 @@ fn special_and_random_values_agree_with_libm() {
     };
     // As a reference for `f64`, `libm` has an error of its own.
     let forms = functions.into_iter().flat_map(|(double, wide, single, narrow)| {
-        [(case(double), wide, if double == "fmod" { 0.0 } else { 1.0 }), (case(single), narrow, 0.0)]
+        [
+            (case(double), wide, if double == "fmod" { 0.0 } else { 1.0 }),
+            (case(single), narrow, 0.0),
+        ]
     });
     assert_none(forms.filter_map(|(case, expected, slack)| {
         let results = case.inputs(2000).into_iter().map(|x| (x, (case.call)(&x), expected(&x)));
@@ -135,7 +138,10 @@ fn round_results_are_exact() {
         let (n, power) = (f64::from(n), 10_f64.powi(n));
         assert_eq!((math::log10(power), math::pow(10.0, n)), (n, power));
         assert_eq!((math::log2(math::exp2(n)), math::cbrt(n * n * n)), (n, n));
-        assert_eq!((math::log10f(power as f32), math::log2f(n.exp2() as f32)), (n as f32, n as f32));
+        assert_eq!(
+            (math::log10f(power as f32), math::log2f(n.exp2() as f32)),
+            (n as f32, n as f32)
+        );
     }
     assert_eq!((math::cos(0.0), math::cosh(0.0), math::hypot(3.0, 4.0)), (1.0, 1.0, 5.0));
     assert_eq!((math::cosf(0.0), math::coshf(0.0), math::hypotf(3.0, 4.0)), (1.0, 1.0, 5.0));

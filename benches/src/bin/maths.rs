@@ -88,7 +88,8 @@ impl Bench {
         let device = &self.device;
         let halves = random_floats(2, SIZE * DEPTH, -0.3..0.3).into_iter().map(bf16::from_f32);
         let a = device.upload(&Vec::from_iter(halves))?;
-        let (a, bias) = (Matrix::new(&a, SIZE, DEPTH), device.upload(&random_floats(3, SIZE, -1.0..1.0))?);
+        let (a, bias) =
+            (Matrix::new(&a, SIZE, DEPTH), device.upload(&random_floats(3, SIZE, -1.0..1.0))?);
         println!("\n| GEMM with GELU | First call (ms) | Time (µs) |\n|---|---|---|");
         let mut results = Vec::new();
         macro_rules! run {
@@ -230,7 +231,10 @@ fn main() -> Outcome {
     race!(bench, fast_tanh, f32, -4.0..4.0, 1e-4, |x, y| math::fast_tanhf(x));
     if !bench.ratios.is_empty() {
         let logs = bench.ratios.iter().map(|ratio| ratio.ln());
-        println!("| Geometric mean | | | {:.3} |", (logs.sum::<f64>() / bench.ratios.len() as f64).exp());
+        println!(
+            "| Geometric mean | | | {:.3} |",
+            (logs.sum::<f64>() / bench.ratios.len() as f64).exp()
+        );
     }
     bench.gelu()
 }

@@ -40,8 +40,8 @@ pub mod portable {
     use super::body::directed::Toward::{Down, Up, Zero};
     use super::body::elementary::{double, single};
     use super::body::{directed, error, hardware, norm, parts, series};
-    use std::f32::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
     use half::f16;
+    use std::f32::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
     all_rows!(bodies);
 }

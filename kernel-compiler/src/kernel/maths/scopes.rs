@@ -64,7 +64,8 @@ fn flatten(module: &Module, machine: &Machine, scopes: &[Value]) -> Result<(), S
 /// The functions that reach float arithmetic. That leaves out those that recurse, and those that
 /// reach an `.aligned` instruction, whose calls `rejoin` must see.
 fn inlinable(module: &Module) -> HashSet<Value> {
-    let callers = |function: Value| Vec::from_iter(function.calls().into_iter().map(Value::function));
+    let callers =
+        |function: Value| Vec::from_iter(function.calls().into_iter().map(Value::function));
     let reaching = |wanted: fn(&Value) -> bool| {
         let mut seen = HashSet::new();
         for instruction in module.instructions().filter(wanted) {
@@ -79,9 +80,8 @@ fn inlinable(module: &Module) -> HashSet<Value> {
 }
 
 fn is_arithmetic(instruction: &Value) -> bool {
-    let is_float = || {
-        ["float", "double", "half", "bfloat"].contains(&&*instruction.ty().scalar().to_string())
-    };
+    let is_float =
+        || ["float", "double", "half", "bfloat"].contains(&&*instruction.ty().scalar().to_string());
     match instruction.callee() {
         Some(callee) => callee.name().starts_with(MATH) || is_float(),
         None => instruction.opcode() != Opcode::Load && is_float(),

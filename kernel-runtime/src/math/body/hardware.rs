@@ -80,7 +80,9 @@ pub fn divide(x: f32, y: f32) -> f32 {
 pub fn fusible_product(x: f32, y: f32) -> f32 {
     if on_device() {
         // SAFETY: the body takes two `f32`s and gives one.
-        return unsafe { gpu!(f32; "ir %product = fmul contract float %0, %1\nret float %product", x, y) };
+        return unsafe {
+            gpu!(f32; "ir %product = fmul contract float %0, %1\nret float %product", x, y)
+        };
     }
     x * y
 }
@@ -164,7 +166,9 @@ mod worst_case {
         SIDES.set(Some(sides.rotate_right(1)));
         let error = match error {
             Error::Relative(power) => power.exp2() * exact.abs(),
-            Error::OfBinade(power) => power.exp2() * f64::from_bits(exact.to_bits() & (0x7ff << 52)),
+            Error::OfBinade(power) => {
+                power.exp2() * f64::from_bits(exact.to_bits() & (0x7ff << 52))
+            }
             Error::AtLeastAbsolute(power) => power.exp2() * exact.abs().max(1.0),
         };
         if sides & 1 == 0 { exact + error } else { exact - error }

@@ -13,7 +13,10 @@ pub use shared::power::{fmod, hypot};
 use super::super::hardware;
 use super::coefficients::double as constants;
 use crate::lower::{gpu, on_device};
-use constants::{ATANH, COSH, ERF_EXP2, SINH, EXP, EXP10, LN_2_SHORT, LOG2_10, LOG2_E, LOG10_2, LOG10_2_SHORT, LOG10_E};
+use constants::{
+    ATANH, COSH, ERF_EXP2, EXP, EXP10, LN_2_SHORT, LOG2_10, LOG2_E, LOG10_2, LOG10_2_SHORT,
+    LOG10_E, SINH,
+};
 use constants::{COS, LN_2, PI, POW_ATANH, SIN, TAN, TANH, THIRD};
 use root as rough_root;
 use shared::exponential::{OVERFLOW, exp_of_rest, exp2_of_rest, less_ln_2};
@@ -265,7 +268,8 @@ pub fn pow(x: f64, y: f64) -> f64 {
     let half_low = log_low.mul_add(y, log.mul_add(y, -half));
     let product = half + half;
     let (whole, power) = nearest(product, LOG2_E[0]);
-    let rest = whole.mul_add(-0.5 * LN_2[1], half_low).mul_add(2.0, whole.mul_add(-LN_2[0], product));
+    let rest =
+        whole.mul_add(-0.5 * LN_2[1], half_low).mul_add(2.0, whole.mul_add(-LN_2[0], product));
     finish_pow(x, y, finish_exp(product, 707.0, exp_of_rest(rest), power))
 }
 

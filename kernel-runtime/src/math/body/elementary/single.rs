@@ -12,7 +12,9 @@ pub use shared::power::{fmod, hypot};
 
 use super::super::hardware::{self, recip_ftz as recip};
 use super::coefficients::single as constants;
-use constants::{LN, LN_2, LOG2, LOG2_10, LOG2_E, LOG10, LOG10_2, LOG10_E, POW_LOG2, SINH, TAN, TANH};
+use constants::{
+    LN, LN_2, LOG2, LOG2_10, LOG2_E, LOG10, LOG10_2, LOG10_E, POW_LOG2, SINH, TAN, TANH,
+};
 // The instruction is right for zero, infinity, NaN and negative numbers.
 use hardware::log2_ftz as ln_of_special;
 use hardware::sqrt_ftz as rough_root;

@@ -1,7 +1,7 @@
 //! The error function and its complement.
 
 use super::super::{F, one_less_exp2, recip};
-use super::constants::{ERF, ERF_TAIL, ERFC, ERFC_LIMIT, ERF_LIMIT, LN_2_SHORT, LOG2_E};
+use super::constants::{ERF, ERF_LIMIT, ERF_TAIL, ERFC, ERFC_LIMIT, LN_2_SHORT, LOG2_E};
 use super::exponential::exp_of_rest;
 use super::{either, is_below, nearest, polynomial, scale};
 

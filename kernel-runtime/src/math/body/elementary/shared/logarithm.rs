@@ -1,6 +1,8 @@
 //! The reduction for logarithms, and the functions that are built on ln(1 + x).
 
-use super::super::{F, LN_LEAST, TOP_FRACTION_BITS, ln_of_parts, ln_of_special, recip, rough_root, top, with_top};
+use super::super::{
+    F, LN_LEAST, TOP_FRACTION_BITS, ln_of_parts, ln_of_special, recip, rough_root, top, with_top,
+};
 use super::{TINY, is_below, shift_exponent};
 use std::hint::select_unpredictable as select;
 
