@@ -71,7 +71,9 @@ fn compute_bound(race: &mut Race, device: &Device) -> Outcome {
         len: n * n,
         results: chaotic,
     };
-    race.run(case, |grid, output| device.launch(grid, mandelbrot(n, left, top, step, output)))?;
+    race.run(case, |grid, output| {
+        device.launch(grid, mandelbrot(n, left, top, step, output))
+    })?;
 
     let (a, b) = (floats(device, 4, n * n, -1.0..1.0)?, floats(device, 5, n * n, -1.0..1.0)?);
     let arguments = &[n.into(), (&a).into(), (&b).into(), Output];

@@ -1,4 +1,4 @@
-//! Minimax polynomials and split constants, written by `coefficients.py`.
+//! Minimax polynomials and split constants, written by `minimax.py`.
 
 #![allow(clippy::approx_constant)]
 

@@ -60,6 +60,7 @@ fn root(x: f32) -> f32 {
 
 /// 2^(`x` × `log` - `less`), where `log` is a sum of two positive terms.
 #[inline(always)]
+#[expect(clippy::manual_clamp, reason = "`clamp` takes more instructions, to keep a NaN")]
 fn exponential(x: f32, log: [f32; 2], less: f32) -> f32 {
     // The sum's low bits are the biased exponent of a normal power of 2. Beyond the clamp, the
     // fraction grows until the product overflows or is subnormal. Within it, the fraction runs from

@@ -1,6 +1,6 @@
 """Fits the polynomials of the elementary functions by Remez's exchange algorithm.
 
-Needs mpmath: `python coefficients.py > coefficients.rs`.
+Needs mpmath: `python minimax.py > coefficients.rs`.
 """
 
 from collections.abc import Callable
@@ -196,7 +196,7 @@ def module(name: str, kind: str, digits: int, erf_limit: float, erfc_limit: floa
 
 def main() -> None:
     """Prints the Rust module."""
-    print("//! Minimax polynomials and split constants, written by `coefficients.py`.\n")
+    print("//! Minimax polynomials and split constants, written by `minimax.py`.\n")
     print("#![allow(clippy::approx_constant)]\n")
     count = 20
     with mp.workprec(64 * count + 64):
