@@ -93,9 +93,7 @@ step:
   br i1 %ended, label %done, label %step
 done:
   %negative = icmp slt i32 %n, 0
-  ; Otherwise LLVM would divide for every exponent, and then choose.
-  %rarely = call i1 @llvm.expect.i1(i1 %negative, i1 false)
-  br i1 %rarely, label %invert, label %positive
+  br i1 %negative, label %invert, label %positive
 invert:
   %inverse = fdiv $T 1.0, %product
   ret $T %inverse

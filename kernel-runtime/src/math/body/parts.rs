@@ -19,12 +19,7 @@ pub fn powi<F: Float>(mut square: F, n: i32) -> F {
         square = square * square;
         bits >>= 1;
     }
-    if n < 0 {
-        // Otherwise LLVM would divide for every exponent, and then choose.
-        std::hint::cold_path();
-        return F::from(1.0) / power;
-    }
-    power
+    if n < 0 { F::from(1.0) / power } else { power }
 }
 
 pub fn logb(x: f64) -> f64 {
