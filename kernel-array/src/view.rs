@@ -1,12 +1,12 @@
 //! Arrays as a kernel sees them.
 
 use crate::ArrayBase;
-use crate::bits::place;
 use crate::layout::Layout;
 use crate::raw::Raw;
 use crate::storage::{DataMut, Unaliased};
 use crate::walk::repeat;
-use kernel_runtime::{Access, Arg, ArgMut, Element, Param, Pod, Slot};
+use kernel_runtime::__private::ParamElement;
+use kernel_runtime::{Access, Arg, ArgMut, DevicePtr, Element, Param, Pod, Slot};
 use ndarray::Dim;
 use std::marker::PhantomData;
 use std::ops::Index;
@@ -73,6 +73,15 @@ impl<const N: usize> RawView<N> {
 }
 
 impl<E, const N: usize> View<E, N> {
+    /// # Safety
+    ///
+    /// The running launch reaches every element.
+    #[inline(always)]
+    pub(crate) unsafe fn new(raw: &RawView<N>) -> &Self {
+        // SAFETY: the type is a transparent wrapper.
+        unsafe { std::mem::transmute(raw) }
+    }
+
     /// The length of each axis.
     #[inline(always)]
     pub fn shape(&self) -> [usize; N] {
@@ -96,10 +105,15 @@ impl<E, const N: usize> View<E, N> {
     /// The element at `index`, or `None` if that is out of bounds.
     #[inline(always)]
     pub fn get(&self, index: [usize; N]) -> Option<&E> {
+        // SAFETY: each index is below its axis's length.
+        if self.contains(index) { Some(unsafe { self.uget(index) }) } else { None }
+    }
+
+    #[inline(always)]
+    fn contains(&self, index: [usize; N]) -> bool {
         let mut inside = true;
         repeat!(axis < N => { inside &= index[axis] < self.raw.shape[axis] });
-        // SAFETY: each index is below its axis's length.
-        if inside { Some(unsafe { self.uget(index) }) } else { None }
+        inside
     }
 
     /// The element at `index`, without a check.
@@ -109,13 +123,15 @@ impl<E, const N: usize> View<E, N> {
     /// Each index is below its axis's length.
     #[inline(always)]
     pub unsafe fn uget(&self, index: [usize; N]) -> &E {
-        let mut address = self.raw.address;
+        let mut address = DevicePtr::<E>::new(self.raw.address).as_ptr();
         repeat!(axis < N => {
-            let bytes = index[axis].wrapping_mul(self.raw.strides[axis] as usize);
-            address = address.wrapping_add(bytes as u64);
+            address = address.wrapping_byte_add(index[axis].wrapping_mul(self.raw.strides[axis] as usize));
         });
+        #[allow(clippy::transmute_ptr_to_ref, reason = "`&*` would put checks into dev builds")]
         // SAFETY: the element is the array's, and the launch holds all of those.
-        unsafe { place(address) }
+        unsafe {
+            std::mem::transmute(address)
+        }
     }
 }
 
@@ -134,8 +150,9 @@ impl<E, const N: usize> Index<[usize; N]> for View<E, N> {
     #[inline(always)]
     #[track_caller]
     fn index(&self, index: [usize; N]) -> &E {
-        if let Some(element) = self.get(index) {
-            return element;
+        if self.contains(index) {
+            // SAFETY: each index is below its axis's length.
+            return unsafe { self.uget(index) };
         }
         let (shape, mut axis, mut bad) = (self.shape(), 0, 0);
         let mut found = false;
@@ -160,13 +177,16 @@ impl<E> Index<usize> for View<E, 1> {
 
 // SAFETY: a view lends only shared references, and the arguments below give it either elements
 // that nothing writes or slots.
-unsafe impl<E, const N: usize> Param for View<E, N> {
+unsafe impl<E: ParamElement, const N: usize> Param for View<E, N> {
     type Raw = RawView<N>;
 
     #[inline(always)]
     unsafe fn from_raw(raw: &RawView<N>) -> &Self {
-        // SAFETY: the type is a transparent wrapper.
-        unsafe { std::mem::transmute(raw) }
+        // SAFETY: it is an argument's address, and only slots are written.
+        unsafe {
+            E::declare(raw.address);
+            Self::new(raw)
+        }
     }
 }
 

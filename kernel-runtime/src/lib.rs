@@ -82,6 +82,7 @@ pub mod __private {
     pub use crate::host::statics::{Declared, Marks};
     pub use crate::lower::{on_device, operation};
     pub use crate::math::portable_maths;
+    pub use crate::param::ParamElement;
     pub use crate::registry::embed;
     pub use kernel_image::abi::{Declaration, Options};
     pub use kernel_macros::__ptx as ptx;

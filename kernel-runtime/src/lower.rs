@@ -48,6 +48,7 @@ pub fn operation(spec: &'static str) {
 /// | `cooperative` | `()`: the kernel needs a cooperative launch. |
 /// | `context` | `() -> *mut Context`: the stream's `kernel_image::abi::Context`. |
 /// | `read_only` | `(address: u64) -> u64`: global memory that nothing writes during the launch. |
+/// | `read_only_argument` | `(address: u64)`: the same of all that is reached from this word of the arguments. |
 /// | `restrict` | `(address: u64) -> u64`: the address in an argument, of memory that no other argument so marked reaches. |
 /// | `parameter` | `(word: u64) -> u64`: the address among the kernel's parameters that `word` was read from. |
 /// | `is_fast_math` | `() -> bool`: whether the kernel has that option. Only for the portable maths bodies. |

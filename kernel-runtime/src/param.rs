@@ -139,6 +139,29 @@ unsafe impl<T: Pod> Param for [Slot<T>] {
     }
 }
 
+/// What a strided parameter holds: a value that nothing writes during the launch, or a [`Slot`].
+pub trait ParamElement {
+    /// Tells the compiler which of the two lies behind `address`.
+    ///
+    /// # Safety
+    ///
+    /// It is a field of a kernel's argument, whose access is as `Self` says.
+    #[inline(always)]
+    unsafe fn declare(_address: u64) {}
+}
+
+impl<T> ParamElement for Slot<T> {}
+
+impl<T: Element> ParamElement for T {
+    #[inline(always)]
+    unsafe fn declare(address: u64) {
+        if on_device() {
+            // SAFETY: the caller's promise.
+            unsafe { gpu!((); "read_only_argument", address) }
+        }
+    }
+}
+
 /// `slice::from_raw_parts` without the checks that a dev build would put into every kernel.
 #[inline(always)]
 unsafe fn slice<'a, T>(first: DevicePtr<T>, len: usize) -> &'a [T] {

@@ -33,8 +33,11 @@ const NANS: [u32; 4] = [0x7fa0_0001, 0xffa0_1234, 0x7fc0_0042, 0xffff_fff0];
 #[kernel]
 fn across_crates(output: &[Slot<u32>]) {
     library::fill_tile(41);
+    // Without the barriers, the optimiser keeps the tiles in registers.
+    block::sync();
     output[0].set(library::swap_in_tile(0_u32, true));
     library::swap_in_tile(-1_i32, false);
+    block::sync();
     output[1].set(library::swap_in_tile(0_u32, true));
     output[2].set(library::swap_in_tile(0_i32, true) as u32);
 }

@@ -5,8 +5,8 @@ use crate::layout::Layout;
 use crate::view::RawView;
 use crate::walk::repeat;
 use crate::{Item, View};
+use kernel_runtime::Slot;
 use kernel_runtime::memory::Run;
-use kernel_runtime::{Param, Slot};
 use ndarray::{Dim, Dimension};
 use std::marker::PhantomData;
 
@@ -159,7 +159,7 @@ impl<E: 'static, const N: usize> Port for Sub<E, N> {
     #[inline(always)]
     unsafe fn lend(value: &mut RawView<N>) -> &View<E, N> {
         // SAFETY: the launch holds the whole array, and writes it only if `E` is a slot.
-        unsafe { View::from_raw(value) }
+        unsafe { View::new(value) }
     }
 }
 

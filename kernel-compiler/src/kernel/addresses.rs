@@ -2,6 +2,7 @@
 //!
 //! LLVM's back end does the same, but it then adds up the rest of the index in 64 bits.
 
+use super::aliasing::is_start_of_parameter;
 use super::flow::Flow;
 use super::patterns::{arithmetic, constant};
 use crate::llvm::{Builder, Module, Opcode, Value};
@@ -48,22 +49,21 @@ pub fn split_offsets(module: &Module) {
                     known[known.len() - 1]
                 }
             };
-            address
-                .replace(Builder::before(address).offset(base, offset as u64 * address.stride()));
+            address.replace(
+                Builder::before(address)
+                    .offset(base, (offset as u64).wrapping_mul(address.stride())),
+            );
         }
     }
 }
 
-/// The variable terms of an address's index, and the constant, which is not negative.
-///
-/// The index is not negative either, so the sum of the terms does not wrap.
+/// The variable terms of an address's index, whose sum does not wrap, and the constant.
 fn parts(address: Value) -> Option<(Vec<Value>, i128)> {
     let is_simple = address.opcode() == Opcode::GetElementPtr && address.operands().count() == 2;
     let index = is_simple
         .then(|| address.operand(1))
         .filter(|it| it.is_instruction() && it.extends_sign())?;
-    let sum =
-        Some(index.operand(0)).filter(|it| it.ty().bits() == 32 && address.has_nuw_offset())?;
+    let sum = Some(index.operand(0)).filter(|it| it.ty().bits() == 32)?;
     let terms = |it: Value| match arithmetic(it) {
         Some((Opcode::Add, a, b)) if it.has_no_wrap(true) || it.is_disjoint_or() => Some([a, b]),
         _ => None,
@@ -79,7 +79,10 @@ fn parts(address: Value) -> Option<(Vec<Value>, i128)> {
             _ => parts.push(part),
         }
     }
-    let is_variable = |it: &Value| it.is_instruction();
-    ((0..MAX_CONSTANT).contains(&offset) && !parts.is_empty() && parts.iter().all(is_variable))
-        .then_some((parts, offset))
+    // Taking a small constant from an index that is not negative can't wrap.
+    let is_natural = address.has_nuw_offset() || is_start_of_parameter(address.operand(0));
+    let least = if parts.len() == 1 { -MAX_CONSTANT } else { 0 };
+    let is_exact = parts.len() == 1 || is_natural;
+    let are_variable = !parts.is_empty() && parts.iter().all(|it| it.is_instruction());
+    (is_exact && are_variable && (least..MAX_CONSTANT).contains(&offset)).then_some((parts, offset))
 }

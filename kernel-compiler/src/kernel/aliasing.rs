@@ -4,7 +4,7 @@
 //! slot's value can stay in a register across loads and across stores to other buffers.
 
 use super::flow::Flow;
-use super::operations::{READ_ONLY, UNALIASED};
+use super::operations::{READ_ONLY, READ_ONLY_ARGUMENT, UNALIASED};
 use super::parameters;
 use crate::llvm::{Builder, Module, Opcode, Scope, Value};
 use std::collections::HashSet;
@@ -44,6 +44,35 @@ fn origin(address: Value) -> Option<Origin> {
 
 pub fn is_read_only(address: Value) -> bool {
     origin(address) == Some(Origin::ReadOnly)
+}
+
+/// Whether this is the address of a slice parameter's first element.
+pub fn is_start_of_parameter(address: Value) -> bool {
+    match address.opcode() {
+        Opcode::AddrSpaceCast | Opcode::IntToPtr => is_start_of_parameter(address.operand(0)),
+        _ => [READ_ONLY, UNALIASED].contains(&&*address.callee_name()),
+    }
+}
+
+/// Marks every use of each argument that the kernel declares to be the address of read-only memory.
+pub fn mark_declared(module: &Module) {
+    for call in module.calls(READ_ONLY_ARGUMENT) {
+        let offset =
+            parameters::read_by(call.operand(0)).filter(|_| call.operand(0).ty().bits() == 64);
+        let loads = call.function().instructions();
+        let is_same =
+            |it: &Value| parameters::read_by(*it) == offset && it.ty() == call.operand(0).ty();
+        for load in loads.filter(|it| offset.is_some() && is_same(it)).collect::<Vec<_>>() {
+            let (builder, ty) = (Builder::before(load), load.ty());
+            let copy = builder.copy(load, |operand| operand);
+            let marker = module.declare(READ_ONLY, ty.function(&[ty]));
+            let marked = builder.call(marker, &[copy]);
+            marked.set_pure();
+            marker.add_flag("speculatable");
+            load.replace(marked);
+        }
+        call.erase();
+    }
 }
 
 fn address(access: Value) -> Option<Value> {
@@ -145,6 +174,7 @@ pub fn finish(module: &Module, starts_early: bool) {
             load.set_invariant();
         }
     }
+    module.calls(READ_ONLY_ARGUMENT).into_iter().for_each(Value::erase);
     for call in [READ_ONLY, UNALIASED].into_iter().flat_map(|it| module.calls(it)) {
         call.replace(call.operand(0));
     }

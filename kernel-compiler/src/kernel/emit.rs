@@ -1,6 +1,6 @@
 //! From a finished module to the text of PTX.
 
-use super::{cycles, entry, llvm_bugs};
+use super::{conversions, cycles, entry, llvm_bugs};
 use crate::llvm::{Frame, Machine, Module, Value};
 use crate::ptx::{exact, widening};
 use kernel_image::abi::Options;
@@ -35,11 +35,10 @@ pub fn prepare(
 }
 
 pub fn ptx(module: &Module, machine: &Machine, options: &Options) -> Result<String, String> {
+    conversions::lower(module);
     llvm_bugs::avoid(module);
     cycles::break_in(module);
     let ptx = cycles::close_in(generate(module, machine, options)?);
-    if super::lab::knob("WIDEN", 1) == 0 {
-        return Ok(exact::rewrite(&ptx, !options.fast_math));
     Ok(exact::rewrite(&widening::rewrite(&ptx), !options.fast_math))
 }
 

@@ -180,6 +180,7 @@ impl Job<'_> {
         // C++ may pass an export any pointers, and launches it with its own parameters.
         let is_ours = self.export.is_none();
         if is_ours {
+            aliasing::mark_declared(module);
             aliasing::widen_copies(module);
             aliasing::add_scopes(module);
         }
@@ -205,11 +206,12 @@ impl Job<'_> {
 
         messages.inline_for_lines(module, machine)?;
         let drains = drain::is_needed(module, target.arch);
+        if !options.debug {
+            addresses::split_offsets(module);
+        }
         aliasing::finish(module, drains);
         if !options.debug {
             checks::merge(module);
-            if super::lab::knob("SPLIT", 1) == 1 {
-                addresses::split_offsets(module);
         }
         let stack =
             stack::guard(module, self.export.is_none().then_some(&mut *messages), options.debug)?;

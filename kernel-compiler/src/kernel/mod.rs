@@ -8,6 +8,7 @@ mod atomics;
 pub mod boundary;
 mod cfg;
 mod checks;
+mod conversions;
 mod cycles;
 pub mod declaration;
 mod drain;

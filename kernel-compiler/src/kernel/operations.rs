@@ -13,6 +13,7 @@ pub const REQUIRE: &str = "kernel.require";
 pub const UNROLL: &str = "kernel.unroll";
 pub const CONTEXT: &str = "kernel.context_address";
 pub const READ_ONLY: &str = "kernel.unchanging";
+pub const READ_ONLY_ARGUMENT: &str = "kernel.read_only_argument";
 pub const UNALIASED: &str = "kernel.unaliased";
 const COOPERATIVE: &str = "kernel.cooperative";
 
@@ -101,7 +102,7 @@ impl Binder<'_, '_> {
                 return assembly(&builder, result, rest, kind == "asm", operands).map(Some);
             }
             "at_least" | "require" | "unroll" | "cooperative" | "context" | "read_only"
-            | "restrict" | "dynamic_shared" | "parameter" => {
+            | "read_only_argument" | "restrict" | "dynamic_shared" | "parameter" => {
                 module.declare(&format!("kernel.{kind}"), ty)
             }
             "ir" => self.snippet(result, &types, rest.into()),

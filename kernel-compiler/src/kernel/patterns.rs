@@ -105,3 +105,21 @@ pub fn comparison(value: Value, truth: bool) -> Option<(Relation, Value, Value)>
         }
     }
 }
+
+/// Whether one edge's test is `i + c < n`, and the other's is the same with a smaller constant.
+pub fn implies(stronger: (Block, Block), weaker: (Block, Block)) -> bool {
+    let parts = |(from, to)| {
+        let [(condition, truth)] = edge_conditions(from, to)?[..] else { return None };
+        let (Relation::Less { signed: false, strict: true }, index, len) =
+            comparison(condition, truth)?
+        else {
+            return None;
+        };
+        let sum = arithmetic(index).filter(|_| index.has_no_wrap(false) || index.is_disjoint_or());
+        Some(match sum.and_then(|(opcode, a, b)| Some((opcode, a, constant(b, false)?))) {
+            Some((Opcode::Add, base, offset)) => (base, len, offset),
+            _ => (index, len, 0),
+        })
+    };
+    matches!((parts(stronger), parts(weaker)), (Some(a), Some(b)) if (a.0, a.1) == (b.0, b.1) && a.2 > b.2)
+}

@@ -5,6 +5,7 @@
 declare i64 @kernel.context_address() memory(none) speculatable nounwind willreturn nosync
 declare i64 @kernel.unchanging(i64) memory(none) speculatable nounwind willreturn nosync
 declare i64 @kernel.unaliased(i64) memory(none) speculatable nounwind willreturn nosync
+declare void @kernel.read_only_argument(i64) memory(inaccessiblemem: write) nounwind willreturn nosync
 declare i64 @kernel.parameter_address(i64) memory(none) nounwind willreturn nosync
 
 @dynamic_shared = external addrspace(3) global [0 x i8], align 128

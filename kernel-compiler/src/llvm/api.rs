@@ -27,7 +27,12 @@ macro_rules! functions {
                 // SAFETY: the signature is that of LLVM's header, and the library stays loaded.
                 *unsafe { library.get(name) }.map_err(|_| name)?
             },)*};
-            TABLE.get_or_init(|| table);
+            if TABLE.set(table).is_ok() {
+                // Only this has the last few iterations of an unrolled loop issue their loads together.
+                // LLVM ignores an option that it does not have.
+                let options = [c"kernel".as_ptr(), c"-unroll-remainder".as_ptr()];
+                ParseCommandLineOptions(2, options.as_ptr(), c"".as_ptr());
+            }
             ResetFatalErrorHandler();
             InstallFatalErrorHandler(super::fatal);
             InitializeNVPTXTargetInfo();
@@ -50,6 +55,7 @@ functions! {
     InitializeNVPTXTargetMC();
     InitializeNVPTXAsmPrinter();
     GetVersion(major: *mut c_uint, minor: *mut c_uint, patch: *mut c_uint);
+    ParseCommandLineOptions(count: c_int, arguments: *const Text, overview: Text);
     DisposeMessage(text: Owned);
     ResetFatalErrorHandler();
     InstallFatalErrorHandler(handler: extern "C" fn(Text));

@@ -114,7 +114,7 @@ fn on_the_sign_bit<'a>(
     let (operation, ty) = instruction.parts();
     let (_, bits, signs) = FLOATS.into_iter().find(|float| float.0 == ty)?;
     let &[to, from] = &instruction.operands[..] else { return None };
-    let all = signs | (signs - 1);
+    let all = u64::MAX >> signs.leading_zeros();
     let (logic, mask) = if operation == "neg" { ("xor", signs) } else { ("and", all & !signs) };
     is_observed(to).then(|| format!("{logic}.{bits} {to}, {from}, {mask:#x};"))
 }
@@ -209,6 +209,8 @@ mod tests {
         assert!(stored.starts_with("\txor.b32 %r2, %r1, 0x80000000;"), "{stored}");
         let shifted = rewritten(&["abs.f64 %rd2, %rd1;", "shr.u64 %rd3, %rd2, 7;"]);
         assert!(shifted.starts_with("\tand.b64 %rd2, %rd1, 0x7fffffffffffffff;"), "{shifted}");
+        let pair = rewritten(&["abs.f16x2 %r2, %r1;", "st.global.b32 [%rd1], %r2;"]);
+        assert!(pair.starts_with("\tand.b32 %r2, %r1, 0x7fff7fff;"), "{pair}");
         let added = [
             "abs.f32 %r2, %r1;",
             "mov.b32 %r3, %r2;",

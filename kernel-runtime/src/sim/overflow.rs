@@ -7,6 +7,7 @@
 use super::here::here;
 use super::stack::BYTES;
 use super::worker::{Pause, Worker, switch};
+use kernel_image::Stack;
 use std::ffi::c_void;
 use std::io::Write;
 use std::sync::OnceLock;
@@ -16,6 +17,8 @@ const SIGNALS: [libc::c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 
 /// The top of a stack, which is never watched.
 const UNWATCHED: usize = 8 << 10;
+/// The bottom of a stack, which is always watched. A thread that reaches it has room to unwind.
+const RESERVE: usize = 64 << 10;
 /// Unwinding needs more than the signal stack that Rust gives a thread.
 const SIGNAL_STACK: usize = 128 << 10;
 
@@ -63,12 +66,19 @@ pub(super) fn install(recurses: bool) -> Option<SignalStack> {
     })
 }
 
-/// Makes the lower part of the stack that ends at `top` fault, or no longer.
-pub(super) fn watch(top: usize, on: bool) {
-    let len = BYTES - UNWATCHED.next_multiple_of(page());
-    let access = if on { libc::PROT_NONE } else { libc::PROT_READ | libc::PROT_WRITE };
+/// Makes the stack that ends at `top` fault: most of it if `closely`, or else only its reserve.
+pub(super) fn watch(top: usize, closely: bool) {
+    let (bottom, most) = (top - BYTES, BYTES - UNWATCHED.next_multiple_of(page()));
+    let len = if closely { most } else { RESERVE };
     // SAFETY: the pages are the stack's own, and no frame is in them.
-    unsafe { libc::mprotect((top - BYTES) as *mut c_void, len, access) };
+    unsafe {
+        libc::mprotect(bottom as *mut c_void, len, libc::PROT_NONE);
+        libc::mprotect(
+            (bottom + len) as *mut c_void,
+            most - len,
+            libc::PROT_READ | libc::PROT_WRITE,
+        );
+    }
 }
 
 /// How often the commonest function is on the running thread's stack.
@@ -98,19 +108,21 @@ fn levels() -> usize {
 
 /// Whether the fault was on a watched page, which is now open.
 fn descend(worker: &Worker<'_>, top: usize, fault: usize) -> bool {
-    let Some((stack, limit)) =
-        worker.crew.job.recursion.filter(|_| (top - BYTES..top).contains(&fault))
-    else {
+    if !(top - BYTES..top).contains(&fault) {
         return false;
+    }
+    let is_too_deep = |&(stack, limit): &(Stack, usize)| {
+        levels().saturating_sub(1) * stack.frame as usize > limit
     };
-    let mut lowest = fault / page() * page();
-    // A thread that is unwinding is in the unwinder already.
-    if std::thread::panicking() {
-        lowest = top - BYTES;
-    } else if levels().saturating_sub(1) * stack.frame as usize > limit {
-        // The thread unwinds at its next operation, for which it has all the rest.
-        worker.overflow(limit);
-        lowest = top - BYTES;
+    let mut lowest = top - BYTES;
+    // A thread that is unwinding is in the unwinder already. Any other that has gone too far unwinds
+    // at its next operation, for which it has all the rest.
+    if !std::thread::panicking() {
+        match worker.crew.job.recursion.filter(is_too_deep) {
+            Some((_, limit)) => worker.overflow(limit),
+            None if fault < lowest + RESERVE => worker.overflow(BYTES),
+            None => lowest = fault / page() * page(),
+        }
     }
     // SAFETY: the pages are the stack's own.
     unsafe {

@@ -18,7 +18,6 @@ pub(super) struct Stack {
     memory: DefaultStack,
     /// Keeps the tops of a block's stacks from all falling in the same cache sets.
     stagger: usize,
-    #[cfg_attr(not(unix), expect(dead_code, reason = "only Unix has the signal handler"))]
     is_watched: bool,
 }
 
@@ -26,21 +25,28 @@ impl Stack {
     /// A thread that goes deep into a stack that `is_watched` faults at each further page.
     pub fn take(number: usize, is_watched: bool) -> std::io::Result<Self> {
         let pooled = lock(&POOL).pop();
+        let is_new = pooled.is_none();
         let memory = pooled.map_or_else(|| DefaultStack::new(BYTES), Ok)?;
         let stack = Self { memory, stagger: number * 5 % 48 * 64, is_watched };
-        stack.watch(true);
+        if is_new || is_watched {
+            stack.watch(is_watched);
+        }
         Ok(stack)
     }
 
-    fn watch(&self, _on: bool) {
+    fn watch(&self, _closely: bool) {
         #[cfg(unix)]
-        if self.is_watched {
-            super::overflow::watch(stack::Stack::base(&self.memory).get(), _on);
-        }
+        super::overflow::watch(stack::Stack::base(&self.memory).get(), _closely);
     }
 
-    pub fn give_back(stacks: impl Iterator<Item = Self>) {
-        lock(&POOL).extend(stacks.inspect(|stack| stack.watch(false)).map(|stack| stack.memory));
+    /// One of them may have used its reserve if the launch `overflowed`.
+    pub fn give_back(stacks: impl Iterator<Item = Self>, overflowed: bool) {
+        let reset = |stack: &Self| {
+            if stack.is_watched || overflowed {
+                stack.watch(false);
+            }
+        };
+        lock(&POOL).extend(stacks.inspect(reset).map(|stack| stack.memory));
     }
 }
 

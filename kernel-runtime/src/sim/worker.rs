@@ -92,14 +92,14 @@ impl Fibers {
     }
 
     /// Unwinds the threads that still wait, and pools the stacks.
-    fn finish(mut self) {
+    fn finish(mut self, overflowed: bool) {
         for fiber in &mut self.all {
             while !fiber.done() {
                 fiber.resume(false);
             }
         }
         here().yielder.set(ptr::null());
-        Stack::give_back(self.all.into_iter().map(Fiber::into_stack));
+        Stack::give_back(self.all.into_iter().map(Fiber::into_stack), overflowed);
     }
 }
 
@@ -139,7 +139,7 @@ impl<'a> Worker<'a> {
             crew.fail(Failure::Panic(Box::new(panic)));
         }
         worker.halt();
-        fibers.finish();
+        fibers.finish(worker.overflowed.get().is_some());
     }
 
     fn schedule(&self, fibers: &mut Fibers) -> Outcome {

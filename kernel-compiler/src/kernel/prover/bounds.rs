@@ -182,7 +182,11 @@ impl Prover<'_> {
     /// Of two bounds that both hold.
     pub(super) fn better(&mut self, a: Option<Term>, b: Option<Term>) -> Option<Term> {
         let (Some(a), Some(b)) = (&a, &b) else { return a.or(b) };
-        let Interval(least, most) = self.symbols.likely(&(a.value.clone() - &b.value));
+        let gap = a.value.clone() - &b.value;
+        // An input that is only added, and is no factor, may well be a negative offset.
+        let is_linear = gap.terms().iter().all(|it| it.0.degree() < 2 && it.1.abs() < 1 << 16);
+        let Interval(least, most) =
+            if is_linear { self.symbols.range(&gap) } else { self.symbols.likely(&gap) };
         let is_loose = |it: &Term| it.needs.tightness == Tightness::Loose;
         Some(match (is_loose(a), is_loose(b)) {
             (false, true) => a.clone(),

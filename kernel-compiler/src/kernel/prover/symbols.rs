@@ -127,6 +127,8 @@ pub struct Definition {
     pub range: Interval,
     /// Where it lies in a launch that is worth making fast. This guides guesses, and no proof.
     likely: Interval,
+    /// The same if no size is tiny.
+    large: Interval,
     /// Polynomials that are not negative, and that bound it by earlier symbols.
     pub facts: Vec<Term>,
     /// It equals one of these, if there are any.
@@ -162,18 +164,25 @@ const LIKELY: Interval = Interval(1, 1 << 24);
 impl Symbols {
     pub fn add(&mut self, meaning: Meaning, range: Interval) -> Symbol {
         let (facts, cases) = (Vec::new(), Vec::new());
-        self.definitions.push(Definition { meaning, range, likely: range, facts, cases });
+        self.definitions.push(Definition {
+            meaning,
+            range,
+            likely: range,
+            large: range,
+            facts,
+            cases,
+        });
         Symbol(self.definitions.len().try_into().expect("regions and fuel are limited"))
     }
 
     /// `is_assumed` tells an input's narrow symbol from the one that has its type's range.
-    fn invariant(&mut self, it: Invariant, is_assumed: bool, ranges: [Interval; 2]) -> Symbol {
+    fn invariant(&mut self, it: Invariant, is_assumed: bool, ranges: [Interval; 3]) -> Symbol {
         let key = (it, is_assumed);
         if let Some(&symbol) = self.invariants.get(&key) {
             return symbol;
         }
         let symbol = self.add(Meaning::Invariant(key.0.clone()), ranges[0]);
-        self[symbol].likely = ranges[1];
+        (self[symbol].likely, self[symbol].large) = (ranges[1], ranges[2]);
         self.invariants.insert(key, symbol);
         symbol
     }
@@ -181,12 +190,13 @@ impl Symbols {
     /// An input that may have any value in `range`.
     pub fn input(&mut self, input: Invariant, range: Interval) -> Symbol {
         let least = if input == Invariant::Launch(Node::BlockDim(0)) { 8 } else { LIKELY.0 };
-        self.invariant(input, false, [range, range.intersection(Interval(least, LIKELY.1))])
+        let likely = range.intersection(Interval(least, LIKELY.1));
+        self.invariant(input, false, [range, likely, likely])
     }
 
     /// A 64-bit input that must fit an `i32`.
     pub fn small_input(&mut self, input: Invariant) -> Term {
-        let symbol = self.invariant(input, true, [Interval::I32, LIKELY]);
+        let symbol = self.invariant(input, true, [Interval::I32, LIKELY, Interval(16, LIKELY.1)]);
         Term::from(symbol).given(&self.need(Need::Fits(symbol)))
     }
 
@@ -196,7 +206,11 @@ impl Symbols {
         {
             return overflowed.clone();
         }
-        let ranges = [it.interval(|it| self.range(it)), it.interval(|it| self.likely(it))];
+        let ranges = [
+            it.interval(|it| self.range(it)),
+            it.interval(|it| self.likely(it)),
+            it.interval(|it| self.large(it)),
+        ];
         match ranges[0] {
             Interval(least, most) if least == most => least.into(),
             _ => self.invariant(it, false, ranges).into(),
@@ -249,6 +263,15 @@ impl Symbols {
         } else {
             Interval(least, most)
         }
+    }
+
+    fn large(&self, value: &Polynomial) -> Interval {
+        value.interval(|symbol| self[symbol].large)
+    }
+
+    /// Whether `needs` can hold only where some size is tiny.
+    pub fn are_cramped(&self, needs: &Needs) -> bool {
+        self.list(needs).any(|it| matches!(it, Need::NonNegative(value) if self.large(value).1 < 0))
     }
 
     pub fn expect_positive(&mut self, value: &Polynomial) {

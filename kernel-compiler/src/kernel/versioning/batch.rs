@@ -14,7 +14,7 @@ use crate::kernel::cfg;
 use crate::kernel::checks::Check;
 use crate::kernel::effects::{self, is_pure};
 use crate::kernel::flow::{Flow, Loop};
-use crate::kernel::patterns::{Relation, comparison, edge_conditions};
+use crate::kernel::patterns::{Relation, comparison, edge_conditions, implies};
 use crate::llvm::{Block, Builder, Opcode, TypeKind, Value};
 use std::collections::{HashMap, HashSet};
 
@@ -22,8 +22,6 @@ const MAX_INSTRUCTIONS: usize = 120;
 /// A loop of at most this many instructions gets longer batches.
 const SHORT: usize = 24;
 const MAX_LOAD_BYTES: u64 = 16;
-/// LLVM unrolls a loop of more instructions than this fewer than four times.
-const UNROLLED_BY_LLVM: usize = 16;
 
 /// A branch that every iteration takes, and that can be tested early.
 struct Test {
@@ -32,6 +30,12 @@ struct Test {
     next: Block,
     /// How many rounds of tests must pass before its loads are safe.
     round: usize,
+}
+
+impl Test {
+    fn edge(&self) -> (Block, Block) {
+        (self.block, self.next)
+    }
 }
 
 struct Batch<'a> {
@@ -56,31 +60,32 @@ pub fn apply(flow: &Flow, region: &Loop) {
         |it: Value| batch.checks.iter().any(|check| flow.dominates(check.next, it.block()));
     let (has_loads, gathers) =
         loads.by_ref().fold((false, false), |all, it| (true, all.1 || is_checked(it)));
-    if batch.has_constant_count() && !gathers {
-        return;
-    }
     if gathers {
         // A thread may have too few iterations to make up for a divergent choice of loops.
         batch.streams.clear();
         Value::set_loop_property(&[latch], "llvm.loop.unroll.disable", None);
-        if size <= SHORT && long > 4 {
-        batch.build(region.preheader);
-        return;
-    }
-    if has_loads
-        && is_counted
-        && !has_checks
-        && size > UNROLLED_BY_LLVM
-        && crate::kernel::lab::knob("UNROLL", 1) == 1
-    {
-        latch.set_unroll_count(Builder::before(latch).int(32).constant(4));
-    }
-    if !batch.streams.is_empty() && is_counted && crate::kernel::lab::knob("WIDE", 1) == 1
-    {
-        batch.len = if size <= SHORT { 8 } else { 4 };
-        if size <= SHORT {
-            batch.len = crate::kernel::lab::knob("WIDELEN", 8);
-        batch.build(region.preheader);
+        let mut entry = region.preheader;
+        for &len in if size <= SHORT { &[8, 2][..] } else { &[4] } {
+            batch.len = len;
+            entry = batch.build(entry);
+        }
+    } else if is_counted && has_loads && !batch.has_constant_count() {
+        // LLVM's own count is too high for a short loop, and too low for a long body.
+        let count = Builder::before(latch).int(32).constant(4);
+        // A window's rows are too short to repay the set-up of ptxas's further unrolling.
+        let chooses = |it: Value| {
+            it.opcode() == Opcode::Select
+                || (it.opcode() == Opcode::Br && it != latch && it.block().successors().len() > 1)
+        };
+        if !has_checks && region.depth > 0 && region.instructions().any(chooses) {
+            Value::set_loop_property(&[latch], "llvm.loop.unroll.count", Some(count));
+        } else if !has_checks {
+            latch.set_unroll_count(count);
+        }
+        if !batch.streams.is_empty() {
+            batch.len = if size <= SHORT && region.depth < 2 { 16 } else { 4 };
+            batch.build(region.preheader);
+        }
     }
 }
 
@@ -184,7 +189,9 @@ impl<'a> Batch<'a> {
         let mut early = Early::new(region, header, &old, &phis);
         self.test_exit(&mut early, handover);
         for round in 1..=self.checks.iter().map(|it| it.round).max().unwrap_or(0) {
-            let checks = self.checks.iter().filter(|it| it.round == round);
+            let all = Vec::from_iter(self.checks.iter().filter(|it| it.round == round));
+            let is_needed = |it: &&&Test| !all.iter().any(|other| implies(other.edge(), it.edge()));
+            let checks = all.iter().filter(is_needed);
             let tests = (0..self.len).flat_map(|at| checks.clone().map(move |it| (it, at)));
             let fails = tests.map(|(check, iteration)| early.fails(check, iteration)).collect();
             early.branch(fails, handover);

@@ -5,7 +5,7 @@ use super::plan::Plan;
 use super::precondition::Test;
 use crate::kernel::flow::Flow;
 use crate::kernel::prover::polynomial::{Monomial, Polynomial, Symbol};
-use crate::kernel::prover::symbols::{Invariant, Meaning, Symbols};
+use crate::kernel::prover::symbols::{Invariant, Meaning, Symbols, Tightness};
 use crate::kernel::prover::{MAX_INSTRUCTIONS, Region};
 use crate::kernel::{cfg, entry};
 use crate::llvm::{Block, Builder, Module, Opcode, Predicate, Value};
@@ -16,7 +16,7 @@ pub fn apply(module: &Module) -> Option<Precondition> {
     let kernel = entry::of(module);
     let size = kernel.instructions().count();
     let flow = Flow::of(kernel).filter(|_| size <= MAX_INSTRUCTIONS)?;
-    let mut plan = Plan::new(&flow, Region::Kernel);
+    let mut plan = Plan::new(&flow, Region::Kernel, Tightness::Tight);
     if !is_worth_a_copy(&plan, &flow, size) {
         return None;
     }
@@ -65,7 +65,8 @@ fn is_worth_a_copy(plan: &Plan, flow: &Flow, size: usize) -> bool {
     // Roughly in instructions, times the iterations of a short loop.
     let weight = |block: Block| if flow.depth(block) > 0 { 8 } else { 1 };
     let checks = plan.checks.iter().map(|check| 3 * weight(check.block));
-    let narrowed = plan.narrowed.keys().map(|it| weight(it.block()));
+    let narrowed =
+        plan.narrowed.keys().filter(|it| it.opcode() != Opcode::Load).map(|it| weight(it.block()));
     let divisions = plan.divisions.keys().map(|it| 20 * weight(it.block()));
     checks.chain(narrowed).chain(divisions).sum::<usize>() >= 14.max(size / 8)
 }

@@ -7,17 +7,17 @@ use crate::kernel::cfg;
 use crate::kernel::flow::{Flow, Loop};
 use crate::kernel::prover::Region;
 use crate::kernel::prover::polynomial::{Interval, Polynomial, Symbol};
-use crate::kernel::prover::symbols::{Invariant, Meaning, Symbols};
+use crate::kernel::prover::symbols::{Invariant, Meaning, Symbols, Tightness};
 use crate::llvm::{Block, Builder, Module, Opcode, Predicate, Value};
 use std::collections::HashMap;
 
 /// Returns the header of the checked copy.
-pub fn apply(module: &Module, flow: &Flow, region: &Loop) -> Option<Block> {
-    let mut plan = Plan::new(flow, Region::Loop(region));
-    let entry = region.preheader.terminator();
-    if plan.checks.is_empty() || region.preheader.successors().len() != 1 {
+pub fn apply(module: &Module, flow: &Flow, region: &Loop, limit: Tightness) -> Option<Block> {
+    let mut plan = Plan::new(flow, Region::Loop(region), limit);
+    if plan.checks.is_empty() {
         return None;
     }
+    let entry = region.preheader.terminator();
     let (symbols, builder) = (&plan.prover.symbols, Builder::before(entry));
     let holds = builder.int(1).constant(1);
     let mut emitter = Emitter { symbols, builder, holds, known: HashMap::new() };

@@ -13,7 +13,9 @@ mod plan;
 mod precondition;
 mod streams;
 
+use super::checks::Check;
 use super::flow::{Flow, Loop};
+use super::prover::symbols::Tightness;
 use super::{effects, entry};
 use crate::llvm::{Block, Machine, Module, Value};
 use kernel_image::precondition::Precondition;
@@ -21,6 +23,9 @@ use kernel_image::precondition::Precondition;
 /// The most instructions in a loop that is copied, and that a function's loops may grow by.
 const MAX_LOOP: usize = 600;
 const MAX_GROWTH: usize = 2400;
+
+/// The most loops of a function that are unrolled.
+const MAX_BATCHED: usize = 8;
 
 const CANONICAL: &str = "loop-simplify,lcssa";
 
@@ -47,39 +52,57 @@ pub fn apply(
         };
         machine.run_on(function, &format!("{cleanup}{CANONICAL}"))?;
         let checked = has_copy.then(|| launch::checked_copy(function)).flatten();
-        version_loops(module, function, checked);
+        version_loops(module, machine, function, checked)?;
     }
     Ok(precondition)
 }
 
 /// `checked` starts code that is left as it is.
-fn version_loops(module: &Module, function: Value, checked: Option<Block>) {
+fn version_loops(
+    module: &Module,
+    machine: &Machine,
+    function: Value,
+    checked: Option<Block>,
+) -> Result<(), String> {
     let (mut checked, mut budget) = (Vec::from_iter(checked), MAX_GROWTH);
-    let mut tried = Vec::new();
     // Threads of a warp may choose different copies, and they must meet at the same barriers.
     let may_copy = |flow: &Flow, it: &Loop, checked: &[Block]| {
         !checked.iter().any(|&start| flow.dominates(start, it.header))
             && it.instructions().all(effects::may_diverge)
     };
-    // From the outside in: an inner loop's limits may vary in the loop around it.
-    loop {
-        let Some(flow) = Flow::of(function) else { return };
-        let untried = flow.loops.iter().filter(|it| !tried.contains(&it.header));
-        let Some(depth) = untried.clone().map(|it| it.depth).min() else { break };
-        for region in untried.filter(|it| it.depth == depth).collect::<Vec<_>>() {
-            tried.push(region.header);
-            let size = region.instructions().count();
-            if size <= MAX_LOOP.min(budget)
-                && may_copy(&flow, region, &checked)
-                && let Some(header) = loops::apply(module, &flow, region)
-            {
-                checked.push(header);
-                budget -= size;
-            }
+    let mut version = |flow: &Flow, region: &Loop, checked: &[Block], limit| {
+        let size = region.instructions().count();
+        let has_checks = region.blocks.iter().any(|&block| Check::of(block).is_some());
+        let fits = size <= MAX_LOOP.min(budget) && region.preheader.successors().len() == 1;
+        let header = (has_checks && fits && may_copy(flow, region, checked))
+            .then(|| loops::apply(module, flow, region, limit))??;
+        budget -= size;
+        Some(header)
+    };
+    let Some(mut flow) = Flow::of(function) else { return Ok(()) };
+    // From the outside in, since an inner loop's limits may vary in the loop around it. Last come
+    // tables that are indexed by a byte or the like, which are often long enough for any.
+    let depths = flow.loops.iter().map(|it| it.depth + 1).max().unwrap_or(0);
+    for depth in (0..depths).map(Some).chain([None]) {
+        let mut has_changed = false;
+        for region in flow
+            .loops
+            .iter()
+            .filter(|it| depth.map_or(flow.is_innermost(it), |depth| it.depth == depth))
+        {
+            let limit = if depth.is_some() { Tightness::Doubtful } else { Tightness::Loose };
+            let copy = version(&flow, region, &checked, limit);
+            has_changed |= copy.is_some();
+            checked.extend(copy.filter(|_| depth.is_some()));
         }
+        if has_changed {
+            machine.run_on(function, CANONICAL)?;
+        }
+        let Some(next) = Flow::of(function) else { return Ok(()) };
+        flow = next;
     }
-    let Some(flow) = Flow::of(function) else { return };
     let innermost =
         flow.loops.iter().filter(|it| flow.is_innermost(it) && may_copy(&flow, it, &checked));
-    innermost.take(8).for_each(|region| batch::apply(&flow, region));
+    innermost.take(MAX_BATCHED).for_each(|region| batch::apply(&flow, region));
+    Ok(())
 }

@@ -20,6 +20,8 @@ pub enum Narrowing {
     Extension,
     /// The operands compare as their low halves do.
     Comparison,
+    /// An argument fits a `u32`.
+    Argument,
     /// Both operands fit a `u32`.
     Division,
     /// What is converted to a float fits an `i32`, and means the same as one.
@@ -99,8 +101,10 @@ impl Rewriter<'_> {
                 builder.cast(opcode, self.low.get(&narrow).copied().unwrap_or(narrow), ty)
             }
             // LLVM would undo the narrowing of what starts from a truncation.
-            _ if parameters::read_by(value).is_some() && value.alignment() >= 4 => {
-                builder.load(ty, value.operand(0))
+            _ if parameters::read_by(value).is_some() => {
+                let load = builder.load(ty, value.operand(0));
+                load.set_alignment(value.alignment().min(4));
+                load
             }
             _ => builder.cast(Opcode::Trunc, value, ty),
         }
@@ -122,6 +126,7 @@ impl Rewriter<'_> {
             (Narrowing::Comparison, _) => builder.compare(old.predicate(), low(0), low(1)),
             (Narrowing::Conversion, _) => builder.cast(Opcode::SIToFP, low(0), old.ty()),
             (Narrowing::Extension, _) => low(0),
+            (Narrowing::Argument, _) => self.low(builder, old),
             (Narrowing::Division, _) => {
                 let opcode = if is_remainder(old) { Opcode::URem } else { Opcode::UDiv };
                 builder.binary(opcode, low(0), low(1))

@@ -8,6 +8,7 @@ use super::narrow::Narrowing;
 use super::precondition::Precondition;
 use crate::kernel::checks::Check;
 use crate::kernel::flow::Flow;
+use crate::kernel::parameters;
 use crate::kernel::patterns::{
     Relation, arithmetic, comparison, edge_conditions, integer_bits, intrinsic,
 };
@@ -43,11 +44,11 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(flow: &'a Flow, region: Region<'a>) -> Self {
-        let (blocks, limit) = match region {
-            Region::Kernel => (&flow.blocks, Tightness::Tight),
-            // Here a need that fails costs only its own thread.
-            Region::Loop(region) => (&region.blocks, Tightness::Doubtful),
+    /// It removes the checks whose bounds are at least as tight as `limit`.
+    pub fn new(flow: &'a Flow, region: Region<'a>, limit: Tightness) -> Self {
+        let blocks = match region {
+            Region::Kernel => &flow.blocks,
+            Region::Loop(region) => &region.blocks,
         };
         let mut plan = Self {
             prover: Prover::new(flow, region),
@@ -90,12 +91,24 @@ impl<'a> Plan<'a> {
         first.into_iter().for_each(|it| plan.narrow(it, Appetite::All));
         divisions.into_iter().for_each(|it| plan.divide(it));
         rest.into_iter().for_each(|it| plan.narrow(it, Appetite::Implied));
+        plan.extend_arguments(blocks);
         for (check, needs) in doubtful {
             if plan.accept(&needs, check.block, Appetite::Implied) {
                 plan.checks.push(check);
             }
         }
         plan
+    }
+
+    /// What stays in 64 bits is cheaper if LLVM knows that a size's high half is zero.
+    fn extend_arguments(&mut self, blocks: &[Block]) {
+        for load in blocks.iter().take(self.is_kernel.into()).flat_map(|block| block.instructions())
+        {
+            let is_argument = integer_bits(load) == Some(64) && parameters::read_by(load).is_some();
+            if is_argument && self.confine(&[load], NATURAL, load, Appetite::Implied) {
+                self.narrowed.insert(load, Narrowing::Argument);
+            }
+        }
     }
 
     fn accept(&mut self, needs: &Needs, block: Block, appetite: Appetite) -> bool {
@@ -150,7 +163,11 @@ impl<'a> Plan<'a> {
                 Some(all.and(&self.prover.in_range(value, range, user.block())?))
             }
         });
-        needs.is_some_and(|needs| self.accept(&needs, user.block(), appetite))
+        needs.is_some_and(|needs| {
+            let appetite =
+                if self.prover.symbols.are_cramped(&needs) { Appetite::Implied } else { appetite };
+            self.accept(&needs, user.block(), appetite)
+        })
     }
 
     fn narrow(&mut self, it: Value, appetite: Appetite) {
