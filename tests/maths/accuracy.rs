@@ -36,7 +36,7 @@ unary! {
     expf exp, exp2f exp2, exp10f exp10, expm1f expm1, logf log, log2f log2, log10f log10,
     log1pf log1p, sinf sin, cosf cos, tanf tan, asinf asin, acosf acos, atanf atan, sinhf sinh,
     coshf cosh, tanhf tanh, asinhf asinh, acoshf acosh, atanhf atanh, erff erf, erfcf erfc,
-    cbrtf cbrt, rsqrtf rsqrt
+    cbrtf cbrt, rsqrtf rsqrt, sinpif sinpi, cospif cospi
 }
 
 /// Each thread tries `count` floats whose bits are `step` apart, and gives its largest error in

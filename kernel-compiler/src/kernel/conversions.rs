@@ -22,6 +22,9 @@ pub fn lower(module: &Module) {
             let convert = format!("cvt.rzi.{sign}{bits}.{from} $0, $1;");
             let text = match (from, bits) {
                 ("f32", 32) => convert,
+                ("f32", _) if sign == 'u' => {
+                    "{ .reg .f32 %x; max.f32 %x, $1, 0f00000000; cvt.rzi.u64.f32 $0, %x; }".into()
+                }
                 _ => format!(
                     "{{ .reg .pred %nan; setp.nan.{from} %nan, $1, $1; {convert} \
                      selp.b{bits} $0, 0, $0, %nan; }}"

@@ -19,6 +19,7 @@ pub fn avoid(module: &Module) {
             Opcode::ZExt | Opcode::SExt => hide_narrow_index(instruction),
             Opcode::Select => {
                 keep_nan_beside_root(instruction);
+                keep_sign_of_zero(instruction);
                 if is_before_23 {
                     freeze_choice_of_loads(instruction);
                 }
@@ -86,6 +87,18 @@ fn keep_nan_beside_root(select: Value) {
                 Builder::before(select).assembly(arm.ty(), copy, registers, false, &[arm]),
             );
         }
+    }
+}
+
+/// It turns `if x < 0.0 { x } else { 0.0 }` into a minimum, for which -0 is less than 0.
+fn keep_sign_of_zero(select: Value) {
+    let (test, arms) = (select.operand(0), [select.operand(1), select.operand(2)]);
+    let is_number = |arm: Value| !arm.is_instruction() && !arm.is_parameter();
+    let may_be_zero = |&arm: &Value| !is_number(arm) || arm.is_float_zero();
+    let is_compared = |arm: &Value| test.operands().any(|it| it == *arm);
+    if test.opcode() == Opcode::FCmp && arms.iter().any(is_compared) && arms.iter().all(may_be_zero)
+    {
+        select.set_operand(0, Builder::before(select).freeze(test));
     }
 }
 

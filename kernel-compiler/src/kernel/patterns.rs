@@ -123,3 +123,13 @@ pub fn implies(stronger: (Block, Block), weaker: (Block, Block)) -> bool {
     };
     matches!((parts(stronger), parts(weaker)), (Some(a), Some(b)) if (a.0, a.1) == (b.0, b.1) && a.2 > b.2)
 }
+
+/// The value and the limit of `if value < 0 { 0 } else { umin(value, limit) }`.
+pub fn clamp(select: Value) -> Option<(Value, Value)> {
+    let (relation, value, zero) = comparison(select.operand(0), true)?;
+    let least = Some(select.operand(2)).filter(|&it| intrinsic(it).as_deref() == Some("umin"))?;
+    let is_clamp = relation == Relation::Less { signed: true, strict: true }
+        && [zero, select.operand(1)].iter().all(|it| it.integer() == Some(0));
+    let at = least.arguments().into_iter().position(|it| it == value).filter(|_| is_clamp)?;
+    Some((value, least.operand(1 - at as u32)))
+}

@@ -185,6 +185,7 @@ functions! {
 
     ConstInt(ty: Ref, value: u64, signed: Bool) -> Ref;
     ConstIntGetZExtValue(value: Ref) -> u64;
+    ConstRealGetDouble(value: Ref, loses: *mut Bool) -> f64;
     ConstStructInContext(context: Ref, fields: *const Ref, len: c_uint, packed: Bool) -> Ref;
     ConstNull(ty: Ref) -> Ref;
     GetUndef(ty: Ref) -> Ref;

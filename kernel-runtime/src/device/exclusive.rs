@@ -59,12 +59,13 @@ pub struct Exclusive<T, const N: usize = 1> {
 #[track_caller]
 fn owner() -> (usize, usize) {
     let (width, height, depth) = grid::size_3d();
+    let all = height.wrapping_mul(depth).wrapping_mul(width);
     if height | depth == 1 {
-        return (thread::global_index(), width);
+        return (thread::global_index(), all);
     }
     let (x, y, z) = thread::global_index_3d();
     let row = z.wrapping_mul(height).wrapping_add(y);
-    (row.wrapping_mul(width).wrapping_add(x), height.wrapping_mul(depth).wrapping_mul(width))
+    (row.wrapping_mul(width).wrapping_add(x), all)
 }
 
 impl<T: Element, const N: usize> Exclusive<T, N> {
@@ -115,11 +116,18 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
     #[inline]
     #[track_caller]
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (usize, &mut T)> {
-        self.chunks_mut().flat_map(|(start, chunk)| {
-            let first = chunk.as_mut_ptr();
-            // SAFETY: each element of the chunk is lent once. Counting, unlike a slice's own
-            // iterator, lets the optimiser see that a chunk of one is no loop.
-            (0..chunk.len()).map(move |i| (start.wrapping_add(i), unsafe { &mut *first.add(i) }))
+        let mut chunks = self.chunks_mut();
+        let (mut start, mut first, mut len, mut at) = (0, std::ptr::null_mut::<T>(), 0, 0);
+        // Unlike `flat_map`, this lets the optimiser see that a chunk of one is no loop.
+        std::iter::from_fn(move || {
+            if N == 1 || at == len {
+                let (index, chunk) = chunks.next()?;
+                (start, first, len, at) = (index, chunk.as_mut_ptr(), chunk.len(), 0);
+            }
+            // SAFETY: no chunk is empty, and each of its elements is lent once.
+            let item = (start.wrapping_add(at), unsafe { &mut *first.add(at) });
+            at = at.wrapping_add(1);
+            Some(item)
         })
     }
 }

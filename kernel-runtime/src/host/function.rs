@@ -305,11 +305,6 @@ fn compile(
         let why = format!("it needs a driver for CUDA {needed} or later, and this one is {found}");
         return Err(unsupported(kernel, why));
     }
-    if let Some(t) = std::env::var("LAB_PTX")
-        .ok()
-        .and_then(|d| std::fs::read_to_string(format!("{d}/{}.ptx", instance.name)).ok())
-    {
-        return Ok((Module::from_ptx(gpu.context, &t, options)?.function(&instance.name)?, false));
     let module = match &instance.objects[..] {
         [] => Module::from_ptx(gpu.context, &variant.ptx, options),
         objects => Module::link(gpu.context, &variant.ptx, objects, options),

@@ -187,7 +187,7 @@ impl Prover<'_> {
         let is_linear = gap.terms().iter().all(|it| it.0.degree() < 2 && it.1.abs() < 1 << 16);
         let Interval(least, most) =
             if is_linear { self.symbols.range(&gap) } else { self.symbols.likely(&gap) };
-        let is_loose = |it: &Term| it.needs.tightness == Tightness::Loose;
+        let is_loose = |it: &Term| it.needs.tightness >= Tightness::ByType;
         Some(match (is_loose(a), is_loose(b)) {
             (false, true) => a.clone(),
             (true, false) => b.clone(),
@@ -196,7 +196,9 @@ impl Prover<'_> {
             _ if most <= 0 => b.clone(),
             _ => {
                 let mut both = a.clone().map(|it| self.symbols.max(&it, &b.value)).given(&b.needs);
-                both.needs.tightness = a.needs.tightness.min(b.needs.tightness);
+                if !is_loose(a) {
+                    both.needs.tightness = a.needs.tightness.min(b.needs.tightness);
+                }
                 both
             }
         })

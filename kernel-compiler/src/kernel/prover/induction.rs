@@ -56,6 +56,10 @@ impl Prover<'_> {
         let step = parts.fold(Term::default(), |sum, (by, factor)| {
             sum.plus(&self.term(by).times(&factor.into()))
         });
+        // The counter's facts would be of no use.
+        if !self.symbols.is_invariant(&step.value) {
+            return None;
+        }
         let start = self.term(start);
         if !lags {
             return Some((start, step));

@@ -12,7 +12,9 @@ pub enum Tightness {
     Tight,
     /// It allows for iterations or paths that the data may rule out.
     Doubtful,
-    /// It rests on the range of a type, or on the length of some other slice.
+    /// It allows for every value of a type.
+    ByType,
+    /// It rests on another check, and so perhaps on the length of another slice.
     Loose,
 }
 

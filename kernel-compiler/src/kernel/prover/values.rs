@@ -120,10 +120,10 @@ impl Prover<'_> {
     fn bounded(&mut self, meaning: Meaning, range: Interval) -> Symbol {
         let symbol = self.symbols.add(meaning, range);
         let Interval(least, most) = range;
-        let below = if least < 0 { Tightness::Loose } else { Tightness::Tight };
+        let below = if least < 0 { Tightness::ByType } else { Tightness::Tight };
         let facts = [
             Term::from(symbol).offset(-least).at_best(below),
-            Term::from(most).minus(&symbol.into()).at_best(Tightness::Loose),
+            Term::from(most).minus(&symbol.into()).at_best(Tightness::ByType),
         ];
         self.symbols[symbol]
             .facts
@@ -188,7 +188,7 @@ impl Prover<'_> {
             Opcode::Or | Opcode::Xor => {
                 let known = self.path(value.block()).known;
                 let sum = self.natural(operand(0), known)?.plus(&self.natural(operand(1), known)?);
-                Some(self.at_most(vec![sum.at_best(Tightness::Loose)], value))
+                Some(self.at_most(vec![sum.at_best(Tightness::ByType)], value))
             }
             _ => None,
         }

@@ -44,6 +44,8 @@ struct Batch<'a> {
     checks: Vec<Test>,
     /// The loads that become wide, each with the bytes of an element.
     streams: Vec<(Value, u64)>,
+    /// Whether some check is on a loaded value.
+    is_indirect: bool,
     len: usize,
 }
 
@@ -60,7 +62,8 @@ pub fn apply(flow: &Flow, region: &Loop) {
         |it: Value| batch.checks.iter().any(|check| flow.dominates(check.next, it.block()));
     let (has_loads, gathers) =
         loads.by_ref().fold((false, false), |all, it| (true, all.1 || is_checked(it)));
-    if gathers {
+    // A loop that strides over the grid often has one iteration.
+    if gathers && (is_counted || batch.is_indirect) {
         // A thread may have too few iterations to make up for a divergent choice of loops.
         batch.streams.clear();
         Value::set_loop_property(&[latch], "llvm.loop.unroll.disable", None);
@@ -74,7 +77,8 @@ pub fn apply(flow: &Flow, region: &Loop) {
         let count = Builder::before(latch).int(32).constant(4);
         // A window's rows are too short to repay the set-up of ptxas's further unrolling.
         let chooses = |it: Value| {
-            it.opcode() == Opcode::Select
+            it.callee_name().starts_with("llvm.sm")
+                || it.opcode() == Opcode::Select
                 || (it.opcode() == Opcode::Br && it != latch && it.block().successors().len() > 1)
         };
         if !has_checks && region.depth > 0 && region.instructions().any(chooses) {
@@ -92,7 +96,7 @@ pub fn apply(flow: &Flow, region: &Loop) {
 impl<'a> Batch<'a> {
     /// `None` unless the loop has one exit, and that needs no load.
     fn find(flow: &Flow, region: &'a Loop) -> Option<Self> {
-        let (mut exit, mut checks) = (None, Vec::new());
+        let (mut exit, mut checks, mut is_indirect) = (None, Vec::new(), false);
         // The round of tests after which each block's loads are safe.
         let (mut safe_after, mut round) = (HashMap::new(), Some(0));
         for &block in &region.blocks {
@@ -109,6 +113,7 @@ impl<'a> Batch<'a> {
                 (None, Some(None)) if exit.is_none() => exit = Some(Test { block, next, round: 0 }),
                 (None, _) => return None,
                 (Some(_), Some(loads)) => {
+                    is_indirect |= loads.is_some();
                     let own = loads.unwrap_or(0) + 1;
                     checks.push(Test { block, next, round: own });
                     round = round.map(|round| round.max(own));
@@ -132,7 +137,7 @@ impl<'a> Batch<'a> {
         };
         let streams =
             region.instructions().filter(|it| it.opcode() == Opcode::Load).filter_map(stream);
-        Some(Self { region, exit: exit?, checks, streams: streams.collect(), len: 4 })
+        Some(Self { region, exit: exit?, checks, streams: streams.collect(), is_indirect, len: 4 })
     }
 
     /// The value that the exit compares, its limit and its step, if it moves towards the limit.

@@ -46,7 +46,8 @@ pub fn apply(
     for function in functions() {
         let has_copy = precondition.is_some() && entry::is_entry(function);
         let cleanup = if has_copy {
-            "simplifycfg,early-cse,instcombine<no-verify-fixpoint>,loop-mssa(licm),"
+            "simplifycfg,early-cse,instcombine<no-verify-fixpoint>,loop-mssa(licm),\
+             simplifycfg<bonus-inst-threshold=8>,"
         } else {
             ""
         };
@@ -90,7 +91,7 @@ fn version_loops(
             .iter()
             .filter(|it| depth.map_or(flow.is_innermost(it), |depth| it.depth == depth))
         {
-            let limit = if depth.is_some() { Tightness::Doubtful } else { Tightness::Loose };
+            let limit = if depth.is_some() { Tightness::Doubtful } else { Tightness::ByType };
             let copy = version(&flow, region, &checked, limit);
             has_changed |= copy.is_some();
             checked.extend(copy.filter(|_| depth.is_some()));

@@ -1,7 +1,7 @@
 //! Rewrites the fast copy as its plan says: in 32 bits, and with reciprocals for divisions.
 
 use super::plan::Plan;
-use crate::kernel::patterns::{arithmetic, intrinsic};
+use crate::kernel::patterns::{arithmetic, clamp, intrinsic};
 use crate::kernel::{cfg, parameters};
 use crate::llvm::{Block, Builder, Module, Opcode, Predicate, Value};
 use kernel_image::precondition::Reciprocal;
@@ -16,6 +16,8 @@ pub enum Narrowing {
     Truncated,
     /// The operands of a minimum, a maximum or a saturating subtraction fit an `i32`.
     Intrinsic,
+    /// A clamp from zero has a value and a limit that fit an `i32`, and the limit is not negative.
+    Clamp,
     /// What `zext` extends is not negative.
     Extension,
     /// The operands compare as their low halves do.
@@ -31,7 +33,10 @@ pub enum Narrowing {
 impl Narrowing {
     /// Whether the result fits an `i32`.
     pub fn is_signed(self) -> bool {
-        matches!(self, Self::Arithmetic | Self::Truncated | Self::Intrinsic | Self::Extension)
+        matches!(
+            self,
+            Self::Arithmetic | Self::Truncated | Self::Intrinsic | Self::Clamp | Self::Extension
+        )
     }
 }
 
@@ -112,6 +117,11 @@ impl Rewriter<'_> {
 
     fn rewrite(&self, builder: &Builder, old: Value, narrowing: Narrowing) -> Value {
         let low = |index| self.low(builder, old.operand(index));
+        let ty = builder.int(32);
+        let call = |name: &str, a, b| {
+            let callee = self.module.declare(&format!("llvm.{name}.i32"), ty.function(&[ty, ty]));
+            builder.call(callee, &[a, b])
+        };
         match (narrowing, arithmetic(old)) {
             (Narrowing::Arithmetic, Some((opcode, a, b))) => {
                 let new = builder.binary(opcode, self.low(builder, a), self.low(builder, b));
@@ -132,10 +142,12 @@ impl Rewriter<'_> {
                 builder.binary(opcode, low(0), low(1))
             }
             (Narrowing::Intrinsic, _) => {
-                let (name, ty) = (intrinsic(old).expect("the plan saw it"), builder.int(32));
-                let callee =
-                    self.module.declare(&format!("llvm.{name}.i32"), ty.function(&[ty, ty]));
-                builder.call(callee, &[low(0), low(1)])
+                call(&intrinsic(old).expect("the plan saw it"), low(0), low(1))
+            }
+            (Narrowing::Clamp, _) => {
+                let (value, most) = clamp(old).expect("the plan saw it");
+                let least = call("smin", self.low(builder, value), self.low(builder, most));
+                call("smax", least, ty.zero())
             }
             _ if old.opcode() == Opcode::Select => builder.select(old.operand(0), low(1), low(2)),
             _ => builder.binary(old.opcode(), low(0), low(1)),

@@ -10,7 +10,7 @@ use crate::kernel::checks::Check;
 use crate::kernel::flow::Flow;
 use crate::kernel::parameters;
 use crate::kernel::patterns::{
-    Relation, arithmetic, comparison, edge_conditions, integer_bits, intrinsic,
+    Relation, arithmetic, clamp, comparison, edge_conditions, integer_bits, intrinsic,
 };
 use crate::kernel::prover::polynomial::{Interval, Polynomial};
 use crate::kernel::prover::symbols::{Needs, Tightness};
@@ -163,7 +163,8 @@ impl<'a> Plan<'a> {
                 Some(all.and(&self.prover.in_range(value, range, user.block())?))
             }
         });
-        needs.is_some_and(|needs| {
+        // A loaded index is scaled and added to an address in one instruction as it is.
+        needs.filter(|it| it.tightness < Tightness::Loose).is_some_and(|needs| {
             let appetite =
                 if self.prover.symbols.are_cramped(&needs) { Appetite::Implied } else { appetite };
             self.accept(&needs, user.block(), appetite)
@@ -190,6 +191,13 @@ impl<'a> Plan<'a> {
                 confine(&[it.operand(0)], range).then_some(Narrowing::Conversion)
             }
             _ if bits != 64 => None,
+            (Opcode::Select, _)
+                if clamp(it).is_some_and(|(value, most)| {
+                    confine(&[value], Interval::I32) && confine(&[most], NATURAL)
+                }) =>
+            {
+                Some(Narrowing::Clamp)
+            }
             (Opcode::Phi | Opcode::Select | Opcode::And | Opcode::Or | Opcode::Xor, _) => {
                 confine(&[it], Interval::I32).then_some(Narrowing::Truncated)
             }

@@ -132,25 +132,6 @@ impl Lane {
             // SAFETY: whoever called `launch_raw` vouched for the kernel and its arguments.
             return unsafe { stream.launch(function, &launch.shape, &mut Vec::from_iter(each)) };
         }
-        {
-            use std::sync::atomic::AtomicU64;
-            static ON: OnceLock<u8> = OnceLock::new();
-            static N: [AtomicU64; 2] = [AtomicU64::new(0), AtomicU64::new(0)];
-            static LAST: AtomicU64 = AtomicU64::new(0);
-            let on =
-                *ON.get_or_init(|| std::env::var("LAB_FAST").map_or(0, |v| v.parse().unwrap()));
-            if on > 0
-                && let Some(v) = launch.verdict()
-            {
-                let n = N[v[0] as usize].fetch_add(1, Relaxed);
-                let id = from_ref(launch.function) as u64;
-                if on == 1 && v[0] == 0 && LAST.swap(id, Relaxed) != id {
-                    eprintln!("SLOW {}", launch.function.instance.unwrap().name)
-                }
-                if on == 2 && n % 1000 == 999 && v[0] == 1 {
-                    eprintln!("fast/slow {N:?}")
-                }
-            }
         let verdict = launch.verdict().unwrap_or_default();
         let mut parameters =
             [from_ref(&self.context).cast(), launch.body.as_ptr().cast(), verdict.as_ptr().cast()];

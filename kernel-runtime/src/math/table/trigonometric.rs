@@ -24,18 +24,15 @@ macro_rules! __maths_trigonometric {
             /// The sine of π`x`.
             sinpi(x: f64) -> f64 [2, 1] = series::sincospi(x).0;
             /// The sine of π`x`.
-            sinpif(x: f32) -> f32 [1, 1] = series::sincospi(x as f64).0 as f32;
+            sinpif(x: f32) -> f32 [1, 1] = single::sincospi(x).0;
             /// The cosine of π`x`.
             cospi(x: f64) -> f64 [2, 1] = series::sincospi(x).1;
             /// The cosine of π`x`.
-            cospif(x: f32) -> f32 [1, 1] = series::sincospi(x as f64).1 as f32;
+            cospif(x: f32) -> f32 [1, 1] = single::sincospi(x).1;
             /// The sine and the cosine of π`x`.
             sincospi(x: f64) -> (*f64, *f64) [2, 1] = series::sincospi(x);
             /// The sine and the cosine of π`x`.
-            sincospif(x: f32) -> (*f32, *f32) [1, 1] = {
-                let (sin, cos) = series::sincospi(x as f64);
-                (sin as f32, cos as f32)
-            };
+            sincospif(x: f32) -> (*f32, *f32) [1, 1] = single::sincospi(x);
             /// The inverse sine, in radians from -π/2 to π/2.
             asin(x: f64) -> f64 [2, 2] = double::asin(x);
             /// The inverse sine, in radians from -π/2 to π/2.

@@ -13,7 +13,8 @@ pub use shared::power::{fmod, hypot};
 use super::super::hardware::{self, recip_ftz as recip};
 use super::coefficients::single as constants;
 use constants::{
-    LN, LN_2, LOG2, LOG2_10, LOG2_E, LOG10, LOG10_2, LOG10_E, POW_LOG2, SINH, TAN, TANH,
+    COS, LN, LN_2, LOG2, LOG2_10, LOG2_E, LOG10, LOG10_2, LOG10_E, PI, POW_LOG2, SIN, SINH, TAN,
+    TANH,
 };
 // The instruction is right for zero, infinity, NaN and negative numbers.
 use hardware::log2_ftz as ln_of_special;
@@ -22,7 +23,7 @@ use shared::circular::{less_quarters as less_quarters_for_tan, sincos_of_rest};
 use shared::exponential::exp2_of_rest;
 use shared::logarithm::{is_ordinary, split};
 use shared::power::finish_pow;
-use shared::{SHIFT, is_below, polynomial, scale};
+use shared::{SHIFT, flip, is_below, polynomial, scale};
 use std::f32::consts::FRAC_1_SQRT_2;
 use std::hint::select_unpredictable;
 
@@ -200,4 +201,33 @@ fn tan_of_rest(rest: f32, _rest_low: f32, is_odd: bool) -> f32 {
 #[inline(never)]
 fn huge_fmod(x: f32, y: f32) -> f32 {
     libm::fmodf(x, y)
+}
+
+/// The series of sin πx or cos πx in x², from that of sin x or cos x. `power` is that of its last term.
+const fn in_half_turns<const N: usize>(mut series: [f32; N], power: usize) -> [f32; N] {
+    let (mut scale, mut done) = (1.0, 0);
+    while done < power + 2 * N - 1 {
+        if done >= power && (done - power).is_multiple_of(2) {
+            let at = N - 1 - (done - power) / 2;
+            series[at] = (series[at] as f64 * scale) as f32;
+        }
+        (scale, done) = (scale * std::f64::consts::PI, done + 1);
+    }
+    series
+}
+
+#[inline]
+pub fn sincospi(x: f32) -> (f32, f32) {
+    // Every float from 2^24 up is even.
+    let turns = if is_below(x, 16_777_216.0) { x } else { x * 0.0 };
+    let whole = (turns + turns).round_ties_even();
+    let (quarters, rest) = (whole as i32, whole.mul_add(-0.5, turns));
+    let square = rest * rest;
+    let low = square.mul_add(polynomial(square, const { in_half_turns(SIN, 3) }), PI[1]);
+    let sin = rest.mul_add(PI[0], rest * low);
+    let cos = square.mul_add(polynomial(square, const { in_half_turns(COS, 2) }), 1.0);
+    let (sin, cos) = if quarters & 1 == 0 { (sin, cos) } else { (cos, sin) };
+    let (sin, cos) = (flip(sin, quarters << 30), flip(cos, quarters.wrapping_add(1) << 30));
+    // A zero sine has the sign of `x`, and a zero cosine is positive.
+    (if sin == 0.0 { 0.0_f32.copysign(x) } else { sin }, cos + 0.0)
 }

@@ -57,7 +57,7 @@ fn either<T>(condition: bool, then: impl FnOnce() -> T, otherwise: impl FnOnce()
 
 /// `x`, negated if the top bit of `sign` is set.
 #[inline(always)]
-fn flip(x: F, sign: i32) -> F {
+pub fn flip(x: F, sign: i32) -> F {
     with_top(x, top(x) ^ (sign & i32::MIN))
 }
 
