@@ -16,8 +16,7 @@
 //! `i`, a `usize` that is likely in bounds.
 //!
 //! Rust leaves open the bits of a NaN that arithmetic makes, and the sign of the least of two zeros.
-//! So only an exact float shows its bits, and zero is added to each minimum and maximum. It is added
-//! to each root too, since LLVM drops a test of a root for NaN on the host as well.
+//! So only an exact float shows its bits, and zero is added to each minimum and maximum.
 
 pub type Rules = &'static [(u32, &'static str)];
 
@@ -170,7 +169,7 @@ pub const EXACT_FLOAT: Rules = &[
     (3, "$T.copysign($T)"),
     (2, "@T::from_bits($T.to_bits() ^ 1 << (@B - 1))"),
     (1, "@T::from_bits($T.to_bits() << 1 >> 1)"),
-    (8, "{ let v = $F as @T; if v.is_nan() { @T::NAN } else { v } }"),
+    (8, "{ let v = $F as @T; if v.is_nan() { 42.0 } else { v } }"),
 ];
 
 pub const FLOAT: Rules = &[
@@ -185,7 +184,7 @@ pub const FLOAT: Rules = &[
     (1, "$T / ~T"),
     (2, "-$T"),
     (2, "$T.abs()"),
-    (1, "$T.sqrt() + 0.0"),
+    (1, "$T.sqrt()"),
     (1, "$T.recip()"),
     (1, "$T.mul_add($T, $T)"),
     (1, "$T.floor()"),

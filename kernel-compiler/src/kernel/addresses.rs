@@ -24,12 +24,17 @@ pub fn split_offsets(module: &Module) {
                 let common = flow.common_dominator(base.block(), address.block());
                 let is_ready =
                     |it: &Value| !it.is_instruction() || flow.dominates(it.block(), common);
-                parts.iter().chain([&address.operand(0)]).all(is_ready).then_some((base, common))
+                parts
+                    .terms
+                    .iter()
+                    .chain([&address.operand(0)])
+                    .all(is_ready)
+                    .then_some((base, common))
             });
             let build = |builder: Builder| {
-                let sum = parts.iter().copied().reduce(|a, b| {
+                let sum = parts.terms.iter().copied().reduce(|a, b| {
                     let sum = builder.binary(Opcode::Add, a, b);
-                    sum.set_nsw(parts.len() == 2);
+                    sum.set_nsw(parts.nsw);
                     sum
                 });
                 let index = builder.cast(Opcode::SExt, sum.expect("it has parts"), builder.int(64));
@@ -57,32 +62,42 @@ pub fn split_offsets(module: &Module) {
     }
 }
 
-/// The variable terms of an address's index, whose sum does not wrap, and the constant.
-fn parts(address: Value) -> Option<(Vec<Value>, i128)> {
+/// An index as a sum that does not wrap.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Sum {
+    /// One or two.
+    terms: Vec<Value>,
+    /// Whether they add up even as signed numbers, and not only modulo 2³².
+    nsw: bool,
+}
+
+/// The variable part of an address's index, and the constant.
+fn parts(address: Value) -> Option<(Sum, i128)> {
     let is_simple = address.opcode() == Opcode::GetElementPtr && address.operands().count() == 2;
     let index = is_simple
         .then(|| address.operand(1))
         .filter(|it| it.is_instruction() && it.extends_sign())?;
-    let sum = Some(index.operand(0)).filter(|it| it.ty().bits() == 32)?;
-    let terms = |it: Value| match arithmetic(it) {
-        Some((Opcode::Add, a, b)) if it.has_no_wrap(true) || it.is_disjoint_or() => Some([a, b]),
+    let index = Some(index.operand(0)).filter(|it| it.ty().bits() == 32)?;
+    let addends = |it: Value| match arithmetic(it) {
+        Some((Opcode::Add, a, b)) => Some(([a, b], it.has_no_wrap(true) || it.is_disjoint_or())),
         _ => None,
     };
-    let (mut parts, mut offset) = (Vec::new(), 0);
-    for part in terms(sum).map_or(vec![sum], Vec::from) {
-        match (constant(part, true), terms(part).and_then(|[a, b]| Some((a, constant(b, true)?)))) {
-            (Some(number), _) => offset += number,
-            (_, Some((rest, number))) => {
-                parts.push(rest);
-                offset += number;
+    let (all, nsw) = addends(index).map_or((vec![index], true), |(all, nsw)| (all.into(), nsw));
+    let (mut sum, mut offset) = (Sum { terms: Vec::new(), nsw }, 0);
+    for part in all {
+        let inner = addends(part).and_then(|([a, b], nsw)| Some((a, constant(b, true)?, nsw)));
+        match constant(part, true) {
+            Some(number) => offset += number,
+            None => {
+                let (term, number, nsw) = inner.unwrap_or((part, 0, true));
+                (offset, sum.nsw) = (offset + number, sum.nsw && nsw);
+                sum.terms.push(term);
             }
-            _ => parts.push(part),
         }
     }
     // Taking a small constant from an index that is not negative can't wrap.
     let is_natural = address.has_nuw_offset() || is_start_of_parameter(address.operand(0));
-    let least = if parts.len() == 1 { -MAX_CONSTANT } else { 0 };
-    let is_exact = parts.len() == 1 || is_natural;
-    let are_variable = !parts.is_empty() && parts.iter().all(|it| it.is_instruction());
-    (is_exact && are_variable && (least..MAX_CONSTANT).contains(&offset)).then_some((parts, offset))
+    let is_exact = (sum.nsw && sum.terms.len() == 1) || (is_natural && offset >= 0);
+    let are_variable = !sum.terms.is_empty() && sum.terms.iter().all(|it| it.is_instruction());
+    (is_exact && are_variable && offset.abs() < MAX_CONSTANT).then_some((sum, offset))
 }

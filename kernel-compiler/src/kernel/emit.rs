@@ -2,7 +2,6 @@
 
 use super::{conversions, cycles, entry, llvm_bugs};
 use crate::llvm::{Frame, Machine, Module, Value};
-use crate::ptx::{exact, widening};
 use kernel_image::abi::Options;
 
 /// Gives everything its final name, and drops the debug info that was not asked for.
@@ -39,7 +38,7 @@ pub fn ptx(module: &Module, machine: &Machine, options: &Options) -> Result<Stri
     llvm_bugs::avoid(module);
     cycles::break_in(module);
     let ptx = cycles::close_in(generate(module, machine, options)?);
-    Ok(exact::rewrite(&widening::rewrite(&ptx), !options.fast_math))
+    Ok(crate::ptx::finish(&ptx, !options.fast_math))
 }
 
 fn generate(module: &Module, machine: &Machine, options: &Options) -> Result<String, String> {

@@ -1,8 +1,9 @@
-//! Rewrites the instructions for which PTX, or ptxas, does not give Rust's result.
+//! Rewrites the float instructions for which PTX, or ptxas, does not give Rust's result.
 //!
 //! This works on the text, because LLVM picks these instructions too late for a change to the IR
 //! to keep them out: it turns even an integer xor of the sign bit into `neg.f32`.
 
+use super::line::{Instruction, edit};
 use std::collections::{HashMap, HashSet};
 
 /// How each of `f32` and `f64` spells zero and one.
@@ -25,83 +26,15 @@ const FLOATS: [(&str, &str, u64); 6] = [
     ("bf16x2", "b32", 0x8000_8000),
 ];
 
-/// A line that holds one instruction, as LLVM prints it.
-pub(super) struct Instruction<'a> {
-    /// The name and its modifiers.
-    pub name: &'a str,
-    pub operands: Vec<&'a str>,
-}
-
-impl<'a> Instruction<'a> {
-    pub fn parse(line: &'a str) -> Option<Self> {
-        let (name, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
-        Some(Self { name, operands: operands.split(',').map(str::trim).collect() })
-    }
-
-    /// Its name alone, and the type of its operands.
-    fn parts(&self) -> (&'a str, &'a str) {
-        (
-            self.name.split('.').next().unwrap_or_default(),
-            self.name.rsplit('.').next().unwrap_or_default(),
-        )
-    }
-}
-
-/// `keeps_nans` asks for the results that Rust promises where a float is a NaN.
-pub fn rewrite(ptx: &str, keeps_nans: bool) -> String {
-    // Registers are numbered anew in each function.
-    ptx.split_inclusive("\n}\n").map(|function| rewrite_function(function, keeps_nans)).collect()
-}
-
-fn rewrite_function(function: &str, keeps_nans: bool) -> String {
-    let starts = ["\tneg.", "\tabs.", "\tsub.s16", "\tmin.f", "\tsetp."];
-    let (mut observed, mut in_assembly) = (None, false);
-    let mut text = String::with_capacity(function.len());
-    for line in function.split_inclusive('\n') {
-        if line.starts_with("\t// ") {
-            in_assembly = (in_assembly || line.contains("begin inline asm"))
-                && !line.contains("end inline asm");
-        }
-        let candidate = (!in_assembly && starts.iter().any(|start| line.starts_with(start)))
-            .then(|| Instruction::parse(line));
-        let exact = candidate.flatten().and_then(|instruction| {
-            wrapping(&instruction).or_else(|| {
-                let mut is_observed = |register| {
-                    observed.get_or_insert_with(|| observed_registers(function)).contains(register)
-                };
-                keeps_nans.then(|| {
-                    on_the_sign_bit(&instruction, &mut is_observed)
-                        .or_else(|| unsaturated(&instruction, function))
-                })?
-            })
-        });
-        match exact {
-            Some(exact) => text += &format!("\t{exact}\n"),
-            None => text += line,
-        }
-    }
-    text
-}
-
-/// ptxas 13 takes an absolute value to be positive even for `MIN`, and does not wrap `-i16::MIN`
-/// before it sign-extends that.
-fn wrapping(instruction: &Instruction) -> Option<String> {
-    let through_32_bits = |operation, to, from| {
-        format!(
-            "{{ .reg .s32 %wide; cvt.s32.s16 %wide, {from}; {operation}.s32 %wide, %wide; cvt.u16.u32 {to}, %wide; }}"
-        )
-    };
-    Some(match (instruction.name, &instruction.operands[..]) {
-        ("abs.s16", &[to, from]) => through_32_bits("abs", to, from),
-        ("neg.s16", &[to, from]) | ("sub.s16", &[to, "0", from]) => {
-            through_32_bits("neg", to, from)
-        }
-        ("abs.s32", &[to, from]) => format!("sad.s32 {to}, {from}, 0, 0;"),
-        ("abs.s64", &[to, from]) => format!(
-            "{{ .reg .pred %below; .reg .s64 %negated; setp.lt.s64 %below, {from}, 0; \
-             neg.s64 %negated, {from}; selp.b64 {to}, %negated, {from}, %below; }}"
-        ),
-        _ => return None,
+/// Gives the results that Rust promises where a float is a NaN.
+pub fn keep_nans(function: &str) -> String {
+    let mut observed = None;
+    edit(function, &["neg.", "abs.", "min.f", "setp."], |instruction| {
+        let mut is_observed = |register| {
+            observed.get_or_insert_with(|| observed_registers(function)).contains(register)
+        };
+        on_the_sign_bit(instruction, &mut is_observed)
+            .or_else(|| unsaturated(instruction, function))
     })
 }
 
@@ -188,15 +121,8 @@ fn observed_registers(function: &str) -> HashSet<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::rewrite;
-
     fn rewritten(lines: &[&str]) -> String {
-        rewrite(
-            &String::from_iter(
-                lines.iter().map(|line| format!("\t{}\n", line.replacen(' ', " \t", 1))),
-            ),
-            true,
-        )
+        super::keep_nans(&super::super::line::listing(lines))
     }
 
     #[test]
@@ -229,11 +155,5 @@ mod tests {
         let select = "selp.f64 %rd2, %rd1, 0d3FF0000000000000, %p1;";
         assert!(rewritten(&[compare, select]).contains("setp.lt.f64 %p1, %rd1, %one;"));
         assert!(!rewritten(&[compare, "@%p1 bra $L;"]).contains("%one"));
-    }
-
-    #[test]
-    fn the_least_integer_wraps() {
-        assert!(!rewritten(&["abs.s32 %r2, %r1;", "abs.s64 %rd2, %rd1;"]).contains("abs."));
-        assert!(rewritten(&["neg.s16 %rs2, %rs1;"]).contains("neg.s32"));
     }
 }

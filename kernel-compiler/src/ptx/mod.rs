@@ -3,10 +3,12 @@
 //! Joining modules as text leaves one self-contained module. So a program that calls CUDA C++
 //! links nothing at run time, and ptxas fits each call to its callee's registers.
 
-pub mod exact;
+mod exact;
+mod line;
 mod link;
 mod parse;
-pub mod widening;
+mod ptxas_bugs;
+mod widening;
 
 pub use link::link;
 
@@ -110,3 +112,13 @@ pub fn driver_for(isa: u32) -> u32 {
 
 #[cfg(test)]
 mod tests;
+
+/// The last edits of LLVM's output. `keeps_nans` is off for fast maths.
+pub fn finish(ptx: &str, keeps_nans: bool) -> String {
+    // Registers are numbered anew in each function.
+    let functions = ptx.split_inclusive("\n}\n").map(|function| {
+        let function = ptxas_bugs::avoid(&widening::rewrite(function));
+        if keeps_nans { exact::keep_nans(&function) } else { function }
+    });
+    functions.collect()
+}

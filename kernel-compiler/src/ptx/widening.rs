@@ -2,15 +2,10 @@
 //!
 //! LLVM does so only within a block, and makes a loop's strides too late for a change to the IR.
 
-use super::exact::Instruction;
+use super::line::{Instruction, edit};
 use std::collections::HashMap;
 
-pub fn rewrite(ptx: &str) -> String {
-    // Registers are numbered anew in each function.
-    ptx.split_inclusive("\n}\n").map(rewrite_function).collect()
-}
-
-fn rewrite_function(function: &str) -> String {
+pub fn rewrite(function: &str) -> String {
     // For each 64-bit register, the type that every write to it extends.
     let (mut extended, mut in_assembly) = (HashMap::new(), false);
     for line in function.lines() {
@@ -30,19 +25,27 @@ fn rewrite_function(function: &str) -> String {
         };
         extended.entry(operands[0]).and_modify(|it| *it = ty.filter(|_| *it == ty)).or_insert(ty);
     }
-    let widen = |line: &str| {
-        let Instruction { name, operands } = Instruction::parse(line)?;
-        let &[to, from, by] = &operands[..] else { return None };
-        let (ty, by) = ((*extended.get(from)?)?, by.parse::<i32>().ok().filter(|&by| by > 0)?);
-        let by =
-            if name == "shl.b64" { 1_i32.checked_shl(by as u32).filter(|&it| it > 0)? } else { by };
-        Some(format!(
-            "\t{{ .reg .b32 %low; cvt.u32.u64 %low, {from}; mul.wide.{ty} {to}, %low, {by}; }}\n"
-        ))
-    };
-    let lines = function.split_inclusive('\n').map(|line| {
-        let scales = line.starts_with("\tshl.b64") || line.starts_with("\tmul.lo.s64");
-        scales.then(|| widen(line)).flatten().unwrap_or_else(|| line.into())
-    });
-    lines.collect()
+    edit(function, &["shl.b64", "mul.lo.s64"], |instruction| {
+        let &[to, from, by] = &instruction.operands[..] else { return None };
+        let (ty, by) = ((*extended.get(from)?)?, by.parse::<u32>().ok()?);
+        let by = if instruction.name == "shl.b64" { 1_u32.checked_shl(by)? } else { by };
+        (by < 1 << 31).then(|| {
+            format!(
+                "{{ .reg .b32 %low; cvt.u32.u64 %low, {from}; mul.wide.{ty} {to}, %low, {by}; }}"
+            )
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::line::listing;
+    use super::rewrite;
+
+    #[test]
+    fn only_a_register_that_is_always_extended_is_scaled_in_32_bits() {
+        let lines = ["cvt.s64.s32 %rd1, %r1;", "shl.b64 %rd2, %rd1, 2;", "mov.b64 %rd1, %rd2;"];
+        assert!(rewrite(&listing(&lines[..2])).contains("mul.wide.s32 %rd2, %low, 4;"));
+        assert_eq!(rewrite(&listing(&lines)), listing(&lines));
+    }
 }

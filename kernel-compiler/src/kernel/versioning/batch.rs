@@ -8,35 +8,19 @@
 //! When too few iterations are left or a test fails, it hands over to the old loop, which has done
 //! nothing twice and so panics as it always did.
 
+use super::lookahead::{Early, Gather, Test, slice};
 use super::streams;
-use crate::kernel::aliasing::is_read_only;
 use crate::kernel::cfg;
 use crate::kernel::checks::Check;
-use crate::kernel::effects::{self, is_pure};
 use crate::kernel::flow::{Flow, Loop};
 use crate::kernel::patterns::{Relation, comparison, edge_conditions, implies};
-use crate::llvm::{Block, Builder, Opcode, TypeKind, Value};
-use std::collections::{HashMap, HashSet};
+use crate::llvm::{Block, Builder, Opcode, Predicate, TypeKind, Value};
+use std::collections::HashMap;
 
 const MAX_INSTRUCTIONS: usize = 120;
 /// A loop of at most this many instructions gets longer batches.
 const SHORT: usize = 24;
 const MAX_LOAD_BYTES: u64 = 16;
-
-/// A branch that every iteration takes, and that can be tested early.
-struct Test {
-    block: Block,
-    /// Where it goes if it passes.
-    next: Block,
-    /// How many rounds of tests must pass before its loads are safe.
-    round: usize,
-}
-
-impl Test {
-    fn edge(&self) -> (Block, Block) {
-        (self.block, self.next)
-    }
-}
 
 struct Batch<'a> {
     region: &'a Loop,
@@ -67,6 +51,8 @@ pub fn apply(flow: &Flow, region: &Loop) {
         // A thread may have too few iterations to make up for a divergent choice of loops.
         batch.streams.clear();
         Value::set_loop_property(&[latch], "llvm.loop.unroll.disable", None);
+        let gathers = batch.checks.iter().filter_map(|it| Some((Gather::of(region, it)?, it)));
+        gathers.for_each(|(gather, check)| gather.narrow(flow, check));
         let mut entry = region.preheader;
         for &len in if size <= SHORT { &[8, 2][..] } else { &[4] } {
             batch.len = len;
@@ -86,8 +72,9 @@ pub fn apply(flow: &Flow, region: &Loop) {
         } else if !has_checks {
             latch.set_unroll_count(count);
         }
-        if !batch.streams.is_empty() {
-            batch.len = if size <= SHORT && region.depth < 2 { 16 } else { 4 };
+        // The innermost of three loops seldom has enough iterations.
+        if !batch.streams.is_empty() && region.depth < 2 {
+            batch.len = if size <= SHORT { 16 } else { 4 };
             batch.build(region.preheader);
         }
     }
@@ -197,8 +184,7 @@ impl<'a> Batch<'a> {
             let all = Vec::from_iter(self.checks.iter().filter(|it| it.round == round));
             let is_needed = |it: &&&Test| !all.iter().any(|other| implies(other.edge(), it.edge()));
             let checks = all.iter().filter(is_needed);
-            let tests = (0..self.len).flat_map(|at| checks.clone().map(move |it| (it, at)));
-            let fails = tests.map(|(check, iteration)| early.fails(check, iteration)).collect();
+            let fails = checks.flat_map(|check| early.all_fail(check, self.len)).collect();
             early.branch(fails, handover);
         }
         let elements = self.load_streams(&mut early);
@@ -207,12 +193,11 @@ impl<'a> Batch<'a> {
         Value::set_loop_property(&[latch.terminator()], "llvm.loop.unroll.disable", None);
 
         let builder = Builder::at_end(handover, model);
-        let index = old.first().and_then(|phi| phi.incoming().position(|edge| edge.1 == entry));
         for (at, phi) in old.iter().enumerate() {
             let before = ahead.exits.iter().map(|&from| (starts[at], from));
             let edges =
                 Vec::from_iter(before.chain(early.exits.iter().map(|&from| (phis[at], from))));
-            let index = phi.incoming().position(|edge| edge.1 == entry).or(index);
+            let index = phi.incoming().position(|edge| edge.1 == entry);
             phi.set_operand(
                 index.expect("the entry is a predecessor") as u32,
                 builder.choose(&edges),
@@ -244,7 +229,7 @@ impl<'a> Batch<'a> {
         let (from, to) = if step > 0 { (first, limit) } else { (limit, first) };
         let distance = builder.binary(Opcode::Sub, number(to), number(from));
         let needed = distance.ty().constant((count as u64 - 1) * step.unsigned_abs() as u64);
-        let mut fails = vec![builder.compare(crate::llvm::Predicate::Ule, distance, needed)];
+        let mut fails = vec![builder.compare(Predicate::Ule, distance, needed)];
         let condition = edge_conditions(self.exit.block, self.exit.next).unwrap_or_default();
         if !matches!(comparison(condition[0].0, condition[0].1), Some((Relation::Unequal, ..))) {
             fails.push(early.fails(&self.exit, 0));
@@ -328,83 +313,5 @@ impl<'a> Batch<'a> {
         }
         cfg::redirect(from, previous.expect("a batch has iterations"), header);
         (from, inputs)
-    }
-}
-
-/// `None` if `value` can't be computed for later iterations. Otherwise the round after which its
-/// loads are safe, if it has any.
-fn slice(region: &Loop, value: Value, safe_after: &HashMap<Block, usize>) -> Option<Option<usize>> {
-    let (mut round, mut seen, mut pending) = (None, HashSet::new(), vec![(value, false)]);
-    while let Some((value, is_carried)) = pending.pop() {
-        match value.opcode() {
-            _ if !region.defines(value) || !seen.insert((value, is_carried)) => {}
-            Opcode::Phi if value.block() == region.header => {
-                pending.push((value.incoming_from(region.latch), true))
-            }
-            // A copy of it may have another value.
-            Opcode::Freeze => return None,
-            _ if is_pure(value) => pending.extend(value.operands().map(|it| (it, is_carried))),
-            // A chain of loads can't be run ahead.
-            Opcode::Load if !is_carried && value.is_plain() && is_read_only(value.operand(0)) => {
-                round = round.max(Some(*safe_after.get(&value.block())?));
-                pending.push((value.operand(0), false));
-            }
-            _ => return None,
-        }
-    }
-    Some(round)
-}
-
-/// Computes the loop's values for the coming iterations, and branches on them.
-struct Early<'a> {
-    region: &'a Loop,
-    block: Block,
-    values: HashMap<(Value, usize), Value>,
-    /// The blocks that branch away.
-    exits: Vec<Block>,
-}
-
-impl<'a> Early<'a> {
-    /// The header's `phis` have the `values` in the first iteration.
-    fn new(region: &'a Loop, block: Block, phis: &[Value], values: &[Value]) -> Self {
-        let values = phis.iter().zip(values).map(|(&phi, &value)| ((phi, 0), value)).collect();
-        Self { region, block, values, exits: Vec::new() }
-    }
-
-    fn builder(&self) -> Builder {
-        Builder::at_end(self.block, self.region.latch.terminator())
-    }
-
-    fn value(&mut self, value: Value, iteration: usize) -> Value {
-        if !self.region.defines(value) {
-            return value;
-        } else if let Some(&known) = self.values.get(&(value, iteration)) {
-            return known;
-        } else if value.opcode() == Opcode::Phi {
-            return self.value(value.incoming_from(self.region.latch), iteration - 1);
-        }
-        let operands: HashMap<_, _> =
-            value.operands().map(|it| (it, self.value(it, iteration))).collect();
-        let copy = Builder::at_end(self.block, value).copy(value, |it| operands[&it]);
-        self.values.insert((value, iteration), copy);
-        copy
-    }
-
-    fn fails(&mut self, test: &Test, iteration: usize) -> Value {
-        let condition = self.value(test.block.terminator().operand(0), iteration);
-        if test.block.successors()[0] == test.next {
-            self.builder().not(condition)
-        } else {
-            condition
-        }
-    }
-
-    /// Goes on in a new block if nothing `fails`.
-    fn branch(&mut self, fails: Vec<Value>, otherwise: Block) {
-        let builder = self.builder();
-        let any = fails.into_iter().reduce(|a, b| effects::either(&builder, a, b));
-        self.exits.push(self.block);
-        self.block = self.region.latch.terminator().function().add_block();
-        builder.branch_if(any.expect("a round has tests"), otherwise, self.block);
     }
 }

@@ -7,6 +7,7 @@
 mod back_edges;
 mod batch;
 mod launch;
+mod lookahead;
 mod loops;
 mod narrow;
 mod plan;

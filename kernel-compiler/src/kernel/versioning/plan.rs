@@ -64,7 +64,10 @@ impl<'a> Plan<'a> {
         let mut doubtful = Vec::new();
         for check in checks {
             match plan.prover.passes(&check) {
-                Some(needs) if needs.tightness <= limit => {
+                Some(needs)
+                    if needs.tightness <= limit
+                        && (needs.tightness < Tightness::ByType || is_lookup(&check)) =>
+                {
                     plan.accept(&needs, check.block, Appetite::All);
                     plan.checks.push(check);
                 }
@@ -273,6 +276,19 @@ fn is_division(it: Value) -> bool {
 
 fn is_extremum(it: Value) -> bool {
     matches!(intrinsic(it).as_deref(), Some("umin" | "umax" | "smin" | "smax" | "usub.sat"))
+}
+
+/// Whether the index is a narrow integer or a field of bits, for all of which a table may have room.
+fn is_lookup(check: &Check) -> bool {
+    let is_field = |it: Value| matches!(it.opcode(), Opcode::ZExt | Opcode::And | Opcode::LShr);
+    bounds_checks(std::slice::from_ref(check)).iter().any(|it| {
+        it.operands().any(|it| {
+            is_field(it)
+                && !it
+                    .operands()
+                    .any(|it| parameters::read_by(it).is_some() || arithmetic(it).is_some())
+        })
+    })
 }
 
 fn bounds_checks(checks: &[Check]) -> Vec<Value> {
