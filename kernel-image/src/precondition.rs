@@ -10,6 +10,9 @@ pub const MAX_NODES: usize = 256;
 /// The most divisors that get a reciprocal.
 pub const MAX_DIVISORS: usize = 7;
 
+/// Follows the entry's name in that of the checked copy, if it has an entry of its own.
+pub const CHECKED_SUFFIX: &str = "_checked";
+
 /// The entry's last parameter: 1 to run the fast copy, and then a word for each divisor.
 pub type Verdict = [u64; 1 + MAX_DIVISORS];
 
@@ -82,6 +85,8 @@ pub struct Precondition {
     pub conditions: Vec<Condition>,
     /// The nodes that the fast copy divides by.
     pub divisors: Vec<(u8, Reciprocal)>,
+    /// Whether the checked copy has an entry of its own, which must then be launched if this fails.
+    pub is_split: bool,
 }
 
 impl Precondition {

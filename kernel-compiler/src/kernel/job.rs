@@ -137,13 +137,18 @@ impl Job<'_> {
         let (options, instance) = (&self.declaration.options, &mut compiled.instance);
         let machine = target.machine(!options.debug)?;
         arch::fold(&module, target, options);
-        let precondition = self.optimise(&module, target, &machine)?;
+        let mut precondition = self.optimise(&module, target, &machine)?;
         if !arch::meets_requirements(&module) {
             return Ok(None);
         }
         let stack = self.finish(&module, target, &machine, messages, instance)?;
         let imports = imports.reveal(&module, &instance.entry)?;
         emit::prepare(&module, &machine, &instance.entry, options)?;
+        // The runtime sizes the stack and a cooperative grid for one entry.
+        let may_split = stack.is_none() && imports.is_empty() && !instance.cooperative;
+        if let Some(precondition) = precondition.as_mut().filter(|_| may_split) {
+            precondition.is_split = versioning::split::apply(&module, &machine, &instance.entry)?;
+        }
         if self.export.is_none() {
             tables::extract(&module, &mut instance.tables);
         }

@@ -210,6 +210,10 @@ impl Value {
         api::SetNSW(self.0, on.into());
     }
 
+    pub fn clear_location(self) {
+        api::InstructionSetDebugLoc(self.0, std::ptr::null_mut());
+    }
+
     pub fn clear_volatile(self) {
         api::SetVolatile(self.0, 0);
     }

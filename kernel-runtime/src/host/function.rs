@@ -13,6 +13,7 @@ use crate::call::Kernel;
 use crate::device::DYNAMIC_ALIGN;
 use crate::registry::{self, Missing};
 use kernel_image::abi::MAX_STATIC_SHARED;
+use kernel_image::precondition::CHECKED_SUFFIX;
 use kernel_image::{BASE_ARCH, Instance, Key, Variant};
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
@@ -112,6 +113,8 @@ pub(super) struct Function {
     pub variant: Option<&'static Variant>,
     /// `None` on a simulator.
     pub code: Option<driver::Function>,
+    /// What runs in its place when the variant's precondition fails.
+    pub checked: Option<driver::Function>,
     /// The code was loaded from a cubin.
     pub precompiled: bool,
     pub resources: Resources,
@@ -161,10 +164,22 @@ impl Function {
         if let Some((code, instance)) = code.zip(instance) {
             statics::upload_tables(instance, code, queue)?;
         }
-        let resources = match code {
+        let is_split =
+            variant.and_then(|it| it.precondition.as_ref()).is_some_and(|it| it.is_split);
+        let checked = code
+            .zip(instance)
+            .filter(|_| is_split)
+            .map(|(code, instance)| code.sibling(&format!("{}{CHECKED_SUFFIX}", instance.entry)));
+        let checked = checked.transpose()?;
+        let mut resources = match code {
             Some(code) => code.resources()?,
             None => Resources::declared(instance, device),
         };
+        // A launch must fit whichever copy runs.
+        if let Some(other) = checked.map(driver::Function::resources).transpose()? {
+            resources.max_threads = resources.max_threads.min(other.max_threads);
+            resources.shared = resources.shared.max(other.shared);
+        }
         let (max_threads, bound_by) = [
             (device.max_threads_per_block, "the device allows"),
             (options.max_threads, "its `max_threads` option allows"),
@@ -192,6 +207,7 @@ impl Function {
             instance,
             variant,
             code,
+            checked,
             precompiled: loaded.is_some_and(|(_, precompiled)| precompiled),
             resources,
             limits,
@@ -222,6 +238,7 @@ impl Function {
             instance: None,
             variant: None,
             code: Some(code),
+            checked: None,
             precompiled: false,
             resources,
             limits,
@@ -244,10 +261,11 @@ impl Function {
     fn allow_shared(&self, dynamic: u32, device: &DeviceInfo) -> Result<()> {
         // Static memory counts toward the amount that needs no opt-in.
         if dynamic as usize + self.resources.shared > MAX_STATIC_SHARED as usize
-            && let Some(code) = self.code
             && !self.opted_in.load(Acquire)
         {
-            code.allow_dynamic_shared(device.max_shared_per_block - self.resources.shared)?;
+            for code in self.code.into_iter().chain(self.checked) {
+                code.allow_dynamic_shared(device.max_shared_per_block - self.resources.shared)?;
+            }
             self.opted_in.store(true, Release);
         }
         Ok(())

@@ -8,7 +8,7 @@
 //! When too few iterations are left or a test fails, it hands over to the old loop, which has done
 //! nothing twice and so panics as it always did.
 
-use super::lookahead::{Early, Gather, Test, slice};
+use super::lookahead::{Early, Test, slice};
 use super::streams;
 use crate::kernel::cfg;
 use crate::kernel::checks::Check;
@@ -51,8 +51,6 @@ pub fn apply(flow: &Flow, region: &Loop) {
         // A thread may have too few iterations to make up for a divergent choice of loops.
         batch.streams.clear();
         Value::set_loop_property(&[latch], "llvm.loop.unroll.disable", None);
-        let gathers = batch.checks.iter().filter_map(|it| Some((Gather::of(region, it)?, it)));
-        gathers.for_each(|(gather, check)| gather.narrow(flow, check));
         let mut entry = region.preheader;
         for &len in if size <= SHORT { &[8, 2][..] } else { &[4] } {
             batch.len = len;

@@ -2,7 +2,7 @@
 
 use crate::kernel::aliasing::is_read_only;
 use crate::kernel::effects::{self, is_pure};
-use crate::kernel::flow::{Flow, Loop};
+use crate::kernel::flow::Loop;
 use crate::kernel::patterns::{Relation, arithmetic, comparison, edge_conditions};
 use crate::llvm::{Block, Builder, Opcode, Predicate, Value};
 use std::collections::{HashMap, HashSet};
@@ -22,43 +22,13 @@ impl Test {
     }
 }
 
-/// A bounds check whose index rises with one loaded number, and with nothing else that varies.
-pub struct Gather {
-    load: Value,
-    index: Value,
-    len: Value,
-}
-
-impl Gather {
-    pub fn of(region: &Loop, test: &Test) -> Option<Self> {
-        let [(condition, truth)] = edge_conditions(test.block, test.next)?[..] else { return None };
-        let (Relation::Less { signed: false, .. }, index, len) = comparison(condition, truth)?
-        else {
-            return None;
-        };
-        let (load, _) = rises(region, index).filter(|_| !region.defines(len))?;
-        Some(Self { load: load?, index, len })
-    }
-
-    /// Past the check the index fits 32 bits if the length does, and a product is cheaper there.
-    pub fn narrow(&self, flow: &Flow, test: &Test) {
-        let is_short = self.len.opcode() == Opcode::ZExt && self.len.operand(0).ty().bits() <= 32;
-        let is_product =
-            |it: Value| it.opcode() == Opcode::Mul && it.operand(1).integer().is_none();
-        if !is_short || !self.index.operands().chain([self.index]).any(is_product) {
-            return;
-        }
-        let is_checked = |it: &Value| {
-            it.opcode() == Opcode::GetElementPtr
-                && it.operand(1) == self.index
-                && flow.dominates(test.next, it.block())
-        };
-        for address in self.index.users().into_iter().filter(is_checked) {
-            let builder = Builder::before(address);
-            let low = builder.cast(Opcode::Trunc, self.index, builder.int(32));
-            address.set_operand(1, builder.widen(low));
-        }
-    }
+/// The one loaded number that a bounds check's index rises with, if nothing else in it varies.
+fn gathered(region: &Loop, test: &Test) -> Option<Value> {
+    let [(condition, truth)] = edge_conditions(test.block, test.next)?[..] else { return None };
+    let (Relation::Less { signed: false, .. }, index, len) = comparison(condition, truth)? else {
+        return None;
+    };
+    rises(region, index).filter(|_| !region.defines(len))?.0
 }
 
 /// The load that `value` never falls with, if it varies, and the most that it can be.
@@ -152,7 +122,7 @@ impl<'a> Early<'a> {
 
     /// Whether `test` fails in each of `count` iterations, or in as few as stand for them all.
     pub fn all_fail(&mut self, test: &Test, count: usize) -> Vec<Value> {
-        let Some(load) = Gather::of(self.region, test).map(|it| it.load) else {
+        let Some(load) = gathered(self.region, test) else {
             return (0..count).map(|iteration| self.fails(test, iteration)).collect();
         };
         // The iteration after the last stands for the one with the greatest index.

@@ -12,6 +12,7 @@ mod loops;
 mod narrow;
 mod plan;
 mod precondition;
+pub mod split;
 mod streams;
 
 use super::checks::Check;

@@ -133,6 +133,7 @@ impl Lane {
             return unsafe { stream.launch(function, &launch.shape, &mut Vec::from_iter(each)) };
         }
         let verdict = launch.verdict().unwrap_or_default();
+        let function = launch.function.checked.filter(|_| verdict[0] == 0).unwrap_or(function);
         let mut parameters =
             [from_ref(&self.context).cast(), launch.body.as_ptr().cast(), verdict.as_ptr().cast()];
         // SAFETY: these are the parameters of every kernel, and its accesses are tracked.

@@ -65,6 +65,11 @@ impl Module {
 }
 
 impl Function {
+    /// Another kernel of the same module.
+    pub fn sibling(self, name: &str) -> Result<Self> {
+        self.module.function(name)
+    }
+
     /// The address and size of a variable in the function's module.
     pub fn variable(self, name: &str) -> Result<(u64, usize)> {
         self.module.context.bind()?;
