@@ -134,3 +134,57 @@ impl Precondition {
         verdict
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Condition, Node, Precondition, Reciprocal};
+
+    /// Seeded numbers of every size up to `bits`, and those at the edges.
+    fn numbers(bits: u32) -> impl Iterator<Item = u64> + Clone {
+        let random =
+            (1..200_u64).map(|n| n.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29) >> (n % 64));
+        let edges = (0..64).flat_map(|power| [(1 << power) - 1, 1 << power, (1 << power) + 1]);
+        random.chain(edges).chain([u64::MAX]).map(move |it| it & u64::MAX >> (64 - bits))
+    }
+
+    #[test]
+    fn each_reciprocal_gives_the_quotient_that_it_promises() {
+        let forms =
+            [(Reciprocal::Exact31, 31), (Reciprocal::Estimate32, 32), (Reciprocal::Estimate64, 64)];
+        for (form, bits) in forms {
+            for divisor in numbers(bits).filter(|&it| it != 0) {
+                let word = form.of(divisor);
+                let (factor, shift, slack) = if bits == 31 {
+                    (word & 0xffff_ffff, word >> 32, 0)
+                } else {
+                    (word, bits.into(), 1)
+                };
+                for x in numbers(bits).chain([divisor - 1]) {
+                    let found = ((u128::from(x) * u128::from(factor)) >> shift) as u64;
+                    assert!(
+                        (x / divisor).wrapping_sub(found) <= slack,
+                        "{form:?}: {x} / {divisor}"
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_failed_condition_or_an_overflow_chooses_the_checked_copy() {
+        let argument = Node::Argument { offset: 0, bytes: 8, signed: true };
+        let precondition = Precondition {
+            nodes: vec![
+                argument,
+                Node::Mul(0, 0),
+                Node::GridDim(1),
+                Node::Constant(1),
+                Node::Sub(2, 3),
+            ],
+            conditions: vec![Condition { node: 1, least: 0, most: 100, only_if: Some(4) }],
+            ..Precondition::default()
+        };
+        let is_fast = |n, rows| precondition.evaluate(|_, _| n, [1, rows, 1], [1; 3])[0] == 1;
+        assert!(is_fast(10, 2) && !is_fast(11, 2) && is_fast(11, 1) && !is_fast(1 << 32, 2));
+    }
+}

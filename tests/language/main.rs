@@ -11,6 +11,7 @@ mod printing;
 mod shapes;
 mod stack;
 mod tools;
+mod versioning;
 
 use kernel_runtime::prelude::*;
 use kernel_runtime::{Call, Error};

@@ -155,6 +155,7 @@ impl Job<'_> {
         compiled.holds_lines |= module.variables().any(|it| message::caller_location(it).is_some());
         compiled.taken.extend(module.globals().map(|global| global.name()));
         let text = self.settings.keep_ir.then(|| module.text());
+        let machine = if is_huge(&module) { target.machine(false)? } else { machine };
         let (ptx, starts_early) = drain::expand(emit::ptx(&module, &machine, options)?);
         let arch::Target { arch, exact, driver, .. } = target;
         let mut variant = Variant { arch, exact, driver, starts_early, stack, precondition, ptx };
@@ -215,7 +216,7 @@ impl Job<'_> {
             addresses::split_offsets(module);
         }
         aliasing::finish(module, drains);
-        if !options.debug {
+        if !options.debug && !is_huge(module) {
             checks::merge(module);
         }
         let stack =
@@ -254,4 +255,10 @@ impl Job<'_> {
         instance.static_shared = instance.static_shared.max(shared as u32);
         Ok(stack)
     }
+}
+
+/// The back end's own optimisations, and the merging of checks, take time that grows with the square
+/// of a function's blocks. For such a module they are left out, and ptxas does what it can.
+fn is_huge(module: &Module) -> bool {
+    module.functions().any(|function| function.blocks().count() > 2000)
 }

@@ -74,11 +74,11 @@ fn try_kernel(items: &str, body: &str, arch: u32) -> Result<Compiled, String> {
         .map_err(|errors| errors[0].message.clone())
 }
 
-fn kernel(items: &str, body: &str) -> Compiled {
+pub(super) fn kernel(items: &str, body: &str) -> Compiled {
     try_kernel(items, body, 0).unwrap_or_else(|error| panic!("{error}"))
 }
 
-fn ptx(items: &str, body: &str) -> String {
+pub(super) fn ptx(items: &str, body: &str) -> String {
     kernel(items, body).instance.variants.remove(0).ptx
 }
 
@@ -89,7 +89,7 @@ fn assert_in_order(text: &str, parts: &[&str]) {
 }
 
 /// Goes on in the block `next` if `index` is below `%n`.
-fn check(index: &str, next: &str) -> String {
+pub(super) fn check(index: &str, next: &str) -> String {
     format!(
         "%{next}.ok = icmp ult i64 {index}, %n
         br i1 %{next}.ok, label %{next}, label %{next}.fails
@@ -318,6 +318,27 @@ fn a_chosen_nan_is_not_taken_for_a_roots_own() {
         store float %y, ptr %q
         ret void";
     assert_in_order(&ptx("", body), &[&f32::NAN.to_bits().to_string(), "selp."]);
+}
+
+#[test]
+fn a_choice_between_zeros_is_no_minimum() {
+    let code = |limit| {
+        let choose = format!(
+            "%below = fcmp olt float %x, {limit}\n%y = select i1 %below, float %x, float {limit}"
+        );
+        ptx("", &format!("%x = load float, ptr %p\n{choose}\nstore float %y, ptr %q\nret void"))
+    };
+    assert!(!code("0.0").contains("min.") && code("2.0").contains("min.f32"));
+}
+
+#[test]
+fn a_float_becomes_an_integer_in_one_conversion() {
+    let code = |from, to| {
+        let convert = format!("%y = call {to} @llvm.fptosi.sat({from} %x)");
+        ptx("", &format!("%x = load {from}, ptr %p\n{convert}\nstore {to} %y, ptr %q\nret void"))
+    };
+    assert!(!code("float", "i32").contains("selp"));
+    assert_in_order(&code("double", "i64"), &["setp.nan.f64", "cvt.rzi.s64.f64", "selp.b64"]);
 }
 
 #[test]

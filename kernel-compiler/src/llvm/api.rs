@@ -28,10 +28,7 @@ macro_rules! functions {
                 *unsafe { library.get(name) }.map_err(|_| name)?
             },)*};
             if TABLE.set(table).is_ok() {
-                // Only this has the last few iterations of an unrolled loop issue their loads together.
-                // LLVM ignores an option that it does not have.
-                let options = [c"kernel".as_ptr(), c"-unroll-remainder".as_ptr()];
-                ParseCommandLineOptions(2, options.as_ptr(), c"".as_ptr());
+                super::machine::set_options();
             }
             ResetFatalErrorHandler();
             InstallFatalErrorHandler(super::fatal);

@@ -11,6 +11,24 @@ const TRIPLE: &CStr = c"nvptx64-nvidia-cuda";
 /// A call costs a GPU far more than a CPU: it spills registers and hides address spaces.
 const INLINE_THRESHOLD: i32 = 2000;
 
+/// Settings that the C API has no other way to. LLVM ignores one that it does not have.
+pub(super) fn set_options() {
+    let options = [
+        // The last few iterations of an unrolled loop then issue their loads together.
+        c"-unroll-remainder",
+        // No longer array fits in registers, and the time to build grows with the square of the code.
+        c"-pragma-unroll-full-max-iterations=512",
+        c"-unroll-max-count=16",
+    ];
+    for option in options {
+        api::ParseCommandLineOptions(
+            2,
+            [c"kernel".as_ptr(), option.as_ptr()].as_ptr(),
+            c"".as_ptr(),
+        );
+    }
+}
+
 pub struct Machine {
     raw: Ref,
     options: Ref,

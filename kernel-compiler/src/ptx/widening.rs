@@ -2,28 +2,29 @@
 //!
 //! LLVM does so only within a block, and makes a loop's strides too late for a change to the IR.
 
-use super::line::{Instruction, edit};
+use super::line::edit;
 use std::collections::HashMap;
 
 pub fn rewrite(function: &str) -> String {
-    // For each 64-bit register, the type that every write to it extends.
-    let (mut extended, mut in_assembly) = (HashMap::new(), false);
+    // For each register that some instruction extends, the type that every write to it extends.
+    let extension = |name| match name {
+        "cvt.s64.s32" | "ld.param.s32" => Some("s32"),
+        "cvt.u64.u32" | "ld.param.b32" | "ld.param.u32" => Some("u32"),
+        _ => None,
+    };
+    let mut extended = HashMap::new();
     for line in function.lines() {
-        in_assembly = (in_assembly || line.contains("// begin inline asm"))
-            && !line.contains("// end inline asm");
-        let instruction =
-            Instruction::parse(line).filter(|_| !in_assembly && !line.contains(['{', '@', '|']));
-        let Some(Instruction { name, operands }) = instruction else {
-            let words = line.split(|it: char| it != '%' && !it.is_alphanumeric());
-            extended.extend(words.filter(|it| it.starts_with("%rd")).map(|it| (it, None)));
-            continue;
-        };
-        let ty = match name {
-            "cvt.s64.s32" | "ld.param.s32" => Some("s32"),
-            "cvt.u64.u32" | "ld.param.b32" | "ld.param.u32" => Some("u32"),
-            _ => None,
-        };
-        extended.entry(operands[0]).and_modify(|it| *it = ty.filter(|_| *it == ty)).or_insert(ty);
+        // LLVM's own instructions have one tab before their operands, and write the first.
+        let (name, operands) = line.trim_start().split_once(" \t").unwrap_or(("", line));
+        let is_plain = !name.is_empty() && operands.starts_with(['%', '[', '$']);
+        let written =
+            if is_plain { operands.split(',').next().unwrap_or(operands) } else { operands };
+        let ty = extension(name).filter(|_| is_plain);
+        for (start, _) in written.match_indices("%rd").filter(|_| !written.starts_with('[')) {
+            let digits = written[start + 3..].bytes().take_while(u8::is_ascii_digit).count();
+            let known = extended.entry(&written[start..start + 3 + digits]).or_insert(ty);
+            *known = ty.filter(|_| *known == ty);
+        }
     }
     edit(function, &["shl.b64", "mul.lo.s64"], |instruction| {
         let &[to, from, by] = &instruction.operands[..] else { return None };

@@ -59,7 +59,8 @@ use triple;
 /// Asks for the enclosing loop to be unrolled on the GPU. Write it as the body's first statement.
 ///
 /// `unroll!()` unrolls fully, `unroll!(4)` four times, and `unroll!(1)` not at all. The count is
-/// any constant `u32` or `usize`. It never changes what the loop does.
+/// any constant `u32` or `usize`. It never changes what the loop does. A loop of more than 512
+/// iterations is unrolled only in part.
 ///
 /// The count is safe code:
 ///

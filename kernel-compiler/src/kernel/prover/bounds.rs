@@ -6,7 +6,7 @@ use super::{Known, Prover};
 
 /// The most eliminations that one bound may try, and that all of a region's may.
 const FUEL: u32 = 400;
-pub const REGION_FUEL: u32 = 12_000;
+pub const REGION_FUEL: u32 = 3000;
 
 /// What a step of the search knows.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -25,7 +25,7 @@ use std::rc::Rc;
 use symbols::{Needs, Symbols, Term};
 
 /// The most instructions in a region, so that the time stays bounded and the symbols can be counted.
-pub const MAX_INSTRUCTIONS: usize = 2500;
+pub const MAX_INSTRUCTIONS: usize = 1200;
 
 #[derive(Clone, Copy)]
 pub enum Region<'a> {

@@ -261,3 +261,46 @@ impl Mul for Interval {
         Self::widened(a.min(b).min(c).min(d), a.max(b).max(c).max(d))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Interval, Polynomial, Symbol};
+
+    /// Seeded polynomials in three symbols.
+    fn samples() -> impl Iterator<Item = Polynomial> + Clone {
+        (1..40_u64).map(|seed| {
+            let word = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let factor = |at: u64| {
+                Polynomial::from(Symbol(1 + (word >> at) as u16 % 3))
+                    + (word >> (at + 8)) as i128 % 7
+                    + -3
+            };
+            factor(10) * &factor(25) - &(factor(40) * &Polynomial::from(seed as i128 % 4))
+        })
+    }
+
+    fn at(value: &Polynomial, point: [i128; 3]) -> i128 {
+        value.interval(|it| Interval(point[usize::from(it.0) - 1], point[usize::from(it.0) - 1])).0
+    }
+
+    #[test]
+    fn arithmetic_agrees_with_evaluation() {
+        let point = [5, -3, 11];
+        for (a, b) in samples().flat_map(|a| samples().map(move |b| (a.clone(), b))) {
+            let product = a.clone() * &b;
+            assert_eq!(at(&product, point), at(&a, point) * at(&b, point));
+            assert_eq!(at(&(a.clone() - &b), point), at(&a, point) - at(&b, point));
+            assert_eq!((product.divide(&b), (product.clone() + 1).divide(&b)), (Some(a), None));
+            let value = at(&product, point);
+            assert!(product.interval(|_| Interval(-3, 11)).contains(Interval(value, value)));
+        }
+    }
+
+    #[test]
+    fn an_overflow_is_never_forgotten() {
+        let huge = Polynomial::from(1_i128 << 90);
+        let square = huge.clone() * &huge;
+        assert_eq!((square.clone() - &square).as_constant(), None);
+        assert_eq!((square * &0.into()).interval(|_| Interval(0, 0)), Interval::ALL);
+    }
+}

@@ -35,6 +35,10 @@ pub fn apply(module: &Module) -> Option<Precondition> {
         program.precondition.divisors.push((node, *form));
     }
 
+    if program.precondition.nodes.is_empty() {
+        narrow::apply(module, &plan, &flow.blocks, None);
+        return None;
+    }
     let verdict = entry::add_parameter(module, 8 * (1 + plan.divisors.len() as u64));
     let (fast, checked) = (flow.blocks[0], cfg::copy(&flow.blocks).block(flow.blocks[0]));
     let start = entry::of(module).add_block();

@@ -14,6 +14,8 @@ mod plan;
 mod precondition;
 pub mod split;
 mod streams;
+#[cfg(test)]
+mod tests;
 
 use super::checks::Check;
 use super::flow::{Flow, Loop};
