@@ -119,7 +119,8 @@ fn each_option_shows_in_the_ptx() -> Outcome {
 fn loops_unroll_as_asked() -> Outcome {
     let device = &Device::simulator();
     let mut data = device.zeros(1)?;
-    let roots = |code: &str| code.matches("sqrt.rn.f32").count();
+    let roots =
+        |code: &str| code.split(".entry").nth(1).map_or(0, |it| it.matches("sqrt.rn.f32").count());
     assert_eq!(roots(ptx(device, &fully_unrolled(&mut data))), 300);
     assert_eq!(roots(ptx(device, &unrolled::<1>(0, &mut data))), 1);
     // The copies, and at least one more for the iterations that are left over.

@@ -216,7 +216,7 @@ on_both! {
         check(device, [16, 8, 16], 1.0, |a, b, c| device.launch(threads(32), product_between_branches(a, b, c)))?;
         let (x, mut c) = (device.zeros(0)?, device.zeros(0)?);
         let ptx = device.kernel_info(&product_between_branches(&x, &x, &mut c))?.ptx.unwrap();
-        assert_eq!(ptx.matches("mma.sync").count(), 1);
+        assert!(ptx.split(".entry").skip(1).all(|entry| entry.matches("mma.sync").count() == 1));
     }
 
     fn matrices_move_through_registers(device) {

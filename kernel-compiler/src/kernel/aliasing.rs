@@ -139,7 +139,10 @@ fn polled(function: Value) -> HashSet<Value> {
 /// can then use the read-only cache.
 pub fn widen_copies(module: &Module) {
     const MAX_BYTES: u64 = 256;
-    let copies = module.functions().filter(|it| it.name().starts_with("llvm.memcpy."));
+    // Nothing that is written overlaps read-only memory.
+    let is_copy =
+        |name: &str| name.starts_with("llvm.memcpy.") || name.starts_with("llvm.memmove.");
+    let copies = module.functions().filter(|it| is_copy(&it.name()));
     for copy in copies.flat_map(Value::calls) {
         let (to, from, align) =
             (copy.operand(0), copy.operand(1), copy.argument_alignment(1).min(16));

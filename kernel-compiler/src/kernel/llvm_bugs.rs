@@ -96,9 +96,15 @@ fn keep_sign_of_zero(select: Value) {
     let is_number = |arm: Value| !arm.is_instruction() && !arm.is_parameter();
     let may_be_zero = |&arm: &Value| !is_number(arm) || arm.is_float_zero();
     let is_compared = |arm: &Value| test.operands().any(|it| it == *arm);
-    if test.opcode() == Opcode::FCmp && arms.iter().any(is_compared) && arms.iter().all(may_be_zero)
+    if test.opcode() == Opcode::FCmp
+        && test.ty().scalar() == test.ty()
+        && arms.iter().any(is_compared)
+        && arms.iter().all(may_be_zero)
     {
-        select.set_operand(0, Builder::before(select).freeze(test));
+        let copy = "mov.pred $0, $1;";
+        let hidden = Builder::before(select).assembly(test.ty(), copy, "=b,b", false, &[test]);
+        hidden.set_pure();
+        select.set_operand(0, hidden);
     }
 }
 

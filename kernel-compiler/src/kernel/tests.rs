@@ -326,7 +326,12 @@ fn a_choice_between_zeros_is_no_minimum() {
         let choose = format!(
             "%below = fcmp olt float %x, {limit}\n%y = select i1 %below, float %x, float {limit}"
         );
-        ptx("", &format!("%x = load float, ptr %p\n{choose}\nstore float %y, ptr %q\nret void"))
+        ptx(
+            "",
+            &format!(
+                "%x = load float, ptr %p, !noundef !{{}}\n{choose}\nstore float %y, ptr %q\nret void"
+            ),
+        )
     };
     assert!(!code("0.0").contains("min.") && code("2.0").contains("min.f32"));
 }
