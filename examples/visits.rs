@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use bytemuck::Zeroable;
+use csv::StringRecord;
 use kernel_algorithms::{Key, Order, map_reduce, select, sort_into};
 use kernel_examples::{seconds, sized};
 use kernel_runtime::prelude::*;
@@ -12,9 +13,15 @@ use std::path::{Path, PathBuf};
 /// Groups each user's clicks into visits, which end at a long pause
 #[derive(clap::Args)]
 struct Args {
-    /// A CSV file in any order, whose first line names a `time` column and perhaps a `user` column.
+    /// A CSV file in any order, whose first line names a column like `time` and one like `user`.
     /// Times are Unix seconds, or like 2025-03-01T09:30:00Z [default: random clicks]
     file: Option<PathBuf>,
+    /// The title of the column that tells users apart
+    #[arg(long, requires = "file")]
+    user: Option<String>,
+    /// Take all the clicks as one user's
+    #[arg(long, requires = "file", conflicts_with = "user")]
+    one_user: bool,
     /// The longest pause within a visit, in seconds
     #[arg(long, default_value_t = 1800)]
     gap: u32,
@@ -84,7 +91,7 @@ fn describe(clicks: &[Click], ends: &[u32], visits: &mut Exclusive<Visit>) {
 
 fn run(device: &Device, args: Args) -> Result<()> {
     let (mut clicks, users) = match &args.file {
-        Some(path) => read(path).with_context(|| path.display().to_string())?,
+        Some(path) => read(path, &args).with_context(|| path.display().to_string())?,
         None => invent(args.clicks.unwrap_or(sized(device, 200_000, 20_000_000))),
     };
     let (input, len) = (device.upload(&clicks)?, clicks.len());
@@ -113,22 +120,81 @@ fn run(device: &Device, args: Args) -> Result<()> {
     write(&path, &visits, &users).with_context(|| path.display().to_string())
 }
 
+/// A title without its case, spaces and punctuation.
+fn plain(title: &str) -> String {
+    title.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+}
+
+/// The column that has one of these plain titles.
+fn column(header: &[String], titles: &[&str]) -> Result<Option<usize>> {
+    let mut found = (0..header.len()).filter(|&at| titles.contains(&&*plain(&header[at])));
+    match (found.next(), found.next()) {
+        (Some(a), Some(b)) => bail!("{:?} and {:?} could be the same column", header[a], header[b]),
+        (only, _) => Ok(only),
+    }
+}
+
+/// The titles, the column of times, and the rows that are not blank. The separator is the one that
+/// gives such a column.
+fn open(
+    bytes: &[u8],
+) -> Result<(Vec<String>, usize, impl Iterator<Item = csv::Result<StringRecord>>)> {
+    for separator in *b",;\t|" {
+        let mut format = csv::ReaderBuilder::new();
+        format.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
+        let mut rows = format
+            .from_reader(bytes)
+            .into_records()
+            .filter(|row| !row.as_ref().is_ok_and(|row| row.iter().all(str::is_empty)));
+        let header = Vec::from_iter(rows.next().transpose()?.iter().flatten().map(String::from));
+        // With the wrong separator, a title is the whole line.
+        let is_split =
+            !header.iter().any(|title| header.len() == 1 && title.contains([',', ';', '\t', '|']));
+        for titles in [&["time"][..], &["timestamp", "datetime"]] {
+            if let Some(time) = column(&header, titles)?.filter(|_| is_split) {
+                return Ok((header, time, rows));
+            }
+        }
+    }
+    bail!("the first line names no `time` column")
+}
+
+fn user_column(header: &[String], args: &Args) -> Result<Option<usize>> {
+    const OPTIONS: &str = "name the users' column with `--user`, or pass `--one-user`";
+    if let Some(title) = &args.user {
+        let found = column(header, &[&plain(title)])?;
+        return found.map(Some).with_context(|| format!("{title:?} is none of {header:?}"));
+    } else if args.one_user || header.iter().filter(|title| !title.is_empty()).count() == 1 {
+        return Ok(None);
+    }
+    for titles in [&["user"][..], &["userid", "uid", "username", "visitor", "visitorid"]] {
+        if let Some(user) = column(header, titles).context(OPTIONS)? {
+            return Ok(Some(user));
+        }
+    }
+    bail!("none of {header:?} is a `user` column; {OPTIONS}")
+}
+
 /// The clicks, and the users' names by number.
-fn read(path: &Path) -> Result<(Vec<Click>, Vec<String>)> {
-    let mut file = csv::ReaderBuilder::new().trim(csv::Trim::All).from_path(path)?;
-    let header = file.headers()?;
-    let column = |name| header.iter().position(|title| title.eq_ignore_ascii_case(name));
-    let (user, time) = (column("user"), column("time").or(column("timestamp")));
-    let time = time.context("the first line names no `time` column")?;
+fn read(path: &Path, args: &Args) -> Result<(Vec<Click>, Vec<String>)> {
+    let bytes = std::fs::read(path)?;
+    let (header, time, rows) = open(&bytes)?;
+    let user = user_column(&header, args)?;
 
     let (mut clicks, mut names, mut numbers) = (Vec::new(), Vec::new(), HashMap::new());
-    for row in file.records() {
-        let row = row?;
+    for row in rows {
+        let (row, number) = (row?, clicks.len() + 1);
+        let (fields, titles) = (row.len(), header.len());
+        let fits =
+            row.iter().skip(titles).all(str::is_empty) && fields > time.max(user.unwrap_or(0));
+        ensure!(fits, "row {number} has {fields} fields, and the first line has {titles}");
         let (name, text) = (user.map_or("", |user| &row[user]), &row[time]);
+        ensure!(user.is_none() || !name.is_empty(), "row {number} names no user");
         let date = || u32::try_from(text.parse::<jiff::Timestamp>().ok()?.as_second()).ok();
         let Some(time) = text.parse().ok().or_else(date) else {
-            let row = clicks.len() + 1;
-            bail!("row {row}: {text:?} is not Unix seconds or a time with a zone, in 1970 to 2105");
+            bail!(
+                "row {number}: {text:?} is not Unix seconds or a time with a zone, in 1970 to 2105"
+            );
         };
         let user = *numbers.entry(name.to_owned()).or_insert_with(|| {
             names.push(name.to_owned());

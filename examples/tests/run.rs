@@ -191,7 +191,9 @@ fn visits_reads_files_as_people_write_them() {
     let clean = "user,time\nb,1800\n\"a,1\",5\nb,3601\nb,0\n";
     let untidy = "\u{feff}Time , page,USER\r\n1970-01-01T01:30:00+01:00,/, b\r\n 5 ,/,\"a,1\"\r\n\r\n\
                   1970-01-01 01:00:01Z,/,b \r\n0,/,b";
-    for text in [clean, untidy] {
+    let semicolons = ";\n\nUser ID;time;\nb;1800;\n ; \n;;\na,1;5;\n  \nb;3601\nb;0;;\n";
+    let tabs = "time\tuser_id\n1800\tb\n5\ta,1\n\t\n3601\tb\n0\tb\n";
+    for text in [clean, untidy, semicolons, tabs] {
         folder.write("clicks.csv", text);
         assert!(
             folder.passes("visits clicks.csv --output out.csv").contains("visits: 3, users: 2")
@@ -203,13 +205,19 @@ fn visits_reads_files_as_people_write_them() {
         folder.write("clicks.csv", text);
         assert!(folder.passes("visits clicks.csv").contains(&format!("visits: {visits},")));
     }
+    folder.write("clicks.csv", "time,Account No\n0,a\n1,b\n");
+    folder.refuses("visits clicks.csv", &["Account No", "--user"]);
+    assert!(folder.passes("visits clicks.csv --user account_no").contains("users: 2"));
+    assert!(folder.passes("visits clicks.csv --one-user").contains("users: 1"));
     for (text, why) in [
         (&b""[..], "`time` column"),
         (b"a,5\n", "`time` column"),
         (b"user,time\na,5\na,\"no\non\"\n", "row 2"),
         (b"user,time\na,1740787200000\n", "1740787200000"),
         (b"user,time\na,-1\n", "row 1"),
-        (b"user,time\na\n", "line: 2"),
+        (b"user,time\na\n", "row 1 has 1 fields"),
+        (b"user,time\n,5\n", "row 1 names no user"),
+        (b"user_id,username,time\n1,a,5\n", "--user"),
         (b"user,time\n\xff,1\n", "utf-8"),
     ] {
         folder.write("bad.csv", text);

@@ -52,9 +52,11 @@ pub use device::any::{all, all_into, any, any_index, any_index_into, any_into};
 pub use device::extremum::{Indexed, max, max_into, min, min_by, min_by_into, min_into};
 pub use device::histogram::{Sample, histogram_by, histogram_edges, histogram_even};
 pub use device::merge_sort::sort_by;
+pub use device::reduce::sum::{
+    Summand, sum, sum_as, sum_as_into, sum_into, wrapping_sum, wrapping_sum_into,
+};
 pub use device::reduce::{
-    Summand, map_reduce, map_reduce_into, reduce, reduce_indices, reduce_indices_into, reduce_into,
-    sum, sum_into,
+    map_reduce, map_reduce_into, reduce, reduce_indices, reduce_indices_into, reduce_into,
 };
 pub use device::scan::{
     exclusive_scan, exclusive_scan_in_place, inclusive_scan, inclusive_scan_in_place,

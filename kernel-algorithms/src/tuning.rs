@@ -5,7 +5,7 @@ use kernel_runtime::{Stream, arch};
 
 pub use crate::device::histogram::histogram_even_tuned;
 pub use crate::device::merge_sort::sort_by_tuned;
-pub use crate::device::reduce::sum_tuned;
+pub use crate::device::reduce::sum::sum_tuned;
 pub use crate::device::scan::inclusive_scan_tuned;
 pub use crate::device::select::select_tuned;
 pub use crate::device::sort::{sort_pairs_tuned, sort_tuned};

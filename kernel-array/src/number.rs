@@ -1,6 +1,7 @@
 //! The element types that can be summed, ordered and converted.
 
 use crate::Complex;
+use kernel_algorithms::Summand;
 use kernel_runtime::{Pod, bf16, f16};
 
 pub(crate) mod sealed {
@@ -11,6 +12,10 @@ pub(crate) mod sealed {
         fn widen(self) -> Self::Total;
         fn plus(left: Self::Total, right: Self::Total) -> Self::Total;
         fn narrow(total: Self::Total) -> Self;
+
+        fn check_terms(_: usize) -> Result<(), kernel_runtime::Error> {
+            Ok(())
+        }
     }
 
     pub trait Divides: Sums {
@@ -24,8 +29,7 @@ pub(crate) mod sealed {
 }
 use sealed::{Bounded, Divides, Sums};
 
-/// An integer, a float or a complex float. Sums of integers wrap, and sums of 16-bit floats are
-/// kept in `f32`.
+/// An integer, a float or a complex float. A real one is added as [`Summand`] says.
 pub trait Number: Pod + Send + Sums + Cast<Self::Mean> {
     /// The type of a mean: `f64` for integers, and otherwise the type itself.
     type Mean: Pod + Send + Divides;
@@ -43,30 +47,62 @@ pub trait Cast<U> {
 }
 
 macro_rules! sums {
-    ($type:ty, $total:ty, $mean:ty, $widen:expr, $plus:expr, $narrow:expr) => {
+    ($type:ty, $mean:ty) => {
         impl Number for $type {
             type Mean = $mean;
         }
+    };
+}
 
+/// Real numbers are added as in a buffer.
+macro_rules! as_summands {
+    ($($type:ty)*) => {$(
         impl Sums for $type {
-            type Total = $total;
+            type Total = <Self as Summand>::Total;
 
             #[inline(always)]
-            fn widen(self) -> $total {
-                $widen(self)
+            fn widen(self) -> Self::Total {
+                Summand::widen(self)
             }
 
             #[inline(always)]
-            fn plus(left: $total, right: $total) -> $total {
-                $plus(left, right)
+            fn plus(left: Self::Total, right: Self::Total) -> Self::Total {
+                <Self as Summand>::plus(left, right)
             }
 
             #[inline(always)]
-            fn narrow(total: $total) -> Self {
-                $narrow(total)
+            fn narrow(total: Self::Total) -> Self {
+                Summand::narrow(total)
+            }
+
+            fn check_terms(terms: usize) -> Result<(), kernel_runtime::Error> {
+                <Self as Summand>::check_terms(terms)
             }
         }
-    };
+    )*};
+}
+as_summands!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 f32 f64);
+
+impl<T> Sums for Complex<T>
+where
+    Self: Pod + Send + std::ops::Add<Output = Self>,
+{
+    type Total = Self;
+
+    #[inline(always)]
+    fn widen(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn plus(left: Self, right: Self) -> Self {
+        left + right
+    }
+
+    #[inline(always)]
+    fn narrow(total: Self) -> Self {
+        total
+    }
 }
 
 macro_rules! real {
@@ -81,25 +117,25 @@ macro_rules! real {
 }
 
 macro_rules! floats {
-    ($($type:ty: $total:ty, $part:ty, $widen:expr, $narrow:expr;)*) => {$(
-        sums!($type, $total, Self, $widen, std::ops::Add::add, $narrow);
+    ($($type:ty: $part:ty;)*) => {$(
+        sums!($type, Self);
 
         impl Divides for $type {
             #[inline(always)]
-            fn share(total: $total, count: u64) -> Self {
-                Self::narrow(total / count as $part)
+            fn share(total: Self::Total, count: u64) -> Self {
+                Sums::narrow(total / count as $part)
             }
         }
     )*};
 }
 
 floats! {
-    f16: f32, f32, f16::to_f32, f16::from_f32;
-    bf16: f32, f32, bf16::to_f32, bf16::from_f32;
-    f32: f32, f32, Self::from, Self::from;
-    f64: f64, f64, Self::from, Self::from;
-    Complex<f32>: Self, f32, Self::from, Self::from;
-    Complex<f64>: Self, f64, Self::from, Self::from;
+    f16: f32;
+    bf16: f32;
+    f32: f32;
+    f64: f64;
+    Complex<f32>: f32;
+    Complex<f64>: f64;
 }
 real!(f16, NEG_INFINITY, INFINITY);
 real!(bf16, NEG_INFINITY, INFINITY);
@@ -108,7 +144,7 @@ real!(f64, NEG_INFINITY, INFINITY);
 
 macro_rules! integers {
     ($($type:ty)*) => {$(
-        sums!($type, Self, f64, Self::from, Self::wrapping_add, Self::from);
+        sums!($type, f64);
         real!($type, MIN, MAX);
     )*};
 }

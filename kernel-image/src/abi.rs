@@ -1,8 +1,18 @@
 //! Memory that both generated code and the host read.
 //!
 //! Every entry has two parameters: the device address of its stream's [`Context`], and the bytes
-//! of the launch's closure. The second is absent when the closure has size zero. An entry with a
-//! fast copy has a third: the start of a [`Verdict`](crate::precondition::Verdict).
+//! of the launch's closure, followed by its [`Extent`] if the kernel reads that. The second is absent
+//! when it has no bytes. An entry with a fast copy has a third: the start of a
+//! [`Verdict`](crate::precondition::Verdict).
+
+/// The threads that a launch asked for along each axis, and then their product. The grid may have
+/// more, to make whole blocks.
+pub type Extent = [u64; 4];
+
+/// Where the [`Extent`] lies in the second parameter.
+pub const fn extent_offset(closure_size: usize) -> usize {
+    closure_size.next_multiple_of(align_of::<Extent>())
+}
 
 /// The most bytes of arguments that a kernel takes: the 4 KiB that every driver allows, less the
 /// context's address and its padding.
@@ -47,7 +57,7 @@ pub struct Context {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Record {
-    /// Set last, to a value other than zero.
+    /// Set last: to 1, or to [`UPSTREAM`].
     pub ready: u32,
     /// An index into the kernel's sites.
     pub site: u32,
@@ -60,6 +70,9 @@ pub struct Record {
     /// The message's values.
     pub payload: [u8; PAYLOAD_BYTES],
 }
+
+/// [`Record::ready`] in a copy of the record of a stream that this one depends on.
+pub const UPSTREAM: u32 = 2;
 
 /// The room for a panic's values. A string or slice that does not fit is cut short.
 pub const PAYLOAD_BYTES: usize = 4096 - 40;

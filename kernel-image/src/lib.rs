@@ -54,6 +54,8 @@ pub struct Instance {
     pub static_shared: u32,
     /// Whether the kernel waits for its whole grid, and so needs a cooperative launch.
     pub cooperative: bool,
+    /// Whether its arguments end with an [`abi::Extent`].
+    pub has_extent: bool,
     /// The libdevice file that supplied the maths functions, if one did.
     pub libdevice: Option<String>,
 }

@@ -1,6 +1,6 @@
 //! From a tensor to other libraries' arrays.
 
-use crate::{capsule, exception, typestr};
+use crate::{LEGACY_STREAM, capsule, exception, typestr};
 use kernel_runtime::dlpack::sys::{DLDataType, DLDevice};
 use kernel_runtime::dlpack::{Dtype, Managed, Tensor};
 use kernel_runtime::{Error, Stream};
@@ -8,9 +8,6 @@ use pyo3::exceptions::{PyAttributeError, PyBufferError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use std::sync::{Arc, OnceLock};
-
-/// The legacy default stream, as DLPack numbers it.
-const LEGACY_STREAM: usize = 1;
 
 /// A tensor that Python owns. `torch.from_dlpack`, `cupy.asarray` and their like take its memory,
 /// which lives until the last of them lets go.

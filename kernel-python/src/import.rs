@@ -1,7 +1,7 @@
 //! From another library's array to a tensor.
 
-use crate::{capsule, exception, typestr};
-use kernel_runtime::dlpack::sys::{CUDA, CUDA_MANAGED, DLDevice};
+use crate::{LEGACY_STREAM, capsule, exception, typestr};
+use kernel_runtime::dlpack::sys::{CPU, CUDA, CUDA_MANAGED, DLDevice};
 use kernel_runtime::dlpack::{Dtype, Tensor};
 use kernel_runtime::{DevicePtr, Stream};
 use pyo3::conversion::FromPyObjectOwned;
@@ -39,9 +39,16 @@ pub unsafe fn import<T: Dtype>(stream: &Stream, array: &Bound<'_, PyAny>) -> PyR
 /// As for [`import`].
 unsafe fn by_dlpack<T: Dtype>(stream: &Stream, array: &Bound<'_, PyAny>) -> PyResult<Tensor<T>> {
     let (device_type, device_id) = array.call_method0("__dlpack_device__")?.extract()?;
-    DLDevice { device_type, device_id }.check_reached_by(stream.info()).map_err(exception)?;
+    // The CPU's memory may be pinned, which only its address tells.
+    if device_type != CPU {
+        DLDevice { device_type, device_id }.check_reached_by(stream.info()).map_err(exception)?;
+    }
     let options = PyDict::new(array.py());
     let has_streams = [CUDA, CUDA_MANAGED].contains(&device_type);
+    if !has_streams && stream.as_raw().is_some() {
+        // SAFETY: every context has that stream. The producer may have a copy in flight on it.
+        unsafe { stream.follow_raw(LEGACY_STREAM) }.map_err(exception)?;
+    }
     options.set_item("stream", stream.as_raw().filter(|_| has_streams))?;
     options.set_item("max_version", (1, 0))?;
     let export = || array.call_method("__dlpack__", (), Some(&options));
@@ -112,8 +119,9 @@ unsafe fn by_interface<T: Dtype>(
     let strides = bytes.map(|bytes| Vec::from_iter(bytes.iter().map(|step| step / size)));
     let shape: Vec<usize> = required(interface, "shape")?;
     let (address, is_read_only): (u64, bool) = required(interface, "data")?;
-    let producer = optional::<usize>(interface, "stream")?;
-    if producer == Some(0) {
+    // Numba and PyTorch name no stream for work on the default one, and do not wait for it either.
+    let producer = optional(interface, "stream")?.unwrap_or(LEGACY_STREAM);
+    if producer == 0 {
         return refuse("`__cuda_array_interface__` has the stream 0, which it forbids".into());
     }
     if stream.as_raw().is_none() {
@@ -125,7 +133,7 @@ unsafe fn by_interface<T: Dtype>(
     let (first, owner) = (DevicePtr::new(address), array.clone().unbind());
     // SAFETY: the caller's promise. The array keeps its memory and its stream alive.
     unsafe {
-        producer.map_or(Ok(()), |producer| stream.follow_raw(producer)).and_then(|()| {
+        stream.follow_raw(producer).and_then(|()| {
             Tensor::from_raw_parts(stream, first, &shape, strides.as_deref(), !is_read_only, owner)
         })
     }

@@ -34,3 +34,6 @@ fn typestr(dtype: DLDataType) -> Option<String> {
     let (_, kind) = kinds.into_iter().find(|kind| kind.0 == dtype.code && dtype.lanes == 1)?;
     Some(format!("{kind}{}", dtype.bits / 8))
 }
+
+/// The legacy default stream, as DLPack and the CUDA Array Interface number it.
+const LEGACY_STREAM: usize = 1;

@@ -47,6 +47,7 @@ pub fn operation(spec: &'static str) {
 /// | `require` | `(arch: u32, exact: bool)`: a variant that keeps this call is not built below `arch`. |
 /// | `cooperative` | `()`: the kernel needs a cooperative launch. |
 /// | `context` | `() -> *mut Context`: the stream's `kernel_image::abi::Context`. |
+/// | `extent` | `(word: u32) -> u64`: that word of the launch's `kernel_image::abi::Extent`. |
 /// | `read_only` | `(address: u64) -> u64`: global memory that nothing writes during the launch. |
 /// | `read_only_argument` | `(address: u64)`: the same of all that is reached from this word of the arguments. |
 /// | `restrict` | `(address: u64) -> u64`: the address in an argument, of memory that no other argument so marked reaches. |
@@ -59,7 +60,7 @@ pub fn operation(spec: &'static str) {
 /// | `export` | `(&Export)`: this kernel stands for that function. |
 /// | `declare` | `(&Declaration)`: the kernel's name and options. |
 ///
-/// The operands of `shared`, `at_least`, `require` and `unroll` must be constants where the macro
+/// The operands of `shared`, `extent`, `at_least`, `require` and `unroll` must be constants where the macro
 /// stands: literals, const generics or `const { .. }` blocks.
 #[doc(hidden)]
 #[macro_export]

@@ -1,6 +1,7 @@
 use crate::cases::{Matrix, add, cases, long_case, panic_of, refusal, times};
 use kernel_algorithms::{all, any, any_index, map_reduce, max, max_into, min, reduce};
-use kernel_algorithms::{reduce_indices, segmented_reduce, sum, sum_into};
+use kernel_algorithms::{reduce_indices, segmented_reduce, sum, sum_as, sum_into, wrapping_sum};
+use kernel_runtime::bf16;
 use kernel_tests::on_both;
 use rand::RngExt;
 
@@ -9,12 +10,21 @@ pub fn is_seven(x: u8) -> bool {
 }
 
 on_both! {
-    fn integer_sums_wrap(device) {
+    fn integer_sums_widen_or_wrap_as_asked(device) {
         for mut case in cases(device, 70_000) {
             let data = case.random::<u8>();
-            let expected = data.iter().copied().fold(0, u8::wrapping_add);
-            assert_eq!(sum(device, &case.place(&data)?.get())?, expected);
+            let (exact, placed) = (data.iter().copied().map(u64::from).sum::<u64>(), case.place(&data)?);
+            assert_eq!(wrapping_sum(device, &placed.get())?, exact as u8);
+            assert_eq!(sum_as::<u64, _>(device, &placed.get())?, exact);
         }
+    }
+
+    fn a_narrow_sum_is_exact_or_an_error(device) {
+        let why = sum(device, &device.filled(1000, 200_u8)?).unwrap_err().to_string();
+        assert!(why.contains("the sum 200000 is outside 0..=255"), "{why}");
+        assert_eq!(sum(device, &device.upload(&[i32::MAX, i32::MAX, i32::MIN, -5])?)?, i32::MAX - 6);
+        assert!(sum(device, &device.upload(&[i32::MIN, -1])?).is_err());
+        assert_eq!(sum(device, &device.filled(4000, bf16::ONE)?)?, bf16::from_f32(4000.0));
     }
 
     fn float_sums_are_close_and_repeat_to_the_bit(device) {

@@ -182,7 +182,7 @@ on_both! {
             let mut x = a.cell_view().on(stream);
             x += x.t();
             assert!(refusal(x.to_vec()).contains("while recording"));
-            Ok(())
+            Ok::<_, kernel_runtime::Error>(())
         })?;
         other.replay(&graph)?;
         device.replay(&graph)?;

@@ -124,7 +124,7 @@ on_both! {
             assert!(!shares(s![.., ..50, ..], s![.., 50.., ..;-3]));
             assert!(shares(s![1..;7, ..;3, 5..], s![..;2, 9..;5, ..;-11]));
             assert!(!a.slice(s![..;3, ..;-1, 1..]).overlaps_itself(Effort::AtMost(0)).unwrap());
-            Ok(())
+            Ok::<_, kernel_runtime::Error>(())
         });
         graph.map(drop)?;
     }

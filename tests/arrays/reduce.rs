@@ -118,3 +118,39 @@ on_both! {
         assert_eq!(refusal(a.sum_axis([Axis(1), Axis(1)])), "axis 1 of shape [0, 3] is named twice");
     }
 }
+
+on_both! {
+    fn a_narrow_sum_is_exact_or_an_error(device) {
+        let a = Array::from_elem(device, (500, 2), 200_u8)?;
+        let why = a.sum().unwrap_err().to_string();
+        assert!(why.contains("the sum 200000 is outside 0..=255"), "{why}");
+        assert_eq!((a.sum_as::<u32>()?, a.wrapping_sum()?), (200_000, 64));
+        assert_eq!(a.sum_axis_as::<u32, _>(Axis(0))?.to_vec()?, [100_000; 2]);
+        let many = Array::from_elem(device, 1, 0_u32)?;
+        let why = many.broadcast((1 << 20, 1 << 13))?.sum().unwrap_err().to_string();
+        assert!(why.contains("at most 4294967296 terms"), "{why}");
+    }
+
+    fn work_on_arrays_joins_a_graph(device) {
+        let (mut a, mut total) = (Array::from_elem(device, 3000, 0.0_f32)?, Array::from_elem(device, (), 0.0_f32)?);
+        let graph = device.record(|_| {
+            a += 1.0;
+            total.assign(&a.sum_axis(..)?)
+        })?;
+        for wanted in [0.0, 3000.0, 6000.0] {
+            assert_eq!(total.get(())?, wanted);
+            device.replay(&graph)?;
+        }
+        device.time(|| a.fill(0.0))?;
+    }
+
+    fn an_array_over_unwritten_memory_can_be_assigned(device) {
+        let mut a = Array::from_shape_buffer(device, (4, 8), device.uninit::<f32>(32)?)?;
+        Zip::from(&mut a.slice_mut(s![.., ..;2])).for_each(|x| *x = 2.0)?;
+        assert_eq!(a.slice(s![.., ..;2]).sum()?, 32.0);
+        if !is_gpu(device) {
+            a += 1.0;
+            assert!(a.sum().unwrap_err().to_string().contains("unwritten"));
+        }
+    }
+}

@@ -123,7 +123,7 @@ on_both! {
             device.record(|stream| {
                 let mut total = total.view_mut().on(stream);
                 total += term.t();
-                Ok(())
+                Ok::<_, kernel_runtime::Error>(())
             })?
         };
         let _reuse = device.filled(4, -1)?;

@@ -1,6 +1,8 @@
 //! What happens when users run cargo. Each test builds a crate of its own, with no GPU.
 
 mod distribution;
+#[cfg(target_os = "linux")]
+mod driver;
 mod interop;
 mod maths;
 mod project;

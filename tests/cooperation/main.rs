@@ -3,8 +3,11 @@
 mod atomics;
 mod barriers;
 mod bugs;
+mod endings;
 mod indices;
 mod memory;
 mod panics;
+mod readers;
 mod simulator;
+mod unwritten;
 mod warps;

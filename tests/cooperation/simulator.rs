@@ -6,7 +6,7 @@ use kernel_runtime::{DevicePtr, Error, Simulator, Violation, ViolationKind};
 use kernel_tests::Outcome;
 use std::process::{Command, Output};
 
-fn violation(device: &Device) -> Violation {
+pub fn violation(device: &Device) -> Violation {
     match device.synchronize() {
         Err(Error::Violation(violation)) => *violation,
         other => panic!("expected a violation, not {other:?}"),
@@ -59,25 +59,6 @@ fn a_race_through_a_raw_pointer_is_found() -> Outcome {
     let cell = device.zeros::<u32>(1)?;
     device.launch(Grid::new(2, 1), write_through(cell.as_device_ptr()))?;
     assert_eq!(violation(&device).kind, ViolationKind::Race);
-    Ok(())
-}
-
-#[kernel]
-fn first_of(input: &[u8], out: &[Slot<u8>]) {
-    out[0].set(input[0]);
-}
-
-#[test]
-fn a_plain_slice_must_be_wholly_written() -> Outcome {
-    let device = Device::simulator();
-    let (mut input, mut out) = (device.uninit(40)?, device.zeros(1)?);
-    device.launch(Grid::new(1, 32), write_bytes(&mut input, 1))?;
-    device.launch(Grid::new(1, 1), first_of(&input, &mut out))?;
-    let Violation { kind, buffer, index, .. } = violation(&device);
-    assert_eq!(
-        (kind, buffer.as_deref(), index),
-        (ViolationKind::Unwritten, Some("input"), Some(32))
-    );
     Ok(())
 }
 

@@ -134,7 +134,7 @@ on_both! {
         assert_error!(device.copy(&other.zeros(4)?, &mut theirs), WrongDevice);
         assert_error!(device.wait(&other.event()?), WrongDevice, "event");
         assert_error!(device.event()?.duration_since(&other.event()?), WrongDevice);
-        assert_error!(device.replay(&other.record(|_| Ok(()))?), WrongDevice, "graph");
+        assert_error!(device.replay(&other.record(|_| Ok::<_, kernel_runtime::Error>(()))?), WrongDevice, "graph");
         assert_eq!((theirs.to_vec()?, ours.to_vec()?), (vec![0; 4], vec![0; 4]));
     }
 

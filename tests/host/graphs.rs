@@ -27,6 +27,36 @@ on_both! {
         assert_eq!(x.to_vec()?, [108; 40]);
     }
 
+    fn work_on_the_parent_joins_the_graph_and_work_elsewhere_is_refused(device) {
+        let (mut x, other) = (device.zeros::<u32>(4)?, device.stream()?);
+        let graph = device.record(|stream| {
+            device.launch(4, step(0, 2, 1, &mut x))?;
+            add_twice(device, 1, &mut x)?;
+            stream.launch(4, step(0, 10, 0, &mut x))?;
+            assert_error!(device.synchronize(), Invalid, "while recording");
+            assert_error!(other.launch(4, step(0, 0, 0, &mut x)), Invalid, "another stream");
+            assert_error!(other.fill(&mut x, 9), Invalid, "another stream");
+            assert_error!(other.upload_into(&[9; 4], &mut x), Invalid, "another stream");
+            assert_eq!(other.upload(&[1_u8])?.len(), 1);
+            // Other threads are not recording.
+            std::thread::scope(|scope| scope.spawn(|| device.synchronize()).join().unwrap())
+        })?;
+        assert!(!device.is_recording());
+        for wanted in [0, 30, 630] {
+            assert_eq!(x.to_vec()?, [wanted; 4]);
+            device.replay(&graph)?;
+        }
+        device.synchronize()?;
+    }
+
+    fn a_closure_may_have_any_error_that_ours_converts_to(device) {
+        let parse = || -> kernel_tests::Outcome { Ok("x".parse::<u8>().map(drop)?) };
+        assert!(device.record(|_| parse()).unwrap_err().is::<std::num::ParseIntError>());
+        assert!(device.time(parse).unwrap_err().is::<std::num::ParseIntError>());
+        device.record(|_| Ok::<_, Error>(()))?.update(|_| Ok::<_, Box<dyn std::error::Error>>(()))?;
+        assert_error!(device.time(|| Err(Error::Invalid("why".into()))), Invalid, "why");
+    }
+
     fn a_graph_keeps_its_inputs_alive(device) {
         let (x, mut y) = (device.filled(256, 1_u32)?, device.uninit(256)?);
         let graph = device.record(|stream| stream.launch(256, add(0, 1, &x, &mut y)))?;
@@ -44,7 +74,7 @@ on_both! {
             stream.launch(2, step(0, 1, 10, &mut all.1))?;
             stream.launch(1, step(0, 1, 10, &mut all.2.slice_mut(8999..).cast_mut()?))?;
             made = Some(all);
-            Ok(())
+            Ok::<_, Error>(())
         })?;
         let (zeros, uploaded, filled) = made.unwrap();
         assert_eq!((zeros.to_vec()?, uploaded.to_vec()?), (vec![0, 0], vec![1, 2]));
@@ -145,7 +175,7 @@ on_both! {
         let (mut x, mut escaped) = (device.zeros::<u32>(4)?, None);
         let event = device.event()?;
         device.record(|stream| {
-            assert!(stream.is_recording() && !device.is_recording());
+            assert!(stream.is_recording() && device.is_recording());
             assert_error!(stream.synchronize(), Invalid, "recording");
             assert_error!(stream.event(), Invalid, "recording");
             assert_error!(stream.wait(&event), Invalid, "recording");
@@ -153,7 +183,7 @@ on_both! {
             stream.fill(&mut x, 1)?;
             assert_error!(x.to_vec(), Invalid, "being recorded");
             escaped = Some(stream.clone());
-            Ok(())
+            Ok::<_, Error>(())
         })?;
         assert_error!(escaped.unwrap().fill(&mut x, 2), Invalid, "finished");
         assert_eq!(x.to_vec()?, [0; 4]);

@@ -2,8 +2,10 @@
 
 mod common;
 mod devices;
+mod extents;
 mod failures;
 mod graphs;
+mod many_streams;
 mod memory;
 mod ordering;
 mod overhead;
@@ -11,3 +13,4 @@ mod shapes;
 mod soundness;
 mod statics;
 mod streams;
+mod tuner_file;

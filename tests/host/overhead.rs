@@ -39,6 +39,10 @@ fn count(calls: usize, bytes: isize) {
     COUNTS.set((all_calls + calls, all_bytes.wrapping_add(bytes)));
 }
 
+pub fn allocated_bytes() -> isize {
+    COUNTS.get().1
+}
+
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 

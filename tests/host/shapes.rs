@@ -76,12 +76,12 @@ on_both! {
     }
 
     fn an_extent_gets_a_block_that_suits_it(device) {
-        assert_eq!(launched(device, 1)?, [1, 1, 1, 32, 1, 1]);
+        assert_eq!(launched(device, 1)?, [1; 6]);
         assert_eq!(launched(device, 257_usize)?, [2, 1, 1, 256, 1, 1]);
         assert_eq!(launched(device, (100, 100))?, [4, 13, 1, 32, 8, 1]);
         assert_eq!(launched(device, (3, 1000))?, [1, 16, 1, 4, 64, 1]);
         assert_eq!(launched(device, (1000, 2))?, [8, 1, 1, 128, 2, 1]);
-        assert_eq!(launched(device, (5, 5, 9))?, [1, 1, 3, 8, 8, 4]);
+        assert_eq!(launched(device, (5, 5, 11))?, [1, 1, 3, 8, 8, 4]);
         assert_eq!(launched(device, (1, 1, 500))?, [1, 1, 8, 1, 1, 64]);
         let mut out = device.zeros(1)?;
         device.launch(1000, narrow(&mut out))?;

@@ -40,7 +40,7 @@ on_both! {
         let (mut kept, mut x) = (None, device.zeros::<u32>(4)?);
         let graph = device.record(|recorder| {
             kept = Some(recorder.clone());
-            Ok(())
+            Ok::<_, kernel_runtime::Error>(())
         })?;
         assert_error!(kept.unwrap().fill(&mut x, 1), Invalid, "finished");
         device.replay(&graph)?;

@@ -134,6 +134,19 @@ class Gpu(unittest.TestCase):
                 saxpy(2, wrap(x), wrap(y))
                 self.assertEqual(y.tolist(), [7, 7])
 
+    def test_an_interface_with_no_stream_follows_the_default_one(self) -> None:
+        for _ in range(2):
+            x, y = torch.zeros(2, device="cuda"), torch.ones(2, device="cuda")
+            torch.cuda._sleep(50_000_000)
+            x += 3
+            saxpy(2, Interface(x, stream=None), Interface(y, stream=None))
+            self.assertEqual(y.tolist(), [7, 7])
+
+    def test_a_pinned_tensor_is_shared(self) -> None:
+        x, y = torch.ones(2).pin_memory(), torch.ones(2).pin_memory()
+        saxpy(2, x, y)
+        self.assertEqual(y.tolist(), [3, 3])
+
     def test_each_library_takes_an_export_by_either_protocol(self) -> None:
         numbers = arange(1 << 22)
         with torch.cuda.stream(torch.cuda.Stream()):

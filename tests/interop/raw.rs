@@ -1,6 +1,8 @@
 //! Launching kernels that another compiler built.
 
-use crate::common::{LATE, Rgb, double_and_add, fails};
+use crate::common::fails;
+#[cfg(feature = "toolkit")]
+use crate::common::{LATE, Rgb, double_and_add};
 use crate::export::EXPORTS;
 use kernel_runtime::prelude::*;
 use kernel_tests::on_gpu;

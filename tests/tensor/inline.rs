@@ -149,3 +149,35 @@ fn only_hopper_gets_its_own_variant() -> kernel_tests::Outcome {
     }
     Ok(())
 }
+
+/// The instruction is newer than sm_89 is, and the line after it asks for a newer version still.
+#[kernel(arch = 89)]
+fn fp8_mma<const RAISED: bool>(output: &[Slot<[f32; 4]>]) {
+    const ONES: u32 = 0x3838_3838;
+    let mut sums = [0.0_f32; 4];
+    // SAFETY: it only computes.
+    unsafe {
+        ptx!(
+            "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32 {0}, {1}, {2}, {0};",
+            inout(reg) sums, in(reg) [ONES; 4], in(reg) [ONES; 2],
+            simulator { sums = [32.0; 4] },
+        );
+        if RAISED {
+            ptx!(".version 8.5", simulator {});
+        }
+    }
+    output[thread::global_index()].set(sums);
+}
+
+on_both! {
+    fn inline_ptx_gets_the_version_that_it_needs(device) {
+        if device.info().arch >= 89 {
+            let mut output = device.zeros(32)?;
+            let ptx = device.kernel_info(&fp8_mma::<false>(&mut output))?.ptx.unwrap();
+            let raised = device.kernel_info(&fp8_mma::<true>(&mut output))?.ptx.unwrap();
+            assert!(ptx.contains(".version 8.4\n") && raised.contains(".version 8.5\n"));
+            device.launch(32, fp8_mma::<true>(&mut output))?;
+            assert_eq!(output.to_vec()?, [[32.0; 4]; 32]);
+        }
+    }
+}

@@ -4,8 +4,8 @@ use crate::is_hopper;
 use kernel_runtime::prelude::*;
 use kernel_runtime::tma::Tiled;
 use kernel_runtime::wgmma::Accumulator;
-use kernel_runtime::{Error, TensorMap, bf16, cluster, mbarriers, warpgroup, wgmma};
-use kernel_tests::on_both;
+use kernel_runtime::{Error, TensorMap, bf16, cluster, mbarriers, mma, warpgroup, wgmma};
+use kernel_tests::{on_both, on_gpu};
 
 const ROUNDS: u32 = 4;
 
@@ -40,6 +40,34 @@ fn stumble(input: &TensorMap<bf16, 64, 16>, output: &[Slot<f32>], victim: usize,
     }
     trip(ROUNDS);
     output[thread::global_index()].set(accumulator.wait()[0]);
+}
+
+/// Lanes from `leaver` on panic, or else return, between two MMAs.
+#[kernel]
+fn lose_lanes(leaver: u32, panics: bool, output: &[Slot<f32>]) {
+    let (a, b) = (mma::A::from_fn(|_, _| bf16::ONE), mma::B::from_fn(|_, _| bf16::ONE));
+    let mut sums = [0.0; 4];
+    if panics {
+        sums = mma::multiply(a, b, sums);
+        assert!(warp::lane() < leaver, "stumbled");
+    } else if warp::lane() >= leaver {
+        return;
+    }
+    output[thread::global_index()].set(mma::multiply(a, b, sums)[0]);
+}
+
+on_gpu! {
+    fn a_warp_that_has_lost_a_lane_runs_no_mma(device) {
+        let mut output = device.zeros(32)?;
+        for (panics, message) in [(true, "stumbled"), (false, "all 32 lanes")] {
+            device.launch(32, lose_lanes(20, panics, &mut output))?;
+            let Err(Error::Panic(panic)) = device.synchronize() else { panic!("it went on") };
+            assert!(panic.message.starts_with(message), "{panic}");
+            assert_eq!(output.to_vec()?, [0.0; 32]);
+        }
+        device.launch(32, lose_lanes(32, true, &mut output))?;
+        assert_eq!(output.to_vec()?, [32.0; 32]);
+    }
 }
 
 on_both! {

@@ -45,12 +45,7 @@ fn time<T>(
 ) -> Result<f64> {
     let mut samples = Vec::new();
     for _ in 0..=BATCHES {
-        let mut outcome = Ok(());
-        let batch = device.time(|| {
-            outcome = (0..REPEATS).try_for_each(|_| work().map(drop));
-            Ok(())
-        })?;
-        outcome?;
+        let batch = device.time(|| (0..REPEATS).try_for_each(|_| work().map(drop)))?;
         samples.push(batch.as_secs_f64() / REPEATS as f64);
     }
     Ok(median(samples.split_off(1)))

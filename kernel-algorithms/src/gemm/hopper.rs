@@ -377,7 +377,7 @@ fn warm<X, F>(job: &Job<F>, extra: &[X], left: u32) {
         // SAFETY: it reads the first byte of an element.
         unsafe {
             ptx!(
-                "{{ .reg .u32 %byte; .reg .pred %rare; ld.global.nc.u8 %byte, [{}];",
+                "{{ .reg .u32 %byte; .reg .pred %rare; ld.global.u8 %byte, [{}];",
                 "setp.eq.u32 %rare, %byte, 0xA5; @%rare nanosleep.u32 0; }}",
                 in(reg) &raw const extra[at],
                 options(readonly),

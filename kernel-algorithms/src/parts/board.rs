@@ -4,7 +4,9 @@
 //! when all its words have the same tag. The tag names the launch, so the memory needs no clearing
 //! between launches, even after one that panicked.
 //!
-//! A block waits only for earlier ones, which a GPU starts first.
+//! A block waits only for earlier ones, which a GPU starts first. NVIDIA's CUB rests on the same: its
+//! `AgentScan::ConsumeRange` takes the block's index for its tile, and says that blocks are
+//! launched in increasing order.
 
 use super::{LANES, append};
 use crate::Result;

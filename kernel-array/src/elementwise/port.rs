@@ -5,6 +5,7 @@ use crate::layout::Layout;
 use crate::view::RawView;
 use crate::walk::repeat;
 use crate::{Item, View};
+use kernel_runtime::__private::on_device;
 use kernel_runtime::Slot;
 use kernel_runtime::memory::Run;
 use ndarray::{Dim, Dimension};
@@ -113,7 +114,14 @@ impl<T: Item, const READ: bool> Port for Write<T, READ> {
     #[inline(always)]
     unsafe fn load<const V: usize>(&self, places: Places) -> [Bits<T>; V] {
         // SAFETY: the caller's promise.
-        if READ { unsafe { load(places) } } else { [Bits::ZERO; V] }
+        unsafe {
+            match READ {
+                false => [Bits::ZERO; V],
+                true if on_device() => load(places),
+                // The closure may only assign, so the simulator must not take this for a read.
+                true => std::array::from_fn(|index| slot(places.at(index)).as_ptr().read()),
+            }
+        }
     }
 
     #[inline(always)]

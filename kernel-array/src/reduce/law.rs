@@ -5,6 +5,7 @@ use crate::{Item, Number, Real};
 use bytemuck::Zeroable;
 use kernel_runtime::Pod;
 use std::marker::PhantomData;
+use std::num::Wrapping;
 
 /// Terms are combined in any order and grouping.
 pub(super) trait Law: Copy + Send + 'static {
@@ -17,6 +18,11 @@ pub(super) trait Law: Copy + Send + 'static {
 
     /// The reduction's name, if it has no value for no elements.
     const NEEDS_ELEMENTS: Option<&'static str> = None;
+
+    /// Refuses more terms for each result than it can take.
+    fn check_terms(_: usize) -> Result<(), kernel_runtime::Error> {
+        Ok(())
+    }
 
     fn identity(&self) -> Self::Term;
     fn term(&self, element: Self::Input, index: u64) -> Self::Term;
@@ -55,14 +61,32 @@ macro_rules! law {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Sum<T>(pub PhantomData<T>);
+pub(super) struct Sum<T, W = T>(pub PhantomData<(T, W)>);
 
-impl<T: Number> Law for Sum<T> {
+impl<T: Item + Send, W: Number + From<T>> Law for Sum<T, W> {
     type Input = T;
-    type Term = T::Total;
+    type Term = W::Total;
+    type Output = W;
+
+    fn check_terms(terms: usize) -> Result<(), kernel_runtime::Error> {
+        W::check_terms(terms)
+    }
+
+    law!(self: Zeroable::zeroed(), |x, _| W::from(x).widen(), |a, b| W::plus(a, b), |all, _| W::narrow(all));
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct WrappingSum<T>(pub PhantomData<T>);
+
+impl<T: Number> Law for WrappingSum<T>
+where
+    Wrapping<T>: std::ops::Add<Output = Wrapping<T>>,
+{
+    type Input = T;
+    type Term = T;
     type Output = T;
 
-    law!(self: Zeroable::zeroed(), |x, _| x.widen(), |a, b| T::plus(a, b), |all, _| T::narrow(all));
+    law!(self: Zeroable::zeroed(), |x, _| x, |a, b| (Wrapping(a) + Wrapping(b)).0, |all, _| all);
 }
 
 #[derive(Clone, Copy)]

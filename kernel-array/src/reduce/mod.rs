@@ -12,10 +12,12 @@ use crate::storage::Data;
 use crate::walk::Shared;
 use crate::{Array, ArrayBase, Item, Number, Real, Result};
 use kernel_runtime::{Access, Grid, Pod};
-use law::{ArgExtreme, Custom, Extreme, Law, Mean, Seek, Sum};
+use law::{ArgExtreme, Custom, Extreme, Law, Mean, Seek, Sum, WrappingSum};
 use ndarray::{Axis, Dimension, Ix0, IxDyn, Order, RemoveAxis};
 use plan::{BLOCK_BITS, Plan, Problem, RESIDENT};
 use std::marker::PhantomData;
+use std::num::Wrapping;
+use std::ops::Add;
 
 /// The axes that a reduction removes from an array of dimension `D`.
 ///
@@ -78,9 +80,9 @@ macro_rules! reductions {
 
 impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     reductions! {
-        /// The sum, or zero if there are no elements. Floats give the same bits on every run with
-        /// one layout on one device.
-        sum sum_axis -> T where T: Number = Sum(PhantomData);
+        /// The sum, or zero if there are no elements. One of integers narrower than 64 bits is exact,
+        /// or else an error. Floats give the same bits on every run with one layout on one device.
+        sum sum_axis -> T where T: Number = Sum::<T>(PhantomData);
         /// The mean. It is an error if there are no elements.
         mean mean_axis -> T::Mean where T: Number = Mean(PhantomData);
         /// The least element, or NaN if there is one. It is an error if there are no elements.
@@ -91,6 +93,42 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         argmin argmin_axis -> usize where T: Real = ArgExtreme::<T, false>(PhantomData);
         /// Where the first [`max`](Self::max) is, counting in C order over the reduced axes.
         argmax argmax_axis -> usize where T: Real = ArgExtreme::<T, true>(PhantomData);
+    }
+
+    /// Like [`sum`](Self::sum), in the wider type `W`.
+    #[track_caller]
+    pub fn sum_as<W: Number + From<T>>(&self) -> Result<W>
+    where
+        T: Send,
+    {
+        self.sum_axis_as::<W, _>(..)?.get(())
+    }
+
+    /// Queues [`sum_as`](Self::sum_as) along some [`Axes`].
+    pub fn sum_axis_as<W: Number + From<T>, A: Axes<D>>(&self, axes: A) -> Result<Array<W, A::Rest>>
+    where
+        T: Send,
+    {
+        self.reduced(axes, Sum::<T, W>(PhantomData))
+    }
+
+    /// The sum of integers, wrapped around to their type. It waits for the result.
+    #[track_caller]
+    pub fn wrapping_sum(&self) -> Result<T>
+    where
+        T: Number,
+        Wrapping<T>: Add<Output = Wrapping<T>>,
+    {
+        self.wrapping_sum_axis(..)?.get(())
+    }
+
+    /// Queues [`wrapping_sum`](Self::wrapping_sum) along some [`Axes`].
+    pub fn wrapping_sum_axis<A: Axes<D>>(&self, axes: A) -> Result<Array<T, A::Rest>>
+    where
+        T: Number,
+        Wrapping<T>: Add<Output = Wrapping<T>>,
+    {
+        self.reduced(axes, WrappingSum(PhantomData))
     }
 
     /// Queues a reduction of your own along some [`Axes`], over what `map` makes of each element.
@@ -129,6 +167,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     ) -> Result<Array<L::Output, A::Rest>> {
         let (from, axes) = (self.raw(), axes.list(self.ndim()));
         let (kept, reduced) = divide(&from.layout, &axes, L::NEEDS_ELEMENTS)?;
+        L::check_terms(reduced.shape().iter().product())?;
         let layout = Layout::ordered(kept.shape(), Order::C, size_of::<L::Output>())?;
         let mut result = Array::blank(self.stream(), layout)?;
         if !layout.is_empty() {

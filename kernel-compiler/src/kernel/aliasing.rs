@@ -169,11 +169,11 @@ pub fn widen_copies(module: &Module) {
 
 /// Sends read-only loads through the read-only cache, and removes the markers.
 ///
-/// A kernel that `starts_early` first waits for its inputs, and a marked load could pass that wait.
+/// That cache needs memory that nothing writes from the kernel's start on. A kernel that
+/// `starts_early` can't use it, since the kernel before may then still be writing its inputs.
 pub fn finish(module: &Module, starts_early: bool) {
-    let waits = super::entry::of(module).blocks().next().filter(|_| starts_early);
     for load in module.instructions().filter(|it| it.opcode() == Opcode::Load && it.is_plain()) {
-        if Some(load.block()) != waits && is_read_only(load.operand(0)) {
+        if !starts_early && is_read_only(load.operand(0)) {
             load.set_invariant();
         }
     }

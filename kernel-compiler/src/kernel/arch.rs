@@ -2,6 +2,7 @@
 
 use super::operations::{AT_LEAST, REQUIRE};
 use crate::llvm::{Machine, Module, TypeKind, Value};
+use crate::ptx::{driver_for, version};
 use kernel_image::abi::Options;
 use std::collections::BTreeSet;
 
@@ -12,25 +13,27 @@ pub struct Target {
     pub exact: bool,
     /// The PTX version: the oldest that knows the architecture, but no older than CUDA 12.0's.
     isa: u32,
-    pub driver: u32,
 }
 
-const fn target(arch: u32, isa: u32, driver: u32) -> Target {
-    Target { arch, exact: false, isa, driver }
+const fn target(arch: u32, isa: u32) -> Target {
+    Target { arch, exact: false, isa }
 }
 
-const TARGETS: [Target; 11] = [
-    target(kernel_image::BASE_ARCH, 80, 12000),
-    target(80, 80, 12000),
-    target(86, 80, 12000),
-    target(87, 80, 12000),
-    target(89, 81, 12010),
-    target(90, 80, 12000),
-    target(100, 86, 12080),
-    target(103, 88, 12090),
-    target(110, 90, 13000),
-    target(120, 87, 12080),
-    target(121, 88, 12090),
+const TARGETS: [Target; 14] = [
+    target(kernel_image::BASE_ARCH, 80),
+    target(80, 80),
+    target(86, 80),
+    target(87, 80),
+    target(88, 80),
+    target(89, 81),
+    target(90, 80),
+    target(100, 86),
+    target(101, 86),
+    target(103, 88),
+    target(107, 94),
+    target(110, 90),
+    target(120, 87),
+    target(121, 88),
 ];
 
 impl Target {
@@ -61,7 +64,27 @@ impl Target {
     }
 
     pub fn machine(self, optimise: bool) -> Result<Machine, String> {
-        Machine::new(&kernel_image::arch_name(self.arch, self.exact), self.isa, optimise)
+        let Self { arch, exact, isa } = self.for_llvm();
+        Machine::new(&kernel_image::arch_name(arch, exact), isa, optimise)
+    }
+
+    /// Some architectures are unknown to some LLVMs or drivers. They run the code of the one before.
+    fn for_llvm(self) -> Self {
+        match self.arch {
+            88 => target(87, 80),
+            101 => target(100, 86),
+            107 => target(103, 88),
+            _ => self,
+        }
+    }
+
+    /// Gives LLVM's output the header that its instructions need, and says which driver loads that.
+    pub fn declare_in(self, ptx: &str) -> (String, u32) {
+        let has_own_instructions = self.exact || self.isa > self.for_llvm().isa;
+        let Self { arch, exact, isa } = if has_own_instructions { self } else { self.for_llvm() };
+        let (ptx, needed) = version::needed_by_inline_ptx(ptx);
+        let isa = isa.max(needed);
+        (version::with_header(&ptx, isa, &kernel_image::arch_name(arch, exact)), driver_for(isa))
     }
 }
 

@@ -4,7 +4,7 @@ use super::Fault;
 use super::operations;
 use crate::llvm::{Builder, CallConv, Module, Value};
 use crate::program::Entry;
-use kernel_image::abi::{MAX_ARGUMENT_BYTES, Options, STACK_LIMIT};
+use kernel_image::abi::{Extent, MAX_ARGUMENT_BYTES, Options, STACK_LIMIT, extent_offset};
 use kernel_image::precondition::Verdict;
 
 /// The entry's name until its last stage, so that nothing else can collide with it.
@@ -26,13 +26,25 @@ pub fn internalise(module: &Module) {
 }
 
 /// Moves the body of the Rust entry into a function with the parameters of `kernel_image::abi`.
-pub(super) fn wrap(module: &Module, entry: &Entry, options: &Options) -> Result<(), Fault> {
-    let Entry { size, align, .. } = *entry;
-    if size > MAX_ARGUMENT_BYTES as u64 {
+pub(super) fn wrap(
+    module: &Module,
+    entry: &Entry,
+    options: &Options,
+    has_extent: bool,
+) -> Result<(), Fault> {
+    let Entry { mut size, mut align, .. } = *entry;
+    // The extent fits in what is kept for padding, unless the padding takes all of that.
+    let limit =
+        MAX_ARGUMENT_BYTES - if has_extent && align >= MAX_PARAMETER_ALIGN { 64 } else { 0 };
+    if size > limit as u64 {
         return Err(Fault::user(format!(
-            "has {size} bytes of arguments, and the limit is {MAX_ARGUMENT_BYTES}\n\
+            "has {size} bytes of arguments, and the limit is {limit}\n\
              upload the large ones and take them as `&[T]`"
         )));
+    }
+    if has_extent {
+        size = (extent_offset(size as usize) + size_of::<Extent>()) as u64;
+        align = align.max(align_of::<Extent>() as u64);
     }
     let context = module.context;
     let params = [context.int(64), context.pointer()];

@@ -6,8 +6,8 @@ use super::declaration::Declaration;
 use super::message::{self, Messages};
 use super::{
     Compiled, Fault, Settings, addresses, aliasing, arch, atomics, checks, drain, emit, entry,
-    guard, maths, operations, parameters, rejoin, stack, statics, support, tables, unroll,
-    validate, versioning,
+    extent, guard, maths, operations, parameters, rejoin, stack, statics, support, tables, tma,
+    unroll, validate, versioning, whole_warp,
 };
 use crate::llvm::{Machine, Module};
 use crate::program::{Entry, variables};
@@ -45,7 +45,10 @@ impl Job<'_> {
         let export = self.export.map(|export| export.wrap(&module, options)).transpose()?;
         match self.export {
             Some(export) => instance.entry = export.symbol().into(),
-            None => entry::wrap(&module, entry, options)?,
+            None => {
+                instance.has_extent = extent::is_used(&module);
+                entry::wrap(&module, entry, options, instance.has_extent)?;
+            }
         }
         instance.libdevice = maths::link(&module, &machine, options, settings)?;
         atomics::lower_on_locals(&module, &machine)?;
@@ -118,6 +121,7 @@ impl Job<'_> {
         if instance.variants.is_empty() && instance.omitted.is_empty() {
             return Err(Fault::user("needs architectures that no one GPU has".into()));
         }
+        tma::choose_state_space(instance, ir, gpus);
         instance.sites = messages.into_sites();
         if self.export.is_some() {
             export::check(instance)?;
@@ -157,7 +161,7 @@ impl Job<'_> {
         let text = self.settings.keep_ir.then(|| module.text());
         let machine = if is_huge(&module) { target.machine(false)? } else { machine };
         let (ptx, starts_early) = drain::expand(emit::ptx(&module, &machine, options)?);
-        let arch::Target { arch, exact, driver, .. } = target;
+        let (arch::Target { arch, exact, .. }, (ptx, driver)) = (target, target.declare_in(&ptx));
         let mut variant = Variant { arch, exact, driver, starts_early, stack, precondition, ptx };
         imports.link(&self.settings.sources, &mut variant, &mut instance.objects)?;
         if !imports.is_empty() {
@@ -186,6 +190,7 @@ impl Job<'_> {
         // C++ may pass an export any pointers, and launches it with its own parameters.
         let is_ours = self.export.is_none();
         if is_ours {
+            extent::read_in_entry(module, self.entry.size);
             aliasing::mark_declared(module);
             aliasing::widen_copies(module);
             aliasing::add_scopes(module);
@@ -207,6 +212,10 @@ impl Job<'_> {
         instance: &mut Instance,
     ) -> Result<Option<Stack>, Fault> {
         let options = &self.declaration.options;
+        match self.export {
+            Some(_) => extent::take_from_grid(module),
+            None => extent::read_everywhere(module, self.entry.size),
+        }
         validate::check(module, self.bitcode, self.entry, &self.settings.unresolved)?;
         instance.cooperative |= operations::take_cooperative(module);
 
@@ -232,6 +241,7 @@ impl Job<'_> {
             export::own_context(module);
         } else {
             (if drains { drain::insert } else { guard::insert })(module);
+            whole_warp::insert_votes(module, messages);
             // ptxas gives up on overlapping `wgmma` in a kernel that has calls.
             messages.finish(module, machine, drains)?;
         }

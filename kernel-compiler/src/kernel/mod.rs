@@ -15,8 +15,12 @@ mod drain;
 mod effects;
 mod emit;
 mod entry;
+mod exits;
+mod extent;
 mod flow;
 mod guard;
+#[cfg(test)]
+mod hardware_tests;
 mod job;
 mod llvm_bugs;
 mod maths;
@@ -32,9 +36,11 @@ mod support;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod tma;
 mod unroll;
 mod validate;
 mod versioning;
+mod whole_warp;
 
 pub use maths::Libdevice;
 

@@ -15,6 +15,7 @@ pub const CONTEXT: &str = "kernel.context_address";
 pub const READ_ONLY: &str = "kernel.unchanging";
 pub const READ_ONLY_ARGUMENT: &str = "kernel.read_only_argument";
 pub const UNALIASED: &str = "kernel.unaliased";
+pub const EXTENT: &str = "kernel.extent_word";
 const COOPERATIVE: &str = "kernel.cooperative";
 
 pub const SHARED_SPACE: u32 = 3;
@@ -102,7 +103,7 @@ impl Binder<'_, '_> {
                 return assembly(&builder, result, rest, kind == "asm", operands).map(Some);
             }
             "at_least" | "require" | "unroll" | "cooperative" | "context" | "read_only"
-            | "read_only_argument" | "restrict" | "dynamic_shared" | "parameter" => {
+            | "read_only_argument" | "restrict" | "dynamic_shared" | "parameter" | "extent" => {
                 module.declare(&format!("kernel.{kind}"), ty)
             }
             "ir" => self.snippet(result, &types, rest.into()),

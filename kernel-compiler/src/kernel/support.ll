@@ -3,6 +3,7 @@
 
 ; These stay opaque while the optimiser runs. Later stages replace them.
 declare i64 @kernel.context_address() memory(none) speculatable nounwind willreturn nosync
+declare i64 @kernel.extent_word(i32) memory(none) speculatable nounwind willreturn nosync
 declare i64 @kernel.unchanging(i64) memory(none) speculatable nounwind willreturn nosync
 declare i64 @kernel.unaliased(i64) memory(none) speculatable nounwind willreturn nosync
 declare void @kernel.read_only_argument(i64) memory(inaccessiblemem: write) nounwind willreturn nosync
@@ -19,6 +20,11 @@ define ptr @kernel.context() alwaysinline {
   %global = inttoptr i64 %address to ptr addrspace(1)
   %generic = addrspacecast ptr addrspace(1) %global to ptr
   ret ptr %generic
+}
+
+define i64 @kernel.extent(i32 %which) alwaysinline {
+  %word = call i64 @kernel.extent_word(i32 %which)
+  ret i64 %word
 }
 
 define i64 @kernel.read_only(i64 %address) alwaysinline {

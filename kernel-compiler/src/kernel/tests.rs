@@ -28,7 +28,7 @@ pub(super) static LLVM: LazyLock<()> = LazyLock::new(|| {
 });
 
 /// `body` has the pointers `%p` and `%q`, and the 64-bit integers `%a`, `%b` and `%n`.
-fn try_kernel(items: &str, body: &str, arch: u32) -> Result<Compiled, String> {
+pub(super) fn try_kernel(items: &str, body: &str, arch: u32) -> Result<Compiled, String> {
     LazyLock::force(&LLVM);
     let arguments = ["ptr %p", "ptr %q", "i64 %a", "i64 %b", "i64 %n"].into_iter().enumerate();
     let loads = arguments.filter_map(|(at, it)| Some((at, it.split_once(' ')?))).map(|(at, (ty, name))| {
@@ -83,7 +83,7 @@ pub(super) fn ptx(items: &str, body: &str) -> String {
 }
 
 #[track_caller]
-fn assert_in_order(text: &str, parts: &[&str]) {
+pub(super) fn assert_in_order(text: &str, parts: &[&str]) {
     let rest = parts.iter().try_fold(text, |rest, part| Some(rest.split_once(part)?.1));
     assert!(rest.is_some(), "{parts:?} are not in this order in\n{text}");
 }
@@ -100,7 +100,7 @@ pub(super) fn check(index: &str, next: &str) -> String {
     )
 }
 
-fn assembly(text: &str) -> String {
+pub(super) fn assembly(text: &str) -> String {
     format!("call void asm sideeffect \"{text}\", \"~{{memory}}\"() convergent")
 }
 

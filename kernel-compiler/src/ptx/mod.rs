@@ -8,6 +8,7 @@ mod line;
 mod link;
 mod parse;
 mod ptxas_bugs;
+pub mod version;
 mod widening;
 
 pub use link::link;

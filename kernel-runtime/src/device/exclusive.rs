@@ -9,9 +9,10 @@ use std::marker::PhantomData;
 /// A buffer of which each thread may write only its own part. A kernel takes it as
 /// `&mut Exclusive<T>`, and the host passes `&mut Buffer<T>`.
 ///
-/// The buffer is cut into chunks of `N` elements. Thread `i` owns chunk `i`, and then every chunk a
-/// whole grid further on. In one dimension `i` is [`thread::global_index`]; in more, threads are
-/// numbered row by row over [`grid::size_3d`]. No write can race, so `T` may be `bool` or an enum.
+/// The buffer is cut into chunks of `N` elements. Thread `i` of a launch of `n` owns the chunks `i`,
+/// `i + n` and so on. Threads are numbered row by row over the extent that was launched, so in
+/// `launch((w, h), ..)` the thread at `(x, y)` is number `y * w + x`. Those that only fill a block
+/// own nothing. No write can race, so `T` may be `bool` or an enum.
 ///
 /// A thread can't hold its part twice:
 ///
@@ -53,19 +54,33 @@ pub struct Exclusive<T, const N: usize = 1> {
     thread: PhantomData<*mut T>,
 }
 
-/// This thread's number and the count of all. A launch must have fewer than 2⁶³ threads, so neither
-/// wraps, nor does an index plus the count.
+/// The threads that the launch asked for along the axis `WORD`, or for 3 along all together.
 #[inline(always)]
 #[track_caller]
-fn owner() -> (usize, usize) {
-    let (width, height, depth) = grid::size_3d();
-    let all = height.wrapping_mul(depth).wrapping_mul(width);
-    if height | depth == 1 {
-        return (thread::global_index(), all);
+fn extent<const WORD: u32>() -> usize {
+    if on_device() {
+        // SAFETY: it only reads the launch's arguments.
+        unsafe { gpu!(u64; "extent", WORD) as usize }
+    } else {
+        sim::inside().extent.get()[WORD as usize] as usize
     }
-    let (x, y, z) = thread::global_index_3d();
-    let row = z.wrapping_mul(height).wrapping_add(y);
-    (row.wrapping_mul(width).wrapping_add(x), all)
+}
+
+/// The indices below `len` that this thread owns. A launch must have fewer than 2⁶³ threads, so no
+/// thread's number wraps, nor does an index plus the count of all.
+#[inline(always)]
+#[track_caller]
+fn owned(len: usize) -> Stride {
+    let ((_, rows, layers), width) = (grid::size_3d(), extent::<0>());
+    let (own, is_inside) = if rows | layers == 1 {
+        let x = thread::global_index();
+        (x, x < width)
+    } else {
+        let ((x, y, z), height) = (thread::global_index_3d(), extent::<1>());
+        let row = z.wrapping_mul(height).wrapping_add(y);
+        (row.wrapping_mul(width).wrapping_add(x), (x < width) & (y < height) & (z < extent::<2>()))
+    };
+    Stride::new(if is_inside { own } else { len }, extent::<3>(), len)
 }
 
 impl<T: Element, const N: usize> Exclusive<T, N> {
@@ -93,10 +108,10 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
     #[track_caller]
     pub fn chunks_mut(&mut self) -> impl Iterator<Item = (usize, &mut [T])> {
         const { assert!(N > 0, "a chunk needs at least one element") };
-        let ((first, len), (own, all)) = (self.raw, owner());
+        let (first, len) = self.raw;
         // SAFETY: it is the argument's address, from a mutable borrow.
         let first = unsafe { first.restrict() };
-        Stride::new(own, all, len.div_ceil(N)).map(move |chunk| {
+        owned(len.div_ceil(N)).map(move |chunk| {
             let start = chunk.wrapping_mul(N);
             let len = if N == 1 { 1 } else { N.min(len.wrapping_sub(start)) };
             let first = first.as_ptr().wrapping_add(start);
@@ -133,7 +148,7 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
 }
 
 impl<T: Element> Exclusive<T> {
-    /// This thread's first element, or `None` past the end of the buffer.
+    /// This thread's first element, or `None` if it owns none.
     #[inline]
     #[track_caller]
     pub fn get_mut(&mut self) -> Option<&mut T> {
@@ -152,7 +167,7 @@ unsafe impl<T: Element, const N: usize> Param for Exclusive<T, N> {
     }
 }
 
-// SAFETY: each chunk has one owner, because `N` and the grid are the same for all threads.
+// SAFETY: each chunk has one owner, because `N` and the extent are the same for all threads.
 unsafe impl<T: Element, const N: usize> ParamMut for Exclusive<T, N> {
     #[inline(always)]
     unsafe fn from_raw_mut(raw: &mut Self::Raw) -> &mut Self {

@@ -67,10 +67,13 @@ pub fn global_index_3d() -> (usize, usize, usize) {
 pub fn spin_until(mut done: impl FnMut() -> bool) {
     let mut polls = 0_u32;
     while !done() {
-        polls = polls.wrapping_add(1);
         if !on_device() {
+            // It must not count here: a deadlock shows as a state that comes round again.
             sim::pause();
-        } else if polls.is_multiple_of(8) {
+            continue;
+        }
+        polls = polls.wrapping_add(1);
+        if polls.is_multiple_of(8) {
             // This takes as long as a poll does, so it would double the time to notice a change.
             exit_if_failed();
         }

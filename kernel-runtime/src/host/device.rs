@@ -4,7 +4,7 @@ use super::backend::{Backend, Gpu, Kind, Origin};
 use super::error::Located;
 use super::function::{Lazily, Library};
 use super::queue::Queue;
-use super::{DeviceChoice, Error, Result, Simulator, Stream, driver, lock, settings};
+use super::{DeviceChoice, Error, Result, Simulator, Stream, driver, lock, push_weak, settings};
 use crate::Dim3;
 use std::fmt;
 use std::sync::{Arc, LazyLock, Mutex, Once, Weak};
@@ -139,9 +139,7 @@ impl Device {
     pub fn stream_with_priority(&self, priority: u8) -> Result<Stream> {
         let stream =
             Stream::new(self.backend(), self.library().clone(), Origin::New(priority)).located()?;
-        let mut others = lock(&self.others);
-        others.retain(|queue| queue.strong_count() > 0);
-        others.push(Arc::downgrade(stream.queue()));
+        push_weak(&mut lock(&self.others), stream.queue());
         Ok(stream)
     }
 

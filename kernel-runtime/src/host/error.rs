@@ -4,7 +4,7 @@ use crate::{Panic, Violation};
 use std::fmt;
 use std::panic::Location;
 
-pub(super) type Result<T> = std::result::Result<T, Error>;
+pub(super) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Everything that can go wrong. `Debug` shows the same text as `Display`, so that `main` and
 /// tests can return it.
@@ -125,6 +125,11 @@ impl std::error::Error for Error {}
 impl Error {
     pub(super) fn out_of_memory(requested: usize, free: Option<usize>) -> Self {
         Self::OutOfMemory { requested, free, location: Location::caller() }
+    }
+
+    /// This failure, as a stream that depends on the failed one reports it.
+    pub(super) fn upstream(self) -> Self {
+        if matches!(self, Self::Upstream(_)) { self } else { Self::Upstream(Box::new(self)) }
     }
 
     pub(super) fn is_driver_out_of_memory(&self) -> bool {

@@ -63,10 +63,13 @@ impl Stream {
 
     /// How long the device takes over the work that `queue` puts on this stream. It waits for it.
     #[track_caller]
-    pub fn time(&self, queue: impl FnOnce() -> Result<()>) -> Result<Duration> {
+    pub fn time<E: From<Error>>(
+        &self,
+        queue: impl FnOnce() -> Result<(), E>,
+    ) -> Result<Duration, E> {
         let start = self.event()?;
         queue()?;
-        self.event()?.duration_since(&start)
+        Ok(self.event()?.duration_since(&start)?)
     }
 }
 
@@ -137,7 +140,7 @@ fn serve(queue: &Queue) {
 }
 
 impl Future for Event {
-    type Output = std::result::Result<(), Error>;
+    type Output = Result<(), Error>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let Some(signal) = &self.signal else {

@@ -2,10 +2,12 @@
 
 use super::lock;
 use super::queue::Queue;
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::{Arc, Mutex, Once, Weak};
 
-static OPEN: Mutex<Vec<Weak<Queue>>> = Mutex::new(Vec::new());
+/// By the queue's address.
+static OPEN: Mutex<BTreeMap<usize, Weak<Queue>>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn opened(queue: &Arc<Queue>) {
     unsafe extern "C" {
@@ -13,14 +15,11 @@ pub(super) fn opened(queue: &Arc<Queue>) {
     }
     static REGISTER: Once = Once::new();
     REGISTER.call_once(|| _ = atexit(report));
-    lock(&OPEN).push(Arc::downgrade(queue));
+    lock(&OPEN).insert(Arc::as_ptr(queue).addr(), Arc::downgrade(queue));
 }
 
 pub(super) fn closed(queue: &Arc<Queue>) {
-    let mut open = lock(&OPEN);
-    if let Some(index) = open.iter().rposition(|it| it.as_ptr() == Arc::as_ptr(queue)) {
-        open.swap_remove(index);
-    }
+    lock(&OPEN).remove(&Arc::as_ptr(queue).addr());
 }
 
 /// It waits for nothing and calls no driver, since other threads may be anywhere by now.
@@ -28,7 +27,7 @@ extern "C" fn report() {
     let Ok(open) = OPEN.try_lock() else { return };
     let mut unknown = false;
     // While the list is locked, each stream in it still owns its queue.
-    for queue in open.iter().filter_map(Weak::upgrade).filter(|queue| queue.is_doubtful()) {
+    for queue in open.values().filter_map(Weak::upgrade).filter(|queue| queue.is_doubtful()) {
         match queue.known_failure() {
             Some(error) => _ = writeln!(std::io::stderr(), "{}: {error}", super::stream::UNSEEN),
             None => unknown = true,

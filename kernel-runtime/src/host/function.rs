@@ -160,9 +160,9 @@ impl Function {
             (Some(gpu), Some(image)) => Some(compile(kernel, image, gpu, device)?),
             _ => None,
         };
-        let code = loaded.map(|(code, _)| code);
-        if let Some((code, instance)) = code.zip(instance) {
-            statics::upload_tables(instance, code, queue)?;
+        let (code, variant) = (loaded.map(|it| it.code), loaded.map(|it| it.variant).or(variant));
+        if let Some((loaded, instance)) = loaded.zip(instance) {
+            statics::upload_tables(instance, &loaded.variant.ptx, loaded.code, queue)?;
         }
         let is_split =
             variant.and_then(|it| it.precondition.as_ref()).is_some_and(|it| it.is_split);
@@ -208,7 +208,7 @@ impl Function {
             variant,
             code,
             checked,
-            precompiled: loaded.is_some_and(|(_, precompiled)| precompiled),
+            precompiled: loaded.is_some_and(|it| it.precompiled),
             resources,
             limits,
             prints: instance.is_some_and(Instance::prints),
@@ -295,37 +295,50 @@ impl Function {
         Ok(match self.code {
             Some(code) => code.blocks_per_multiprocessor(threads, shared)? * device.multiprocessors,
             None => {
-                let each = (shared as usize + self.resources.shared).max(1);
-                let by_shared = (device.max_shared_per_block / each) as u32;
-                crate::sim::resident_blocks(threads).min(by_shared * device.multiprocessors)
+                let shared = shared as usize + self.resources.shared;
+                crate::sim::Multiprocessor::of(device.arch).blocks_of(threads, shared)
+                    * device.multiprocessors
             }
         })
     }
 }
 
-/// The kernel on `gpu`, and whether it came from a cubin.
+#[derive(Clone, Copy)]
+struct Loaded {
+    code: driver::Function,
+    variant: &'static Variant,
+    /// It came from a cubin.
+    precompiled: bool,
+}
+
+/// Loads the newest variant that runs on `gpu`, or an older one if the driver is too old for that.
 fn compile(
     kernel: Kernel,
-    (instance, variant): (&Instance, &Variant),
+    (instance, newest): (&'static Instance, &'static Variant),
     gpu: &Gpu,
     device: &DeviceInfo,
-) -> Result<(driver::Function, bool)> {
+) -> Result<Loaded> {
     let options = &kernel.declaration.options;
     let cubin = instance.cubins.iter().find(|cubin| cubin.arch == device.arch);
     // SAFETY: ptxas wrote the bytes.
     let loaded = cubin.map(|cubin| unsafe { Module::load(gpu.context, &cubin.bytes, options) });
     // A driver older than that ptxas may refuse them, and still compile the PTX.
     if let Some(Ok(module)) = loaded {
-        return Ok((module.function(&instance.entry)?, true));
+        let code = module.function(&instance.entry)?;
+        return Ok(Loaded { code, variant: newest, precompiled: true });
     }
-    if let Some(found) = device.driver.filter(|&found| found < variant.driver) {
-        let [needed, found] = [variant.driver, found].map(driver::release);
+    let found = device.driver.expect("a GPU has a driver");
+    let runs = |it: &&Variant| kernel_image::runs_on(it.arch, it.exact, device.arch);
+    let variants = || instance.variants.iter().filter(runs);
+    let Some(variant) = variants().rfind(|it| it.driver <= found) else {
+        let needed = variants().map(|it| it.driver).fold(newest.driver, u32::min);
+        let [needed, found] = [needed, found].map(driver::release);
         let why = format!("it needs a driver for CUDA {needed} or later, and this one is {found}");
         return Err(unsupported(kernel, why));
-    }
+    };
     let module = match &instance.objects[..] {
         [] => Module::from_ptx(gpu.context, &variant.ptx, options),
         objects => Module::link(gpu.context, &variant.ptx, objects, options),
     };
-    Ok((module?.function(&instance.entry)?, false))
+    Ok(Loaded { code: module?.function(&instance.entry)?, variant, precompiled: false })
 }

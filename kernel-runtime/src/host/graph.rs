@@ -6,7 +6,7 @@ use super::error::Located;
 use super::launch::RecordedLaunch;
 use super::queue::{Queue, Submitter, Work};
 use super::statics::Used;
-use super::{Error, Result, Stream, driver, lock};
+use super::{Error, Result, Stream, driver, lock, push_weak, recording};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -56,40 +56,10 @@ impl Command {
     }
 
     /// Tells the memory that it writes whether it is part of an unfinished recording.
-    fn count_recordings(&self, change: isize) {
+    pub fn count_recordings(&self, change: isize) {
         for access in self.accesses().into_iter().filter(|access| access.writes()) {
             access.allocation.history.count_recordings(change);
         }
-    }
-}
-
-/// The commands so far, or `None` once the graph is made.
-pub(super) struct Recording(Mutex<Option<Vec<Command>>>);
-
-impl Recording {
-    pub fn new() -> Self {
-        Self(Mutex::new(Some(Vec::new())))
-    }
-
-    pub fn push(&self, command: Command) -> Result<()> {
-        let ended = || Error::Invalid("this stream recorded a graph that is now finished".into());
-        let mut commands = lock(&self.0);
-        let commands = commands.as_mut().ok_or_else(ended)?;
-        command.count_recordings(1);
-        commands.push(command);
-        Ok(())
-    }
-
-    fn finish(&self) -> Vec<Command> {
-        let commands = lock(&self.0).take().unwrap_or_default();
-        commands.iter().for_each(|command| command.count_recordings(-1));
-        commands
-    }
-}
-
-impl Drop for Recording {
-    fn drop(&mut self) {
-        self.finish();
     }
 }
 
@@ -141,11 +111,17 @@ fn with_refreshes(recorded: Vec<Command>) -> Vec<Command> {
 }
 
 impl Steps {
-    fn record(stream: &Stream, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Self> {
-        let recorder = stream.recorder();
-        let result = work(&recorder);
+    fn record<E: From<Error>>(
+        stream: &Stream,
+        work: impl FnOnce(&Stream) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        let recorder = stream.new_recorder();
+        let result = recording::with_active(Some(&recorder), || work(&recorder));
         let commands = recorder.recording().expect("it is a recorder").finish();
-        result?;
+        result.map(|()| Self::of(commands))
+    }
+
+    fn of(commands: Vec<Command>) -> Self {
         let commands = with_refreshes(commands);
         let mut seen = HashSet::new();
         let accesses = commands.iter().flat_map(Command::accesses).filter(|access| {
@@ -157,22 +133,29 @@ impl Steps {
                 _ => None,
             })
         };
-        Ok(Self {
+        Self {
             accesses: accesses.map(Access::hold).collect(),
             work: if launches().next().is_some() { Work::Kernel } else { Work::Copy },
             prints: launches().any(|launch| launch.function.prints),
             commands,
-        })
+        }
     }
 }
 
 impl Stream {
     /// Makes a graph of what `work` queues on the stream that it is given. None of it runs yet.
     ///
+    /// What `work` queues on this stream joins the graph too, and work on any other is an error.
     /// Buffers made there exist at once, and each replay gives them their first contents again.
     /// Waits, events and downloads can't be recorded.
+    ///
+    /// `work` may return any error that ours converts to. If nothing in it names one, end it with
+    /// `Ok::<_, Error>(())`.
     #[track_caller]
-    pub fn record(&self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
+    pub fn record<E: From<Error>>(
+        &self,
+        work: impl FnOnce(&Stream) -> Result<(), E>,
+    ) -> Result<Graph, E> {
         let steps = Steps::record(self, work)?;
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let (stream, id) = (self.live().clone(), NEXT.fetch_add(1, Ordering::Relaxed));
@@ -187,7 +170,7 @@ impl Stream {
         if !Arc::ptr_eq(owner, &queue.backend) {
             return Err(self.wrong_device("the graph", owner));
         }
-        if self.is_recording() || commands.is_empty() {
+        if !self.runs_at_once() || commands.is_empty() {
             return commands.iter().try_for_each(|command| self.run(command.clone()));
         }
         let Submitter { order, graphs, .. } = &mut *queue.submitter();
@@ -202,9 +185,7 @@ impl Stream {
             }
             let old = graphs.remove(&graph.id).map(|(_, compiled)| compiled);
             if old.is_none() {
-                let mut queues = lock(&graph.queues);
-                queues.retain(|queue| queue.strong_count() > 0);
-                queues.push(Arc::downgrade(queue));
+                push_weak(&mut lock(&graph.queues), queue);
             }
             let compiled = (graph.revision, lane.compile(commands, old)?);
             lane.replay(&mut graphs.entry(graph.id).or_insert(compiled).1, *prints)
@@ -219,7 +200,10 @@ impl Graph {
     ///
     /// Replays that are already queued keep the old work. On an error, so does the graph.
     #[track_caller]
-    pub fn update(&mut self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<()> {
+    pub fn update<E: From<Error>>(
+        &mut self,
+        work: impl FnOnce(&Stream) -> Result<(), E>,
+    ) -> Result<(), E> {
         self.steps = Steps::record(&self.stream, work)?;
         self.revision += 1;
         Ok(())

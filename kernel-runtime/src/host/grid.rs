@@ -2,6 +2,7 @@
 
 use super::{DeviceInfo, Error, Result};
 use crate::Dim3;
+use kernel_image::abi;
 
 /// A size in one to three dimensions: an integer, a pair or a triple of integers, or a [`Dim3`].
 pub trait Extent: Copy + sealed::Sizes {}
@@ -63,7 +64,7 @@ impl Sizes for Dim3 {
 /// How many threads a launch has, and how they form blocks.
 ///
 /// An [`Extent`] converts to a grid of at least that many threads in each dimension, with a block
-/// size that suits the kernel. The launch checks the grid, and does nothing if it is empty.
+/// size that suits the kernel. One that fits in such a block gets exactly that many. The launch checks the grid, and does nothing if it is empty.
 ///
 /// ```
 /// # use kernel_runtime::Grid;
@@ -174,6 +175,7 @@ impl Grid {
             return Err(limits.refuse(format_args!("blocks of no threads can't cover an extent")));
         }
         let mut outer = outer.map(|size| size as u64);
+        let asked = outer;
         let threads = match threads {
             Some(threads) => threads.map(|size| size as u64),
             None => block_for(outer, limits.preferred_threads.into(), device),
@@ -193,12 +195,18 @@ impl Grid {
             device,
         )?;
         let all = outer.into_iter().chain(threads).fold(1, u64::saturating_mul);
-        let threads = limits.within(threads, device.max_block, "threads in a block")?;
+        let block = threads;
+        let threads = limits.within(block, device.max_block, "threads in a block")?;
         let blocks = limits.within(outer, device.max_grid, "blocks")?;
         if all > i64::MAX as u64 {
             return Err(limits.refuse(format_args!("a launch must have fewer than 2⁶³ threads")));
         }
+        let [x, y, z] = match self.layout {
+            Layout::Covering { .. } => asked,
+            Layout::Exact { .. } => [0, 1, 2].map(|axis| asked[axis] * block[axis]),
+        };
         Ok(Some(Shape {
+            extent: [x, y, z, x * y * z],
             threads,
             blocks,
             shared: limits.padded(self.shared),
@@ -213,7 +221,11 @@ impl Grid {
 #[inline]
 fn block_for(extent: [u64; 3], budget: u64, device: &DeviceInfo) -> [u64; 3] {
     if extent[1] == 1 && extent[2] == 1 {
-        return [extent[0].next_multiple_of(32).min(budget), 1, 1];
+        return [extent[0].min(budget), 1, 1];
+    } else if extent.into_iter().fold(1, u64::saturating_mul) <= budget
+        && extent[2] <= device.max_block.z.into()
+    {
+        return extent;
     }
     let useful = extent.map(u64::next_power_of_two);
     let enough = |axis: usize, most: u32| extent[axis].div_ceil(most.into()).next_power_of_two();
@@ -240,6 +252,7 @@ fn block_for(extent: [u64; 3], budget: u64, device: &DeviceInfo) -> [u64; 3] {
 pub(super) struct Shape {
     pub blocks: Dim3,
     pub threads: Dim3,
+    pub extent: abi::Extent,
     pub shared: u32,
     pub cooperative: bool,
     pub starts_early: bool,

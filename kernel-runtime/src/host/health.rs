@@ -1,13 +1,22 @@
 //! Whether a queue has failed, by a kernel of its own or by one whose output it uses.
+//!
+//! A queue watches the statuses of those that it depends on. Ahead of its next kernel it relays each:
+//! the lane copies a failure there into its own status. From then on that status stands for all of
+//! them, so a chain of streams passes on one status and not a list that grows.
 
 use super::Error;
 use super::backend::Status;
 use super::queue::Ticket;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(super) struct Health {
     own: Arc<Status>,
-    watches: Vec<Watch>,
+    /// By the status's address.
+    watches: BTreeMap<usize, Watch>,
+    /// The keys of those that have yet to be relayed.
+    unrelayed: Vec<usize>,
+    last_relay: Ticket,
 }
 
 /// Another queue's status, which the work in `first..=last` depends on.
@@ -15,60 +24,63 @@ struct Watch {
     status: Arc<Status>,
     first: Ticket,
     last: Ticket,
-    /// The lane has been told to skip kernels if the status is a failure.
-    relayed: bool,
+    /// The lane relays it ahead of the work `last`.
+    is_relayed: bool,
 }
 
 impl Health {
     pub fn new(own: Arc<Status>) -> Self {
-        Self { own, watches: Vec::new() }
+        Self { own, watches: BTreeMap::new(), unrelayed: Vec::new(), last_relay: 0 }
     }
 
-    fn behind(&self, ticket: Ticket) -> impl Iterator<Item = &Arc<Status>> {
-        let watches = self.watches.iter().filter(move |watch| watch.first <= ticket);
-        [&self.own].into_iter().chain(watches.map(|watch| &watch.status))
-    }
-
-    /// All that the work up to `ticket` depends on.
+    /// The statuses that, once the work with `ticket` is done, tell whether it has failed.
     pub fn statuses(&self, ticket: Ticket) -> Vec<Arc<Status>> {
-        self.behind(ticket).cloned().collect()
+        let mut watches = Vec::from_iter(self.unrelayed.iter().map(|key| &self.watches[key]));
+        if self.last_relay > ticket {
+            watches.extend(self.watches.values().filter(|it| it.is_relayed && it.last > ticket));
+        }
+        let others = watches.into_iter().filter(|it| it.first <= ticket).map(|it| &it.status);
+        [&self.own].into_iter().chain(others).cloned().collect()
     }
 
     pub fn has_failed(&self, ticket: Ticket) -> bool {
-        self.behind(ticket).any(|status| status.has_failed())
+        self.own.has_failed()
+            || self.watches.values().any(|it| it.first <= ticket && it.status.has_failed())
     }
 
     pub fn failure(&self) -> Option<Error> {
         self.own.failure().or_else(|| {
-            let cause = self.watches.iter().find_map(|watch| watch.status.failure())?;
-            Some(Error::Upstream(Box::new(cause)))
+            let failed = self.watches.values().filter(|watch| watch.status.has_failed());
+            Some(failed.min_by_key(|watch| watch.first)?.status.failure()?.upstream())
         })
     }
 
-    pub fn watch(&mut self, statuses: Vec<Arc<Status>>, ticket: Ticket) {
+    /// Gives the number of statuses that are now to be relayed.
+    pub fn watch(&mut self, statuses: Vec<Arc<Status>>, ticket: Ticket) -> usize {
         for status in statuses.into_iter().filter(|status| !Arc::ptr_eq(status, &self.own)) {
-            match self.watches.iter_mut().find(|watch| Arc::ptr_eq(&watch.status, &status)) {
-                Some(watch) => (watch.last, watch.relayed) = (ticket, false),
-                None => {
-                    self.watches.push(Watch { status, first: ticket, last: ticket, relayed: false })
-                }
-            }
+            let key = Arc::as_ptr(&status).addr();
+            let new = Watch { status, first: ticket, last: ticket, is_relayed: true };
+            let watch = self.watches.entry(key).or_insert(new);
+            watch.last = ticket;
+            self.unrelayed.extend(std::mem::take(&mut watch.is_relayed).then_some(key));
         }
+        self.unrelayed.len()
     }
 
-    /// The statuses that the kernel with `ticket` must look at first. They are kept until then.
+    /// The statuses to relay ahead of the work with `ticket`. They are kept until that is done.
     pub fn take_unrelayed(&mut self, ticket: Ticket) -> Vec<Arc<Status>> {
-        let unrelayed = self.watches.iter_mut().filter(|watch| !watch.relayed);
-        unrelayed
-            .map(|watch| {
-                (watch.last, watch.relayed) = (ticket, true);
-                watch.status.clone()
-            })
-            .collect()
+        self.last_relay = ticket;
+        let relay = |key| {
+            let watch = self.watches.get_mut(&key).expect("`forget` removes both");
+            (watch.last, watch.is_relayed) = (ticket, true);
+            watch.status.clone()
+        };
+        self.unrelayed.drain(..).map(relay).collect()
     }
 
     /// Work up to `ticket` is done, and nothing that it depends on failed.
     pub fn forget(&mut self, ticket: Ticket) {
-        self.watches.retain(|watch| watch.last > ticket);
+        self.watches.retain(|_, watch| watch.last > ticket);
+        self.unrelayed.retain(|key| self.watches.contains_key(key));
     }
 }

@@ -10,6 +10,7 @@ use super::{Grid, Result, Stream};
 use crate::Call;
 use crate::call::{Body, Kernel, Token};
 use crate::sim::Program;
+use kernel_image::abi::{Extent, MAX_ARGUMENT_BYTES, extent_offset};
 use kernel_image::precondition::Verdict;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
@@ -30,13 +31,27 @@ pub(super) struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    /// Which of the kernel's two copies is to run, if it has two.
+    /// Gives `then` the kernel's second parameter: the closure, and the extent if it reads that.
     #[inline]
-    pub fn verdict(&self) -> Option<Verdict> {
+    pub fn with_arguments<R>(&self, then: impl FnOnce(&Bytes) -> R) -> R {
+        let mut room = [const { MaybeUninit::uninit() }; MAX_ARGUMENT_BYTES + size_of::<Extent>()];
+        then(if self.function.instance.is_some_and(|instance| instance.has_extent) {
+            let (closure, rest) = room.split_at_mut(extent_offset(self.body.len()));
+            closure[..self.body.len()].copy_from_slice(self.body);
+            rest[..size_of::<Extent>()].write_copy_of_slice(bytemuck::bytes_of(&self.shape.extent));
+            &room
+        } else {
+            self.body
+        })
+    }
+
+    /// Which of the kernel's two copies is to run with these `arguments`, if it has two.
+    #[inline]
+    pub fn verdict(&self, arguments: &Bytes) -> Option<Verdict> {
         let precondition = self.function.variant?.precondition.as_ref()?;
         let argument = |offset: usize, len: usize| {
             let mut word = [MaybeUninit::new(0_u8); 8];
-            word[..len].copy_from_slice(&self.body[offset..offset + len]);
+            word[..len].copy_from_slice(&arguments[offset..offset + len]);
             // SAFETY: the bytes may be padding or an absent payload, which the kernel then does not
             // use. The empty assembly may write any bytes there, so afterwards they are initialised.
             unsafe {
@@ -113,7 +128,7 @@ impl Stream {
         if call.arguments.iter().any(foreign) {
             return self.launch_with_guests(grid, call);
         }
-        if !self.is_recording() {
+        if self.runs_at_once() {
             let submitter = &mut *queue.submitter();
             if let Some(Known { function, last }) =
                 submitter.functions.get_mut(&FunctionKey(call.kernel.key()))
@@ -163,7 +178,7 @@ impl Stream {
     ) -> Result<()> {
         let queue = self.queue();
         let Some(shape) = self.check(function, grid)? else { return Ok(()) };
-        if self.is_recording() {
+        if !self.runs_at_once() {
             return self.run(Command::Launch(RecordedLaunch {
                 function: function.clone(),
                 shape,

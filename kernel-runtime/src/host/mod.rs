@@ -24,6 +24,7 @@ mod kernel_info;
 mod launch;
 mod queue;
 mod rebuild;
+mod recording;
 mod settings;
 mod simulator;
 mod stack;
@@ -34,6 +35,7 @@ pub(crate) mod tiled;
 mod track;
 mod transfer;
 mod tune;
+mod uses;
 
 pub use allocation::Access;
 pub use buffer::{Buffer, Slice, SliceMut};
@@ -51,7 +53,7 @@ pub use stream::Stream;
 pub use tune::Tuner;
 
 use error::Result;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 pub(crate) mod prelude {
     pub use super::{Buffer, Device, Grid, Stream};
@@ -62,4 +64,13 @@ pub(crate) mod prelude {
 #[inline]
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Adds to a list, and drops its dead entries seldom enough that this takes constant time.
+fn push_weak<T>(list: &mut Vec<Weak<T>>, item: &Arc<T>) {
+    if list.len() == list.capacity() {
+        list.retain(|it| it.strong_count() > 0);
+        list.reserve(list.len());
+    }
+    list.push(Arc::downgrade(item));
 }

@@ -23,6 +23,10 @@ pub(super) type Ticket = u64;
 /// How many fences a queue keeps for others to wait on.
 const MAX_FENCES: usize = 64;
 
+/// A relay is a kernel, which a copy should not have to wait for. So it is put off until the next
+/// kernel, unless more statuses than these would have to be passed on.
+const MAX_UNRELAYED: usize = 8;
+
 /// How work relates to a kernel's failure.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Work {
@@ -63,8 +67,8 @@ pub(super) struct Submitter {
 #[derive(Default)]
 pub(super) struct Order {
     peers: Peers,
-    /// The next kernel must first look at another queue's status.
-    must_relay: bool,
+    /// How many other queues' statuses the next kernel must first look at.
+    unrelayed: usize,
 }
 
 /// Publishes a ticket even if its work fails to queue, since other threads may be waiting for it.
@@ -144,10 +148,7 @@ impl Queue {
         }
         if work == Work::Kernel {
             self.risk.store(ticket, Relaxed);
-            if std::mem::take(&mut order.must_relay) {
-                let statuses = lock(&self.health).take_unrelayed(ticket);
-                statuses.iter().try_for_each(|status| self.lane.relay(status))?;
-            }
+            self.relay_past(0, order, ticket)?;
         }
         let result = issue(&self.lane)?;
         drop(publish);
@@ -164,24 +165,36 @@ impl Queue {
                 self.lane.wait(&queue.fence_after(theirs)?)?;
             }
             if inherit {
-                order.must_relay |= self.inherit(&queue, theirs, ticket);
+                order.unrelayed = self.inherit(&queue, theirs, ticket).unwrap_or(order.unrelayed);
             }
         }
-        Ok(())
+        self.relay_past(MAX_UNRELAYED, order, ticket)
     }
 
-    /// Makes this queue fail, from `ticket` on, if `other` fails. False if it can't any more.
-    fn inherit(&self, other: &Self, theirs: Ticket, ticket: Ticket) -> bool {
+    /// Relays the statuses that this queue has inherited, if there are more than `most`.
+    #[inline]
+    fn relay_past(&self, most: usize, order: &mut Order, ticket: Ticket) -> Result<()> {
+        if order.unrelayed <= most {
+            return Ok(());
+        }
+        order.unrelayed = 0;
+        let statuses = lock(&self.health).take_unrelayed(ticket);
+        statuses.iter().try_for_each(|status| self.lane.relay(status))
+    }
+
+    /// Makes this queue fail, from `ticket` on, if `other` still can. It then gives the number of
+    /// statuses to relay.
+    fn inherit(&self, other: &Self, theirs: Ticket, ticket: Ticket) -> Option<usize> {
         let statuses = {
             let health = lock(&other.health);
             if theirs <= other.checked() {
-                return false;
+                return None;
             }
             health.statuses(theirs)
         };
-        lock(&self.health).watch(statuses, ticket);
+        let unrelayed = lock(&self.health).watch(statuses, ticket);
         self.risk.store(ticket, Relaxed);
-        true
+        Some(unrelayed)
     }
 
     /// Places a timed fence. Gives its ticket, and whether the work before it may have failed.
@@ -200,8 +213,11 @@ impl Queue {
         let ticket = self.submitted.load(Relaxed) + 1;
         let _publish = Publish(&self.submitted, ticket);
         self.lane.wait(fence)?;
-        submitter.order.must_relay |= *doubtful && self.inherit(other, *theirs, ticket);
-        Ok(())
+        let order = &mut submitter.order;
+        if *doubtful {
+            order.unrelayed = self.inherit(other, *theirs, ticket).unwrap_or(order.unrelayed);
+        }
+        self.relay_past(MAX_UNRELAYED, order, ticket)
     }
 
     /// The earliest fence that stands after `ticket`, which is placed now if there is none.

@@ -76,6 +76,7 @@ impl Simulator {
             let why = format!("the simulator can't be sm_{arch}: the oldest is sm_{BASE_ARCH}");
             return Err(Error::Invalid(why));
         }
+        let limits = sim::Multiprocessor::of(arch);
         let info = DeviceInfo {
             ordinal: None,
             name: "simulator".into(),
@@ -84,24 +85,14 @@ impl Simulator {
             memory,
             l2_cache: 0,
             multiprocessors: sim::MULTIPROCESSORS,
-            max_threads_per_multiprocessor: 2048,
+            max_threads_per_multiprocessor: limits.threads,
             max_threads_per_block: 1024,
             max_block: Dim3::new(1024, 1024, 64),
             max_grid: Dim3::new(i32::MAX as u32, 65535, 65535),
-            max_shared_per_block: max_shared(arch),
+            max_shared_per_block: limits.shared_per_block(),
             managed_memory: true,
         };
         let kind = Kind::Simulated(Arc::new(Simulated::new(settings, memory)));
         Device::on(&Arc::new(Backend { info, kind }), Arc::default(), Origin::New(0))
-    }
-}
-
-/// What a GPU of this architecture lets one block have.
-fn max_shared(arch: u32) -> usize {
-    match arch {
-        75 => 64 << 10,
-        80 | 87 => 163 << 10,
-        86..=89 | 120.. => 99 << 10,
-        _ => sim::MAX_SHARED as usize,
     }
 }

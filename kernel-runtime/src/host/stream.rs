@@ -4,8 +4,9 @@ use super::allocation::Access;
 use super::backend::{Backend, Origin};
 use super::error::Located;
 use super::function::Library;
-use super::graph::{Command, Recording};
+use super::graph::Command;
 use super::queue::Queue;
+use super::recording::{self, Recording};
 use super::{DeviceInfo, Error, Result, exit, lock};
 use std::any::Any;
 use std::fmt;
@@ -54,7 +55,7 @@ impl Stream {
     }
 
     /// A stream that records its work. What can't be put off, such as allocating, runs on `self`.
-    pub(super) fn recorder(&self) -> Self {
+    pub(super) fn new_recorder(&self) -> Self {
         let (queue, library) = (self.0.queue.clone(), self.0.library.clone());
         let recording = Some((self.live().clone(), Recording::new()));
         Self(Arc::new(Handle { queue, library, recording, locals: Mutex::default() }))
@@ -78,10 +79,37 @@ impl Stream {
         self.0.recording.as_ref().map_or(self, |(live, _)| live)
     }
 
-    /// Whether work on this stream goes into a graph, to run later.
+    /// The recorder that takes the work that this thread queues here: this stream, or its stand-in.
+    #[inline]
+    fn recorder(&self) -> Option<Self> {
+        if self.0.recording.is_some() {
+            return Some(self.clone());
+        }
+        recording::active().filter(|recorder| Arc::ptr_eq(recorder.queue(), self.queue()))
+    }
+
+    /// Whether the work that this thread queues on this stream goes into a graph, to run later.
     #[inline]
     pub fn is_recording(&self) -> bool {
-        self.0.recording.is_some()
+        self.recorder().is_some()
+    }
+
+    /// Whether no recording concerns this stream or this thread. If one does, use [`Self::run`].
+    #[inline]
+    pub(super) fn runs_at_once(&self) -> bool {
+        self.0.recording.is_none() && !recording::is_active()
+    }
+
+    /// Refuses work that would run now, while this thread records a graph on another stream.
+    pub(super) fn check_not_missed(&self) -> Result<()> {
+        if self.runs_at_once() || self.is_recording() {
+            return Ok(());
+        }
+        Err(Error::Invalid(
+            "can't queue work on another stream while recording a graph, whose replays would miss \
+             it; use the stream that is being recorded, as with an array's `view().on(stream)`"
+                .into(),
+        ))
     }
 
     /// Lends `work` a `T` that this stream keeps between calls, such as a library's scratch buffers.
@@ -89,12 +117,14 @@ impl Stream {
     /// It starts as `T::default()` and is dropped with the stream. No two calls have the same one at
     /// once: a call that overlaps another gets one more. A graph's recording has its own.
     pub fn with_local<T: Default + Send + 'static, R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        let mut locals = lock(&self.0.locals);
+        let recorder = self.recorder();
+        let owner = &recorder.as_ref().unwrap_or(self).0;
+        let mut locals = lock(&owner.locals);
         let kept = locals.iter().position(|local| local.is::<T>()).map(|at| locals.swap_remove(at));
         drop(locals);
         let mut local = kept.and_then(|local| local.downcast::<T>().ok()).unwrap_or_default();
         let result = work(&mut local);
-        lock(&self.0.locals).push(local);
+        lock(&owner.locals).push(local);
         result
     }
 
@@ -137,9 +167,9 @@ impl Stream {
 
     /// Queues or records `command`.
     pub(super) fn run(&self, command: Command) -> Result<()> {
-        match self.recording() {
+        match self.recorder().as_ref().and_then(Self::recording) {
             Some(recording) => recording.push(command),
-            None => command.submit(self.queue()),
+            None => self.check_not_missed().and_then(|()| command.submit(self.queue())),
         }
     }
 

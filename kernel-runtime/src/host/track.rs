@@ -5,42 +5,18 @@
 
 use super::allocation::{Access, Allocation, Mode};
 use super::queue::{Queue, Ticket, Work};
+use super::uses::Uses;
 use super::{Error, Result, lock};
 use std::cell::UnsafeCell;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 /// Guards every [`History`].
 static ORDER: Mutex<()> = Mutex::new(());
 
-/// Past this many uses of one allocation, old ones are merged.
-const MAX_USES: usize = 32;
-
 /// For how many uses memory that changed hands gets a fence straight after each. The next stream
 /// then waits for that use alone, and not for all that was queued since.
 const EAGER_USES: u8 = 16;
-
-/// Queued work that reaches `start..end`.
-struct Use {
-    queue: Arc<Queue>,
-    ticket: Ticket,
-    start: usize,
-    end: usize,
-    writes: bool,
-    /// What it wrote comes from a kernel that may turn out to have failed.
-    doubtful: bool,
-}
-
-impl Use {
-    #[inline]
-    fn is_pending(&self) -> bool {
-        self.ticket > self.queue.checked()
-    }
-
-    #[inline]
-    fn conflicts(&self, access: Access<'_>) -> bool {
-        (self.writes || access.writes()) && self.start < access.end && access.start < self.end
-    }
-}
 
 /// The uses of one allocation.
 pub(super) struct History(UnsafeCell<State>);
@@ -51,7 +27,7 @@ unsafe impl Sync for History {}
 impl std::panic::RefUnwindSafe for History {}
 
 struct State {
-    uses: Vec<Use>,
+    uses: Uses,
     /// The last queue of the memory's own device that wrote it.
     home: Arc<Queue>,
     /// Counts writes.
@@ -65,7 +41,7 @@ struct State {
 
 impl History {
     pub fn new(queue: &Arc<Queue>) -> Self {
-        let (uses, home) = (Vec::with_capacity(4), queue.clone());
+        let (uses, home) = (Uses::new(), queue.clone());
         Self(UnsafeCell::new(State { uses, home, version: 0, eager: 0, lent: 0, recordings: 0 }))
     }
 
@@ -92,7 +68,7 @@ impl History {
     /// The queue to free the memory on, and the uses that are still pending.
     pub fn finish(&mut self) -> (Arc<Queue>, Vec<(Arc<Queue>, Ticket)>) {
         let state = self.0.get_mut();
-        let pending = state.uses.drain(..).filter(Use::is_pending);
+        let pending = state.uses.drain();
         let pending: Vec<_> = pending.map(|used| (used.queue, used.ticket)).collect();
         let last = pending.iter().map(|(queue, _)| queue).rfind(|queue| state.is_local(queue));
         (last.unwrap_or(&state.home).clone(), pending)
@@ -108,7 +84,7 @@ impl State {
     /// Has `queue` follow the others' uses that conflict. Tells whether it reads doubtful output.
     fn follow(&mut self, access: Access<'_>, queue: &Arc<Queue>, peers: &mut Peers) -> bool {
         let (mut doubtful, eager) = (false, &mut self.eager);
-        self.uses.retain(|used| {
+        self.uses.retain_near(access, |used| {
             if Arc::ptr_eq(&used.queue, queue) {
                 return true;
             }
@@ -130,42 +106,13 @@ impl State {
 
     #[inline]
     fn note(&mut self, access: Access<'_>, queue: &Arc<Queue>, ticket: Ticket, doubtful: bool) {
-        let (Access { start, end, .. }, writes) = (access, access.writes());
-        if writes {
+        if access.writes() {
             self.version += 1;
             if !Arc::ptr_eq(&self.home, queue) && self.is_local(queue) {
                 self.home = queue.clone();
             }
         }
-        let same = |used: &&mut Use| {
-            Arc::ptr_eq(&used.queue, queue)
-                && (used.start, used.end, used.writes) == (start, end, writes)
-        };
-        match self.uses.iter_mut().find(same) {
-            Some(used) => (used.ticket, used.doubtful) = (ticket, doubtful),
-            None => self.add(Use { queue: queue.clone(), ticket, start, end, writes, doubtful }),
-        }
-    }
-
-    fn add(&mut self, used: Use) {
-        self.uses.retain(Use::is_pending);
-        if self.uses.len() >= MAX_USES {
-            self.merge_oldest();
-        }
-        self.uses.push(used);
-    }
-
-    /// Replaces two uses by one that spans both, which can only add waits.
-    #[cold]
-    fn merge_oldest(&mut self) {
-        let alike = |a: &Use, b: &Use| Arc::ptr_eq(&a.queue, &b.queue) && a.writes == b.writes;
-        let mut pairs = (1..self.uses.len()).flat_map(|j| (0..j).map(move |i| (i, j)));
-        if let Some((i, j)) = pairs.find(|&(i, j)| alike(&self.uses[i], &self.uses[j])) {
-            let (other, kept) = (self.uses.remove(j), &mut self.uses[i]);
-            (kept.start, kept.end) = (kept.start.min(other.start), kept.end.max(other.end));
-            kept.ticket = kept.ticket.max(other.ticket);
-            kept.doubtful |= other.doubtful;
-        }
+        self.uses.note(access, queue, ticket, doubtful);
     }
 
     #[inline]
@@ -193,7 +140,8 @@ pub(super) struct Need {
 /// How far one queue already follows the others.
 #[derive(Default)]
 pub(super) struct Peers {
-    known: Vec<Peer>,
+    /// By the queue's address.
+    known: HashMap<usize, Peer>,
     /// What [`enter`] found. It is kept here so that a launch reuses its memory.
     pub needs: Vec<Need>,
 }
@@ -207,13 +155,12 @@ struct Peer {
 impl Peers {
     /// Whether that takes a new wait.
     pub fn follow(&mut self, queue: &Arc<Queue>, ticket: Ticket, inherit: bool) -> bool {
-        let found = self.known.iter().position(|peer| peer.queue.as_ptr() == Arc::as_ptr(queue));
-        let index = found.unwrap_or_else(|| {
-            self.known.retain(|peer| peer.queue.strong_count() > 0);
-            self.known.push(Peer { queue: Arc::downgrade(queue), waited: 0, inherited: 0 });
-            self.known.len() - 1
-        });
-        let peer = &mut self.known[index];
+        if self.known.len() == self.known.capacity() {
+            self.known.retain(|_, peer| peer.queue.strong_count() > 0);
+            self.known.reserve(self.known.len() + 1);
+        }
+        let new = || Peer { queue: Arc::downgrade(queue), waited: 0, inherited: 0 };
+        let peer = self.known.entry(Arc::as_ptr(queue).addr()).or_insert_with(new);
         let (wait, inherit) = (ticket > peer.waited, inherit && ticket > peer.inherited);
         peer.waited = peer.waited.max(ticket);
         if inherit {
@@ -244,7 +191,7 @@ pub(super) fn enter<'a>(
     for access in accesses.clone() {
         let state = access.allocation.history.state(&mut order);
         state.check_not_lent(access.writes())?;
-        shared |= state.uses.iter().any(|used| !Arc::ptr_eq(&used.queue, queue));
+        shared |= !state.uses.are_all_of(queue);
     }
     let mut doubtful = work == Work::Kernel || work != Work::Other && queue.is_doubtful();
     if shared {
@@ -273,8 +220,7 @@ pub(super) fn pending(access: Access<'_>) -> Result<Vec<(Arc<Queue>, Ticket)>> {
                 .into(),
         ));
     }
-    let uses = state.uses.iter().filter(|used| used.conflicts(access) && used.is_pending());
-    Ok(uses.map(|used| (used.queue.clone(), used.ticket)).collect())
+    Ok(state.uses.conflicting(access).map(|used| (used.queue.clone(), used.ticket)).collect())
 }
 
 /// The host's own access to an allocation. Work that conflicts with it is refused.
@@ -289,8 +235,7 @@ impl<'a> Loan<'a> {
             state.check_not_lent(access.writes())?;
             state.lent += if access.writes() { -1 } else { 1 };
             // With fences, the host's next wait will not include what is queued behind its work.
-            let overtaken = |used: &Use| used.is_pending() && !used.queue.ends_with(used.ticket);
-            if state.uses.iter().any(|used| used.conflicts(access) && overtaken(used)) {
+            if state.uses.conflicting(access).any(|used| !used.queue.ends_with(used.ticket)) {
                 state.eager = EAGER_USES;
             }
             Self(access.allocation)

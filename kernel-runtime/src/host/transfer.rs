@@ -6,7 +6,7 @@ use super::error::Located;
 use super::graph::Command;
 use super::queue::{Queue, Work};
 use super::storage::{Storage, StorageMut};
-use super::{Buffer, Error, Result, Stream, track};
+use super::{Buffer, Error, Result, Stream, recording, track};
 use crate::{Element, Pod, Violation};
 use bytemuck::Zeroable;
 use std::alloc::Layout;
@@ -49,7 +49,7 @@ impl Stream {
 
     /// A buffer of `len` elements that nothing has written, which saves the time of a fill.
     ///
-    /// Reading one gives some value of `T` on a GPU, and an error from the simulator's checks.
+    /// Reading one gives some value of `T` on a GPU, and an error or a NaN on the simulator.
     /// So every bit pattern must be a valid `T`:
     ///
     /// ```compile_fail,E0277
@@ -57,7 +57,12 @@ impl Stream {
     /// ```
     #[track_caller]
     pub fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        self.allocate(len).located()
+        let buffer = self.allocate(len).located()?;
+        if let Some(memory) = buffer.access().allocation.backing.simulated() {
+            // SAFETY: the memory is new, and no work has it yet.
+            unsafe { memory.poison() };
+        }
+        Ok(buffer)
     }
 
     /// Copies `data` into a buffer of the same length. `data` is free again on return.
@@ -110,13 +115,14 @@ impl Stream {
 
     /// A buffer made during a recording must be valid before the first replay too.
     fn initialise(&self, mut write: impl FnMut(&Self) -> Result<()>) -> Result<()> {
-        write(self.live())?;
+        recording::with_active(None, || write(self.live()))?;
         if self.is_recording() { write(self) } else { Ok(()) }
     }
 
     pub(super) fn write(&self, data: &[u8], to: Access<'_>) -> Result<()> {
         self.check_owns("the buffer", to)?;
         if !self.is_recording() {
+            self.check_not_missed()?;
             return write(self.queue(), data, to);
         }
         let kept = Allocation::new(self.queue(), Layout::for_value(data), Placement::Device)?;
@@ -137,7 +143,7 @@ impl Stream {
         } else if from.allocation.backend.reaches(&to.allocation.backend) {
             self.run(Command::copy(from, to))
         } else {
-            hop(from, to)
+            self.check_not_missed().and_then(|()| hop(from, to))
         }
     }
 

@@ -3,7 +3,7 @@
 use super::{Error, Result, Stream, lock};
 use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
@@ -34,17 +34,18 @@ impl Tuner {
     /// Processes can share the file.
     pub fn with_file(path: impl Into<PathBuf>) -> Result<Self> {
         let path = path.into();
-        let text = match std::fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            text => text.map_err(|error| unusable(&path, error))?,
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            bytes => bytes.map_err(|error| unusable(&path, error))?,
         };
-        let lines = text.lines().map(str::trim).enumerate().filter(|(_, line)| !line.is_empty());
-        let results = lines.map(|(number, line)| {
-            line.split_once(' ')
-                .and_then(|(index, key)| Some((key.to_owned(), index.parse().ok()?)))
-                .ok_or_else(|| unusable(&path, format!("line {} is not a result", number + 1)))
-        });
-        Ok(Self { best: Mutex::new(results.collect::<Result<_>>()?), file: Some(path) })
+        let mut best = BTreeMap::new();
+        for (number, line) in (1..).zip(String::from_utf8_lossy(&bytes).lines()) {
+            let results = results_in(line.trim_start_matches('\u{feff}').trim());
+            best.extend(
+                results.ok_or_else(|| unusable(&path, format!("line {number} is not a result")))?,
+            );
+        }
+        Ok(Self { best: Mutex::new(best), file: Some(path) })
     }
 
     /// The candidate for which the work that `queue` puts on `stream` is fastest.
@@ -71,14 +72,50 @@ impl Tuner {
         }
         let index = fastest(stream, candidates.len(), &mut |index| queue(&candidates[index]))?;
         if let Some(path) = &self.file {
-            // One write, so that lines from several processes stay whole.
-            let file = std::fs::File::options().create(true).append(true).open(path);
-            file.and_then(|mut file| file.write_all(format!("{index} {key}\n").as_bytes()))
-                .map_err(|error| unusable(path, error))?;
+            append(path, &format!("{index} {key}\n")).map_err(|error| unusable(path, error))?;
         }
         lock(&self.best).insert(key, index);
         Ok(&candidates[index])
     }
+}
+
+/// The results on a line, each like `2 ("GPU", 90, 132, "label", "[1, 2, 3]")`. There may be several,
+/// if a newline was lost. One that was cut short is left out. `None` if the line is something else.
+fn results_in(mut line: &str) -> Option<Vec<(String, usize)>> {
+    let mut results = Vec::new();
+    while !line.is_empty() {
+        let (index, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let (index, rest) = (index.parse().ok()?, rest.trim_start());
+        if !rest.starts_with("(\"") {
+            return matches!(rest, "" | "(").then_some(results);
+        }
+        let (mut is_quoted, mut is_escaped) = (false, false);
+        let Some(end) = rest.bytes().position(|byte| {
+            is_quoted ^= byte == b'"' && !is_escaped;
+            is_escaped = byte == b'\\' && !is_escaped;
+            byte == b')' && !is_quoted
+        }) else {
+            break;
+        };
+        results.push((rest[..=end].to_owned(), index));
+        line = rest[end + 1..].trim_start();
+        // A cut result with another behind it has its quotes out of step, and can end anywhere.
+        if !rest[..=end].ends_with("]\")") {
+            results.pop();
+            break;
+        }
+    }
+    Some(results)
+}
+
+/// Adds `line` on a line of its own. It is one write, so that those of several processes stay whole.
+fn append(path: &Path, line: &str) -> std::io::Result<()> {
+    let mut file = std::fs::File::options().create(true).read(true).append(true).open(path)?;
+    let mut last = [b'\n'];
+    if file.metadata()?.len() > 0 {
+        file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last))?;
+    }
+    file.write_all([if last == [b'\n'] { "" } else { "\n" }, line].concat().as_bytes())
 }
 
 fn unusable(path: &Path, why: impl std::fmt::Display) -> Error {

@@ -94,10 +94,13 @@ pub(crate) unsafe fn store<T: Pod>(to: *mut T, value: T) {
 #[inline(never)]
 fn before_load(address: usize, size: usize, at: Line) {
     burn(0, at);
-    let written = here().worker().with(|state| {
-        state.note_read(address, false);
-        state.check(address, size, Kind::Read, true, at)
-    });
+    let written = here().worker().with(
+        #[inline(always)]
+        |state| {
+            state.note_read(address, false);
+            state.check(address, size, Kind::Read, true, at)
+        },
+    );
     stop_unless(written);
 }
 
@@ -120,13 +123,16 @@ pub(super) fn stop_unless(written: Option<bool>) {
 /// As for [`copy_out`].
 #[inline(never)]
 unsafe fn before_store(from: *const u8, to: *mut u8, size: usize, align: usize, at: Line) -> bool {
-    let allowed = here().worker().with(|state| {
-        // SAFETY: the caller's promise.
-        if state.watching() && unsafe { differ(from, to, size, align) } {
-            state.sign_of_life();
-        }
-        state.check(to.addr(), size, Kind::Write, false, at)
-    });
+    let allowed = here().worker().with(
+        #[inline(always)]
+        |state| {
+            // SAFETY: the caller's promise.
+            if state.watching() && unsafe { differ(from, to, size, align) } {
+                state.sign_of_life();
+            }
+            state.check(to.addr(), size, Kind::Write, false, at)
+        },
+    );
     allowed.is_some()
 }
 

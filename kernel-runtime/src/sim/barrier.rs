@@ -148,7 +148,7 @@ impl State<'_> {
                 "another block has returned or is stuck; every thread must reach `grid::sync`"
                     .into()
             } else {
-                let most = super::resident_blocks(self.order.len() as u32);
+                let most = self.crew.job.resident;
                 format!("not all blocks can start; the largest grid that fits has {most} blocks")
             };
             let threads = [self.whereabouts(first, rank)];

@@ -4,7 +4,7 @@
 //! start and again at the wait, so that any write between the two is reported.
 
 use super::access::{copy_in, copy_out, stop_unless};
-use super::check::Kind;
+use super::check::{self, Kind};
 use super::here::here;
 use super::party::{Cause, gather};
 use super::state::{Outcome, State};
@@ -58,6 +58,8 @@ impl Window<'_> {
 pub(super) struct Delivery {
     to: usize,
     bytes: Vec<u8>,
+    /// The parts of a load's source that could be written meanwhile.
+    sources: Vec<check::Source>,
     at: Line,
     pub sender: Witness,
 }
@@ -99,15 +101,17 @@ pub(crate) fn load(to: usize, from: &Window<'_>, barrier: usize) {
             .checker
             .as_ref()
             .is_some_and(|it| it.regions.iter().any(|it| it.holds(from.first)));
+        let mut sources = Vec::new();
         for (piece, offset) in from.pieces() {
             if slots && !state.check(piece.start, piece.len(), Kind::Read, true, at)? {
                 return Ok(false);
             }
+            sources.extend(state.start_reading(piece.start, piece.len())?);
             bytes[offset..][..piece.len()].copy_from_slice(&peek(piece));
         }
         let (delivery, past) = (state.send(to, bytes, at)?, state.release()?);
         let (block, counter) = state.mbarrier(barrier);
-        counter.loads.push(delivery);
+        counter.loads.push(Delivery { sources, ..delivery });
         counter.released.join(&past);
         state.wake(block, Cause::Mbarrier(barrier));
         Ok(true)
@@ -193,10 +197,12 @@ impl State<'_> {
 
     fn send(&mut self, to: usize, bytes: Vec<u8>, at: Line) -> Outcome<Delivery> {
         self.check(to, bytes.len(), Kind::Copying, false, at)?;
-        Ok(Delivery { to, bytes, at, sender: self.running(Kind::Copying.action(), at) })
+        let sender = self.running(Kind::Copying.action(), at);
+        Ok(Delivery { to, bytes, sources: Vec::new(), at, sender })
     }
 
-    pub(super) fn land(&mut self, Delivery { to, bytes, at, .. }: Delivery) -> Outcome {
+    pub(super) fn land(&mut self, Delivery { to, bytes, sources, at, .. }: Delivery) -> Outcome {
+        sources.into_iter().try_for_each(|source| self.finish_source(source, at))?;
         self.check(to, bytes.len(), Kind::Landing, false, at)?;
         // SAFETY: the target is slots, which last as long as the cluster or the launch.
         unsafe { copy_in(bytes.as_ptr(), pointer(to), bytes.len(), 1) };

@@ -2,6 +2,7 @@
 
 use super::here::{Place, here};
 use super::stack::{FIRST_BLOCKS, FURTHER_BLOCKS, Grant, lock};
+use super::unwritten::Unwritten;
 use super::worker::Worker;
 use super::{Failure, Job, Line, Settings, Violation, ViolationKind, Witness, hook};
 use crate::Dim3;
@@ -10,8 +11,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
 use std::thread;
 
-/// A seed reorders this many blocks at a time. They always fit on the device together, so a block
-/// may still wait for an earlier one.
+/// A seed reorders at most this many blocks at a time, and no more than fit on the device together.
+/// So a block may still wait for an earlier one.
 const WINDOW: u64 = 8;
 
 pub(super) struct Crew<'a> {
@@ -42,17 +43,19 @@ struct Roll {
     openings: u64,
 }
 
-/// Runs the job to its end. Several host threads may each run one at the same time.
-pub(crate) fn execute(job: &Job, settings: &Settings) -> Result<(), Failure> {
+/// Runs the job to its end. Several host threads may each run one at the same time, unless
+/// the job `is_alone`: then nothing else reads the device's memory.
+pub(crate) fn execute(job: &Job, settings: &Settings, is_alone: bool) -> Result<(), Failure> {
     assert!(here().try_worker().is_none(), "a kernel can't launch or wait for another kernel");
     // On a new thread, a slot that a kernel keeps in a thread-local ends with the launch. And this
     // thread may be panicking, when it can neither set a hook nor tell a kernel's unwinding.
     thread::scope(|scope| {
-        let leader =
-            host_thread().spawn_scoped(scope, || lead(job, settings)).map_err(|error| {
+        let leader = host_thread().spawn_scoped(scope, || lead(job, settings, is_alone)).map_err(
+            |error| {
                 let advice = format!("the host can't start a thread for the launch: {error}");
                 Failure::Violation(Violation::new(ViolationKind::Capacity, [], advice))
-            })?;
+            },
+        )?;
         leader.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload))
     })
 }
@@ -61,7 +64,7 @@ fn host_thread() -> thread::Builder {
     thread::Builder::new().name("simulator".into())
 }
 
-fn lead(job: &Job, settings: &Settings) -> Result<(), Failure> {
+fn lead(job: &Job, settings: &Settings, is_alone: bool) -> Result<(), Failure> {
     hook::install();
 
     let (blocks, threads) = (volume(job.blocks), volume(job.threads));
@@ -73,7 +76,6 @@ fn lead(job: &Job, settings: &Settings) -> Result<(), Failure> {
         let Dim3 { x, y, z } = unflatten(rank, job.threads);
         Place { x: x as u16, y: y as u16, z: z as u16, rank: rank as u16 }
     };
-    let resident = super::resident_blocks(threads as u32) as usize;
     let crew = Crew {
         job,
         settings,
@@ -81,24 +83,23 @@ fn lead(job: &Job, settings: &Settings) -> Result<(), Failure> {
         clusters: blocks / together,
         places: (0..threads).map(place).collect(),
         claimed: AtomicU64::new(0),
-        room: AtomicUsize::new(resident / together as usize - 1),
+        room: AtomicUsize::new((job.resident as usize / together as usize).saturating_sub(1)),
         further_stacks: OnceLock::new(),
         failed: AtomicBool::new(false),
         failure: Mutex::new(None),
         roll: Mutex::new(Roll { working: workers, ..Roll::default() }),
         changed: Condvar::new(),
     };
-    match crew.check_bindings() {
-        Err(violation) => crew.fail(Failure::Violation(violation)),
-        Ok(()) => thread::scope(|scope| {
-            for _ in 1..workers {
-                if host_thread().spawn_scoped(scope, || Worker::run(&crew)).is_err() {
-                    crew.leave();
-                }
+    let unwritten = Unwritten::before(job, settings.checks, is_alone);
+    thread::scope(|scope| {
+        for _ in 1..workers {
+            if host_thread().spawn_scoped(scope, || Worker::run(&crew)).is_err() {
+                crew.leave();
             }
-            Worker::run(&crew);
-        }),
-    }
+        }
+        Worker::run(&crew);
+    });
+    unwritten.after();
     lock(&crew.failure).take().map_or(Ok(()), Err)
 }
 
@@ -119,30 +120,6 @@ pub(super) fn scramble(number: u64) -> u64 {
 }
 
 impl Crew<'_> {
-    /// Plain slices are read unseen, so they are checked here.
-    fn check_bindings(&self) -> Result<(), Box<Violation>> {
-        for binding in &self.job.bindings {
-            let bytes = binding.bytes.clone();
-            if !self.settings.checks && binding.writable {
-                binding.memory.mark_written(bytes);
-            } else if self.settings.checks
-                && !binding.writable
-                && let Some(byte) = binding.memory.first_unwritten(bytes)
-            {
-                let declaration = self.job.kernel.declaration;
-                let advice = format!(
-                    "the kernel at {}:{} may read all of this slice; write every element first, \
-                     or pass only the written part",
-                    declaration.file, declaration.line
-                );
-                let index = (byte - binding.bytes.start) / binding.element.max(1);
-                let violation = Violation::new(ViolationKind::Unwritten, [], advice);
-                return Err(violation.at((binding.name.into(), index)));
-            }
-        }
-        Ok(())
-    }
-
     pub fn witness(&self, block: u64, rank: usize, action: &str, at: Option<Line>) -> Witness {
         Witness {
             thread: self.places[rank].idx(),
@@ -161,8 +138,9 @@ impl Crew<'_> {
             if seed == 0 {
                 return turn;
             }
-            let first = turn - turn % WINDOW;
-            let (len, dice) = (WINDOW.min(self.clusters - first), scramble(scramble(seed) ^ first));
+            let window = (u64::from(self.job.resident) / self.cluster_size()).clamp(1, WINDOW);
+            let first = turn - turn % window;
+            let (len, dice) = (window.min(self.clusters - first), scramble(scramble(seed) ^ first));
             let offset = (turn + (dice >> 1) % len) % len;
             first + if dice & 1 == 0 { offset } else { len - 1 - offset }
         })
@@ -175,8 +153,7 @@ impl Crew<'_> {
         }
         self.room.try_update(Relaxed, Relaxed, |room| room.checked_sub(1)).ok()?;
         self.further_stacks.get_or_init(|| {
-            let resident = super::resident_blocks(self.places.len() as u32);
-            let blocks = self.blocks.min(resident.into()) as usize;
+            let blocks = self.blocks.min(self.job.resident.into()) as usize;
             FURTHER_BLOCKS.grant(blocks * self.places.len(), 1).0
         });
         self.claim()
@@ -201,16 +178,18 @@ impl Crew<'_> {
             violation.kernel = Some(self.job.kernel.declaration.name.into());
         }
         if cfg!(panic = "abort") {
-            match failure {
-                Failure::Panic(panic) => eprintln!("{panic}"),
-                Failure::Violation(violation) => eprintln!("{violation}"),
-            }
+            failure.print();
             eprintln!("the simulator can't return this as an error under `panic = \"abort\"`");
             std::process::abort();
         }
         lock(&self.failure).get_or_insert(failure);
         self.failed.store(true, Relaxed);
         self.stir();
+    }
+
+    #[cfg(not(unix))]
+    pub fn print_failure(&self) {
+        lock(&self.failure).iter().for_each(Failure::print);
     }
 
     /// Notes that memory may have changed, and gives the era that begins.

@@ -4,6 +4,7 @@ use super::Line;
 use super::warp::Operands;
 use super::worker::{Worker, Yielder};
 use crate::Dim3;
+use kernel_image::abi::Extent;
 use std::cell::Cell;
 use std::ptr;
 
@@ -30,10 +31,15 @@ pub(crate) struct Here {
     pub block: Cell<Dim3>,
     pub block_dim: Cell<Dim3>,
     pub grid_dim: Cell<Dim3>,
+    pub extent: Cell<Extent>,
     /// The reads left until the scheduler gets a turn.
     pub(super) fuel: Cell<i32>,
     /// Whether the engine must see every access.
     pub(super) closely: Cell<bool>,
+    /// Whether threads are being watched for [cycles](super::cycle), and the part of its stack that
+    /// the last one to pause was using.
+    pub(super) probing: Cell<bool>,
+    pub(super) paused_stack: Cell<Option<[usize; 2]>>,
     /// How many threads of the newest block have started.
     pub(super) started: Cell<usize>,
     /// Whether the running thread has met the scheduler. One that never does costs it nothing.
@@ -53,6 +59,9 @@ thread_local! {
             block: Cell::new(Dim3::new(0, 0, 0)),
             block_dim: Cell::new(Dim3::new(0, 0, 0)),
             grid_dim: Cell::new(Dim3::new(0, 0, 0)),
+            extent: Cell::new([0; 4]),
+            probing: Cell::new(false),
+            paused_stack: Cell::new(None),
             fuel: Cell::new(0),
             closely: Cell::new(true),
             started: Cell::new(0),

@@ -35,7 +35,12 @@ pub(super) fn install() {
             (Some(worker), Some(at)) if !here().yielder.get().is_null() => {
                 let location = Location { file: at.file().into(), line: at.line() };
                 let location = crate::report::users_line(worker.crew.job.instance, location);
+                // A second panic may be one that aborts, which only Unix lets a launch survive.
+                #[cfg(not(unix))]
+                worker.crew.print_failure();
                 report(worker, info.payload(), location);
+                #[cfg(unix)]
+                super::abort::install();
             }
             _ => previous(info),
         }

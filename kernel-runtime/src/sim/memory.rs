@@ -30,10 +30,14 @@ fn words(bytes: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
 }
 
 impl Memory {
-    /// `len` zero bytes that count as unwritten, or `None` if the host has no room.
+    /// `len` zero bytes that count as unwritten, or `None` if the host has no room. It also owns the
+    /// bytes up to the next multiple of `align`.
     pub fn new(len: usize, align: usize) -> Option<Self> {
         let align = align.max(256);
-        let bytes = try_zeroed_slice_box::<AtomicU8>(len.checked_add(align)?).ok()?;
+        let bytes = try_zeroed_slice_box::<AtomicU8>(
+            len.checked_next_multiple_of(align)?.checked_add(align)?,
+        )
+        .ok()?;
         let first = bytes.as_ptr().expose_provenance().next_multiple_of(align);
         let written = try_zeroed_slice_box(len.div_ceil(64)).ok()?;
         Some(Self { bytes, first, len, written, whole: AtomicBool::new(false) })
@@ -49,6 +53,34 @@ impl Memory {
     /// The first byte, which is also the device address. Its provenance is exposed.
     pub fn as_ptr(&self) -> *mut u8 {
         std::ptr::with_exposed_provenance_mut(self.first)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Fills it with a pattern that shows. Its start is enough for that, and the rest of a huge
+    /// buffer then takes no memory until it is used.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else uses it meanwhile.
+    pub unsafe fn poison(&self) {
+        const MOST: usize = 256 << 20;
+        // SAFETY: the caller's promise.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(self.as_ptr(), self.len.min(MOST)) };
+        Self::repeat(&super::unwritten::POISON, bytes);
+    }
+
+    /// Fills by doubling, which is fast even when this crate is not optimised.
+    pub fn repeat(pattern: &[u8], bytes: &mut [u8]) {
+        let mut filled = pattern.len().min(bytes.len());
+        bytes[..filled].copy_from_slice(&pattern[..filled]);
+        while filled < bytes.len() {
+            let more = filled.min(bytes.len() - filled);
+            bytes.copy_within(..more, filled);
+            filled += more;
+        }
     }
 
     /// Notes that the host, a fill or a copy wrote these bytes.
@@ -74,7 +106,7 @@ impl Memory {
 
     /// Makes these bytes count as unwritten again.
     pub(super) fn forget(&self, bytes: Range<usize>) {
-        if self.whole.load(Relaxed) {
+        if !bytes.is_empty() && self.whole.load(Relaxed) {
             self.written.iter().for_each(|word| word.store(u64::MAX, Relaxed));
             self.whole.store(false, Relaxed);
         }
@@ -86,13 +118,28 @@ impl Memory {
     /// Notes a copy of `len` bytes from `source`, which leaves unwritten bytes unwritten.
     pub fn mark_copied(&self, at: usize, source: &Memory, from: usize, len: usize) {
         // The gaps are found first, since the source may be this memory.
-        let (mut gaps, mut next, end) = (Vec::new(), from, from + len);
-        while let Some(start) = source.first_unwritten(next..end) {
-            next = source.first(start..end, 0).unwrap_or(end);
-            gaps.push(start - from + at..next - from + at);
-        }
+        let gaps = source.gaps(from..from + len);
         self.mark_written(at..at + len);
-        gaps.into_iter().for_each(|gap| self.forget(gap));
+        gaps.into_iter().for_each(|gap| self.forget(gap.start - from + at..gap.end - from + at));
+    }
+
+    /// The runs of unwritten bytes among these.
+    pub(super) fn gaps(&self, Range { start: mut next, end }: Range<usize>) -> Vec<Range<usize>> {
+        let gap = || {
+            let start = self.first_unwritten(next..end)?;
+            next = self.first(start..end, 0).unwrap_or(end);
+            Some(start..next)
+        };
+        std::iter::from_fn(gap).collect()
+    }
+
+    /// The runs of written bytes among these.
+    pub(super) fn written_runs(&self, bytes: Range<usize>) -> Vec<Range<usize>> {
+        let (gaps, mut next) = (self.gaps(bytes.clone()), bytes.start);
+        let ends = gaps.into_iter().chain(std::iter::once(bytes.end..bytes.end));
+        ends.map(|gap| std::mem::replace(&mut next, gap.end)..gap.start)
+            .filter(|it| !it.is_empty())
+            .collect()
     }
 
     /// The offset of the first byte in `bytes` that nothing wrote.

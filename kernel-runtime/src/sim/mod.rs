@@ -1,5 +1,7 @@
 //! The simulator's engine: memory, and one launch at a time. Streams are the host side's job.
 
+#[cfg(unix)]
+mod abort;
 mod access;
 mod barrier;
 pub(crate) mod bulk;
@@ -7,10 +9,12 @@ mod check;
 mod cluster;
 mod copy;
 mod crew;
+mod cycle;
 mod here;
 mod hook;
 pub(crate) mod mbarrier;
 mod memory;
+mod multiprocessor;
 #[cfg(unix)]
 mod overflow;
 mod party;
@@ -18,6 +22,7 @@ mod progress;
 mod region;
 mod stack;
 mod state;
+mod unwritten;
 mod violation;
 mod warp;
 mod worker;
@@ -29,9 +34,11 @@ pub(crate) use copy::{settle_copies, start_copy};
 pub(crate) use crew::execute;
 pub(crate) use here::inside;
 pub(crate) use memory::Memory;
+pub(crate) use multiprocessor::Multiprocessor;
 pub(crate) use party::{Gift, gather, set_registers};
 pub(crate) use progress::{clock, pause, sleep};
 pub(crate) use region::{dynamic_shared, is_shared, shared};
+pub(crate) use unwritten::page_size;
 pub use violation::{Violation, ViolationKind, Witness};
 pub(crate) use warp::{Collective, Reduction, Shuffle, active_mask, collective};
 
@@ -54,16 +61,8 @@ pub(crate) struct Settings {
     pub arch: u32,
 }
 
-/// The shared memory that one block may opt in to.
-pub(crate) const MAX_SHARED: u32 = 227 * 1024;
-
 /// The simulated GPU is a small one, because each waiting thread needs a stack on the host.
 pub(crate) const MULTIPROCESSORS: u32 = 4;
-
-/// The most blocks of this size that one cooperative launch can have.
-pub(crate) fn resident_blocks(threads: u32) -> u32 {
-    MULTIPROCESSORS * (64 / threads.div_ceil(32).max(1)).min(32)
-}
 
 /// A place in a kernel's source.
 pub(crate) type Line = &'static std::panic::Location<'static>;
@@ -78,7 +77,7 @@ pub(crate) struct Binding {
     pub bytes: Range<usize>,
     /// The size of one element, to turn addresses into indices.
     pub element: usize,
-    /// If false, the kernel reads it unseen, so it must be wholly written at launch.
+    /// If false, the kernel may read it unseen.
     pub writable: bool,
 }
 
@@ -130,7 +129,10 @@ pub(crate) struct Job {
     pub program: Program,
     pub blocks: Dim3,
     pub threads: Dim3,
+    pub extent: kernel_image::abi::Extent,
     pub dynamic_shared: u32,
+    /// How many of its blocks fit on the device at once.
+    pub resident: u32,
     /// The blocks of one cluster.
     pub cluster: Dim3,
     pub bindings: Vec<Binding>,
@@ -140,6 +142,16 @@ pub(crate) struct Job {
 pub(crate) enum Failure {
     Panic(Box<Panic>),
     Violation(Box<Violation>),
+}
+
+impl Failure {
+    /// For a process that may be about to abort.
+    fn print(&self) {
+        match self {
+            Self::Panic(panic) => eprintln!("{panic}"),
+            Self::Violation(violation) => eprintln!("{violation}"),
+        }
+    }
 }
 
 /// Inside a simulated kernel, the memory of the binding whose `symbol` is `key`.

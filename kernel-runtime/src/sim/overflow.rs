@@ -6,7 +6,8 @@
 
 use super::here::here;
 use super::stack::BYTES;
-use super::worker::{Pause, Worker, switch};
+use super::unwritten::{self, page_size};
+use super::worker::{Fault, Pause, Worker, switch};
 use kernel_image::Stack;
 use std::ffi::c_void;
 use std::io::Write;
@@ -23,11 +24,6 @@ const RESERVE: usize = 64 << 10;
 const SIGNAL_STACK: usize = 128 << 10;
 
 static PREVIOUS: OnceLock<[libc::sigaction; 2]> = OnceLock::new();
-
-fn page() -> usize {
-    // SAFETY: it only reads a constant.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
 
 /// This host thread's signal stack, and the one to put back.
 pub(super) struct SignalStack(
@@ -68,7 +64,7 @@ pub(super) fn install(recurses: bool) -> Option<SignalStack> {
 
 /// Makes the stack that ends at `top` fault: most of it if `closely`, or else only its reserve.
 pub(super) fn watch(top: usize, closely: bool) {
-    let (bottom, most) = (top - BYTES, BYTES - UNWATCHED.next_multiple_of(page()));
+    let (bottom, most) = (top - BYTES, BYTES - UNWATCHED.next_multiple_of(page_size()));
     let len = if closely { most } else { RESERVE };
     // SAFETY: the pages are the stack's own, and no frame is in them.
     unsafe {
@@ -119,9 +115,9 @@ fn descend(worker: &Worker<'_>, top: usize, fault: usize) -> bool {
     // at its next operation, for which it has all the rest.
     if !std::thread::panicking() {
         match worker.crew.job.recursion.filter(is_too_deep) {
-            Some((_, limit)) => worker.overflow(limit),
-            None if fault < lowest + RESERVE => worker.overflow(BYTES),
-            None => lowest = fault / page() * page(),
+            Some((_, limit)) => worker.stop(Fault::Overflow(limit)),
+            None if fault < lowest + RESERVE => worker.stop(Fault::Overflow(BYTES)),
+            None => lowest = fault / page_size() * page_size(),
         }
     }
     // SAFETY: the pages are the stack's own.
@@ -135,8 +131,8 @@ fn give_up(worker: &Worker<'_>) -> ! {
     let job = worker.crew.job;
     let may_print = job.instance.is_none_or(|instance| instance.prints());
     if !may_print && !std::thread::panicking() && worker.state.try_borrow_mut().is_ok() {
-        worker.overflow(BYTES);
-        switch(Pause::Overflow);
+        worker.stop(Fault::Overflow(BYTES));
+        switch(Pause::Abandoned);
     }
     let (declaration, mut text) = (job.kernel.declaration, std::io::Cursor::new([0; 1024]));
     let _ = writeln!(
@@ -152,14 +148,23 @@ fn give_up(worker: &Worker<'_>) -> ! {
     );
     // SAFETY: that many bytes are written, and `write` may be called in a handler.
     unsafe { libc::write(2, text.get_ref().as_ptr().cast(), text.position() as usize) };
-    std::process::abort();
+    super::abort::for_good();
 }
 
 extern "C" fn handle(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the system passes a valid record, which has an address for these signals.
     let fault = unsafe { (*info).si_addr() }.addr();
+    if let Some(worker) =
+        here().try_worker().filter(|it| it.crew.job.guarded_input(fault).is_some())
+    {
+        worker.stop(Fault::Unwritten(fault));
+        let page = fault / page_size() * page_size();
+        if unwritten::guard(page..page + page_size(), false) {
+            return;
+        }
+    }
     // A fiber's yielder lies in the top page of its stack, and the guard page follows the stack.
-    let top = here().yielder.get().addr().next_multiple_of(page());
+    let top = here().yielder.get().addr().next_multiple_of(page_size());
     if let Some(worker) = here().try_worker().filter(|_| top != 0) {
         if descend(worker, top, fault) {
             return;

@@ -2,24 +2,31 @@
 //!
 //! Reads burn fuel. When it runs out, the running thread goes to the back of the queue. If a whole
 //! round passes in which no thread ends, the worker watches every access for a sign of life. If
-//! another round shows none, it starts one more block. When none is left to start, it lets one
-//! thread at each line spin for a long while, and then calls it a deadlock.
+//! another round shows none, it starts one more block. When none is left to start, it probes: a
+//! deadlock is reported only if every thread goes round a [cycle](super::cycle) twice, with memory the
+//! same after both. A probe that shows nothing is followed by a rest, and the next is twice as long.
 
+use super::cycle::{Cycles, fingerprint};
 use super::here::here;
 use super::state::{Outcome, State, Wait};
 use super::{Line, Violation, ViolationKind};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 /// The fuel for one turn. A plain read burns one unit.
 const TURN: i32 = 4096;
+/// The same during a probe.
+const SHORT_TURN: i32 = 64;
 /// What an atomic operation burns if it changes nothing.
 pub(super) const POLL: i32 = TURN / 16;
-/// How many fruitless reads at one line make a deadlock.
-const PATIENCE: u64 = 1 << 20;
+/// The rounds in the first probe.
+const PROBE: usize = 32;
 /// Reading more addresses than these is work and not waiting: plainly, and atomically.
 const FEW_ADDRESSES: [usize; 2] = [4, 1 << 14];
 /// After this many turns in which no thread ends, another block starts however busy they look.
 const LONG_WAIT: usize = 4096;
+/// A loop that polls for this long gets a note, as one that counts its polls may never end either.
+const SUSPICIOUS: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Progress {
@@ -28,6 +35,9 @@ pub(super) struct Progress {
     /// The turns since then, and since the last sign of life.
     age: usize,
     quiet: usize,
+    /// The probes since then that showed nothing, and when the first did.
+    misses: u32,
+    first_miss: Option<Instant>,
     watch: Option<Watch>,
     /// Simulated nanoseconds.
     now: u64,
@@ -39,23 +49,31 @@ struct Watch {
     turns: usize,
     addresses: [HashSet<usize>; 2],
     last_address: usize,
-    /// The reads in this turn, and in earlier ones by the line where they ended.
-    reads: u64,
-    spent: HashMap<Line, u64>,
-    /// The turns in a row that ended at a line with no patience left.
-    hopeless: usize,
+    cycles: Option<Cycles>,
+    /// As it was when all threads had first gone round.
+    memory: Option<u64>,
     stuck: bool,
+}
+
+impl Progress {
+    #[cold]
+    pub fn observe(&mut self, fiber: u16, stack: [usize; 2]) {
+        if let Some(cycles) = self.watch.as_mut().and_then(|watch| watch.cycles.as_mut()) {
+            cycles.observe(fiber, stack);
+        }
+    }
+
+    fn set_watch(&mut self, watch: Option<Watch>) {
+        self.watch = watch;
+        here().probing.set(false);
+    }
 }
 
 /// Lets other threads run. `pause` is the simulated time that passes.
 #[track_caller]
 pub(crate) fn sleep(pause: u32) {
-    let worker = here().worker();
-    worker.with(|state| {
+    here().worker().with(|state| {
         state.progress.now += u64::from(pause);
-        if let Some(watch) = &mut state.progress.watch {
-            watch.reads += 1;
-        }
         Ok(())
     });
     end_turn(std::panic::Location::caller());
@@ -64,13 +82,6 @@ pub(crate) fn sleep(pause: u32) {
 /// One fruitless round of a wait.
 #[track_caller]
 pub(crate) fn pause() {
-    here().worker().with(|state| {
-        if let Some(watch) = &mut state.progress.watch {
-            // The thread has said that it only waits, so it needs less benefit of the doubt.
-            watch.reads += 16;
-        }
-        Ok(())
-    });
     end_turn(std::panic::Location::caller());
 }
 
@@ -99,12 +110,11 @@ pub(super) fn burn(fuel: i32, at: Line) {
 #[cold]
 fn end_turn(at: Line) {
     let worker = here().worker();
-    if worker.with(|state| state.take_stock(at)) == Some(true) {
-        worker.wait(|state| {
-            state.requeue(at);
-            Ok(())
-        });
-    }
+    worker.with(|state| state.take_stock(at));
+    worker.wait(|state| {
+        state.requeue(at);
+        Ok(())
+    });
 }
 
 impl State<'_> {
@@ -127,7 +137,8 @@ impl State<'_> {
     #[inline]
     pub(super) fn sign_of_life(&mut self) {
         if self.watching() {
-            (self.progress.watch, self.progress.quiet) = (None, 0);
+            self.progress.set_watch(None);
+            self.progress.quiet = 0;
             here().closely.set(self.crew.settings.checks);
             self.crew.stir();
         }
@@ -136,7 +147,6 @@ impl State<'_> {
     #[inline]
     pub(super) fn note_read(&mut self, address: usize, atomic: bool) {
         let Some(watch) = &mut self.progress.watch else { return };
-        watch.reads += 1;
         if std::mem::replace(&mut watch.last_address, address) != address {
             let addresses = &mut watch.addresses[usize::from(atomic)];
             addresses.insert(address);
@@ -146,18 +156,19 @@ impl State<'_> {
         }
     }
 
-    /// Decides, at the end of a turn, whether the running thread gives way.
-    fn take_stock(&mut self, at: Line) -> Outcome<bool> {
+    /// Looks at the launch's progress, at the end of a turn.
+    fn take_stock(&mut self, at: Line) -> Outcome {
         self.introduce()?;
         self.refuel();
         if std::mem::take(&mut self.progress.ended) {
             self.sign_of_life();
-            (self.progress.age, self.progress.quiet) = (0, 0);
+            let Progress { age, quiet, misses, first_miss, .. } = &mut self.progress;
+            (*age, *quiet, *misses, *first_miss) = (0, 0, 0, None);
         }
         if self.starting || self.admitted.is_some() || self.crew.failed() {
             // The scheduler looks at the launch's failure only when it is about to start a block.
             self.admitted = self.admitted.or(self.crew.failed().then_some(0));
-            return Ok(true);
+            return Ok(());
         }
         let (round, progress) = (self.ready.len() + 2, &mut self.progress);
         progress.age += 1;
@@ -168,38 +179,69 @@ impl State<'_> {
             self.admitted = self.crew.claim_further();
             if self.admitted.is_some() {
                 self.sign_of_life();
-                return Ok(true);
+                return Ok(());
             }
         }
+        let patience = (PROBE * round) << progress.misses;
         let Some(watch) = &mut progress.watch else {
-            if progress.quiet > round {
-                progress.watch = Some(Watch { era: self.crew.stir(), ..Watch::default() });
+            if progress.quiet > if progress.misses == 0 { round } else { patience } {
+                progress.set_watch(Some(Watch { era: self.crew.stir(), ..Watch::default() }));
                 here().closely.set(true);
             }
-            return Ok(true);
+            return Ok(());
         };
+        watch.turns += 1;
         let era = self.crew.era();
         if watch.era != era {
-            *watch = Watch { era, ..Watch::default() };
+            progress.set_watch(Some(Watch { era, ..Watch::default() }));
+        } else if watch.stuck {
+        } else if watch.turns > patience {
+            self.miss(at);
+        } else if stalled {
+            self.probe(at)?;
         }
-        watch.turns += 1;
-        let spent = watch.spent.entry(at).or_default();
-        *spent += std::mem::take(&mut watch.reads);
-        if *spent < PATIENCE {
-            watch.hopeless = 0;
-            if stalled {
-                here().fuel.set(TURN);
+        Ok(())
+    }
+
+    fn probe(&mut self, at: Line) -> Outcome {
+        let watch = self.progress.watch.as_mut().expect("a probe is part of a watch");
+        here().probing.set(true);
+        here().fuel.set(SHORT_TURN);
+        let fibers = self.ready.iter().map(|id| id.fiber).chain([self.fiber]);
+        if !watch.cycles.get_or_insert_default().are_closed(fibers) {
+            return Ok(());
+        }
+        let outputs = self.crew.job.bindings.iter().filter(|binding| binding.writable);
+        let shared = self.blocks.iter().flat_map(|block| &block.shared);
+        let regions =
+            outputs.map(|it| it.addresses()).chain(shared.map(|it| it.start..it.start + it.len));
+        let memory = fingerprint(regions);
+        match watch.memory.replace(memory) {
+            None => watch.cycles = None,
+            Some(before) if before != memory => self.miss(at),
+            Some(_) => {
+                watch.stuck = true;
+                here().probing.set(false);
+                let address = watch.last_address;
+                if self.crew.stick(watch.era) {
+                    return Err(self.endless_spin(at, address));
+                }
             }
-            return Ok(!stalled);
         }
-        watch.hopeless += 1;
-        if watch.hopeless > round && !std::mem::replace(&mut watch.stuck, true) {
-            let address = watch.last_address;
-            if self.crew.stick(era) {
-                return Err(self.endless_spin(at, address));
-            }
+        Ok(())
+    }
+
+    /// Ends a probe that did not show a deadlock.
+    fn miss(&mut self, at: Line) {
+        self.sign_of_life();
+        self.progress.misses += 1;
+        let waited = self.progress.first_miss.get_or_insert_with(Instant::now).elapsed();
+        if waited > SUSPICIOUS {
+            let (name, seconds) = (self.crew.job.kernel.declaration.name, waited.as_secs());
+            eprintln!(
+                "note: kernel `{name}` is still polling at {at} after {seconds} s; it may never end"
+            );
         }
-        Ok(true)
     }
 
     fn endless_spin(&mut self, at: Line, address: usize) -> Box<Violation> {
@@ -213,7 +255,7 @@ impl State<'_> {
         let advice = if self.crew.all_claimed() {
             "no thread that could end this wait is able to run".into()
         } else {
-            let most = super::resident_blocks(self.order.len() as u32);
+            let most = self.crew.job.resident;
             format!("{most} blocks fill the device, and later ones start only when these end")
         };
         let threads = [spinner].into_iter().chain(elsewhere);

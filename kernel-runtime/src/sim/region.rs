@@ -3,7 +3,7 @@
 use super::check::Shadow;
 use super::here::here;
 use super::state::State;
-use super::{Binding, Line, MAX_SHARED, Memory};
+use super::{Binding, Line, Memory, Multiprocessor};
 use kernel_image::abi::MAX_STATIC_SHARED;
 use std::any::TypeId;
 use std::sync::Arc;
@@ -40,6 +40,8 @@ impl Region {
 
     fn shared(origin: Origin, len: usize, align: usize) -> Self {
         let memory = Arc::new(Memory::new(len, align).expect("the host has no memory left"));
+        // SAFETY: the memory is new.
+        unsafe { memory.poison() };
         Self::new(origin, memory.as_ptr().addr(), len, Some(memory))
     }
 
@@ -85,6 +87,10 @@ impl Region {
         address.wrapping_sub(self.start) < self.len
     }
 
+    pub fn is_binding(&self) -> bool {
+        matches!(self.origin, Origin::Binding(_))
+    }
+
     /// Whether it holds `address`, and all of it is known to be written.
     #[inline(always)]
     pub fn holds_written(&self, address: usize) -> bool {
@@ -116,7 +122,8 @@ pub(crate) fn shared(site: TypeId, len: usize, align: usize) -> *mut u8 {
     }
     let statics = regions.iter().filter(|region| matches!(region.origin, Origin::Static(..)));
     let total = statics.map(|region| region.len).sum::<usize>().saturating_add(len);
-    let most = MAX_STATIC_SHARED.min(MAX_SHARED.saturating_sub(worker.crew.job.dynamic_shared));
+    let room = Multiprocessor::of(worker.crew.settings.arch).shared_per_block() as u32;
+    let most = MAX_STATIC_SHARED.min(room.saturating_sub(worker.crew.job.dynamic_shared));
     assert!(total <= most as usize, "{total} bytes of `shared!` exceed the limit of {most}");
     regions.push(Region::shared(Origin::Static(site, std::panic::Location::caller()), len, align));
     regions[regions.len() - 1].as_ptr()

@@ -304,6 +304,7 @@ impl<'a> State<'a> {
     fn end_block(&mut self) -> Outcome {
         self.progress.ended = true;
         self.blocks[self.current].live = 0;
+        self.checker.iter_mut().for_each(|checker| checker.order.end_block());
         if self.crew.clusters == self.crew.blocks {
             self.check_landed(self.current, None)?;
             self.vacant.push(self.current);

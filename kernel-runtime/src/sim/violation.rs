@@ -52,7 +52,7 @@ pub struct Witness {
     pub block: Dim3,
     /// What it did, such as `writes`.
     pub action: String,
-    /// The source file and line, or `None` for a thread that has returned.
+    /// The source file and line, or `None` for a thread that has returned or that read a slice.
     pub location: Option<(&'static str, u32)>,
 }
 

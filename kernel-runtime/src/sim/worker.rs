@@ -8,7 +8,7 @@ use super::crew::Crew;
 use super::here::{Place, here};
 use super::stack::Stack;
 use super::state::{Next, Outcome, State};
-use super::{Failure, Violation, ViolationKind, hook};
+use super::{Failure, Violation, ViolationKind, Witness, cycle, hook};
 use crate::{Dim3, Panic};
 use corosensei::Coroutine;
 use kernel_image::Location;
@@ -32,9 +32,19 @@ pub(super) enum Pause {
     Sync,
     /// The same, for a warp operation.
     Warp,
-    /// Its thread ran off the end of its stack, so it can't even unwind.
+    /// Its thread can't unwind, as it ran off the end of its stack or is in a panic that aborts.
     #[cfg_attr(not(unix), expect(dead_code))]
-    Overflow,
+    Abandoned,
+}
+
+/// What a signal handler stopped the launch for.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(unix), expect(dead_code))]
+pub(super) enum Fault {
+    /// The thread needs more than these bytes of stack.
+    Overflow(usize),
+    /// It read the unwritten input at this address.
+    Unwritten(usize),
 }
 
 pub(super) struct Worker<'a> {
@@ -44,8 +54,8 @@ pub(super) struct Worker<'a> {
     order: Vec<Place>,
     /// The launch has failed. Threads unwind, and nothing that they do has any effect.
     halted: Cell<bool>,
-    /// The thread that overflowed its stack, its block, and the bytes that it had.
-    overflowed: Cell<Option<(Dim3, Dim3, usize)>>,
+    /// With the thread and its block.
+    fault: Cell<Option<(Fault, Dim3, Dim3)>>,
 }
 
 /// What a thread unwinds with when the launch has failed.
@@ -58,6 +68,7 @@ impl Drop for Shift<'_> {
     fn drop(&mut self) {
         here().worker.set(ptr::null());
         here().closely.set(true);
+        here().probing.set(false);
         self.0.leave();
     }
 }
@@ -93,11 +104,12 @@ impl Fibers {
 
     /// Unwinds the threads that still wait, and pools the stacks.
     fn finish(mut self, overflowed: bool) {
-        for fiber in &mut self.all {
-            while !fiber.done() {
-                fiber.resume(false);
-            }
-        }
+        let is_abandoned = |fiber: &mut Fiber| {
+            let mut pauses =
+                std::iter::from_fn(|| (!fiber.done()).then(|| fiber.resume(false).as_yield()));
+            pauses.any(|pause| matches!(pause, Some(Pause::Abandoned)))
+        };
+        self.all.extract_if(.., is_abandoned).for_each(std::mem::forget);
         here().yielder.set(ptr::null());
         Stack::give_back(self.all.into_iter().map(Fiber::into_stack), overflowed);
     }
@@ -112,12 +124,13 @@ impl<'a> Worker<'a> {
             state: RefCell::new(state),
             order,
             halted: Cell::new(false),
-            overflowed: Cell::new(None),
+            fault: Cell::new(None),
         };
         let (here, _shift) = (here(), Shift(crew));
         here.worker.set(ptr::from_ref(&worker).cast());
         here.block_dim.set(crew.job.threads);
         here.grid_dim.set(crew.job.blocks);
+        here.extent.set(crew.job.extent);
         here.closely.set(crew.settings.checks);
 
         #[cfg(unix)]
@@ -126,20 +139,33 @@ impl<'a> Worker<'a> {
         if let Err(violation) = worker.schedule(&mut fibers) {
             worker.fail(Failure::Violation(violation));
         }
-        if let Some((thread, block, bytes)) = worker.overflowed.get() {
-            let (declaration, [start, end]) = (crew.job.kernel.declaration, STACK_OVERFLOW);
-            let location = Location { file: declaration.file.into(), line: declaration.line };
-            let panic = Panic::new(
-                declaration.name,
-                format!("{start}{bytes}{end}"),
-                location,
-                thread,
-                block,
-            );
-            crew.fail(Failure::Panic(Box::new(panic)));
+        if let Some(fault) = worker.fault.get() {
+            crew.fail(worker.explain(fault));
         }
         worker.halt();
-        fibers.finish(worker.overflowed.get().is_some());
+        fibers.finish(matches!(worker.fault.get(), Some((Fault::Overflow(_), ..))));
+    }
+
+    fn explain(&self, (fault, thread, block): (Fault, Dim3, Dim3)) -> Failure {
+        match fault {
+            Fault::Overflow(bytes) => {
+                let (declaration, [start, end]) =
+                    (self.crew.job.kernel.declaration, STACK_OVERFLOW);
+                let location = Location { file: declaration.file.into(), line: declaration.line };
+                let message = format!("{start}{bytes}{end}");
+                Failure::Panic(Box::new(Panic::new(
+                    declaration.name,
+                    message,
+                    location,
+                    thread,
+                    block,
+                )))
+            }
+            Fault::Unwritten(address) => {
+                let reader = Witness { thread, block, action: "reads".into(), location: None };
+                Failure::Violation(self.crew.job.unwritten_input(address, reader))
+            }
+        }
     }
 
     fn schedule(&self, fibers: &mut Fibers) -> Outcome {
@@ -150,7 +176,7 @@ impl<'a> Worker<'a> {
                 Pause::Sync => state.reach_barrier(Barrier::Sync, false, here().at.get())?,
                 Pause::Warp => state.reach_collective(here().at.get())?,
                 Pause::Idle => fibers.idle.push(state.fiber),
-                Pause::Waiting | Pause::Overflow => {}
+                Pause::Waiting | Pause::Abandoned => {}
             }
             match state.next()? {
                 Next::Resume => {}
@@ -160,8 +186,12 @@ impl<'a> Worker<'a> {
             let fiber = state.fiber;
             drop(state);
             pause = fibers.resume(fiber);
+            if let Some(stack) = here().paused_stack.get() {
+                here().paused_stack.set(None);
+                self.state.borrow_mut().progress.observe(fiber, stack);
+            }
         }
-        if let Pause::Overflow = pause {
+        if let Pause::Abandoned = pause {
             // Its frames were never dropped, so its stack must not be used again.
             std::mem::forget(fibers.all.swap_remove(self.state.borrow().fiber.into()));
         }
@@ -187,7 +217,10 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     pub fn with<R>(&self, act: impl FnOnce(&mut State<'a>) -> Outcome<R>) -> Option<R> {
         if !self.halted.get() {
-            let outcome = act(&mut self.state.borrow_mut());
+            let outcome = match here().probing.get() {
+                false => act(&mut self.state.borrow_mut()),
+                true => cycle::off_stack(move || act(&mut self.state.borrow_mut())),
+            };
             match outcome {
                 Ok(result) => return Some(result),
                 Err(violation) => self.fail(Failure::Violation(violation)),
@@ -213,6 +246,10 @@ impl<'a> Worker<'a> {
 
     #[cold]
     pub fn fail(&self, mut failure: Failure) {
+        // What a thread does between its fault and its next operation is not the cause.
+        if self.fault.get().is_some() {
+            return;
+        }
         let race = matches!(&failure, Failure::Violation(bug) if bug.kind == ViolationKind::Race);
         // Stopping the thread that read unwritten memory may be what caused this failure.
         if let (false, Ok(mut state)) = (race, self.state.try_borrow_mut())
@@ -225,12 +262,11 @@ impl<'a> Worker<'a> {
         self.halt();
     }
 
-    /// Stops the launch because the running thread needs more than `bytes` of stack. A signal
-    /// handler may call this.
+    /// Stops the launch for what the running thread did. A signal handler may call this.
     #[cfg(unix)]
-    pub fn overflow(&self, bytes: usize) {
+    pub fn stop(&self, fault: Fault) {
         if !self.halted.get() {
-            self.overflowed.set(Some((here().place.get().idx(), here().block.get(), bytes)));
+            self.fault.set(Some((fault, here().place.get().idx(), here().block.get())));
             self.halt();
         }
     }
@@ -238,6 +274,7 @@ impl<'a> Worker<'a> {
     fn halt(&self) {
         self.halted.set(true);
         here().closely.set(true);
+        here().probing.set(false);
         here().started.set(usize::MAX);
     }
 }
@@ -259,14 +296,20 @@ pub(super) fn suspend(Arrival(arrived): Arrival) {
 /// Like [`suspend`], for any reason.
 #[inline(always)]
 pub(super) fn hand_over(pause: Pause) {
+    // A thread that is unwinding never waits, so this one is not, even if an abandoned one was.
     if !switch(pause) {
-        unwind();
+        panic::resume_unwind(Box::new(Halt));
     }
 }
 
 /// Goes back to the scheduler. Says whether to go on.
 #[inline(always)]
 pub(super) fn switch(pause: Pause) -> bool {
+    if here().probing.get() { cycle::switch_in_view(pause) } else { switch_now(pause) }
+}
+
+#[inline(always)]
+pub(super) fn switch_now(pause: Pause) -> bool {
     let yielder = here().yielder.get();
     // SAFETY: kernels run only on fibers, each of which sets this whenever it resumes.
     let go_on = unsafe { &*yielder }.suspend(pause);

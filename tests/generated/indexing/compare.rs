@@ -14,11 +14,14 @@ pub type Views<'a> = (Slice<'a, u32>, Slice<'a, u8>, Slice<'a, u32>);
 
 const LEN: usize = 1 << 14;
 
+type OnHost = fn(Sizes, [usize; 3], Slices, &[Cell<u32>]) -> u32;
+type Launch = fn(&Device, Grid, Sizes, Views, &mut Buffer<u32>) -> Result<(), Error>;
+
 #[derive(Clone, Copy)]
 pub struct Case {
     pub seed: u64,
-    pub host: fn(Sizes, [usize; 3], Slices, &[Cell<u32>]) -> u32,
-    pub launch: fn(&Device, Grid, Sizes, Views, &mut Buffer<u32>) -> Result<(), Error>,
+    pub host: OnHost,
+    pub launch: Launch,
 }
 
 /// What the slices are cut from, on both sides.

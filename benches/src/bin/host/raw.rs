@@ -72,7 +72,8 @@ impl Stream {
     /// Launches one of our kernels: the address of a context, then the arguments in one block.
     #[inline]
     pub fn launch_ours(&self, f: Function, threads: u32, context: u64, block: &[u64]) {
-        let mut values = [&raw const context, block.as_ptr()];
+        // The last is for a kernel with a fast copy, and says to run that.
+        let mut values = [&raw const context, block.as_ptr(), &1];
         let values = values.as_mut_ptr().cast();
         call!(cuLaunchKernel(f.0, 1, 1, 1, threads, 1, 1, 0, self.0, values, null_mut()));
     }

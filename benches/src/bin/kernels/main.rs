@@ -4,6 +4,8 @@
 //! from `tuned`, they are written as a newcomer would: `usize` indices, run-time sizes and no tuning.
 //! They measure the compiler, so don't edit one to make it faster.
 
+#![allow(clippy::needless_range_loop, reason = "a newcomer writes them")]
+
 mod data;
 mod dense;
 mod fields;

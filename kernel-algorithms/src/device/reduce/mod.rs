@@ -1,63 +1,16 @@
 //! Folding a buffer into one value.
 
 pub(crate) mod launch;
+pub(crate) mod sum;
 pub(crate) mod terms;
 
 use crate::Result;
 use crate::parts::host::fetch;
-use crate::tuning::{Reduce, Tuned};
+use crate::tuning::Reduce;
 use kernel_runtime::storage::{Storage, StorageMut};
-use kernel_runtime::{Arg, Buffer, Element, Param, Pod, Stream, bf16, f16};
-use launch::{Associative, Commutative, queue};
+use kernel_runtime::{Arg, Buffer, Element, Param, Pod, Stream};
+use launch::{Associative, queue};
 use terms::{OfElements, OfIndices};
-
-/// What [`sum`] adds. The bytes of zero are all zero, and the order of the terms does not matter,
-/// apart from rounding.
-pub trait Summand: Pod + Send {
-    /// The sum. For integers it wraps.
-    fn plus(self, other: Self) -> Self;
-}
-
-macro_rules! summands {
-    ($($($type:ty),*: $plus:expr;)*) => {$($(
-        impl Summand for $type {
-            #[inline(always)]
-            fn plus(self, other: Self) -> Self {
-                $plus(self, other)
-            }
-        }
-    )*)*};
-}
-
-summands! {
-    u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize: Self::wrapping_add;
-    f16, bf16, f32, f64: std::ops::Add::add;
-}
-
-/// The sum of the elements, or zero if there are none. Integers wrap. Floats give the same bits on
-/// every run on one GPU.
-pub fn sum<T: Summand>(stream: &Stream, input: &Buffer<T, impl Storage>) -> Result<T> {
-    fetch(stream, stream.uninit(1)?, |result| sum_into(stream, input, result))
-}
-
-/// Queues [`sum`] into the one element of `result`.
-pub fn sum_into<T: Summand>(
-    stream: &Stream,
-    input: &Buffer<T, impl Storage>,
-    result: &mut Buffer<T, impl StorageMut>,
-) -> Result<()> {
-    sum_tuned::<Reduce, T>(stream, input, result)
-}
-
-/// [`sum_into`] with other shapes.
-pub fn sum_tuned<U: Tuned, T: Summand>(
-    stream: &Stream,
-    input: &Buffer<T, impl Storage>,
-    result: &mut Buffer<T, impl StorageMut>,
-) -> Result<()> {
-    let (terms, len) = ((itself(), input, input.len()), result.len());
-    queue::<U, Commutative, [T], _, T>(stream, terms, (result, len), T::plus, or_zero::<T>)
-}
 
 // Closures are made in functions of few generics, so that calls on a buffer and on a slice of one
 // share a kernel.
@@ -70,11 +23,6 @@ pub(crate) fn mapped<T, A>(
     map: impl Fn(T) -> A + Copy,
 ) -> OfElements<impl Fn(usize, T) -> A + Copy> {
     OfElements(move |_, element| map(element))
-}
-
-#[inline(always)]
-fn or_zero<T: Pod>(total: Option<T>) -> T {
-    total.unwrap_or(T::zeroed())
 }
 
 fn after<A: Copy>(init: A, op: impl Fn(A, A) -> A + Copy) -> impl Fn(Option<A>) -> A + Copy {

@@ -8,8 +8,11 @@
 mod products;
 mod roll_call;
 
+pub use roll_call::is_roll_call;
+
 use super::entry;
-use crate::llvm::{Builder, Module, Opcode, Value};
+use super::exits::text_of;
+use crate::llvm::{Builder, Module, Opcode};
 
 /// The size of `kernel_drain`, with the padding that can follow it.
 pub const SHARED_BYTES: u64 = 256;
@@ -19,10 +22,6 @@ const LEAVE: &str = "kernel.leave;";
 
 const INSTRUCTIONS: [&str; 6] =
     ["mbarrier.", "cp.async.bulk", "mapa.", "barrier.cluster", "wgmma.", "setmaxnreg."];
-
-fn text_of(instruction: Value) -> Option<String> {
-    instruction.callee()?.assembly()
-}
 
 pub fn is_needed(module: &Module, arch: u32) -> bool {
     let mut texts = module.instructions().filter_map(text_of);

@@ -125,6 +125,12 @@ impl Messages {
         );
     }
 
+    /// Adds a panic with a fixed message.
+    pub fn panic(&mut self, module: &Module, builder: &Builder, message: &str) {
+        let parts = vec![(Part::Text(message.into()), Vec::new())];
+        self.insert(module, builder, SiteKind::Panic, module.context.pointer().zero(), parts);
+    }
+
     fn rewrite(
         &mut self,
         module: &Module,

@@ -101,7 +101,7 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         // SAFETY: the types make the tile fit, and the caller sees that it outlasts the copy.
         unsafe {
             ptx!(
-                "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes",
+                "cp.async.bulk.tensor.{}d.shared::cta.global.mbarrier::complete_tx::bytes",
                 "[{}], [{}, {}], [{}];",
                 const RANK, in(reg) shared_address(to), in(reg) &raw const *self, in(reg) corner,
                 in(reg) barrier.address(),

@@ -4,8 +4,8 @@ use super::{Source, Target, address, is_global};
 use crate::lower::{gpu, on_device};
 use crate::{arch, sim};
 
-/// Starts to copy `from` into `to`. Nothing may touch `to` until this thread has waited for the
-/// copy, and other threads need a barrier after that.
+/// Starts to copy `from` into `to`. Nothing may touch `to` or write `from` until this thread has
+/// waited for the copy, and other threads need a barrier after that.
 ///
 /// The copy is asynchronous on sm_80 and later, from global to shared memory, for places aligned
 /// to 4 bytes or more. Otherwise it is an ordinary copy. Places aligned to 16 are the fastest.
@@ -18,7 +18,9 @@ pub fn copy_async<T: Target, S: Source<Value = T::Value>>(to: &T, from: &S) {
             return to.__write(value);
         }
         // SAFETY: the target is made of slots, as long as the value, and in shared memory.
-        return unsafe { sim::start_copy(address(to), bytemuck::bytes_of(&value)) };
+        return unsafe {
+            sim::start_copy(address(to), address(from).addr(), bytemuck::bytes_of(&value))
+        };
     }
     // SAFETY: it only looks at the address.
     let to_shared = unsafe { gpu!(bool; "call llvm.nvvm.isspacep.shared", address(to)) };

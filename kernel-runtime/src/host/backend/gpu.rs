@@ -28,6 +28,10 @@ const LARGE: usize = 4 << 30;
 const LOG: Range<usize> =
     offset_of!(abi::Context, log)..offset_of!(abi::Context, log_dropped) + size_of::<u64>();
 
+// What `relay.ptx` assumes.
+const _: () = assert!(offset_of!(abi::Context, code) == 0 && offset_of!(abi::Context, record) == 8);
+const _: () = assert!(offset_of!(abi::Record, ready) == 0 && size_of::<abi::Record>() == 4096);
+
 pub(in crate::host) struct Gpu {
     pub context: Context,
     relay: OnceLock<Result<driver::Function>>,
@@ -82,9 +86,14 @@ impl Lane {
     /// `None` if there is no room.
     pub fn allocate(&self, layout: Layout, at: Placement) -> Result<Option<(Backing, u64)>> {
         let padded = layout.size() + if layout.align() > ALIGN { layout.align() } else { 0 };
-        // The pool would take all the memory that there is before it gave up.
+        // The pool would take all the memory that there is before it gave up. An integrated GPU
+        // reports too little as free, since the system can also hand over its caches.
         let too_large = || self.gpu.context.free_memory().map(|free| padded > free);
-        if at == Placement::Device && padded >= LARGE && too_large()? {
+        if at == Placement::Device
+            && padded >= LARGE
+            && !self.gpu.context.is_integrated
+            && too_large()?
+        {
             self.drain()?;
             if too_large()? {
                 return Ok(None);
@@ -132,12 +141,17 @@ impl Lane {
             // SAFETY: whoever called `launch_raw` vouched for the kernel and its arguments.
             return unsafe { stream.launch(function, &launch.shape, &mut Vec::from_iter(each)) };
         }
-        let verdict = launch.verdict().unwrap_or_default();
-        let function = launch.function.checked.filter(|_| verdict[0] == 0).unwrap_or(function);
-        let mut parameters =
-            [from_ref(&self.context).cast(), launch.body.as_ptr().cast(), verdict.as_ptr().cast()];
-        // SAFETY: these are the parameters of every kernel, and its accesses are tracked.
-        unsafe { stream.launch(function, &launch.shape, &mut parameters) }
+        launch.with_arguments(|arguments| {
+            let verdict = launch.verdict(arguments).unwrap_or_default();
+            let function = launch.function.checked.filter(|_| verdict[0] == 0).unwrap_or(function);
+            let mut parameters = [
+                from_ref(&self.context).cast(),
+                arguments.as_ptr().cast(),
+                verdict.as_ptr().cast(),
+            ];
+            // SAFETY: these are the parameters of every kernel, and its accesses are tracked.
+            unsafe { stream.launch(function, &launch.shape, &mut parameters) }
+        })
     }
 
     pub fn copy(&self, from: Access<'_>, to: Access<'_>) -> Result<()> {
@@ -219,18 +233,17 @@ impl Lane {
                 .function("skip_after_failure")
         };
         let function = self.gpu.relay.get_or_init(load).clone()?;
-        let ready = record_of(status) + offset_of!(abi::Record, ready) as u64;
-        let code = self.context + offset_of!(abi::Context, code) as u64;
-        let one = Dim3::from(1);
+        let (upstream, one) = (record_of(status), Dim3::from(1));
         let shape = Shape {
             blocks: one,
             threads: one,
+            extent: [1; 4],
             shared: 0,
             cooperative: false,
             starts_early: false,
             cluster: [1; 3],
         };
-        let mut parameters = [from_ref(&ready).cast(), from_ref(&code).cast()];
+        let mut parameters = [from_ref(&upstream).cast(), from_ref(&self.context).cast()];
         // SAFETY: these are the kernel's parameters. The context is this lane's own, and records
         // are never freed.
         unsafe { self.stream.launch(function, &shape, &mut parameters) }

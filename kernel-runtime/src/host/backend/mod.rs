@@ -144,7 +144,7 @@ impl Status {
 
     pub fn failure(&self) -> Option<Error> {
         match self {
-            Self::Gpu(record) => record.panic().map(|panic| Error::Panic(Box::new(panic))),
+            Self::Gpu(record) => record.failure(),
             Self::Simulated(error) => error.get().cloned(),
         }
     }
@@ -222,7 +222,7 @@ forward! {
     fn timed_fence() -> Result<Fence>;
     /// Makes later work wait for a fence that this lane reaches.
     fn wait(fence: &Fence) -> Result<()>;
-    /// Makes later kernels return at once if `status` is a failure by then.
+    /// If `status` is a failure by then, makes it this lane's too, so that later kernels are skipped.
     fn relay(status: &Arc<Status>) -> Result<()>;
     /// Blocks until all work so far is done.
     fn drain() -> Result<()>;

@@ -1,8 +1,8 @@
 //! Where a GPU's first failing thread describes its panic.
 
 use crate::host::driver::{Context, HostMemory};
-use crate::host::{Result, lock};
-use crate::{Panic, report};
+use crate::host::{Error, Result, lock};
+use crate::report;
 use kernel_image::abi;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
@@ -41,9 +41,11 @@ impl Record {
         unsafe { AtomicU32::from_ptr(&raw mut (*self.pointer()).ready) }.load(Acquire) != 0
     }
 
-    pub fn panic(&self) -> Option<Panic> {
+    pub fn failure(&self) -> Option<Error> {
         // SAFETY: nothing writes to a record once it is ready.
-        self.is_ready().then(|| report::panic_in(unsafe { &*self.pointer() }))
+        let record = self.is_ready().then(|| unsafe { &*self.pointer() })?;
+        let panic = Error::Panic(Box::new(report::panic_in(record)));
+        Some(if record.ready == abi::UPSTREAM { panic.upstream() } else { panic })
     }
 }
 

@@ -7,7 +7,7 @@
 use super::{Backing, Status};
 use crate::host::allocation::Access;
 use crate::host::launch::Launch;
-use crate::host::{Error, Result, lock};
+use crate::host::{Error, Result, lock, push_weak};
 use crate::sim::{self, Binding, Failure, Job, Memory};
 use std::alloc::Layout;
 use std::collections::VecDeque;
@@ -16,7 +16,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard, Weak};
 use std::time::{Duration, Instant};
 
 /// A lane runs its work once it holds this many tasks, or this many bytes for them.
@@ -28,11 +28,25 @@ pub(in crate::host) struct Simulated {
     free: AtomicUsize,
     lanes: Mutex<Vec<Weak<Lane>>>,
     draws: AtomicU64,
+    /// Held to read memory. A launch that makes some of it fault holds it alone.
+    readers: RwLock<()>,
 }
 
 impl Simulated {
     pub fn new(settings: sim::Settings, memory: usize) -> Self {
-        Self { settings, free: memory.into(), lanes: Mutex::default(), draws: AtomicU64::new(0) }
+        let (lanes, draws, readers) = Default::default();
+        Self { settings, free: memory.into(), lanes, draws, readers }
+    }
+
+    fn reading(&self) -> RwLockReadGuard<'_, ()> {
+        self.readers.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn execute(&self, job: &Job) -> std::result::Result<(), Failure> {
+        let wants_it_alone = self.settings.checks && job.has_unwritten_input();
+        let alone = wants_it_alone.then(|| self.readers.try_write().ok()).flatten();
+        let _shared = alone.is_none().then(|| self.reading());
+        sim::execute(job, &self.settings, alone.is_some())
     }
 
     pub fn free_memory(&self) -> usize {
@@ -152,9 +166,7 @@ impl Lane {
             runner: Mutex::new(runner),
             done: AtomicU64::new(0),
         });
-        let mut lanes = lock(&device.lanes);
-        lanes.retain(|lane| lane.strong_count() > 0);
-        lanes.push(Arc::downgrade(&lane));
+        push_weak(&mut lock(&device.lanes), &lane);
         lane
     }
 
@@ -178,6 +190,21 @@ impl Lane {
     }
 
     fn run_to(&self, position: u64) {
+        // Each waits for the next. There may be as many as there are lanes, so this does not recurse.
+        let mut blockers = Vec::<Fence>::new();
+        loop {
+            let (lane, position) =
+                blockers.last().map_or((self, position), |it| (&it.lane, it.position));
+            match lane.advance_to(position) {
+                Some(blocker) => blockers.push(blocker),
+                None if blockers.pop().is_none() => return,
+                None => {}
+            }
+        }
+    }
+
+    /// Runs the tasks up to `position`, or gives the fence that one of them waits for.
+    fn advance_to(&self, position: u64) -> Option<Fence> {
         while self.done.load(Acquire) < position {
             if let Some(other) = self.device.draw().filter(|other| !std::ptr::eq(&**other, self))
                 && let Ok(runner) = other.runner.try_lock()
@@ -188,9 +215,10 @@ impl Lane {
             if self.done.load(Acquire) < position
                 && let Some(blocker) = self.step(runner)
             {
-                blocker.reach();
+                return Some(blocker);
             }
         }
+        None
     }
 
     /// Runs the next task, or gives the fence that it waits for.
@@ -210,7 +238,7 @@ impl Lane {
             }
         }
         let (_count, start) = (Count(&self.done), Instant::now());
-        runner.run(task, &self.device.settings);
+        runner.run(task, &self.device);
         runner.clock += start.elapsed();
         None
     }
@@ -218,7 +246,7 @@ impl Lane {
     pub fn allocate(&self, layout: Layout) -> Option<(Backing, u64)> {
         let (free, size) = (&self.device.free, layout.size());
         free.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(size)).ok()?;
-        let Some(memory) = Memory::new(size, layout.align()) else {
+        let Some(memory) = Memory::new(size, layout.align().max(sim::page_size())) else {
             free.fetch_add(size, Relaxed);
             return None;
         };
@@ -258,7 +286,13 @@ impl Lane {
             program: unsafe { (launch.program)(launch.body.as_ptr()) },
             blocks: shape.blocks,
             threads: shape.threads,
+            extent: shape.extent,
             dynamic_shared: shape.shared,
+            resident: sim::MULTIPROCESSORS
+                * sim::Multiprocessor::of(self.device.settings.arch).blocks_of(
+                    shape.threads.x * shape.threads.y * shape.threads.z,
+                    shape.shared as usize + function.resources.shared,
+                ),
             cluster: crate::Dim3::new(x, y, z),
             bindings: bindings.collect(),
         };
@@ -282,7 +316,7 @@ impl Lane {
 
     pub fn download(&self, from: Access<'_>, to: &mut [MaybeUninit<u8>]) -> Result<()> {
         self.drain()?;
-        let from = Part::of_bytes(from);
+        let (from, _reading) = (Part::of_bytes(from), self.device.reading());
         // SAFETY: the access is tracked, and all that it follows has run.
         unsafe { from.as_ptr().copy_to_nonoverlapping(to.as_mut_ptr().cast(), to.len()) };
         Ok(())
@@ -321,50 +355,39 @@ impl Lane {
 }
 
 impl Runner {
-    fn run(&mut self, task: Task, settings: &sim::Settings) {
+    fn run(&mut self, task: Task, device: &Simulated) {
         // SAFETY: each task's bytes were tracked, so no task that conflicts runs beside it.
         unsafe {
             match task {
                 Task::Launch(_) if self.halted => {}
-                Task::Launch(job) => {
-                    if let Err(failure) = sim::execute(&job, settings) {
-                        self.fail(failure);
-                    }
-                }
+                Task::Launch(job) => match device.execute(&job) {
+                    Ok(()) => {}
+                    Err(Failure::Panic(panic)) => self.fail(Error::Panic(panic)),
+                    Err(Failure::Violation(violation)) => self.fail(Error::Violation(violation)),
+                },
                 Task::Copy { from, to } => {
+                    let _reading = device.reading();
                     from.as_ptr().copy_to_nonoverlapping(to.as_ptr(), to.1.len());
                     to.0.mark_copied(to.1.start, &from.0, from.1.start, to.1.len());
                 }
                 Task::Set { to, pattern, width } => {
-                    to.write(|bytes| repeat(&pattern[..width], bytes));
+                    to.write(|bytes| Memory::repeat(&pattern[..width], bytes));
                 }
                 Task::Upload { from, to } => to.write(|bytes| bytes.copy_from_slice(&from)),
                 // As on a GPU, a raw pointer that outlives its buffer finds other data.
                 Task::Free(start) => start.write(|bytes| bytes.fill(0xdd)),
                 Task::Stamp(time) => _ = time.set(self.clock),
                 Task::Wait(fence) => self.clock = self.clock.max(fence.time()),
-                Task::Relay(status) => self.halted |= status.has_failed(),
+                Task::Relay(status) => {
+                    status.failure().into_iter().for_each(|it| self.fail(it.upstream()))
+                }
             }
         }
     }
 
-    fn fail(&mut self, failure: Failure) {
+    fn fail(&mut self, error: Error) {
         let Status::Simulated(status) = &*self.status else { unreachable!("not this simulator's") };
         self.halted = true;
-        _ = status.set(match failure {
-            Failure::Panic(panic) => Error::Panic(panic),
-            Failure::Violation(violation) => Error::Violation(violation),
-        });
-    }
-}
-
-/// Fills by doubling, which is fast even when this crate is not optimised.
-fn repeat(pattern: &[u8], bytes: &mut [u8]) {
-    bytes[..pattern.len()].copy_from_slice(pattern);
-    let mut filled = pattern.len();
-    while filled < bytes.len() {
-        let more = filled.min(bytes.len() - filled);
-        bytes.copy_within(..more, filled);
-        filled += more;
+        _ = status.set(error);
     }
 }

@@ -31,7 +31,10 @@ impl<T: Dtype> Tensor<T> {
         let () = Self::SIZED;
         let DLTensor { data, device, ndim, dtype, shape, strides, byte_offset } =
             *managed.tensor()?;
-        device.check_reached_by(stream.info())?;
+        // PyTorch gives its pinned tensors as the CPU's, so for those the driver is asked.
+        if device.device_type != sys::CPU || stream.as_raw().is_none() {
+            device.check_reached_by(stream.info())?;
+        }
         if dtype != T::DTYPE {
             let why = format!("wrong dtype: the tensor holds {dtype}, but {} is needed", T::DTYPE);
             return Err(Error::Invalid(why));

@@ -1,5 +1,6 @@
 //! Our contexts and streams as cudarc's, and the reverse.
 
+use super::context::Current;
 use super::{CAPTURE, Context, Result, Stream, call, failure, lock, sys};
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError, SyncOnDrop};
 use std::sync::{Arc, Mutex};
@@ -19,6 +20,7 @@ impl Context {
         if let Some(anchor) = anchors.iter().find(|it| it.context().cu_ctx().cast() == self.raw) {
             return Ok(anchor.context().clone());
         }
+        let _current = self.bind()?;
         let context = first()?;
         // cudarc waits for the whole context before its first stream.
         let _no_capture = lock(&CAPTURE);
@@ -33,7 +35,7 @@ impl Context {
 
     /// Another context on the same GPU, which shares this one's pool. It is never destroyed.
     pub fn beside(self, context: &Arc<CudaContext>) -> Result<Self> {
-        let beside = Self { raw: context.cu_ctx().cast(), ..self };
+        let beside = Self { raw: context.cu_ctx().cast(), is_default: false, ..self };
         beside.twin(|| Ok(context.clone())).map(|_| beside)
     }
 }
@@ -67,9 +69,12 @@ pub(super) fn destroy_when_unused(twin: Arc<CudaStream>) {
     let mut orphans = lock(&ORPHANS);
     orphans.push(twin);
     for unused in orphans.extract_if(.., |twin| Arc::get_mut(twin).is_some()) {
+        // cudarc makes a stream's context current as it drops it.
+        let _current = Current::keep();
         // SAFETY: we made the stream, and nothing refers to it any more. A failure means that the
         // context is dead.
         let _ = unsafe { call!(cuStreamDestroy_v2(unused.cu_stream().cast())) };
+        drop(unused);
     }
 }
 
@@ -96,8 +101,9 @@ impl Guest<'_> {
             .then(|| unsafe { host.sibling(number) })
     }
 
-    /// Its stream has reached the end of the use.
-    pub fn leave(self) {
+    /// Its stream, which is beside `host`, has reached the end of the use.
+    pub fn leave(self, host: &Stream) {
+        let _current = host.context.bind();
         drop(SyncOnDrop::Record(self.event.map(|event| (event, self.stream))));
     }
 }

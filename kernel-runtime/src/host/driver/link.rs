@@ -54,7 +54,7 @@ impl Module {
         objects: &[Object],
         options: &Options,
     ) -> Result<Self> {
-        context.bind()?;
+        let _current = context.bind()?;
         let (mut jit, ptx) = (Jit::new(options), c_string(ptx)?);
         let kind = |object: &Object| match object.is_fat {
             true => sys::CU_JIT_INPUT_FATBINARY,
@@ -89,7 +89,7 @@ impl Module {
 impl super::Function {
     /// Where each parameter lies among the bytes of all.
     pub fn parameters(self) -> Result<Box<[Range<usize>]>> {
-        self.module.context.bind()?;
+        let _current = self.module.context.bind()?;
         let mut parameters = Vec::new();
         loop {
             let (mut offset, mut size) = (0, 0);

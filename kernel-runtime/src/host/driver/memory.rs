@@ -6,7 +6,7 @@ use super::{Context, Result, Stream, call, fetch};
 impl Context {
     /// The bytes that are free on the GPU or idle in the pool.
     pub fn free_memory(self) -> Result<usize> {
-        self.bind()?;
+        let _current = self.bind()?;
         let mut total = 0;
         // SAFETY: both results have room.
         let free = unsafe { fetch!(cuMemGetInfo_v2(&mut total)) }?;
@@ -29,7 +29,7 @@ impl Context {
         if self.pool.is_null() {
             return Ok(());
         }
-        self.bind()?;
+        let _current = self.bind()?;
         // SAFETY: this releases only memory that is not in use.
         unsafe { call!(cuMemPoolTrimTo(self.pool, 0)) }
     }
@@ -45,7 +45,7 @@ pub(in crate::host) struct HostMemory {
 impl HostMemory {
     /// Not write-combined, which would be slow to read.
     pub fn pinned(context: Context, bytes: usize) -> Result<Self> {
-        context.bind()?;
+        let _current = context.bind()?;
         let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
         // SAFETY: the context is current.
         let pointer = unsafe { fetch!(cuMemHostAlloc(bytes, flags)) }?;
@@ -53,7 +53,7 @@ impl HostMemory {
     }
 
     pub fn managed(context: Context, bytes: usize) -> Result<Self> {
-        context.bind()?;
+        let _current = context.bind()?;
         let flags = sys::CU_MEM_ATTACH_GLOBAL;
         // SAFETY: the context is current.
         let address = unsafe { fetch!(cuMemAllocManaged(bytes, flags)) }?;
@@ -69,7 +69,7 @@ impl Drop for HostMemory {
     fn drop(&mut self) {
         // SAFETY: this owns the memory, and whoever queued work on it promised to keep it alive.
         // A failure means that the context is dead, which the next wait reports.
-        let _ = self.context.bind().and_then(|()| unsafe {
+        let _ = self.context.bind().and_then(|_current| unsafe {
             if self.managed {
                 call!(cuMemFree_v2(self.address))
             } else {
@@ -92,7 +92,7 @@ impl Stream {
             if pool.is_null() {
                 fetch!(cuMemAlloc_v2(bytes))
             } else {
-                fetch!(cuMemAllocFromPoolAsync(bytes, pool, stream))
+                fetch!(cuMemAllocFromPoolAsync(bytes, pool, *stream))
             }
         }
     }
@@ -105,7 +105,7 @@ impl Stream {
                 self.synchronize()?;
                 call!(cuMemFree_v2(address))
             } else {
-                call!(cuMemFreeAsync(address, stream))
+                call!(cuMemFreeAsync(address, *stream))
             }
         }
     }
@@ -113,7 +113,7 @@ impl Stream {
     /// Copies between any two kinds of memory: the driver tells them apart by address.
     pub unsafe fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { call!(cuMemcpyAsync(to, from, bytes, self.bound()?)) }
+        unsafe { call!(cuMemcpyAsync(to, from, bytes, *self.bound()?)) }
     }
 
     /// Copies between the pools of two GPUs, which do not map each other's memory.
@@ -124,7 +124,7 @@ impl Stream {
         bytes: usize,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { call!(cuMemcpyPeerAsync(to, target.raw, from, source.raw, bytes, self.bound()?)) }
+        unsafe { call!(cuMemcpyPeerAsync(to, target.raw, from, source.raw, bytes, *self.bound()?)) }
     }
 
     pub unsafe fn upload(&self, from: *const u8, to: u64, bytes: usize) -> Result<()> {
@@ -145,9 +145,9 @@ impl Stream {
         // SAFETY: the caller's promise.
         unsafe {
             match width {
-                1 => call!(cuMemsetD8Async(to, value as u8, bytes, stream)),
-                2 => call!(cuMemsetD16Async(to, value as u16, bytes / 2, stream)),
-                _ => call!(cuMemsetD32Async(to, value, bytes / 4, stream)),
+                1 => call!(cuMemsetD8Async(to, value as u8, bytes, *stream)),
+                2 => call!(cuMemsetD16Async(to, value as u16, bytes / 2, *stream)),
+                _ => call!(cuMemsetD32Async(to, value, bytes / 4, *stream)),
             }
         }
     }

@@ -4,6 +4,7 @@
 
 #[cfg(feature = "cudarc")]
 mod bridge;
+mod context;
 mod link;
 mod memory;
 mod module;
@@ -14,6 +15,7 @@ mod tensor_map;
 
 #[cfg(feature = "cudarc")]
 pub(super) use bridge::Guest;
+pub(super) use context::Context;
 pub(super) use memory::HostMemory;
 pub(super) use module::{Function, Module};
 #[cfg(feature = "dlpack")]
@@ -22,17 +24,14 @@ pub(super) use stream::{Event, Graph, Stream};
 
 use super::{DeviceInfo, DriverError, Error, Result, lock};
 use crate::Dim3;
-use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::ptr;
 use std::sync::{LazyLock, Mutex};
 
 const OLDEST_DRIVER: u32 = 12000;
 
-thread_local! {
-    /// The context that this crate last made current. Other code may have changed it since.
-    static BOUND: Cell<sys::CUcontext> = const { Cell::new(ptr::null_mut()) };
-}
+const STUB: &str = "the `libcuda.so.1` that was loaded is the CUDA toolkit's stub, which hides any GPU; \
+                    take its `stubs` folder off `LD_LIBRARY_PATH`, or set `KERNEL_DEVICE=sim`";
 
 /// Calls a driver function, and names it in the error.
 macro_rules! call {
@@ -84,9 +83,8 @@ fn version() -> Result<Option<u32>> {
         // SAFETY: the library is present, and every release has these two functions.
         let version = unsafe {
             match sys::cuInit(0) {
-                sys::CUDA_ERROR_NO_DEVICE | sys::CUDA_ERROR_STUB_LIBRARY => {
-                    return Ok(None);
-                }
+                sys::CUDA_ERROR_NO_DEVICE => return Ok(None),
+                sys::CUDA_ERROR_STUB_LIBRARY => return Err(Error::Unsupported(STUB.into())),
                 result => check(result, "cuInit")?,
             }
             fetch!(cuDriverGetVersion())? as u32
@@ -188,95 +186,8 @@ impl Guest<'_> {
         match self.0 {}
     }
 
-    pub fn leave(self) {}
+    pub fn leave(self, _: &Stream) {}
 }
 
 /// Held during a stream capture, which a wait for the whole context would invalidate.
 static CAPTURE: Mutex<()> = Mutex::new(());
-
-/// A GPU's primary context and a memory pool. Both stay until the process ends, so that nothing
-/// depends on the order of teardown.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Context {
-    raw: sys::CUcontext,
-    /// Null on the virtual GPUs that have no pools.
-    pool: sys::CUmemoryPool,
-}
-
-// SAFETY: the driver's handles may be used from any thread.
-unsafe impl Send for Context {}
-// SAFETY: as above.
-unsafe impl Sync for Context {}
-
-impl Context {
-    /// `gpu` comes from [`gpus`].
-    pub fn primary(gpu: &DeviceInfo) -> Result<Self> {
-        let ordinal = gpu.ordinal.expect("a GPU has an ordinal") as i32;
-        // SAFETY: the driver is started.
-        unsafe {
-            let device = fetch!(cuDeviceGet(ordinal))?;
-            let raw = fetch!(cuDevicePrimaryCtxRetain(device))?;
-            let mut context = Self { raw, pool: ptr::null_mut() };
-            context.bind()?;
-            if attribute(device, sys::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0 {
-                let properties = sys::CUmemPoolProps {
-                    alloc_type: sys::CU_MEM_ALLOCATION_TYPE_PINNED,
-                    handle_types: 0,
-                    location_type: sys::CU_MEM_LOCATION_TYPE_DEVICE,
-                    location_id: ordinal,
-                    reserved: [0; 9],
-                };
-                context.pool = fetch!(cuMemPoolCreate(&properties))?;
-                // By default a pool hands its free memory back at every wait.
-                let mut keep = u64::MAX;
-                let threshold = sys::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-                call!(cuMemPoolSetAttribute(context.pool, threshold, (&raw mut keep).cast()))?;
-            }
-            Ok(context)
-        }
-    }
-
-    /// Makes the context current. It asks each time, as other libraries may switch contexts too.
-    #[inline]
-    fn bind(self) -> Result<()> {
-        // SAFETY: the context is never released.
-        unsafe {
-            if fetch!(cuCtxGetCurrent())? != self.raw {
-                call!(cuCtxSetCurrent(self.raw))?;
-            }
-        }
-        BOUND.set(self.raw);
-        Ok(())
-    }
-
-    /// Runs a driver call that refuses to work under another context. That spares a launch the
-    /// question of which one is current.
-    #[inline]
-    fn within(
-        self,
-        mut call: impl FnMut() -> sys::CUresult,
-        operation: &'static str,
-    ) -> Result<()> {
-        if BOUND.get() == self.raw {
-            let result = call();
-            if !matches!(result, sys::CUDA_ERROR_INVALID_CONTEXT | sys::CUDA_ERROR_INVALID_HANDLE) {
-                return check(result, operation);
-            }
-        }
-        self.bind()?;
-        check(call(), operation)
-    }
-
-    pub fn stack_size(self) -> Result<usize> {
-        self.bind()?;
-        // SAFETY: the context is current.
-        unsafe { fetch!(cuCtxGetLimit(sys::CU_LIMIT_STACK_SIZE)) }
-    }
-
-    pub fn set_stack_size(self, bytes: usize) -> Result<()> {
-        let _no_capture = lock(&CAPTURE);
-        self.bind()?;
-        // SAFETY: the driver checks the value.
-        unsafe { call!(cuCtxSetLimit(sys::CU_LIMIT_STACK_SIZE, bytes)) }
-    }
-}

@@ -46,7 +46,7 @@ impl Module {
     ///
     /// `image` is a whole cubin, or PTX with a terminator: the driver is not told its length.
     pub unsafe fn load(context: Context, image: &[u8], options: &Options) -> Result<Self> {
-        context.bind()?;
+        let _current = context.bind()?;
         let mut jit = Jit::new(options);
         let (count, keys, values) = jit.lists();
         // SAFETY: the caller's promise, and each key has its value.
@@ -56,7 +56,7 @@ impl Module {
     }
 
     pub fn function(self, name: &str) -> Result<Function> {
-        self.context.bind()?;
+        let _current = self.context.bind()?;
         let name = c_string(name)?;
         // SAFETY: the module is loaded.
         let raw = unsafe { fetch!(cuModuleGetFunction(self.raw, name.as_ptr())) }?;
@@ -72,7 +72,7 @@ impl Function {
 
     /// The address and size of a variable in the function's module.
     pub fn variable(self, name: &str) -> Result<(u64, usize)> {
-        self.module.context.bind()?;
+        let _current = self.module.context.bind()?;
         let (name, mut size) = (c_string(name)?, 0);
         // SAFETY: the module is loaded.
         let address =
@@ -81,7 +81,7 @@ impl Function {
     }
 
     pub fn resources(self) -> Result<Resources> {
-        self.module.context.bind()?;
+        let _current = self.module.context.bind()?;
         // SAFETY: the module is loaded.
         let get = |which| unsafe { fetch!(cuFuncGetAttribute(which, self.raw)) };
         Ok(Resources {
@@ -94,14 +94,14 @@ impl Function {
     }
 
     pub fn allow_dynamic_shared(self, bytes: usize) -> Result<()> {
-        self.module.context.bind()?;
+        let _current = self.module.context.bind()?;
         let limit = sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the module is loaded.
         unsafe { call!(cuFuncSetAttribute(self.raw, limit, bytes as i32)) }
     }
 
     pub fn blocks_per_multiprocessor(self, threads: u32, dynamic_shared: u32) -> Result<u32> {
-        self.module.context.bind()?;
+        let _current = self.module.context.bind()?;
         let (threads, shared) = (threads as i32, dynamic_shared as usize);
         // SAFETY: the module is loaded.
         unsafe { fetch!(cuOccupancyMaxActiveBlocksPerMultiprocessor(self.raw, threads, shared)) }
@@ -121,14 +121,15 @@ impl Stream {
         shape: &Shape,
         parameters: &mut [*const c_void],
     ) -> Result<()> {
-        let &Shape { blocks: b, threads: t, shared, cooperative, starts_early, cluster } = shape;
+        let &Shape { blocks: b, threads: t, shared, cooperative, starts_early, cluster, .. } =
+            shape;
         let (f, values) = (function.raw, parameters.as_mut_ptr().cast());
         if cooperative {
             let stream = self.bound()?;
             // SAFETY: the caller's promise.
             return unsafe {
                 call!(cuLaunchCooperativeKernel(
-                    f, b.x, b.y, b.z, t.x, t.y, t.z, shared, stream, values
+                    f, b.x, b.y, b.z, t.x, t.y, t.z, shared, *stream, values
                 ))
             };
         } else if starts_early || cluster != [1; 3] {
@@ -165,11 +166,12 @@ impl Stream {
         ];
         let attributes =
             &attributes[usize::from(!starts_early)..1 + usize::from(cluster != [1; 3])];
+        let stream = self.bound()?;
         let config = sys::CUlaunchConfig {
             grid: [blocks.x, blocks.y, blocks.z],
             block: [threads.x, threads.y, threads.z],
             shared_bytes: shared,
-            stream: self.bound()?,
+            stream: *stream,
             attributes: attributes.as_ptr(),
             attribute_count: attributes.len() as u32,
         };

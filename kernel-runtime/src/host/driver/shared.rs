@@ -69,14 +69,14 @@ impl Context {
     /// Waits for every stream, other libraries' too.
     pub fn synchronize(self) -> Result<()> {
         let _no_capture = lock(&CAPTURE);
-        self.bind()?;
+        let _current = self.bind()?;
         // SAFETY: the context is current.
         unsafe { call!(cuCtxSynchronize()) }
     }
 
     /// Where the memory at `address` is.
     pub fn locate(self, address: u64) -> Result<Whereabouts> {
-        self.bind()?;
+        let _current = self.bind()?;
         let (mut kind, mut managed, mut ordinal) = (0_u32, 0_u32, 0_u32);
         let mut keys = [
             sys::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,

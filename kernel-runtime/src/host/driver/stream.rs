@@ -3,11 +3,27 @@
 //! The driver lets each be destroyed while its work is in flight. A failure to destroy one means
 //! that the context is dead or the process is ending, and is ignored.
 
+use super::context::Current;
 use super::shared::Tenure;
 use super::sys;
 use super::{CAPTURE, Context, Result, call, check, fetch, lock};
 use std::mem::MaybeUninit;
 use std::time::Duration;
+
+/// A handle whose context is current for as long as this lives.
+pub(super) struct Bound<T> {
+    raw: T,
+    _current: Current,
+}
+
+impl<T> std::ops::Deref for Bound<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.raw
+    }
+}
 
 macro_rules! handles {
     ($($name:ident($raw:ident $(, $tenure:ident: $type:ty)?), $destroy:ident;)*) => {$(
@@ -23,21 +39,14 @@ macro_rules! handles {
         // SAFETY: as above.
         unsafe impl Sync for $name {}
 
-        impl $name {
-            /// The handle, with its context current.
-            #[inline]
-            pub(super) fn bound(&self) -> Result<sys::$raw> {
-                self.context.bind().map(|()| self.raw)
-            }
-        }
-
         impl Drop for $name {
             fn drop(&mut self) {
+                let Ok(_current) = self.context.bind() else { return };
                 $(if !self.$tenure.release() {
                     return;
                 })?
                 // SAFETY: this owns the handle.
-                let _ = self.bound().and_then(|raw| unsafe { call!($destroy(raw)) });
+                let _ = unsafe { call!($destroy(self.raw)) };
             }
         }
     )*};
@@ -51,9 +60,14 @@ handles! {
 }
 
 impl Stream {
+    #[inline]
+    pub(super) fn bound(&self) -> Result<Bound<sys::CUstream>> {
+        Ok(Bound { raw: self.raw, _current: self.context.bind()? })
+    }
+
     /// A stream that ignores the legacy default stream, which nothing here uses.
     pub fn new(context: Context, priority: u8) -> Result<Self> {
-        context.bind()?;
+        let _current = context.bind()?;
         let flags = sys::CU_STREAM_NON_BLOCKING;
         // SAFETY: the context is current. Lower numbers go first, and the driver clamps them.
         let raw = unsafe { fetch!(cuStreamCreateWithPriority(flags, -i32::from(priority))) }?;
@@ -62,18 +76,18 @@ impl Stream {
 
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the handle is alive.
-        unsafe { call!(cuStreamSynchronize(self.bound()?)) }
+        unsafe { call!(cuStreamSynchronize(*self.bound()?)) }
     }
 
     pub fn record(&self, event: &Event) -> Result<()> {
         // SAFETY: both handles are alive.
-        unsafe { call!(cuEventRecord(event.raw, self.bound()?)) }
+        unsafe { call!(cuEventRecord(event.raw, *self.bound()?)) }
     }
 
     /// Makes later work wait for what `event` stands for now.
     pub fn wait(&self, event: &Event) -> Result<()> {
         // SAFETY: both handles are alive.
-        unsafe { call!(cuStreamWaitEvent(self.bound()?, event.raw, 0)) }
+        unsafe { call!(cuStreamWaitEvent(*self.bound()?, event.raw, 0)) }
     }
 
     /// # Safety
@@ -82,14 +96,18 @@ impl Stream {
     #[inline]
     pub unsafe fn replay(&self, graph: &mut Graph) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { call!(cuGraphLaunch(graph.raw, self.bound()?)) }
+        unsafe { call!(cuGraphLaunch(graph.raw, *self.bound()?)) }
     }
 }
 
 impl Event {
+    fn bound(&self) -> Result<Bound<sys::CUevent>> {
+        Ok(Bound { raw: self.raw, _current: self.context.bind()? })
+    }
+
     /// A `timed` event also lets a thread sleep while it waits. The other kind is faster.
     pub fn new(context: Context, timed: bool) -> Result<Self> {
-        context.bind()?;
+        let _current = context.bind()?;
         let flags = match timed {
             true => sys::CU_EVENT_BLOCKING_SYNC,
             false => sys::CU_EVENT_DISABLE_TIMING,
@@ -100,12 +118,12 @@ impl Event {
 
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the handle is alive.
-        unsafe { call!(cuEventSynchronize(self.bound()?)) }
+        unsafe { call!(cuEventSynchronize(*self.bound()?)) }
     }
 
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: the handle is alive.
-        match unsafe { sys::cuEventQuery(self.bound()?) } {
+        match unsafe { sys::cuEventQuery(*self.bound()?) } {
             sys::CUDA_ERROR_NOT_READY => Ok(false),
             result => check(result, "cuEventQuery").map(|()| true),
         }
@@ -114,7 +132,7 @@ impl Event {
     /// Both events are timed and done. The result is zero if `earlier` is in fact later.
     pub fn since(&self, earlier: &Self) -> Result<Duration> {
         // SAFETY: both handles are alive.
-        let milliseconds = unsafe { fetch!(cuEventElapsedTime(earlier.raw, self.bound()?)) }?;
+        let milliseconds = unsafe { fetch!(cuEventElapsedTime(earlier.raw, *self.bound()?)) }?;
         Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
     }
 }
@@ -127,6 +145,7 @@ impl Graph {
         old: Option<Self>,
         queue: impl FnOnce(&Stream) -> Result<()>,
     ) -> Result<Self> {
+        let _current = context.bind()?;
         let stream = Stream::new(context, 0)?;
         // The relaxed mode puts no limit on what other threads do meanwhile.
         let mode = sys::CU_STREAM_CAPTURE_MODE_RELAXED;

@@ -30,7 +30,7 @@ impl Context {
             _ => sys::CU_TENSOR_MAP_SWIZZLE_NONE,
         };
         let (tile, steps) = ([columns as u32, rows as u32, 1, 1, 1], [1; 5]);
-        self.bind()?;
+        let _current = self.bind()?;
         // SAFETY: each array has room for the most dimensions, and the address is not read.
         let map = unsafe {
             fetch!(cuTensorMapEncodeTiled(

@@ -44,6 +44,7 @@ impl Stream {
     fn lent<B>(&self, access: Access<'_>, len: usize) -> Result<Lent<B>> {
         let twin = self.twin()?.clone();
         self.check_owns("the buffer", access)?;
+        self.check_not_missed()?;
         self.queue().submit(Work::Announced, [access], |_| Ok(()))?;
         Ok(Lent { stream: self.clone(), twin, memory: access.hold(), len, borrow: PhantomData })
     }

@@ -102,7 +102,7 @@ impl Stream {
         for (guest, here, there) in guests {
             // The slice may be freed as soon as this returns.
             there.follow(here).or_else(|_| here.synchronize())?;
-            guest.leave();
+            guest.leave(here);
         }
         launched
     }

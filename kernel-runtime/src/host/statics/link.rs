@@ -150,10 +150,10 @@ pub(in crate::host) fn link(
 /// Gives a module that has just been loaded the large constants that its PTX leaves out.
 pub(in crate::host) fn upload_tables(
     instance: &Instance,
+    ptx: &str,
     code: driver::Function,
     queue: &Arc<Queue>,
 ) -> Result<()> {
-    let ptx = &instance.variant_for(queue.backend.info.arch).expect("it was loaded").ptx;
     // Each variant has only the tables that it reads.
     for table in instance.tables.iter().filter(|table| ptx.contains(&format!(" {}[", table.name))) {
         let (address, size) = code.variable(&table.name)?;

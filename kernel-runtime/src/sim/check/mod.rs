@@ -1,11 +1,12 @@
 //! Finds races and reads of unwritten memory.
 //!
-//! Each byte remembers its last write. Of each other kind of access since then, it remembers the
-//! two unordered ones that lie furthest apart in the grid: whatever barrier orders both of those
-//! orders all the others too.
+//! Each word has a shadow of the accesses that a later one could race with. `order` tells which
+//! happen before which, and `record` which of them are kept.
 
 mod clock;
+mod displaced;
 mod order;
+mod record;
 mod shadow;
 mod site;
 
@@ -17,7 +18,8 @@ use super::region::Region;
 use super::state::{Outcome, State};
 use super::{Job, Line, Violation, ViolationKind};
 use order::{Order, Relation};
-use shadow::{Cell, Stamp};
+use record::{Touch, record};
+use shadow::Stamp;
 use site::Sites;
 
 pub(super) struct Checker {
@@ -31,19 +33,11 @@ pub(super) struct Checker {
     pub suspicion: Option<(Box<Violation>, bool)>,
 }
 
-/// One access to some bytes of one word.
-struct Touch {
-    word: usize,
-    stamp: Stamp,
-    kind: Kind,
-    address: usize,
-    /// Accesses before this time are ordered for every thread that can reach the word.
-    settled: u32,
-}
-
 impl Checker {
     pub fn new(job: &Job) -> Self {
-        let regions = job.bindings.iter().filter(|binding| binding.writable).map(Region::bound);
+        // An input can't race, but slots and copies may read it where it is unwritten.
+        let inputs = job.bindings.iter().filter(|it| !it.writable && it.is_partly_unwritten());
+        let regions = job.bindings.iter().filter(|it| it.writable).chain(inputs).map(Region::bound);
         Self {
             order: Order::default(),
             sites: Sites::default(),
@@ -53,74 +47,14 @@ impl Checker {
     }
 }
 
-/// Records the access, or gives the earlier one that it races with.
-#[inline(always)]
-fn record(
-    order: &Order,
-    sites: &Sites,
-    shadow: &mut Shadow,
-    touch: &Touch,
-) -> Result<(), (Stamp, Relation)> {
-    let &Touch { word, stamp, kind, .. } = touch;
-    let (bytes, rank) = (stamp.bytes(), stamp.thread());
-    let (mut free, mut peers, mut nearest) = (None, 0, None::<(Cell, Relation)>);
-    let (mut twin, mut needless) = (None, false);
-    let mut next = shadow.first(word);
-    while let Some(cell) = next {
-        next = shadow.next(cell);
-        let old = shadow.get(cell);
-        if old.bytes() == 0 {
-            free = Some(cell);
-            continue;
-        }
-        let old_kind = sites.all[old.site()].1;
-        let in_flight = old_kind == Kind::Copying && kind != Kind::Landing;
-        if kind == Kind::Fetch
-            && old_kind == Kind::Write
-            && old.bytes() & bytes != 0
-            && order.is_hidden(old, rank)
-        {
-            return Err((old, order.relation(old, rank)));
-        } else if old.time() < touch.settled && old_kind != Kind::Copying {
-            shadow.set(cell, old.with_bytes(0));
-            free = Some(cell);
-        } else if old.bytes() & bytes == 0 {
-            twin = twin.or((old.with_bytes(bytes) == stamp).then_some(cell));
-        } else if in_flight {
-            return Err((old, Relation::Ordered));
-        } else {
-            let relation = order.relation(old, rank);
-            if relation == Relation::Ordered && kind.covers(old_kind) {
-                shadow.set(cell, old.with_bytes(old.bytes() & !bytes));
-                free = free.or((old.bytes() & !bytes == 0).then_some(cell));
-            } else if relation == Relation::Ordered {
-                let same_step = (old.thread(), old.time()) == (rank, stamp.time());
-                needless |= same_step && old_kind == Kind::Write && bytes & !old.bytes() == 0;
-            } else if (kind.writes() || old_kind.writes())
-                && !(kind.atomic_for(relation) && old_kind.atomic_for(relation))
-            {
-                let atomic_write = old_kind.writes() && old_kind.atomic_for(relation);
-                if !(atomic_write && order.observed(touch.address, old.time(), rank)) {
-                    return Err((old, relation));
-                }
-            } else if old_kind == kind && old.bytes() == bytes {
-                peers += 1;
-                if nearest.is_none_or(|(_, distance)| relation < distance) {
-                    nearest = Some((cell, relation));
-                }
-            }
-        }
-    }
-    match (nearest, twin) {
-        _ if needless => {}
-        (Some((cell, _)), _) if peers >= 2 => shadow.set(cell, stamp),
-        (_, Some(cell)) => shadow.set(cell, stamp.with_bytes(shadow.get(cell).bytes() | bytes)),
-        _ => {
-            let cell = free.unwrap_or_else(|| shadow.grow(word));
-            shadow.set(cell, stamp);
-        }
-    }
-    Ok(())
+const SOURCE_IN_FLIGHT: &str = "the copy's source must stay as it is until the wait for that copy, and \
+                                other threads need a barrier after the wait";
+
+/// Writable global memory that an asynchronous copy may read at any time until it is waited for.
+pub(super) struct Source {
+    bytes: std::ops::Range<usize>,
+    /// When the copy began.
+    since: u32,
 }
 
 fn advice(earlier: Kind, later: Kind, relation: Relation) -> &'static str {
@@ -129,6 +63,7 @@ fn advice(earlier: Kind, later: Kind, relation: Relation) -> &'static str {
         _ if (earlier, later) == (Kind::Write, Kind::Fetch) => {
             "the writer must call `tma::fence` and then meet the reader at a barrier, and not write again until a wait has ended the read"
         }
+        _ if earlier == Kind::Sourcing || later == Kind::Sourcing => SOURCE_IN_FLIGHT,
         Relation::Ordered => {
             "the copy is still in flight; `memory::wait_copies`, `Mbarrier::wait` or `tma::finish_stores` must come first"
         }
@@ -198,7 +133,8 @@ impl State<'_> {
         let shared =
             reach.iter_mut().find_map(|it| it.shared.iter_mut().find(|it| it.holds(address)));
         let global = shared.is_none();
-        let settled = if alone && !global { order.barrier_time() } else { order.grid };
+        let is_private = alone && !global;
+        let settled = if is_private { order.barrier_time() } else { order.grid };
         let region = shared.unwrap_or_else(|| Region::find(regions, address));
 
         let stamp = Stamp::new(rank, sites.number(at, kind)?, order.now);
@@ -207,7 +143,14 @@ impl State<'_> {
         while byte < end {
             let upto = end.min((byte | 3) + 1);
             let stamp = stamp.with_bytes(((1 << (upto - byte)) - 1) << (byte % 4));
-            let touch = Touch { word: byte / 4 - region.start / 4, stamp, kind, address, settled };
+            let touch = Touch {
+                word: byte / 4 - region.start / 4,
+                stamp,
+                kind,
+                address,
+                settled,
+                is_private,
+            };
             if let Err((old, relation)) = record(order, sites, &mut region.shadow, &touch) {
                 let (old_at, old_kind) = sites.all[old.site()];
                 let threads = [
@@ -243,6 +186,46 @@ impl State<'_> {
             region.mark_written(address, size);
         }
         Ok(true)
+    }
+
+    /// Notes that a copy from these bytes begins. `None` if there will be nothing to check.
+    pub(super) fn start_reading(&mut self, address: usize, size: usize) -> Outcome<Option<Source>> {
+        let Some(checker) = self.checker.as_deref_mut() else { return Ok(None) };
+        if !checker.regions.iter().any(|it| it.holds(address) && it.is_binding()) {
+            return Ok(None);
+        }
+        Ok(Some(Source { bytes: address..address + size, since: checker.order.tick()? }))
+    }
+
+    /// Checks that nothing has written the source since then, and reads it now.
+    pub(super) fn finish_source(&mut self, Source { bytes, since }: Source, at: Line) -> Outcome {
+        let reader = || self.running(Kind::Sourcing.action(), at);
+        let Checker { order, sites, regions, .. } =
+            self.checker.as_deref().expect("it made the source");
+        let region =
+            regions.iter().find(|it| it.holds(bytes.start)).expect("so it was at the start");
+        for byte in bytes.clone() {
+            let first = region.shadow.first(byte / 4 - region.start / 4);
+            let cells = std::iter::successors(first, |&cell| region.shadow.next(cell));
+            for old in cells
+                .map(|cell| region.shadow.get(cell))
+                .filter(|it| it.bytes() >> (byte % 4) & 1 != 0)
+            {
+                let (old_at, kind) = sites.all[old.site()];
+                if kind.writes() && old.time() >= since {
+                    let writer = self.crew.witness(
+                        order.block_at(old.time()),
+                        old.thread(),
+                        kind.action(),
+                        Some(old_at),
+                    );
+                    let race =
+                        Violation::new(ViolationKind::Race, [writer, reader()], SOURCE_IN_FLIGHT);
+                    return Err(race.at(region.element(byte, bytes.len())));
+                }
+            }
+        }
+        self.check(bytes.start, bytes.len(), Kind::Sourcing, false, at).map(drop)
     }
 
     /// All that happens before the running thread's next step, for another to [`Self::acquire`].

@@ -10,7 +10,7 @@ use crate::atomic::{Ordering, Scope};
 use crate::sim::state::Outcome;
 use crate::sim::warp::lanes;
 use crate::sim::{Atomically, Violation, ViolationKind};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// How an earlier access stands to the running thread.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -34,11 +34,16 @@ pub struct Order {
     current: usize,
     /// What has been released at each address to the whole device.
     released: HashMap<usize, Clock>,
+    /// By a block's rank and the time of one of its barriers, its last release before the next.
+    releases: BTreeMap<(u64, u32), u32>,
+    /// Something other than a barrier of a whole warp, block or grid may have ordered accesses.
+    pub is_fine_grained: bool,
 }
 
 #[derive(Default)]
 struct Block {
     rank: u64,
+    has_ended: bool,
     barrier: u32,
     warps: Vec<Warp>,
     knows: Clock,
@@ -102,7 +107,7 @@ impl Block {
 
 impl Order {
     #[inline]
-    fn tick(&mut self) -> Outcome<u32> {
+    pub fn tick(&mut self) -> Outcome<u32> {
         if self.now == LAST_TIME {
             let advice = "the checks follow 2^30 barriers, releases and changes of block in one \
                           launch; launch less at a time, or turn the checks off";
@@ -119,8 +124,13 @@ impl Order {
         // The warps' old times are all before the new block's, so they can stay.
         let block = &mut self.blocks[slot];
         (block.rank, block.barrier, block.knows) = (rank, self.now + 1, Clock::default());
+        block.has_ended = false;
         block.threads.clear();
         block.released.clear();
+    }
+
+    pub fn end_block(&mut self) {
+        self.blocks[self.current].has_ended = true;
     }
 
     pub fn switch_to(&mut self, slot: usize) -> Outcome {
@@ -136,14 +146,43 @@ impl Order {
     }
 
     /// The rank of the block that was running at `time`.
+    #[inline]
     pub fn block_at(&self, time: u32) -> u64 {
+        if time >= self.turn {
+            return self.blocks[self.current].rank;
+        }
         self.turns[self.turns.partition_point(|&(start, _)| start <= time) - 1].1
+    }
+
+    fn live_block(&self, rank: u64) -> Option<&Block> {
+        let blocks = std::iter::once(&self.blocks[self.current]).chain(&self.blocks);
+        blocks.into_iter().find(|block| block.rank == rank && !block.has_ended)
+    }
+
+    /// Whether the block released after `time`, having last met no later than `met`.
+    fn has_released(&self, block: u64, time: u32, met: u32) -> bool {
+        self.releases.range((block, 0)..=(block, met)).next_back().is_some_and(|it| *it.1 > time)
+    }
+
+    /// Whether the access's block has met or ended since, with no release between. Then whatever is
+    /// ordered after it is ordered after all that the block did since the barrier before.
+    pub fn is_sealed(&self, access: Stamp) -> bool {
+        let (time, owner) = (access.time(), self.block_at(access.time()));
+        self.live_block(owner).is_none_or(|block| time < block.barrier)
+            && !self.has_released(owner, time, time)
+    }
+
+    /// Whether the access's block has ended with no release since. Nothing can be ordered after it.
+    #[inline]
+    pub fn is_orphan(&self, access: Stamp) -> bool {
+        let (time, owner) = (access.time(), self.block_at(access.time()));
+        self.live_block(owner).is_none() && !self.has_released(owner, time, u32::MAX)
     }
 
     #[inline]
     pub fn relation(&self, earlier: Stamp, rank: usize) -> Relation {
         let (block, time, other) = (&self.blocks[self.current], earlier.time(), earlier.thread());
-        let owner = if time >= self.turn { block.rank } else { self.block_at(time) };
+        let owner = self.block_at(time);
         let apart = if owner != block.rank {
             Relation::OtherBlock
         } else if other == rank || time < block.barrier {
@@ -195,6 +234,7 @@ impl Order {
         if mask == u32::MAX {
             *met = now;
         } else {
+            self.is_fine_grained = true;
             seen.resize(32, [0; 32]);
             let latest = |other| lanes(mask).map(|lane| seen[lane][other]).max().unwrap_or(0);
             let pooled =
@@ -217,6 +257,8 @@ impl Order {
     pub fn past(&mut self, rank: usize) -> Outcome<Clock> {
         let now = self.tick()?;
         let block = &mut self.blocks[self.current];
+        self.is_fine_grained = true;
+        self.releases.insert((block.rank, block.barrier), now);
         let mut past = block.thread(rank).knows.clone();
         let mut own = Clock::default();
         own.raise(key(block.rank, WHOLE_BLOCK), block.barrier);

@@ -1,5 +1,7 @@
 //! The accesses that each word of memory remembers.
 
+use super::displaced::Displaced;
+
 /// The latest time that a stamp can hold.
 pub const LAST_TIME: u32 = (1 << 30) - 1;
 
@@ -44,7 +46,7 @@ impl Stamp {
 }
 
 /// The words in a line of memory.
-const LINE: usize = 16;
+pub const LINE: usize = 16;
 
 /// One stamp for each word of a line. A line has as many layers as its busiest word needs.
 struct Layer {
@@ -60,6 +62,7 @@ struct Layer {
 pub struct Shadow {
     first: Vec<u32>,
     layers: Vec<Layer>,
+    pub(super) displaced: Displaced,
 }
 
 /// Where a stamp is kept.
@@ -71,12 +74,13 @@ pub struct Cell {
 
 impl Shadow {
     pub fn new(bytes: usize) -> Self {
-        Self { first: vec![0; bytes / (4 * LINE) + 2], layers: Vec::new() }
+        Self { first: vec![0; bytes / (4 * LINE) + 2], ..Self::default() }
     }
 
     pub fn clear(&mut self) {
         self.first.fill(0);
         self.layers.clear();
+        self.displaced.clear();
     }
 
     #[inline]

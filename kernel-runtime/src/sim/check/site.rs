@@ -6,7 +6,7 @@ use crate::sim::state::Outcome;
 use crate::sim::{Line, Violation, ViolationKind};
 use std::collections::HashMap;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Read,
     Write,
@@ -18,6 +18,8 @@ pub enum Kind {
     Copying,
     /// That copy arrives.
     Landing,
+    /// It reads its source in global memory, as late as it can.
+    Sourcing,
     /// The copy engine or a tensor core reads shared memory.
     Fetch,
 }
@@ -25,7 +27,10 @@ pub enum Kind {
 impl Kind {
     #[inline]
     pub fn writes(self) -> bool {
-        !matches!(self, Self::Read | Self::Fetch | Self::AtomicRead | Self::BlockAtomicRead)
+        !matches!(
+            self,
+            Self::Read | Self::Sourcing | Self::Fetch | Self::AtomicRead | Self::BlockAtomicRead
+        )
     }
 
     /// Whether this is atomic towards a thread that stands in `relation`.
@@ -43,7 +48,7 @@ impl Kind {
     pub fn covers(self, other: Self) -> bool {
         match self {
             Self::Write | Self::Copying | Self::Landing => true,
-            Self::Read | Self::Fetch => !other.writes(),
+            Self::Read | Self::Sourcing | Self::Fetch => !other.writes(),
             Self::AtomicWrite => matches!(other, Self::AtomicRead | Self::AtomicWrite),
             _ => self == other,
         }
@@ -58,6 +63,7 @@ impl Kind {
             Self::BlockAtomicRead => "reads atomically for its block only",
             Self::BlockAtomicWrite => "writes atomically for its block only",
             Self::Copying => "starts an asynchronous copy",
+            Self::Sourcing => "reads by an asynchronous copy",
             Self::Fetch => "reads asynchronously",
             Self::Landing => "writes by an asynchronous copy",
         }

@@ -1,0 +1,73 @@
+//! Whether a thread can end between two instructions that its warp or warpgroup must run together.
+
+use crate::llvm::{Block, Opcode, Value};
+use std::collections::HashSet;
+
+/// The text of a call of inline assembly.
+pub fn text_of(instruction: Value) -> Option<String> {
+    instruction.callee()?.assembly()
+}
+
+pub struct Exits {
+    /// Any other block panics.
+    returning: HashSet<Block>,
+}
+
+/// What can have happened to the other threads since the last meeting point.
+#[derive(PartialEq)]
+pub enum Since {
+    /// None has ended.
+    Whole,
+    /// None has panicked, but there is a path from the function's start with no meeting point.
+    Start,
+    MayHaveEnded,
+}
+
+impl Exits {
+    pub fn of(function: Value) -> Self {
+        let returns = |block: &Block| block.terminator().opcode() == Opcode::Ret;
+        let (mut returning, mut pending) =
+            (HashSet::new(), Vec::from_iter(function.blocks().filter(returns)));
+        while let Some(block) = pending.pop() {
+            if returning.insert(block) {
+                pending.extend(block.predecessors());
+            }
+        }
+        Self { returning }
+    }
+
+    /// Walks back from `call` to the meeting points before it.
+    pub fn before(&self, call: Value, is_meeting: impl Fn(Value) -> bool) -> Since {
+        let (mut seen, mut pending, mut since) = (HashSet::new(), vec![call], Since::Whole);
+        while let Some(end) = pending.pop() {
+            let block = end.block();
+            let before: Vec<_> = block.instructions().take_while(|&other| other != end).collect();
+            let last_meeting = before.iter().rposition(|&other| is_meeting(other));
+            // A wait gives up only on a barrier that stays shut, so all give up if all must pass it.
+            let together = end == call;
+            let ends = |&other: &Value| match text_of(other) {
+                Some(text) => {
+                    text.contains("exit;") && !(together && text.starts_with("/* wait */"))
+                }
+                None => other.callee().is_some_and(|callee| {
+                    let is_marker = callee.is_declaration() && callee.name().starts_with("kernel.");
+                    !is_marker && !callee.name().starts_with("llvm.")
+                }),
+            };
+            if before[last_meeting.map_or(0, |at| at + 1)..].iter().any(ends) {
+                return Since::MayHaveEnded;
+            } else if last_meeting.is_some() {
+                continue;
+            } else if block.predecessors().is_empty() {
+                since = Since::Start;
+            }
+            for earlier in block.predecessors() {
+                if earlier.successors().iter().any(|next| !self.returning.contains(next)) {
+                    return Since::MayHaveEnded;
+                }
+                pending.extend(seen.insert(earlier).then(|| earlier.terminator()));
+            }
+        }
+        since
+    }
+}

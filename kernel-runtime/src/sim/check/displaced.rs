@@ -1,0 +1,137 @@
+//! The accesses that a word's own stamps had no room for.
+//!
+//! They go into a log, in which one thread's accesses to neighbouring bytes share an entry. Most
+//! kernels never look at it, and most entries are outdated by the next barrier. The first access that
+//! needs them has them filed by address.
+
+use super::shadow::{LINE, Stamp};
+use super::site::Kind;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+/// One thread's accesses to one line, from one site and at one time.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    /// It has no bytes.
+    pub stamp: Stamp,
+    /// A bit for each byte of the line.
+    bytes: u64,
+    line: u32,
+    kind: Kind,
+    /// An access of the same block, with no barrier between them, took its place.
+    pub has_stand_in: bool,
+}
+
+#[derive(Default)]
+pub struct Displaced {
+    log: Vec<Entry>,
+    /// Where in the log the next access may find its entry, by a hash.
+    hints: [u32; 32],
+    filed: BTreeMap<(u32, Kind), Vec<Entry>>,
+    /// The kinds that there may be entries of.
+    kinds: Vec<Kind>,
+    /// How many entries may be added before the next sweep.
+    room: usize,
+}
+
+/// What [`Displaced::scan`] is to do with the bytes of an entry.
+pub enum Verdict {
+    Keep,
+    Forget,
+}
+
+fn bytes_in_line(word: usize, bytes: u8) -> u64 {
+    u64::from(bytes) << (word % LINE * 4)
+}
+
+impl Displaced {
+    pub fn clear(&mut self) {
+        self.log.clear();
+        self.filed.clear();
+        self.kinds.clear();
+    }
+
+    /// True if it is time to [`sweep`](Self::sweep).
+    #[inline]
+    #[must_use]
+    pub fn push(&mut self, word: usize, stamp: Stamp, kind: Kind, has_stand_in: bool) -> bool {
+        let (line, bytes) = ((word / LINE) as u32, bytes_in_line(word, stamp.bytes()));
+        let (stamp, hint) =
+            (stamp.with_bytes(0), &mut self.hints[(word / LINE + stamp.site() * 5) % 32]);
+        if let Some(entry) = self.log.get_mut(*hint as usize)
+            && (entry.line, entry.stamp, entry.has_stand_in) == (line, stamp, has_stand_in)
+        {
+            entry.bytes |= bytes;
+            return false;
+        }
+        *hint = self.log.len() as u32;
+        self.log.push(Entry { stamp, bytes, line, kind, has_stand_in });
+        if !self.kinds.contains(&kind) {
+            self.kinds.push(kind);
+        }
+        self.room = self.room.saturating_sub(1);
+        self.room == 0
+    }
+
+    /// Drops the entries that are outdated. If very many are left, it also merges those that repeat
+    /// each other. `block_at` tells which block was running at a time.
+    #[cold]
+    pub fn sweep(&mut self, is_outdated: impl Fn(&Entry) -> bool, block_at: impl Fn(u32) -> u64) {
+        self.log.extend(std::mem::take(&mut self.filed).into_values().flatten());
+        self.log.retain(|entry| !is_outdated(entry));
+        if self.log.len() > 1 << 18 {
+            let who = |it: &Entry| (it.line, it.stamp.site(), it.stamp.thread(), it.has_stand_in);
+            self.log.sort_unstable_by_key(|it| (who(it), Reverse(it.stamp.time())));
+            self.log.dedup_by(|earlier, later| {
+                let [then, now] = [&earlier, &later].map(|it| it.stamp.time());
+                if who(earlier) == who(later) && block_at(then) == block_at(now) {
+                    later.bytes |= if then == now { earlier.bytes } else { 0 };
+                    earlier.bytes &= !later.bytes;
+                }
+                earlier.bytes == 0
+            });
+        }
+        self.room = self.log.len().max(1024);
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.kinds.is_empty()
+    }
+
+    /// Shows `judge` each access to these bytes of a word, among the kinds that `matter`.
+    pub fn scan<E>(
+        &mut self,
+        (word, bytes): (usize, u8),
+        matters: impl Fn(Kind) -> bool,
+        is_outdated: impl Fn(&Entry) -> bool,
+        mut judge: impl FnMut(Stamp, Kind) -> Result<Verdict, E>,
+    ) -> Result<(), E> {
+        if !self.kinds.iter().any(|&kind| matters(kind)) {
+            return Ok(());
+        }
+        for entry in self.log.drain(..).filter(|entry| !is_outdated(entry)) {
+            self.filed.entry((entry.line, entry.kind)).or_default().push(entry);
+        }
+        let (line, wanted) = ((word / LINE) as u32, bytes_in_line(word, bytes));
+        for key in self.kinds.iter().filter(|&&kind| matters(kind)).map(|&kind| (line, kind)) {
+            let Some(entries) = self.filed.get_mut(&key) else { continue };
+            for entry in entries.iter_mut().filter(|entry| entry.bytes & wanted != 0) {
+                let stamp = entry.stamp.with_bytes((entry.bytes >> (word % LINE * 4)) as u8 & 15);
+                if is_outdated(entry) {
+                    entry.bytes = 0;
+                } else if let Verdict::Forget = judge(stamp, entry.kind)? {
+                    entry.bytes &= !wanted;
+                }
+            }
+            entries.retain(|entry| entry.bytes != 0);
+            if entries.is_empty() {
+                self.filed.remove(&key);
+            }
+        }
+        if self.filed.is_empty() {
+            self.kinds.clear();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! Compares one access with those that its word remembers, and adds it to them.
+//!
+//! An access may be forgotten only if whatever would race with it also races with one that is kept:
+//!
+//! - A later access that is ordered after it, and that conflicts with at least as much, replaces it.
+//! - Of the unordered accesses of one kind, a word's own stamps are the two furthest apart in the
+//!   grid. Any barrier of a whole warp, block or grid that orders both orders the others too.
+//! - Those others are [displaced](super::displaced), and are looked at once threads have met in any
+//!   other way. One is outdated if an access of its block took its place and both are
+//!   [sealed](Order::is_sealed). It is needless from the start beside an [orphan](Order::is_orphan).
+
+use super::displaced::{Entry, Verdict};
+use super::order::{Order, Relation};
+use super::shadow::{Cell, Shadow, Stamp};
+use super::site::{Kind, Sites};
+
+/// One access to some bytes of one word.
+pub struct Touch {
+    pub word: usize,
+    pub stamp: Stamp,
+    pub kind: Kind,
+    pub address: usize,
+    /// Accesses before this time are ordered for every thread that can reach the word.
+    pub settled: u32,
+    /// Only this block can reach it.
+    pub is_private: bool,
+}
+
+/// The earlier access of a race.
+pub type Race = (Stamp, Relation);
+
+impl Touch {
+    /// Whether it must be ordered after an access of that kind, by a thread in that relation.
+    #[inline(always)]
+    fn conflicts(&self, other: Kind, relation: Relation) -> bool {
+        (self.kind.writes() || other.writes())
+            && !(self.kind.atomic_for(relation) && other.atomic_for(relation))
+    }
+
+    /// For an access that conflicts and is not ordered, whether its write has been acquired from.
+    fn has_observed(&self, order: &Order, old: Stamp, kind: Kind, relation: Relation) -> bool {
+        kind.writes()
+            && kind.atomic_for(relation)
+            && order.observed(self.address, old.time(), self.stamp.thread())
+    }
+
+    fn outdates(&self, order: &Order, entry: &Entry) -> bool {
+        entry.stamp.time() < self.settled || entry.has_stand_in && order.is_sealed(entry.stamp)
+    }
+}
+
+/// An unordered access of the same kind, to the same bytes.
+#[derive(Clone, Copy)]
+struct Peer {
+    cell: Cell,
+    stamp: Stamp,
+    relation: Relation,
+}
+
+#[inline(always)]
+pub fn record(
+    order: &Order,
+    sites: &Sites,
+    shadow: &mut Shadow,
+    touch: &Touch,
+) -> Result<(), Race> {
+    let &Touch { word, stamp, kind, .. } = touch;
+    let (bytes, rank) = (stamp.bytes(), stamp.thread());
+    let (mut free, mut nearest, mut further) = (None, None::<Peer>, None);
+    let (mut twin, mut needless) = (None, false);
+    let mut next = shadow.first(word);
+    while let Some(cell) = next {
+        next = shadow.next(cell);
+        let old = shadow.get(cell);
+        if old.bytes() == 0 {
+            free = Some(cell);
+            continue;
+        }
+        let old_kind = sites.all[old.site()].1;
+        let in_flight = old_kind == Kind::Copying && kind != Kind::Landing;
+        if kind == Kind::Fetch
+            && old_kind == Kind::Write
+            && old.bytes() & bytes != 0
+            && order.is_hidden(old, rank)
+        {
+            return Err((old, order.relation(old, rank)));
+        } else if old.time() < touch.settled && old_kind != Kind::Copying {
+            shadow.set(cell, old.with_bytes(0));
+            free = Some(cell);
+        } else if old.bytes() & bytes == 0 {
+            twin = twin.or((old.with_bytes(bytes) == stamp).then_some(cell));
+        } else if in_flight {
+            return Err((old, Relation::Ordered));
+        } else {
+            let relation = order.relation(old, rank);
+            if relation == Relation::Ordered && kind.covers(old_kind) {
+                shadow.set(cell, old.with_bytes(old.bytes() & !bytes));
+                free = free.or((old.bytes() & !bytes == 0).then_some(cell));
+            } else if relation == Relation::Ordered {
+                let same_step = (old.thread(), old.time()) == (rank, stamp.time());
+                needless |= same_step && old_kind == Kind::Write && bytes & !old.bytes() == 0;
+            } else if touch.conflicts(old_kind, relation) {
+                if !touch.has_observed(order, old, old_kind, relation) {
+                    return Err((old, relation));
+                }
+            } else if old_kind == kind && old.bytes() == bytes {
+                let peer = Peer { cell, stamp: old, relation };
+                let is_nearer = |it: Peer| (relation, old.time()) < (it.relation, it.stamp.time());
+                further =
+                    if nearest.is_none_or(is_nearer) { nearest.replace(peer) } else { Some(peer) };
+            }
+        }
+    }
+    if order.is_fine_grained && !shadow.displaced.is_empty() {
+        compare_with_displaced(order, shadow, touch)?;
+    }
+    match (nearest.zip(further), twin) {
+        _ if needless => {}
+        (Some((nearest, further)), _) => {
+            shadow.set(nearest.cell, stamp);
+            displace(order, shadow, touch, nearest, further);
+        }
+        (_, Some(cell)) => shadow.set(cell, stamp.with_bytes(shadow.get(cell).bytes() | bytes)),
+        _ => {
+            let cell = free.unwrap_or_else(|| shadow.grow(word));
+            shadow.set(cell, stamp);
+        }
+    }
+    Ok(())
+}
+
+#[inline]
+fn displace(order: &Order, shadow: &mut Shadow, touch: &Touch, old: Peer, kept: Peer) {
+    // Acquiring from an atomic write orders the earlier ones too, so only a later write stands for one.
+    let stands_for_it = !touch.kind.writes() || kept.stamp.time() >= old.stamp.time();
+    if kept.relation == Relation::OtherBlock && stands_for_it && order.is_orphan(kept.stamp) {
+        return;
+    }
+    let has_stand_in = old.relation != Relation::OtherBlock;
+    if shadow.displaced.push(touch.word, old.stamp, touch.kind, has_stand_in) {
+        shadow.displaced.sweep(|entry| touch.outdates(order, entry), |time| order.block_at(time));
+    }
+}
+
+#[inline(never)]
+fn compare_with_displaced(order: &Order, shadow: &mut Shadow, touch: &Touch) -> Result<(), Race> {
+    let furthest = if touch.is_private { Relation::OtherWarp } else { Relation::OtherBlock };
+    let judge = |old, kind| match order.relation(old, touch.stamp.thread()) {
+        Relation::Ordered if touch.kind.covers(kind) => Ok(Verdict::Forget),
+        Relation::Ordered => Ok(Verdict::Keep),
+        relation if !touch.conflicts(kind, relation) => Ok(Verdict::Keep),
+        relation if touch.has_observed(order, old, kind, relation) => Ok(Verdict::Keep),
+        relation => Err((old, relation)),
+    };
+    let (bytes, matters) =
+        ((touch.word, touch.stamp.bytes()), |kind| touch.conflicts(kind, furthest));
+    shadow.displaced.scan(bytes, matters, |entry| touch.outdates(order, entry), judge)
+}

@@ -1,0 +1,99 @@
+//! The runtime under drivers and GPUs that no one machine has, played by `mock_driver.c`.
+
+use crate::project::repository;
+use kernel_runtime::prelude::*;
+use kernel_runtime::{Error, ptx};
+use kernel_tests::Outcome;
+use std::process::Command;
+
+/// Runs the test `name` again under the mock, once with each of `settings`, and there calls `body`.
+fn mocked(name: &str, settings: &[(&str, &str)], body: fn() -> Outcome) -> Outcome {
+    if std::env::var_os("MOCK_DRIVER").is_some() {
+        return body();
+    }
+    let folder = tempfile::tempdir()?;
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-o"]).arg(folder.path().join("libcuda.so.1"));
+    assert!(cc.arg(repository().join("tests/build/mock_driver.c")).status()?.success());
+    for (variable, value) in settings {
+        let mut test = Command::new(std::env::current_exe()?);
+        test.args(["--exact", &format!("driver::{name}")]).env_remove("KERNEL_DEVICE");
+        test.env("LD_LIBRARY_PATH", folder.path()).env("MOCK_DRIVER", "13000");
+        let output = test.env(variable, value).output()?;
+        let text = String::from_utf8(output.stdout)?;
+        assert!(output.status.success() && text.contains("1 passed"), "{variable}={value}: {text}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_toolkits_stub_is_an_error() -> Outcome {
+    mocked("the_toolkits_stub_is_an_error", &[("MOCK_STUB", "1")], || {
+        let why = Device::auto().unwrap_err().to_string();
+        assert!(why.contains("stub") && why.contains("LD_LIBRARY_PATH"), "{why}");
+        Ok(())
+    })
+}
+
+#[test]
+fn an_integrated_gpu_may_take_more_than_it_calls_free() -> Outcome {
+    let settings = [("MOCK_INTEGRATED", "1"), ("MOCK_DRIVER", "13000")];
+    mocked("an_integrated_gpu_may_take_more_than_it_calls_free", &settings, || {
+        let result = Device::gpu(0)?.uninit::<u8>(8 << 30);
+        match std::env::var_os("MOCK_INTEGRATED") {
+            Some(_) => assert_eq!(result?.len(), 8 << 30),
+            None => assert!(matches!(result, Err(Error::OutOfMemory { .. }))),
+        }
+        Ok(())
+    })
+}
+
+#[kernel]
+fn newer_from_sm_89(x: &[Slot<u8>]) {
+    if arch::at_least::<89>() {
+        // SAFETY: it is no instruction.
+        unsafe { ptx!(".version 8.4", simulator {}) };
+        x[0].set(1);
+    }
+}
+
+#[test]
+fn a_variant_that_is_too_new_for_the_driver_yields_to_an_older_one() -> Outcome {
+    let settings = [("MOCK_DRIVER", "12020"), ("MOCK_DRIVER", "12040")];
+    mocked("a_variant_that_is_too_new_for_the_driver_yields_to_an_older_one", &settings, || {
+        let device = Device::gpu(0)?;
+        let info = device.kernel_info(&newer_from_sm_89(&mut device.zeros(1)?))?;
+        assert_eq!(info.arch, Some(if device.info().driver == Some(12040) { 89 } else { 75 }));
+        Ok(())
+    })
+}
+
+#[test]
+fn the_callers_context_stays_current() -> Outcome {
+    mocked("the_callers_context_stays_current", &[("MOCK_DRIVER", "13000")], || {
+        use cudarc::driver::sys::{cuCtxGetCurrent, cuCtxSetCurrent};
+        for (callers, ordinal) in [(0, 1), (1, 1), (2, 0), (2, 1), (1, 0)] {
+            let check = |step: &str| {
+                let mut current = std::ptr::null_mut();
+                // SAFETY: the mock takes any number for a context.
+                _ = unsafe { cuCtxGetCurrent(&mut current) };
+                assert_eq!(current.addr(), callers, "after {step} on GPU {ordinal}");
+            };
+            // SAFETY: as above.
+            _ = unsafe { cuCtxSetCurrent(std::ptr::without_provenance_mut(callers)) };
+            let device = Device::gpu(ordinal)?;
+            let (stream, mut x, pinned) =
+                (device.stream()?, device.zeros(8)?, device.pinned::<u8>(8)?);
+            check("allocating");
+            for stream in [&stream, &stream, &device] {
+                stream.launch(1, newer_from_sm_89(&mut x))?;
+                check("a launch");
+            }
+            device.event()?.synchronize()?;
+            check("a wait");
+            drop((x, pinned, stream, device));
+            check("dropping");
+        }
+        Ok(())
+    })
+}
