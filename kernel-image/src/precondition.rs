@@ -99,7 +99,23 @@ impl Precondition {
         grid: [u32; 3],
         block: [u32; 3],
     ) -> Verdict {
-        let (mut values, mut verdict) = ([0_i64; MAX_NODES], Verdict::default());
+        // Clearing room for the most nodes would take a small launch longer than the test does.
+        const FEW: usize = 32;
+        if self.nodes.len() <= FEW {
+            self.evaluate_in(&mut [0; FEW], argument, [grid, block])
+        } else {
+            self.evaluate_in(&mut [0; MAX_NODES], argument, [grid, block])
+        }
+    }
+
+    #[inline]
+    fn evaluate_in(
+        &self,
+        values: &mut [i64],
+        argument: impl Fn(usize, usize) -> u64,
+        [grid, block]: [[u32; 3]; 2],
+    ) -> Verdict {
+        let mut verdict = Verdict::default();
         for (index, node) in self.nodes.iter().enumerate() {
             let at = |node: u8| values[usize::from(node)];
             let value = match *node {

@@ -4,7 +4,7 @@ use crate::cases::refusal;
 use crate::select::below;
 use kernel_algorithms::random::{Generator, Philox, fill_bits};
 use kernel_algorithms::{Order, Side, histogram_even, inclusive_scan, min, run_length_encode};
-use kernel_algorithms::{searchsorted, select, sort, sort_by, sum};
+use kernel_algorithms::{searchsorted, select, sort, sort_by, wrapping_sum};
 use kernel_runtime::prelude::*;
 use kernel_tests::on_gpu;
 use rand::Rng;
@@ -31,7 +31,7 @@ on_gpu! {
 
         inclusive_scan(device, &data, &mut other, u8::wrapping_add)?;
         device.launch(1 << 22, check_running_sum(&data, &other))?;
-        assert_eq!(other.slice(LEN - 1..).to_vec()?, [sum(device, &data)?]);
+        assert_eq!(other.slice(LEN - 1..).to_vec()?, [wrapping_sum(device, &data)?]);
 
         let mut counts = device.zeros::<u64>(256)?;
         histogram_even(device, &data, .., &mut counts)?;

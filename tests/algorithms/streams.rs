@@ -5,7 +5,7 @@ use crate::reduce::is_seven;
 use crate::scan::running;
 use crate::select::below;
 use kernel_algorithms::{Order, any_into, exclusive_scan, histogram_even, inclusive_scan};
-use kernel_algorithms::{select_into, sort_into, sum, sum_into};
+use kernel_algorithms::{select_into, sort_into, sum, sum_into, wrapping_sum_into};
 use kernel_runtime::prelude::*;
 use kernel_runtime::{Error, Simulator, Stream};
 use kernel_tests::{Outcome, on_both, on_gpu, seeded};
@@ -50,7 +50,7 @@ impl Chain {
         inclusive_scan(stream, &self.input, scanned, u8::wrapping_add)?;
         sort_into(stream, scanned, sorted, Order::Ascending)?;
         select_into(stream, sorted, selected, &mut self.count, below(100))?;
-        sum_into(stream, sorted, &mut self.total)?;
+        wrapping_sum_into(stream, sorted, &mut self.total)?;
         any_into(stream, sorted, &mut self.has_seven, is_seven)?;
         histogram_even(stream, sorted, ..200, &mut self.counts)
     }

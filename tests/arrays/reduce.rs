@@ -54,7 +54,9 @@ on_both! {
         for (shape, axes) in problems(device, rng, 30) {
             let a = Twins::<i32>::new(device, rng, &shape, RngExt::random)?;
             let sum = |all: &[i32]| all.iter().copied().fold(0, i32::wrapping_add);
-            same(&a.view().sum_axis(&axes[..])?, &model(&a.model(), &axes, sum));
+            same(&a.view().wrapping_sum_axis(&axes[..])?, &model(&a.model(), &axes, sum));
+            let exact = |all: &[i32]| all.iter().copied().map(i64::from).sum::<i64>();
+            same(&a.view().sum_axis_as(&axes[..])?, &model(&a.model(), &axes, exact));
             let b = Twins::<u8>::new(device, rng, &shape, RngExt::random)?;
             let mean = |all: &[u8]| all.iter().map(|&x| f64::from(x)).sum::<f64>() / all.len() as f64;
             same(&b.view().mean_axis(&axes[..])?, &model(&b.model(), &axes, mean));

@@ -139,3 +139,66 @@ fn each_mistake_is_reported() {
         }
     }
 }
+
+/// Block 0 writes, and tells block 1 by `arrive_in`.
+#[kernel]
+fn pass_a_write(releases: bool, acquires: bool, data: &[Slot<u32>]) {
+    let [done] = mbarriers![1; 1];
+    if cluster::block_rank() == 0 {
+        data[0].set(1);
+        if releases {
+            atomic::fence(atomic::Ordering::Release, Scope::Device);
+        }
+        done.arrive_in(1);
+    } else {
+        done.wait(0);
+        if acquires {
+            atomic::fence(atomic::Ordering::Acquire, Scope::Device);
+        }
+        data[1].set(data[0].get());
+    }
+}
+
+#[test]
+fn a_write_passes_to_another_block_only_with_both_fences() -> Outcome {
+    let device = Device::simulator();
+    for (releases, acquires) in [(true, true), (true, false), (false, true), (false, false)] {
+        let mut data = device.zeros(2)?;
+        device
+            .launch(Grid::new(2, 1).with_cluster(2), pass_a_write(releases, acquires, &mut data))?;
+        match data.to_vec() {
+            Err(Error::Violation(bug)) => {
+                assert!(bug.kind == Race && !(releases && acquires), "{bug}")
+            }
+            other => assert!(other? == [1, 1] && releases && acquires),
+        }
+    }
+    Ok(())
+}
+
+/// The source is written while the load is in flight, unless the thread `waits_first`.
+#[kernel]
+fn overwrite_loaded(waits_first: bool, map: &TensorMap<Slot<u32>, 1, 4>) {
+    let (memory, [full]) = (dynamic_shared!(), mbarriers![1; 1]);
+    full.arrive_expecting(16);
+    // SAFETY: the bytes are expected, and waited for.
+    unsafe { map.load(&memory.tiles(1)[0], [0, 0], full) };
+    if waits_first {
+        full.wait(0);
+    }
+    map.elements()[2].set(0);
+    full.wait(0);
+}
+
+#[test]
+fn a_write_to_the_source_of_a_load_in_flight_is_a_race() -> Outcome {
+    let device = Device::simulator();
+    let mut data = device.zeros(4)?;
+    let (mut map, grid) =
+        (Tiled::new_mut(&mut data, [1, 4], [4, 1])?, Grid::new(1, 1).with_shared(2048));
+    device.launch(grid, overwrite_loaded(true, &mut map))?;
+    device.synchronize()?;
+    device.launch(grid, overwrite_loaded(false, &mut map))?;
+    assert!(matches!(device.synchronize(), Err(Error::Violation(bug)) if bug.kind == Race));
+    Ok(())
+}

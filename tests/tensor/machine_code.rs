@@ -58,6 +58,21 @@ fn debugged(input: &TensorMap<u32, 1, 4>, output: &[Slot<u32>]) {
     output[0].set(tile.at(0, 2).get());
 }
 
+#[test]
+fn a_tma_load_needs_a_newer_driver_only_on_sm_120() -> Outcome {
+    for (arch, version, space) in [(90, "8.0", "cluster"), (120, "8.7", "cta")] {
+        let device = kernel_runtime::Simulator::new().arch(arch).build()?;
+        let (input, mut output) = (device.zeros(8)?, device.zeros(1)?);
+        let ptx = device
+            .kernel_info(&debugged(&Tiled::new(&input, [2, 4], [4, 1])?, &mut output))?
+            .ptx
+            .unwrap();
+        assert!(ptx.contains(&format!(".version {version}\n.target sm_{arch}")));
+        assert!(ptx.contains(&format!("2d.shared::{space}.global")));
+    }
+    Ok(())
+}
+
 on_both! {
     fn a_kernel_for_a_debugger_finds_its_map(device) {
         if crate::is_hopper(device) {

@@ -19,6 +19,8 @@ pub(super) struct Mbarrier {
     /// What the current phase has been told, and what the ended ones were.
     pub released: Clock,
     published: Clock,
+    /// The same two for what other blocks have released by a fence.
+    fenced: [Clock; 2],
 }
 
 impl Mbarrier {
@@ -43,6 +45,7 @@ impl Mbarrier {
     fn end_phase(&mut self) {
         (self.phase, self.pending, self.expected) = (self.phase.wrapping_add(1), self.arrivals, 0);
         self.published = self.released.clone();
+        self.fenced[1] = self.fenced[0].clone();
     }
 }
 
@@ -60,7 +63,11 @@ pub(crate) fn make(address: usize, arrivals: u32) {
 pub(crate) fn arrive(address: usize, bytes: u32) {
     let at = Location::caller();
     here().worker().with(|state| {
-        let past = state.release()?;
+        let (rank, is_own) = (state.id().rank(), state.mbarrier(address).0 == state.current);
+        let [past, fenced] = match state.checker.as_deref_mut().filter(|_| !is_own) {
+            Some(checker) => checker.order.past_for_peer(rank)?,
+            None => [state.release()?, Clock::default()],
+        };
         let (block, barrier) = state.mbarrier(address);
         if barrier.pending == 0 {
             let advice =
@@ -71,6 +78,7 @@ pub(crate) fn arrive(address: usize, bytes: u32) {
         barrier.pending -= 1;
         barrier.expected += bytes as usize;
         barrier.released.join(&past);
+        barrier.fenced[0].join(&fenced);
         if barrier.pending == 0 {
             if barrier.expected == 0 {
                 barrier.end_phase();
@@ -116,8 +124,10 @@ impl State<'_> {
             barrier.released.join(&past);
             barrier.end_phase();
         }
-        let published = self.mbarrier(address).1.published.clone();
+        let (rank, (_, barrier)) = (self.id().rank(), self.mbarrier(address));
+        let (published, fenced) = (barrier.published.clone(), barrier.fenced[1].clone());
         self.acquire(&published);
+        self.checker.iter_mut().for_each(|checker| checker.order.offer(rank, &fenced));
         Ok(true)
     }
 

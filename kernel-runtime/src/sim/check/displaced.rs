@@ -52,7 +52,7 @@ impl Displaced {
     }
 
     /// True if it is time to [`sweep`](Self::sweep).
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn push(&mut self, word: usize, stamp: Stamp, kind: Kind, has_stand_in: bool) -> bool {
         let (line, bytes) = ((word / LINE) as u32, bytes_in_line(word, stamp.bytes()));

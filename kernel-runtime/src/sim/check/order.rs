@@ -6,6 +6,7 @@
 
 use super::clock::Clock;
 use super::shadow::{LAST_TIME, Stamp};
+use super::site::Kind;
 use crate::atomic::{Ordering, Scope};
 use crate::sim::state::Outcome;
 use crate::sim::warp::lanes;
@@ -28,6 +29,8 @@ pub struct Order {
     turns: Vec<(u32, u64)>,
     /// When the running block did.
     turn: u32,
+    /// Any earlier access is of a block that has ended.
+    oldest_start: u32,
     /// When the grid last met.
     pub grid: u32,
     blocks: Vec<Block>,
@@ -43,6 +46,7 @@ pub struct Order {
 #[derive(Default)]
 struct Block {
     rank: u64,
+    start: u32,
     has_ended: bool,
     barrier: u32,
     warps: Vec<Warp>,
@@ -80,6 +84,8 @@ fn key(block: u64, part: usize) -> u64 {
 const FIRST_WARP: usize = 1024;
 const WHOLE_BLOCK: usize = FIRST_WARP + 32;
 const ADDRESS: u64 = 1 << 63;
+/// Added to a key whose time leaves out the writes of threads.
+const ALL_BUT_WRITES: u64 = 1 << 62;
 
 fn acquires(ordering: Ordering) -> bool {
     !matches!(ordering, Ordering::Relaxed | Ordering::Release)
@@ -124,9 +130,11 @@ impl Order {
         // The warps' old times are all before the new block's, so they can stay.
         let block = &mut self.blocks[slot];
         (block.rank, block.barrier, block.knows) = (rank, self.now + 1, Clock::default());
-        block.has_ended = false;
+        (block.start, block.has_ended) = (block.barrier, false);
         block.threads.clear();
         block.released.clear();
+        let live = self.blocks.iter().filter(|block| !block.has_ended);
+        self.oldest_start = live.map(|block| block.start).min().unwrap_or(0);
     }
 
     pub fn end_block(&mut self) {
@@ -175,13 +183,19 @@ impl Order {
     /// Whether the access's block has ended with no release since. Nothing can be ordered after it.
     #[inline]
     pub fn is_orphan(&self, access: Stamp) -> bool {
+        if access.time() < self.oldest_start && self.releases.is_empty() {
+            return true;
+        }
         let (time, owner) = (access.time(), self.block_at(access.time()));
         self.live_block(owner).is_none() && !self.has_released(owner, time, u32::MAX)
     }
 
-    #[inline]
-    pub fn relation(&self, earlier: Stamp, rank: usize) -> Relation {
+    #[inline(always)]
+    pub fn relation(&self, earlier: Stamp, kind: Kind, rank: usize) -> Relation {
         let (block, time, other) = (&self.blocks[self.current], earlier.time(), earlier.thread());
+        if time < block.start && block.threads.is_empty() {
+            return Relation::OtherBlock;
+        }
         let owner = self.block_at(time);
         let apart = if owner != block.rank {
             Relation::OtherBlock
@@ -202,7 +216,10 @@ impl Order {
             return apart;
         }
         let keys = [WHOLE_BLOCK, FIRST_WARP + other / 32, other].map(|part| key(owner, part));
-        if block.knows(rank, &keys, time) { Relation::Ordered } else { apart }
+        let is_write = matches!(kind, Kind::Write | Kind::AtomicWrite | Kind::BlockAtomicWrite);
+        let is_known = block.knows(rank, &keys, time)
+            || !is_write && block.knows(rank, &keys.map(|key| key | ALL_BUT_WRITES), time);
+        if is_known { Relation::Ordered } else { apart }
     }
 
     /// Whether the thread has acquired from an atomic write to `address` at `time` or later. Such
@@ -255,6 +272,23 @@ impl Order {
 
     /// All that happens before the thread's next step.
     pub fn past(&mut self, rank: usize) -> Outcome<Clock> {
+        self.past_under(rank, 0)
+    }
+
+    /// What an arrival at another block's barrier tells: all but the writes of this block's threads,
+    /// and then what the thread's last fence released, which takes a fence to acquire.
+    pub fn past_for_peer(&mut self, rank: usize) -> Outcome<[Clock; 2]> {
+        let fenced = self.blocks[self.current].thread(rank).fenced[1].clone();
+        Ok([self.past_under(rank, ALL_BUT_WRITES)?, fenced])
+    }
+
+    /// Has the thread's next acquire fence for the device make it know what `clock` does.
+    pub fn offer(&mut self, rank: usize, clock: &Clock) {
+        self.blocks[self.current].thread(rank).found[1].join(clock);
+    }
+
+    fn past_under(&mut self, rank: usize, mark: u64) -> Outcome<Clock> {
+        let key = |block, part| key(block, part) | mark;
         let now = self.tick()?;
         let block = &mut self.blocks[self.current];
         self.is_fine_grained = true;

@@ -66,6 +66,13 @@ pub fn record(
 ) -> Result<(), Race> {
     let &Touch { word, stamp, kind, .. } = touch;
     let (bytes, rank) = (stamp.bytes(), stamp.thread());
+    if !kind.writes()
+        && !order.is_fine_grained
+        && let Some(old) = join_broadcast(shadow, touch)
+    {
+        log(order, shadow, touch, old, true);
+        return Ok(());
+    }
     let (mut free, mut nearest, mut further) = (None, None::<Peer>, None);
     let (mut twin, mut needless) = (None, false);
     let mut next = shadow.first(word);
@@ -83,7 +90,7 @@ pub fn record(
             && old.bytes() & bytes != 0
             && order.is_hidden(old, rank)
         {
-            return Err((old, order.relation(old, rank)));
+            return Err((old, order.relation(old, old_kind, rank)));
         } else if old.time() < touch.settled && old_kind != Kind::Copying {
             shadow.set(cell, old.with_bytes(0));
             free = Some(cell);
@@ -92,7 +99,7 @@ pub fn record(
         } else if in_flight {
             return Err((old, Relation::Ordered));
         } else {
-            let relation = order.relation(old, rank);
+            let relation = order.relation(old, old_kind, rank);
             if relation == Relation::Ordered && kind.covers(old_kind) {
                 shadow.set(cell, old.with_bytes(old.bytes() & !bytes));
                 free = free.or((old.bytes() & !bytes == 0).then_some(cell));
@@ -129,15 +136,34 @@ pub fn record(
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 fn displace(order: &Order, shadow: &mut Shadow, touch: &Touch, old: Peer, kept: Peer) {
     // Acquiring from an atomic write orders the earlier ones too, so only a later write stands for one.
     let stands_for_it = !touch.kind.writes() || kept.stamp.time() >= old.stamp.time();
     if kept.relation == Relation::OtherBlock && stands_for_it && order.is_orphan(kept.stamp) {
         return;
     }
-    let has_stand_in = old.relation != Relation::OtherBlock;
-    if shadow.displaced.push(touch.word, old.stamp, touch.kind, has_stand_in) {
+    log(order, shadow, touch, old.stamp, old.relation != Relation::OtherBlock);
+}
+
+/// A short cut for a word that has only two reads, by other threads at this very line and time. It
+/// gives the one that this read displaces.
+#[inline(always)]
+fn join_broadcast(shadow: &mut Shadow, &Touch { word, stamp, .. }: &Touch) -> Option<Stamp> {
+    let first = shadow.first(word)?;
+    let second = shadow.next(first).filter(|&it| shadow.next(it).is_none())?;
+    let (a, b) = (shadow.get(first), shadow.get(second));
+    if !(stamp.is_others_like(a) && stamp.is_others_like(b)) {
+        return None;
+    }
+    let (cell, old) = if a.thread() / 32 == stamp.thread() / 32 { (first, a) } else { (second, b) };
+    shadow.set(cell, stamp);
+    Some(old)
+}
+
+#[inline(always)]
+fn log(order: &Order, shadow: &mut Shadow, touch: &Touch, old: Stamp, has_stand_in: bool) {
+    if shadow.displaced.push(touch.word, old, touch.kind, has_stand_in) {
         shadow.displaced.sweep(|entry| touch.outdates(order, entry), |time| order.block_at(time));
     }
 }
@@ -145,7 +171,7 @@ fn displace(order: &Order, shadow: &mut Shadow, touch: &Touch, old: Peer, kept: 
 #[inline(never)]
 fn compare_with_displaced(order: &Order, shadow: &mut Shadow, touch: &Touch) -> Result<(), Race> {
     let furthest = if touch.is_private { Relation::OtherWarp } else { Relation::OtherBlock };
-    let judge = |old, kind| match order.relation(old, touch.stamp.thread()) {
+    let judge = |old, kind| match order.relation(old, kind, touch.stamp.thread()) {
         Relation::Ordered if touch.kind.covers(kind) => Ok(Verdict::Forget),
         Relation::Ordered => Ok(Verdict::Keep),
         relation if !touch.conflicts(kind, relation) => Ok(Verdict::Keep),

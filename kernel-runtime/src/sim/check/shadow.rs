@@ -34,6 +34,12 @@ impl Stamp {
         self.0 as usize >> 4 & 1023
     }
 
+    /// Whether the two differ in their threads, and in nothing else.
+    #[inline]
+    pub fn is_others_like(self, other: Self) -> bool {
+        self != other && (self.0 ^ other.0) & !(1023 << 4) == 0
+    }
+
     #[inline]
     pub fn site(self) -> usize {
         self.0 as usize >> 14 & (SITES - 1)
