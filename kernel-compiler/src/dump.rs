@@ -19,7 +19,7 @@ pub fn kernels(dir: &Path, kernels: &[(Key, Compiled)]) -> Result<(), String> {
         let name = name.expect("the numbers don't end");
         for (variant, ir) in instance.variants.iter().zip(ir) {
             for (extension, text) in [("ptx", &variant.ptx), ("ll", ir)] {
-                let arch = kernel_image::arch_name(variant.arch, variant.exact);
+                let arch = variant.target();
                 let file = dir.join(format!("{name}.{arch}.{extension}"));
                 fs::write(&file, instance.fill_in(text, *key)).map_err(about(&file))?;
             }

@@ -9,6 +9,7 @@ use crate::kernel::{message, operations};
 use crate::llvm::{Frame, Linkage, Machine, Module, Opcode, Value};
 use crate::toolchain::store;
 use kernel_image::Location;
+use kernel_image::contract::operation;
 use std::collections::{HashMap, HashSet};
 use std::hash::{Hash, Hasher};
 use std::path::Path;
@@ -92,7 +93,7 @@ pub fn of(module: Module) -> Result<Fingerprint, String> {
         let line = builder.line(Location { file: place.file, line: place.line });
         (line, options).hash(&mut builder.hasher);
     }
-    Vec::from_iter(operations::calls(&ordered, "declare"))
+    Vec::from_iter(operations::calls(&ordered, operation::DECLARE))
         .into_iter()
         .for_each(|(call, _)| call.erase());
     let machine = Machine::base()?;

@@ -1,5 +1,7 @@
 //! Symbols, read the same way under both of rustc's mangling schemes.
 
+use kernel_image::contract::symbol;
+
 pub fn is_mangled(symbol: &str) -> bool {
     symbol.starts_with("_ZN") || symbol.starts_with("_R")
 }
@@ -51,6 +53,12 @@ fn bracketed(text: &str) -> usize {
     text.len()
 }
 
+/// A test of whether a symbol is of the item at `path`, or of an instance of it.
+pub fn matcher(path: &str) -> impl Fn(&str) -> bool {
+    let tail = symbol::mangled_tail(path);
+    move |symbol| symbol.contains(&tail) && self::path(symbol) == path
+}
+
 /// Whether a path names something of the standard library's.
 pub fn is_std(path: &str) -> bool {
     let path = path.trim_start_matches(['<', '&']);
@@ -63,8 +71,9 @@ pub fn is_std(path: &str) -> bool {
 
 /// The name that profilers show: the kernel's, then the last word of each generic argument.
 pub fn entry(kernel: &str, type_name: &str) -> String {
-    let arguments =
-        type_name.split_once("::__prepare<").and_then(|(_, rest)| rest.rsplit_once('>'));
+    let arguments = type_name
+        .split_once(&format!("::{}<", symbol::PREPARE))
+        .and_then(|(_, rest)| rest.rsplit_once('>'));
     let paths = arguments.map_or("", |(arguments, _)| arguments).split([',', '<', ';', '[', '(']);
     let words = paths.filter_map(|path| path.rsplit("::").next());
     let words = std::iter::once(kernel)

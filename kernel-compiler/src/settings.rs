@@ -52,10 +52,8 @@ fn words(list: &str) -> impl Iterator<Item = &str> {
 /// Reads the `list` of GPUs in the variable `name`. sm_90a names the same GPU as sm_90.
 pub fn parse_archs(name: &str, list: &str) -> Result<Vec<u32>, String> {
     let parse = |word: &str| {
-        let lower = word.to_lowercase();
-        let digits = lower.trim_start_matches("sm").trim_start_matches("compute");
-        let number = digits.trim_end_matches(['a', 'f']).replace(['_', '-', '.'], "").parse();
-        number.ok().filter(|arch| (kernel_image::BASE_ARCH..200).contains(arch)).ok_or_else(|| {
+        let number = kernel_image::Arch::parse(word).map(|arch| arch.number);
+        number.filter(|arch| (kernel_image::BASE_ARCH..200).contains(arch)).ok_or_else(|| {
             format!("{name} has `{word}`; list architectures from sm_75 on, as in `sm_80,sm_90`")
         })
     };

@@ -1,26 +1,26 @@
-//! The contract between `kernel-compiler` and `kernel-runtime`: the compiled kernels that one
-//! embeds and the other reads, and the memory layouts that generated code shares with the host.
+//! All that the compiler, the macros and the runtime agree on: the format of the compiled kernels that
+//! a program embeds, and the names and layouts in [`contract`].
 //!
-//! Both sides are always the same version, so nothing here is stable.
+//! The three are always the same version, so nothing here is stable.
 
-pub mod abi;
-pub mod boundary;
+mod arch;
+pub mod contract;
 mod image;
 mod message;
 pub mod precondition;
 
+pub use arch::{Arch, BASE_ARCH};
 pub use image::{Image, Packed};
 pub use message::{Format, Location, Piece, Scalar, Shape, Site, SiteKind, Style};
 pub use serde_bytes::Bytes;
 
+#[cfg(doc)]
+use contract::abi;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
 /// The bits of the `TypeId` of a launch's closure, or of a device static's marker type.
 pub type Key = [u64; 2];
-
-/// The oldest architecture that kernels are compiled for.
-pub const BASE_ARCH: u32 = 75;
 
 /// Stands for the entry's name in stored PTX, so that kernels with the same code share one text.
 pub const ENTRY_PLACEHOLDER: &str = "__kernel_entry__";
@@ -38,8 +38,8 @@ pub struct Instance {
     pub signature: Signature,
     /// PTX for each architecture at which the code changes, oldest first.
     pub variants: Vec<Variant>,
-    /// The `arch` and `exact` of each variant that `KERNEL_ARCH` left out.
-    pub omitted: Vec<(u32, bool)>,
+    /// The variants that `KERNEL_ARCH` left out.
+    pub omitted: Vec<Arch>,
     /// The constants that a module gets when it is loaded.
     pub tables: Vec<Table>,
     /// Machine code for the architectures that the build named.
@@ -63,13 +63,13 @@ pub struct Instance {
 impl Instance {
     /// The newest variant that runs on `arch`, such as 90 for sm_90.
     pub fn variant_for(&self, arch: u32) -> Option<&Variant> {
-        self.variants.iter().rfind(|it| runs_on(it.arch, it.exact, arch))
+        self.variants.iter().rfind(|it| it.target().runs_on(arch))
     }
 
     /// Whether a full build may have had other code for `arch`.
     pub fn omits(&self, arch: u32) -> bool {
-        let built = self.variant_for(arch).map(|variant| (variant.arch, variant.exact));
-        self.omitted.iter().any(|&it| runs_on(it.0, it.1, arch) && Some(it) > built)
+        let built = self.variant_for(arch).map(Variant::target);
+        self.omitted.iter().any(|&it| it.runs_on(arch) && Some(it) > built)
     }
 
     /// Replaces the placeholders in `ptx` for this kernel, whose key is `key`.
@@ -117,6 +117,13 @@ pub struct Variant {
     pub ptx: String,
 }
 
+impl Variant {
+    /// What it was compiled for.
+    pub fn target(&self) -> Arch {
+        Arch { number: self.arch, exact: self.exact }
+    }
+}
+
 /// The stack of a kernel that recurses or calls through pointers, in bytes.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Stack {
@@ -126,11 +133,6 @@ pub struct Stack {
     pub fixed: u32,
     /// The most that a thread can use beyond its limit and the entry's own frame.
     pub margin: u32,
-}
-
-/// Whether code for `arch`, or for only that one if `exact`, runs on a GPU of architecture `gpu`.
-pub fn runs_on(arch: u32, exact: bool, gpu: u32) -> bool {
-    if exact { arch == gpu } else { arch <= gpu }
 }
 
 /// A large constant, which the PTX declares with no initializer.
@@ -145,11 +147,6 @@ pub struct Table {
 
 fn owned_bytes<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Cow<'static, [u8]>, D::Error> {
     serde_bytes::deserialize(from).map(Cow::Owned)
-}
-
-/// An architecture as NVIDIA's tools spell it, such as `sm_80` or `sm_90a`.
-pub fn arch_name(arch: u32, exact: bool) -> String {
-    format!("sm_{arch}{}", if exact { "a" } else { "" })
 }
 
 /// A kernel's machine code for exactly one architecture.

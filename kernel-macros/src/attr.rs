@@ -1,5 +1,6 @@
 //! The options inside `#[kernel(..)]`.
 
+use kernel_image::Arch;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use std::ops::RangeInclusive;
@@ -101,7 +102,7 @@ impl Options {
             (Kind::Flag, None) => self.fields.push((name, quote!(true))),
             (Kind::Flag, Some(_)) => return fail(format!("`{name}` takes no value")),
             (Kind::Number(range), Some(value)) => {
-                if *text == "arch" && arch_text(&value).is_some_and(|text| text.ends_with('a')) {
+                if *text == "arch" && named_arch(&value).is_some_and(|arch| arch.exact) {
                     self.fields.push((Ident::new("exact", name.span()), quote!(true)));
                 }
                 let value = number(text, range, &value)?;
@@ -121,9 +122,10 @@ impl Options {
 }
 
 /// What follows `sm_` in a string such as `"sm_90a"`.
-fn arch_text(value: &Expr) -> Option<String> {
+/// An architecture that is written as text.
+fn named_arch(value: &Expr) -> Option<Arch> {
     let Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) = value else { return None };
-    Some(text.value().trim().to_lowercase().trim_start_matches("sm_").into())
+    Arch::parse(&text.value())
 }
 
 fn number(name: &str, range: &RangeInclusive<i64>, value: &Expr) -> Result<TokenStream> {
@@ -131,9 +133,7 @@ fn number(name: &str, range: &RangeInclusive<i64>, value: &Expr) -> Result<Token
     let message = format!("`{name}` must be a number from {least} to {most}");
     let literal = match value {
         Expr::Lit(ExprLit { lit: Lit::Int(int), .. }) => int.base10_parse().ok(),
-        Expr::Lit(_) if name == "arch" => {
-            arch_text(value).and_then(|text| text.strip_suffix('a').unwrap_or(&text).parse().ok())
-        }
+        Expr::Lit(_) if name == "arch" => named_arch(value).map(|arch| arch.number.into()),
         Expr::Lit(_) => None,
         _ => {
             return Ok(quote_spanned! {value.span()=> {

@@ -6,6 +6,7 @@
 
 use crate::ast::{Contents, Function, Kernel, Param};
 use crate::{boundary, embed};
+use kernel_image::contract::symbol;
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -23,6 +24,7 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
         inner.ident = local("__kernel");
     }
     let inner_name = &inner.ident;
+    let prepare = Ident::new(symbol::PREPARE, Span::call_site());
     let unsafety = kernel.is_unsafe().then(|| quote!(unsafe));
 
     let generics = bounded_generics(kernel, rt);
@@ -47,7 +49,7 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
     let keep = (!kernel.is_generic()).then(|| {
         quote! {
             #[used]
-            static __KEEP: #rt::__private::Keep = #rt::__private::Keep(__prepare as *const ());
+            static __KEEP: #rt::__private::Keep = #rt::__private::Keep(#prepare as *const ());
         }
     });
     let export = boundary::export::kernel(kernel, inner_name, rt);
@@ -63,13 +65,13 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
             #inner #block
 
             #[allow(unused_mut, unused_unsafe, clippy::too_many_arguments)]
-            fn __prepare #generics (#(#raw_params),*)
+            fn #prepare #generics (#(#raw_params),*)
                 -> (#rt::__private::Kernel, impl #rt::__private::Body)
             #where_clause
             {
                 let #body = move || {
                     if #rt::__private::on_device() {
-                        unsafe { #rt::__gpu!((); "declare", #declaration) }
+                        unsafe { #rt::__gpu!((); #rt::__private::spec::DECLARE, #declaration) }
                     }
                     #(#copies)*
                     unsafe { #inner_name #turbofish (#(#arguments),*) }
@@ -81,7 +83,7 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
             #export
             #image
             #(#binds)*
-            let #body = __prepare #turbofish (#(#names),*);
+            let #body = #prepare #turbofish (#(#names),*);
             unsafe { #rt::__private::Bound::new(#body, [#(#accesses),*]) }
         }
     }

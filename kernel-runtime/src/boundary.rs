@@ -1,16 +1,10 @@
-//! What `#[link_cuda]` and exports expand to. The compiler knows [`probe`] by its path.
+//! What `#[link_cuda]` and exports expand to.
 
 use crate::DevicePtr;
 use std::mem::MaybeUninit;
 
-pub use kernel_image::boundary::{Export, Link, Parameter, Prototype, Source};
-
-/// Never called. Its debug info describes `T`, and rustc names its parameter only where C passes
-/// `T` as one scalar, which is the only trace that `repr(transparent)` leaves.
-#[inline(never)]
-pub extern "C" fn probe<T>(value: T) {
-    std::mem::forget(value);
-}
+pub use crate::compiler_abi::type_probe;
+pub use kernel_image::contract::ffi::{Export, Link, Parameter, Prototype, Source};
 
 /// Where a function in Numba's convention leaves its result. One with no result may still write a
 /// word there.

@@ -1,8 +1,9 @@
 //! A kernel with its arguments, ready to launch.
 
 use crate::Access;
+use crate::compiler_abi::entry;
 use kernel_image::Key;
-use kernel_image::abi::{Declaration, Identity};
+use kernel_image::contract::abi::{Declaration, Identity};
 use std::any::{TypeId, type_name};
 
 /// A kernel with its arguments: what calling a `#[kernel]` function on the host returns.
@@ -49,10 +50,6 @@ impl Kernel {
     /// The kernel that `body` is. The compiler builds each one whose `entry` is in a constant.
     #[inline]
     pub fn of<F: Body>(_body: &F, declaration: &'static Declaration) -> Self {
-        unsafe fn entry<F: Body>(body: *const ()) {
-            // SAFETY: the generated entry passes the address of its closure parameter.
-            unsafe { (*body.cast::<F>())() }
-        }
         let identity = const {
             &Identity {
                 id: TypeId::of::<F>(),

@@ -38,10 +38,10 @@ kernel_macros::__record_command!();
 
 mod boundary;
 mod call;
+mod compiler_abi;
 mod device;
 mod dim;
 mod host;
-mod lower;
 pub mod math;
 mod param;
 mod pointer;
@@ -77,14 +77,14 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::call::{Body, Bound, Keep, Kernel};
+    pub use crate::compiler_abi::{on_device, operation, spec};
     pub use crate::device::hardware::mbarrier::Mbarriers;
     pub use crate::device::hardware::ptx::{immediate, no_simulator_body};
     pub use crate::host::statics::{Declared, Marks};
-    pub use crate::lower::{on_device, operation};
     pub use crate::math::portable_maths;
     pub use crate::param::ParamElement;
     pub use crate::registry::embed;
-    pub use kernel_image::abi::{Declaration, Options};
+    pub use kernel_image::contract::abi::{Declaration, Options};
     pub use kernel_macros::__ptx as ptx;
 
     pub mod boundary {

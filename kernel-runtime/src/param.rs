@@ -3,7 +3,7 @@
 //! The host's value becomes a pointer-free raw form through [`Arg`] or [`ArgMut`]. Each thread
 //! gets a copy of that, and borrows the parameter from it through [`Param`] or [`ParamMut`].
 
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device, spec};
 use crate::{Access, DevicePtr, Pod, Slot};
 use bytemuck::{CheckedBitPattern, NoUninit};
 
@@ -119,7 +119,7 @@ unsafe impl<T: Element> Param for [T] {
         // SAFETY: the argument's access keeps these elements alive and unwritten.
         unsafe {
             if on_device() {
-                address = gpu!(u64; "read_only", address);
+                address = gpu!(u64; spec::READ_ONLY, address);
             }
             slice(DevicePtr::new(address), len)
         }
@@ -157,7 +157,7 @@ impl<T: Element> ParamElement for T {
     unsafe fn declare(address: u64) {
         if on_device() {
             // SAFETY: the caller's promise.
-            unsafe { gpu!((); "read_only_argument", address) }
+            unsafe { gpu!((); spec::READ_ONLY_ARGUMENT, address) }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Raw device addresses.
 
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device, spec};
 use std::{fmt, marker::PhantomData};
 
 /// The address of a `T` in a device's global memory, which a kernel may take by value.
@@ -40,7 +40,11 @@ impl<T> DevicePtr<T> {
     #[inline(always)]
     pub(crate) unsafe fn restrict(self) -> Self {
         // SAFETY: the caller's promise.
-        if on_device() { Self::new(unsafe { gpu!(u64; "restrict", self.address) }) } else { self }
+        if on_device() {
+            Self::new(unsafe { gpu!(u64; spec::RESTRICT, self.address) })
+        } else {
+            self
+        }
     }
 
     /// The pointer to use inside a kernel.

@@ -47,6 +47,21 @@ fn products_overlap_and_stay_in_registers() -> Outcome {
     Ok(())
 }
 
+#[test]
+fn the_runtimes_ptx_has_the_markers_that_the_compiler_looks_for() -> Outcome {
+    use kernel_image::contract::ptx::{EXIT_STATE, LIVENESS_BARRIER, MBARRIER_WAIT};
+    let device = Device::simulator();
+    let (input, mut output) = (device.zeros(1024)?, device.zeros(0)?);
+    let input = Tiled::new(&input, [64, 16], [16, 1])?;
+    let ptx = device.kernel_info(&crate::panics::stumble(&input, &mut output, 0, 0))?.ptx.unwrap();
+    let (_, barrier) = ptx.split_once(LIVENESS_BARRIER).ok_or("it has no liveness barrier")?;
+    assert!(
+        ptx.contains(MBARRIER_WAIT)
+            && barrier.lines().nth(1).is_some_and(|it| it.contains(EXIT_STATE))
+    );
+    Ok(())
+}
+
 #[kernel(debug)]
 fn debugged(input: &TensorMap<u32, 1, 4>, output: &[Slot<u32>]) {
     let (memory, [full]) = (dynamic_shared!(), mbarriers![1; 1]);

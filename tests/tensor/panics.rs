@@ -12,7 +12,7 @@ const ROUNDS: u32 = 4;
 /// The thread whose global index is `victim` panics in round `when`. The first warpgroup loads for
 /// both blocks, and the second multiplies.
 #[kernel]
-fn stumble(input: &TensorMap<bf16, 64, 16>, output: &[Slot<f32>], victim: usize, when: u32) {
+pub fn stumble(input: &TensorMap<bf16, 64, 16>, output: &[Slot<f32>], victim: usize, when: u32) {
     let trip = |round| {
         assert!((thread::global_index(), round) != (victim, when), "stumbled in round {round}")
     };

@@ -3,7 +3,8 @@
 use super::operations::{AT_LEAST, REQUIRE};
 use crate::llvm::{Machine, Module, TypeKind, Value};
 use crate::ptx::{driver_for, version};
-use kernel_image::abi::Options;
+use kernel_image::Arch;
+use kernel_image::contract::abi::Options;
 use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,13 +60,12 @@ impl Target {
         }
     }
 
-    pub fn runs_on(self, gpu: u32) -> bool {
-        kernel_image::runs_on(self.arch, self.exact, gpu)
+    pub fn name(self) -> Arch {
+        Arch { number: self.arch, exact: self.exact }
     }
 
     pub fn machine(self, optimise: bool) -> Result<Machine, String> {
-        let Self { arch, exact, isa } = self.for_llvm();
-        Machine::new(&kernel_image::arch_name(arch, exact), isa, optimise)
+        Machine::new(&self.for_llvm().name().to_string(), self.for_llvm().isa, optimise)
     }
 
     /// Some architectures are unknown to some LLVMs or drivers. They run the code of the one before.
@@ -81,10 +81,10 @@ impl Target {
     /// Gives LLVM's output the header that its instructions need, and says which driver loads that.
     pub fn declare_in(self, ptx: &str) -> (String, u32) {
         let has_own_instructions = self.exact || self.isa > self.for_llvm().isa;
-        let Self { arch, exact, isa } = if has_own_instructions { self } else { self.for_llvm() };
+        let declared = if has_own_instructions { self } else { self.for_llvm() };
         let (ptx, needed) = version::needed_by_inline_ptx(ptx);
-        let isa = isa.max(needed);
-        (version::with_header(&ptx, isa, &kernel_image::arch_name(arch, exact)), driver_for(isa))
+        let isa = declared.isa.max(needed);
+        (version::with_header(&ptx, isa, declared.name()), driver_for(isa))
     }
 }
 

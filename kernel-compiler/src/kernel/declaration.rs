@@ -3,7 +3,8 @@
 use super::operations;
 use crate::Declared;
 use crate::llvm::{Memory, Module};
-use kernel_image::abi::{self, Options};
+use kernel_image::contract::abi::{self, Options};
+use kernel_image::contract::operation;
 use std::mem::offset_of;
 
 #[derive(Clone)]
@@ -13,7 +14,8 @@ pub struct Declaration {
 }
 
 pub fn all(module: &Module) -> impl Iterator<Item = Declaration> {
-    operations::find(module, "declare").filter_map(|operands| read(&operands.first()?.pointee()?))
+    operations::find(module, operation::DECLARE)
+        .filter_map(|operands| read(&operands.first()?.pointee()?))
 }
 
 fn read(memory: &Memory) -> Option<Declaration> {

@@ -2,7 +2,8 @@
 
 use super::{conversions, cycles, entry, llvm_bugs};
 use crate::llvm::{Frame, Machine, Module, Value};
-use kernel_image::abi::Options;
+use kernel_image::contract::abi::Options;
+use kernel_image::contract::symbol::RUNTIME_PACKAGE;
 
 /// Gives everything its final name, and drops the debug info that was not asked for.
 pub fn prepare(
@@ -85,8 +86,8 @@ fn with_units<'c>(
 fn is_users(frame: Frame) -> bool {
     let location = frame.full_location();
     let in_runtime = |folder: &str| {
-        folder == "kernel-runtime"
-            || folder == concat!("kernel-runtime-", env!("CARGO_PKG_VERSION"))
+        let version = concat!("-", env!("CARGO_PKG_VERSION"));
+        folder.strip_suffix(version).unwrap_or(folder) == RUNTIME_PACKAGE
     };
     !location.is_std() && !location.file.split(['/', '\\']).any(in_runtime)
 }

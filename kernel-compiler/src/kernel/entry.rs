@@ -4,7 +4,9 @@ use super::Fault;
 use super::operations;
 use crate::llvm::{Builder, CallConv, Module, Value};
 use crate::program::Entry;
-use kernel_image::abi::{Extent, MAX_ARGUMENT_BYTES, Options, STACK_LIMIT, extent_offset};
+use kernel_image::contract::abi::{
+    Extent, MAX_ARGUMENT_BYTES, Options, STACK_LIMIT, extent_offset,
+};
 use kernel_image::precondition::Verdict;
 
 /// The entry's name until its last stage, so that nothing else can collide with it.
@@ -25,7 +27,7 @@ pub fn internalise(module: &Module) {
     module.internalise(|global| global == entry || global.name() == STACK_LIMIT);
 }
 
-/// Moves the body of the Rust entry into a function with the parameters of `kernel_image::abi`.
+/// Moves the body of the Rust entry into a function with the parameters of `kernel_image::contract::abi`.
 pub(super) fn wrap(
     module: &Module,
     entry: &Entry,

@@ -1,6 +1,7 @@
 //! Whether a thread can end between two instructions that its warp or warpgroup must run together.
 
 use crate::llvm::{Block, Opcode, Value};
+use kernel_image::contract::ptx::MBARRIER_WAIT;
 use std::collections::HashSet;
 
 /// The text of a call of inline assembly.
@@ -47,7 +48,7 @@ impl Exits {
             let together = end == call;
             let ends = |&other: &Value| match text_of(other) {
                 Some(text) => {
-                    text.contains("exit;") && !(together && text.starts_with("/* wait */"))
+                    text.contains("exit;") && !(together && text.starts_with(MBARRIER_WAIT))
                 }
                 None => other.callee().is_some_and(|callee| {
                     let is_marker = callee.is_declaration() && callee.name().starts_with("kernel.");

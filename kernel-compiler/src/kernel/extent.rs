@@ -4,11 +4,12 @@
 
 use super::{entry, operations};
 use crate::llvm::{Builder, Module, Opcode, Value};
-use kernel_image::abi::extent_offset;
+use kernel_image::contract::abi::extent_offset;
+use kernel_image::contract::operation;
 use std::collections::HashMap;
 
 pub fn is_used(module: &Module) -> bool {
-    operations::find(module, "extent").next().is_some()
+    operations::find(module, operation::EXTENT).next().is_some()
 }
 
 fn word_of(call: Value) -> u64 {

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::llvm::{Machine, Module};
 use crate::program::{Entry, variables};
-use kernel_image::abi::MAX_STATIC_SHARED;
+use kernel_image::contract::abi::MAX_STATIC_SHARED;
 use kernel_image::precondition::Precondition;
 use kernel_image::{ENTRY_PLACEHOLDER, Instance, Location, Stack, Variant};
 use std::collections::{BTreeMap, BTreeSet, btree_map};
@@ -89,7 +89,8 @@ impl Job<'_> {
             // Each GPU needs the newest variant that it can run.
             Some(gpus) => {
                 for &gpu in gpus {
-                    for &target in targets.iter().rev().filter(|target| target.runs_on(gpu)) {
+                    for &target in targets.iter().rev().filter(|target| target.name().runs_on(gpu))
+                    {
                         if build(target)? {
                             break;
                         }
@@ -114,7 +115,7 @@ impl Job<'_> {
                         ir.extend(text);
                     }
                 }
-                None if gpus.is_some() => instance.omitted.push((target.arch, target.exact)),
+                None if gpus.is_some() => instance.omitted.push(target.name()),
                 _ => {}
             }
         }

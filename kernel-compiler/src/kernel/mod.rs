@@ -52,7 +52,7 @@ use boundary::export::Export;
 use boundary::import;
 use declaration::Declaration;
 use job::Job;
-use kernel_image::abi::Options;
+use kernel_image::contract::abi::Options;
 use kernel_image::{Cubin, Instance, Key, Location, Signature, Variant};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -184,7 +184,7 @@ pub fn assemble(
     let variants =
         assembler.archs.iter().filter_map(|&arch| Some((arch, instance.variant_for(arch)?)));
     let cubin = |(arch, variant): (u32, &Variant)| {
-        let name = kernel_image::arch_name(arch, variant.exact);
+        let name = kernel_image::Arch { number: arch, exact: variant.exact }.to_string();
         let is_partial = import::is_partial(variant);
         let flags = [flags, if is_partial { &["--compile-only"] } else { &[] }].concat();
         let mut bytes =

@@ -1,11 +1,11 @@
-//! Replaces the runtime's `gpu!` operations, which `kernel-runtime/src/lower.rs` describes.
+//! Replaces the runtime's `gpu!` operations, which `kernel_image::contract::operation` lists.
 
 use crate::llvm::{Builder, Linkage, Module, Type, Value};
+use kernel_image::contract::operation as spec;
 use std::collections::HashMap;
 use std::fmt::Write;
 
 pub const OPERATION: &str = "kernel.operation";
-pub const PORTABLE_MATHS: &str = "portable_maths";
 
 // Calls that stay until a later stage. `support.ll` declares those that the optimiser sees.
 pub const AT_LEAST: &str = "kernel.at_least";
@@ -97,21 +97,28 @@ impl Binder<'_, '_> {
         let (result, ty) = (call.ty(), call.ty().function(&types));
         let (kind, rest) = spec.split_once(char::is_whitespace).unwrap_or((spec, ""));
         let function = match kind {
-            "declare" | "export" | PORTABLE_MATHS => return Ok(None),
-            "shared" => return self.shared(operands).map(Some),
-            "asm" | "pure" => {
-                return assembly(&builder, result, rest, kind == "asm", operands).map(Some);
+            spec::DECLARE | spec::EXPORT | spec::PORTABLE_MATHS => return Ok(None),
+            spec::SHARED => return self.shared(operands).map(Some),
+            spec::ASM | spec::PURE => {
+                return assembly(&builder, result, rest, kind == spec::ASM, operands).map(Some);
             }
-            "at_least" | "require" | "unroll" | "cooperative" | "context" | "read_only"
-            | "read_only_argument" | "restrict" | "dynamic_shared" | "parameter" | "extent" => {
-                module.declare(&format!("kernel.{kind}"), ty)
-            }
-            "ir" => self.snippet(result, &types, rest.into()),
-            "ptx" => {
+            spec::AT_LEAST
+            | spec::REQUIRE
+            | spec::UNROLL
+            | spec::COOPERATIVE
+            | spec::CONTEXT
+            | spec::READ_ONLY
+            | spec::READ_ONLY_ARGUMENT
+            | spec::RESTRICT
+            | spec::DYNAMIC_SHARED
+            | spec::PARAMETER
+            | spec::EXTENT => module.declare(&format!("kernel.{kind}"), ty),
+            spec::IR => self.snippet(result, &types, rest.into()),
+            spec::PTX => {
                 let body = super::assembly::body(rest, operands).ok_or("its operands don't fit")?;
                 self.snippet(result, &types, body)
             }
-            "call" => {
+            spec::CALL => {
                 let arguments = types.iter().enumerate().map(|(n, ty)| format!("{ty} %{n}"));
                 let call = format!(
                     "call {result} @{}({})",

@@ -3,7 +3,7 @@
 
 use super::entry;
 use crate::llvm::{Builder, Module, Opcode, Value};
-use kernel_image::abi::MAX_ARGUMENT_BYTES;
+use kernel_image::contract::abi::MAX_ARGUMENT_BYTES;
 
 /// Its operand is the argument's first word, which optimisation has traced to one load.
 const PARAMETER: &str = "kernel.parameter_address";

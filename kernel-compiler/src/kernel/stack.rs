@@ -12,7 +12,7 @@ use super::{Fault, cfg, entry, operations};
 use crate::graph;
 use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Value};
 use kernel_image::Stack;
-use kernel_image::abi::{MAX_LOCAL_BYTES, STACK_LIMIT};
+use kernel_image::contract::abi::{MAX_LOCAL_BYTES, STACK_LIMIT};
 use std::collections::{HashMap, HashSet};
 
 const GLOBAL_SPACE: u32 = 1;

@@ -6,7 +6,7 @@
 use super::operations::SHARED_SPACE;
 use crate::llvm::{Module, Value};
 use kernel_image::Symbol;
-use kernel_image::abi::SYMBOL_MAGIC;
+use kernel_image::contract::abi::SYMBOL_MAGIC;
 
 const CONSTANT_SPACE: u32 = 4;
 const SYMBOL_PREFIX: &str = "static_";

@@ -6,7 +6,7 @@ use super::{Compiled, Settings, compile};
 use crate::llvm::{self, Context, Machine};
 use crate::program::Entry;
 use crate::{Declared, setting};
-use kernel_image::abi::Options;
+use kernel_image::contract::abi::Options;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -193,16 +193,16 @@ fn a_loop_is_unrolled_as_often_as_it_asks() {
 }
 
 #[test]
-fn each_end_of_a_hopper_kernel_drains_and_only_needed_roll_calls_stay() {
+fn each_end_of_a_hopper_kernel_exit_states_and_only_needed_roll_calls_stay() {
     let roll_call =
-        |number| assembly(&format!("/* roll call */ mbarrier.inval.b64 [{number}]; exit;"));
+        |number| assembly(&format!("/* liveness barrier */ mbarrier.inval.b64 [{number}]; exit;"));
     let steps = [
         roll_call(8),
         check("%a", "checked"),
         roll_call(16),
         assembly("wgmma.mma_async;"),
         roll_call(24),
-        assembly("/* wait */ exit;"),
+        assembly("/* mbarrier wait */ exit;"),
         "ret void".into(),
     ];
     let code = try_kernel("", &steps.join("\n"), 90).unwrap().instance.variants.remove(0).ptx;
@@ -212,9 +212,14 @@ fn each_end_of_a_hopper_kernel_drains_and_only_needed_roll_calls_stay() {
     );
     assert_in_order(
         &code,
-        &["griddepcontrol.wait", "/* wait */", "wgmma.wait_group", "[kernel_drain], 65537"],
+        &[
+            "griddepcontrol.wait",
+            "/* mbarrier wait */",
+            "wgmma.wait_group",
+            "[kernel_exit_state], 65537",
+        ],
     );
-    assert!(code.contains("[kernel_drain], 1;") && !code.contains("kernel.leave"), "{code}");
+    assert!(code.contains("[kernel_exit_state], 1;") && !code.contains("kernel.leave"), "{code}");
 }
 
 #[test]

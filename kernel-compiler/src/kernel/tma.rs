@@ -4,7 +4,7 @@
 //! every driver, but sm_120 turns each such load into a call of the driver's own code.
 
 use crate::ptx::{driver_for, version};
-use kernel_image::{Instance, Variant, arch_name};
+use kernel_image::{Arch, Instance, Variant};
 
 const OWN_BLOCK: &str = ".shared::cta.global.mbarrier::complete_tx";
 const ANY_BLOCK: &str = ".shared::cluster.global.mbarrier::complete_tx";
@@ -16,7 +16,7 @@ pub fn choose_state_space(instance: &mut Instance, ir: &mut Vec<String>, gpus: O
     let is_too_old = |it: &Variant| it.driver < driver_for(86) && it.ptx.contains(OWN_BLOCK);
     let is_wanted = gpus.is_none_or(|gpus| gpus.iter().any(|&gpu| gpu >= ARCH));
     if let Some(older) = instance.variant_for(ARCH).filter(|it| is_wanted && is_too_old(it)) {
-        let ptx = version::with_header(&older.ptx, ISA, &arch_name(ARCH, false));
+        let ptx = version::with_header(&older.ptx, ISA, Arch::at_least(ARCH));
         let newer = Variant { arch: ARCH, driver: driver_for(ISA), ptx, ..older.clone() };
         let variants = &mut instance.variants;
         let at = variants.partition_point(|it| it.arch < ARCH);

@@ -61,7 +61,7 @@ impl Machine {
 
     /// For the passes that run before a kernel has a target of its own.
     pub fn base() -> Result<Self, String> {
-        Self::new(&kernel_image::arch_name(kernel_image::BASE_ARCH, false), 80, true)
+        Self::new(&kernel_image::Arch::at_least(kernel_image::BASE_ARCH).to_string(), 80, true)
     }
 
     /// Gives `module` this target's triple and data layout.

@@ -4,11 +4,10 @@ use super::arguments;
 use crate::llvm::{Module, Opcode, Value};
 use crate::names;
 use kernel_image::Key;
-use kernel_image::abi::Identity;
+use kernel_image::contract::abi::Identity;
+use kernel_image::contract::symbol;
 use std::collections::BTreeMap;
 use std::mem::offset_of;
-
-const ENTRY: &str = "kernel_runtime::call::Kernel::of::entry";
 
 /// One instance of a kernel.
 #[derive(Clone, Hash)]
@@ -54,11 +53,8 @@ impl Found {
 }
 
 pub fn find(module: &Module) -> Vec<Found> {
-    let is_entry = |function: &Value| {
-        let symbol = function.name();
-        symbol.contains("2of5entry") && names::path(&symbol) == ENTRY
-    };
-    let initializers = module.functions().filter(is_entry).flat_map(Value::users);
+    let is_entry = names::matcher(symbol::ENTRY);
+    let initializers = module.functions().filter(|it| is_entry(&it.name())).flat_map(Value::users);
     initializers.flat_map(Value::users).filter_map(Found::read).collect()
 }
 

@@ -8,10 +8,8 @@ use crate::llvm::{Context, Linkage, Machine, Module, Opcode, Value};
 use crate::names;
 use crate::toolchain::dependencies::Dependencies;
 use crate::toolchain::units::Run;
+use kernel_image::contract::symbol::{ON_DEVICE, ON_DEVICE_FLAG};
 use std::collections::{BTreeMap, HashMap, HashSet};
-
-const ON_DEVICE_FLAG: &str = "kernel_runtime::lower::ON_DEVICE";
-const ON_DEVICE: &str = "kernel_runtime::lower::on_device";
 
 struct Source<'c> {
     module: Module<'c>,
@@ -70,6 +68,7 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
     /// The private functions of `optimised` code may have changed their signatures, so they can't
     /// stand in for their namesakes.
     pub fn open(&mut self, units: &[impl AsRef<[u8]>], optimised: bool) -> Result<(), String> {
+        let is_switch = [ON_DEVICE, ON_DEVICE_FLAG].map(names::matcher);
         for bitcode in units {
             let module = self.context.open(bitcode.as_ref())?;
             let mut switches = Vec::new();
@@ -85,9 +84,7 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
                 if global.is_function() {
                     global.add_flag("convergent");
                 }
-                if name.contains("5lower9")
-                    && [ON_DEVICE, ON_DEVICE_FLAG].contains(&&*names::path(&name))
-                {
+                if is_switch.iter().any(|matches| matches(&name)) {
                     switches.push(global);
                 }
                 let shared = global.is_exported() || (!optimised && names::is_mangled(&name));

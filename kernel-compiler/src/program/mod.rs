@@ -20,9 +20,11 @@ use crate::toolchain::dependencies::{Dependencies, OptLevel};
 use crate::toolchain::store;
 use crate::toolchain::units::Run;
 use gather::{Gathered, Gatherer};
+use kernel_image::contract::operation;
+use kernel_image::contract::symbol::{PORTABLE_MATHS, mangled_tail};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use substitute::{MATH, PORTABLE};
+use substitute::MATH;
 
 /// All that a crate's kernels reach, retargeted to the GPU.
 pub struct Program<'c> {
@@ -54,7 +56,7 @@ pub fn build<'c>(
 ) -> Result<Program<'c>, String> {
     let mut program = gather(context, bitcode, dependencies, Run::First)?;
     let Program { module, machine, .. } = &program;
-    let forced = operations::find(module, operations::PORTABLE_MATHS).next().is_some();
+    let forced = operations::find(module, operation::PORTABLE_MATHS).next().is_some();
     let is_lacking = |name: &String| forced || libdevice.is_none_or(|it| !it.has(name));
     let called = module.functions().filter_map(|it| it.name().strip_prefix(MATH).map(String::from));
     let forms = called.flat_map(|name| [substitute::fast_form(&name), Some(name)]).flatten();
@@ -139,11 +141,12 @@ fn portable_maths(
     dependencies: &mut Dependencies,
     wanted: &[String],
 ) -> Result<Vec<u8>, String> {
+    let tail = mangled_tail(PORTABLE_MATHS.trim_end_matches(':'));
     let name_of = |symbol: &str| {
         let name = symbol
-            .contains("portable")
+            .contains(&tail)
             .then(|| names::path(symbol))?
-            .strip_prefix(PORTABLE)?
+            .strip_prefix(PORTABLE_MATHS)?
             .to_owned();
         wanted.contains(&name).then_some(name)
     };

@@ -5,14 +5,13 @@
 
 use crate::llvm::Module;
 use crate::names;
+use kernel_image::contract::symbol;
 use std::collections::HashMap;
-
-const SITE: &str = "kernel_runtime::device::shared::site";
 
 pub fn merge(module: &Module) -> Result<(), String> {
     let mut first = HashMap::new();
-    let named = module.functions().filter(|function| function.name().contains("6shared4site"));
-    for site in named.filter(|function| names::path(&function.name()) == SITE) {
+    let is_site = names::matcher(symbol::SHARED_SITE);
+    for site in module.functions().filter(|function| is_site(&function.name())) {
         let identity = site.first_parameter_type().and_then(|ty| ty.identifier());
         let identity = identity.ok_or_else(|| {
             format!(

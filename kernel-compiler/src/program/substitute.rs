@@ -2,12 +2,13 @@
 //!
 //! A name that starts with `kernel.` is defined in `support.ll` or handled by a later stage.
 
+use kernel_image::contract::symbol;
+
 /// Gives the new name for a function's path, if it has one.
 pub type Replacement = fn(&str) -> Option<String>;
 
 /// The prefix of a maths function's new name. libdevice's name for it follows.
 pub const MATH: &str = "kernel.math.";
-pub const PORTABLE: &str = "kernel_runtime::math::portable::";
 /// Marks the functions of the portable maths library.
 pub const IN_PORTABLE: &str = "kernel-portable-maths";
 
@@ -33,7 +34,7 @@ pub const OUT_OF_LINE: [&str; 7] = [
 ];
 
 const BY_PATH: &[(&str, &str)] = &[
-    ("kernel_runtime::lower::operation", "operation"),
+    (symbol::OPERATION, "operation"),
     ("core::panicking::panic_fmt", "panic"),
     ("core::panicking::panic_nounwind_fmt", "panic"),
     ("core::panicking::panic_bounds_check", "bounds"),
@@ -80,7 +81,7 @@ const C_MATHS: [&str; 31] = [
 
 /// For a kernel's code.
 pub fn replacement(path: &str) -> Option<String> {
-    let portable = path.strip_prefix(PORTABLE).filter(|name| !name.contains(':'));
+    let portable = path.strip_prefix(symbol::PORTABLE_MATHS).filter(|name| !name.contains(':'));
     portable.map(|name| format!("{MATH}{name}")).or_else(|| inside_maths(path))
 }
 

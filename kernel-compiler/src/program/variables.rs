@@ -4,6 +4,7 @@
 
 use crate::llvm::{Builder, Module, Opcode, Value};
 use crate::names;
+use kernel_image::contract::symbol::RUNTIME_CRATE;
 use std::path::Path;
 
 /// A call that takes a slot's address, so that no pass removes the slot.
@@ -15,7 +16,7 @@ pub fn pin(module: &Module, function: Value) {
     let in_workspace = frame.is_some_and(|frame| {
         Path::new(&frame.location().file).is_relative() && !frame.full_location().is_std()
     });
-    if !in_workspace || names::path(&function.name()).contains("kernel_runtime::") {
+    if !in_workspace || names::path(&function.name()).contains(&format!("{RUNTIME_CRATE}::")) {
         return;
     }
     let marker = module.declare(PIN, module.context.void().variadic());

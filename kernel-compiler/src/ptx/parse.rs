@@ -66,10 +66,12 @@ impl Unit {
                 ".version" => unit.isa = value.replace('.', "").parse().unwrap_or(0),
                 ".address_size" => is_wide = value == "64",
                 ".target" => {
-                    let number = value.trim_start_matches("sm_").trim_start_matches("compute_");
-                    let digits = number.trim_end_matches(char::is_alphabetic);
-                    unit.arch = digits.parse().unwrap_or(0);
-                    unit.suffix = number[digits.len()..].into();
+                    unit.arch = kernel_image::Arch::parse(value).map_or(0, |arch| arch.number);
+                    unit.suffix = value
+                        .rsplit(|c: char| c.is_ascii_digit())
+                        .next()
+                        .unwrap_or_default()
+                        .into();
                     unit.debug = words(&line).any(|word| word == "debug");
                 }
                 _ => unit.items.push(Item {

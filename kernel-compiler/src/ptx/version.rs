@@ -1,5 +1,6 @@
 //! The version of PTX that a module must declare.
 
+use kernel_image::Arch;
 use std::borrow::Cow;
 
 /// Instructions that are newer than the oldest architecture that has them. Each row is a version,
@@ -81,7 +82,7 @@ fn needed_by(name: &str) -> u32 {
 }
 
 /// `ptx` with that version and architecture in its header.
-pub fn with_header(ptx: &str, isa: u32, arch: &str) -> String {
+pub fn with_header(ptx: &str, isa: u32, arch: Arch) -> String {
     let (header, code) = ptx.split_at(ptx.find(".address_size").unwrap_or(0));
     let lines = header.split_inclusive('\n').map(|line| match line.split_once(' ') {
         Some((DIRECTIVE, _)) => Cow::from(format!("{DIRECTIVE} {}.{}\n", isa / 10, isa % 10)),

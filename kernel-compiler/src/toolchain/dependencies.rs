@@ -17,7 +17,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
-const RUNTIME: &str = "kernel_runtime";
+const RUNTIME: &str = kernel_image::contract::symbol::RUNTIME_CRATE;
 
 struct Crate {
     library: Library,

@@ -135,8 +135,8 @@ fn hidden(kernel: &Kernel, callee: &Ident, is_kernel: bool, rt: &Path) -> Result
                         }
                     };
                     unsafe {
-                        #rt::__gpu!((); "declare", #declaration);
-                        #rt::__gpu!((); "export", export);
+                        #rt::__gpu!((); #rt::__private::spec::DECLARE, #declaration);
+                        #rt::__gpu!((); #rt::__private::spec::EXPORT, export);
                     }
                 }
             };

@@ -197,7 +197,7 @@ fn function(
             #(let #names = ::core::mem::ManuallyDrop::new(#names);)*
             let mut #status = ::core::mem::MaybeUninit::<#ty>::uninit();
             #rt::__gpu!(
-                (); "import", #link, const { &#described }, &raw mut #status, #first
+                (); #rt::__private::spec::IMPORT, #link, const { &#described }, &raw mut #status, #first
                 #(&raw const #names,)*
             );
             #status.assume_init()

@@ -21,7 +21,7 @@ impl Prototype {
         let Self { symbol, result, params } = self;
         let named = params.iter().map(|(name, ty)| (name.as_str(), ty));
         let values = [("", result)].into_iter().chain(named).map(|(name, ty)| {
-            let probe = quote!(#rt::__private::boundary::probe::<#ty> as *const ());
+            let probe = quote!(#rt::__private::boundary::type_probe::<#ty> as *const ());
             quote!(#rt::__private::boundary::Parameter { name: #name, probe: #probe })
         });
         quote!(#rt::__private::boundary::Prototype { symbol: #symbol, values: &[#(#values),*] })

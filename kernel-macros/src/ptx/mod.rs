@@ -3,6 +3,7 @@
 mod parse;
 mod template;
 
+use kernel_image::contract::operation::PTX;
 use parse::{Input, Kind, Operand};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -14,7 +15,8 @@ pub fn expand(tokens: TokenStream) -> Result<TokenStream> {
     let (text, elements) = template::resolve(&input.template, &input.operands)?;
     let Input { runtime: rt, operands, pure, memory, .. } = &input;
     let kinds: String = operands.iter().map(|operand| operand.kind.letter()).collect();
-    let spec = format!("ptx {} {memory} {kinds}\n{text}", if *pure { "pure" } else { "volatile" });
+    let spec =
+        format!("{PTX} {} {memory} {kinds}\n{text}", if *pure { "pure" } else { "volatile" });
 
     let (mut generics, mut params, mut passed) = (Vec::new(), Vec::new(), Vec::new());
     let (mut before, mut arguments, mut after) = (Vec::new(), Vec::new(), Vec::new());

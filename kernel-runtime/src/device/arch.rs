@@ -1,6 +1,6 @@
 //! The GPU's architecture, as a number such as 80 for sm_80.
 
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device, spec};
 use crate::sim;
 
 /// Whether the GPU is `ARCH` or newer.
@@ -12,7 +12,7 @@ use crate::sim;
 pub fn at_least<const ARCH: u32>() -> bool {
     if on_device() {
         // SAFETY: the compiler folds it, and the operand is a constant.
-        unsafe { gpu!(bool; "at_least", ARCH, false) }
+        unsafe { gpu!(bool; spec::AT_LEAST, ARCH, false) }
     } else {
         sim::arch() >= ARCH
     }
@@ -25,7 +25,7 @@ pub fn at_least<const ARCH: u32>() -> bool {
 pub fn require<const ARCH: u32>() {
     if on_device() {
         // SAFETY: the compiler removes it, and the operand is a constant.
-        unsafe { gpu!((); "require", ARCH, false) }
+        unsafe { gpu!((); spec::REQUIRE, ARCH, false) }
     } else {
         let arch = sim::arch();
         assert!(arch >= ARCH, "this code needs sm_{ARCH}, but the simulated GPU is sm_{arch}");
@@ -39,7 +39,7 @@ pub fn require<const ARCH: u32>() {
 pub fn exactly<const ARCH: u32>() -> bool {
     if on_device() {
         // SAFETY: the compiler folds it, and the operand is a constant.
-        unsafe { gpu!(bool; "at_least", ARCH, true) }
+        unsafe { gpu!(bool; spec::AT_LEAST, ARCH, true) }
     } else {
         sim::arch() == ARCH
     }
@@ -51,7 +51,7 @@ pub fn exactly<const ARCH: u32>() -> bool {
 pub fn require_exactly<const ARCH: u32>() {
     if on_device() {
         // SAFETY: the compiler removes it, and the operand is a constant.
-        unsafe { gpu!((); "require", ARCH, true) }
+        unsafe { gpu!((); spec::REQUIRE, ARCH, true) }
     } else {
         let arch = sim::arch();
         assert!(arch == ARCH, "this code needs sm_{ARCH}a, but the simulated GPU is sm_{arch}");

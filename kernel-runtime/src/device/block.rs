@@ -5,7 +5,7 @@
 
 use super::{grid, thread, triple};
 use crate::Dim3;
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device};
 use crate::sim::{self, Barrier};
 
 /// The block's index in the grid: CUDA's `blockIdx`.

@@ -2,7 +2,7 @@
 
 use super::grid::{self, Stride};
 use super::thread;
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device, spec};
 use crate::{DevicePtr, Element, Param, ParamMut, sim};
 use std::marker::PhantomData;
 
@@ -60,7 +60,7 @@ pub struct Exclusive<T, const N: usize = 1> {
 fn extent<const WORD: u32>() -> usize {
     if on_device() {
         // SAFETY: it only reads the launch's arguments.
-        unsafe { gpu!(u64; "extent", WORD) as usize }
+        unsafe { gpu!(u64; spec::EXTENT, WORD) as usize }
     } else {
         sim::inside().extent.get()[WORD as usize] as usize
     }

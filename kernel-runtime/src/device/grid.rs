@@ -2,7 +2,7 @@
 
 use super::atomic::{Ordering, Scope};
 use super::{block, thread, triple};
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device, spec};
 use crate::{Dim3, Slot, sim};
 
 /// The grid's size in blocks: CUDA's `gridDim`.
@@ -102,7 +102,7 @@ fn sync_on_device() {
     /// The bit of the counter that changes when the last block arrives.
     const PHASE: u32 = 1 << 31;
     // SAFETY: a mark for the compiler.
-    unsafe { gpu!((); "cooperative") };
+    unsafe { gpu!((); spec::COOPERATIVE) };
     block::sync();
     if thread::rank() == 0 {
         // SAFETY: the context outlives the kernel, and only this function touches the counter.

@@ -34,7 +34,7 @@ pub(crate) mod prelude {
 macro_rules! register {
     ($($name:literal),+) => {
         // SAFETY: reading a special register has no effect.
-        unsafe { $crate::lower::gpu!(u32; concat!("call llvm.nvvm.read.ptx.sreg.", $($name),+)) }
+        unsafe { $crate::compiler_abi::gpu!(u32; concat!("call llvm.nvvm.read.ptx.sreg.", $($name),+)) }
     };
 }
 use register;
@@ -42,7 +42,7 @@ use register;
 /// Reads the three special registers `$name`, or takes `$simulated`.
 macro_rules! triple {
     ($name:literal, $simulated:expr) => {
-        if $crate::lower::on_device() {
+        if $crate::compiler_abi::on_device() {
             use $crate::device::register;
             $crate::Dim3::new(
                 register!($name, ".x"),
@@ -78,7 +78,7 @@ macro_rules! unroll {
             // Outside the block below, so that the count is not lent its `unsafe`.
             let _ = const { ($count) as u32 };
             // SAFETY: a hint, whose operand is a constant.
-            unsafe { $crate::__gpu!((); "unroll", const { ($count) as u32 }) }
+            unsafe { $crate::__gpu!((); $crate::__private::spec::UNROLL, const { ($count) as u32 }) }
         }
     };
 }

@@ -3,7 +3,7 @@
 //! To LLVM a load that races gives `undef`, so each is frozen into some fixed value.
 
 use crate::Pod;
-use crate::lower::gpu;
+use crate::compiler_abi::gpu;
 use std::mem::MaybeUninit;
 
 /// Runs `$piece!(type, bytes)` for the widest access that `$align` allows.

@@ -1,10 +1,9 @@
 //! Memory that the threads of one block share.
 
 use super::register;
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device, shared_site, spec};
 use crate::{Pod, Slot, Tile, ptx, sim};
 use std::cell::Cell;
-use std::marker::PhantomData;
 use std::ops::Deref;
 
 /// Shared memory: one allocation in each block for each call site and instantiation.
@@ -47,10 +46,6 @@ macro_rules! __shared {
 /// The temporary that [`shared!`] borrows from.
 pub struct StaticShared<T>(*const Slot<T>);
 
-/// One function for each `shared!`, since the closure's type is unique to it. The compiler reads
-/// the parameter's type.
-fn site<F>(_: PhantomData<F>) {}
-
 impl<T> StaticShared<T> {
     /// Arrays that can hold a whole vector are aligned for one.
     const ALIGN: usize = {
@@ -67,7 +62,7 @@ impl<T> StaticShared<T> {
         let first = if on_device() {
             // SAFETY: the operands are constants.
             unsafe {
-                gpu!(*mut u8; "shared", site::<(F, T)> as *const (), const { size_of::<T>() }, Self::ALIGN)
+                gpu!(*mut u8; spec::SHARED, shared_site::<(F, T)> as *const (), const { size_of::<T>() }, Self::ALIGN)
             }
         } else {
             sim::shared(typeid::of::<(F, T)>(), size_of::<T>(), Self::ALIGN)
@@ -129,7 +124,7 @@ impl DynamicShared {
     pub unsafe fn __new() -> Self {
         let (first, len) = if on_device() {
             // SAFETY: it only gives an address.
-            let first = unsafe { gpu!(*mut u8; "dynamic_shared") };
+            let first = unsafe { gpu!(*mut u8; spec::DYNAMIC_SHARED) };
             // This folds to zero unless the kernel is linked or for a debugger. The launch adds it.
             let padding = ptx::shared_address(first).wrapping_neg() & (DYNAMIC_ALIGN as u32 - 1);
             let len = register!("dynamic_smem_size").saturating_sub(padding);

@@ -1,7 +1,7 @@
 //! Writable memory that threads share.
 
 use super::plain::{self, Natural};
-use crate::lower::on_device;
+use crate::compiler_abi::on_device;
 use crate::{Pod, sim};
 use std::cell::UnsafeCell;
 use std::ops::Deref;

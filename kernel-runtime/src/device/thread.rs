@@ -1,9 +1,9 @@
 //! The running thread: where it is, and how it waits.
 
 use super::{block, triple};
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device, spec};
 use crate::{Dim3, sim};
-use kernel_image::abi::Context;
+use kernel_image::contract::abi::Context;
 
 /// The thread's index in its block: CUDA's `threadIdx`.
 #[inline(always)]
@@ -84,7 +84,7 @@ pub fn spin_until(mut done: impl FnMut() -> bool) {
 #[inline(always)]
 pub(super) fn context() -> *mut Context {
     // SAFETY: it only gives the kernel's first parameter.
-    unsafe { gpu!(*mut Context; "context") }
+    unsafe { gpu!(*mut Context; spec::CONTEXT) }
 }
 
 /// Ends the thread if any thread of the launch has panicked. Only for the GPU.

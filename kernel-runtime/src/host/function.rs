@@ -12,7 +12,7 @@ use super::{DeviceInfo, Error, Grid, Result, lock};
 use crate::call::Kernel;
 use crate::device::DYNAMIC_ALIGN;
 use crate::registry::{self, Missing};
-use kernel_image::abi::MAX_STATIC_SHARED;
+use kernel_image::contract::abi::MAX_STATIC_SHARED;
 use kernel_image::precondition::CHECKED_SUFFIX;
 use kernel_image::{BASE_ARCH, Instance, Key, Variant};
 use std::collections::HashMap;
@@ -328,7 +328,7 @@ fn compile(
         return Ok(Loaded { code, variant: newest, precompiled: true });
     }
     let found = device.driver.expect("a GPU has a driver");
-    let runs = |it: &&Variant| kernel_image::runs_on(it.arch, it.exact, device.arch);
+    let runs = |it: &&Variant| it.target().runs_on(device.arch);
     let variants = || instance.variants.iter().filter(runs);
     let Some(variant) = variants().rfind(|it| it.driver <= found) else {
         let needed = variants().map(|it| it.driver).fold(newest.driver, u32::min);

@@ -2,7 +2,7 @@
 
 use super::{DeviceInfo, Error, Result};
 use crate::Dim3;
-use kernel_image::abi;
+use kernel_image::contract::abi;
 
 /// A size in one to three dimensions: an integer, a pair or a triple of integers, or a [`Dim3`].
 pub trait Extent: Copy + sealed::Sizes {}

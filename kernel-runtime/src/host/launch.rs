@@ -10,7 +10,7 @@ use super::{Grid, Result, Stream};
 use crate::Call;
 use crate::call::{Body, Kernel, Token};
 use crate::sim::Program;
-use kernel_image::abi::{Extent, MAX_ARGUMENT_BYTES, extent_offset};
+use kernel_image::contract::abi::{Extent, MAX_ARGUMENT_BYTES, extent_offset};
 use kernel_image::precondition::Verdict;
 use std::mem::MaybeUninit;
 use std::sync::Arc;

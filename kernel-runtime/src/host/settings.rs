@@ -19,7 +19,7 @@ pub(super) const SWITCH: Form<bool> = Form("`on` or `off`", |text| match text {
 });
 
 pub(super) const ARCH: Form<u32> = Form("an architecture such as `90`, `9.0` or `sm_90`", |text| {
-    text.trim_start_matches("sm").trim_start_matches('_').replacen('.', "", 1).parse().ok()
+    kernel_image::Arch::parse(text).map(|arch| arch.number)
 });
 
 pub(super) const SIZE: Form<usize> = Form("a size such as `65536`, `64k` or `2 GiB`", |text| {

@@ -7,7 +7,7 @@ use super::function::Function;
 use super::queue::Queue;
 use super::{Error, Result, lock, transfer};
 use kernel_image::Stack;
-use kernel_image::abi::{MAX_LOCAL_BYTES, STACK_LIMIT};
+use kernel_image::contract::abi::{MAX_LOCAL_BYTES, STACK_LIMIT};
 use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};

@@ -3,7 +3,7 @@
 use super::body::directed::{self, Toward};
 use super::body::parts;
 use crate::arch;
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device};
 use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
 use std::{fmt, ops};

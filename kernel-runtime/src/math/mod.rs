@@ -26,7 +26,7 @@ mod table;
 // Its tests read the table.
 mod body;
 
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device, spec};
 
 pub use halves::{fma_bf16, fma_f16};
 pub use scope::{with_fast_math, with_fma};
@@ -52,6 +52,6 @@ pub mod portable {
 pub fn portable_maths() {
     if on_device() {
         // SAFETY: it only marks the kernel.
-        unsafe { gpu!((); "portable_maths") }
+        unsafe { gpu!((); spec::PORTABLE_MATHS) }
     }
 }

@@ -1,6 +1,6 @@
 //! The floats that only the tensor cores compute with.
 
-use crate::lower::on_device;
+use crate::compiler_abi::on_device;
 use crate::{F16x2, arch, f16, ptx};
 use bytemuck::{Pod, Zeroable};
 use std::fmt;

@@ -1,17 +1,17 @@
 //! The options `fma` and `fast_math` for a part of a kernel.
 
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device, spec};
 
-/// Takes rows of `name;`, after their docs. The compiler knows each by its name.
+/// Takes rows of `name = OPERATION;`, after their docs.
 macro_rules! scopes {
-    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident = $operation:ident;)*) => {$(
         $(#[$doc])*
         // The marker must stay in a function of its own. The compiler inlines it later.
         #[inline(never)]
         pub fn $name<R>(body: impl FnOnce() -> R) -> R {
             if on_device() {
                 // SAFETY: it only marks this function.
-                unsafe { gpu!((); stringify!($name)) }
+                unsafe { gpu!((); spec::$operation) }
             }
             body()
         }
@@ -30,7 +30,7 @@ scopes! {
     /// let axpy = |x: f32, y: f32| with_fma(|| 2.0 * x + y);
     /// assert_eq!(axpy(3.0, 1.0), 7.0);
     /// ```
-    with_fma;
+    with_fma = WITH_FMA;
     /// Like [`with_fma`], and a GPU also approximates `f32` division, roots and transcendental
     /// functions.
     ///
@@ -43,5 +43,5 @@ scopes! {
     /// let sigmoid = |x: f32| with_fast_math(|| 1.0 / (1.0 + (-x).exp()));
     /// assert_eq!(sigmoid(0.0), 0.5);
     /// ```
-    with_fast_math;
+    with_fast_math = WITH_FAST_MATH;
 }

@@ -6,7 +6,7 @@ mod panic;
 pub use panic::{OutOfBounds, Panic};
 
 use crate::{Dim3, registry};
-use kernel_image::abi::{LogEntry, Record};
+use kernel_image::contract::abi::{LogEntry, Record};
 use kernel_image::{Instance, Location, Site, SiteKind};
 use std::backtrace::Backtrace;
 

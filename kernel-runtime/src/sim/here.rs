@@ -4,7 +4,7 @@ use super::Line;
 use super::warp::Operands;
 use super::worker::{Worker, Yielder};
 use crate::Dim3;
-use kernel_image::abi::Extent;
+use kernel_image::contract::abi::Extent;
 use std::cell::Cell;
 use std::ptr;
 

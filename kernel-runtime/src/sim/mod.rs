@@ -129,7 +129,7 @@ pub(crate) struct Job {
     pub program: Program,
     pub blocks: Dim3,
     pub threads: Dim3,
-    pub extent: kernel_image::abi::Extent,
+    pub extent: kernel_image::contract::abi::Extent,
     pub dynamic_shared: u32,
     /// How many of its blocks fit on the device at once.
     pub resident: u32,

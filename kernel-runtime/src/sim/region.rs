@@ -4,7 +4,7 @@ use super::check::Shadow;
 use super::here::here;
 use super::state::State;
 use super::{Binding, Line, Memory, Multiprocessor};
-use kernel_image::abi::MAX_STATIC_SHARED;
+use kernel_image::contract::abi::MAX_STATIC_SHARED;
 use std::any::TypeId;
 use std::sync::Arc;
 

@@ -12,7 +12,7 @@ use super::{Failure, Violation, ViolationKind, Witness, cycle, hook};
 use crate::{Dim3, Panic};
 use corosensei::Coroutine;
 use kernel_image::Location;
-use kernel_image::abi::STACK_OVERFLOW;
+use kernel_image::contract::abi::STACK_OVERFLOW;
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;

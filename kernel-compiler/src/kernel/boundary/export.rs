@@ -6,8 +6,10 @@ use super::{Prototype, UNREADABLE};
 use crate::kernel::{Fault, entry, operations};
 use crate::llvm::{Builder, Linkage, Module, Value};
 use crate::ptx::{self, Unit};
-use kernel_image::abi::{Context, Options};
-use kernel_image::{Instance, boundary};
+use kernel_image::Instance;
+use kernel_image::contract::abi::{Context, Options};
+use kernel_image::contract::ffi;
+use kernel_image::contract::operation;
 use std::fmt::Write;
 use std::mem::offset_of;
 
@@ -26,13 +28,13 @@ impl Export {
         let read = |operands: Vec<Value>| {
             let memory = operands[0].pointee()?;
             Some(Self {
-                prototype: Prototype::read(&memory, offset_of!(boundary::Export, prototype))?,
-                docs: memory.string(offset_of!(boundary::Export, docs))?,
-                run: memory.pointer(offset_of!(boundary::Export, run))?,
-                is_kernel: *memory.bytes.get(offset_of!(boundary::Export, is_kernel))? != 0,
+                prototype: Prototype::read(&memory, offset_of!(ffi::Export, prototype))?,
+                docs: memory.string(offset_of!(ffi::Export, docs))?,
+                run: memory.pointer(offset_of!(ffi::Export, run))?,
+                is_kernel: *memory.bytes.get(offset_of!(ffi::Export, is_kernel))? != 0,
             })
         };
-        let found = operations::find(module, "export").next();
+        let found = operations::find(module, operation::EXPORT).next();
         found.map(|operands| read(operands).ok_or(UNREADABLE.into())).transpose()
     }
 

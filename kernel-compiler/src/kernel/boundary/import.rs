@@ -6,6 +6,7 @@ use super::{Prototype, UNREADABLE, kinds};
 use crate::kernel::{Fault, operations};
 use crate::llvm::{Builder, Module};
 use crate::ptx::{self, Unit};
+use kernel_image::contract::operation;
 use kernel_image::{Object, Variant};
 use object::{Object as _, ObjectSymbol as _};
 use std::collections::{BTreeMap, HashSet};
@@ -30,7 +31,7 @@ impl Imports {
     /// Turns each `import` operation into a call.
     pub(in crate::kernel) fn bind(module: &Module) -> Result<Self, Fault> {
         let (mut imports, mut text) = (Self::default(), String::new());
-        for (call, operands) in operations::calls(module, "import") {
+        for (call, operands) in operations::calls(module, operation::IMPORT) {
             let prototype = operands[1].pointee().and_then(|memory| Prototype::read(&memory, 0));
             let (prototype, block) =
                 prototype.zip(Block::read(operands[0])).ok_or(UNREADABLE.to_owned())?;

@@ -13,7 +13,7 @@ mod types;
 pub use types::note_types;
 
 use crate::llvm::{Memory, Value};
-use kernel_image::boundary;
+use kernel_image::contract::ffi;
 use std::mem::offset_of;
 use types::Described;
 
@@ -27,13 +27,13 @@ struct Prototype {
 
 impl Prototype {
     fn read(memory: &Memory, at: usize) -> Option<Self> {
-        let values = at + offset_of!(boundary::Prototype, values);
+        let values = at + offset_of!(ffi::Prototype, values);
         let value = |list: &Memory, at| {
-            let probe = list.pointer(at + offset_of!(boundary::Parameter, probe))?;
-            Some((list.string(at + offset_of!(boundary::Parameter, name))?, Described::of(probe)?))
+            let probe = list.pointer(at + offset_of!(ffi::Parameter, probe))?;
+            Some((list.string(at + offset_of!(ffi::Parameter, name))?, Described::of(probe)?))
         };
-        let mut values = list::<boundary::Parameter, _>(memory, values, value)?.into_iter();
-        let symbol = memory.string(at + offset_of!(boundary::Prototype, symbol))?;
+        let mut values = list::<ffi::Parameter, _>(memory, values, value)?.into_iter();
+        let symbol = memory.string(at + offset_of!(ffi::Prototype, symbol))?;
         Some(Self { symbol, result: values.next()?.1, params: values.collect() })
     }
 }

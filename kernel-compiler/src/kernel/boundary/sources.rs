@@ -5,7 +5,9 @@ use crate::cuda::nvidia;
 use crate::kernel::operations;
 use crate::llvm::{Memory, Module, Value};
 use crate::ptx::Unit;
-use kernel_image::{Object, boundary};
+use kernel_image::Object;
+use kernel_image::contract::ffi;
+use kernel_image::contract::operation;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{Hash, Hasher};
 use std::mem::offset_of;
@@ -57,13 +59,13 @@ impl Block {
     pub fn read(address: Value) -> Option<Self> {
         let memory = address.pointee()?;
         let strings = |at| list::<&str, _>(&memory, at, Memory::string);
-        let file = memory.string(offset_of!(boundary::Link, file))?;
-        let place = format!("{file}:{}", memory.u32(offset_of!(boundary::Link, line))?);
+        let file = memory.string(offset_of!(ffi::Link, file))?;
+        let place = format!("{file}:{}", memory.u32(offset_of!(ffi::Link, line))?);
         let dir = Path::new(&file).parent()?;
         let source = |memory: &Memory, at: usize| {
-            let path = memory.string(at + offset_of!(boundary::Source, path))?;
+            let path = memory.string(at + offset_of!(ffi::Source, path))?;
             let byte = |bytes: &Memory, at: usize| bytes.bytes.get(at).copied();
-            let bytes = list::<u8, _>(memory, at + offset_of!(boundary::Source, bytes), byte)?;
+            let bytes = list::<u8, _>(memory, at + offset_of!(ffi::Source, bytes), byte)?;
             let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
             if path.is_empty() {
                 return Some(Source {
@@ -75,23 +77,16 @@ impl Block {
             let path = dir.join(path);
             Some(Source { name: path.display().to_string(), dir: path.parent()?.into(), bytes })
         };
-        let options = strings(offset_of!(boundary::Link, options))?;
+        let options = strings(offset_of!(ffi::Link, options))?;
         Some(Self {
-            sources: list::<boundary::Source, _>(
-                &memory,
-                offset_of!(boundary::Link, sources),
-                source,
-            )?,
-            includes: strings(offset_of!(boundary::Link, includes))?
+            sources: list::<ffi::Source, _>(&memory, offset_of!(ffi::Link, sources), source)?,
+            includes: strings(offset_of!(ffi::Link, includes))?
                 .iter()
                 .map(|it| dir.join(it.trim()))
                 .collect(),
             options: options.iter().map(|option| option.trim().into()).collect(),
             // Declarations under different `cfg`s may share one.
-            symbols: Vec::from_iter(BTreeSet::from_iter(strings(offset_of!(
-                boundary::Link,
-                symbols
-            ))?)),
+            symbols: Vec::from_iter(BTreeSet::from_iter(strings(offset_of!(ffi::Link, symbols))?)),
             place,
         })
     }
@@ -234,7 +229,7 @@ impl Sources {
     /// `program` holds all of the crate's kernels.
     pub fn survey(program: &Module) -> Self {
         let mut addresses: Vec<_> =
-            operations::find(program, "import").map(|operands| operands[0]).collect();
+            operations::find(program, operation::IMPORT).map(|operands| operands[0]).collect();
         addresses.dedup();
         let mut sources = Self { any: !addresses.is_empty(), ..Self::default() };
         for block in addresses.iter().copied().filter_map(Block::read) {

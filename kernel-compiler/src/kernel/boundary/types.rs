@@ -3,10 +3,10 @@
 use super::header::identifier;
 use crate::llvm::{Module, Node, Value};
 use crate::names;
+use kernel_image::contract::symbol;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
-const PROBE: &str = "kernel_runtime::boundary::probe";
 /// The attribute that keeps a probe's type once the debug info has lost it.
 const PROPERTY: &str = "kernel.type";
 
@@ -75,11 +75,8 @@ pub struct Described {
 
 /// Copies each probe's type from its debug info.
 pub fn note_types(module: &Module) {
-    let is_probe = |function: &Value| {
-        let symbol = function.name();
-        symbol.contains("8boundary5probe") && names::path(&symbol) == PROBE
-    };
-    for probe in module.functions().filter(is_probe) {
+    let is_probe = names::matcher(symbol::TYPE_PROBE);
+    for probe in module.functions().filter(|function| is_probe(&function.name())) {
         let Some(mut node) = probe.first_parameter_type() else { continue };
         if !node.is_empty() && !probe.param(0).name().is_empty() && node.bytes() <= 8 {
             node = unwrapped(node);

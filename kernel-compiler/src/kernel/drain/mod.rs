@@ -13,8 +13,10 @@ pub use roll_call::is_roll_call;
 use super::entry;
 use super::exits::text_of;
 use crate::llvm::{Builder, Module, Opcode};
+use kernel_image::contract::ptx::{EXIT_STATE, ExitState};
+use std::mem::offset_of;
 
-/// The size of `kernel_drain`, with the padding that can follow it.
+/// The size of the [`ExitState`], with the padding that can follow it.
 pub const SHARED_BYTES: u64 = 256;
 
 /// A made-up instruction, for an end that is no failure.
@@ -47,8 +49,13 @@ pub fn insert(module: &Module) {
     }
 }
 
+/// One of the PTX files, on one line and with the layout of [`ExitState`] filled in.
 fn one_line(ptx: &str) -> String {
-    ptx.lines().filter(|line| !line.starts_with("//")).collect::<Vec<_>>().join(" ")
+    let line = ptx.lines().filter(|line| !line.starts_with("//")).collect::<Vec<_>>().join(" ");
+    line.replace("STATE", EXIT_STATE)
+        .replace("BLOCKS", &offset_of!(ExitState, blocks).to_string())
+        .replace("LIVENESS", &offset_of!(ExitState, liveness).to_string())
+        .replace("LOST", &offset_of!(ExitState, has_lost_thread).to_string())
 }
 
 /// Writes out each end of a kernel that has had [`insert`], and says whether it has.
@@ -80,6 +87,7 @@ pub fn expand(ptx: String) -> (String, bool) {
         expanded += &format!("bra {go}; bra {stay}; {go}: {first} {leave} {stay}:");
     }
     let header = ".address_size 64";
-    let declared = format!("{header}\n.shared .align 8 .b8 kernel_drain[136];");
+    let declared =
+        format!("{header}\n.shared .align 8 .b8 {EXIT_STATE}[{}];", size_of::<ExitState>());
     (expanded.replacen(header, &declared, 1), true)
 }

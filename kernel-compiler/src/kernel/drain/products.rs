@@ -6,6 +6,7 @@
 use super::text_of;
 use crate::kernel::entry;
 use crate::llvm::{Builder, Module};
+use kernel_image::contract::ptx::{LIVENESS_BARRIER, MBARRIER_WAIT};
 use std::collections::HashSet;
 
 /// A made-up instruction, which says that the next end must begin with [`WAIT`].
@@ -17,7 +18,7 @@ pub fn mark(module: &Module) {
     let (mut seen, mut waits) = (HashSet::new(), HashSet::new());
     while let Some((block, mut in_flight)) = pending.pop() {
         for (call, text) in block.instructions().filter_map(|call| Some((call, text_of(call)?))) {
-            let gives_up = text.starts_with("/* wait */") || text.starts_with("/* roll call */");
+            let gives_up = text.starts_with(MBARRIER_WAIT) || text.starts_with(LIVENESS_BARRIER);
             if in_flight && gives_up {
                 waits.insert(call);
             }

@@ -7,9 +7,10 @@
 use crate::kernel::entry;
 use crate::kernel::exits::{Exits, Since, text_of};
 use crate::llvm::{Module, Value};
+use kernel_image::contract::ptx::LIVENESS_BARRIER;
 
 pub fn is_roll_call(instruction: Value) -> bool {
-    text_of(instruction).is_some_and(|text| text.starts_with("/* roll call */"))
+    text_of(instruction).is_some_and(|text| text.starts_with(LIVENESS_BARRIER))
 }
 
 pub fn prune(module: &Module) {

@@ -6,7 +6,8 @@ use super::{Settings, operations};
 use crate::llvm::{Builder, Context, FastMath, Machine, Module, Opcode, Value};
 use crate::program::substitute::{IN_PORTABLE, MATH, fast_form};
 use crate::toolchain::files::about;
-use kernel_image::abi::Options;
+use kernel_image::contract::abi::Options;
+use kernel_image::contract::operation;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -47,7 +48,7 @@ pub fn link(
         module.instructions().for_each(|instruction| relax(instruction, options.fast_math));
     }
 
-    let portable = operations::find(module, operations::PORTABLE_MATHS).next().is_some();
+    let portable = operations::find(module, operation::PORTABLE_MATHS).next().is_some();
     let libdevice = settings.libdevice.as_ref().filter(|_| !portable);
     let (mut uses_libdevice, mut uses_portable) = (false, false);
     for function in module.functions() {
@@ -96,7 +97,7 @@ fn relax(instruction: Value, is_fast: bool) {
 
 /// Fits the portable bodies to the kernel's options.
 fn adapt_portable(module: &Module, options: &Options) {
-    for (call, _) in Vec::from_iter(operations::calls(module, "is_fast_math")) {
+    for (call, _) in Vec::from_iter(operations::calls(module, operation::IS_FAST_MATH)) {
         call.replace(call.ty().constant(options.fast_math.into()));
     }
     // ptxas gives up on overlapping `wgmma` in a kernel that has calls, even to a rare slow path.

@@ -8,16 +8,18 @@ use super::relax;
 use crate::graph;
 use crate::llvm::{Machine, Module, Opcode, Value};
 use crate::program::substitute::{MATH, fast_form};
+use kernel_image::contract::operation;
 use std::collections::HashSet;
 
 pub fn apply(module: &Module, machine: &Machine) -> Result<(), String> {
     // The wider option comes first, as an outer scope takes copies of the inner ones.
-    let scopes = [("with_fast_math", true), ("with_fma", false)].map(|(name, is_fast)| {
-        let markers = Vec::from_iter(operations::calls(module, name).map(|(call, _)| call));
-        let functions = Vec::from_iter(markers.iter().map(|marker| marker.function()));
-        markers.into_iter().for_each(Value::erase);
-        (functions, is_fast)
-    });
+    let scopes =
+        [(operation::WITH_FAST_MATH, true), (operation::WITH_FMA, false)].map(|(name, is_fast)| {
+            let markers = Vec::from_iter(operations::calls(module, name).map(|(call, _)| call));
+            let functions = Vec::from_iter(markers.iter().map(|marker| marker.function()));
+            markers.into_iter().for_each(Value::erase);
+            (functions, is_fast)
+        });
     for (functions, is_fast) in scopes.into_iter().filter(|scope| !scope.0.is_empty()) {
         flatten(module, machine, &functions)?;
         for function in functions {

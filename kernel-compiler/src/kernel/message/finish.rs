@@ -5,7 +5,7 @@ use crate::kernel::entry;
 use crate::kernel::operations::CONTEXT;
 use crate::llvm::{Builder, Machine, Module, Value};
 use crate::program::substitute::IN_PORTABLE;
-use kernel_image::abi::{Context, LogEntry, PAYLOAD_BYTES};
+use kernel_image::contract::abi::{Context, LogEntry, PAYLOAD_BYTES};
 use kernel_image::{Format, KEY_PLACEHOLDER, Location, Piece, Shape, Site, SiteKind};
 use std::collections::HashMap;
 use std::fmt::Write;

@@ -11,7 +11,7 @@ use super::types::{self, Ty};
 use super::{Draft, Messages, PANIC, PRINT, Part, calls, force_inline};
 use crate::llvm::{Builder, Machine, Module, Opcode, Value};
 use crate::names;
-use kernel_image::abi::{Options, STACK_OVERFLOW};
+use kernel_image::contract::abi::{Options, STACK_OVERFLOW};
 use kernel_image::{Format, Location, Scalar, Shape, SiteKind, Style};
 use std::collections::HashSet;
 

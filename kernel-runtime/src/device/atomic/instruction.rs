@@ -5,7 +5,7 @@
 
 use super::value::{Summable, bits, class, from_bits};
 use super::{Ordering, Scope};
-use crate::lower::gpu;
+use crate::compiler_abi::gpu;
 use crate::{Pod, Slot, arch};
 
 /// The updates. They are numbers so that a kernel's code holds only those that it uses.

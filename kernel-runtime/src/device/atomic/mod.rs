@@ -19,7 +19,7 @@ mod value;
 pub use std::sync::atomic::Ordering;
 pub use value::{Integer, Number, Summable, Unsigned};
 
-use crate::lower::on_device;
+use crate::compiler_abi::on_device;
 use crate::sim::{self, Atomically};
 use crate::{Pod, Slot};
 use instruction::{Explicit, Mode, Plain, op};

@@ -3,8 +3,8 @@
 //! [`Grid::with_cluster`](crate::Grid::with_cluster) makes them. Otherwise each block is a cluster
 //! of one. All of this needs sm_90 or later.
 
+use crate::compiler_abi::on_device;
 use crate::device::{register, triple};
-use crate::lower::on_device;
 use crate::{Dim3, Slot, arch, ptx, sim};
 
 /// The cluster's size in blocks.

@@ -2,8 +2,8 @@
 
 use super::cluster;
 use super::ptx::shared_address;
+use crate::compiler_abi::on_device;
 use crate::device::shared::StaticShared;
-use crate::lower::on_device;
 use crate::{Slot, arch, block, ptx, sim, thread};
 use std::ops::Deref;
 
@@ -160,11 +160,11 @@ impl Mbarrier {
     #[track_caller]
     pub fn wait(&self, phase: u32) {
         // Each 2^17 cycles it looks for a panic, and the 16th sight of one is the end. The
-        // compiler knows the comment.
+        // comment is the contract's `MBARRIER_WAIT`.
         // SAFETY: the barrier is made, and a thread may end at any point after a panic.
         unsafe {
             ptx!(
-                "/* wait */ {{ .reg .pred %k_p; .reg .b32 %k_since, %k_now, %k_strikes;",
+                "/* mbarrier wait */ {{ .reg .pred %k_p; .reg .b32 %k_since, %k_now, %k_strikes;",
                 "mbarrier.try_wait.parity.shared::cta.b64 %k_p, [{barrier}], {parity};",
                 "@%k_p bra k_open; mov.u32 %k_strikes, 0;",
                 "k_round: mov.u32 %k_since, %clock;",

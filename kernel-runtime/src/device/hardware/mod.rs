@@ -11,7 +11,7 @@ pub mod tma;
 pub mod warpgroup;
 pub mod wgmma;
 
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device};
 use crate::sim;
 
 /// Panics unless `place` is in this block's shared memory. That costs nothing on a GPU wherever

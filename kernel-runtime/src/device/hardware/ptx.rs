@@ -1,6 +1,6 @@
 //! What [`ptx!`](crate::ptx!) takes.
 
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device};
 use crate::{Bf16x2, F16x2, Tf32, bf16, f16};
 
 /// Inline PTX, in the manner of `asm!`. It needs `unsafe`.

@@ -4,7 +4,7 @@
 
 use super::ptx::shared_address;
 use super::{cluster, mbarrier::Mbarrier};
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device, spec};
 use crate::memory::Source;
 use crate::{DevicePtr, Param, Pod, Slot, Tile, arch, ptx, sim};
 use std::marker::PhantomData;
@@ -50,7 +50,7 @@ unsafe impl<E, const ROWS: usize, const COLUMNS: usize, const RANK: usize> Param
         // so a GPU lends the launch's own.
         unsafe {
             if on_device() {
-                &*(gpu!(u64; "parameter", raw.encoded[0]) as *const Self)
+                &*(gpu!(u64; spec::PARAMETER, raw.encoded[0]) as *const Self)
             } else {
                 &*std::ptr::from_ref(raw).cast()
             }

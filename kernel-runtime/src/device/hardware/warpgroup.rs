@@ -1,7 +1,9 @@
 //! The running thread's warpgroup: four warps, or 128 threads of consecutive rank.
 
-use crate::lower::on_device;
+use crate::compiler_abi::on_device;
 use crate::{arch, ptx, sim, thread, warp};
+use kernel_image::contract::ptx::ExitState;
+use std::mem::offset_of;
 
 /// How many threads a warpgroup has.
 pub const SIZE: u32 = 128;
@@ -59,21 +61,24 @@ set_registers! {
 
 /// Lets the whole warpgroup pass or, if one of its threads has ended, ends the others.
 ///
-/// The compiler knows the comment, declares the variable, and removes the calls that are needless.
+/// The compiler declares the variable and removes the calls that are needless. It knows both by the
+/// names in `kernel_image::contract::ptx`.
 #[inline(always)]
-pub(super) fn roll_call() {
+pub(super) fn liveness_barrier() {
     if on_device() {
         // SAFETY: the memory is the compiler's, and a thread may end at any point after a panic.
         unsafe {
             ptx!(
-                "/* roll call */ {{ .reg .pred %k_p; .reg .b32 %k_at, %k_gone; .reg .b64 %k_phase;",
-                "mov.u32 %k_at, kernel_drain; mad.lo.u32 %k_at, {}, 8, %k_at;",
-                "mbarrier.arrive.shared::cta.b64 %k_phase, [%k_at + 8];",
-                "k_again: ld.volatile.shared.u32 %k_gone, [%k_at + 72];",
-                "mbarrier.try_wait.shared::cta.b64 %k_p, [%k_at + 8], %k_phase;",
+                "/* liveness barrier */ {{ .reg .pred %k_p; .reg .b32 %k_at, %k_gone; .reg .b64 %k_phase;",
+                "mov.u32 %k_at, kernel_exit_state; mad.lo.u32 %k_at, {group}, 8, %k_at;",
+                "mbarrier.arrive.shared::cta.b64 %k_phase, [%k_at + {liveness}];",
+                "k_again: ld.volatile.shared.u32 %k_gone, [%k_at + {lost}];",
+                "mbarrier.try_wait.shared::cta.b64 %k_p, [%k_at + {liveness}], %k_phase;",
                 "@%k_p bra k_here; setp.eq.u32 %k_p, %k_gone, 0; @%k_p bra k_again; exit;",
                 "k_here: }}",
-                in(reg) thread::rank() / SIZE,
+                group = in(reg) thread::rank() / SIZE,
+                liveness = const offset_of!(ExitState, liveness),
+                lost = const offset_of!(ExitState, has_lost_thread),
             );
         }
     }

@@ -1,7 +1,7 @@
 //! Copies from global to shared memory that run while the thread goes on: `cp.async`.
 
 use super::{Source, Target, address, is_global};
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device};
 use crate::{arch, sim};
 
 /// Starts to copy `from` into `to`. Nothing may touch `to` or write `from` until this thread has

@@ -1,7 +1,7 @@
 //! Loads and stores that tell the caches what to expect.
 
 use super::{Source, Target, address, is_global};
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device};
 use bytemuck::Zeroable;
 
 /// How a [`load`] uses the caches. No hint makes a race safe.

@@ -9,7 +9,7 @@ pub use hint::{Load, Store, load, store};
 pub use run::{Run, runs, split_runs};
 
 use super::plain::Alignment;
-use crate::lower::gpu;
+use crate::compiler_abi::gpu;
 use crate::{Pod, Slot};
 
 /// A place that can be read: an element of a slice, a [`Slot`], or a [`Run`] of either.

@@ -2,8 +2,8 @@
 
 use super::sealed::Place;
 use super::{Of, Source, Target, address};
+use crate::compiler_abi::on_device;
 use crate::device::plain;
-use crate::lower::on_device;
 use bytemuck::Zeroable;
 use std::ops::Deref;
 use std::slice;

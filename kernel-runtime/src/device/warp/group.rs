@@ -2,7 +2,7 @@
 
 use super::{SIZE, lane};
 use crate::Pod;
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device};
 use crate::sim::{self, Collective, Shuffle};
 use std::marker::PhantomData;
 

@@ -10,7 +10,7 @@ pub use group::Group;
 pub use reduce::Reducible;
 
 use super::{register, thread};
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device};
 use crate::{Pod, sim};
 
 /// How many lanes a warp has.

@@ -1,7 +1,7 @@
 //! Reductions across lanes: one instruction from sm_80 on, and shuffles before.
 
 use super::Group;
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device};
 use crate::sim::{self, Collective, Reduction};
 use crate::{Pod, arch};
 

@@ -8,7 +8,7 @@ use crate::host::grid::Shape;
 use crate::host::launch::Launch;
 use crate::host::{Error, Result, lock, settings};
 use crate::{Dim3, report};
-use kernel_image::abi;
+use kernel_image::contract::abi;
 use std::alloc::Layout;
 use std::mem::{MaybeUninit, offset_of};
 use std::ops::Range;

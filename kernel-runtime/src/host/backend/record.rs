@@ -3,7 +3,7 @@
 use crate::host::driver::{Context, HostMemory};
 use crate::host::{Error, Result, lock};
 use crate::report;
-use kernel_image::abi;
+use kernel_image::contract::abi;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Acquire;

@@ -4,7 +4,7 @@ use super::module::c_string;
 use super::sys;
 use super::{Context, Error, Module, Result, call, check, text_in};
 use kernel_image::Object;
-use kernel_image::abi::Options;
+use kernel_image::contract::abi::Options;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::{self, null_mut};

@@ -5,7 +5,7 @@ use super::sys;
 use super::{Context, Error, Result, Stream, call, fetch};
 use crate::host::grid::Shape;
 use crate::host::kernel_info::Resources;
-use kernel_image::abi::Options;
+use kernel_image::contract::abi::Options;
 use std::ffi::{CString, c_void};
 use std::ptr;
 

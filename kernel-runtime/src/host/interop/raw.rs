@@ -6,7 +6,7 @@ use crate::host::error::Located;
 use crate::host::function::Function;
 use crate::host::{Error, Grid, Result, Stream, driver};
 use crate::{Arg, ArgMut, Element, Pod, Slot};
-use kernel_image::abi::Options;
+use kernel_image::contract::abi::Options;
 use std::fmt;
 use std::mem::MaybeUninit;
 use std::sync::Arc;

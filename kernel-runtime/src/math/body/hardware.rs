@@ -4,13 +4,13 @@
 //! A name that ends in `_ftz` flushes subnormal operands and results to zero. The other `f32` forms
 //! do that only under `fast_math`, and otherwise take a few more instructions to scale them.
 
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device, spec};
 
 /// Whether the kernel has the `fast_math` option. It is a constant.
 #[inline(always)]
 pub fn is_fast_math() -> bool {
     // SAFETY: it only reads an option.
-    on_device() && unsafe { gpu!(bool; "is_fast_math") }
+    on_device() && unsafe { gpu!(bool; spec::IS_FAST_MATH) }
 }
 
 /// Takes rows of `name flushing_name(operands) "instruction" error = exact result;`.

@@ -12,8 +12,8 @@ pub use element::Element;
 pub use factor::{Factor, Transposed, transposed, transposed_if};
 
 use super::number::Sum;
-use super::warpgroup::{self, roll_call};
-use crate::lower::on_device;
+use super::warpgroup::{self, liveness_barrier};
+use crate::compiler_abi::on_device;
 use crate::{arch, block, mma, ptx, sim, thread, unroll};
 use factor::Layout;
 
@@ -144,7 +144,7 @@ impl<S: Sum, const N: usize> Accumulator<S, N> {
 
     #[inline(always)]
     fn begin(&mut self) {
-        roll_call();
+        liveness_barrier();
         // SAFETY: a fence. Naming the sums keeps other uses of them on their side of it.
         unsafe { ptx!("wgmma.fence.sync.aligned; /* {} */", inout(reg) self.sums) };
     }
@@ -153,7 +153,7 @@ impl<S: Sum, const N: usize> Accumulator<S, N> {
     #[inline(always)]
     #[track_caller]
     pub fn wait(&mut self) -> &mut [S; N] {
-        roll_call();
+        liveness_barrier();
         // SAFETY: it only waits. Naming the sums keeps other uses of them after it.
         unsafe {
             ptx!(
@@ -182,7 +182,7 @@ fn commit() {
 #[track_caller]
 pub fn wait<const PENDING: usize>() {
     arch::require_exactly::<90>();
-    roll_call();
+    liveness_barrier();
     // SAFETY: it only waits.
     unsafe {
         ptx!(

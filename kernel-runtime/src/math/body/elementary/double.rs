@@ -12,7 +12,7 @@ pub use shared::power::{fmod, hypot};
 
 use super::super::hardware;
 use super::coefficients::double as constants;
-use crate::lower::{gpu, on_device};
+use crate::compiler_abi::{gpu, on_device};
 use constants::{
     ATANH, COSH, ERF_EXP2, EXP, EXP10, LN_2_SHORT, LOG2_10, LOG2_E, LOG10_2, LOG10_2_SHORT,
     LOG10_E, SINH,
