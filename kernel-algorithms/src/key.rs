@@ -49,7 +49,7 @@ pub(crate) mod sealed {
         const BITS: u32;
 
         /// The low 32 of the bits from `shift` up.
-        fn above(self, shift: u32) -> u32;
+        fn shifted_right(self, shift: u32) -> u32;
     }
 }
 
@@ -62,7 +62,7 @@ macro_rules! integers {
             const BITS: u32 = <$unsigned>::BITS;
 
             #[inline(always)]
-            fn above(self, shift: u32) -> u32 {
+            fn shifted_right(self, shift: u32) -> u32 {
                 self.wrapping_shr(shift) as u32
             }
         }

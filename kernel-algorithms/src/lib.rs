@@ -38,11 +38,11 @@
 #![allow(clippy::too_many_arguments, reason = "a kernel takes each buffer by itself")]
 
 pub mod block;
+mod common;
 mod device;
 pub mod gemm;
 mod index;
 mod key;
-mod parts;
 pub mod random;
 #[doc(hidden)]
 pub mod tuning;

@@ -12,7 +12,7 @@ pub use crate::device::sort::{sort_pairs_tuned, sort_tuned};
 
 /// One kernel's shape on one architecture.
 #[derive(Clone, Copy, Debug)]
-pub struct Tile {
+pub struct Policy {
     /// The threads of a block: whole warps.
     pub threads: usize,
     /// The bytes of input that each thread takes at a time.
@@ -24,30 +24,30 @@ pub struct Tile {
     pub waves: usize,
     /// In the sort, how many earlier tiles a look-back reads at once. Elsewhere, the least number
     /// of words between two tiles' posts.
-    pub reach: usize,
+    pub look_back_span: usize,
     /// Nanoseconds before a look-back reads again what was not ready.
-    pub pause: u32,
+    pub backoff_ns: u32,
 }
 
 /// One kernel's shapes.
 pub trait Tuned: 'static {
     /// For sm_75, whose blocks have 64 KiB of shared memory.
-    const SM75: Tile;
+    const SM75: Policy;
     /// For sm_80 and later, whose blocks have 99 KiB or more.
-    const SM80: Tile;
+    const SM80: Policy;
     /// The most keys in one launch of a sort's pass, whose counts have 30 bits.
     const PORTION: usize = (1 << 30) - 1;
 }
 
 macro_rules! table {
-    ($($name:ident $($arch:ident [$threads:expr, $bytes:expr, $blocks:expr, $waves:expr, $reach:expr, $pause:expr])*;)*) => {$(
+    ($($name:ident $($arch:ident [$threads:expr, $bytes:expr, $blocks:expr, $waves:expr, $look_back_span:expr, $backoff_ns:expr])*;)*) => {$(
         #[doc = concat!("The row `", stringify!($name), "` of the table.")]
         pub struct $name;
 
         impl Tuned for $name {$(
-            const $arch: Tile = Tile {
+            const $arch: Policy = Policy {
                 threads: $threads, bytes: $bytes, blocks: $blocks,
-                waves: $waves, reach: $reach, pause: $pause,
+                waves: $waves, look_back_span: $look_back_span, backoff_ns: $backoff_ns,
             };
         )*}
     )*};
@@ -69,32 +69,34 @@ table! {
     Merge     SM75 [256,  92, 0, 0,  0,   0]  SM80 [256,  92, 0, 0,  0,   0];
 }
 
-impl Tile {
+impl Policy {
     /// A small shape that suits every kernel.
-    pub const PLAIN: Self =
-        Self { threads: 256, bytes: 16, blocks: 2, waves: 1, reach: 1, pause: 0 };
+    pub const SMALL: Self =
+        Self { threads: 256, bytes: 16, blocks: 2, waves: 1, look_back_span: 1, backoff_ns: 0 };
 
     /// For the GPU that this code is running on. It is a constant there.
     #[inline(always)]
-    pub(crate) fn here<U: Tuned>() -> Self {
+    pub(crate) fn current<U: Tuned>() -> Self {
         // Asking for the architecture makes the compiler build one more variant.
-        if const { U::SM75.is(U::SM80) } {
+        if const { U::SM75.equals(U::SM80) } {
             return U::SM80;
         }
         if arch::at_least::<80>() { U::SM80 } else { U::SM75 }
     }
 
     /// What [`Self::here`] gives in a kernel on `stream`.
-    pub(crate) fn on<U: Tuned>(stream: &Stream) -> Self {
+    pub(crate) fn for_stream<U: Tuned>(stream: &Stream) -> Self {
         const { assert!(U::SM75.threads <= U::SM80.threads, "the later shape bounds a launch") };
         const { assert!((U::SM75.threads | U::SM80.threads).is_multiple_of(32), "warps are whole") };
         if stream.info().arch >= 80 { U::SM80 } else { U::SM75 }
     }
 
-    const fn is(self, other: Self) -> bool {
-        let Self { threads, bytes, blocks, waves, reach, pause } = self;
+    const fn equals(self, other: Self) -> bool {
+        let Self { threads, bytes, blocks, waves, look_back_span, backoff_ns } = self;
         (threads == other.threads && bytes == other.bytes && blocks == other.blocks)
-            && (waves == other.waves && reach == other.reach && pause == other.pause)
+            && (waves == other.waves
+                && look_back_span == other.look_back_span
+                && backoff_ns == other.backoff_ns)
     }
 
     /// The threads of a block that keeps its tile in shared memory: fewer if one `T` is more than
@@ -106,7 +108,7 @@ impl Tile {
     }
 
     /// The grid for a loop over `tiles` tiles.
-    pub(crate) fn looping_blocks(self, stream: &Stream, tiles: usize) -> usize {
+    pub(crate) fn grid_stride_blocks(self, stream: &Stream, tiles: usize) -> usize {
         tiles.clamp(1, self.blocks * stream.info().multiprocessors as usize)
     }
 }

@@ -1,6 +1,6 @@
 //! Seeded inputs, buffers at any alignment, and the operators that the tests share.
 
-use kernel_algorithms::tuning::{Tile, Tuned};
+use kernel_algorithms::tuning::{Policy, Tuned};
 use kernel_runtime::prelude::*;
 use kernel_runtime::{Error, Slice, SliceMut};
 use kernel_tests::seeded;
@@ -124,8 +124,8 @@ pub fn add(a: u32, b: u32) -> u32 {
 pub struct Tiny;
 
 impl Tuned for Tiny {
-    const SM75: Tile = Self::SM80;
-    const SM80: Tile = Tile { threads: 32, bytes: 4, ..Tile::PLAIN };
+    const SM75: Policy = Self::SM80;
+    const SM80: Policy = Policy { threads: 32, bytes: 4, ..Policy::SMALL };
 }
 
 /// The message of the kernel's panic that `result`, or else the next wait, returns.

@@ -2,7 +2,7 @@ use crate::cases::{Matrix, Tiny, cases, long_case, panic_of, refusal};
 use kernel_algorithms::Order::{Ascending, Descending};
 use kernel_algorithms::random::{Philox, fill_bits};
 use kernel_algorithms::tuning::{
-    Sort, SortPairs, Tile, Tuned, sort_by_tuned, sort_pairs_tuned, sort_tuned,
+    Policy, Sort, SortPairs, Tuned, sort_by_tuned, sort_pairs_tuned, sort_tuned,
 };
 use kernel_algorithms::{Key, argsort, sort, sort_by, sort_into, sort_pairs};
 use kernel_runtime::prelude::*;
@@ -14,8 +14,8 @@ use std::cmp::{Ordering, Reverse};
 pub struct Portions;
 
 impl Tuned for Portions {
-    const SM75: Tile = Self::SM80;
-    const SM80: Tile = Tile { threads: 256, bytes: 16, reach: 2, ..Tile::PLAIN };
+    const SM75: Policy = Self::SM80;
+    const SM80: Policy = Policy { threads: 256, bytes: 16, look_back_span: 2, ..Policy::SMALL };
     const PORTION: usize = 1024;
 }
 

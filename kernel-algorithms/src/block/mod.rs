@@ -21,7 +21,7 @@ pub use tile::{load, store};
 /// The block's threads, for an operation that needs whole warps.
 #[inline(always)]
 #[track_caller]
-fn whole_warps() -> usize {
+fn full_warp_threads() -> usize {
     let threads = size();
     assert!(threads.is_multiple_of(32), "this needs whole warps, not a block of {threads} threads");
     threads as usize

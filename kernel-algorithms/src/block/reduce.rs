@@ -1,6 +1,6 @@
-use crate::parts::{LANES, Place, Total};
-use crate::warp::reduce::reduce_some;
-use crate::warp::scan::scan_while;
+use crate::common::{LANES, ThreadIds, Total};
+use crate::warp::reduce::reduce_valid;
+use crate::warp::scan::scan_active;
 use kernel_runtime::prelude::*;
 
 /// The fold of all threads' values, in a block of any size. Every thread gets the same result.
@@ -9,7 +9,7 @@ use kernel_runtime::prelude::*;
 pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
     let (totals, last) = (shared![T; LANES], block::size() - 1);
     // A scan reads only earlier lanes, so it also suits a last warp that is not whole.
-    let value = scan_while(true, value, &op);
+    let value = scan_active(true, value, &op);
     if warp::lane() == warp::SIZE - 1 || thread::rank() == last {
         totals[warp::index() as usize].set(value);
     }
@@ -30,7 +30,7 @@ pub(crate) fn reduce_warps<T: Pod>(
     warps: usize,
     op: impl Fn(T, T) -> T,
 ) -> Total<T> {
-    let (totals, Place { warp, lane, .. }) = (shared![T; LANES], Place::here());
+    let (totals, ThreadIds { warp, lane, .. }) = (shared![T; LANES], ThreadIds::current());
     if lane == 0 {
         totals[warp].set(own.value);
     }
@@ -39,5 +39,5 @@ pub(crate) fn reduce_warps<T: Pod>(
         return Total::none();
     }
     let value = if lane < count { totals[lane].get() } else { T::zeroed() };
-    reduce_some(Total { value, is_some: lane < count }, op)
+    reduce_valid(Total { value, is_some: lane < count }, op)
 }

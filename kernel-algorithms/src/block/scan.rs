@@ -1,12 +1,12 @@
-use crate::parts::{LANES, append};
-use crate::warp::scan::scan_while;
+use crate::common::{LANES, append};
+use crate::warp::scan::scan_active;
 use kernel_runtime::prelude::*;
 
 /// The fold of the values of this thread and all before it, in a block of any size.
 #[inline(always)]
 #[track_caller]
 pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
-    let own = scan_while(true, value, &op);
+    let own = scan_active(true, value, &op);
     append(earlier_warps(None, own, &op), own, &op)
 }
 
@@ -14,7 +14,7 @@ pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
 #[inline(always)]
 #[track_caller]
 pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
-    let own = scan_while(thread::rank() + 1 < block::size(), value, &op);
+    let own = scan_active(thread::rank() + 1 < block::size(), value, &op);
     let lanes = warp::shuffle_up(own, 1);
     let warps = earlier_warps(Some(init), own, &op).unwrap_or(init);
     if warp::lane() == 0 { warps } else { op(warps, lanes) }

@@ -1,7 +1,7 @@
-use super::whole_warps;
-use crate::parts::LANES;
-use crate::warp::sort::{Team, sort_among};
-use crate::warp::tile::Stage;
+use super::full_warp_threads;
+use crate::common::LANES;
+use crate::warp::sort::{Group, sort_in_group};
+use crate::warp::tile::Exchange;
 use crate::{Key, Order};
 use kernel_runtime::prelude::*;
 
@@ -12,7 +12,14 @@ use kernel_runtime::prelude::*;
 #[inline(always)]
 #[track_caller]
 pub fn sort<K: Key, const N: usize>(keys: [K; N], order: Order, stage: &[Slot<K>]) -> [K; N] {
-    sort_among::<K, u8, N>(WholeBlock, keys, order, Stage::new(stage, whole_warps()), None).0
+    sort_in_group::<K, u8, N>(
+        WholeBlock,
+        keys,
+        order,
+        Exchange::new(stage, full_warp_threads()),
+        None,
+    )
+    .0
 }
 
 /// Like [`sort`], and each value moves with its key. Equal keys keep their order.
@@ -25,15 +32,15 @@ pub fn sort_pairs<K: Key, V: Pod, const N: usize>(
     key_stage: &[Slot<K>],
     value_stage: &[Slot<V>],
 ) -> ([K; N], [V; N]) {
-    let threads = whole_warps();
-    let values = Some((values, Stage::new(value_stage, threads)));
-    sort_among(WholeBlock, keys, order, Stage::new(key_stage, threads), values)
+    let threads = full_warp_threads();
+    let values = Some((values, Exchange::new(value_stage, threads)));
+    sort_in_group(WholeBlock, keys, order, Exchange::new(key_stage, threads), values)
 }
 
 #[derive(Clone, Copy)]
 struct WholeBlock;
 
-impl Team for WholeBlock {
+impl Group for WholeBlock {
     #[inline(always)]
     fn warp(self) -> usize {
         warp::index() as usize
@@ -45,7 +52,7 @@ impl Team for WholeBlock {
     }
 
     #[inline(always)]
-    fn add_up(self, count: u32) -> (u32, u32) {
+    fn scan_counts(self, count: u32) -> (u32, u32) {
         let (counts, lane) = (shared![[u32; LANES]; LANES], warp::lane() as usize);
         counts[self.warp()][lane].set(count);
         block::sync();

@@ -1,8 +1,8 @@
-use super::whole_warps;
-use crate::parts::LANES;
-use crate::parts::pack::part;
+use super::full_warp_threads;
+use crate::common::LANES;
+use crate::common::pack::clamped;
 use crate::warp;
-use crate::warp::tile::Stage;
+use crate::warp::tile::Exchange;
 use kernel_runtime::memory::Source;
 use kernel_runtime::{Pod, Slot, block};
 
@@ -18,8 +18,9 @@ pub fn load<T: Pod, const N: usize>(
     fill: T,
     stage: &[Slot<T>],
 ) -> [T; N] {
-    let (Stage::<T, N>(stage), first) = (Stage::new(stage, whole_warps()), first_of_warp(N));
-    let items = warp::load(part(from, first, LANES * N), fill, &stage[first..]);
+    let (Exchange::<T, N>(stage), first) =
+        (Exchange::new(stage, full_warp_threads()), first_of_warp(N));
+    let items = warp::load(clamped(from, first, LANES * N), fill, &stage[first..]);
     block::sync();
     items
 }
@@ -28,8 +29,9 @@ pub fn load<T: Pod, const N: usize>(
 #[inline(always)]
 #[track_caller]
 pub fn store<T: Pod, const N: usize>(items: [T; N], to: &[Slot<T>], stage: &[Slot<T>]) {
-    let (Stage::<T, N>(stage), first) = (Stage::new(stage, whole_warps()), first_of_warp(N));
-    warp::store(items, part(to, first, LANES * N), &stage[first..]);
+    let (Exchange::<T, N>(stage), first) =
+        (Exchange::new(stage, full_warp_threads()), first_of_warp(N));
+    warp::store(items, clamped(to, first, LANES * N), &stage[first..]);
     block::sync();
 }
 

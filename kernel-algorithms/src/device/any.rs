@@ -1,10 +1,10 @@
 //! Whether a test holds for any element, or for all.
 
-use super::reduce::launch::{Law, queue};
+use super::reduce::launch::{ReduceOp, queue};
 use super::reduce::mapped;
-use super::reduce::terms::{OfIndices, Terms};
+use super::reduce::terms::{FromIndices, Terms};
 use crate::Result;
-use crate::parts::host::fetch;
+use crate::common::host::fetch;
 use crate::tuning::Reduce;
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Access, Arg, ArgMut, Buffer, DevicePtr, Element, Param, Slot, Stream};
@@ -25,7 +25,7 @@ pub fn any_into<T: Element>(
     result: &mut Buffer<bool, impl StorageMut>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
-    look_for::<true, [T], _>(stream, (gives(test, true), input, input.len()), result)
+    look_for::<true, [T], _>(stream, (test_equals(test, true), input, input.len()), result)
 }
 
 /// Whether `test` is true of every element. Once it is not, other elements may go untested.
@@ -44,7 +44,7 @@ pub fn all_into<T: Element>(
     result: &mut Buffer<bool, impl StorageMut>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
-    look_for::<false, [T], _>(stream, (gives(test, false), input, input.len()), result)
+    look_for::<false, [T], _>(stream, (test_equals(test, false), input, input.len()), result)
 }
 
 /// Like [`any`], for `test(data, index)` and each index below `len`.
@@ -67,20 +67,20 @@ pub fn any_index_into<P: Param + ?Sized + 'static>(
     result: &mut Buffer<bool, impl StorageMut>,
     test: impl Fn(&P, usize) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
-    look_for::<true, P, _>(stream, (holds_at(test), data, len), result)
+    look_for::<true, P, _>(stream, (test_at_index(test), data, len), result)
 }
 
-fn gives<T: Element>(
+fn test_equals<T: Element>(
     test: impl Fn(T) -> bool + Copy + Send + 'static,
     answer: bool,
 ) -> impl Terms<[T], Term = u32> {
     mapped(move |element| u32::from(test(element) == answer))
 }
 
-fn holds_at<P: ?Sized + 'static>(
+fn test_at_index<P: ?Sized + 'static>(
     test: impl Fn(&P, usize) -> bool + Copy + Send + 'static,
 ) -> impl Terms<P, Term = u32> {
-    OfIndices(move |data: &P, index| u32::from(test(data, index)))
+    FromIndices(move |data: &P, index| u32::from(test(data, index)))
 }
 
 /// Writes `IF_FOUND` if a term is not zero, and otherwise its opposite.
@@ -94,25 +94,31 @@ fn look_for<const IF_FOUND: bool, P: Param + ?Sized + 'static, S: Terms<P, Term 
         u8::from(found.is_some_and(|found| found != 0) == IF_FOUND)
     }
     let (len, or) = (result.len(), <u32 as std::ops::BitOr>::bitor);
-    queue::<Reduce, Or, P, S, u8>(stream, terms, (&mut Answer(result), len), or, answer::<IF_FOUND>)
+    queue::<Reduce, Or, P, S, u8>(
+        stream,
+        terms,
+        (&mut BoolsAsBytes(result), len),
+        or,
+        answer::<IF_FOUND>,
+    )
 }
 
 struct Or;
 
-impl Law<u32> for Or {
+impl ReduceOp<u32> for Or {
     const ORDERED: bool = false;
 
     #[inline(always)]
-    fn is_settled(found: u32) -> Option<bool> {
+    fn short_circuits(found: u32) -> Option<bool> {
         Some(found != 0)
     }
 }
 
 /// Booleans as the bytes that a reduction writes.
-struct Answer<'a, S>(&'a mut Buffer<bool, S>);
+struct BoolsAsBytes<'a, S>(&'a mut Buffer<bool, S>);
 
 // SAFETY: the access is the elements, and `look_for` writes only 0 or 1 to them.
-unsafe impl<S: StorageMut> ArgMut<[Slot<u8>]> for Answer<'_, S> {
+unsafe impl<S: StorageMut> ArgMut<[Slot<u8>]> for BoolsAsBytes<'_, S> {
     fn bind_mut(&mut self) -> ((DevicePtr<u8>, usize), Access<'_>) {
         ((self.0.access().as_device_ptr(), self.0.len()), self.0.access_mut())
     }

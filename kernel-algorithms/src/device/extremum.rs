@@ -1,11 +1,11 @@
 //! The least or greatest element, and where it is.
 
 use super::reduce::launch::{Commutative, queue};
-use super::reduce::terms::{Terms, for_packs, loads_of};
+use super::reduce::terms::{Terms, for_each_pack, loads_in_flight};
 use crate::Result;
-use crate::parts::host::fetch;
-use crate::parts::pack::Pack;
-use crate::tuning::{Reduce, Tile};
+use crate::common::host::fetch;
+use crate::common::pack::Pack;
+use crate::tuning::{Policy, Reduce};
 use bytemuck::Zeroable;
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Error, Pod, Stream, unroll};
@@ -110,22 +110,28 @@ pub fn min_by_into<T: Pod + Send>(
     if input.is_empty() {
         return Err(Error::Invalid("an empty buffer has no least or greatest element".into()));
     }
-    let (terms, len) = ((Least(compare), input, input.len()), result.len());
+    let (terms, len) = ((ArgMin(compare), input, input.len()), result.len());
     let finish = Option::<Indexed<T>>::unwrap;
-    queue::<Reduce, Commutative, [T], _, _>(stream, terms, (result, len), lesser(compare), finish)
+    queue::<Reduce, Commutative, [T], _, _>(
+        stream,
+        terms,
+        (result, len),
+        arg_min_op(compare),
+        finish,
+    )
 }
 
 /// Each element with its index. A lane meets its own in order, so there it has no ties to break.
 #[derive(Clone, Copy)]
-struct Least<F>(F);
+struct ArgMin<F>(F);
 
-impl<T: Pod, F: Fn(&T, &T) -> Ordering + Copy + Send + 'static> Terms<[T]> for Least<F> {
+impl<T: Pod, F: Fn(&T, &T) -> Ordering + Copy + Send + 'static> Terms<[T]> for ArgMin<F> {
     type Term = Indexed<T>;
     const PACK: usize = Pack::<T>::LEN;
 
     #[inline(always)]
-    fn loads(tile: Tile) -> usize {
-        loads_of::<T>(tile)
+    fn loads(policy: Policy) -> usize {
+        loads_in_flight::<T>(policy)
     }
 
     #[inline(always)]
@@ -143,7 +149,7 @@ impl<T: Pod, F: Fn(&T, &T) -> Ordering + Copy + Send + 'static> Terms<[T]> for L
         mut each: impl FnMut(Indexed<T>),
     ) {
         let (mut at, mut value) = (0_u32, T::zeroed());
-        for_packs(data, (first, lane), loads, |start, pack| {
+        for_each_pack(data, (first, lane), loads, |start, pack| {
             for index in 0..Pack::<T>::LEN {
                 unroll!();
                 if start + index == 0 || self.0(&pack.get(index), &value).is_lt() {
@@ -156,7 +162,7 @@ impl<T: Pod, F: Fn(&T, &T) -> Ordering + Copy + Send + 'static> Terms<[T]> for L
 }
 
 /// The index breaks ties, which makes the operator commute.
-fn lesser<T: Copy>(
+fn arg_min_op<T: Copy>(
     compare: impl Fn(&T, &T) -> Ordering + Copy,
 ) -> impl Fn(Indexed<T>, Indexed<T>) -> Indexed<T> + Copy {
     move |a, b| {

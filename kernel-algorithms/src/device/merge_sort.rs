@@ -4,9 +4,9 @@
 //! merge is shared out along its merge path: a search finds where each part of the output begins.
 
 use crate::Result;
-use crate::parts::pack::part;
-use crate::parts::{LANES, Place};
-use crate::tuning::{Merge, Tile, Tuned};
+use crate::common::pack::clamped;
+use crate::common::{LANES, ThreadIds};
+use crate::tuning::{Merge, Policy, Tuned};
 use kernel_runtime::memory::Source;
 use kernel_runtime::prelude::*;
 use kernel_runtime::storage::StorageMut;
@@ -33,23 +33,23 @@ pub fn sort_by_tuned<U: Tuned, T: Pod>(
     data: &mut Buffer<T, impl StorageMut>,
     compare: impl Fn(&T, &T) -> Ordering + Copy + Send + 'static,
 ) -> Result<()> {
-    let (threads, items) = shape::<T>(Tile::on::<U>(stream));
+    let (threads, items) = shape::<T>(Policy::for_stream::<U>(stream));
     let (len, tiles) = (threads * items, data.len().div_ceil(threads * items));
     let grid = Grid::new(tiles, threads).with_shared(len * size_of::<T>());
     let rounds = tiles.next_power_of_two().ilog2();
     let mut spare = stream.uninit(if rounds > 0 { data.len() } else { 0 })?;
     let (mut from, mut to) = (data.slice_mut(..), spare.slice_mut(..));
     // The tiles go to whichever buffer makes the last round end in `data`.
-    let moves = rounds % 2 == 1;
-    stream.launch(grid, sort_tiles::<U, T>(&mut from, &mut to, moves, compare))?;
-    if moves {
+    let to_spare = rounds % 2 == 1;
+    stream.launch(grid, sort_tiles::<U, T>(&mut from, &mut to, to_spare, compare))?;
+    if to_spare {
         std::mem::swap(&mut from, &mut to);
     }
     // A block can find its own part, but slowly. That pays only if all blocks run at once.
     let is_long = tiles > 4 * stream.info().multiprocessors as usize;
     let mut starts = stream.uninit(if is_long { tiles } else { 0 })?;
     for round in 0..rounds {
-        stream.launch(starts.len(), split_runs(&from, &mut starts, len, round, compare))?;
+        stream.launch(starts.len(), partition_runs(&from, &mut starts, len, round, compare))?;
         stream.launch(grid, merge_runs::<U, T>(&from, &mut to, &starts, round, compare))?;
         std::mem::swap(&mut from, &mut to);
     }
@@ -58,42 +58,46 @@ pub fn sort_by_tuned<U: Tuned, T: Pod>(
 
 /// A power of two of threads, and an odd number of items, so that threads write different banks.
 #[inline(always)]
-fn shape<T>(tile: Tile) -> (usize, usize) {
-    let items = (tile.bytes / size_of::<T>().max(4)).saturating_sub(1) | 1;
-    (1 << tile.threads_for::<T>().ilog2(), items)
+fn shape<T>(policy: Policy) -> (usize, usize) {
+    let items = (policy.bytes / size_of::<T>().max(4)).saturating_sub(1) | 1;
+    (1 << policy.threads_for::<T>().ilog2(), items)
 }
 
 #[kernel(max_threads = U::SM80.threads)]
 fn sort_tiles<U: Tuned, T: Pod>(
     data: &[Slot<T>],
     spare: &[Slot<T>],
-    moves: bool,
+    to_spare: bool,
     compare: impl Fn(&T, &T) -> Ordering,
 ) {
-    let ((threads, items), Place { block, thread, .. }) =
-        (shape::<T>(Tile::here::<U>()), Place::here());
-    let (memory, full) = (dynamic_shared!(), threads * items);
-    let tile = part(data, block * full, full);
-    let staged = memory.take(full);
+    let ((threads, items), ThreadIds { block, thread, .. }) =
+        (shape::<T>(Policy::current::<U>()), ThreadIds::current());
+    let (memory, tile_len) = (dynamic_shared!(), threads * items);
+    let tile = clamped(data, block * tile_len, tile_len);
+    let staged = memory.take(tile_len);
     stage(tile, staged, (thread, threads));
     memory::wait_all_copies();
     block::sync();
-    sort_alone(part(&staged[..tile.len()], thread * items, items), items, &compare);
+    sort_in_thread(clamped(&staged[..tile.len()], thread * items, items), items, &compare);
     block::sync();
 
     for round in 0..threads.ilog2() {
         unroll!(1);
         let (width, leader) = (items << round, thread >> (round + 1) << (round + 1));
-        let pair = part(&staged[..tile.len()], leader * items, 2 * width);
+        let pair = clamped(&staged[..tile.len()], leader * items, 2 * width);
         let to_own = &staged[thread * items..][..items];
         merge(pair, width.min(pair.len()), (thread - leader) * items, to_own, &compare);
     }
-    unstage(staged, part(if moves { spare } else { data }, block * full, full), (thread, threads));
+    unstage(
+        staged,
+        clamped(if to_spare { spare } else { data }, block * tile_len, tile_len),
+        (thread, threads),
+    );
 }
 
 /// Sorts up to `items` elements in registers, by exchanging neighbours.
 #[inline(always)]
-fn sort_alone<T: Pod>(own: &[Slot<T>], items: usize, compare: impl Fn(&T, &T) -> Ordering) {
+fn sort_in_thread<T: Pod>(own: &[Slot<T>], items: usize, compare: impl Fn(&T, &T) -> Ordering) {
     let (mut elements, len) = ([T::zeroed(); MAX_ITEMS], own.len() as u32);
     for at in 0..items {
         unroll!();
@@ -121,29 +125,29 @@ fn sort_alone<T: Pod>(own: &[Slot<T>], items: usize, compare: impl Fn(&T, &T) ->
 /// The two runs of `2^round` tiles that `tile` of the output is made from, and how many of their
 /// elements come before it.
 #[inline(always)]
-fn runs_of<T>(input: &[T], tile: usize, full: usize, round: u32) -> (&[T], &[T], usize) {
-    let (width, leader) = (full << round, tile >> (round + 1) << (round + 1));
-    let pair = part(input, leader * full, 2 * width);
+fn runs_of<T>(input: &[T], tile: usize, tile_len: usize, round: u32) -> (&[T], &[T], usize) {
+    let (width, leader) = (tile_len << round, tile >> (round + 1) << (round + 1));
+    let pair = clamped(input, leader * tile_len, 2 * width);
     let (left, right) = pair.split_at(width.min(pair.len()));
-    (left, right, (tile - leader) * full)
+    (left, right, (tile - leader) * tile_len)
 }
 
 /// Finds where in its left run each tile of `full` elements starts.
 #[kernel]
-fn split_runs<T: Pod>(
+fn partition_runs<T: Pod>(
     input: &[T],
     starts: &[Slot<usize>],
-    full: usize,
+    tile_len: usize,
     round: u32,
     compare: impl Fn(&T, &T) -> Ordering,
 ) {
     let tile = thread::global_index();
     let Some(start) = starts.get(tile) else { return };
-    let (left, right, taken) = runs_of(input, tile, full, round);
-    let (mut low, mut high) = (taken.saturating_sub(right.len()), taken.min(left.len()));
+    let (left, right, diagonal) = runs_of(input, tile, tile_len, round);
+    let (mut low, mut high) = (diagonal.saturating_sub(right.len()), diagonal.min(left.len()));
     while low < high {
         let at = low.midpoint(high);
-        if compare(&right[taken - 1 - at], &left[at]).is_ge() { low = at + 1 } else { high = at }
+        if compare(&right[diagonal - 1 - at], &left[at]).is_ge() { low = at + 1 } else { high = at }
     }
     start.set(low);
 }
@@ -157,16 +161,16 @@ fn merge_runs<U: Tuned, T: Pod>(
     round: u32,
     compare: impl Fn(&T, &T) -> Ordering,
 ) {
-    let (threads, items) = shape::<T>(Tile::here::<U>());
-    let Place { block, thread, warp, lane } = Place::here();
-    let (memory, splits, full) = (dynamic_shared!(), shared![usize; 2], threads * items);
-    let ((left, right, taken), out) =
-        (runs_of(input, block, full, round), part(output, block * full, full));
-    let ends = [taken, taken + out.len()];
+    let (threads, items) = shape::<T>(Policy::current::<U>());
+    let ThreadIds { block, thread, warp, lane } = ThreadIds::current();
+    let (memory, splits, tile_len) = (dynamic_shared!(), shared![usize; 2], threads * items);
+    let ((left, right, diagonal), out) =
+        (runs_of(input, block, tile_len, round), clamped(output, block * tile_len, tile_len));
+    let ends = [diagonal, diagonal + out.len()];
     let (start, end) = if starts.is_empty() {
         for end in (warp..2).step_by(threads / LANES) {
-            let taken = if end == 0 { ends[0] } else { ends[1] };
-            let split = split_by_warp(left, right, taken, lane, &compare);
+            let diagonal = if end == 0 { ends[0] } else { ends[1] };
+            let split = merge_path_by_warp(left, right, diagonal, lane, &compare);
             if lane == 0 {
                 splits[end].set(split);
             }
@@ -179,7 +183,7 @@ fn merge_runs<U: Tuned, T: Pod>(
     };
     assert!(start <= end && end - start <= out.len(), "the comparison is not a total order");
     let (left, right) = (&left[start..end], &right[ends[0] - start..ends[1] - end]);
-    let staged = memory.take(full);
+    let staged = memory.take(tile_len);
     stage(left, staged, (thread, threads));
     stage(right, &staged[left.len()..], (thread, threads));
     memory::wait_all_copies();
@@ -227,18 +231,18 @@ fn unstage<T: Pod>(tile: &[Slot<T>], to: &[Slot<T>], (thread, threads): (usize, 
 
 /// How many of the first `taken` merged elements come from `left`. Each step tries 32 places.
 #[inline(always)]
-fn split_by_warp<T>(
+fn merge_path_by_warp<T>(
     left: &[T],
     right: &[T],
-    taken: usize,
+    diagonal: usize,
     lane: usize,
     compare: impl Fn(&T, &T) -> Ordering,
 ) -> usize {
-    let (mut low, mut high) = (taken.saturating_sub(right.len()), taken.min(left.len()));
+    let (mut low, mut high) = (diagonal.saturating_sub(right.len()), diagonal.min(left.len()));
     while low < high {
         let step = (high - low).div_ceil(LANES);
         let at = low + lane * step;
-        let is_taken = at < high && compare(&right[taken - 1 - at], &left[at]).is_ge();
+        let is_taken = at < high && compare(&right[diagonal - 1 - at], &left[at]).is_ge();
         match warp::ballot(is_taken).trailing_ones() as usize {
             0 => high = low,
             lanes => (low, high) = (low + (lanes - 1) * step + 1, high.min(low + lanes * step)),
@@ -254,25 +258,26 @@ fn split_by_warp<T>(
 fn merge<T: Pod>(
     pair: &[Slot<T>],
     middle: usize,
-    taken: usize,
+    diagonal: usize,
     to: &[Slot<T>],
     compare: impl Fn(&T, &T) -> Ordering,
 ) {
-    let (starts, thread) = (shared![u16; 1024], Place::here().thread);
-    let (len, middle, taken) = (pair.len() as u32, middle as u32, taken.min(pair.len()) as u32);
-    let (mut left, mut high) = (taken.saturating_sub(len - middle), taken.min(middle));
+    let (starts, thread) = (shared![u16; 1024], ThreadIds::current().thread);
+    let (len, middle, diagonal) =
+        (pair.len() as u32, middle as u32, diagonal.min(pair.len()) as u32);
+    let (mut left, mut high) = (diagonal.saturating_sub(len - middle), diagonal.min(middle));
     let mut merged = [T::zeroed(); MAX_ITEMS];
     if let Some(last) = len.checked_sub(1) {
         // SAFETY: `len` is at most the pair's length. A minimum costs less than a branch.
         let get = |at: u32| unsafe { pair.get_unchecked(at.min(last) as usize) }.get();
-        let mirror = middle.wrapping_add(taken).wrapping_sub(1);
+        let mirror = middle.wrapping_add(diagonal).wrapping_sub(1);
         while left < high {
             let at = left.wrapping_add(high) / 2;
             let is_taken = compare(&get(mirror.wrapping_sub(at)), &get(at)).is_ge();
             (left, high) = if is_taken { (at.wrapping_add(1), high) } else { (left, at) };
         }
         starts[thread].set(left as u16);
-        let mut right = middle + taken - left;
+        let mut right = middle + diagonal - left;
         let (mut a, mut b) = (get(left), get(right));
         for at in 0..to.len() {
             unroll!();
@@ -290,8 +295,8 @@ fn merge<T: Pod>(
         to[at].set(merged[at]);
     }
     // Unless each part ends where the next begins, some element is lost and another is doubled.
-    let is_followed = taken + (to.len() as u32) < len;
-    let meets = !is_followed || u32::from(starts[thread + 1].get()) == left;
-    assert!(meets, "the comparison is not a total order");
+    let has_successor = diagonal + (to.len() as u32) < len;
+    let is_contiguous = !has_successor || u32::from(starts[thread + 1].get()) == left;
+    assert!(is_contiguous, "the comparison is not a total order");
     block::sync();
 }

@@ -4,14 +4,14 @@
 //! than registers could.
 
 use crate::Result;
-use crate::parts::board::{Board, Epoch, Spacing, with_board};
-use crate::parts::host::check_len;
-use crate::parts::pack::{
-    Pack, finish_staging, part, slot_vectors, start_staging, unstage, vectors,
+use crate::common::host::check_len;
+use crate::common::look_back::{Epoch, StatusLayout, TileState, with_tile_state};
+use crate::common::pack::{
+    Pack, clamped, finish_staging, slot_vectors, start_staging, unstage, vectors,
 };
-use crate::parts::{LANES, Place, append, join};
-use crate::tuning::{Scan, Tile, Tuned};
-use crate::warp::scan::scan_while;
+use crate::common::{LANES, ThreadIds, append, join};
+use crate::tuning::{Policy, Scan, Tuned};
+use crate::warp::scan::scan_active;
 use kernel_runtime::prelude::*;
 use kernel_runtime::storage::{Storage, StorageMut};
 
@@ -76,15 +76,15 @@ struct Shape {
     /// For each thread. It is odd, so that neighbouring threads' packs are in different banks.
     packs: usize,
     items: usize,
-    spacing: Spacing,
+    layout: StatusLayout,
 }
 
 impl Shape {
     #[inline(always)]
-    fn new<T: Pod>(tile: Tile) -> Self {
-        let packs = (tile.bytes / Pack::<T>::BYTES).saturating_sub(1) | 1;
-        let spacing = Spacing::new(size_of::<T>(), tile.reach);
-        Self { threads: tile.threads_for::<T>(), packs, items: packs * Pack::<T>::LEN, spacing }
+    fn new<T: Pod>(policy: Policy) -> Self {
+        let packs = (policy.bytes / Pack::<T>::BYTES).saturating_sub(1) | 1;
+        let layout = StatusLayout::new(size_of::<T>(), policy.look_back_span);
+        Self { threads: policy.threads_for::<T>(), packs, items: packs * Pack::<T>::LEN, layout }
     }
 }
 
@@ -95,11 +95,11 @@ fn queue<U: Tuned, T: Pod + Send, const EXCLUSIVE: bool>(
     init: T,
     op: impl Fn(T, T) -> T + Copy + Send + 'static,
 ) -> Result<()> {
-    let Shape { threads, items, spacing, .. } = Shape::new::<T>(Tile::on::<U>(stream));
+    let Shape { threads, items, layout, .. } = Shape::new::<T>(Policy::for_stream::<U>(stream));
     let tiles = output.len().div_ceil(threads * items);
     let grid = Grid::new(tiles, threads).with_shared(threads * items * size_of::<T>());
-    with_board(stream, tiles * spacing.words, &mut |board, epoch| {
-        stream.launch(grid, scan::<U, T, EXCLUSIVE>(input, output, init, op, board, epoch))
+    with_tile_state(stream, tiles * layout.words, &mut |tile_state, epoch| {
+        stream.launch(grid, scan::<U, T, EXCLUSIVE>(input, output, init, op, tile_state, epoch))
     })
 }
 
@@ -110,29 +110,30 @@ fn scan<U: Tuned, T: Pod, const EXCLUSIVE: bool>(
     output: &[Slot<T>],
     init: T,
     op: impl Fn(T, T) -> T + Copy,
-    board: &[Slot<u64>],
+    tile_state: &[Slot<u64>],
     epoch: Epoch,
 ) {
-    let (tile, Place { block, warp, lane, .. }) = (Tile::here::<U>(), Place::here());
-    let Shape { threads, packs, items, spacing } = Shape::new::<T>(tile);
-    let (memory, totals, carry) = (dynamic_shared!(), shared![T; LANES], shared![T]);
+    let (policy, ThreadIds { block, warp, lane, .. }) =
+        (Policy::current::<U>(), ThreadIds::current());
+    let Shape { threads, packs, items, layout } = Shape::new::<T>(policy);
+    let (memory, totals, tile_prefix) = (dynamic_shared!(), shared![T; LANES], shared![T]);
     let (warps, per_warp) = (threads / LANES, LANES * items);
     let stage = &memory.take::<T>(threads * items)[warp * per_warp..][..per_warp];
     let first = (block * warps + warp) * per_warp;
-    let to = part(output, first, per_warp);
+    let to = clamped(output, first, per_warp);
     if input.is_empty() {
         start_staging(stage, to, slot_vectors(to), lane);
     } else {
-        let from = part(input, first, per_warp);
+        let from = clamped(input, first, per_warp);
         start_staging(stage, from, vectors(from), lane);
     }
     finish_staging();
 
     // The operator sees no value that the output does not need, since it might panic on one.
     let own = &stage[lane * items..][..items];
-    let is_followed = first + (lane + 1) * items < output.len();
+    let has_successor = first + (lane + 1) * items < output.len();
     let mut total = None;
-    if is_followed {
+    if has_successor {
         for pack in 0..packs {
             unroll!();
             let pack = Pack::load(own, pack);
@@ -142,10 +143,10 @@ fn scan<U: Tuned, T: Pod, const EXCLUSIVE: bool>(
             }
         }
     }
-    let through = scan_while(is_followed, total.unwrap_or(init), op);
-    let earlier_lanes = Some(warp::shuffle_up(through, 1)).filter(|_| lane > 0);
+    let inclusive = scan_active(has_successor, total.unwrap_or(init), op);
+    let earlier_lanes = Some(warp::shuffle_up(inclusive, 1)).filter(|_| lane > 0);
     if lane == LANES - 1 {
-        totals[warp].set(through);
+        totals[warp].set(inclusive);
     }
     block::sync();
 
@@ -158,25 +159,25 @@ fn scan<U: Tuned, T: Pod, const EXCLUSIVE: bool>(
     let seed = (EXCLUSIVE && block == 0).then_some(init);
     if warp == 0 {
         let total = if block + 1 < grid::dim().x as usize { fold_warps(seed, warps) } else { None };
-        let board = Board { words: board, epoch, spacing };
-        let earlier_tiles = board.look_back((block, lane), total, tile.pause, op);
+        let tile_state = TileState { words: tile_state, epoch, layout };
+        let earlier_tiles = tile_state.look_back((block, lane), total, policy.backoff_ns, op);
         if lane == 0 {
-            carry.set(earlier_tiles.unwrap_or(init));
+            tile_prefix.set(earlier_tiles.unwrap_or(init));
         }
     }
     block::sync();
 
     if lane * items < to.len() {
-        let earlier_tiles = (EXCLUSIVE || block > 0).then(|| carry.get());
-        let mut before = join(fold_warps(earlier_tiles, warp), earlier_lanes, op);
-        let mut step = |element: T, is_followed: bool| {
-            let previous = before.unwrap_or(init);
-            let through =
-                if EXCLUSIVE && !is_followed { element } else { append(before, element, op) };
-            before = Some(through);
-            if EXCLUSIVE { previous } else { through }
+        let earlier_tiles = (EXCLUSIVE || block > 0).then(|| tile_prefix.get());
+        let mut prefix = join(fold_warps(earlier_tiles, warp), earlier_lanes, op);
+        let mut step = |element: T, has_successor: bool| {
+            let previous = prefix.unwrap_or(init);
+            let inclusive =
+                if EXCLUSIVE && !has_successor { element } else { append(prefix, element, op) };
+            prefix = Some(inclusive);
+            if EXCLUSIVE { previous } else { inclusive }
         };
-        if is_followed {
+        if has_successor {
             for at in 0..packs {
                 unroll!();
                 let pack = Pack::load(own, at);

@@ -1,7 +1,7 @@
 //! Binary search for many values at once.
 
+use crate::common::host::check_len;
 use crate::index::check_fits;
-use crate::parts::host::check_len;
 use crate::{Index, Key, Result};
 use kernel_runtime::Element;
 use kernel_runtime::prelude::*;
@@ -53,15 +53,15 @@ fn search<T: Element, N: Element, I: Index>(
     sorted: &[T],
     needles: &[N],
     output: &[Slot<I>],
-    passes_equals: bool,
+    skips_equal: bool,
     compare: impl Fn(&T, &N) -> Ordering,
 ) {
-    let at = thread::global_index();
-    if let Some(&needle) = needles.get(at) {
-        let place = sorted.partition_point(|element| {
+    let index = thread::global_index();
+    if let Some(&needle) = needles.get(index) {
+        let position = sorted.partition_point(|element| {
             let order = compare(element, &needle);
-            order.is_lt() | (passes_equals & order.is_eq())
+            order.is_lt() | (skips_equal & order.is_eq())
         });
-        output[at].set(I::from_usize(place));
+        output[index].set(I::from_usize(position));
     }
 }

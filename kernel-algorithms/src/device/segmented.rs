@@ -1,17 +1,17 @@
 //! One reduction for each of many neighbouring ranges.
 
-use super::reduce::itself;
-use super::reduce::terms::{Share, Terms, fold, fold_alone};
+use super::reduce::terms::{Terms, WarpShare, fold, fold_serial};
+use super::reduce::unmapped;
 use crate::block::reduce::reduce_warps;
-use crate::parts::host::check_len;
-use crate::parts::{LANES, Place, Total};
-use crate::tuning::{Segmented, Tile, Tuned};
+use crate::common::host::check_len;
+use crate::common::{LANES, ThreadIds, Total};
+use crate::tuning::{Policy, Segmented, Tuned};
 use crate::{Index, Result};
 use kernel_runtime::prelude::*;
 use kernel_runtime::storage::{Storage, StorageMut};
 
-const TILE: Tile = Segmented::SM80;
-const WARPS: usize = TILE.threads / LANES;
+const POLICY: Policy = Segmented::SM80;
+const WARPS: usize = POLICY.threads / LANES;
 /// The longest segment that one thread folds, and that one warp does. The block folds the rest.
 const SHORT: usize = 32;
 const MEDIUM: usize = 4096;
@@ -31,15 +31,15 @@ pub fn segmented_reduce<T: Pod + Send, I: Index>(
     const { assert!(matches!(size_of::<T>(), 1..=256), "an element has 1 to 256 bytes") };
     check_len("offsets", offsets.len(), output.len() + 1)?;
     let per_block = match input.len() / output.len().max(1) {
-        0..=SHORT => TILE.threads,
+        0..=SHORT => POLICY.threads,
         mean if mean <= MEDIUM => WARPS * (MEDIUM / 4 / mean).max(1),
         _ => 1,
     };
-    let grid = Grid::new(output.len().div_ceil(per_block), TILE.threads);
-    stream.launch(grid, reduce_segments(input, offsets, output, per_block, itself(), init, op))
+    let grid = Grid::new(output.len().div_ceil(per_block), POLICY.threads);
+    stream.launch(grid, reduce_segments(input, offsets, output, per_block, unmapped(), init, op))
 }
 
-#[kernel(max_threads = TILE.threads)]
+#[kernel(max_threads = POLICY.threads)]
 fn reduce_segments<T: Pod, I: Index, S: Terms<[T], Term = T>>(
     input: &[T],
     offsets: &[I],
@@ -49,14 +49,14 @@ fn reduce_segments<T: Pod, I: Index, S: Terms<[T], Term = T>>(
     init: T,
     op: impl Fn(T, T) -> T + Copy,
 ) {
-    let Place { block, thread, warp, lane } = Place::here();
+    let ThreadIds { block, thread, warp, lane } = ThreadIds::current();
     let segments = block * per_block..output.len().min((block + 1) * per_block);
     let range_of = |segment: usize| offsets[segment].to_usize()..offsets[segment + 1].to_usize();
-    let finish = |segment: usize, total: Total<T>| {
+    let store_result = |segment: usize, total: Total<T>| {
         output[segment].set(total.get().map_or(init, |total| op(init, total)));
     };
-    let fold_shared = |segment, share| {
-        fold::<[T], S, true>((terms, input), range_of(segment), share, S::loads(TILE), op, |_| {
+    let fold_cooperatively = |segment, share| {
+        fold::<[T], S, true>((terms, input), range_of(segment), share, S::loads(POLICY), op, |_| {
             false
         })
     };
@@ -73,26 +73,26 @@ fn reduce_segments<T: Pod, I: Index, S: Terms<[T], Term = T>>(
         );
         len = end - start;
         if len <= SHORT {
-            finish(segment, fold_alone((terms, input), start..end, op));
+            store_result(segment, fold_serial((terms, input), start..end, op));
         }
     }
 
     let mut medium = warp::ballot(len > SHORT && len <= MEDIUM);
     while medium != 0 {
         let segment = segment_of(medium.trailing_zeros() as usize);
-        let total = fold_shared(segment, Share { warp: 0, warps: 1, lane });
+        let total = fold_cooperatively(segment, WarpShare { warp: 0, warps: 1, lane });
         if lane == 0 {
-            finish(segment, total);
+            store_result(segment, total);
         }
         medium &= medium - 1;
     }
 
     if block::sync_or(len > MEDIUM) {
         for segment in segments.filter(|&segment| range_of(segment).len() > MEDIUM) {
-            let part = fold_shared(segment, Share { warp, warps: WARPS, lane });
-            let total = reduce_warps(part, WARPS, op);
+            let warp_total = fold_cooperatively(segment, WarpShare { warp, warps: WARPS, lane });
+            let total = reduce_warps(warp_total, WARPS, op);
             if thread == 0 {
-                finish(segment, total);
+                store_result(segment, total);
             }
             block::sync();
         }

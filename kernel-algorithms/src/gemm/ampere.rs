@@ -2,19 +2,19 @@
 //!
 //! A block of eight warps takes a square of 128, through a ring of three stages.
 
-use super::finish::{Epilogue, Job, Stash};
+use super::epilogue::{Epilogue, EpilogueScratch, Params};
 use super::matrix::Shape;
 use super::scalar::Half;
-use super::{Product, Scalar};
+use super::{Problem, Scalar};
 use crate::Result;
 use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
 use kernel_runtime::{Element, Tile, mma};
 
-const SQUARE: [u32; 2] = [128, 128];
+const BLOCK_TILE: [u32; 2] = [128, 128];
 const THREADS: u32 = 256;
 const STAGES: usize = 3;
-const DEPTH: u32 = 64;
+const TILE_K: u32 = 64;
 
 /// Two tiles of `a`, then two of `b`.
 type Stage<T> = [Tile<T, 64, 64>; 4];
@@ -27,16 +27,16 @@ pub(super) fn launch<
     const TA: bool,
     const TB: bool,
 >(
-    Product { stream, mut a, mut b, mut c, extra, job }: Product<'_, T, O, X, F>,
+    Problem { stream, mut a, mut b, mut c, extra, params }: Problem<'_, T, O, X, F>,
 ) -> Result<()> {
     a.align(stream, 8, true)?;
     b.align(stream, 8, true)?;
-    let grid =
-        Grid::new(job.tiles(SQUARE), THREADS).with_shared(STAGES * size_of::<Stage<T>>() + 1024);
+    let grid = Grid::new(params.tiles(BLOCK_TILE), THREADS)
+        .with_shared(STAGES * size_of::<Stage<T>>() + 1024);
     let (left, right) = (a.elements(), b.elements());
     stream.launch(
         grid,
-        gemm_ampere::<T, O, X, F, TA, TB>(&left, a.shape, &right, b.shape, &mut c, &extra, job),
+        gemm_ampere::<T, O, X, F, TA, TB>(&left, a.shape, &right, b.shape, &mut c, &extra, params),
     )
 }
 
@@ -48,24 +48,25 @@ fn gemm_ampere<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
     b_shape: Shape,
     c: &[Slot<O>],
     extra: &[X],
-    job: Job<F>,
+    params: Params<F>,
 ) {
     let memory = dynamic_shared!();
     let stages: &[Stage<T>] = memory.tiles(4 * STAGES).as_chunks().0;
     let (a, b) = (memory::runs::<8, T>(a).0, memory::runs::<8, T>(b).0);
-    let ([top, left], layers) = (job.corner(block::idx().x, SQUARE), job.k.div_ceil(DEPTH));
+    let ([top, left], k_tiles) =
+        (params.tile_origin(block::idx().x, BLOCK_TILE), params.k.div_ceil(TILE_K));
     // A warp has 64 rows and 32 columns.
     let warp = thread::idx().x as usize / 32 % 8;
-    let (lower, across) = (warp / 4, warp % 4 * 32);
-    let mut sums = [[0.0; 16]; 4];
+    let (warp_row, warp_column) = (warp / 4, warp % 4 * 32);
+    let mut accumulators = [[0.0; 16]; 4];
 
     // The loads run two layers ahead of the products.
-    for ahead in 0..layers + 2 {
+    for ahead in 0..k_tiles + 2 {
         unroll!(1);
         memory::wait_copies::<1>();
         block::sync();
-        if ahead < layers {
-            let (stage, k) = (&stages[ahead as usize % STAGES], ahead.wrapping_mul(DEPTH));
+        if ahead < k_tiles {
+            let (stage, k) = (&stages[ahead as usize % STAGES], ahead.wrapping_mul(TILE_K));
             for half in 0..2 {
                 unroll!();
                 let [row, column] = [top, left].map(|first| first.wrapping_add(64 * half as u32));
@@ -74,21 +75,28 @@ fn gemm_ampere<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
             }
         }
         memory::commit_copies();
-        if let Some(layer) = ahead.checked_sub(2) {
-            let stage = &stages[layer as usize % STAGES];
-            multiply::<T, TA, TB>(&mut sums, &stage[lower], &stage[2 + across / 64], across % 64);
+        if let Some(k_tile) = ahead.checked_sub(2) {
+            let stage = &stages[k_tile as usize % STAGES];
+            multiply::<T, TA, TB>(
+                &mut accumulators,
+                &stage[warp_row],
+                &stage[2 + warp_column / 64],
+                warp_column % 64,
+            );
         }
     }
 
     block::sync();
-    let again = dynamic_shared!();
-    let stash: &Stash = &again.tiles(8)[warp];
-    for part in 0..4 {
+    let aliased = dynamic_shared!();
+    let scratch: &EpilogueScratch = &aliased.tiles(8)[warp];
+    for fragment in 0..4 {
         unroll!();
-        job.stash(stash, &sums[part], 0);
-        let corner =
-            [top.wrapping_add((64 * lower + 16 * part) as u32), left.wrapping_add(across as u32)];
-        job.finish(stash, corner, c, extra);
+        params.store_scratch(scratch, &accumulators[fragment], 0);
+        let tile_origin = [
+            top.wrapping_add((64 * warp_row + 16 * fragment) as u32),
+            left.wrapping_add(warp_column as u32),
+        ];
+        params.run_epilogue(scratch, tile_origin, c, extra);
     }
 }
 
@@ -115,7 +123,7 @@ fn load<T: Half>(to: &Tile<T, 64, 64>, from: &[Run<T, 8>], shape: Shape, [top, l
 /// Adds the product of `a` and the 32 columns of `b` from `left` on.
 #[inline(always)]
 fn multiply<T: Half, const TA: bool, const TB: bool>(
-    sums: &mut [[f32; 16]; 4],
+    accumulators: &mut [[f32; 16]; 4],
     a: &Tile<T, 64, 64>,
     b: &Tile<T, 64, 64>,
     left: usize,
@@ -125,14 +133,14 @@ fn multiply<T: Half, const TA: bool, const TB: bool>(
         let k = 16 * step;
         let pair = |at| if TB { mma::B::load(b, at, k) } else { mma::B::load_transposed(b, k, at) };
         let b = [pair(left), pair(left + 16)];
-        for down in 0..4 {
+        for mma_row in 0..4 {
             unroll!();
-            let row = 16 * down;
+            let row = 16 * mma_row;
             let a = if TA { mma::A::load_transposed(a, k, row) } else { mma::A::load(a, row, k) };
-            let sums = sums[down].as_chunks_mut::<4>().0;
+            let accumulators = accumulators[mma_row].as_chunks_mut::<4>().0;
             for at in 0..4 {
                 unroll!();
-                sums[at] = mma::multiply(a, b[at / 2][at % 2], sums[at]);
+                accumulators[at] = mma::multiply(a, b[at / 2][at % 2], accumulators[at]);
             }
         }
     }

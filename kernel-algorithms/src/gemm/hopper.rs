@@ -5,10 +5,10 @@
 //! two warpgroups multiply 64 rows each. Results leave through the copy engine too, so the next
 //! square starts while they are on their way.
 
-use super::finish::{Epilogue, Job, Stash, lend};
-use super::matrix::{Factor, Shape, is_aligned};
+use super::epilogue::{Epilogue, EpilogueScratch, Params, deref_unchecked};
+use super::matrix::{Operand, Shape, is_aligned};
 use super::scalar::Half;
-use super::{Product, Scalar};
+use super::{Problem, Scalar};
 use crate::Result;
 use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
@@ -16,23 +16,23 @@ use kernel_runtime::tma::{self, Tiled};
 use kernel_runtime::wgmma::{self, Accumulator, transposed_if};
 use kernel_runtime::{Element, Mbarrier, TensorMap, Tile, cluster, mbarriers, mma, ptx, warpgroup};
 
-const SQUARE: [u32; 2] = [256, 256];
+const CLUSTER_TILE: [u32; 2] = [256, 256];
 /// The side of a factor's tile, and so the depth of a stage.
-const SIDE: usize = 64;
+const TILE_K: usize = 64;
 const STAGES: usize = 4;
 /// The warps that multiply, and the trays that each has.
-const WARPS: usize = 8;
-const TRAYS: usize = 2;
+const CONSUMER_WARPS: usize = 8;
+const STAGING_BUFFERS: usize = 2;
 /// The bytes of one tray: 16 rows of results, on their way out.
-const TRAY: usize = 2048;
+const STAGING_BYTES: usize = 2048;
 
 /// Two tiles of `a`, then four of `b`.
-type Stage<T> = [Tile<T, SIDE, SIDE>; 6];
-type Sums = [f32; 128];
+type Stage<T> = [Tile<T, TILE_K, TILE_K>; 6];
+type Accumulators = [f32; 128];
 
 /// Whether there is a product to sum, and a tensor map can be made of the result.
-pub(super) fn takes<T, O, X, F>(Product { c, job, .. }: &Product<'_, T, O, X, F>) -> bool {
-    job.k > 0 && c.len() >= 8 && is_aligned(c, 16)
+pub(super) fn supports<T, O, X, F>(Problem { c, params, .. }: &Problem<'_, T, O, X, F>) -> bool {
+    params.k > 0 && c.len() >= 8 && is_aligned(c, 16)
 }
 
 pub(super) fn launch<
@@ -43,12 +43,12 @@ pub(super) fn launch<
     const TA: bool,
     const TB: bool,
 >(
-    product: Product<'_, T, O, X, F>,
+    problem: Problem<'_, T, O, X, F>,
 ) -> Result<()> {
     if const { size_of::<O>() == 4 } {
-        launch_with::<T, O, X, F, TA, TB, 32>(product)
+        launch_with::<T, O, X, F, TA, TB, 32>(problem)
     } else {
-        launch_with::<T, O, X, F, TA, TB, 64>(product)
+        launch_with::<T, O, X, F, TA, TB, 64>(problem)
     }
 }
 
@@ -60,13 +60,13 @@ fn launch_with<
     F: Epilogue<X>,
     const TA: bool,
     const TB: bool,
-    const WIDE: usize,
+    const WIDTH: usize,
 >(
-    Product { stream, mut a, mut b, mut c, extra, job }: Product<'_, T, O, X, F>,
+    Problem { stream, mut a, mut b, mut c, extra, params }: Problem<'_, T, O, X, F>,
 ) -> Result<()> {
     a.align(stream, 8, false)?;
     b.align(stream, 8, false)?;
-    let layout = |Factor { shape: Shape { rows, columns, stride }, .. }: &Factor<'_, T>| {
+    let layout = |Operand { shape: Shape { rows, columns, stride }, .. }: &Operand<'_, T>| {
         ([*rows as usize, *columns as usize], [*stride, 1])
     };
     let (a_elements, (a_shape, a_strides)) = (a.elements(), layout(&a));
@@ -75,15 +75,22 @@ fn launch_with<
     let b = Tiled::new(&b_elements, b_shape, b_strides)?;
     // The map has the whole runs of each row. Where the copy engine can't reach the rows, it has
     // one run, in which no tray fits.
-    let mut c = match job.m > 1 && job.n >= 8 && (job.stride * size_of::<O>()).is_multiple_of(16) {
-        true => Tiled::new_mut(&mut c, [job.m as usize, job.n as usize & !7], [job.stride, 1])?,
+    let mut c = match params.m > 1
+        && params.n >= 8
+        && (params.stride * size_of::<O>()).is_multiple_of(16)
+    {
+        true => {
+            Tiled::new_mut(&mut c, [params.m as usize, params.n as usize & !7], [params.stride, 1])?
+        }
         false => Tiled::new_mut(&mut c, [1, 8], [8, 1])?,
     };
 
-    let clusters = job.tiles(SQUARE).min(stream.info().multiprocessors / 2);
-    let shared = STAGES * size_of::<Stage<T>>() + WARPS * TRAYS * TRAY + 2 * 1024;
+    let clusters = params.tiles(CLUSTER_TILE).min(stream.info().multiprocessors / 2);
+    let shared = STAGES * size_of::<Stage<T>>()
+        + CONSUMER_WARPS * STAGING_BUFFERS * STAGING_BYTES
+        + 2 * 1024;
     let grid = Grid::new(2 * clusters, 384).with_cluster(2).with_shared(shared);
-    stream.launch(grid, gemm_hopper::<T, O, X, F, TA, TB, WIDE>(&a, &b, &mut c, &extra, job))
+    stream.launch(grid, gemm_hopper::<T, O, X, F, TA, TB, WIDTH>(&a, &b, &mut c, &extra, params))
 }
 
 #[kernel(arch = "sm_90a", max_threads = 384, min_blocks = 1)]
@@ -94,170 +101,182 @@ fn gemm_hopper<
     F: Epilogue<X>,
     const TA: bool,
     const TB: bool,
-    const WIDE: usize,
+    const WIDTH: usize,
 >(
-    a: &TensorMap<T, SIDE, SIDE>,
-    b: &TensorMap<T, SIDE, SIDE>,
-    c: &TensorMap<Slot<O>, 16, WIDE>,
+    a: &TensorMap<T, TILE_K, TILE_K>,
+    b: &TensorMap<T, TILE_K, TILE_K>,
+    c: &TensorMap<Slot<O>, 16, WIDTH>,
     extra: &[X],
-    job: Job<F>,
+    params: Params<F>,
 ) {
     if thread::idx().x == 0 {
         a.prefetch();
         b.prefetch();
         c.prefetch();
     }
-    let (memory, again) = (dynamic_shared!(), dynamic_shared!());
+    let (memory, aliased) = (dynamic_shared!(), dynamic_shared!());
     let stages = memory.tiles(6 * STAGES).as_chunks().0;
-    let trays = memory.tiles::<O, 16, WIDE>(WARPS * TRAYS);
+    let staging = memory.tiles::<O, 16, WIDTH>(CONSUMER_WARPS * STAGING_BUFFERS);
     // The stashes are the trays, under another type.
-    again.tiles::<T, SIDE, SIDE>(6 * STAGES);
-    let stashes: &[Stash] = again.tiles(WARPS * TRAYS);
-    let mut ring = Ring::<T> {
+    aliased.tiles::<T, TILE_K, TILE_K>(6 * STAGES);
+    let scratches: &[EpilogueScratch] = aliased.tiles(CONSUMER_WARPS * STAGING_BUFFERS);
+    let mut pipeline = Pipeline::<T> {
         stages,
         full: mbarriers![1; STAGES],
-        free: mbarriers![2 * WARPS as u32; STAGES],
-        turn: 0,
+        empty: mbarriers![2 * CONSUMER_WARPS as u32; STAGES],
+        count: 0,
     };
-    let (group, half) = (warpgroup::index(), cluster::block_rank() % 2);
-    let (squares, depth) = (job.tiles(SQUARE), job.k.div_ceil(SIDE as u32));
-    let (mut square, step) = (block::idx().x / 2, grid::dim().x / 2);
+    let (group, cluster_rank) = (warpgroup::index(), cluster::block_rank() % 2);
+    let (tiles, k_tiles) = (params.tiles(CLUSTER_TILE), params.k.div_ceil(TILE_K as u32));
+    let (mut tile, step) = (block::idx().x / 2, grid::dim().x / 2);
 
     if group == 0 {
         // SAFETY: any panic before this is the whole block's. 40 + 2 × 232 is 3 × 168.
         unsafe { warpgroup::lower_registers::<40>() };
-        while thread::idx().x == 0 && square < squares {
-            let [top, left] = job.corner(square, SQUARE);
-            for layer in 0..depth {
+        while thread::idx().x == 0 && tile < tiles {
+            let [top, left] = params.tile_origin(tile, CLUSTER_TILE);
+            for k_tile in 0..k_tiles {
                 unroll!(1);
-                ring.fill::<TA, TB>(a, b, [top, left, layer.wrapping_mul(SIDE as u32)], half);
+                pipeline.produce::<TA, TB>(
+                    a,
+                    b,
+                    [top, left, k_tile.wrapping_mul(TILE_K as u32)],
+                    cluster_rank,
+                );
             }
-            square = square.wrapping_add(step);
+            tile = tile.wrapping_add(step);
         }
         return;
     }
     // SAFETY: as above.
     unsafe { warpgroup::raise_registers::<232>() };
-    let warp = warp::shuffle(warp::index(), 0).wrapping_sub(4) as usize % WARPS;
-    let (trays, stashes) = (&trays[warp * TRAYS..][..TRAYS], &stashes[warp * TRAYS..][..TRAYS]);
+    let warp = warp::shuffle(warp::index(), 0).wrapping_sub(4) as usize % CONSUMER_WARPS;
+    let (staging, scratches) = (
+        &staging[warp * STAGING_BUFFERS..][..STAGING_BUFFERS],
+        &scratches[warp * STAGING_BUFFERS..][..STAGING_BUFFERS],
+    );
     let (mut accumulator, [rows, columns], elements) =
         (Accumulator::zeros(), c.shape(), c.elements());
     // A square's last results would have to wait for their trays. So they stay in registers until
     // the tensor cores are at work on the next.
-    let mut held = [Parcel::NONE; TRAYS];
-    while square < squares {
-        let [top, left] = job.corner(square, SQUARE);
-        let top = top.wrapping_add(128 * half + 16 * warp as u32);
-        let sums = ring.multiply::<TA, TB>(&mut accumulator, warp / 4, depth, || {
-            send_all(&held, trays, c);
-            warm(&job, extra, left);
+    let mut deferred = [Fragment::NONE; STAGING_BUFFERS];
+    while tile < tiles {
+        let [top, left] = params.tile_origin(tile, CLUSTER_TILE);
+        let top = top.wrapping_add(128 * cluster_rank + 16 * warp as u32);
+        let accumulators = pipeline.consume::<TA, TB>(&mut accumulator, warp / 4, k_tiles, || {
+            store_deferred(&deferred, staging, c);
+            prefetch_extra(&params, extra, left);
         });
-        for part in 0..256 / WIDE {
+        for subtile in 0..256 / WIDTH {
             unroll!();
-            let (left, first) = (left.wrapping_add((part * WIDE) as u32), part * WIDE / 2);
-            let (tray, mut parcel) = (part % TRAYS, Parcel::NONE);
-            if (top as usize + 16 <= rows) & (left as usize + WIDE <= columns) {
-                let (values, corner) = (&mut sums[first..][..WIDE / 2], [top, left]);
-                scale(&job, values, corner, elements);
-                apply::<X, F, WIDE>(&job, values, corner, extra);
-                parcel = Parcel { words: O::pack(values), corner, is_due: true };
-                if part < 256 / WIDE - TRAYS {
-                    parcel.send(&trays[tray], c);
+            let (left, first) = (left.wrapping_add((subtile * WIDTH) as u32), subtile * WIDTH / 2);
+            let (buffer, mut fragment) = (subtile % STAGING_BUFFERS, Fragment::NONE);
+            if (top as usize + 16 <= rows) & (left as usize + WIDTH <= columns) {
+                let (values, tile_origin) = (&mut accumulators[first..][..WIDTH / 2], [top, left]);
+                scale(&params, values, tile_origin, elements);
+                apply_epilogue::<X, F, WIDTH>(&params, values, tile_origin, extra);
+                fragment = Fragment { words: O::pack(values), tile_origin, is_pending: true };
+                if subtile < 256 / WIDTH - STAGING_BUFFERS {
+                    fragment.store(&staging[buffer], c);
                 }
             } else {
                 tma::wait_stores::<0>();
                 warp::sync();
-                for piece in 0..WIDE / 32 {
+                for piece in 0..WIDTH / 32 {
                     unroll!();
                     let left = left.wrapping_add(32 * piece as u32);
-                    if (top < job.m) & (left < job.n) {
-                        job.stash(&stashes[tray], sums, first + 16 * piece);
-                        job.finish(&stashes[tray], [top, left], elements, extra);
+                    if (top < params.m) & (left < params.n) {
+                        params.store_scratch(&scratches[buffer], accumulators, first + 16 * piece);
+                        params.run_epilogue(&scratches[buffer], [top, left], elements, extra);
                     }
                 }
             }
-            held[tray] = parcel;
+            deferred[buffer] = fragment;
         }
-        square = square.wrapping_add(step);
+        tile = tile.wrapping_add(step);
     }
-    send_all(&held, trays, c);
+    store_deferred(&deferred, staging, c);
 }
 
 /// A lane's part of the results for one tray.
-struct Parcel {
+struct Fragment {
     words: [u32; 16],
-    corner: [u32; 2],
-    is_due: bool,
+    tile_origin: [u32; 2],
+    is_pending: bool,
 }
 
-impl Parcel {
-    const NONE: Self = Self { words: [0; 16], corner: [0; 2], is_due: false };
+impl Fragment {
+    const NONE: Self = Self { words: [0; 16], tile_origin: [0; 2], is_pending: false };
 
     /// Has the warp fill a tray and hand it to the copy engine. Trays are taken in turn.
     #[inline(always)]
-    fn send<O: Scalar, const WIDE: usize>(
+    fn store<O: Scalar, const WIDTH: usize>(
         &self,
-        tray: &Tile<O, 16, WIDE>,
-        c: &TensorMap<Slot<O>, 16, WIDE>,
+        buffer: &Tile<O, 16, WIDTH>,
+        c: &TensorMap<Slot<O>, 16, WIDTH>,
     ) {
-        tma::wait_stores::<{ TRAYS - 1 }>();
+        tma::wait_stores::<{ STAGING_BUFFERS - 1 }>();
         warp::sync();
-        O::stow(tray, self.words);
+        O::store_fragment(buffer, self.words);
         tma::fence();
         warp::sync();
         if warp::lane() == 0 {
             // The mask changes nothing, but shows that the store's checks can't fail.
-            let [top, left] = self.corner;
-            c.store([(top & 0x7FFF_FFF0) as i32, (left & 0x7FFF_FFF0) as i32], tray);
+            let [top, left] = self.tile_origin;
+            c.store([(top & 0x7FFF_FFF0) as i32, (left & 0x7FFF_FFF0) as i32], buffer);
         }
     }
 }
 
 #[inline(always)]
-fn send_all<O: Scalar, const WIDE: usize>(
-    held: &[Parcel; TRAYS],
-    trays: &[Tile<O, 16, WIDE>],
-    c: &TensorMap<Slot<O>, 16, WIDE>,
+fn store_deferred<O: Scalar, const WIDTH: usize>(
+    deferred: &[Fragment; STAGING_BUFFERS],
+    staging: &[Tile<O, 16, WIDTH>],
+    c: &TensorMap<Slot<O>, 16, WIDTH>,
 ) {
-    for tray in 0..TRAYS {
+    for buffer in 0..STAGING_BUFFERS {
         unroll!();
-        if held[tray].is_due { held[tray].send(&trays[tray], c) } else { tma::wait_stores::<0>() }
+        if deferred[buffer].is_pending {
+            deferred[buffer].store(&staging[buffer], c)
+        } else {
+            tma::wait_stores::<0>()
+        }
     }
 }
 
 /// The stages, and how many turns this thread has taken through them.
-struct Ring<'a, T> {
+struct Pipeline<'a, T> {
     stages: &'a [Stage<T>],
     full: &'a [Mbarrier; STAGES],
     /// Each warp of both blocks arrives here when it has read the stage.
-    free: &'a [Mbarrier; STAGES],
-    turn: u32,
+    empty: &'a [Mbarrier; STAGES],
+    count: u32,
 }
 
-impl<T: Half> Ring<'_, T> {
+impl<T: Half> Pipeline<'_, T> {
     /// The next stage, and how often the ring has gone round.
     #[inline(always)]
     fn advance(&mut self) -> (usize, u32) {
-        let turn = self.turn;
-        self.turn = turn.wrapping_add(1);
-        ((turn % STAGES as u32) as usize, turn / STAGES as u32)
+        let count = self.count;
+        self.count = count.wrapping_add(1);
+        ((count % STAGES as u32) as usize, count / STAGES as u32)
     }
 
     #[inline(always)]
-    fn fill<const TA: bool, const TB: bool>(
+    fn produce<const TA: bool, const TB: bool>(
         &mut self,
-        a: &TensorMap<T, SIDE, SIDE>,
-        b: &TensorMap<T, SIDE, SIDE>,
+        a: &TensorMap<T, TILE_K, TILE_K>,
+        b: &TensorMap<T, TILE_K, TILE_K>,
         [top, left, k]: [u32; 3],
-        half: u32,
+        cluster_rank: u32,
     ) {
-        let (at, round) = self.advance();
+        let (at, phase) = self.advance();
         let (stage, full, k) = (&self.stages[at], &self.full[at], k as i32);
-        self.free[at].wait(round.wrapping_sub(1));
+        self.empty[at].wait(phase.wrapping_sub(1));
         full.arrive_expecting(size_of::<Stage<T>>() as u32);
         for own in 0..2 {
             unroll!();
-            let tile = 2 * half + own;
+            let tile = 2 * cluster_rank + own;
             let [row, column] =
                 [top.wrapping_add(64 * tile) as i32, left.wrapping_add(64 * tile) as i32];
             // SAFETY: each block expects all six tiles, and its warpgroups wait for every turn.
@@ -271,47 +290,47 @@ impl<T: Half> Ring<'_, T> {
 
     /// Runs one of the two warpgroups through `depth` stages, which is at least one.
     #[inline(always)]
-    fn multiply<'s, const TA: bool, const TB: bool>(
+    fn consume<'s, const TA: bool, const TB: bool>(
         &mut self,
         accumulator: &'s mut Accumulator<f32, 128>,
         group: usize,
-        depth: u32,
-        meanwhile: impl FnOnce(),
-    ) -> &'s mut Sums {
-        let (lane, free) = (warp::lane(), self.free);
+        k_tiles: u32,
+        overlapped: impl FnOnce(),
+    ) -> &'s mut Accumulators {
+        let (lane, empty) = (warp::lane(), self.empty);
         // Known here, the cluster's size needs no check in the loop.
         assert!(cluster::size() == 2);
         let release = |at: usize| {
             if lane < 2 {
-                free[at].arrive_in(lane);
+                empty[at].arrive_in(lane);
             }
         };
-        let mut last = self.start::<TA, TB, true>(accumulator, group);
-        meanwhile();
-        for _ in 1..depth {
+        let mut last = self.issue_mma::<TA, TB, true>(accumulator, group);
+        overlapped();
+        for _ in 1..k_tiles {
             unroll!(1);
             // The other warpgroup keeps the tensor cores busy, and the stage is free the sooner.
             wgmma::wait::<0>();
             release(last);
-            last = self.start::<TA, TB, false>(accumulator, group);
+            last = self.issue_mma::<TA, TB, false>(accumulator, group);
         }
-        let sums = accumulator.wait();
+        let accumulators = accumulator.wait();
         release(last);
-        sums
+        accumulators
     }
 
     /// Starts the next stage's product, and says which stage that is.
     #[inline(always)]
-    fn start<const TA: bool, const TB: bool, const FIRST: bool>(
+    fn issue_mma<const TA: bool, const TB: bool, const FIRST: bool>(
         &mut self,
         accumulator: &mut Accumulator<f32, 128>,
         group: usize,
     ) -> usize {
-        let (at, round) = self.advance();
+        let (at, phase) = self.advance();
         let (stage, [_, _, b @ ..]) = (&self.stages[at], &self.stages[at]);
         let (a, b) =
             (transposed_if::<TA, _>(&stage[group]), transposed_if::<TB, _>(wgmma::transposed(b)));
-        self.full[at].wait(round);
+        self.full[at].wait(phase);
         if FIRST {
             accumulator.set_product(a, b)
         } else {
@@ -323,34 +342,41 @@ impl<T: Half> Ring<'_, T> {
 
 /// Applies `alpha` and `beta` to a tray's worth of sums, all of which are within the result.
 #[inline(always)]
-fn scale<O: Scalar, F>(job: &Job<F>, sums: &mut [f32], [top, left]: [u32; 2], c: &[Slot<O>]) {
-    if (job.alpha == 1.0) & (job.beta == 0.0) {
+fn scale<O: Scalar, F>(
+    params: &Params<F>,
+    accumulators: &mut [f32],
+    [top, left]: [u32; 2],
+    c: &[Slot<O>],
+) {
+    if (params.alpha == 1.0) & (params.beta == 0.0) {
         return;
     }
-    let eighths = const { TRAY / 16 / 8 / size_of::<O>() };
-    for at in 0..4 * eighths {
+    let column_groups = const { STAGING_BYTES / 16 / 8 / size_of::<O>() };
+    for at in 0..4 * column_groups {
         unroll!();
-        sums[at] *= job.alpha;
+        accumulators[at] *= params.alpha;
     }
-    if job.beta == 0.0 {
+    if params.beta == 0.0 {
         return;
     }
-    for pair in 0..2 * eighths {
+    for pair in 0..2 * column_groups {
         unroll!();
         let (row, column) = mma::position(2 * (pair % 2));
-        let first = c.as_ptr().wrapping_add(job.index(top as usize + row, left as usize + column));
+        let first =
+            c.as_ptr().wrapping_add(params.index(top as usize + row, left as usize + column));
         // SAFETY: the pair is within the result, whose rows are aligned, at an even column.
         let [x, y] =
-            unsafe { lend(first.wrapping_add(pair / 2 * 8).cast::<Run<Slot<O>, 2>>()) }.get();
-        sums[2 * pair] = job.beta.mul_add(x.to_f32(), sums[2 * pair]);
-        sums[2 * pair + 1] = job.beta.mul_add(y.to_f32(), sums[2 * pair + 1]);
+            unsafe { deref_unchecked(first.wrapping_add(pair / 2 * 8).cast::<Run<Slot<O>, 2>>()) }
+                .get();
+        accumulators[2 * pair] = params.beta.mul_add(x.to_f32(), accumulators[2 * pair]);
+        accumulators[2 * pair + 1] = params.beta.mul_add(y.to_f32(), accumulators[2 * pair + 1]);
     }
 }
 
 /// Passes a tray's worth of values through the epilogue.
 #[inline(always)]
-fn apply<X, F: Epilogue<X>, const WIDE: usize>(
-    job: &Job<F>,
+fn apply_epilogue<X, F: Epilogue<X>, const WIDTH: usize>(
+    params: &Params<F>,
     values: &mut [f32],
     [top, left]: [u32; 2],
     extra: &[X],
@@ -358,21 +384,25 @@ fn apply<X, F: Epilogue<X>, const WIDE: usize>(
     let (row, column) = mma::position(0);
     let (row, column) =
         (top.wrapping_add(row as u32) as usize, left.wrapping_add(column as u32) as usize);
-    for step in 1..WIDE / 2 + 1 {
+    for step in 1..WIDTH / 2 + 1 {
         unroll!();
         // From the last to the first, so that one bounds check in the closure proves the rest.
-        let at = WIDE / 2 - step;
-        values[at] =
-            (job.epilogue)(values[at], row + (at & 2) * 4, column + (at / 4 * 8 + at % 2), extra);
+        let at = WIDTH / 2 - step;
+        values[at] = (params.epilogue)(
+            values[at],
+            row + (at & 2) * 4,
+            column + (at / 4 * 8 + at % 2),
+            extra,
+        );
     }
 }
 
 /// If `extra` has an element for each column, as a bias does, has the warp bring those from `left`
 /// on into the cache.
 #[inline(always)]
-fn warm<X, F>(job: &Job<F>, extra: &[X], left: u32) {
+fn prefetch_extra<X, F>(params: &Params<F>, extra: &[X], left: u32) {
     let at = left as usize + 8 * (warp::lane() as usize % 32);
-    if const { size_of::<X>() > 0 } && extra.len() == job.n as usize && at < extra.len() {
+    if const { size_of::<X>() > 0 } && extra.len() == params.n as usize && at < extra.len() {
         // Unless something depends on the byte, ptxas drops its load.
         // SAFETY: it reads the first byte of an element.
         unsafe {

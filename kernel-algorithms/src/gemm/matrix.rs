@@ -6,7 +6,7 @@ use kernel_runtime::storage::Storage;
 use kernel_runtime::{Error, Slice};
 
 /// The most rows or columns. Sums of a size and a tile then fit an `i32`.
-const MOST: usize = (1 << 31) - 1024;
+const MAX_DIMENSION: usize = (1 << 31) - 1024;
 
 /// A buffer as a matrix that is stored row by row. `B` is `&Buffer`, or `&mut Buffer` for a result.
 ///
@@ -54,8 +54,8 @@ impl<B, const TRANSPOSED: bool> Matrix<B, TRANSPOSED> {
             0 => 0,
             _ => (rows as u128 - 1) * stride as u128 + columns as u128,
         };
-        let why = if rows.max(columns) > MOST {
-            format!("the most rows or columns is {MOST}")
+        let why = if rows.max(columns) > MAX_DIMENSION {
+            format!("the most rows or columns is {MAX_DIMENSION}")
         } else if stride < columns {
             format!("its stride of {stride} is shorter than a row")
         } else if needed > len as u128 {
@@ -70,12 +70,12 @@ impl<B, const TRANSPOSED: bool> Matrix<B, TRANSPOSED> {
 }
 
 impl<'a, T, S: Storage, const TRANSPOSED: bool> Matrix<&'a Buffer<T, S>, TRANSPOSED> {
-    pub(super) fn factor(self) -> Factor<'a, T> {
+    pub(super) fn operand(self) -> Operand<'a, T> {
         let Self { buffer, rows, columns, stride } = self;
         // A single row's stride means nothing, and could be too large for a tensor map.
         let stride = if rows > 1 { stride } else { columns.next_multiple_of(16) };
         let shape = Shape { rows: rows as u32, columns: columns as u32, stride };
-        Factor { given: buffer.slice(..), copy: None, shape }
+        Operand { original: buffer.slice(..), copy: None, shape }
     }
 }
 
@@ -88,8 +88,8 @@ pub(super) struct Shape {
 }
 
 /// A factor that has been checked against its buffer.
-pub(super) struct Factor<'a, T> {
-    given: Slice<'a, T>,
+pub(super) struct Operand<'a, T> {
+    original: Slice<'a, T>,
     copy: Option<Buffer<T>>,
     pub shape: Shape,
 }
@@ -98,23 +98,24 @@ pub(super) fn is_aligned<T>(buffer: &Buffer<T, impl Storage>, bytes: usize) -> b
     buffer.access().as_device_ptr::<T>().address().is_multiple_of(bytes as u64)
 }
 
-impl<T: Pod> Factor<'_, T> {
+impl<T: Pod> Operand<'_, T> {
     pub fn elements(&self) -> Slice<'_, T> {
-        self.copy.as_ref().map_or(self.given, |copy| copy.slice(..))
+        self.copy.as_ref().map_or(self.original, |copy| copy.slice(..))
     }
 
     /// Makes each row start at a multiple of `run` elements and, if `whole`, end at one. Where that
     /// takes a copy, zeros pad its rows.
-    pub fn align(&mut self, stream: &Stream, run: usize, whole: bool) -> Result<()> {
+    pub fn align(&mut self, stream: &Stream, run: usize, pad_end: bool) -> Result<()> {
         let Shape { rows, columns, stride } = self.shape;
         let (rows, padded) = (rows as usize, (columns as usize).next_multiple_of(run));
-        let starts = is_aligned(&self.given, run * size_of::<T>()) && stride.is_multiple_of(run);
-        if starts && !(whole && padded != columns as usize) {
+        let starts_aligned =
+            is_aligned(&self.original, run * size_of::<T>()) && stride.is_multiple_of(run);
+        if starts_aligned && !(pad_end && padded != columns as usize) {
             return Ok(());
         }
         let mut copy = stream.uninit(rows * padded)?;
         let grid = (padded.min(1 << 16), rows.min(1 << 14));
-        stream.launch(grid, pad_rows(&self.given, self.shape, &mut copy, padded))?;
+        stream.launch(grid, pad_rows(&self.original, self.shape, &mut copy, padded))?;
         self.shape = Shape { columns: padded as u32, stride: padded, ..self.shape };
         self.copy = Some(copy);
         Ok(())

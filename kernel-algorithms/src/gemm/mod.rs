@@ -15,20 +15,20 @@
 //! Each call builds kernels for its own types, transposes and closure, in the caller's crate.
 
 mod ampere;
-mod finish;
+mod epilogue;
 mod hopper;
 mod matrix;
-mod plain;
 mod scalar;
+mod simt;
 
 pub use matrix::Matrix;
 pub use scalar::Scalar;
 
 use crate::Result;
-use finish::{Epilogue, Job};
+use epilogue::{Epilogue, Params};
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Element, Error, Slice, SliceMut, Stream};
-use matrix::Factor;
+use matrix::Operand;
 
 /// Sets `c` to `alpha × a × b + beta × c`.
 ///
@@ -64,35 +64,35 @@ pub fn gemm_with<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: boo
     epilogue: impl Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static,
 ) -> Result<()> {
     let [m, k] = a.checked("a", a.buffer.len())?;
-    let [depth, n] = b.checked("b", b.buffer.len())?;
+    let [b_rows, n] = b.checked("b", b.buffer.len())?;
     let [rows, columns] = c.checked("c", c.buffer.len())?;
-    if (k, m, n) != (depth, rows, columns) {
+    if (k, m, n) != (b_rows, rows, columns) {
         return Err(Error::Invalid(format!(
-            "can't multiply {m}×{k} by {depth}×{n} into {rows}×{columns}"
+            "can't multiply {m}×{k} by {b_rows}×{n} into {rows}×{columns}"
         )));
     } else if m == 0 || n == 0 {
         return Ok(());
     }
     let (alpha, k) = if alpha == 0.0 || k == 0 { (0.0, 0) } else { (alpha, k) };
-    let job = Job { m, n, k, stride: c.stride, alpha, beta, epilogue };
-    let (a, b, c) = (a.factor(), b.factor(), c.buffer.slice_mut(..));
-    T::launch::<O, X, _, TA, TB>(Product { stream, a, b, c, extra: extra.slice(..), job })
+    let params = Params { m, n, k, stride: c.stride, alpha, beta, epilogue };
+    let (a, b, c) = (a.operand(), b.operand(), c.buffer.slice_mut(..));
+    T::launch::<O, X, _, TA, TB>(Problem { stream, a, b, c, extra: extra.slice(..), params })
 }
 
 /// A product whose shapes agree, and whose result is not empty.
 #[doc(hidden)]
-pub struct Product<'a, T, O, X, F> {
+pub struct Problem<'a, T, O, X, F> {
     stream: &'a Stream,
-    a: Factor<'a, T>,
-    b: Factor<'a, T>,
+    a: Operand<'a, T>,
+    b: Operand<'a, T>,
     c: SliceMut<'a, O>,
     extra: Slice<'a, X>,
-    job: Job<F>,
+    params: Params<F>,
 }
 
 /// Takes the fastest path that the device has for 16-bit factors.
 fn launch_halves<T, O, X, F, const TA: bool, const TB: bool>(
-    product: Product<'_, T, O, X, F>,
+    problem: Problem<'_, T, O, X, F>,
 ) -> Result<()>
 where
     T: scalar::Half,
@@ -100,9 +100,9 @@ where
     X: Element,
     F: Epilogue<X>,
 {
-    match product.stream.info().arch {
-        90 if hopper::takes(&product) => hopper::launch::<T, O, X, F, TA, TB>(product),
-        80.. => ampere::launch::<T, O, X, F, TA, TB>(product),
-        _ => plain::launch::<T, O, X, F, TA, TB, 2, 1>(product),
+    match problem.stream.info().arch {
+        90 if hopper::supports(&problem) => hopper::launch::<T, O, X, F, TA, TB>(problem),
+        80.. => ampere::launch::<T, O, X, F, TA, TB>(problem),
+        _ => simt::launch::<T, O, X, F, TA, TB, 2, 1>(problem),
     }
 }

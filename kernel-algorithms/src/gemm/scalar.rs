@@ -1,7 +1,7 @@
 //! The element types.
 
-use super::finish::Epilogue;
-use super::{Product, launch_halves, plain};
+use super::epilogue::Epilogue;
+use super::{Problem, launch_halves, simt};
 use crate::Result;
 use kernel_runtime::memory::{Run, copy_async};
 use kernel_runtime::{
@@ -20,7 +20,7 @@ pub trait Sealed: Pod {
     fn pack(values: &[f32]) -> [u32; 16];
 
     /// Has a warp fill a tray with packed values, which lie as the tensor cores leave them.
-    fn stow<const WIDE: usize>(tray: &Tile<Self, 16, WIDE>, words: [u32; 16]);
+    fn store_fragment<const WIDTH: usize>(staging: &Tile<Self, 16, WIDTH>, words: [u32; 16]);
 
     /// Copies into shared memory, asynchronously where that needs no conversion.
     #[inline(always)]
@@ -35,7 +35,7 @@ pub trait Sealed: Pod {
     }
 
     fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
-        product: Product<'_, Self, O, X, F>,
+        problem: Problem<'_, Self, O, X, F>,
     ) -> Result<()>;
 }
 
@@ -61,11 +61,11 @@ impl Sealed for f32 {
     }
 
     #[inline(always)]
-    fn stow<const WIDE: usize>(tray: &Tile<Self, 16, WIDE>, words: [u32; 16]) {
+    fn store_fragment<const WIDTH: usize>(staging: &Tile<Self, 16, WIDTH>, words: [u32; 16]) {
         for pair in 0..8 {
             unroll!();
             let (row, column) = mma::position(2 * pair);
-            tray.run::<2>(row, column).set(bytemuck::cast(words.as_chunks::<2>().0[pair]));
+            staging.run::<2>(row, column).set(bytemuck::cast(words.as_chunks::<2>().0[pair]));
         }
     }
 
@@ -80,9 +80,9 @@ impl Sealed for f32 {
     }
 
     fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
-        product: Product<'_, Self, O, X, F>,
+        problem: Problem<'_, Self, O, X, F>,
     ) -> Result<()> {
-        plain::launch::<Self, O, X, F, TA, TB, 4, 2>(product)
+        simt::launch::<Self, O, X, F, TA, TB, 4, 2>(problem)
     }
 }
 
@@ -114,19 +114,19 @@ macro_rules! halves {
             }
 
             #[inline(always)]
-            fn stow<const WIDE: usize>(tray: &Tile<Self, 16, WIDE>, words: [u32; 16]) {
+            fn store_fragment<const WIDTH: usize>(staging: &Tile<Self, 16, WIDTH>, words: [u32; 16]) {
                 let lane = warp::lane() as usize % 32;
-                for square in 0..4 {
+                for matrix_group in 0..4 {
                     unroll!();
-                    let row = tray.run::<8>(lane % 16, 16 * square + lane / 16 * 8);
-                    mma::store_matrices(row, words.as_chunks::<4>().0[square]);
+                    let row = staging.run::<8>(lane % 16, 16 * matrix_group + lane / 16 * 8);
+                    mma::store_matrices(row, words.as_chunks::<4>().0[matrix_group]);
                 }
             }
 
             fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
-                product: Product<'_, Self, O, X, F>,
+                problem: Problem<'_, Self, O, X, F>,
             ) -> Result<()> {
-                launch_halves::<Self, O, X, F, TA, TB>(product)
+                launch_halves::<Self, O, X, F, TA, TB>(problem)
             }
         }
     )*};

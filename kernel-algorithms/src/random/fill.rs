@@ -2,8 +2,8 @@
 
 use super::{Float, Generator};
 use crate::Result;
-use crate::parts::pack::{Pack, Vector, part, slot_vectors};
-use crate::parts::{LANES, Place};
+use crate::common::pack::{Pack, Vector, clamped, slot_vectors};
+use crate::common::{LANES, ThreadIds};
 use kernel_runtime::prelude::*;
 use kernel_runtime::storage::StorageMut;
 
@@ -63,7 +63,7 @@ fn jump_states<G: Generator>(states: &[Slot<G>], mut rng: G) {
 }
 
 /// A way to make one vector of elements.
-trait Draw<T: Pod>: 'static {
+trait Distribution<T: Pod>: 'static {
     /// It makes two calls of `next_u64`, and not four of `next_u32`.
     const IS_WIDE: bool = size_of::<T>() == 8;
 
@@ -77,7 +77,7 @@ trait Draw<T: Pod>: 'static {
 
 struct Uniform;
 
-impl<F: Float> Draw<F> for Uniform {
+impl<F: Float> Distribution<F> for Uniform {
     #[inline(always)]
     fn draw(rng: &mut impl Generator) -> Vector {
         Pack::<F>::from_fn(|_| rng.uniform()).to_vector()
@@ -86,7 +86,7 @@ impl<F: Float> Draw<F> for Uniform {
 
 struct Normal;
 
-impl<F: Float> Draw<F> for Normal {
+impl<F: Float> Distribution<F> for Normal {
     #[inline(always)]
     fn draw(rng: &mut impl Generator) -> Vector {
         let mut pair = [F::zeroed(); 2];
@@ -102,7 +102,7 @@ impl<F: Float> Draw<F> for Normal {
 
 struct Bytes;
 
-impl<T: Pod> Draw<T> for Bytes {
+impl<T: Pod> Distribution<T> for Bytes {
     const IS_WIDE: bool = true;
 
     #[inline(always)]
@@ -111,7 +111,7 @@ impl<T: Pod> Draw<T> for Bytes {
     }
 }
 
-fn queue<T: Pod, G: Generator, D: Draw<T>>(
+fn queue<T: Pod, G: Generator, D: Distribution<T>>(
     stream: &Stream,
     output: &mut Buffer<T, impl StorageMut>,
     rng: &mut G,
@@ -125,40 +125,41 @@ fn queue<T: Pod, G: Generator, D: Draw<T>>(
 
 /// Each lane draws a line at a time into shared memory, and the warp writes whole lines from there.
 #[kernel(max_threads = THREADS)]
-fn fill<T: Pod, G: Generator, D: Draw<T>>(output: &[Slot<T>], mut rng: G) {
-    let (Place { block, thread, warp, lane }, each) = (Place::here(), G::VECTORS_PER_THREAD);
+fn fill<T: Pod, G: Generator, D: Distribution<T>>(output: &[Slot<T>], mut rng: G) {
+    let (ThreadIds { block, thread, warp, lane }, per_thread) =
+        (ThreadIds::current(), G::VECTORS_PER_THREAD);
     // One vector of padding puts the lanes in different banks.
     let (lines, len) = (shared![[Vector; LINE + 1]; THREADS], Pack::<T>::LEN);
-    let first = (block * THREADS + warp * LANES) * each;
-    let output = part(output, first * len, LANES * each * len);
+    let first = (block * THREADS + warp * LANES) * per_thread;
+    let output = clamped(output, first * len, LANES * per_thread * len);
     let vectors = output.len().div_ceil(len);
-    if lane * each < vectors {
-        rng.skip((first + lane * each) as u64 * D::steps::<G>());
+    if lane * per_thread < vectors {
+        rng.skip((first + lane * per_thread) as u64 * D::steps::<G>());
     }
-    for start in (0..vectors.min(each)).step_by(LINE) {
+    for start in (0..vectors.min(per_thread)).step_by(LINE) {
         unroll!(1);
-        if lane * each + start < vectors {
+        if lane * per_thread + start < vectors {
             for slot in &lines[thread][..LINE] {
                 unroll!(1);
                 slot.set(D::draw(&mut rng));
             }
         }
         warp::sync();
-        let whole = slot_vectors(output).filter(|whole| whole.len() == LANES * each);
-        let place = |turn: usize| {
-            let owner = (turn * LANES + lane) / LINE;
-            (&lines[warp * LANES + owner][lane % LINE], owner * each + start + lane % LINE)
+        let full = slot_vectors(output).filter(|full| full.len() == LANES * per_thread);
+        let transposed = |round: usize| {
+            let owner = (round * LANES + lane) / LINE;
+            (&lines[warp * LANES + owner][lane % LINE], owner * per_thread + start + lane % LINE)
         };
-        if let Some(whole) = whole {
-            for turn in 0..LINE {
+        if let Some(full) = full {
+            for round in 0..LINE {
                 unroll!();
-                let (from, at) = place(turn);
-                whole[at].set(from.get());
+                let (from, at) = transposed(round);
+                full[at].set(from.get());
             }
         } else {
-            for (from, at) in (0..LINE).map(place).filter(|&(_, at)| at < vectors) {
+            for (from, at) in (0..LINE).map(transposed).filter(|&(_, at)| at < vectors) {
                 unroll!(1);
-                let (vector, to) = (from.get(), part(output, at * len, len));
+                let (vector, to) = (from.get(), clamped(output, at * len, len));
                 for index in 0..len {
                     unroll!();
                     let bytes = &bytemuck::bytes_of(&vector)[index * size_of::<T>()..];

@@ -18,19 +18,19 @@ unsafe impl Pod for Xoroshiro128Plus {}
 const POLYNOMIAL: u128 = 0x0008_828E_513B_43D5_095B_8F76_579A_A001;
 
 /// Entry `k` is x^(2^k) modulo that. Applied to a state, it makes 2^k steps.
-const LEAPS: [u128; 128] = {
-    let mut leaps = [2; 128];
+const JUMP_POLYNOMIALS: [u128; 128] = {
+    let mut table = [2; 128];
     let mut k = 1;
-    while k < leaps.len() {
-        let (root, mut square, mut bit) = (leaps[k - 1], 0_u128, u128::BITS);
+    while k < table.len() {
+        let (root, mut square, mut bit) = (table[k - 1], 0_u128, u128::BITS);
         while bit > 0 {
             bit -= 1;
             square = (square << 1) ^ ((square >> 127) * POLYNOMIAL) ^ ((root >> bit & 1) * root);
         }
-        leaps[k] = square;
+        table[k] = square;
         k += 1;
     }
-    leaps
+    table
 };
 
 impl Xoroshiro128Plus {
@@ -61,9 +61,10 @@ impl Xoroshiro128Plus {
 
     /// Makes `count` times 2^`shift` steps.
     #[inline]
-    fn leap(&mut self, mut count: u64, shift: u32) {
+    fn advance(&mut self, mut count: u64, shift: u32) {
         while count != 0 {
-            let (mut terms, mut sum) = (LEAPS[(count.trailing_zeros() + shift) as usize], [0; 2]);
+            let (mut terms, mut sum) =
+                (JUMP_POLYNOMIALS[(count.trailing_zeros() + shift) as usize], [0; 2]);
             while terms != 0 {
                 unroll!(1);
                 if terms & 1 != 0 {
@@ -88,13 +89,13 @@ impl sealed::Steps for Xoroshiro128Plus {
 impl Generator for Xoroshiro128Plus {
     #[inline]
     fn skip(&mut self, count: u64) {
-        self.leap(count, 0);
+        self.advance(count, 0);
     }
 
     /// `jump(1)` is the authors' `jump`, and `jump(1 << 32)` their `long_jump`.
     #[inline]
     fn jump(&mut self, count: u64) {
-        self.leap(count, u64::BITS);
+        self.advance(count, u64::BITS);
     }
 }
 

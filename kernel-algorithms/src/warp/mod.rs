@@ -21,7 +21,7 @@ pub use tile::{load, store};
 /// A lane that does not exist, or has returned, would give the others junk.
 #[inline(always)]
 #[track_caller]
-fn check_whole() {
+fn check_full_warp() {
     let lanes = ballot(true).count_ones();
     assert!(lanes == SIZE, "this needs a whole warp, not one of {lanes} lanes");
 }

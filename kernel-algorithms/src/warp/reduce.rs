@@ -1,18 +1,18 @@
-use crate::parts::{LANES, Total};
+use crate::common::{LANES, Total};
 use kernel_runtime::prelude::*;
 
 /// The fold of all lanes' values. Every lane gets the same result.
 #[inline(always)]
 #[track_caller]
 pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
-    super::check_whole();
-    reduce_whole(value, op)
+    super::check_full_warp();
+    reduce_full_warp(value, op)
 }
 
 /// [`reduce`] in a warp that is known to be whole.
 #[inline(always)]
 #[track_caller]
-pub(crate) fn reduce_whole<T: Pod>(mut value: T, op: impl Fn(T, T) -> T) -> T {
+pub(crate) fn reduce_full_warp<T: Pod>(mut value: T, op: impl Fn(T, T) -> T) -> T {
     let lane = warp::lane();
     for step in 0..LANES.ilog2() {
         unroll!();
@@ -25,7 +25,7 @@ pub(crate) fn reduce_whole<T: Pod>(mut value: T, op: impl Fn(T, T) -> T) -> T {
 
 /// [`reduce`] of the lanes that have a value, which come first.
 #[inline(always)]
-pub(crate) fn reduce_some<T: Pod>(total: Total<T>, op: impl Fn(T, T) -> T) -> Total<T> {
+pub(crate) fn reduce_valid<T: Pod>(total: Total<T>, op: impl Fn(T, T) -> T) -> Total<T> {
     let (lane, count, mut value) =
         (warp::lane(), warp::ballot(total.is_some).count_ones(), total.value);
     for step in 0..LANES.ilog2() {

@@ -1,11 +1,11 @@
-use crate::parts::LANES;
+use crate::common::LANES;
 use kernel_runtime::prelude::*;
 
 /// The fold of the values of this lane and all before it.
 #[inline(always)]
 #[track_caller]
 pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
-    scan_while(true, value, op)
+    scan_active(true, value, op)
 }
 
 /// The fold of `init` and the values of the lanes before this one.
@@ -13,7 +13,7 @@ pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
 #[track_caller]
 pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
     let lane = warp::lane();
-    let before = warp::shuffle_up(scan_while(lane < warp::SIZE - 1, value, &op), 1);
+    let before = warp::shuffle_up(scan_active(lane < warp::SIZE - 1, value, &op), 1);
     if lane == 0 { init } else { op(init, before) }
 }
 
@@ -21,7 +21,7 @@ pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
 /// reach the operator.
 #[inline(always)]
 #[track_caller]
-pub(crate) fn scan_while<T: Pod>(active: bool, mut value: T, op: impl Fn(T, T) -> T) -> T {
+pub(crate) fn scan_active<T: Pod>(active: bool, mut value: T, op: impl Fn(T, T) -> T) -> T {
     let lane = warp::lane();
     for step in 0..LANES.ilog2() {
         unroll!();

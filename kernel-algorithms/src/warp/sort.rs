@@ -1,9 +1,9 @@
 //! A radix sort by a warp or by a block. Digits have five bits, so each lane counts one.
 
 use super::exclusive_scan;
-use super::tile::Stage;
+use super::tile::Exchange;
+use crate::common::LANES;
 use crate::key::sealed::Unsigned;
-use crate::parts::LANES;
 use crate::{Key, Order};
 use kernel_runtime::prelude::*;
 
@@ -15,7 +15,7 @@ const DIGIT_BITS: u32 = LANES.ilog2();
 #[inline(always)]
 #[track_caller]
 pub fn sort<K: Key, const N: usize>(keys: [K; N], order: Order, stage: &[Slot<K>]) -> [K; N] {
-    sort_among::<K, u8, N>(OneWarp, keys, order, Stage::new(stage, LANES), None).0
+    sort_in_group::<K, u8, N>(OneWarp, keys, order, Exchange::new(stage, LANES), None).0
 }
 
 /// Like [`sort`], and each value moves with its key. Equal keys keep their order.
@@ -28,25 +28,25 @@ pub fn sort_pairs<K: Key, V: Pod, const N: usize>(
     key_stage: &[Slot<K>],
     value_stage: &[Slot<V>],
 ) -> ([K; N], [V; N]) {
-    let values = Some((values, Stage::new(value_stage, LANES)));
-    sort_among(OneWarp, keys, order, Stage::new(key_stage, LANES), values)
+    let values = Some((values, Exchange::new(value_stage, LANES)));
+    sort_in_group(OneWarp, keys, order, Exchange::new(key_stage, LANES), values)
 }
 
 /// The warps that sort together.
-pub(crate) trait Team: Copy {
+pub(crate) trait Group: Copy {
     /// This warp's number among them.
     fn warp(self) -> usize;
 
     fn sync(self);
 
     /// Waits for the others. Gives the sum of this lane's `count` over the earlier warps, and all.
-    fn add_up(self, count: u32) -> (u32, u32);
+    fn scan_counts(self, count: u32) -> (u32, u32);
 }
 
 #[derive(Clone, Copy)]
 struct OneWarp;
 
-impl Team for OneWarp {
+impl Group for OneWarp {
     #[inline(always)]
     fn warp(self) -> usize {
         0
@@ -58,7 +58,7 @@ impl Team for OneWarp {
     }
 
     #[inline(always)]
-    fn add_up(self, count: u32) -> (u32, u32) {
+    fn scan_counts(self, count: u32) -> (u32, u32) {
         warp::sync();
         (0, count)
     }
@@ -66,55 +66,56 @@ impl Team for OneWarp {
 
 /// Without values, the second result is zeros.
 #[inline(always)]
-pub(crate) fn sort_among<K: Key, V: Pod, const N: usize>(
-    team: impl Team,
+pub(crate) fn sort_in_group<K: Key, V: Pod, const N: usize>(
+    group: impl Group,
     keys: [K; N],
     order: Order,
-    stage: Stage<'_, K, N>,
-    values: Option<([V; N], Stage<'_, V, N>)>,
+    stage: Exchange<'_, K, N>,
+    values: Option<([V; N], Exchange<'_, V, N>)>,
 ) -> ([K; N], [V; N]) {
-    let (warp, lane) = (team.warp(), warp::lane() as usize);
+    let (warp, lane) = (group.warp(), warp::lane() as usize);
     let (thread, flip) = (warp * LANES + lane, order.flip::<K::Bits>());
     stage.put_blocked(thread, keys);
     let value_stage = values.map(|(values, stage)| {
         stage.put_blocked(thread, values);
         stage
     });
-    team.sync();
+    group.sync();
     for pass in 0..K::Bits::BITS.div_ceil(DIGIT_BITS) {
         unroll!(1);
         let keys = stage.take_striped(warp, lane);
         let values = value_stage.map(|stage| (stage.take_striped(warp, lane), stage));
-        let digit = |key: K| (key.to_ordered() ^ flip).above(pass * DIGIT_BITS) % warp::SIZE;
+        let digit =
+            |key: K| (key.to_ordered() ^ flip).shifted_right(pass * DIGIT_BITS) % warp::SIZE;
         let (mut ranks, mut count) = ([0; N], 0);
         for row in 0..N {
             unroll!();
             let own = digit(keys[row]);
-            let counted = lanes_holding_this_lanes_number(own);
+            let counted = lanes_whose_digit_is_this_lane(own);
             let peers = warp::shuffle(counted, own) & warp::lane_mask_lt();
             ranks[row] = warp::shuffle(count, own) + peers.count_ones();
             count += counted.count_ones();
         }
-        let (before, total) = team.add_up(count);
+        let (before, total) = group.scan_counts(count);
         let start = exclusive_scan(total, before, u32::wrapping_add);
         for row in 0..N {
             unroll!();
             let to = (warp::shuffle(start, digit(keys[row])) + ranks[row]) as usize;
-            stage.at(to).set(keys[row]);
+            stage.slot(to).set(keys[row]);
             if let Some((values, stage)) = &values {
-                stage.at(to).set(values[row]);
+                stage.slot(to).set(values[row]);
             }
         }
-        team.sync();
+        group.sync();
     }
     let values = value_stage.map_or([V::zeroed(); N], |stage| stage.take_blocked(thread));
     let keys = stage.take_blocked(thread);
-    team.sync();
+    group.sync();
     (keys, values)
 }
 
 #[inline(always)]
-fn lanes_holding_this_lanes_number(digit: u32) -> u32 {
+fn lanes_whose_digit_is_this_lane(digit: u32) -> u32 {
     let (lane, mut lanes) = (warp::lane(), u32::MAX);
     for bit in 0..DIGIT_BITS {
         unroll!();

@@ -1,5 +1,5 @@
-use crate::parts::LANES;
-use crate::parts::pack::part;
+use crate::common::LANES;
+use crate::common::pack::clamped;
 use kernel_runtime::memory::Source;
 use kernel_runtime::prelude::*;
 
@@ -15,7 +15,7 @@ pub fn load<T: Pod, const N: usize>(
     stage: &[Slot<T>],
 ) -> [T; N] {
     let (lane, stage, mut items) =
-        (warp::lane() as usize, Stage::<T, N>::new(stage, LANES), [fill; N]);
+        (warp::lane() as usize, Exchange::<T, N>::new(stage, LANES), [fill; N]);
     for row in 0..N {
         unroll!();
         if let Some(element) = from.get(row * LANES + lane) {
@@ -33,10 +33,10 @@ pub fn load<T: Pod, const N: usize>(
 #[inline(always)]
 #[track_caller]
 pub fn store<T: Pod, const N: usize>(items: [T; N], to: &[Slot<T>], stage: &[Slot<T>]) {
-    let (lane, stage) = (warp::lane() as usize, Stage::<T, N>::new(stage, LANES));
+    let (lane, stage) = (warp::lane() as usize, Exchange::<T, N>::new(stage, LANES));
     stage.put_blocked(lane, items);
     warp::sync();
-    let (items, to) = (stage.take_striped(0, lane), part(to, 0, LANES * N));
+    let (items, to) = (stage.take_striped(0, lane), clamped(to, 0, LANES * N));
     for row in 0..N {
         unroll!();
         if let Some(slot) = to.get(row * LANES + lane) {
@@ -50,13 +50,13 @@ pub fn store<T: Pod, const N: usize>(items: [T; N], to: &[Slot<T>], stage: &[Slo
 ///
 /// Blocked, a thread has neighbouring items. Striped, a lane has every 32nd of its warp's.
 #[derive(Clone, Copy)]
-pub(crate) struct Stage<'a, T, const N: usize>(pub &'a [Slot<T>]);
+pub(crate) struct Exchange<'a, T, const N: usize>(pub &'a [Slot<T>]);
 
-impl<'a, T: Pod, const N: usize> Stage<'a, T, N> {
+impl<'a, T: Pod, const N: usize> Exchange<'a, T, N> {
     #[inline(always)]
     #[track_caller]
     pub fn new(slots: &'a [Slot<T>], threads: usize) -> Self {
-        super::check_whole();
+        super::check_full_warp();
         let (len, needed) = (slots.len(), threads * N);
         assert!(len >= needed, "the stage has {len} elements, but it needs {needed}");
         Self(slots)
@@ -64,7 +64,7 @@ impl<'a, T: Pod, const N: usize> Stage<'a, T, N> {
 
     /// Each row of 32 is permuted, or an even `N` would put blocked lanes in the same banks.
     #[inline(always)]
-    pub fn at(self, index: usize) -> &'a Slot<T> {
+    pub fn slot(self, index: usize) -> &'a Slot<T> {
         &self.0[if N.is_multiple_of(2) { index ^ (index / LANES % LANES) } else { index }]
     }
 
@@ -72,7 +72,7 @@ impl<'a, T: Pod, const N: usize> Stage<'a, T, N> {
     fn put(self, first: usize, step: usize, items: [T; N]) {
         for item in 0..N {
             unroll!();
-            self.at(first + item * step).set(items[item]);
+            self.slot(first + item * step).set(items[item]);
         }
     }
 
@@ -81,7 +81,7 @@ impl<'a, T: Pod, const N: usize> Stage<'a, T, N> {
         let mut items = [T::zeroed(); N];
         for item in 0..N {
             unroll!();
-            items[item] = self.at(first + item * step).get();
+            items[item] = self.slot(first + item * step).get();
         }
         items
     }

@@ -3,15 +3,15 @@
 use crate::measure::{Bench, Data};
 use crate::works::{Ours, Work};
 use kernel_algorithms::Order::Ascending;
-use kernel_algorithms::tuning::{self, Tile, Tuned};
+use kernel_algorithms::tuning::{self, Policy, Tuned};
 
 struct Trial<
     const THREADS: usize,
     const BYTES: usize,
     const BLOCKS: usize,
     const WAVES: usize,
-    const REACH: usize,
-    const PAUSE: u32,
+    const LOOK_BACK_SPAN: usize,
+    const BACKOFF_NS: u32,
 >;
 
 impl<
@@ -19,18 +19,18 @@ impl<
     const BYTES: usize,
     const BLOCKS: usize,
     const WAVES: usize,
-    const REACH: usize,
-    const PAUSE: u32,
-> Tuned for Trial<THREADS, BYTES, BLOCKS, WAVES, REACH, PAUSE>
+    const LOOK_BACK_SPAN: usize,
+    const BACKOFF_NS: u32,
+> Tuned for Trial<THREADS, BYTES, BLOCKS, WAVES, LOOK_BACK_SPAN, BACKOFF_NS>
 {
-    const SM75: Tile = Self::SM80;
-    const SM80: Tile = Tile {
+    const SM75: Policy = Self::SM80;
+    const SM80: Policy = Policy {
         threads: THREADS,
         bytes: BYTES,
         blocks: BLOCKS,
         waves: WAVES,
-        reach: REACH,
-        pause: PAUSE,
+        look_back_span: LOOK_BACK_SPAN,
+        backoff_ns: BACKOFF_NS,
     };
 }
 

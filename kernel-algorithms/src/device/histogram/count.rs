@@ -3,11 +3,11 @@
 //! A block counts in shared memory, with up to one copy of each counter for each lane, so that no
 //! data makes lanes wait for one bank.
 
+use crate::common::look_back::{Epoch, with_tile_state};
+use crate::common::pack::{Vector, for_each_element};
+use crate::common::{LANES, ThreadIds};
 use crate::index::check_fits;
-use crate::parts::board::{Epoch, with_board};
-use crate::parts::pack::{Vector, visit_all};
-use crate::parts::{LANES, Place};
-use crate::tuning::{Tile, Tuned};
+use crate::tuning::{Policy, Tuned};
 use crate::{Index, Result};
 use kernel_runtime::atomic::Ordering::{Acquire, Release};
 use kernel_runtime::prelude::*;
@@ -39,12 +39,12 @@ pub(super) fn queue<U: Tuned, T: Pod, I: Index>(
     if counts.len() > COUNTERS {
         stream.fill(counts, I::zeroed())?;
     }
-    let tile = Tile::on::<U>(stream);
-    let tiles = (input.len() * size_of::<T>()).div_ceil(tile.threads * tile.bytes);
-    let blocks = tile.looping_blocks(stream, tiles).max(input.len().div_ceil(BLOCK_LIMIT));
-    with_board(stream, 1, &mut |board, epoch| {
-        let call = histogram::<U, T, I, _>(input, edges, counts, binning, board, epoch);
-        stream.launch(Grid::new(blocks, tile.threads), call)
+    let policy = Policy::for_stream::<U>(stream);
+    let tiles = (input.len() * size_of::<T>()).div_ceil(policy.threads * policy.bytes);
+    let blocks = policy.grid_stride_blocks(stream, tiles).max(input.len().div_ceil(BLOCK_LIMIT));
+    with_tile_state(stream, 1, &mut |tile_state, epoch| {
+        let call = histogram::<U, T, I, _>(input, edges, counts, binning, tile_state, epoch);
+        stream.launch(Grid::new(blocks, policy.threads), call)
     })
 }
 
@@ -54,21 +54,22 @@ fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>>(
     edges: &[T],
     counts: &[Slot<I>],
     binning: B,
-    board: &[Slot<u64>],
+    tile_state: &[Slot<u64>],
     epoch: Epoch,
 ) {
-    let (tile, Place { block, thread, lane, .. }) = (Tile::here::<U>(), Place::here());
+    let (policy, ThreadIds { block, thread, lane, .. }) =
+        (Policy::current::<U>(), ThreadIds::current());
     let (counters, bins, loads) =
-        (shared![u32; COUNTERS], counts.len(), tile.bytes / size_of::<Vector>());
+        (shared![u32; COUNTERS], counts.len(), policy.bytes / size_of::<Vector>());
     let bin_of = |element| binning.bin(element, edges, bins);
     B::check(edges);
 
     // The first block clears the output, which saves a launch. The others add to it much later.
-    let (is_few, cleared) = (bins <= COUNTERS, &board[0]);
-    if block == 0 && is_few {
-        counts.iter().skip(thread).step_by(tile.threads).for_each(|count| count.set(I::zeroed()));
+    let (fits_shared, cleared) = (bins <= COUNTERS, &tile_state[0]);
+    if block == 0 && fits_shared {
+        counts.iter().skip(thread).step_by(policy.threads).for_each(|count| count.set(I::zeroed()));
     }
-    clear(counters, thread, tile.threads);
+    clear(counters, thread, policy.threads);
     block::sync();
     if block == 0 && thread == 0 {
         cleared.atomic(Release, Scope::Device).store(epoch.flag());
@@ -78,7 +79,7 @@ fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>>(
     let is_bytes = size_of::<T>() == 1;
     let rows = if is_bytes {
         256
-    } else if is_few {
+    } else if fits_shared {
         bins
     } else {
         0
@@ -90,11 +91,11 @@ fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>>(
         counters[at as usize % COUNTERS].atomic_add(1);
     };
     if is_bytes {
-        visit_all(input, loads, |element| count(bytemuck::bytes_of(&element)[0].into()));
-    } else if is_few {
-        visit_all(input, loads, |element| _ = bin_of(element).map(count));
+        for_each_element(input, loads, |element| count(bytemuck::bytes_of(&element)[0].into()));
+    } else if fits_shared {
+        for_each_element(input, loads, |element| _ = bin_of(element).map(count));
     } else {
-        visit_all(input, 1, |element| {
+        for_each_element(input, 1, |element| {
             bin_of(element).map(|bin| counts[bin].atomic_add(I::from_usize(1)));
         });
     }
@@ -103,7 +104,7 @@ fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>>(
     }
     block::sync();
 
-    for row in (thread..rows).step_by(tile.threads) {
+    for row in (thread..rows).step_by(policy.threads) {
         let count = add_copies(&counters[row * copies..][..copies], lane);
         let bin = match count {
             0 => None,
@@ -120,9 +121,9 @@ fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>>(
 #[inline(always)]
 pub(crate) fn clear(counters: &[Slot<u32>], thread: usize, threads: usize) {
     let runs = memory::runs::<4, _>(counters).0;
-    for turn in 0..runs.len().div_ceil(threads) {
+    for round in 0..runs.len().div_ceil(threads) {
         unroll!();
-        if let Some(run) = runs.get(turn * threads + thread) {
+        if let Some(run) = runs.get(round * threads + thread) {
             run.set([0; 4]);
         }
     }

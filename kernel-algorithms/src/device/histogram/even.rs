@@ -15,17 +15,17 @@ mod sealed {
             start: super::Bound<Self>,
             end: super::Bound<Self>,
             bins: usize,
-        ) -> super::Cut<Self::Even>;
+        ) -> super::BinsResult<Self::Even>;
 
         fn bin(self, even: Self::Even) -> Option<usize>;
     }
 }
 
-type Cut<E> = Result<E, &'static str>;
+type BinsResult<E> = Result<E, &'static str>;
 
 const EMPTY: &str = "the range is empty";
 
-fn check_bins(bins: usize) -> Cut<u64> {
+fn check_bins(bins: usize) -> BinsResult<u64> {
     if matches!(bins, 1..=0xFFFF_FFFF) {
         Ok(bins as u64)
     } else {
@@ -35,7 +35,7 @@ fn check_bins(bins: usize) -> Cut<u64> {
 
 /// Bins over integers, found with no division.
 #[derive(Clone, Copy)]
-pub struct Integers {
+pub struct IntegerBins {
     low: u64,
     /// One less than the number of values.
     span: u64,
@@ -44,8 +44,8 @@ pub struct Integers {
     scale: u128,
 }
 
-impl Integers {
-    fn new(low: i128, high: i128, bins: usize) -> Cut<Self> {
+impl IntegerBins {
+    fn new(low: i128, high: i128, bins: usize) -> BinsResult<Self> {
         let (bins, span) = (check_bins(bins)?, u64::try_from(high - low).map_err(|_| EMPTY)?);
         Ok(Self {
             low: low as u64,
@@ -78,19 +78,19 @@ macro_rules! integers {
         impl Sample for $type {}
 
         impl sealed::Binned for $type {
-            type Even = Integers;
+            type Even = IntegerBins;
 
-            fn even(start: Bound<Self>, end: Bound<Self>, bins: usize) -> Cut<Integers> {
+            fn even(start: Bound<Self>, end: Bound<Self>, bins: usize) -> BinsResult<IntegerBins> {
                 let inclusive = |bound, inward: i128, limit: Self| match bound {
                     Included(value) => value as i128,
                     Excluded(value) => value as i128 + inward,
                     Unbounded => limit as i128,
                 };
-                Integers::new(inclusive(start, 1, Self::MIN), inclusive(end, -1, Self::MAX), bins)
+                IntegerBins::new(inclusive(start, 1, Self::MIN), inclusive(end, -1, Self::MAX), bins)
             }
 
             #[inline(always)]
-            fn bin(self, even: Integers) -> Option<usize> {
+            fn bin(self, even: IntegerBins) -> Option<usize> {
                 even.bin::<Self>(self as u64)
             }
         }
@@ -101,7 +101,7 @@ integers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
 
 /// Bins over floats.
 #[derive(Clone, Copy)]
-pub struct Floats {
+pub struct FloatBins {
     low: f64,
     /// The greatest value that is counted.
     last: f64,
@@ -109,41 +109,42 @@ pub struct Floats {
     bins: f64,
     scale: f64,
     count: u32,
-    rough: Rough,
+    fast: FastBins,
 }
 
 /// The same bins in `f32`, which is enough for a value that is not close to an edge.
 #[derive(Clone, Copy)]
-struct Rough {
+struct FastBins {
     low: f32,
     scale: f32,
     /// A value that is less than this from the middle of a bin, in bins, is surely in it.
-    sure: f32,
+    safe_distance: f32,
 }
 
-impl Rough {
+impl FastBins {
     /// In the binade of this number, floats are the whole numbers.
-    const WHOLE: f32 = (3 << 22) as f32;
+    const ROUNDING_BIAS: f32 = (3 << 22) as f32;
 
     fn new(low: f64, width: f64, bins: f64) -> Self {
         let scale = (bins / width) as f32;
         // Three roundings each move a value by up to 2^-24 of all the bins.
-        let sure = if scale.is_normal() { 0.5 - bins as f32 / (1 << 21) as f32 } else { 0.0 };
-        Self { low: low as f32, scale, sure }
+        let safe_distance =
+            if scale.is_normal() { 0.5 - bins as f32 / (1 << 21) as f32 } else { 0.0 };
+        Self { low: low as f32, scale, safe_distance }
     }
 
     /// The bin, if it is sure. For a value outside the bins, it is past the last.
     #[inline(always)]
     fn bin(self, value: f32) -> Option<u32> {
-        let place = (value - self.low).mul_add(self.scale, -0.5);
-        let rounded = place + Self::WHOLE;
-        let is_sure = (place - (rounded - Self::WHOLE)).abs() < self.sure;
-        is_sure.then_some(rounded.to_bits().wrapping_sub(Self::WHOLE.to_bits()))
+        let position = (value - self.low).mul_add(self.scale, -0.5);
+        let rounded = position + Self::ROUNDING_BIAS;
+        let is_safe = (position - (rounded - Self::ROUNDING_BIAS)).abs() < self.safe_distance;
+        is_safe.then_some(rounded.to_bits().wrapping_sub(Self::ROUNDING_BIAS.to_bits()))
     }
 }
 
-impl Floats {
-    fn new(start: Bound<f64>, end: Bound<f64>, bins: usize) -> Cut<Self> {
+impl FloatBins {
+    fn new(start: Bound<f64>, end: Bound<f64>, bins: usize) -> BinsResult<Self> {
         let (Included(low), Included(high) | Excluded(high)) = (start, end) else {
             return Err("floats need `low..high` or `low..=high`");
         };
@@ -160,7 +161,7 @@ impl Floats {
                 width,
                 bins,
                 scale: bins / width,
-                rough: Rough::new(low, width, bins),
+                fast: FastBins::new(low, width, bins),
                 count: bins as u32,
             })
         }
@@ -182,16 +183,16 @@ macro_rules! floats {
         impl Sample for $type {}
 
         impl sealed::Binned for $type {
-            type Even = Floats;
+            type Even = FloatBins;
 
-            fn even(start: Bound<Self>, end: Bound<Self>, bins: usize) -> Cut<Floats> {
-                Floats::new(start.map(f64::from), end.map(f64::from), bins)
+            fn even(start: Bound<Self>, end: Bound<Self>, bins: usize) -> BinsResult<FloatBins> {
+                FloatBins::new(start.map(f64::from), end.map(f64::from), bins)
             }
 
             #[inline(always)]
-            fn bin(self, even: Floats) -> Option<usize> {
+            fn bin(self, even: FloatBins) -> Option<usize> {
                 if size_of::<Self>() <= size_of::<f32>()
-                    && let Some(bin) = even.rough.bin(f64::from(self) as f32)
+                    && let Some(bin) = even.fast.bin(f64::from(self) as f32)
                 {
                     return (bin < even.count).then_some(bin as usize);
                 }

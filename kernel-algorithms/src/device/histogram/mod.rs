@@ -5,7 +5,7 @@ mod even;
 
 pub use even::Sample;
 
-use crate::parts::host::check_len;
+use crate::common::host::check_len;
 use crate::tuning::{Histogram, Tuned};
 use crate::{Index, Result};
 use count::{Binning, queue};

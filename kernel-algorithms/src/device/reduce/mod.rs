@@ -5,27 +5,27 @@ pub(crate) mod sum;
 pub(crate) mod terms;
 
 use crate::Result;
-use crate::parts::host::fetch;
+use crate::common::host::fetch;
 use crate::tuning::Reduce;
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Arg, Buffer, Element, Param, Pod, Stream};
 use launch::{Associative, queue};
-use terms::{OfElements, OfIndices};
+use terms::{FromElements, FromIndices};
 
 // Closures are made in functions of few generics, so that calls on a buffer and on a slice of one
 // share a kernel.
 
-pub(crate) fn itself<T: Element>() -> OfElements<impl Fn(usize, T) -> T + Copy> {
-    OfElements(|_, element| element)
+pub(crate) fn unmapped<T: Element>() -> FromElements<impl Fn(usize, T) -> T + Copy> {
+    FromElements(|_, element| element)
 }
 
 pub(crate) fn mapped<T, A>(
     map: impl Fn(T) -> A + Copy,
-) -> OfElements<impl Fn(usize, T) -> A + Copy> {
-    OfElements(move |_, element| map(element))
+) -> FromElements<impl Fn(usize, T) -> A + Copy> {
+    FromElements(move |_, element| map(element))
 }
 
-fn after<A: Copy>(init: A, op: impl Fn(A, A) -> A + Copy) -> impl Fn(Option<A>) -> A + Copy {
+fn prepend_init<A: Copy>(init: A, op: impl Fn(A, A) -> A + Copy) -> impl Fn(Option<A>) -> A + Copy {
     move |total| total.map_or(init, |total| op(init, total))
 }
 
@@ -74,7 +74,13 @@ pub fn map_reduce_into<T: Element, A: Pod + Send>(
     op: impl Fn(A, A) -> A + Copy + Send + 'static,
 ) -> Result<()> {
     let (terms, len) = ((mapped(map), input, input.len()), result.len());
-    queue::<Reduce, Associative, [T], _, A>(stream, terms, (result, len), op, after(init, op))
+    queue::<Reduce, Associative, [T], _, A>(
+        stream,
+        terms,
+        (result, len),
+        op,
+        prepend_init(init, op),
+    )
 }
 
 /// Like [`reduce`], over `term(data, index)` for each index below `len`. No term is stored.
@@ -103,6 +109,6 @@ pub fn reduce_indices_into<P: Param + ?Sized + 'static, A: Pod + Send>(
     init: A,
     op: impl Fn(A, A) -> A + Copy + Send + 'static,
 ) -> Result<()> {
-    let (terms, len) = ((OfIndices(term), data, len), result.len());
-    queue::<Reduce, Associative, P, _, A>(stream, terms, (result, len), op, after(init, op))
+    let (terms, len) = ((FromIndices(term), data, len), result.len());
+    queue::<Reduce, Associative, P, _, A>(stream, terms, (result, len), op, prepend_init(init, op))
 }

@@ -3,7 +3,7 @@
 use super::launch::{Commutative, queue};
 use super::mapped;
 use crate::Result;
-use crate::parts::host::fetch;
+use crate::common::host::fetch;
 use crate::tuning::{Reduce, Tuned};
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Element, Error, Pod, Stream, bf16, f16};
@@ -177,7 +177,7 @@ pub fn sum_tuned<U: Tuned, W: Summand + From<T>, T: Element>(
 ) -> Result<()> {
     W::check_terms(input.len())?;
     let (terms, len) = ((mapped(term::<W, T>), input, input.len()), result.len());
-    queue::<U, Commutative, [T], _, W>(stream, terms, (result, len), W::plus, finish::<W>)
+    queue::<U, Commutative, [T], _, W>(stream, terms, (result, len), W::plus, finalize::<W>)
 }
 
 #[inline(always)]
@@ -186,6 +186,6 @@ fn term<W: Summand + From<T>, T>(element: T) -> W::Total {
 }
 
 #[inline(always)]
-fn finish<W: Summand>(total: Option<W::Total>) -> W {
+fn finalize<W: Summand>(total: Option<W::Total>) -> W {
     W::narrow(total.unwrap_or(bytemuck::Zeroable::zeroed()))
 }

@@ -1,9 +1,9 @@
 //! Where a reduction's terms come from, and how warps fold a range of them.
 
-use crate::parts::pack::{MAX_LOADS, Pack, Vector, vectors};
-use crate::parts::{LANES, Total};
-use crate::tuning::Tile;
-use crate::warp::reduce::{reduce_some, reduce_whole};
+use crate::common::pack::{MAX_LOADS, Pack, Vector, vectors};
+use crate::common::{LANES, Total};
+use crate::tuning::Policy;
+use crate::warp::reduce::{reduce_full_warp, reduce_valid};
 use kernel_runtime::Element;
 use kernel_runtime::prelude::*;
 use std::mem::MaybeUninit;
@@ -20,7 +20,7 @@ pub(crate) trait Terms<P: ?Sized>: Copy + Send + 'static {
     const PACK: usize;
 
     /// How many loads a lane has in flight.
-    fn loads(tile: Tile) -> usize;
+    fn loads(policy: Policy) -> usize;
 
     fn term(self, data: &P, index: usize) -> Self::Term;
 
@@ -38,17 +38,17 @@ pub(crate) trait Terms<P: ?Sized>: Copy + Send + 'static {
 
 /// A function of each element's index and value.
 #[derive(Clone, Copy)]
-pub(crate) struct OfElements<F>(pub F);
+pub(crate) struct FromElements<F>(pub F);
 
 impl<T: Element, A: Pod, F: Fn(usize, T) -> A + Copy + Send + 'static> Terms<[T]>
-    for OfElements<F>
+    for FromElements<F>
 {
     type Term = A;
     const PACK: usize = Pack::<T>::LEN;
 
     #[inline(always)]
-    fn loads(tile: Tile) -> usize {
-        loads_of::<T>(tile)
+    fn loads(policy: Policy) -> usize {
+        loads_in_flight::<T>(policy)
     }
 
     #[inline(always)]
@@ -65,7 +65,7 @@ impl<T: Element, A: Pod, F: Fn(usize, T) -> A + Copy + Send + 'static> Terms<[T]
         op: impl Fn(A, A) -> A,
         mut each: impl FnMut(A),
     ) {
-        for_packs(data, (first, lane), loads, |start, pack| {
+        for_each_pack(data, (first, lane), loads, |start, pack| {
             let term =
                 |index| self.0(first + lane * Pack::<T>::LEN + start + index, pack.get(index));
             let mut total = term(0);
@@ -79,14 +79,14 @@ impl<T: Element, A: Pod, F: Fn(usize, T) -> A + Copy + Send + 'static> Terms<[T]
 }
 
 #[inline(always)]
-pub(crate) fn loads_of<T: Element>(tile: Tile) -> usize {
-    (tile.bytes / Pack::<T>::BYTES.max(size_of::<Vector>())).clamp(1, MAX_TERMS / Pack::<T>::LEN)
+pub(crate) fn loads_in_flight<T: Element>(policy: Policy) -> usize {
+    (policy.bytes / Pack::<T>::BYTES.max(size_of::<Vector>())).clamp(1, MAX_TERMS / Pack::<T>::LEN)
 }
 
 /// Loads this lane's pack in each of `loads` rows from `first` on. Then it gives `each` every pack,
 /// and how many elements that is past the first.
 #[inline(always)]
-pub(crate) fn for_packs<T: Element>(
+pub(crate) fn for_each_pack<T: Element>(
     data: &[T],
     (first, lane): (usize, usize),
     loads: usize,
@@ -116,15 +116,15 @@ pub(crate) fn for_packs<T: Element>(
 
 /// A function of the parameter and each index.
 #[derive(Clone, Copy)]
-pub(crate) struct OfIndices<F>(pub F);
+pub(crate) struct FromIndices<F>(pub F);
 
-impl<P: ?Sized, A: Pod, F: Fn(&P, usize) -> A + Copy + Send + 'static> Terms<P> for OfIndices<F> {
+impl<P: ?Sized, A: Pod, F: Fn(&P, usize) -> A + Copy + Send + 'static> Terms<P> for FromIndices<F> {
     type Term = A;
     const PACK: usize = 1;
 
     /// The function may be long, so it is not copied many times.
     #[inline(always)]
-    fn loads(_: Tile) -> usize {
+    fn loads(_: Policy) -> usize {
         2
     }
 
@@ -151,7 +151,7 @@ impl<P: ?Sized, A: Pod, F: Fn(&P, usize) -> A + Copy + Send + 'static> Terms<P> 
 
 /// One warp among those that share a range.
 #[derive(Clone, Copy)]
-pub(crate) struct Share {
+pub(crate) struct WarpShare {
     pub warp: usize,
     pub warps: usize,
     pub lane: usize,
@@ -166,13 +166,13 @@ pub(crate) struct Share {
 pub(crate) fn fold<P: ?Sized, S: Terms<P>, const ORDERED: bool>(
     (terms, data): (S, &P),
     range: Range<usize>,
-    Share { warp, warps, lane }: Share,
+    WarpShare { warp, warps, lane }: WarpShare,
     loads: usize,
     op: impl Fn(S::Term, S::Term) -> S::Term + Copy,
     stop: impl Fn(S::Term) -> bool,
 ) -> Total<S::Term> {
     let (per_lane, per_strip) = (loads * S::PACK, loads * S::PACK * LANES);
-    let (whole, strips) = (range.len() / per_strip, range.len().div_ceil(per_strip));
+    let (full_strips, strips) = (range.len() / per_strip, range.len().div_ceil(per_strip));
     let (mut strip, end, step) = if ORDERED {
         let each = strips.div_ceil(warps);
         (warp * each, strips.min((warp + 1) * each), 1)
@@ -180,32 +180,32 @@ pub(crate) fn fold<P: ?Sized, S: Terms<P>, const ORDERED: bool>(
         (warp, strips, warps)
     };
     let mut total = Total::none();
-    while strip < end.min(whole) {
+    while strip < end.min(full_strips) {
         unroll!(1);
-        let mut part = Total::none();
+        let mut strip_total = Total::none();
         terms.strip(data, (range.start + strip * per_strip, lane), loads, op, |pack| {
-            part.push(if ORDERED { reduce_whole(pack, op) } else { pack }, op);
+            strip_total.push(if ORDERED { reduce_full_warp(pack, op) } else { pack }, op);
         });
-        total.push(part.value, op);
+        total.push(strip_total.value, op);
         strip = if stop(total.value) { end } else { strip + step };
     }
     let mut tail = Total::none();
     if strip < end {
-        let first = range.start + whole * per_strip + lane * per_lane;
-        tail = fold_alone((terms, data), first..range.end.min(first + per_lane), op);
+        let first = range.start + full_strips * per_strip + lane * per_lane;
+        tail = fold_serial((terms, data), first..range.end.min(first + per_lane), op);
         if ORDERED {
-            tail = reduce_some(tail, op);
+            tail = reduce_valid(tail, op);
         }
     }
     if tail.is_some {
         total.push(tail.value, op);
     }
-    if ORDERED { total } else { reduce_some(total, op) }
+    if ORDERED { total } else { reduce_valid(total, op) }
 }
 
 /// The fold of a short range by one thread.
 #[inline(always)]
-pub(crate) fn fold_alone<P: ?Sized, S: Terms<P>>(
+pub(crate) fn fold_serial<P: ?Sized, S: Terms<P>>(
     (terms, data): (S, &P),
     range: Range<usize>,
     op: impl Fn(S::Term, S::Term) -> S::Term + Copy,

@@ -1,17 +1,17 @@
 //! The one kernel behind select, partition, unique and run-length encoding.
 
 use crate::Result;
-use crate::parts::board::{Board, Epoch, Spacing, with_board};
-use crate::parts::host::check_len;
-use crate::parts::pack::{Pack, finish_staging, part, start_staging, vectors};
-use crate::parts::{LANES, Place};
-use crate::tuning::{Tile, Tuned};
+use crate::common::host::check_len;
+use crate::common::look_back::{Epoch, StatusLayout, TileState, with_tile_state};
+use crate::common::pack::{Pack, clamped, finish_staging, start_staging, vectors};
+use crate::common::{LANES, ThreadIds};
+use crate::tuning::{Policy, Tuned};
 use kernel_runtime::Element;
 use kernel_runtime::prelude::*;
 use kernel_runtime::storage::{Storage, StorageMut};
 
 /// Decides which elements are kept, and what else is written.
-pub(super) trait Sieve<T>: Copy + Send + 'static {
+pub(super) trait Selector<T>: Copy + Send + 'static {
     /// What the buffer of flags holds, if there is one.
     type Flag: Element;
     /// What the second output holds, if there is one.
@@ -42,72 +42,78 @@ struct Shape {
     threads: usize,
     /// For each warp, rows of 32 elements. A lane keeps one bit for each.
     rows: usize,
-    spacing: Spacing,
+    layout: StatusLayout,
 }
 
 impl Shape {
     #[inline(always)]
-    fn new<T: Pod, S: Sieve<T>>(tile: Tile) -> Self {
-        let packs = (tile.bytes / Pack::<T>::BYTES).max(1);
+    fn new<T: Pod, S: Selector<T>>(policy: Policy) -> Self {
+        let packs = (policy.bytes / Pack::<T>::BYTES).max(1);
         let rows = (packs * Pack::<T>::LEN).min(u32::BITS as usize);
         // No device holds 2^48 elements, so the last count needs only its low six bytes.
-        let bytes = if S::LENGTHS { size_of::<Tally>() - 2 } else { size_of::<usize>() - 2 };
-        Self { threads: tile.threads_for::<T>(), rows, spacing: Spacing::new(bytes, tile.reach) }
+        let bytes = if S::LENGTHS { size_of::<Aggregate>() - 2 } else { size_of::<usize>() - 2 };
+        Self {
+            threads: policy.threads_for::<T>(),
+            rows,
+            layout: StatusLayout::new(bytes, policy.look_back_span),
+        }
     }
 }
 
 /// How many elements are kept, and where the last of them is if lengths are wanted.
-type Tally = [usize; 2];
+type Aggregate = [usize; 2];
 
-pub(super) fn queue<U: Tuned, T: Pod, S: Sieve<T>>(
+pub(super) fn queue<U: Tuned, T: Pod, S: Selector<T>>(
     stream: &Stream,
     (input, flags): (&Buffer<T, impl Storage>, &Buffer<S::Flag, impl Storage>),
     (kept, second): (&mut Buffer<T, impl StorageMut>, &mut Buffer<S::Second, impl StorageMut>),
     count: &mut Buffer<usize, impl StorageMut>,
-    sieve: S,
+    selector: S,
 ) -> Result<()> {
     check_len("count", count.len(), 1)?;
-    let Shape { threads, rows, spacing } = Shape::new::<T, S>(Tile::on::<U>(stream));
+    let Shape { threads, rows, layout } = Shape::new::<T, S>(Policy::for_stream::<U>(stream));
     let tiles = input.len().div_ceil(threads * rows).max(1);
     let grid = Grid::new(tiles, threads).with_shared(threads * rows * size_of::<T>());
-    with_board(stream, tiles * spacing.words, &mut |board, epoch| {
+    with_tile_state(stream, tiles * layout.words, &mut |tile_state, epoch| {
         stream.launch(
             grid,
-            compact::<U, T, S>(input, flags, kept, second, count, sieve, board, epoch),
+            compact::<U, T, S>(input, flags, kept, second, count, selector, tile_state, epoch),
         )
     })
 }
 
 #[kernel(max_threads = U::SM80.threads)]
-fn compact<U: Tuned, T: Pod, S: Sieve<T>>(
+fn compact<U: Tuned, T: Pod, S: Selector<T>>(
     input: &[T],
     flags: &[S::Flag],
     kept: &[Slot<T>],
     second: &[Slot<S::Second>],
     count: &[Slot<usize>],
-    sieve: S,
-    board: &[Slot<u64>],
+    selector: S,
+    tile_state: &[Slot<u64>],
     epoch: Epoch,
 ) {
-    let (tile, Place { block, warp, lane, .. }) = (Tile::here::<U>(), Place::here());
-    let Shape { threads, rows, spacing } = Shape::new::<T, S>(tile);
-    let (memory, tallies) = (dynamic_shared!(), shared![Tally; LANES]);
+    let (policy, ThreadIds { block, warp, lane, .. }) =
+        (Policy::current::<U>(), ThreadIds::current());
+    let Shape { threads, rows, layout } = Shape::new::<T, S>(policy);
+    let (memory, aggregates) = (dynamic_shared!(), shared![Aggregate; LANES]);
     let (warps, per_warp) = (threads / LANES, LANES * rows);
     let stage = &memory.take::<T>(threads * rows)[warp * per_warp..][..per_warp];
     let first = (block * warps + warp) * per_warp;
-    let from = part(input, first, per_warp);
+    let from = clamped(input, first, per_warp);
     start_staging(stage, from, vectors(from), lane);
     finish_staging();
 
     let own_rows = (from.len() as u32).saturating_sub(lane as u32).div_ceil(warp::SIZE);
-    let mut marks = 0_u32;
+    let mut keep_mask = 0_u32;
     let mut mark = |row: usize| {
         let at = row * LANES + lane;
         let previous = || match at.checked_sub(1) {
             Some(before) => Some(stage[before].get()),
             None => first.checked_sub(1).map(|before| input[before]),
         };
-        marks |= u32::from(sieve.keeps(stage[at].get(), previous, || flags[first + at])) << row;
+        keep_mask |=
+            u32::from(selector.keeps(stage[at].get(), previous, || flags[first + at])) << row;
     };
     if from.len() == per_warp {
         for row in 0..rows {
@@ -121,40 +127,44 @@ fn compact<U: Tuned, T: Pod, S: Sieve<T>>(
         }
     }
 
-    let add =
-        |a: Tally, b: Tally| [a[0].wrapping_add(b[0]), if S::LENGTHS { a[1].max(b[1]) } else { 0 }];
-    let mut tally = [warp::reduce_add(marks.count_ones()) as usize, 0];
+    let add = |a: Aggregate, b: Aggregate| {
+        [a[0].wrapping_add(b[0]), if S::LENGTHS { a[1].max(b[1]) } else { 0 }]
+    };
+    let mut aggregate = [warp::reduce_add(keep_mask.count_ones()) as usize, 0];
     if const { S::LENGTHS } {
-        let last =
-            warp::reduce_max(marks.checked_ilog2().map_or(0, |row| row * warp::SIZE + lane as u32));
-        tally[1] = if tally[0] > 0 { first + last as usize } else { 0 };
+        let last = warp::reduce_max(
+            keep_mask.checked_ilog2().map_or(0, |row| row * warp::SIZE + lane as u32),
+        );
+        aggregate[1] = if aggregate[0] > 0 { first + last as usize } else { 0 };
     }
     if lane == 0 {
-        tallies[warp].set(tally);
+        aggregates[warp].set(aggregate);
     }
     block::sync();
 
     if warp == 0 {
-        let own = if lane < warps { tallies[lane].get() } else { [0; 2] };
-        let through = crate::warp::inclusive_scan(own, add);
+        let own = if lane < warps { aggregates[lane].get() } else { [0; 2] };
+        let inclusive = crate::warp::inclusive_scan(own, add);
         let (total, earlier) =
-            (warp::shuffle(through, warp::SIZE - 1), warp::shuffle_up(through, 1));
-        let board = Board { words: board, epoch, spacing };
-        let before = board.look_back((block, lane), Some(total), tile.pause, add).unwrap_or([0; 2]);
-        tallies[lane].set(if lane == 0 { before } else { add(before, earlier) });
+            (warp::shuffle(inclusive, warp::SIZE - 1), warp::shuffle_up(inclusive, 1));
+        let tile_state = TileState { words: tile_state, epoch, layout };
+        let before = tile_state
+            .look_back((block, lane), Some(total), policy.backoff_ns, add)
+            .unwrap_or([0; 2]);
+        aggregates[lane].set(if lane == 0 { before } else { add(before, earlier) });
         if lane == 0 && block + 1 == grid::dim().x as usize {
-            finish::<T, S>(add(before, total), input, kept, second, count);
+            finish_last_tile::<T, S>(add(before, total), input, kept, second, count);
         }
     }
     block::sync();
 
-    let [kept_before, mut last_kept] = tallies[warp].get();
-    let to = part(kept, kept_before, per_warp);
-    let rejects = part(second, first.wrapping_sub(kept_before), per_warp);
+    let [kept_before, mut last_kept] = aggregates[warp].get();
+    let to = clamped(kept, kept_before, per_warp);
+    let rejects = clamped(second, first.wrapping_sub(kept_before), per_warp);
     let mut done = 0;
     for row in 0..rows {
         unroll!(if S::REJECTS || S::LENGTHS { 4 } else { 0 });
-        let (at, is_kept) = (row * LANES + lane, marks & 1 << row != 0);
+        let (at, is_kept) = (row * LANES + lane, keep_mask & 1 << row != 0);
         let lanes = warp::ballot(is_kept);
         let earlier = lanes & warp::lane_mask_lt();
         let rank = done + earlier.count_ones();
@@ -186,18 +196,22 @@ fn compact<U: Tuned, T: Pod, S: Sieve<T>>(
 
 /// What the last tile does with the tally of the whole input.
 #[inline(always)]
-fn finish<T: Pod, S: Sieve<T>>(
-    [total, last_kept]: Tally,
+fn finish_last_tile<T: Pod, S: Selector<T>>(
+    [total, last_kept]: Aggregate,
     input: &[T],
     kept: &[Slot<T>],
     second: &[Slot<S::Second>],
     count: &[Slot<usize>],
 ) {
-    let room = kept.len();
-    assert!(total <= room, "the output has {room} elements, but it needs {total}");
+    let capacity = kept.len();
+    assert!(total <= capacity, "the output has {capacity} elements, but it needs {total}");
     if const { S::REJECTS || S::LENGTHS } {
-        let (room, needed) = (second.len(), if S::REJECTS { input.len() - total } else { total });
-        assert!(needed <= room, "the second output has {room} elements, but it needs {needed}");
+        let (capacity, needed) =
+            (second.len(), if S::REJECTS { input.len() - total } else { total });
+        assert!(
+            needed <= capacity,
+            "the second output has {capacity} elements, but it needs {needed}"
+        );
     }
     if S::LENGTHS && total > 0 {
         second[total - 1].set(S::second(T::zeroed(), input.len() - last_kept));

@@ -5,11 +5,11 @@
 
 mod compact;
 
+use crate::common::host::{check_len, fetch};
 use crate::index::check_fits;
-use crate::parts::host::{check_len, fetch};
 use crate::tuning::{Select, Tuned};
 use crate::{Index, Result};
-use compact::{Sieve, queue};
+use compact::{Selector, queue};
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Element, Pod, Stream};
 use std::marker::PhantomData;
@@ -47,7 +47,13 @@ pub fn select_tuned<U: Tuned, T: Pod>(
 ) -> Result<()> {
     let (output, mut none) = output.split_at_mut(output.len());
     let outputs = (&mut { output }, &mut none);
-    queue::<U, T, _>(stream, (input, &input.slice(..0)), outputs, count, Passing::<_, false>(test))
+    queue::<U, T, _>(
+        stream,
+        (input, &input.slice(..0)),
+        outputs,
+        count,
+        Predicate::<_, false>(test),
+    )
 }
 
 /// Like [`select`], for the elements whose flag passes `test`. There is one flag for each element.
@@ -74,8 +80,8 @@ pub fn select_flagged_into<T: Pod, F: Element>(
 ) -> Result<()> {
     check_len("flags", flags.len(), input.len())?;
     let (mut output, mut none) = output.split_at_mut(output.len());
-    let sieve = Flagged(test, PhantomData);
-    queue::<Select, T, _>(stream, (input, flags), (&mut output, &mut none), count, sieve)
+    let selector = Flagged(test, PhantomData);
+    queue::<Select, T, _>(stream, (input, flags), (&mut output, &mut none), count, selector)
 }
 
 /// Like [`select`], and copies the other elements to the start of `rejected`, also in order.
@@ -100,8 +106,8 @@ pub fn partition_into<T: Pod>(
     count: &mut Buffer<usize, impl StorageMut>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
-    let (inputs, sieve) = ((input, &input.slice(..0)), Passing::<_, true>(test));
-    queue::<Select, T, _>(stream, inputs, (selected, rejected), count, sieve)
+    let (inputs, selector) = ((input, &input.slice(..0)), Predicate::<_, true>(test));
+    queue::<Select, T, _>(stream, inputs, (selected, rejected), count, selector)
 }
 
 /// Like [`select`], for the first of each run of equal elements, as `Vec::dedup` keeps.
@@ -120,8 +126,8 @@ pub fn unique_into<T: Pod + PartialEq>(
     output: &mut Buffer<T, impl StorageMut>,
     count: &mut Buffer<usize, impl StorageMut>,
 ) -> Result<()> {
-    let (inputs, sieve) = ((input, &input.slice(..0)), Heads::<usize, false>(PhantomData));
-    queue::<Select, T, _>(stream, inputs, (output, &mut stream.uninit(0)?), count, sieve)
+    let (inputs, selector) = ((input, &input.slice(..0)), RunHeads::<usize, false>(PhantomData));
+    queue::<Select, T, _>(stream, inputs, (output, &mut stream.uninit(0)?), count, selector)
 }
 
 /// Like [`unique`], and writes the length of each run to `lengths`.
@@ -145,15 +151,15 @@ pub fn run_length_encode_into<T: Pod + PartialEq, I: Index>(
     count: &mut Buffer<usize, impl StorageMut>,
 ) -> Result<()> {
     check_fits::<I>("a run's length", input.len())?;
-    let (inputs, sieve) = ((input, &input.slice(..0)), Heads::<I, true>(PhantomData));
-    queue::<Select, T, _>(stream, inputs, (values, lengths), count, sieve)
+    let (inputs, selector) = ((input, &input.slice(..0)), RunHeads::<I, true>(PhantomData));
+    queue::<Select, T, _>(stream, inputs, (values, lengths), count, selector)
 }
 
 #[derive(Clone, Copy)]
-struct Passing<F, const REJECTS: bool>(F);
+struct Predicate<F, const REJECTS: bool>(F);
 
-impl<T: Pod, F: Fn(T) -> bool + Copy + Send + 'static, const REJECTS: bool> Sieve<T>
-    for Passing<F, REJECTS>
+impl<T: Pod, F: Fn(T) -> bool + Copy + Send + 'static, const REJECTS: bool> Selector<T>
+    for Predicate<F, REJECTS>
 {
     type Flag = T;
     type Second = T;
@@ -173,7 +179,7 @@ impl<T: Pod, F: Fn(T) -> bool + Copy + Send + 'static, const REJECTS: bool> Siev
 #[derive(Clone, Copy)]
 struct Flagged<F, G>(F, PhantomData<fn(G)>);
 
-impl<T: Pod, G: Element, F: Fn(G) -> bool + Copy + Send + 'static> Sieve<T> for Flagged<F, G> {
+impl<T: Pod, G: Element, F: Fn(G) -> bool + Copy + Send + 'static> Selector<T> for Flagged<F, G> {
     type Flag = G;
     type Second = T;
 
@@ -184,9 +190,9 @@ impl<T: Pod, G: Element, F: Fn(G) -> bool + Copy + Send + 'static> Sieve<T> for 
 }
 
 #[derive(Clone, Copy)]
-struct Heads<I, const LENGTHS: bool>(PhantomData<I>);
+struct RunHeads<I, const LENGTHS: bool>(PhantomData<I>);
 
-impl<T: Pod + PartialEq, I: Index, const LENGTHS: bool> Sieve<T> for Heads<I, LENGTHS> {
+impl<T: Pod + PartialEq, I: Index, const LENGTHS: bool> Selector<T> for RunHeads<I, LENGTHS> {
     type Flag = T;
     type Second = I;
     const LENGTHS: bool = LENGTHS;

@@ -1,23 +1,23 @@
 //! Stable radix sort, from the least significant byte up.
 
-mod links;
+mod digit_histogram;
+mod look_back;
 mod output;
 mod pass;
-mod starts;
 
+use crate::common::host::check_len;
 use crate::index::check_fits;
-use crate::parts::host::check_len;
-use crate::tuning::{Sort, SortLong, SortPairs, SortShort, Tile, Tuned};
+use crate::tuning::{Policy, Sort, SortLong, SortPairs, SortShort, Tuned};
 use crate::{Bits, Index, Key, Order, Result};
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Grid, Pod, Slice, SliceMut, Stream};
-use pass::{Shape, Step, sort_pass};
+use pass::{PassParams, Shape, sort_pass};
 
 const DIGITS: usize = 256;
 
 #[inline(always)]
 fn digit_of(bits: impl Bits, shift: u32) -> usize {
-    (bits.above(shift) % DIGITS as u32) as usize
+    (bits.shifted_right(shift) % DIGITS as u32) as usize
 }
 
 /// Sorts `keys` in the order of [`Key`]. It takes scratch memory of about their size.
@@ -177,20 +177,20 @@ fn run<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     if len == 0 {
         return Ok(());
     }
-    let shape = Shape::new::<K, V, PAIRS>(Tile::on::<U>(stream));
+    let shape = Shape::new::<K, V, PAIRS>(Policy::for_stream::<U>(stream));
     let portion = U::PORTION / shape.len * shape.len;
     let (portions, tiles) = (len.div_ceil(portion), len.div_ceil(shape.len));
 
     // One allocation and one fill serve both: the starts of each portion's passes, then the links.
-    let all_starts = (portions + 1) * passes * DIGITS;
-    let mut zeros = stream.zeros::<usize>(all_starts + tiles * DIGITS / 2)?;
-    let (mut starts, mut links) = zeros.split_at_mut(all_starts);
-    let mut links = links.cast_mut::<u32>()?;
+    let starts_len = (portions + 1) * passes * DIGITS;
+    let mut zeros = stream.zeros::<usize>(starts_len + tiles * DIGITS / 2)?;
+    let (mut digit_starts, mut status_words) = zeros.split_at_mut(starts_len);
+    let mut status_words = status_words.cast_mut::<u32>()?;
 
-    let mut spare = (stream.uninit(len)?, stream.uninit(values.len())?);
+    let mut alternate = (stream.uninit(len)?, stream.uninit(values.len())?);
     let (mut from, mut to) = (
         (keys.slice_mut(..), values.slice_mut(..)),
-        (spare.0.slice_mut(..), spare.1.slice_mut(..)),
+        (alternate.0.slice_mut(..), alternate.1.slice_mut(..)),
     );
     if passes % 2 == 1 {
         if input.is_none() {
@@ -203,21 +203,35 @@ fn run<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
         let (keys, values) =
             input.filter(|_| pass == 0).unwrap_or((from.0.slice(..), from.1.slice(..)));
         if pass == 0 {
-            starts::queue(stream, &keys, flip, &mut starts.slice_mut(..passes * DIGITS))?;
+            digit_histogram::queue(
+                stream,
+                &keys,
+                flip,
+                &mut digit_starts.slice_mut(..passes * DIGITS),
+            )?;
         }
         for (number, keys) in keys.chunks(portion).enumerate() {
             let (first, tiles) = (number * portion, keys.len().div_ceil(shape.len));
             let values =
                 if values.is_empty() { values } else { values.slice(first..first + keys.len()) };
-            let (starts, mut ends) = starts.split_at_mut((number + 1) * passes * DIGITS);
-            let starts = starts.slice((number * passes + pass) * DIGITS..);
-            let (starts, mut ends) = (starts.slice(..DIGITS), ends.slice_mut(pass * DIGITS..));
-            let mut links = links.slice_mut(first / shape.len * DIGITS..);
-            let step = Step { pass: pass as u32, flip, first };
+            let (digit_starts, mut digit_ends) =
+                digit_starts.split_at_mut((number + 1) * passes * DIGITS);
+            let digit_starts = digit_starts.slice((number * passes + pass) * DIGITS..);
+            let (digit_starts, mut digit_ends) =
+                (digit_starts.slice(..DIGITS), digit_ends.slice_mut(pass * DIGITS..));
+            let mut status_words = status_words.slice_mut(first / shape.len * DIGITS..);
+            let params = PassParams { pass: pass as u32, flip, first };
             stream.launch(
                 Grid::new(tiles, shape.threads).with_shared(shape.shared_bytes),
                 sort_pass::<U, K, V, PAIRS>(
-                    &keys, &values, &mut to.0, &mut to.1, &starts, &mut ends, &mut links, step,
+                    &keys,
+                    &values,
+                    &mut to.0,
+                    &mut to.1,
+                    &digit_starts,
+                    &mut digit_ends,
+                    &mut status_words,
+                    params,
                 ),
             )?;
         }

@@ -3,12 +3,12 @@
 //! What costs most is each cache line that is written in parts. So tiles are as long as they can
 //! be, and values take over the keys' shared memory once those are written.
 
-use super::pass::{MAX_ROWS, Shape, Step};
+use super::pass::{MAX_ROWS, PassParams, Shape};
 use super::{DIGITS, digit_of};
 use crate::Key;
+use crate::common::pack::{clamped, start_staging, vectors};
+use crate::common::{LANES, ThreadIds};
 use crate::key::sealed::Unsigned;
-use crate::parts::pack::{part, start_staging, vectors};
-use crate::parts::{LANES, Place};
 use kernel_runtime::DynamicShared;
 use kernel_runtime::prelude::*;
 
@@ -16,7 +16,7 @@ use kernel_runtime::prelude::*;
 const BATCH: usize = 5;
 
 /// A tile in shared memory, in order of digit, and where it goes.
-pub(super) struct Sorted<'a, K: Key, V> {
+pub(super) struct SortedTile<'a, K: Key, V> {
     pub shape: Shape,
     /// How many of the keys are not padding.
     pub len: usize,
@@ -29,24 +29,24 @@ pub(super) struct Sorted<'a, K: Key, V> {
     pub values: &'a [V],
     pub keys_out: &'a [Slot<K>],
     pub values_out: &'a [Slot<V>],
-    pub step: Step<K::Bits>,
+    pub params: PassParams<K::Bits>,
 }
 
-impl<K: Key, V: Pod> Sorted<'_, K, V> {
+impl<K: Key, V: Pod> SortedTile<'_, K, V> {
     /// The block writes the tile, and mends its order if need be.
     #[inline(always)]
-    pub fn write_all(&self, place: Place) {
-        let is_whole = self.len == self.shape.len;
-        let is_misplaced = if is_whole && self.keys_out.len() <= u32::MAX as usize {
-            self.write_rows(place)
+    pub fn write_all(&self, ids: ThreadIds) {
+        let is_full = self.len == self.shape.len;
+        let is_misplaced = if is_full && self.keys_out.len() <= u32::MAX as usize {
+            self.scatter_full(ids)
         } else {
-            self.write_any(place)
+            self.scatter_any(ids)
         };
         if is_misplaced {
-            for at in (place.thread..self.len).step_by(self.shape.threads) {
+            for at in (ids.thread..self.len).step_by(self.shape.threads) {
                 unroll!(1);
                 let (bits, source) = self.entry(at);
-                self.write(bits, self.value(source.into()), self.right_place(at, self.len));
+                self.write(bits, self.value(source.into()), self.stable_index(at, self.len));
             }
         }
     }
@@ -54,9 +54,9 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
     /// For a full tile, and an output whose indices fit 32 bits. It says whether any key is
     /// misplaced, and then leaves the tile whole.
     #[inline(always)]
-    fn write_rows(&self, place: Place) -> bool {
+    fn scatter_full(&self, ids: ThreadIds) -> bool {
         let (last, at) =
-            (self.keys_out.len().wrapping_sub(1), |row| row * self.shape.threads + place.thread);
+            (self.keys_out.len().wrapping_sub(1), |row| row * self.shape.threads + ids.thread);
         assert!(
             last < self.keys_out.len() && (self.sources.is_empty() || last < self.values_out.len())
         );
@@ -69,7 +69,7 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
             targets[row] = self.offset(0, bits).wrapping_add(at(row) as u32).min(last as u32);
             // SAFETY: the target is at most `last`. That costs less than a branch.
             let slot = unsafe { self.keys_out.get_unchecked(targets[row] as usize) };
-            slot.set(K::from_ordered(bits ^ self.step.flip));
+            slot.set(K::from_ordered(bits ^ self.params.flip));
         }
         let is_misplaced = block::sync_or(is_misplaced);
         if self.sources.is_empty() || is_misplaced {
@@ -78,7 +78,7 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
         let (memory, source) = (dynamic_shared!(), |row| usize::from(self.sources[at(row)].get()));
         // SAFETY: as above, and the values have that place too.
         let slot = |row: usize| unsafe { self.values_out.get_unchecked(targets[row] as usize) };
-        if let Some(staged) = self.stage_values(memory, place) {
+        if let Some(staged) = self.stage_values(memory, ids) {
             for row in 0..self.shape.rows {
                 unroll!();
                 slot(row).set(staged[source(row).min(staged.len() - 1)].get());
@@ -94,9 +94,9 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
 
     /// The same for any tile.
     #[inline(always)]
-    fn write_any(&self, place: Place) -> bool {
+    fn scatter_any(&self, ids: ThreadIds) -> bool {
         let mut is_misplaced = false;
-        for first in (place.thread..self.len).step_by(BATCH * self.shape.threads) {
+        for first in (ids.thread..self.len).step_by(BATCH * self.shape.threads) {
             unroll!(1);
             let (at, mut values) = (|row| first + row * self.shape.threads, [V::zeroed(); BATCH]);
             for row in 0..if self.sources.is_empty() { 0 } else { BATCH } {
@@ -117,19 +117,14 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
 
     /// The block copies the values over the keys, unless they are large or are only indices.
     #[inline(always)]
-    fn stage_values<'a>(&self, memory: &'a DynamicShared, place: Place) -> Option<&'a [Slot<V>]> {
+    fn stage_values<'a>(&self, memory: &'a DynamicShared, ids: ThreadIds) -> Option<&'a [Slot<V>]> {
         if self.shape.staged == 0 || self.values.is_empty() {
             return None;
         }
         memory.take::<u16>(self.sources.len());
         let (staged, per_warp) = (memory.take(self.shape.staged), self.shape.rows * LANES);
-        let from = part(self.values, place.warp * per_warp, per_warp);
-        start_staging(
-            &staged[place.warp * per_warp..][..per_warp],
-            from,
-            vectors(from),
-            place.lane,
-        );
+        let from = clamped(self.values, ids.warp * per_warp, per_warp);
+        start_staging(&staged[ids.warp * per_warp..][..per_warp], from, vectors(from), ids.lane);
         memory::wait_all_copies();
         block::sync();
         Some(staged)
@@ -143,8 +138,8 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
     /// What must not decrease along the tile. Keys without values came sorted by their lower
     /// digits, and it does not matter how those that tie there are ordered.
     #[inline(always)]
-    fn rank(&self, (bits, source): (K::Bits, u16)) -> (K::Bits, u32) {
-        let shift = 8 * self.step.pass;
+    fn sort_key(&self, (bits, source): (K::Bits, u16)) -> (K::Bits, u32) {
+        let shift = 8 * self.params.pass;
         if self.sources.is_empty() {
             (bits << (K::Bits::BITS - 8).wrapping_sub(shift), 0)
         } else {
@@ -154,32 +149,32 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
 
     #[inline(always)]
     fn is_misplaced(&self, entry: (K::Bits, u16), at: usize) -> bool {
-        self.rank(self.entry((at as u32).saturating_sub(1) as usize)) > self.rank(entry)
+        self.sort_key(self.entry((at as u32).saturating_sub(1) as usize)) > self.sort_key(entry)
     }
 
     /// Where the entry `at` belongs. Only keys of one row can be out of order, so they are near.
     #[inline(always)]
-    fn right_place(&self, at: usize, len: usize) -> usize {
-        let (own, mut place) = (self.rank(self.entry(at)), at);
+    fn stable_index(&self, at: usize, len: usize) -> usize {
+        let (own, mut index) = (self.sort_key(self.entry(at)), at);
         for other in at.saturating_sub(LANES - 1)..len.min(at + LANES) {
             unroll!(1);
-            let theirs = self.rank(self.entry(other));
-            place = place + usize::from(other > at && theirs < own)
+            let theirs = self.sort_key(self.entry(other));
+            index = index + usize::from(other > at && theirs < own)
                 - usize::from(other < at && theirs > own);
         }
-        place
+        index
     }
 
     #[inline(always)]
     fn offset(&self, half: usize, bits: K::Bits) -> u32 {
-        self.offsets[half][digit_of(bits, 8 * self.step.pass)].get()
+        self.offsets[half][digit_of(bits, 8 * self.params.pass)].get()
     }
 
     #[inline(always)]
     fn write(&self, bits: K::Bits, value: V, at: usize) {
         let offset = self.offset(0, bits) as usize | (self.offset(1, bits) as usize) << u32::BITS;
         let to = offset.wrapping_add(at).min(self.keys_out.len().wrapping_sub(1));
-        self.keys_out[to].set(K::from_ordered(bits ^ self.step.flip));
+        self.keys_out[to].set(K::from_ordered(bits ^ self.params.flip));
         if !self.sources.is_empty() {
             self.values_out[to].set(value);
         }
@@ -190,7 +185,7 @@ impl<K: Key, V: Pod> Sorted<'_, K, V> {
     fn value(&self, source: usize) -> V {
         let mut value = V::zeroed();
         if size_of::<V>() <= size_of::<usize>() {
-            let index = self.step.first.wrapping_add(source);
+            let index = self.params.first.wrapping_add(source);
             value = bytemuck::pod_read_unaligned(&index.to_le_bytes()[..size_of::<V>()]);
         }
         self.values.get(source).copied().unwrap_or(value)

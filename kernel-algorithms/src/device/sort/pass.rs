@@ -6,19 +6,19 @@
 //! written, and mended if it is wrong. A tile that one digit dominates matches lanes instead,
 //! since additions to one counter take turns. So does a last warp, whose padding must stay last.
 
-use super::links::Chain;
-use super::output::Sorted;
+use super::look_back::DigitLookBack;
+use super::output::SortedTile;
 use super::{DIGITS, digit_of};
 use crate::Key;
+use crate::common::pack::clamped;
+use crate::common::{LANES, ThreadIds};
 use crate::device::histogram::count::clear;
 use crate::key::sealed::Unsigned;
-use crate::parts::pack::part;
-use crate::parts::{LANES, Place};
-use crate::tuning::{Tile, Tuned};
+use crate::tuning::{Policy, Tuned};
 use kernel_runtime::prelude::*;
 
 pub(super) const MAX_ROWS: usize = 40;
-const LAG: usize = 3;
+const STORE_DELAY: usize = 3;
 
 /// At least the shared memory that a pass declares.
 pub(super) const STATIC_BYTES: usize = 3 << 10;
@@ -40,22 +40,22 @@ pub(super) struct Shape {
 
 impl Shape {
     #[inline(always)]
-    pub fn new<K: Key, V: Pod, const PAIRS: bool>(tile: Tile) -> Self {
+    pub fn new<K: Key, V: Pod, const PAIRS: bool>(policy: Policy) -> Self {
         let is_staged = PAIRS && size_of::<V>() <= MAX_STAGED_BYTES;
         let (key, value) = (size_of::<K::Bits>(), if is_staged { size_of::<V>() } else { 0 });
         // A key takes a whole register.
-        let rows = (tile.bytes / key.max(value).max(4)).clamp(1, MAX_ROWS);
-        let len = tile.threads * rows;
+        let rows = (policy.bytes / key.max(value).max(4)).clamp(1, MAX_ROWS);
+        let len = policy.threads * rows;
         let (sources, staged) = (if PAIRS { len } else { 0 }, if is_staged { len } else { 0 });
-        let counters = tile.threads / LANES * DIGITS * size_of::<u32>();
+        let counters = policy.threads / LANES * DIGITS * size_of::<u32>();
         let shared_bytes = sources * size_of::<u16>() + (counters + len * key).max(staged * value);
-        Self { threads: tile.threads, rows, len, sources, staged, shared_bytes }
+        Self { threads: policy.threads, rows, len, sources, staged, shared_bytes }
     }
 }
 
 /// What a launch is told, apart from its buffers.
 #[derive(Clone, Copy)]
-pub(super) struct Step<B> {
+pub(super) struct PassParams<B> {
     pub pass: u32,
     pub flip: B,
     /// The index of the launch's first key among all.
@@ -71,28 +71,28 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     values: &[V],
     keys_out: &[Slot<K>],
     values_out: &[Slot<V>],
-    starts: &[usize],
-    ends: &[Slot<usize>],
-    links: &[Slot<u32>],
-    step: Step<K::Bits>,
+    digit_starts: &[usize],
+    digit_ends: &[Slot<usize>],
+    status_words: &[Slot<u32>],
+    params: PassParams<K::Bits>,
 ) {
-    let (tile, place) = (Tile::here::<U>(), Place::here());
-    let (shape, Place { block, thread, warp, lane }) = (Shape::new::<K, V, PAIRS>(tile), place);
+    let (policy, ids) = (Policy::current::<U>(), ThreadIds::current());
+    let (shape, ThreadIds { block, thread, warp, lane }) = (Shape::new::<K, V, PAIRS>(policy), ids);
     let (memory, warps, per_warp) = (dynamic_shared!(), shape.threads / LANES, shape.rows * LANES);
     let (sources, counters) = (memory.take(shape.sources), memory.take::<u32>(warps * DIGITS));
-    let sorted = Sorted::<K, V> {
+    let sorted = SortedTile::<K, V> {
         keys: memory.take(shape.len),
         sources,
         offsets: shared![[u32; DIGITS]; 2],
         shape,
-        len: part(keys, block * shape.len, shape.len).len(),
-        values: part(values, block * shape.len, shape.len),
+        len: clamped(keys, block * shape.len, shape.len).len(),
+        values: clamped(values, block * shape.len, shape.len),
         keys_out,
         values_out,
-        step: Step { first: step.first + block * shape.len, ..step },
+        params: PassParams { first: params.first + block * shape.len, ..params },
     };
-    let keys = part(keys, block * shape.len, shape.len);
-    let (own_len, first) = (part(keys, warp * per_warp, per_warp).len(), warp * per_warp + lane);
+    let keys = clamped(keys, block * shape.len, shape.len);
+    let (own_len, first) = (clamped(keys, warp * per_warp, per_warp).len(), warp * per_warp + lane);
 
     // The warp in which the keys end is padded with keys that sort last. Later ones have none.
     let mut bits = [K::Bits::ZERO; MAX_ROWS];
@@ -107,7 +107,7 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
             unroll!();
             let at = (first + row * LANES) as u32;
             let key = keys[at.min(last) as usize].to_ordered();
-            bits[row] = if at <= last { key } else { !step.flip };
+            bits[row] = if at <= last { key } else { !params.flip };
         }
     }
     let own_counters = &counters[warp * DIGITS..][..DIGITS];
@@ -116,18 +116,18 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     if own_len > 0 {
         for row in 0..shape.rows {
             unroll!();
-            bits[row] = bits[row] ^ step.flip;
-            own_counters[digit_of(bits[row], 8 * step.pass)].atomic_add(1);
+            bits[row] = bits[row] ^ params.flip;
+            own_counters[digit_of(bits[row], 8 * params.pass)].atomic_add(1);
         }
     }
     block::sync();
 
-    let chain = Chain { links, pass: step.pass, tile: block, digit: thread };
-    let (count, start, is_skewed) = place_digits(counters, chain, place, shape.len as u32);
-    let out_start = if thread < DIGITS { starts[thread] } else { 0 };
+    let look_back = DigitLookBack { status_words, pass: params.pass, tile: block, digit: thread };
+    let (count, start, is_skewed) = scan_digit_counts(counters, look_back, ids, shape.len as u32);
+    let out_start = if thread < DIGITS { digit_starts[thread] } else { 0 };
 
     // From a shuffle, so that the compiler does not keep every counter's address from above.
-    let shift = warp::shuffle(8 * step.pass, 0);
+    let shift = warp::shuffle(8 * params.pass, 0);
     let put = |row: usize, at: u32| {
         let at = at.min(shape.len as u32 - 1) as usize;
         sorted.keys[at].set(bits[row]);
@@ -137,59 +137,60 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     };
     if own_len == per_warp && !is_skewed {
         // A store waits for its addition, so it comes a few rows later.
-        let mut places = [0; MAX_ROWS];
-        for row in 0..shape.rows + LAG {
+        let mut ranks = [0; MAX_ROWS];
+        for row in 0..shape.rows + STORE_DELAY {
             unroll!();
             if row < shape.rows {
-                places[row] = own_counters[digit_of(bits[row], shift)].atomic_add(1);
+                ranks[row] = own_counters[digit_of(bits[row], shift)].atomic_add(1);
                 warp::sync();
             }
-            if let Some(row) = row.checked_sub(LAG) {
-                put(row, places[row]);
+            if let Some(row) = row.checked_sub(STORE_DELAY) {
+                put(row, ranks[row]);
             }
         }
     } else if own_len > 0 {
         for row in 0..shape.rows {
             unroll!();
             let digit = digit_of(bits[row], shift);
-            put(row, take_by_matching(&own_counters[digit], digit));
+            put(row, rank_by_match(&own_counters[digit], digit));
         }
     }
 
     if thread < DIGITS {
-        let out_start = out_start + chain.look_back(count, tile.reach, tile.pause) as usize;
+        let out_start = out_start
+            + look_back.exclusive_prefix(count, policy.look_back_span, policy.backoff_ns) as usize;
         let offset = out_start.wrapping_sub(start as usize);
         sorted.offsets[0][thread].set(offset as u32);
         sorted.offsets[1][thread].set((offset >> u32::BITS) as u32);
         if block + 1 == grid::dim().x as usize {
-            ends[thread].set(out_start + count as usize);
+            digit_ends[thread].set(out_start + count as usize);
         }
     }
     block::sync();
-    sorted.write_all(place);
+    sorted.write_all(ids);
 }
 
 /// Turns each warp's counts into the places in the tile where its keys start, and posts the tile's
 /// counts. Gives this thread's digit's count and start, and whether one digit has most keys.
 #[inline(always)]
-fn place_digits(
+fn scan_digit_counts(
     counters: &[Slot<u32>],
-    chain: Chain<'_>,
-    place: Place,
+    look_back: DigitLookBack<'_>,
+    ids: ThreadIds,
     len: u32,
 ) -> (u32, u32, bool) {
-    let (totals, Place { thread, warp, lane, .. }) = (shared![u32; DIGITS / LANES], place);
+    let (totals, ThreadIds { thread, warp, lane, .. }) = (shared![u32; DIGITS / LANES], ids);
     let (warps, mut count, mut start) = (counters.len() / DIGITS, 0_u32, 0);
     if thread < DIGITS {
         for other in 0..warps {
             unroll!();
             count = count.wrapping_add(counters[other * DIGITS + thread].get());
         }
-        chain.post(count);
-        let through = crate::warp::inclusive_scan(count, u32::wrapping_add);
-        start = through.wrapping_sub(count);
+        look_back.publish_count(count);
+        let inclusive = crate::warp::inclusive_scan(count, u32::wrapping_add);
+        start = inclusive.wrapping_sub(count);
         if lane == LANES - 1 {
-            totals[warp].set(through);
+            totals[warp].set(inclusive);
         }
     }
     let is_skewed = block::sync_or(count > len / 2);
@@ -213,7 +214,7 @@ fn place_digits(
 
 /// The next place from `counter`, for lanes in order. One lane adds for all with its digit.
 #[inline(always)]
-fn take_by_matching(counter: &Slot<u32>, digit: usize) -> u32 {
+fn rank_by_match(counter: &Slot<u32>, digit: usize) -> u32 {
     let peers = warp::match_any(digit as u32);
     let earlier = (peers & warp::lane_mask_lt()).count_ones();
     let first = if earlier == 0 { counter.atomic_add(peers.count_ones()) } else { 0 };

@@ -3,9 +3,9 @@
 //! A thread has `DOWN` by `ACROSS` squares of 4 by 4 sums, a warp's lanes lie 4 by 8, and a block's
 //! warps 2 by 2. The factors come through a ring of stages in shared memory, as `f32`.
 
-use super::finish::{Epilogue, Job, Stash, lend};
+use super::epilogue::{Epilogue, EpilogueScratch, Params, deref_unchecked};
 use super::matrix::Shape;
-use super::{Product, Scalar};
+use super::{Problem, Scalar};
 use crate::Result;
 use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
@@ -13,12 +13,12 @@ use kernel_runtime::{DynamicShared, Element};
 
 const THREADS: usize = 128;
 /// The steps of `k` in a layer, and the layers in the ring.
-const DEPTH: usize = 8;
+const TILE_K: usize = 8;
 const STAGES: usize = 4;
 
 /// The rows and columns of a block's tile.
-const fn tile(down: usize, across: usize) -> [u32; 2] {
-    [32 * down as u32, 64 * across as u32]
+const fn tile(subtile_m: usize, subtile_n: usize) -> [u32; 2] {
+    [32 * subtile_m as u32, 64 * subtile_n as u32]
 }
 
 /// The runs in one step of a stage. The odd one spreads a transposing copy over the banks.
@@ -33,39 +33,39 @@ pub(super) fn launch<
     F: Epilogue<X>,
     const TA: bool,
     const TB: bool,
-    const DOWN: usize,
-    const ACROSS: usize,
+    const SUBTILES_M: usize,
+    const SUBTILES_N: usize,
 >(
-    Product { stream, mut a, mut b, mut c, extra, job }: Product<'_, T, O, X, F>,
+    Problem { stream, mut a, mut b, mut c, extra, params }: Problem<'_, T, O, X, F>,
 ) -> Result<()> {
-    for (factor, straight) in [(&mut a, TA), (&mut b, !TB)] {
-        if straight {
-            factor.align(stream, 4, true)?;
+    for (operand, is_mn_major) in [(&mut a, TA), (&mut b, !TB)] {
+        if is_mn_major {
+            operand.align(stream, 4, true)?;
         }
     }
-    let size @ [rows, columns] = tile(DOWN, ACROSS);
-    let stages = 16 * STAGES * DEPTH * (pitch(rows) + pitch(columns));
-    let grid =
-        Grid::new(job.tiles(size), THREADS).with_shared(stages.max(4 * size_of::<Stash>() + 1024));
+    let size @ [rows, columns] = tile(SUBTILES_M, SUBTILES_N);
+    let stages = 16 * STAGES * TILE_K * (pitch(rows) + pitch(columns));
+    let grid = Grid::new(params.tiles(size), THREADS)
+        .with_shared(stages.max(4 * size_of::<EpilogueScratch>() + 1024));
     let (left, right) = (a.elements(), b.elements());
     stream.launch(
         grid,
-        gemm_plain::<T, O, X, F, TA, TB, DOWN, ACROSS>(
-            &left, a.shape, &right, b.shape, &mut c, &extra, job,
+        gemm_simt::<T, O, X, F, TA, TB, SUBTILES_M, SUBTILES_N>(
+            &left, a.shape, &right, b.shape, &mut c, &extra, params,
         ),
     )
 }
 
 #[kernel(max_threads = 128, min_blocks = 2)]
-fn gemm_plain<
+fn gemm_simt<
     T: Scalar,
     O: Scalar,
     X: Element,
     F: Epilogue<X>,
     const TA: bool,
     const TB: bool,
-    const DOWN: usize,
-    const ACROSS: usize,
+    const SUBTILES_M: usize,
+    const SUBTILES_N: usize,
 >(
     a: &[T],
     a_shape: Shape,
@@ -73,73 +73,75 @@ fn gemm_plain<
     b_shape: Shape,
     c: &[Slot<O>],
     extra: &[X],
-    job: Job<F>,
+    params: Params<F>,
 ) {
-    let size @ [rows, columns] = const { tile(DOWN, ACROSS) };
-    let (memory, [top, left]) = (dynamic_shared!(), job.corner(block::idx().x, size));
-    let mut a = Feed::new(memory, a, a_shape, TA, top, rows);
-    let mut b = Feed::new(memory, b, b_shape, !TB, left, columns);
-    let whole = if a.is_inside() & b.is_inside() { job.k / DEPTH as u32 } else { 0 };
+    let size @ [rows, columns] = const { tile(SUBTILES_M, SUBTILES_N) };
+    let (memory, [top, left]) = (dynamic_shared!(), params.tile_origin(block::idx().x, size));
+    let mut a = TileLoader::new(memory, a, a_shape, TA, top, rows);
+    let mut b = TileLoader::new(memory, b, b_shape, !TB, left, columns);
+    let full_k_tiles = if a.is_interior() & b.is_interior() { params.k / TILE_K as u32 } else { 0 };
     let (a_reader, b_reader) = (a, b);
-    let mut fill = |layer: u32, stage: usize| {
-        if layer < whole {
-            a.fill_inside(stage);
-            b.fill_inside(stage);
+    let mut load_stage = |k_tile: u32, stage: usize| {
+        if k_tile < full_k_tiles {
+            a.load_interior(stage);
+            b.load_interior(stage);
         } else {
-            a.fill_edge(stage, layer, job.k);
-            b.fill_edge(stage, layer, job.k);
+            a.load_edge(stage, k_tile, params.k);
+            b.load_edge(stage, k_tile, params.k);
         }
         memory::commit_copies();
     };
-    let arrive = || {
+    let wait_for_stage = || {
         memory::wait_copies::<{ STAGES as u32 - 2 }>();
         block::sync();
     };
 
     // Neighbouring lanes share their loads of `b`, and every other lane those of `a`.
     let (warp, y, x) = (rank() / 32, rank() & 1 | rank() >> 3 & 2, rank() >> 1 & 7);
-    let (row, column) = (warp / 2 * 4 * DOWN, warp % 2 * 8 * ACROSS);
+    let (row, column) = (warp / 2 * 4 * SUBTILES_M, warp % 2 * 8 * SUBTILES_N);
     let read = |stage, k| {
         (
-            a_reader.read::<DOWN>(stage, k, row + y, 4),
-            b_reader.read::<ACROSS>(stage, k, column + x, 8),
+            a_reader.read::<SUBTILES_M>(stage, k, row + y, 4),
+            b_reader.read::<SUBTILES_N>(stage, k, column + x, 8),
         )
     };
-    let mut sums = [[[[0.0_f32; 4]; 4]; ACROSS]; DOWN];
+    let mut accumulators = [[[[0.0_f32; 4]; 4]; SUBTILES_N]; SUBTILES_M];
 
     for stage in 0..STAGES - 1 {
         unroll!(1);
-        fill(stage as u32, stage);
+        load_stage(stage as u32, stage);
     }
-    arrive();
+    wait_for_stage();
     let (mut next, mut stage, mut free) = (read(0, 0), 0, STAGES - 1);
-    for layer in 0..job.k.div_ceil(DEPTH as u32) {
+    for k_tile in 0..params.k.div_ceil(TILE_K as u32) {
         unroll!(1);
-        fill(layer.wrapping_add(STAGES as u32 - 1), free);
-        for k in 1..DEPTH {
+        load_stage(k_tile.wrapping_add(STAGES as u32 - 1), free);
+        for k in 1..TILE_K {
             unroll!();
-            step(&mut sums, &mut next, read(stage, k));
+            step(&mut accumulators, &mut next, read(stage, k));
         }
-        arrive();
+        wait_for_stage();
         (free, stage) = (stage, if stage == STAGES - 1 { 0 } else { stage.wrapping_add(1) });
-        step(&mut sums, &mut next, read(stage, 0));
+        step(&mut accumulators, &mut next, read(stage, 0));
     }
 
     block::sync();
-    let again = dynamic_shared!();
-    let stash: &Stash = &again.tiles(4)[warp];
-    for square in 0..DOWN * ACROSS {
+    let aliased = dynamic_shared!();
+    let scratch: &EpilogueScratch = &aliased.tiles(4)[warp];
+    for subtile in 0..SUBTILES_M * SUBTILES_N {
         unroll!();
-        let (down, across) = (square / ACROSS, square % ACROSS);
+        let (subtile_m, subtile_n) = (subtile / SUBTILES_N, subtile % SUBTILES_N);
         for at in 0..16 {
             unroll!();
             // Stored as they are, the sums would be tied to banks of registers that clash with `b`'s.
             let (i, j) = (at / 4, at % 4);
-            stash.at(4 * y + i, 4 * x + j).set(job.alpha * sums[down][across][i][j]);
+            scratch
+                .at(4 * y + i, 4 * x + j)
+                .set(params.alpha * accumulators[subtile_m][subtile_n][i][j]);
         }
-        let (row, column) = (4 * row + 16 * down, 4 * column + 32 * across);
-        job.finish(
-            stash,
+        let (row, column) = (4 * row + 16 * subtile_m, 4 * column + 32 * subtile_n);
+        params.run_epilogue(
+            scratch,
             [top.wrapping_add(row as u32), left.wrapping_add(column as u32)],
             c,
             extra,
@@ -153,23 +155,24 @@ fn rank() -> usize {
 }
 
 /// One step's parts of `a` and `b`.
-type Operands<const DOWN: usize, const ACROSS: usize> = ([[f32; 4]; DOWN], [[f32; 4]; ACROSS]);
+type Fragments<const SUBTILES_M: usize, const SUBTILES_N: usize> =
+    ([[f32; 4]; SUBTILES_M], [[f32; 4]; SUBTILES_N]);
 
 /// Adds the outer product of `now`, which was read a step ahead, and puts `next` in its place.
 #[inline(always)]
-fn step<const DOWN: usize, const ACROSS: usize>(
-    sums: &mut [[[[f32; 4]; 4]; ACROSS]; DOWN],
-    now: &mut Operands<DOWN, ACROSS>,
-    next: Operands<DOWN, ACROSS>,
+fn step<const SUBTILES_M: usize, const SUBTILES_N: usize>(
+    accumulators: &mut [[[[f32; 4]; 4]; SUBTILES_N]; SUBTILES_M],
+    now: &mut Fragments<SUBTILES_M, SUBTILES_N>,
+    next: Fragments<SUBTILES_M, SUBTILES_N>,
 ) {
     let (a, b) = std::mem::replace(now, next);
-    for i in 0..4 * DOWN {
+    for i in 0..4 * SUBTILES_M {
         unroll!();
-        for step in 0..4 * ACROSS {
+        for step in 0..4 * SUBTILES_N {
             unroll!();
             // Going back and forth, each product shares a factor with the one before.
-            let j = if i % 2 == 0 { step } else { 4 * ACROSS - 1 - step };
-            let sum = &mut sums[i / 4][j / 4][i % 4][j % 4];
+            let j = if i % 2 == 0 { step } else { 4 * SUBTILES_N - 1 - step };
+            let sum = &mut accumulators[i / 4][j / 4][i % 4][j % 4];
             *sum = a[i / 4][i % 4].mul_add(b[j / 4][j % 4], *sum);
         }
     }
@@ -177,12 +180,12 @@ fn step<const DOWN: usize, const ACROSS: usize>(
 
 /// One thread's share in bringing a factor to the stages, where each step of `k` is a row.
 #[derive(Clone, Copy)]
-struct Feed<'a, T> {
+struct TileLoader<'a, T> {
     stages: &'a [Run<Slot<f32>, 4>],
     elements: &'a [T],
     shape: Shape,
     /// Whether the factor is stored that way too. It then moves in runs, and otherwise by elements.
-    straight: bool,
+    is_mn_major: bool,
     /// The block's rows of `a` or columns of `b`.
     first: u32,
     span: u32,
@@ -190,62 +193,62 @@ struct Feed<'a, T> {
     next: usize,
 }
 
-impl<'a, T: Scalar> Feed<'a, T> {
+impl<'a, T: Scalar> TileLoader<'a, T> {
     #[inline(always)]
     fn new(
         memory: &'a DynamicShared,
         elements: &'a [T],
         shape: Shape,
-        straight: bool,
+        is_mn_major: bool,
         first: u32,
         span: u32,
     ) -> Self {
-        let stages = memory::runs(memory.take::<f32>(4 * STAGES * DEPTH * pitch(span))).0;
-        let mut feed = Self { stages, elements, shape, straight, first, span, next: 0 };
-        let (k, along) = feed.own_place();
-        feed.next = feed.index(k, first as usize + along);
+        let stages = memory::runs(memory.take::<f32>(4 * STAGES * TILE_K * pitch(span))).0;
+        let mut feed = Self { stages, elements, shape, is_mn_major, first, span, next: 0 };
+        let (k, mn) = feed.first_copy_coords();
+        feed.next = feed.index(k, first as usize + mn);
         feed
     }
 
     /// The factor's rows, for `a`, or columns.
     #[inline(always)]
     fn end(&self) -> usize {
-        (if self.straight { self.shape.columns } else { self.shape.rows }) as usize
+        (if self.is_mn_major { self.shape.columns } else { self.shape.rows }) as usize
     }
 
     #[inline(always)]
-    fn is_inside(&self) -> bool {
+    fn is_interior(&self) -> bool {
         self.first as usize + self.span as usize <= self.end()
     }
 
     #[inline(always)]
-    fn index(&self, k: usize, along: usize) -> usize {
-        let (row, column) = if self.straight { (k, along) } else { (along, k) };
+    fn index(&self, k: usize, mn: usize) -> usize {
+        let (row, column) = if self.is_mn_major { (k, mn) } else { (mn, k) };
         row.wrapping_mul(self.shape.stride).wrapping_add(column)
     }
 
     /// The step, and the place along it, of this thread's first copy in a layer.
     #[inline(always)]
-    fn own_place(&self) -> (usize, usize) {
+    fn first_copy_coords(&self) -> (usize, usize) {
         let runs = self.span as usize / 4;
-        if self.straight {
+        if self.is_mn_major {
             (rank() / runs, rank() % runs * 4)
         } else {
-            (rank() % DEPTH, rank() / DEPTH)
+            (rank() % TILE_K, rank() / TILE_K)
         }
     }
 
     #[inline(always)]
     fn copies(&self) -> usize {
-        self.span as usize * DEPTH / THREADS / if self.straight { 4 } else { 1 }
+        self.span as usize * TILE_K / THREADS / if self.is_mn_major { 4 } else { 1 }
     }
 
     /// How far one of its copies lies from the first.
     #[inline(always)]
-    fn shift(&self, copy: usize) -> (usize, usize) {
-        match self.straight {
+    fn copy_offset(&self, copy: usize) -> (usize, usize) {
+        match self.is_mn_major {
             true => (copy * (4 * THREADS / self.span as usize), 0),
-            false => (0, copy * (THREADS / DEPTH)),
+            false => (0, copy * (THREADS / TILE_K)),
         }
     }
 
@@ -261,8 +264,10 @@ impl<'a, T: Scalar> Feed<'a, T> {
         let first = self.stages.as_ptr().wrapping_add(base.0 * pitch + base.1);
         // SAFETY: callers keep to the stages, the depth and the span.
         unsafe {
-            lend(
-                first.wrapping_add(stage.wrapping_mul(DEPTH * pitch)).wrapping_add(k * pitch + run),
+            deref_unchecked(
+                first
+                    .wrapping_add(stage.wrapping_mul(TILE_K * pitch))
+                    .wrapping_add(k * pitch + run),
             )
         }
     }
@@ -274,45 +279,50 @@ impl<'a, T: Scalar> Feed<'a, T> {
     /// The index is that of the copy's place in the factor, which is inside it.
     #[inline(always)]
     unsafe fn copy(&self, stage: usize, copy: usize, index: Option<usize>) {
-        let ((k, along), (deeper, further)) = (self.own_place(), self.shift(copy));
-        let to = self.at(stage, (k, along / 4), (deeper, further / 4));
+        let ((k, mn), (k_offset, mn_offset)) = (self.first_copy_coords(), self.copy_offset(copy));
+        let to = self.at(stage, (k, mn / 4), (k_offset, mn_offset / 4));
         // SAFETY: the host has checked the factor against its buffer, and has made a straight one
         // of whole, aligned runs.
         unsafe {
-            match (index.map(|index| self.elements.as_ptr().wrapping_add(index)), self.straight) {
-                (Some(from), true) => T::stage_run(to, lend(from.cast())),
-                (Some(from), false) => T::stage(&to[along % 4], lend(from)),
+            match (index.map(|index| self.elements.as_ptr().wrapping_add(index)), self.is_mn_major)
+            {
+                (Some(from), true) => T::stage_run(to, deref_unchecked(from.cast())),
+                (Some(from), false) => T::stage(&to[mn % 4], deref_unchecked(from)),
                 (None, true) => to.set([0.0; 4]),
-                (None, false) => to[along % 4].set(0.0),
+                (None, false) => to[mn % 4].set(0.0),
             }
         }
     }
 
     /// Starts on the next layer, which is wholly inside the factor.
     #[inline(always)]
-    fn fill_inside(&mut self, stage: usize) {
+    fn load_interior(&mut self, stage: usize) {
         for copy in 0..self.copies() {
             unroll!();
-            let (deeper, further) = self.shift(copy);
+            let (k_offset, mn_offset) = self.copy_offset(copy);
             // SAFETY: the kernel calls this only for the layers that are inside, in order.
             unsafe {
-                self.copy(stage, copy, Some(self.next.wrapping_add(self.index(deeper, further))))
+                self.copy(
+                    stage,
+                    copy,
+                    Some(self.next.wrapping_add(self.index(k_offset, mn_offset))),
+                )
             };
         }
-        self.next = self.next.wrapping_add(self.index(DEPTH, 0));
+        self.next = self.next.wrapping_add(self.index(TILE_K, 0));
     }
 
     #[inline(always)]
-    fn fill_edge(&self, stage: usize, layer: u32, depth: u32) {
-        let (k, along) = self.own_place();
+    fn load_edge(&self, stage: usize, k_tile: u32, k_len: u32) {
+        let (k, mn) = self.first_copy_coords();
         for copy in 0..self.copies() {
             unroll!(1);
-            let (deeper, further) = self.shift(copy);
-            let (k, along) =
-                (layer as usize * DEPTH + k + deeper, self.first as usize + along + further);
-            let inside = (k < depth as usize) & (along < self.end());
+            let (k_offset, mn_offset) = self.copy_offset(copy);
+            let (k, mn) =
+                (k_tile as usize * TILE_K + k + k_offset, self.first as usize + mn + mn_offset);
+            let inside = (k < k_len as usize) & (mn < self.end());
             // SAFETY: just checked.
-            unsafe { self.copy(stage, copy, inside.then_some(self.index(k, along))) };
+            unsafe { self.copy(stage, copy, inside.then_some(self.index(k, mn))) };
         }
     }
 
@@ -323,12 +333,12 @@ impl<'a, T: Scalar> Feed<'a, T> {
         stage: usize,
         k: usize,
         first: usize,
-        apart: usize,
+        stride: usize,
     ) -> [[f32; 4]; N] {
         let mut values = [[0.0; 4]; N];
         for at in 0..N {
             unroll!();
-            values[at] = self.at(stage, (0, first), (k, at * apart)).get();
+            values[at] = self.at(stage, (0, first), (k, at * stride)).get();
         }
         values
     }

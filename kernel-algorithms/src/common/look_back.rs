@@ -32,122 +32,125 @@ impl Epoch {
     }
 
     #[inline(always)]
-    fn tag(self, is_final: bool) -> u64 {
-        u64::from(self.0 << 1 | u32::from(is_final))
+    fn tag(self, is_inclusive: bool) -> u64 {
+        u64::from(self.0 << 1 | u32::from(is_inclusive))
     }
 }
 
 /// What a stream keeps between launches.
 #[derive(Default)]
-struct Kept {
+struct StreamScratch {
     words: Option<Buffer<u64>>,
     epoch: u32,
 }
 
 /// Lends `launch` the words of a board on which nothing is posted in the epoch that it gets.
-pub(crate) fn with_board(
+pub(crate) fn with_tile_state(
     stream: &Stream,
     len: usize,
     launch: &mut dyn FnMut(&mut SliceMut<'_, u64>, Epoch) -> Result<()>,
 ) -> Result<()> {
-    stream.with_local(|kept: &mut Kept| {
-        let words = match &mut kept.words {
+    stream.with_local(|scratch: &mut StreamScratch| {
+        let words = match &mut scratch.words {
             Some(words) if words.len() >= len => words,
             short => short.insert(stream.zeros(len.next_power_of_two())?),
         };
-        if kept.epoch == LAST_EPOCH {
+        if scratch.epoch == LAST_EPOCH {
             stream.fill(words, 0)?;
-            kept.epoch = 0;
+            scratch.epoch = 0;
         }
-        kept.epoch += 1;
-        launch(&mut words.slice_mut(..len), Epoch(kept.epoch))
+        scratch.epoch += 1;
+        launch(&mut words.slice_mut(..len), Epoch(scratch.epoch))
     })
 }
 
 /// How much of a value is posted, and how far apart the posts are.
 #[derive(Clone, Copy)]
-pub(crate) struct Spacing {
+pub(crate) struct StatusLayout {
     /// The bytes past these are zero.
     bytes: usize,
     pub words: usize,
 }
 
-impl Spacing {
+impl StatusLayout {
     #[inline(always)]
-    pub fn new(bytes: usize, least_words: usize) -> Self {
-        Self { bytes, words: bytes.div_ceil(PAYLOAD_BYTES).max(least_words) }
+    pub fn new(bytes: usize, min_words: usize) -> Self {
+        Self { bytes, words: bytes.div_ceil(PAYLOAD_BYTES).max(min_words) }
     }
 
     /// The bytes of a value that each of its words holds.
     #[inline(always)]
-    fn piece(self, word: usize) -> std::ops::Range<usize> {
+    fn payload_range(self, word: usize) -> std::ops::Range<usize> {
         word * PAYLOAD_BYTES..self.bytes.min((word + 1) * PAYLOAD_BYTES)
     }
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Board<'a> {
+pub(crate) struct TileState<'a> {
     pub words: &'a [Slot<u64>],
     pub epoch: Epoch,
-    pub spacing: Spacing,
+    pub layout: StatusLayout,
 }
 
 /// What a read found. The value means something only if it is ready.
 #[derive(Clone, Copy)]
-pub(crate) struct Post<T> {
+pub(crate) struct TileStatus<T> {
     pub value: T,
     pub is_ready: bool,
-    pub is_final: bool,
+    pub is_inclusive: bool,
 }
 
-impl<T: Pod> Post<T> {
+impl<T: Pod> TileStatus<T> {
     #[inline(always)]
-    pub fn missing() -> Self {
-        Self { value: T::zeroed(), is_ready: false, is_final: false }
+    pub fn not_ready() -> Self {
+        Self { value: T::zeroed(), is_ready: false, is_inclusive: false }
     }
 }
 
-impl Board<'_> {
+impl TileState<'_> {
     #[inline(always)]
-    fn words_of(&self, block: usize) -> &[Slot<u64>] {
-        &self.words[block * self.spacing.words..][..self.spacing.bytes.div_ceil(PAYLOAD_BYTES)]
+    fn words_of(&self, tile: usize) -> &[Slot<u64>] {
+        &self.words[tile * self.layout.words..][..self.layout.bytes.div_ceil(PAYLOAD_BYTES)]
     }
 
     /// A block may post once as not final, and then once as final.
     #[inline(always)]
-    pub fn post<T: Pod>(self, block: usize, value: T, is_final: bool) {
-        let (words, mut limbs) = (self.words_of(block), [0_u64; MAX_LIMBS]);
+    pub fn publish<T: Pod>(self, tile: usize, value: T, is_inclusive: bool) {
+        let (words, mut limbs) = (self.words_of(tile), [0_u64; MAX_LIMBS]);
         bytemuck::bytes_of_mut(&mut limbs)[..size_of::<T>()]
             .copy_from_slice(bytemuck::bytes_of(&value));
         for index in 0..words.len() {
             unroll!();
-            let piece = self.spacing.piece(index);
-            let pair = u128::from(limbs[piece.start / 8 + 1]) << u64::BITS
-                | u128::from(limbs[piece.start / 8]);
-            let payload = (pair >> (piece.start % 8 * 8)) as u64 % (1 << (8 * piece.len()));
-            words[index].atomic_store(payload | self.epoch.tag(is_final) << TAG_SHIFT);
+            let payload_range = self.layout.payload_range(index);
+            let pair = u128::from(limbs[payload_range.start / 8 + 1]) << u64::BITS
+                | u128::from(limbs[payload_range.start / 8]);
+            let payload =
+                (pair >> (payload_range.start % 8 * 8)) as u64 % (1 << (8 * payload_range.len()));
+            words[index].atomic_store(payload | self.epoch.tag(is_inclusive) << TAG_SHIFT);
         }
     }
 
     #[inline(always)]
-    pub fn read<T: Pod>(self, block: usize) -> Post<T> {
+    pub fn read<T: Pod>(self, tile: usize) -> TileStatus<T> {
         // Whole limbs stay in registers, where pieces of six bytes would not.
-        let (words, mut limbs) = (self.words_of(block), [0_u64; MAX_LIMBS]);
-        let (mut first_tag, mut is_whole) = (0, true);
+        let (words, mut limbs) = (self.words_of(tile), [0_u64; MAX_LIMBS]);
+        let (mut first_tag, mut tags_match) = (0, true);
         for index in 0..words.len() {
             unroll!();
-            let (piece, word) = (self.spacing.piece(index), words[index].atomic_load());
-            let payload = u128::from(word % (1 << (8 * piece.len()))) << (piece.start % 8 * 8);
-            limbs[piece.start / 8] |= payload as u64;
-            limbs[piece.start / 8 + 1] |= (payload >> u64::BITS) as u64;
+            let (payload_range, word) =
+                (self.layout.payload_range(index), words[index].atomic_load());
+            let payload = u128::from(word % (1 << (8 * payload_range.len())))
+                << (payload_range.start % 8 * 8);
+            limbs[payload_range.start / 8] |= payload as u64;
+            limbs[payload_range.start / 8 + 1] |= (payload >> u64::BITS) as u64;
             if index == 0 {
                 first_tag = word >> TAG_SHIFT;
             }
-            is_whole &= word >> TAG_SHIFT == first_tag;
+            tags_match &= word >> TAG_SHIFT == first_tag;
         }
-        let is_ready = is_whole && first_tag | 1 == self.epoch.tag(true);
+        let is_ready = tags_match && first_tag | 1 == self.epoch.tag(true);
         let value = bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&limbs)[..size_of::<T>()]);
-        Post { value, is_ready, is_final: is_ready && first_tag & 1 != 0 }
+        TileStatus { value, is_ready, is_inclusive: is_ready && first_tag & 1 != 0 }
     }
 
     /// One warp of each block calls this, to learn the fold of all earlier blocks' totals. It posts
@@ -157,50 +160,50 @@ impl Board<'_> {
     #[inline(always)]
     pub fn look_back<T: Pod>(
         self,
-        (block, lane): (usize, usize),
-        total: Option<T>,
-        pause: u32,
+        (tile, lane): (usize, usize),
+        aggregate: Option<T>,
+        backoff_ns: u32,
         op: impl Fn(T, T) -> T + Copy,
     ) -> Option<T> {
-        let total = total.filter(|_| lane == 0);
-        if let Some(total) = total {
-            self.post(block, total, block == 0);
+        let aggregate = aggregate.filter(|_| lane == 0);
+        if let Some(aggregate) = aggregate {
+            self.publish(tile, aggregate, tile == 0);
         }
-        let (mut end, mut before) = (block, None);
+        let (mut end, mut prefix) = (tile, None);
         while end > 0 {
-            let (window, is_final) = self.fold_window(end, lane, pause, op);
-            before = Some(before.map_or(window, |later| op(window, later)));
-            end = if is_final { 0 } else { end.saturating_sub(LANES) };
+            let (window, is_inclusive) = self.reduce_window(end, lane, backoff_ns, op);
+            prefix = Some(prefix.map_or(window, |later| op(window, later)));
+            end = if is_inclusive { 0 } else { end.saturating_sub(LANES) };
         }
-        if let Some(total) = total.filter(|_| block > 0) {
-            self.post(block, append(before, total, op), true);
+        if let Some(aggregate) = aggregate.filter(|_| tile > 0) {
+            self.publish(tile, append(prefix, aggregate, op), true);
         }
-        before
+        prefix
     }
 
     /// The fold of the 32 posts before `end`, or of those from the last final one on.
     #[inline(always)]
-    fn fold_window<T: Pod>(
+    fn reduce_window<T: Pod>(
         self,
         end: usize,
         lane: usize,
-        pause: u32,
+        backoff_ns: u32,
         op: impl Fn(T, T) -> T,
     ) -> (T, bool) {
-        let (mut post, mut finals) = (Post::<T>::missing(), 0);
-        let first_needed = |finals: u32| (finals | 1).ilog2() as usize;
+        let (mut status, mut inclusive_lanes) = (TileStatus::<T>::not_ready(), 0);
+        let first_needed = |inclusive_lanes: u32| (inclusive_lanes | 1).ilog2() as usize;
         thread::spin_until(|| {
-            if let Some(block) = (end + lane).checked_sub(LANES) {
-                post = self.read(block);
+            if let Some(tile) = (end + lane).checked_sub(LANES) {
+                status = self.read(tile);
             }
-            finals = warp::ballot(post.is_final);
-            let done = warp::all(post.is_ready || lane < first_needed(finals));
-            if !done && pause > 0 {
-                thread::nanosleep(pause);
+            inclusive_lanes = warp::ballot(status.is_inclusive);
+            let done = warp::all(status.is_ready || lane < first_needed(inclusive_lanes));
+            if !done && backoff_ns > 0 {
+                thread::nanosleep(backoff_ns);
             }
             done
         });
-        let (first, mut value) = (first_needed(finals), post.value);
+        let (first, mut value) = (first_needed(inclusive_lanes), status.value);
         for step in 0..LANES.ilog2() {
             unroll!();
             let later = warp::shuffle_down(value, 1 << step);
@@ -208,6 +211,6 @@ impl Board<'_> {
                 value = op(value, later);
             }
         }
-        (warp::shuffle(value, first as u32), finals != 0)
+        (warp::shuffle(value, first as u32), inclusive_lanes != 0)
     }
 }

@@ -72,7 +72,7 @@ impl<T: Pod> Pack<T> {
     pub fn load(slots: &[Slot<T>], index: usize) -> Self {
         match slot_vectors(slots) {
             Some(vectors) => Self { vector: vectors[index].get() },
-            None => Self::from_fn(|at| slots[index * Self::LEN + at].get()),
+            None => Self::from_fn(|offset| slots[index * Self::LEN + offset].get()),
         }
     }
 
@@ -81,9 +81,9 @@ impl<T: Pod> Pack<T> {
         if let Some(vectors) = slot_vectors(slots) {
             return vectors[index].set(self.to_vector());
         }
-        for at in 0..Self::LEN {
+        for offset in 0..Self::LEN {
             unroll!();
-            slots[index * Self::LEN + at].set(self.get(at));
+            slots[index * Self::LEN + offset].set(self.get(offset));
         }
     }
 }
@@ -124,11 +124,11 @@ pub(crate) fn start_staging<T: Pod>(
             memory::copy_async(&to[row * LANES + lane], &vectors[row * LANES + lane]);
         }
     } else {
-        let mut at = lane;
-        while at < from.len() {
+        let mut offset = lane;
+        while offset < from.len() {
             unroll!(4);
-            memory::copy_async(&stage[at], &from[at]);
-            at += LANES;
+            memory::copy_async(&stage[offset], &from[offset]);
+            offset += LANES;
         }
     }
 }
@@ -151,25 +151,25 @@ pub(crate) fn unstage<T: Pod>(stage: &[Slot<T>], to: &[Slot<T>], lane: usize) {
             vectors[row * LANES + lane].set(from[row * LANES + lane].get());
         }
     } else {
-        let mut at = lane;
-        while at < to.len() {
+        let mut offset = lane;
+        while offset < to.len() {
             unroll!(4);
-            to[at].set(stage[at].get());
-            at += LANES;
+            to[offset].set(stage[offset].get());
+            offset += LANES;
         }
     }
 }
 
 /// What there is of `start..start + len` in `all`.
 #[inline(always)]
-pub(crate) fn part<E>(all: &[E], start: usize, len: usize) -> &[E] {
+pub(crate) fn clamped<E>(all: &[E], start: usize, len: usize) -> &[E] {
     let rest = &all[start.min(all.len())..];
     &rest[..len.min(rest.len())]
 }
 
 /// The grid gives `visit` each element once, in no order. A thread has `loads` loads in flight.
 #[inline(always)]
-pub(crate) fn visit_all<T: Pod>(all: &[T], loads: usize, mut visit: impl FnMut(T)) {
+pub(crate) fn for_each_element<T: Pod>(all: &[T], loads: usize, mut visit: impl FnMut(T)) {
     let head = if Pack::<T>::IS_VECTOR {
         all.as_ptr().align_offset(size_of::<Vector>())
     } else {
@@ -199,8 +199,8 @@ pub(crate) fn visit_all<T: Pod>(all: &[T], loads: usize, mut visit: impl FnMut(T
             visit_vector(vectors[load]);
         }
     }
-    for at in grid::stride(head.len() + tail.len()) {
+    for offset in grid::stride(head.len() + tail.len()) {
         unroll!(1);
-        visit(if at < head.len() { head[at] } else { tail[at - head.len()] });
+        visit(if offset < head.len() { head[offset] } else { tail[offset - head.len()] });
     }
 }

@@ -1,7 +1,7 @@
 //! What several algorithms are built from.
 
-pub(crate) mod board;
 pub(crate) mod host;
+pub(crate) mod look_back;
 pub(crate) mod pack;
 
 use kernel_runtime::prelude::*;
@@ -55,16 +55,16 @@ impl<T: Pod> Total<T> {
 
 /// Where a thread is, in a launch of one dimension.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct ThreadIds {
     pub block: usize,
     pub thread: usize,
     pub warp: usize,
     pub lane: usize,
 }
 
-impl Place {
+impl ThreadIds {
     #[inline(always)]
-    pub fn here() -> Self {
+    pub fn current() -> Self {
         let (block, thread) = (block::idx().x as usize, thread::idx().x as usize);
         Self { block, thread, warp: thread / LANES, lane: thread % LANES }
     }
