@@ -39,11 +39,13 @@ macro_rules! indices {
 
 indices!(u32, i32, u64, i64, usize, isize);
 
-/// Refuses a call in which `what` could reach `largest`, if that does not fit an `I`.
+/// Returns an error unless `largest`, the greatest value that `what` can have, fits an `I`.
 pub(crate) fn check_fits<I: Index>(what: &str, largest: usize) -> Result<()> {
     if largest <= I::LARGEST {
         return Ok(());
     }
     let name = std::any::type_name::<I>();
-    Err(Error::Invalid(format!("{what} could reach {largest}, which does not fit `{name}`")))
+    Err(Error::Invalid(format!(
+        "{what} could reach {largest}, so the index type must be wider than `{name}`"
+    )))
 }

@@ -48,7 +48,7 @@ pub(crate) mod sealed {
         const ZERO: Self;
         const BITS: u32;
 
-        /// The low 32 of the bits from `shift` up.
+        /// The low 32 bits of `self >> shift`.
         fn shifted_right(self, shift: u32) -> u32;
     }
 }

@@ -10,38 +10,39 @@ pub use crate::device::scan::inclusive_scan_tuned;
 pub use crate::device::select::select_tuned;
 pub use crate::device::sort::{sort_pairs_tuned, sort_tuned};
 
-/// One kernel's shape on one architecture.
+/// One kernel's tuning parameters on one architecture.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
-    /// The threads of a block: whole warps.
+    /// Threads per block, a multiple of 32.
     pub threads: usize,
-    /// The bytes of input that each thread takes at a time.
+    /// Bytes of input per thread in one tile.
     pub bytes: usize,
-    /// The blocks that a multiprocessor runs at once. It sets the grid of a kernel that loops over
-    /// its input, and the budget of registers for the sort.
+    /// Resident blocks per multiprocessor. It sizes the grid of a grid-stride kernel, and is the
+    /// launch bound that limits the registers of the reduction and the radix sort.
     pub blocks: usize,
-    /// A long reduction has up to this many times as many blocks, so that none is left to run alone.
+    /// The most waves of resident blocks in a reduction. More waves shorten the tail, in which part
+    /// of the GPU is idle.
     pub waves: usize,
-    /// In the sort, how many earlier tiles a look-back reads at once. Elsewhere, the least number
-    /// of words between two tiles' posts.
+    /// In the radix sort, how many earlier tiles a look-back reads at once. Elsewhere, the least
+    /// stride in words between two tiles' statuses.
     pub look_back_span: usize,
-    /// Nanoseconds before a look-back reads again what was not ready.
+    /// How long a look-back sleeps before it polls again.
     pub backoff_ns: u32,
 }
 
-/// One kernel's shapes.
+/// One kernel's policy for each architecture.
 pub trait Tuned: 'static {
     /// For sm_75, whose blocks have 64 KiB of shared memory.
     const SM75: Policy;
     /// For sm_80 and later, whose blocks have 99 KiB or more.
     const SM80: Policy;
-    /// The most keys in one launch of a sort's pass, whose counts have 30 bits.
+    /// The most keys in one launch of a radix sort's pass, whose look-back counts have 30 bits.
     const PORTION: usize = (1 << 30) - 1;
 }
 
 macro_rules! table {
     ($($name:ident $($arch:ident [$threads:expr, $bytes:expr, $blocks:expr, $waves:expr, $look_back_span:expr, $backoff_ns:expr])*;)*) => {$(
-        #[doc = concat!("The row `", stringify!($name), "` of the table.")]
+        #[doc = concat!("The default policies for `", stringify!($name), "`.")]
         pub struct $name;
 
         impl Tuned for $name {$(
@@ -53,10 +54,10 @@ macro_rules! table {
     )*};
 }
 
-// The second column was measured on sm_90. The first is the same cut down to fit. `SortShort` is for
-// short inputs. `SortLong` is for long ones with values, where a block can have enough shared memory.
+// The `SM80` column was tuned on sm_90, and `SM75` is the same cut down to fit. `SortShort` is for
+// short inputs. `SortLong` is for long ones with values, on GPUs with enough shared memory.
 table! {
-    //             threads, bytes, blocks, waves, reach, pause
+    //             threads, bytes, blocks, waves, look_back_span, backoff_ns
     Reduce    SM75 [256, 128, 4, 8,  1,   0]  SM80 [256, 128, 4, 8,  1,   0];
     Segmented SM75 [256,  32, 0, 0,  0,   0]  SM80 [256,  32, 0, 0,  0,   0];
     Scan      SM75 [256,  80, 0, 0, 16, 200]  SM80 [256, 144, 0, 0, 16, 200];
@@ -70,24 +71,25 @@ table! {
 }
 
 impl Policy {
-    /// A small shape that suits every kernel.
+    /// A small policy that suits every kernel.
     pub const SMALL: Self =
         Self { threads: 256, bytes: 16, blocks: 2, waves: 1, look_back_span: 1, backoff_ns: 0 };
 
-    /// For the GPU that this code is running on. It is a constant there.
+    /// The policy for the GPU that runs this code. In a kernel it is a constant.
     #[inline(always)]
     pub(crate) fn current<U: Tuned>() -> Self {
-        // Asking for the architecture makes the compiler build one more variant.
+        // Testing the architecture makes the compiler build one more variant, so avoid it if
+        // possible.
         if const { U::SM75.equals(U::SM80) } {
             return U::SM80;
         }
         if arch::at_least::<80>() { U::SM80 } else { U::SM75 }
     }
 
-    /// What [`Self::here`] gives in a kernel on `stream`.
+    /// What [`Self::current`] gives in a kernel on `stream`.
     pub(crate) fn for_stream<U: Tuned>(stream: &Stream) -> Self {
-        const { assert!(U::SM75.threads <= U::SM80.threads, "the later shape bounds a launch") };
-        const { assert!((U::SM75.threads | U::SM80.threads).is_multiple_of(32), "warps are whole") };
+        const { assert!(U::SM75.threads <= U::SM80.threads, "`SM75` must not have more threads") };
+        const { assert!((U::SM75.threads | U::SM80.threads).is_multiple_of(32), "warps must be full") };
         if stream.info().arch >= 80 { U::SM80 } else { U::SM75 }
     }
 
@@ -99,15 +101,15 @@ impl Policy {
                 && backoff_ns == other.backoff_ns)
     }
 
-    /// The threads of a block that keeps its tile in shared memory: fewer if one `T` is more than
-    /// a thread's share.
+    /// Threads per block for a kernel that keeps its tile in shared memory. It is less than
+    /// `threads` if one `T` is larger than `bytes`.
     #[inline(always)]
     pub(crate) fn threads_for<T>(self) -> usize {
-        const { assert!(matches!(size_of::<T>(), 1..=256), "an element has 1 to 256 bytes") };
+        const { assert!(matches!(size_of::<T>(), 1..=256), "an element must be 1 to 256 bytes") };
         (self.threads * self.bytes / size_of::<T>() / 32 * 32).max(32).min(self.threads)
     }
 
-    /// The grid for a loop over `tiles` tiles.
+    /// The number of blocks for a grid-stride loop over `tiles` tiles.
     pub(crate) fn grid_stride_blocks(self, stream: &Stream, tiles: usize) -> usize {
         tiles.clamp(1, self.blocks * stream.info().multiprocessors as usize)
     }

@@ -101,8 +101,8 @@ on_both! {
         assert_eq!((sorted.to_vec()?, sources.to_vec()?), sorted_tiles(&keys(), 384, |key| -i32::from(key)));
 
         let mut with = |threads| panic_of(device, device.launch(Grid::new(1, threads), block_sorts(&mut sorted, &mut sources)));
-        assert_eq!(with(40), "this needs whole warps, not a block of 40 threads");
-        assert_eq!(with(128), "the stage has 384 elements, but it needs 512");
+        assert_eq!(with(40), "the block size must be a multiple of 32, not 40");
+        assert_eq!(with(128), "the stage has 384 elements, but it must have at least 512");
     }
 
     fn a_warp_loads_sorts_and_stores_a_tile(device) {
@@ -114,8 +114,8 @@ on_both! {
     fn a_short_warp_is_an_error(device) {
         let (input, mut keys, mut sources) = (device.zeros(700)?, device.zeros(700)?, device.zeros(700)?);
         let sorts = device.launch(Grid::new(1, 40), warp_sorts(&input, &mut keys, &mut sources));
-        assert_eq!(panic_of(device, sorts), "this needs a whole warp, not one of 8 lanes");
+        assert_eq!(panic_of(device, sorts), "the warp must have all 32 lanes active, not 8");
         let folds = device.launch(Grid::new(1, 31), warp_folds(&device.zeros(31)?, &mut device.zeros(31)?));
-        assert_eq!(panic_of(device, folds), "this needs a whole warp, not one of 31 lanes");
+        assert_eq!(panic_of(device, folds), "the warp must have all 32 lanes active, not 31");
     }
 }

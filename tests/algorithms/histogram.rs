@@ -54,8 +54,8 @@ on_both! {
         histogram_even(device, &data, 0.0..=49.0, &mut counts)?;
         assert_eq!(counts.to_vec()?, expected);
 
-        assert_eq!(refusal(histogram_even(device, &data, 1.0..1.0, &mut counts)), "can't cut 1.0..1.0 into 49 bins: the range is empty");
-        assert!(refusal(histogram_even(device, &data, 0.0..f32::NAN, &mut counts)).contains("not a finite number"));
+        assert_eq!(refusal(histogram_even(device, &data, 1.0..1.0, &mut counts)), "can't cut 1.0..1.0 into 49 bins: the range must not be empty");
+        assert!(refusal(histogram_even(device, &data, 0.0..f32::NAN, &mut counts)).contains("must be a finite number"));
         assert!(refusal(histogram_even(device, &data, 0.0.., &mut counts)).contains("`low..high`"));
         assert!(refusal(histogram_even(device, &data, 0.0..1.0, &mut counts.slice_mut(..0))).contains("into 0 bins"));
     }
@@ -90,7 +90,7 @@ on_both! {
             counts.expect(&count(&data, 5, bin))?;
         }
         let result = histogram_edges::<f32, u64>(device, &device.zeros(9)?, &device.upload(&[0.0, 2.0, 1.0])?, &mut device.zeros(2)?);
-        assert_eq!(panic_of(device, result), "edge 2 is not at least the one before it");
+        assert_eq!(panic_of(device, result), "edge 2 must be at least the one before it");
     }
 
     fn a_closure_picks_the_bins(device) {
@@ -99,6 +99,6 @@ on_both! {
         histogram_by(device, &data, &mut counts, bin)?;
         assert_eq!(counts.to_vec()?, [0, 0, 0, 2, 0, 0, 1]);
         let result = histogram_by(device, &data, &mut counts.slice_mut(..6), bin);
-        assert_eq!(panic_of(device, result), "an element is in bin 6, but there are 6 bins");
+        assert_eq!(panic_of(device, result), "an element is in bin 6, but its bin must be less than 6");
     }
 }

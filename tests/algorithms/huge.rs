@@ -59,6 +59,6 @@ on_gpu! {
 
         let (wide, mut places) = (device.uninit::<f32>(1 << 31)?, device.zeros::<i32>(1)?);
         let result = searchsorted(device, &wide, &device.zeros(1)?, &mut places, Side::Left);
-        assert_eq!(refusal(result), "a position could reach 2147483648, which does not fit `i32`");
+        assert_eq!(refusal(result), "a position could reach 2147483648, so the index type must be wider than `i32`");
     }
 }

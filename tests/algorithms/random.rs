@@ -67,7 +67,6 @@ on_both! {
         assert_eq!(words.to_vec()?, XOROSHIRO);
     }
 
-    /// Field case 19.
     fn all_ones_give_a_uniform_below_one(device) {
         let (ones, zeros) = (xoroshiro([u64::MAX, 0]), xoroshiro([u64::MAX, 1]));
         assert_eq!([{ ones }.next_u64(), { zeros }.next_u64()], [u64::MAX, 0]);

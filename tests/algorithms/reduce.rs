@@ -77,7 +77,7 @@ on_both! {
         assert_eq!(greatest(&data)?, 4500);
 
         let why = refusal(max_into(device, &device.zeros::<f64>(0)?, &mut device.zeros(1)?));
-        assert_eq!(why, "an empty buffer has no least or greatest element");
+        assert_eq!(why, "`input` must not be empty: it has no least or greatest element");
     }
 
     fn one_element_decides_any_and_all(device) {
@@ -122,10 +122,10 @@ on_both! {
         let mut run = |offsets: &[i32]| {
             segmented_reduce(device, &input, &device.upload(offsets)?, &mut output, [0; 3], times)
         };
-        assert_eq!(panic_of(device, run(&[0, 5, 4])), "segment 1 is 5..4, which is not within 0..10");
-        assert_eq!(panic_of(device, run(&[0, 5, 11])), "segment 1 is 5..11, which is not within 0..10");
+        assert_eq!(panic_of(device, run(&[0, 5, 4])), "segment 1 is 5..4, but it must be a range within 0..10");
+        assert_eq!(panic_of(device, run(&[0, 5, 11])), "segment 1 is 5..11, but it must be a range within 0..10");
         assert!(panic_of(device, run(&[-1, 5, 10])).starts_with("segment 0 is "));
-        assert_eq!(refusal(run(&[0, 10])), "`offsets` has 2 elements, but it needs 3");
+        assert_eq!(refusal(run(&[0, 10])), "`offsets` has 2 elements, but it must have 3");
     }
 
     fn an_operators_panic_is_an_error_and_the_next_call_works(device) {
@@ -137,6 +137,6 @@ on_both! {
 
     fn a_result_has_one_element(device) {
         let why = refusal(sum_into(device, &device.zeros::<u8>(4)?, &mut device.zeros(0)?));
-        assert_eq!(why, "`result` has 0 elements, but it needs 1");
+        assert_eq!(why, "`result` has 0 elements, but it must have 1");
     }
 }

@@ -10,7 +10,7 @@ pub fn running<T: Copy>(data: &[T], op: impl Fn(T, T) -> T) -> Vec<T> {
     totals
 }
 
-/// A value wider than a thread's share of a tile, which takes several words to post.
+/// A value wider than a thread's share of a tile, which takes several status words.
 type Wide = [[u8; 3]; 7];
 
 fn each_times(a: Wide, b: Wide) -> Wide {
@@ -73,6 +73,6 @@ on_both! {
 
     fn lengths_must_match(device) {
         let result = exclusive_scan(device, &device.zeros(3)?, &mut device.zeros(4)?, 0, add);
-        assert_eq!(refusal(result), "`output` has 4 elements, but it needs 3");
+        assert_eq!(refusal(result), "`output` has 4 elements, but it must have 3");
     }
 }

@@ -24,6 +24,6 @@ on_both! {
         assert_eq!(output.to_vec()?, [4, 2, 1, 4]);
 
         let result = searchsorted(device, &sorted, &needles, &mut output.slice_mut(1..), Side::Left);
-        assert_eq!(refusal(result), "`output` has 3 elements, but it needs 4");
+        assert_eq!(refusal(result), "`output` has 3 elements, but it must have 4");
     }
 }

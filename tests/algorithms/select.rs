@@ -86,8 +86,8 @@ on_both! {
         let run = |data: &[u32], selected, rejected| {
             partition(device, &device.upload(data)?, &mut device.zeros(selected)?, &mut device.zeros(rejected)?, is_odd)
         };
-        assert_eq!(panic_of(device, run(&data, 10, 9000)), "the output has 10 elements, but it needs 9000");
-        assert_eq!(panic_of(device, run(&data, 9000, 8999)), "the second output has 8999 elements, but it needs 9000");
+        assert_eq!(panic_of(device, run(&data, 10, 9000)), "the output has 10 elements, but it must have at least 9000");
+        assert_eq!(panic_of(device, run(&data, 9000, 8999)), "the second output has 8999 elements, but it must have at least 9000");
         data[3] = 0;
         assert_eq!(panic_of(device, run(&data, 9000, 9000)), "a zero");
         assert_eq!(run(&data[4..], 9000, 9000)?, 8998);

@@ -163,12 +163,12 @@ on_both! {
             sort_by_tuned::<Tiny, _>(device, &mut device.upload(&data)?, by_first)
         };
         assert_eq!(panic_of(device, run(|at| if at == 70 { 255 } else { at })), "no order for 255");
-        assert_eq!(panic_of(device, run(|at| 200 + at * 7 % 55)), "the comparison is not a total order");
+        assert_eq!(panic_of(device, run(|at| 200 + at * 7 % 55)), "the comparison must be a total order");
     }
 
     fn lengths_must_match(device) {
         let result = sort_pairs::<i64, u32>(device, &mut device.zeros(3)?, &mut device.zeros(2)?, Ascending);
-        assert_eq!(refusal(result), "`values` has 2 elements, but it needs 3");
+        assert_eq!(refusal(result), "`values` has 2 elements, but it must have 3");
     }
 }
 

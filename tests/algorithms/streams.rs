@@ -94,7 +94,7 @@ on_both! {
 }
 
 on_gpu! {
-    /// The tags that tell launches apart come round again, and a stale post must not count.
+    /// Epochs wrap around, and a stale tile status must not count.
     fn posts_from_long_ago_are_not_read(device) {
         let case = cases(device, 1).last().unwrap();
         let (short, mut total) = (device.zeros::<u8>(1)?, device.zeros(1)?);

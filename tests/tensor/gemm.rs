@@ -87,7 +87,7 @@ fn check<T: Float, O: Float>(
             .collect()
     };
     let (rows, columns) = (lines(&a, m, !ta), lines(&b, n, tb));
-    // A large result is sampled. A prime step meets every place in a tile.
+    // A large result is sampled. A prime step meets every position in a tile.
     let step = if m * n * k > 1 << 23 { 211 } else { 1 };
     for (at, found) in c.to_vec()?.into_iter().enumerate() {
         let (found, old): (f64, f64) = (found.into(), old[at].into());
@@ -225,10 +225,10 @@ on_both! {
         let (x, mut c) = (device.zeros::<f32>(12)?, device.zeros::<f32>(9)?);
         for (a, text) in [
             (Matrix::new(&x, 3, 3), "can't multiply 3×3 by 4×3 into 3×3"),
-            (Matrix::new(&x, 4, 4), "needs 16 elements, and its buffer has 12"),
-            (Matrix::new(&x, 3, 4).with_stride(3), "stride of 3 is shorter than a row"),
+            (Matrix::new(&x, 4, 4), "its buffer has 12 elements, but it must have at least 16"),
+            (Matrix::new(&x, 3, 4).with_stride(3), "stride of 3 must be at least the length of a row"),
             (Matrix::new(&x, 3, 4).with_stride(usize::MAX), "its buffer has 12"),
-            (Matrix::new(&x, usize::MAX, 0), "the most rows or columns"),
+            (Matrix::new(&x, usize::MAX, 0), "must have at most"),
         ] {
             match gemm(device, 1.0, a, Matrix::new(&x, 3, 4).t(), 0.0, Matrix::new(&mut c, 3, 3)) {
                 Err(Error::Invalid(why)) => assert!(why.contains(text), "{why}"),
@@ -244,7 +244,7 @@ on_gpu! {
             case([2304, 2560, 328], 1.0, 0.0, 0, 0),
             case([777, 1031, 515], 0.5, -1.0, 0, 0),
             case([520, 776, 1000], 1.0, 0.25, 8, 0),
-            // A result that the copy engine can't reach sends Hopper down the path of sm_80.
+            // A result that TMA can't reach sends Hopper down the path of sm_80.
             case([300, 520, 456], 1.0, 0.0, 0, 1),
         ];
         for product in HALVES.into_iter().chain(SINGLES) {
@@ -264,7 +264,7 @@ fn older_and_newer_gpus_take_other_paths() -> Outcome {
 
 #[test]
 fn a_cluster_takes_one_square_after_another() -> Outcome {
-    // The second square ends after three trays, so the next must not count on a fourth store.
+    // The second tile ends after three subtiles, so the next must not count on a fourth TMA store.
     let device = Simulator::new().seed(1).build()?;
     fused(&device, case([272, 456, 8], 1.0, 0.0, 0, 0))?;
     halves_transposed(&device, case([16, 520, 8], 1.0, 0.0, 0, 0))

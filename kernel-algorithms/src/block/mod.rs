@@ -1,10 +1,10 @@
-//! Operations that the threads of a block do together, inside a kernel.
+//! Block-wide collectives, for use inside a kernel.
 //!
-//! Every thread must make the same call, and each call is a barrier. Threads count in the order of
-//! [`thread::rank`](kernel_runtime::thread::rank). An operator need only be associative: it is
-//! given neighbouring runs of threads, the earlier on the left.
+//! Every thread must make the same call, and each call is a barrier. Threads are ordered by
+//! [`thread::rank`](kernel_runtime::thread::rank). An operator need only be associative: its
+//! operands cover adjacent ranges of threads, with the earlier on the left.
 //!
-//! This module also holds all of [`kernel_runtime::block`], so importing it takes that one's place.
+//! This module re-exports all of [`kernel_runtime::block`], so import it instead of that one.
 
 pub(crate) mod reduce;
 mod scan;
@@ -18,11 +18,11 @@ pub use scan::{exclusive_scan, inclusive_scan};
 pub use sort::{sort, sort_pairs};
 pub use tile::{load, store};
 
-/// The block's threads, for an operation that needs whole warps.
+/// The block's size. Panics unless it is a multiple of 32.
 #[inline(always)]
 #[track_caller]
 fn full_warp_threads() -> usize {
     let threads = size();
-    assert!(threads.is_multiple_of(32), "this needs whole warps, not a block of {threads} threads");
+    assert!(threads.is_multiple_of(32), "the block size must be a multiple of 32, not {threads}");
     threads as usize
 }

@@ -3,12 +3,13 @@ use crate::warp::reduce::reduce_valid;
 use crate::warp::scan::scan_active;
 use kernel_runtime::prelude::*;
 
-/// The fold of all threads' values, in a block of any size. Every thread gets the same result.
+/// Reduces all threads' values with `op`, in a block of any size. Every thread gets the same
+/// result.
 #[inline(always)]
 #[track_caller]
 pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
     let (totals, last) = (shared![T; LANES], block::size() - 1);
-    // A scan reads only earlier lanes, so it also suits a last warp that is not whole.
+    // A scan reads only earlier lanes, so it also works in a partial last warp.
     let value = scan_active(true, value, &op);
     if warp::lane() == warp::SIZE - 1 || thread::rank() == last {
         totals[warp::index() as usize].set(value);
@@ -22,8 +23,8 @@ pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
     total
 }
 
-/// Gives the first warp the fold of one value from each of the first few of `warps` whole warps.
-/// A barrier must come between two calls.
+/// Reduces one value from each of `warps` full warps, and returns the result in warp 0. The warps
+/// that have a value must come first. Two calls must have a barrier between them.
 #[inline(always)]
 pub(crate) fn reduce_warps<T: Pod>(
     own: Total<T>,

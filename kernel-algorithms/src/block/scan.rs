@@ -2,7 +2,7 @@ use crate::common::{LANES, append};
 use crate::warp::scan::scan_active;
 use kernel_runtime::prelude::*;
 
-/// The fold of the values of this thread and all before it, in a block of any size.
+/// Combines the values of all earlier threads and this one with `op`, in a block of any size.
 #[inline(always)]
 #[track_caller]
 pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
@@ -10,7 +10,7 @@ pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
     append(earlier_warps(None, own, &op), own, &op)
 }
 
-/// The fold of `init` and the values of the threads before this one, in a block of any size.
+/// Combines `init` and the values of all earlier threads with `op`, in a block of any size.
 #[inline(always)]
 #[track_caller]
 pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
@@ -20,7 +20,7 @@ pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
     if warp::lane() == 0 { warps } else { op(warps, lanes) }
 }
 
-/// The fold of `first` and the `total` in the last lane of each earlier warp.
+/// This warp's prefix: `first`, combined with the `total` in the last lane of each earlier warp.
 #[inline(always)]
 #[track_caller]
 fn earlier_warps<T: Pod>(mut first: Option<T>, total: T, op: &impl Fn(T, T) -> T) -> Option<T> {

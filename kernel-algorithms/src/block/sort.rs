@@ -7,8 +7,12 @@ use kernel_runtime::prelude::*;
 
 /// Sorts the block's keys, of which thread 0 holds the first `N`, thread 1 the next, and so on.
 ///
-/// The block is whole warps. `stage` is shared memory with `N` elements for each thread, and is
-/// free again on return. The sort takes 4 KiB more by itself.
+/// `stage` is shared memory, and is free again on return. The sort declares another 4 KiB of its
+/// own.
+///
+/// # Panics
+///
+/// If the block size is not a multiple of 32, or `stage` has fewer than `N` elements per thread.
 #[inline(always)]
 #[track_caller]
 pub fn sort<K: Key, const N: usize>(keys: [K; N], order: Order, stage: &[Slot<K>]) -> [K; N] {
@@ -23,6 +27,10 @@ pub fn sort<K: Key, const N: usize>(keys: [K; N], order: Order, stage: &[Slot<K>
 }
 
 /// Like [`sort`], and each value moves with its key. Equal keys keep their order.
+///
+/// # Panics
+///
+/// As [`sort`] does, for either stage.
 #[inline(always)]
 #[track_caller]
 pub fn sort_pairs<K: Key, V: Pod, const N: usize>(

@@ -9,8 +9,11 @@ use kernel_runtime::{Pod, Slot, block};
 /// Gives thread `t` the `N` elements from `from[t * N]` on, by coalesced loads. Those past the end
 /// of `from` are `fill`.
 ///
-/// The block is whole warps. `stage` is shared memory with `N` elements for each thread, and is
-/// free again on return.
+/// `stage` is shared memory, and is free again on return.
+///
+/// # Panics
+///
+/// If the block size is not a multiple of 32, or `stage` has fewer than `N` elements per thread.
 #[inline(always)]
 #[track_caller]
 pub fn load<T: Pod, const N: usize>(
@@ -26,6 +29,10 @@ pub fn load<T: Pod, const N: usize>(
 }
 
 /// The inverse of [`load`]. Elements that fall past the end of `to` are dropped.
+///
+/// # Panics
+///
+/// As [`load`] does.
 #[inline(always)]
 #[track_caller]
 pub fn store<T: Pod, const N: usize>(items: [T; N], to: &[Slot<T>], stage: &[Slot<T>]) {

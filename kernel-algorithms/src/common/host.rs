@@ -4,15 +4,15 @@ use crate::Result;
 use bytemuck::Zeroable;
 use kernel_runtime::{Buffer, Element, Error, Stream};
 
-/// Refuses a buffer `what` that does not have the `wanted` length.
+/// Returns an error unless the buffer named `what` has the `wanted` length.
 pub(crate) fn check_len(what: &str, len: usize, wanted: usize) -> Result<()> {
     if len == wanted {
         return Ok(());
     }
-    Err(Error::Invalid(format!("`{what}` has {len} elements, but it needs {wanted}")))
+    Err(Error::Invalid(format!("`{what}` has {len} elements, but it must have {wanted}")))
 }
 
-/// Waits for the one value that `queue` leaves in the buffer that it is given.
+/// Calls `queue` to fill the one-element buffer `result`, then waits and downloads the value.
 pub(crate) fn fetch<T: Element + Zeroable>(
     stream: &Stream,
     mut result: Buffer<T>,

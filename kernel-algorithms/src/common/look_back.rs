@@ -1,12 +1,31 @@
-//! Where the blocks of one launch post values for later blocks to read.
+//! Decoupled look-back (Merrill and Garland), by which each tile of a single-pass scan learns the
+//! prefix of all earlier tiles. A block has one tile. [`TileState`] is CUB's `ScanTileState`.
 //!
-//! Each word holds six bytes of a value and a tag, so a reader needs no fence: a value is whole
-//! when all its words have the same tag. The tag names the launch, so the memory needs no clearing
-//! between launches, even after one that panicked.
+//! # States
 //!
-//! A block waits only for earlier ones, which a GPU starts first. NVIDIA's CUB rests on the same: its
-//! `AgentScan::ConsumeRange` takes the block's index for its tile, and says that blocks are
-//! launched in increasing order.
+//! A tile's status is one or more 64-bit words. Each holds six bytes of a value under a 16-bit tag,
+//! which is the launch's [`Epoch`] and an "inclusive" bit.
+//!
+//! | State | Tags | Value |
+//! |---|---|---|
+//! | Not ready | From another epoch, or not all equal | None |
+//! | Partial | This epoch, bit clear | The aggregate of this tile alone |
+//! | Inclusive | This epoch, bit set | The aggregate of this tile and all earlier ones |
+//!
+//! A tile publishes its partial status, combines earlier tiles' values back to the nearest
+//! inclusive one, and then publishes its own inclusive status. Tile 0 is inclusive at once.
+//!
+//! # Invariants
+//!
+//! - Only a tile's own block writes its status, and at most once for each state. So words with
+//!   equal tags are parts of one value, and relaxed atomics need no fence.
+//! - Each launch on a stream has a new epoch, and the words are zeroed before an epoch is reused.
+//!   So they need no clearing between launches, even after a panic.
+//! - A block publishes before it waits, and waits only for earlier blocks, which a GPU starts
+//!   first. So there is no deadlock. CUB relies on the same order: its `AgentScan::ConsumeRange`
+//!   takes the block's index for its tile, and says that blocks are launched in increasing order.
+//!
+//! The reduction and the histogram borrow these words for their partial results and flags.
 
 use super::{LANES, append};
 use crate::Result;
@@ -14,10 +33,10 @@ use kernel_runtime::SliceMut;
 use kernel_runtime::prelude::*;
 
 const PAYLOAD_BYTES: usize = 6;
-/// One more than the largest value has.
+/// The 64-bit limbs of the largest value, and a spare one for a payload that straddles two.
 const MAX_LIMBS: usize = 256 / size_of::<u64>() + 1;
 const TAG_SHIFT: u32 = 8 * PAYLOAD_BYTES as u32;
-/// A tag is an epoch and one bit, for whether the post is final.
+/// The greatest epoch that fits in a tag beside the inclusive bit.
 const LAST_EPOCH: u32 = (1 << (u64::BITS - TAG_SHIFT - 1)) - 1;
 
 /// The number of a launch among those that have used the same words. It is never zero.
@@ -37,14 +56,14 @@ impl Epoch {
     }
 }
 
-/// What a stream keeps between launches.
+/// The status words that a stream keeps between launches, and the last epoch that used them.
 #[derive(Default)]
 struct StreamScratch {
     words: Option<Buffer<u64>>,
     epoch: u32,
 }
 
-/// Lends `launch` the words of a board on which nothing is posted in the epoch that it gets.
+/// Calls `launch` with `len` status words and a new epoch, in which every tile is not ready.
 pub(crate) fn with_tile_state(
     stream: &Stream,
     len: usize,
@@ -64,11 +83,12 @@ pub(crate) fn with_tile_state(
     })
 }
 
-/// How much of a value is posted, and how far apart the posts are.
+/// How a status is stored.
 #[derive(Clone, Copy)]
 pub(crate) struct StatusLayout {
-    /// The bytes past these are zero.
+    /// How many low bytes of a value are stored. The rest must be zero.
     bytes: usize,
+    /// The stride between two tiles' statuses.
     pub words: usize,
 }
 
@@ -78,13 +98,14 @@ impl StatusLayout {
         Self { bytes, words: bytes.div_ceil(PAYLOAD_BYTES).max(min_words) }
     }
 
-    /// The bytes of a value that each of its words holds.
+    /// Which bytes of a value word `word` holds.
     #[inline(always)]
     fn payload_range(self, word: usize) -> std::ops::Range<usize> {
         word * PAYLOAD_BYTES..self.bytes.min((word + 1) * PAYLOAD_BYTES)
     }
 }
 
+/// The statuses of all tiles in one launch.
 #[derive(Clone, Copy)]
 pub(crate) struct TileState<'a> {
     pub words: &'a [Slot<u64>],
@@ -92,7 +113,7 @@ pub(crate) struct TileState<'a> {
     pub layout: StatusLayout,
 }
 
-/// What a read found. The value means something only if it is ready.
+/// One tile's status, as read. `value` is valid only if `is_ready`.
 #[derive(Clone, Copy)]
 pub(crate) struct TileStatus<T> {
     pub value: T,
@@ -113,7 +134,7 @@ impl TileState<'_> {
         &self.words[tile * self.layout.words..][..self.layout.bytes.div_ceil(PAYLOAD_BYTES)]
     }
 
-    /// A block may post once as not final, and then once as final.
+    /// Publishes a tile's status. Its block may do so once as partial, and then once as inclusive.
     #[inline(always)]
     pub fn publish<T: Pod>(self, tile: usize, value: T, is_inclusive: bool) {
         let (words, mut limbs) = (self.words_of(tile), [0_u64; MAX_LIMBS]);
@@ -132,7 +153,7 @@ impl TileState<'_> {
 
     #[inline(always)]
     pub fn read<T: Pod>(self, tile: usize) -> TileStatus<T> {
-        // Whole limbs stay in registers, where pieces of six bytes would not.
+        // 64-bit limbs stay in registers, where six-byte slices would go to local memory.
         let (words, mut limbs) = (self.words_of(tile), [0_u64; MAX_LIMBS]);
         let (mut first_tag, mut tags_match) = (0, true);
         for index in 0..words.len() {
@@ -153,10 +174,11 @@ impl TileState<'_> {
         TileStatus { value, is_ready, is_inclusive: is_ready && first_tag & 1 != 0 }
     }
 
-    /// One warp of each block calls this, to learn the fold of all earlier blocks' totals. It posts
-    /// its own total, and then as final the fold that includes it. The last block needs no total.
+    /// Returns the tile's exclusive prefix, or `None` for tile 0. One full warp of each block calls
+    /// it.
     ///
-    /// This is Merrill and Garland's decoupled look-back.
+    /// It publishes `aggregate` as partial, and then the inclusive prefix. The last tile, which no
+    /// other reads, may pass `None`.
     #[inline(always)]
     pub fn look_back<T: Pod>(
         self,
@@ -181,7 +203,8 @@ impl TileState<'_> {
         prefix
     }
 
-    /// The fold of the 32 posts before `end`, or of those from the last final one on.
+    /// Waits for the 32 tiles before `end` and reduces their values, from the last inclusive one on
+    /// if there is one. Also returns whether there was, which ends the look-back.
     #[inline(always)]
     fn reduce_window<T: Pod>(
         self,

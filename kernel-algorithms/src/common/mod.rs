@@ -1,4 +1,4 @@
-//! What several algorithms are built from.
+//! Building blocks that several algorithms share.
 
 pub(crate) mod host;
 pub(crate) mod look_back;
@@ -9,7 +9,7 @@ use kernel_runtime::prelude::*;
 /// The lanes of a warp.
 pub(crate) const LANES: usize = kernel_runtime::warp::SIZE as usize;
 
-/// `left` then `right` under `op`, where either may be missing. No operator needs an identity.
+/// `op(left, right)`, where either may be missing. This is why no operator needs an identity.
 #[inline(always)]
 pub(crate) fn join<T>(left: Option<T>, right: Option<T>, op: impl Fn(T, T) -> T) -> Option<T> {
     match (left, right) {
@@ -27,7 +27,8 @@ pub(crate) fn append<T>(left: Option<T>, right: T, op: impl Fn(T, T) -> T) -> T 
     }
 }
 
-/// A fold that may have no terms yet. Unlike in an `Option`, the value keeps its own registers.
+/// A running reduction that may be empty. Unlike an `Option`'s payload, `value` stays in registers
+/// of its own.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct Total<T> {
@@ -53,7 +54,7 @@ impl<T: Pod> Total<T> {
     }
 }
 
-/// Where a thread is, in a launch of one dimension.
+/// A thread's indices in a one-dimensional launch.
 #[derive(Clone, Copy)]
 pub(crate) struct ThreadIds {
     pub block: usize,

@@ -1,4 +1,4 @@
-//! Moving elements of any type 16 bytes at a time.
+//! Vectorised loads and stores: elements of any type move 16 bytes at a time where they can.
 
 use super::LANES;
 use kernel_runtime::Element;
@@ -12,7 +12,8 @@ pub(crate) type Vector = Vector4<u32>;
 /// The most packs that a thread loads before it uses the first.
 pub(crate) const MAX_LOADS: usize = 8;
 
-/// The elements that move together: a vector of them if they fill one exactly, and otherwise one.
+/// The elements of one load or store: a whole vector of them if their size divides 16 bytes, and
+/// otherwise a single element.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) union Pack<T: Copy> {
@@ -27,7 +28,7 @@ impl<T: Element> Pack<T> {
 
     /// # Safety
     ///
-    /// The vector's bytes are those of elements.
+    /// `T`'s size must divide the vector's, and the vector must hold valid values of `T`.
     #[inline(always)]
     pub unsafe fn from_vector(vector: Vector) -> Self {
         Self { vector }
@@ -47,13 +48,13 @@ impl<T: Element> Pack<T> {
     /// Element `index`, modulo the length.
     #[inline(always)]
     pub fn get(&self, index: usize) -> T {
-        // SAFETY: the place is inside the pack, and each way to make one fills it with elements.
+        // SAFETY: the index is inside the pack, and every constructor fills it with elements.
         unsafe { std::ptr::from_ref(self).cast::<T>().add(index % Self::LEN).read() }
     }
 
     #[inline(always)]
     pub fn set(&mut self, index: usize, value: T) {
-        // SAFETY: the place is inside the pack.
+        // SAFETY: the index is inside the pack.
         unsafe { std::ptr::from_mut(self).cast::<T>().add(index % Self::LEN).write(value) }
     }
 }
@@ -88,7 +89,8 @@ impl<T: Pod> Pack<T> {
     }
 }
 
-/// The whole vectors in `elements`, if its packs are vectors and it starts aligned for them.
+/// Views `elements` as vectors, without the remainder. `None` if it is misaligned or a pack of `T`
+/// is not a vector.
 #[inline(always)]
 pub(crate) fn vectors<T: Element>(elements: &[T]) -> Option<&[Vector]> {
     let first = elements.as_ptr().cast::<Vector>();
@@ -106,8 +108,9 @@ pub(crate) fn slot_vectors<T: Pod>(slots: &[Slot<T>]) -> Option<&[Slot<Vector>]>
         .then(|| unsafe { slice::from_raw_parts(first, slots.len() / Pack::<T>::LEN) })
 }
 
-/// A warp starts to copy all of `from` to the start of `stage`, its own part of shared memory.
-/// `vectors` is `from` as vectors, if it can be. [`finish_staging`] waits for the copy.
+/// Starts a warp's asynchronous copy of `from` to the start of `stage`, the warp's own shared
+/// memory. `vectors` is `from` viewed as vectors, if that is possible. [`finish_staging`] waits for
+/// the copy.
 #[inline(always)]
 pub(crate) fn start_staging<T: Pod>(
     stage: &[Slot<T>],
@@ -140,7 +143,8 @@ pub(crate) fn finish_staging() {
     warp::sync();
 }
 
-/// A warp fills `to` from the start of `stage`, which is whole rows of packs.
+/// Copies from the start of `stage` to fill `to`, with one warp. `stage` holds a multiple of 32
+/// packs.
 #[inline(always)]
 pub(crate) fn unstage<T: Pod>(stage: &[Slot<T>], to: &[Slot<T>], lane: usize) {
     if let Some((from, vectors)) = slot_vectors(stage).zip(slot_vectors(to))
@@ -160,14 +164,15 @@ pub(crate) fn unstage<T: Pod>(stage: &[Slot<T>], to: &[Slot<T>], lane: usize) {
     }
 }
 
-/// What there is of `start..start + len` in `all`.
+/// `all[start..start + len]`, with both ends clamped to the slice.
 #[inline(always)]
 pub(crate) fn clamped<E>(all: &[E], start: usize, len: usize) -> &[E] {
     let rest = &all[start.min(all.len())..];
     &rest[..len.min(rest.len())]
 }
 
-/// The grid gives `visit` each element once, in no order. A thread has `loads` loads in flight.
+/// Calls `visit` once for each element, in no fixed order, in a grid-stride loop. Each thread keeps
+/// `loads` vector loads in flight.
 #[inline(always)]
 pub(crate) fn for_each_element<T: Pod>(all: &[T], loads: usize, mut visit: impl FnMut(T)) {
     let head = if Pack::<T>::IS_VECTOR {

@@ -9,7 +9,7 @@ use crate::tuning::Reduce;
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Access, Arg, ArgMut, Buffer, DevicePtr, Element, Param, Slot, Stream};
 
-/// Whether `test` is true of some element. Once it is, other elements may go untested.
+/// Whether `test` is true of some element. It may stop early, leaving elements untested.
 pub fn any<T: Element>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -28,7 +28,7 @@ pub fn any_into<T: Element>(
     look_for::<true, [T], _>(stream, (test_equals(test, true), input, input.len()), result)
 }
 
-/// Whether `test` is true of every element. Once it is not, other elements may go untested.
+/// Whether `test` is true of every element. It may stop early, leaving elements untested.
 pub fn all<T: Element>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -114,10 +114,10 @@ impl ReduceOp<u32> for Or {
     }
 }
 
-/// Booleans as the bytes that a reduction writes.
+/// Lets the reduction, whose result must be `Pod`, write to a buffer of `bool`.
 struct BoolsAsBytes<'a, S>(&'a mut Buffer<bool, S>);
 
-// SAFETY: the access is the elements, and `look_for` writes only 0 or 1 to them.
+// SAFETY: the access covers exactly the elements, and `look_for` writes only 0 or 1 to them.
 unsafe impl<S: StorageMut> ArgMut<[Slot<u8>]> for BoolsAsBytes<'_, S> {
     fn bind_mut(&mut self) -> ((DevicePtr<u8>, usize), Access<'_>) {
         ((self.0.access().as_device_ptr(), self.0.len()), self.0.access_mut())

@@ -57,7 +57,7 @@ macro_rules! extrema {
             min_by(stream, input, nan_first::<T, $greatest>)
         }
 
-        #[doc = concat!("Queues [`", stringify!($name), "`] into the one element of `result`. An empty input is an error.")]
+        #[doc = concat!("Queues [`", stringify!($name), "`] into the one element of `result`.")]
         pub fn $into<T: Pod + PartialOrd + Send>(
             stream: &Stream,
             input: &Buffer<T, impl Storage>,
@@ -100,7 +100,7 @@ pub fn min_by<T: Pod + Send>(
     fetch(stream, stream.uninit(1)?, |result| min_by_into(stream, input, result, compare)).map(Some)
 }
 
-/// Queues [`min_by`] into the one element of `result`. An empty input is an error.
+/// Queues [`min_by`] into the one element of `result`.
 pub fn min_by_into<T: Pod + Send>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -108,7 +108,9 @@ pub fn min_by_into<T: Pod + Send>(
     compare: impl Fn(&T, &T) -> Ordering + Copy + Send + 'static,
 ) -> Result<()> {
     if input.is_empty() {
-        return Err(Error::Invalid("an empty buffer has no least or greatest element".into()));
+        return Err(Error::Invalid(
+            "`input` must not be empty: it has no least or greatest element".into(),
+        ));
     }
     let (terms, len) = ((ArgMin(compare), input, input.len()), result.len());
     let finish = Option::<Indexed<T>>::unwrap;
@@ -121,7 +123,8 @@ pub fn min_by_into<T: Pod + Send>(
     )
 }
 
-/// Each element with its index. A lane meets its own in order, so there it has no ties to break.
+/// Terms that pair each element with its index. A lane visits its elements in order, so it breaks
+/// ties without comparing indices.
 #[derive(Clone, Copy)]
 struct ArgMin<F>(F);
 
@@ -161,7 +164,7 @@ impl<T: Pod, F: Fn(&T, &T) -> Ordering + Copy + Send + 'static> Terms<[T]> for A
     }
 }
 
-/// The index breaks ties, which makes the operator commute.
+/// The lesser of two elements. The lower index wins a tie, which makes the operator commutative.
 fn arg_min_op<T: Copy>(
     compare: impl Fn(&T, &T) -> Ordering + Copy,
 ) -> impl Fn(Indexed<T>, Indexed<T>) -> Indexed<T> + Copy {

@@ -1,7 +1,8 @@
 //! Stable sort by a comparison.
 //!
-//! Each block sorts one tile in shared memory, and then each launch merges pairs of sorted runs. A
-//! merge is shared out along its merge path: a search finds where each part of the output begins.
+//! Each block sorts one tile in shared memory, and then each round merges pairs of sorted runs.
+//! Merge Path divides a merge among blocks and threads: a binary search along a diagonal finds how
+//! many of the first `diagonal` outputs come from the left run.
 
 use crate::Result;
 use crate::common::pack::clamped;
@@ -27,7 +28,7 @@ pub fn sort_by<T: Pod>(
     sort_by_tuned::<Merge, T>(stream, data, compare)
 }
 
-/// [`sort_by`] with other shapes.
+/// [`sort_by`] with the policies of `U`.
 pub fn sort_by_tuned<U: Tuned, T: Pod>(
     stream: &Stream,
     data: &mut Buffer<T, impl StorageMut>,
@@ -45,7 +46,8 @@ pub fn sort_by_tuned<U: Tuned, T: Pod>(
     if to_spare {
         std::mem::swap(&mut from, &mut to);
     }
-    // A block can find its own part, but slowly. That pays only if all blocks run at once.
+    // A block can search for its own partition, but slowly. That beats a separate launch only if
+    // all blocks are resident at once.
     let is_long = tiles > 4 * stream.info().multiprocessors as usize;
     let mut starts = stream.uninit(if is_long { tiles } else { 0 })?;
     for round in 0..rounds {
@@ -56,7 +58,7 @@ pub fn sort_by_tuned<U: Tuned, T: Pod>(
     Ok(())
 }
 
-/// A power of two of threads, and an odd number of items, so that threads write different banks.
+/// Threads per block, a power of two, and items per thread, an odd number to avoid bank conflicts.
 #[inline(always)]
 fn shape<T>(policy: Policy) -> (usize, usize) {
     let items = (policy.bytes / size_of::<T>().max(4)).saturating_sub(1) | 1;
@@ -95,7 +97,7 @@ fn sort_tiles<U: Tuned, T: Pod>(
     );
 }
 
-/// Sorts up to `items` elements in registers, by exchanging neighbours.
+/// Sorts up to `items` elements in registers, by odd-even transposition.
 #[inline(always)]
 fn sort_in_thread<T: Pod>(own: &[Slot<T>], items: usize, compare: impl Fn(&T, &T) -> Ordering) {
     let (mut elements, len) = ([T::zeroed(); MAX_ITEMS], own.len() as u32);
@@ -107,7 +109,7 @@ fn sort_in_thread<T: Pod>(own: &[Slot<T>], items: usize, compare: impl Fn(&T, &T
         unroll!(1);
         for turn in 0..items - 1 {
             unroll!();
-            // The pairs that start at even places, and then those at odd ones.
+            // The pairs that start at even indices, and then those at odd ones.
             let at = if turn < items / 2 { 2 * turn } else { 2 * turn + 2 - items };
             let (a, b) = (elements[at], elements[at + 1]);
             let swaps = (at as u32 + 1 < len) && compare(&b, &a).is_lt();
@@ -122,8 +124,8 @@ fn sort_in_thread<T: Pod>(own: &[Slot<T>], items: usize, compare: impl Fn(&T, &T
     }
 }
 
-/// The two runs of `2^round` tiles that `tile` of the output is made from, and how many of their
-/// elements come before it.
+/// The two runs of `2^round` tiles that output tile `tile` is merged from, and the diagonal at
+/// which it starts.
 #[inline(always)]
 fn runs_of<T>(input: &[T], tile: usize, tile_len: usize, round: u32) -> (&[T], &[T], usize) {
     let (width, leader) = (tile_len << round, tile >> (round + 1) << (round + 1));
@@ -132,7 +134,7 @@ fn runs_of<T>(input: &[T], tile: usize, tile_len: usize, round: u32) -> (&[T], &
     (left, right, (tile - leader) * tile_len)
 }
 
-/// Finds where in its left run each tile of `full` elements starts.
+/// Finds the index in the left run at which each output tile starts.
 #[kernel]
 fn partition_runs<T: Pod>(
     input: &[T],
@@ -152,7 +154,8 @@ fn partition_runs<T: Pod>(
     start.set(low);
 }
 
-/// Runs of `2^round` tiles become runs of twice as many. `starts` is from `split_runs`, or empty.
+/// Merges pairs of runs of `2^round` tiles. `starts` comes from `partition_runs`. If it is empty,
+/// each block does its own search.
 #[kernel(max_threads = U::SM80.threads)]
 fn merge_runs<U: Tuned, T: Pod>(
     input: &[T],
@@ -181,7 +184,7 @@ fn merge_runs<U: Tuned, T: Pod>(
         let is_last = ends[1] == left.len() + right.len();
         (starts[block], if is_last { left.len() } else { starts[block + 1] })
     };
-    assert!(start <= end && end - start <= out.len(), "the comparison is not a total order");
+    assert!(start <= end && end - start <= out.len(), "the comparison must be a total order");
     let (left, right) = (&left[start..end], &right[ends[0] - start..ends[1] - end]);
     let staged = memory.take(tile_len);
     stage(left, staged, (thread, threads));
@@ -198,7 +201,7 @@ fn merge_runs<U: Tuned, T: Pod>(
     unstage(staged, out, (thread, threads));
 }
 
-/// The block starts to copy `from` to the start of `to`, which is in shared memory.
+/// Starts the block's asynchronous copy of `from` to the start of `to`, in shared memory.
 #[inline(always)]
 fn stage<T: Pod>(
     from: &[impl Source<Value = T>],
@@ -213,7 +216,7 @@ fn stage<T: Pod>(
     }
 }
 
-/// The block fills `to` from the start of a whole tile.
+/// Copies from the start of a full-size tile to fill `to`, with the whole block.
 #[inline(always)]
 fn unstage<T: Pod>(tile: &[Slot<T>], to: &[Slot<T>], (thread, threads): (usize, usize)) {
     if to.len() == tile.len() {
@@ -229,7 +232,7 @@ fn unstage<T: Pod>(tile: &[Slot<T>], to: &[Slot<T>], (thread, threads): (usize, 
     }
 }
 
-/// How many of the first `taken` merged elements come from `left`. Each step tries 32 places.
+/// How many of the first `diagonal` merged elements come from `left`, by a 32-way search.
 #[inline(always)]
 fn merge_path_by_warp<T>(
     left: &[T],
@@ -251,9 +254,9 @@ fn merge_path_by_warp<T>(
     low
 }
 
-/// Every thread of the block fills its own `to` with the merge of `pair[..middle]` and the rest,
-/// from element `taken` of that on. Neighbouring threads take neighbouring parts. Past the end
-/// of the merge, `to` gets any value. It may be a part of a pair.
+/// Merges `pair[..middle]` with `pair[middle..]`. Every thread of the block calls it, and fills its
+/// own `to` with the outputs from `diagonal` on. Consecutive threads must take consecutive ranges.
+/// `to` may alias a pair, and gets unspecified values past the end of the merge.
 #[inline(always)]
 fn merge<T: Pod>(
     pair: &[Slot<T>],
@@ -268,7 +271,7 @@ fn merge<T: Pod>(
     let (mut left, mut high) = (diagonal.saturating_sub(len - middle), diagonal.min(middle));
     let mut merged = [T::zeroed(); MAX_ITEMS];
     if let Some(last) = len.checked_sub(1) {
-        // SAFETY: `len` is at most the pair's length. A minimum costs less than a branch.
+        // SAFETY: `len` is at most the pair's length. Clamping costs less than a branch.
         let get = |at: u32| unsafe { pair.get_unchecked(at.min(last) as usize) }.get();
         let mirror = middle.wrapping_add(diagonal).wrapping_sub(1);
         while left < high {
@@ -294,9 +297,10 @@ fn merge<T: Pod>(
         unroll!();
         to[at].set(merged[at]);
     }
-    // Unless each part ends where the next begins, some element is lost and another is doubled.
+    // Each thread's range must end where the next begins, or an element is lost and another
+    // duplicated.
     let has_successor = diagonal + (to.len() as u32) < len;
     let is_contiguous = !has_successor || u32::from(starts[thread + 1].get()) == left;
-    assert!(is_contiguous, "the comparison is not a total order");
+    assert!(is_contiguous, "the comparison must be a total order");
     block::sync();
 }

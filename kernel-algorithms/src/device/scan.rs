@@ -1,6 +1,6 @@
-//! Running folds, in a single pass.
+//! Single-pass prefix scan, by [decoupled look-back](crate::common::look_back).
 //!
-//! A tile waits in shared memory for the total of those before it. That holds more bytes in flight
+//! A tile stays in shared memory while it waits for its prefix, which keeps more bytes in flight
 //! than registers could.
 
 use crate::Result;
@@ -15,7 +15,7 @@ use crate::warp::scan::scan_active;
 use kernel_runtime::prelude::*;
 use kernel_runtime::storage::{Storage, StorageMut};
 
-/// Sets `output[i]` to the fold of `input[..=i]`. The buffers have the same length.
+/// Sets `output[i]` to the fold of `input[..=i]`.
 ///
 /// `op` need only be associative. How the operations are grouped varies from run to run, so sums of
 /// floats may differ in their last bits.
@@ -28,7 +28,7 @@ pub fn inclusive_scan<T: Pod + Send>(
     inclusive_scan_tuned::<Scan, T>(stream, input, output, op)
 }
 
-/// [`inclusive_scan`] with other shapes.
+/// [`inclusive_scan`] with the policies of `U`.
 pub fn inclusive_scan_tuned<U: Tuned, T: Pod + Send>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -73,8 +73,9 @@ pub fn exclusive_scan_in_place<T: Pod + Send>(
 #[derive(Clone, Copy)]
 struct Shape {
     threads: usize,
-    /// For each thread. It is odd, so that neighbouring threads' packs are in different banks.
+    /// Packs per thread. The number is odd, to avoid bank conflicts.
     packs: usize,
+    /// Elements per thread.
     items: usize,
     layout: StatusLayout,
 }
@@ -103,7 +104,7 @@ fn queue<U: Tuned, T: Pod + Send, const EXCLUSIVE: bool>(
     })
 }
 
-/// With no input, it scans the output.
+/// If `input` is empty, it scans `output` in place.
 #[kernel(max_threads = U::SM80.threads)]
 fn scan<U: Tuned, T: Pod, const EXCLUSIVE: bool>(
     input: &[T],
@@ -129,7 +130,8 @@ fn scan<U: Tuned, T: Pod, const EXCLUSIVE: bool>(
     }
     finish_staging();
 
-    // The operator sees no value that the output does not need, since it might panic on one.
+    // The operator might panic, so it is never given a value that the output does not need. A
+    // thread's total is needed only if it has a successor.
     let own = &stage[lane * items..][..items];
     let has_successor = first + (lane + 1) * items < output.len();
     let mut total = None;

@@ -1,4 +1,4 @@
-//! One reduction for each of many neighbouring ranges.
+//! Segmented reduction: one result for each of many adjacent ranges.
 
 use super::reduce::terms::{Terms, WarpShare, fold, fold_serial};
 use super::reduce::unmapped;
@@ -12,14 +12,13 @@ use kernel_runtime::storage::{Storage, StorageMut};
 
 const POLICY: Policy = Segmented::SM80;
 const WARPS: usize = POLICY.threads / LANES;
-/// The longest segment that one thread folds, and that one warp does. The block folds the rest.
+/// The longest segments that one thread and one warp reduce. The whole block reduces longer ones.
 const SHORT: usize = 32;
 const MEDIUM: usize = 4096;
 
 /// Sets `output[i]` to the fold of `init` and then `input[offsets[i]..offsets[i + 1]]`.
 ///
-/// `offsets` has one element more than `output`. Offsets that decrease or pass the end of the input
-/// make the kernel panic. `op` need only be associative.
+/// `op` need only be associative.
 pub fn segmented_reduce<T: Pod + Send, I: Index>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -28,7 +27,7 @@ pub fn segmented_reduce<T: Pod + Send, I: Index>(
     init: T,
     op: impl Fn(T, T) -> T + Copy + Send + 'static,
 ) -> Result<()> {
-    const { assert!(matches!(size_of::<T>(), 1..=256), "an element has 1 to 256 bytes") };
+    const { assert!(matches!(size_of::<T>(), 1..=256), "an element must be 1 to 256 bytes") };
     check_len("offsets", offsets.len(), output.len() + 1)?;
     let per_block = match input.len() / output.len().max(1) {
         0..=SHORT => POLICY.threads,
@@ -61,7 +60,8 @@ fn reduce_segments<T: Pod, I: Index, S: Terms<[T], Term = T>>(
         })
     };
 
-    // Neighbouring segments go to different warps, so that a few of them still spread out.
+    // Adjacent segments go to different warps, so that a block with few segments still uses every
+    // warp.
     let segment_of = |lane: usize| segments.start + lane * WARPS + warp;
     let mut len = 0;
     if segments.contains(&segment_of(lane)) {
@@ -69,7 +69,7 @@ fn reduce_segments<T: Pod, I: Index, S: Terms<[T], Term = T>>(
         let std::ops::Range { start, end } = range_of(segment);
         assert!(
             start <= end && end <= all,
-            "segment {segment} is {start}..{end}, which is not within 0..{all}"
+            "segment {segment} is {start}..{end}, but it must be a range within 0..{all}"
         );
         len = end - start;
         if len <= SHORT {

@@ -1,6 +1,6 @@
-//! The product on sm_80 and later, by `cp.async` and `mma.sync`.
+//! GEMM for sm_80 and later, with `cp.async` and `mma.sync`.
 //!
-//! A block of eight warps takes a square of 128, through a ring of three stages.
+//! Eight warps compute a 128 × 128 block tile, through a three-stage pipeline in shared memory.
 
 use super::epilogue::{Epilogue, EpilogueScratch, Params};
 use super::matrix::Shape;
@@ -55,12 +55,12 @@ fn gemm_ampere<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
     let (a, b) = (memory::runs::<8, T>(a).0, memory::runs::<8, T>(b).0);
     let ([top, left], k_tiles) =
         (params.tile_origin(block::idx().x, BLOCK_TILE), params.k.div_ceil(TILE_K));
-    // A warp has 64 rows and 32 columns.
+    // The warp tile is 64 × 32.
     let warp = thread::idx().x as usize / 32 % 8;
     let (warp_row, warp_column) = (warp / 4, warp % 4 * 32);
     let mut accumulators = [[0.0; 16]; 4];
 
-    // The loads run two layers ahead of the products.
+    // The loads run two K tiles ahead of the MMAs.
     for ahead in 0..k_tiles + 2 {
         unroll!(1);
         memory::wait_copies::<1>();
@@ -87,6 +87,7 @@ fn gemm_ampere<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
     }
 
     block::sync();
+    // The epilogue's scratch aliases the pipeline's stages.
     let aliased = dynamic_shared!();
     let scratch: &EpilogueScratch = &aliased.tiles(8)[warp];
     for fragment in 0..4 {
@@ -100,7 +101,8 @@ fn gemm_ampere<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
     }
 }
 
-/// Has the block start to copy the tile from `top` and `left` on, with zeros outside the matrix.
+/// Starts the block's asynchronous copy of the tile at row `top` and column `left`. Elements
+/// outside the matrix are zeros.
 #[inline(always)]
 fn load<T: Half>(to: &Tile<T, 64, 64>, from: &[Run<T, 8>], shape: Shape, [top, left]: [u32; 2]) {
     let rank = (thread::idx().x % THREADS) as usize;
@@ -120,7 +122,7 @@ fn load<T: Half>(to: &Tile<T, 64, 64>, from: &[Run<T, 8>], shape: Shape, [top, l
     }
 }
 
-/// Adds the product of `a` and the 32 columns of `b` from `left` on.
+/// Accumulates one K tile's MMAs, for `a` and the 32 columns of `b` from `left` on.
 #[inline(always)]
 fn multiply<T: Half, const TA: bool, const TB: bool>(
     accumulators: &mut [[f32; 16]; 4],

@@ -1,4 +1,4 @@
-//! What the three kernels share: the order of the tiles, and the way from sums to results.
+//! The epilogue that the three kernels share: from accumulators to elements of C.
 
 use super::Scalar;
 use kernel_runtime::prelude::*;
@@ -9,18 +9,20 @@ pub trait Epilogue<X>: Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'stati
 
 impl<X, F: Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static> Epilogue<X> for F {}
 
-/// Where a warp leaves some sums times `alpha`, so that one short loop can finish them row by row.
+/// Shared memory in which a warp stores accumulators times `alpha`, so that one short loop can run
+/// the epilogue on them row by row.
 pub(super) type EpilogueScratch = Tile<f32, 16, 32>;
 
-/// How many rows of tiles make a band.
+/// Rows of tiles per band. See [`Params::tile_origin`].
 const BAND_HEIGHT: u32 = 8;
 
+/// The scalar arguments of a GEMM kernel. A is `m` × `k`, B is `k` × `n`, and C is `m` × `n`.
 #[derive(Clone, Copy)]
 pub(super) struct Params<F> {
     pub m: u32,
     pub n: u32,
     pub k: u32,
-    /// The result's.
+    /// C's leading dimension.
     pub stride: usize,
     pub alpha: f32,
     pub beta: f32,
@@ -34,8 +36,9 @@ impl<F> Params<F> {
         self.m.div_ceil(rows).wrapping_mul(self.n.div_ceil(columns))
     }
 
-    /// The first row and column of a tile. Tiles go down the columns of a band of rows, so that
-    /// those in work together share their factors in the cache.
+    /// The first row and column of tile number `tile`. This is the rasterisation order: tiles go
+    /// down each column of a band of rows, so that concurrent blocks share operands in the L2
+    /// cache.
     #[inline(always)]
     pub fn tile_origin(&self, tile: u32, [rows, columns]: [u32; 2]) -> [u32; 2] {
         let (tiles_m, tiles_n) = (self.m.div_ceil(rows), self.n.div_ceil(columns));
@@ -52,12 +55,14 @@ impl<F> Params<F> {
         [top.wrapping_add(at % height).wrapping_mul(rows), left.wrapping_mul(columns)]
     }
 
+    /// The index of an element of C.
     #[inline(always)]
     pub fn index(&self, row: usize, column: usize) -> usize {
         row.wrapping_mul(self.stride).wrapping_add(column)
     }
 
-    /// Stashes 16 sums of each lane, from `first` on, that lie as the tensor cores leave them.
+    /// Stores 16 accumulators per lane, from index `first` on, to `scratch`, times `alpha`. They
+    /// are in the MMA accumulator layout.
     #[inline(always)]
     pub fn store_scratch<const N: usize>(
         &self,
@@ -74,7 +79,8 @@ impl<F> Params<F> {
         }
     }
 
-    /// Has the warp finish the sums that it has stashed, which belong from `top` and `left` on.
+    /// Adds `beta × c` to the warp's `scratch`, applies the closure, and stores the results to C
+    /// from row `top` and column `left` on.
     #[inline(always)]
     pub fn run_epilogue<O: Scalar, X>(
         &self,
@@ -92,7 +98,8 @@ impl<F> Params<F> {
         for row_offset in 0..rows as usize {
             unroll!(1);
             let row = top as usize + row_offset;
-            // The host has checked the size. A panic here would only add code to each copy.
+            // The host has checked C's size. A panic here would only add code wherever this is
+            // inlined.
             let Some(to) = c.get(self.index(row, column)) else { break };
             let mut value = scratch.at(row_offset, lane).get();
             if self.beta != 0.0 {
@@ -104,11 +111,11 @@ impl<F> Params<F> {
     }
 }
 
-/// `&*place`, without the checks that a dev build would put at every use.
+/// `&*pointer`, without the checks that a dev build would put at every use.
 ///
 /// # Safety
 ///
-/// As for `&*place`.
+/// `pointer` must be aligned and point to a valid `P`, which may be borrowed for `'a`.
 #[inline(always)]
 #[allow(clippy::transmute_ptr_to_ref)]
 pub(super) unsafe fn deref_unchecked<'a, P>(pointer: *const P) -> &'a P {

@@ -1,9 +1,9 @@
-//! The product on sm_90, by the copy engine and `wgmma`.
+//! GEMM for sm_90, with TMA and `wgmma`: a persistent, warp-specialised kernel.
 //!
-//! A cluster of two blocks stays resident and takes one square of 256 after another. Each block has
-//! half its rows, and loads half of `b` for both. In a block, one thread fills a ring of stages, and
-//! two warpgroups multiply 64 rows each. Results leave through the copy engine too, so the next
-//! square starts while they are on their way.
+//! A cluster of two blocks computes one 256 × 256 tile after another. Each block owns half of the
+//! rows, and multicasts half of B's tile to both. In a block, one producer thread fills the
+//! pipeline, and two consumer warpgroups multiply 64 rows each. The epilogue writes to staging
+//! buffers that TMA stores, so the next tile starts while those stores are in flight.
 
 use super::epilogue::{Epilogue, EpilogueScratch, Params, deref_unchecked};
 use super::matrix::{Operand, Shape, is_aligned};
@@ -17,20 +17,21 @@ use kernel_runtime::wgmma::{self, Accumulator, transposed_if};
 use kernel_runtime::{Element, Mbarrier, TensorMap, Tile, cluster, mbarriers, mma, ptx, warpgroup};
 
 const CLUSTER_TILE: [u32; 2] = [256, 256];
-/// The side of a factor's tile, and so the depth of a stage.
+/// The K extent of a stage, and the side of the square tiles that TMA loads.
 const TILE_K: usize = 64;
 const STAGES: usize = 4;
-/// The warps that multiply, and the trays that each has.
+/// The warps that issue MMAs.
 const CONSUMER_WARPS: usize = 8;
+/// Staging buffers per consumer warp.
 const STAGING_BUFFERS: usize = 2;
-/// The bytes of one tray: 16 rows of results, on their way out.
+/// The size of one staging buffer, which holds 16 rows of results for a TMA store.
 const STAGING_BYTES: usize = 2048;
 
 /// Two tiles of `a`, then four of `b`.
 type Stage<T> = [Tile<T, TILE_K, TILE_K>; 6];
 type Accumulators = [f32; 128];
 
-/// Whether there is a product to sum, and a tensor map can be made of the result.
+/// Whether this kernel can run the problem: K is not zero, and C can have a tensor map.
 pub(super) fn supports<T, O, X, F>(Problem { c, params, .. }: &Problem<'_, T, O, X, F>) -> bool {
     params.k > 0 && c.len() >= 8 && is_aligned(c, 16)
 }
@@ -52,7 +53,7 @@ pub(super) fn launch<
     }
 }
 
-/// `WIDE` results fill a row of a tray.
+/// `WIDTH` is the number of results in a row of a staging buffer.
 fn launch_with<
     T: Half,
     O: Scalar,
@@ -73,8 +74,9 @@ fn launch_with<
     let (b_elements, (b_shape, b_strides)) = (b.elements(), layout(&b));
     let a = Tiled::new(&a_elements, a_shape, a_strides)?;
     let b = Tiled::new(&b_elements, b_shape, b_strides)?;
-    // The map has the whole runs of each row. Where the copy engine can't reach the rows, it has
-    // one run, in which no tray fits.
+    // C's tensor map covers each row up to a multiple of eight columns. If TMA can't address the
+    // rows, the map is a 1 × 8 dummy that no subtile fits, so every result takes the generic
+    // epilogue.
     let mut c = match params.m > 1
         && params.n >= 8
         && (params.stride * size_of::<O>()).is_multiple_of(16)
@@ -117,7 +119,7 @@ fn gemm_hopper<
     let (memory, aliased) = (dynamic_shared!(), dynamic_shared!());
     let stages = memory.tiles(6 * STAGES).as_chunks().0;
     let staging = memory.tiles::<O, 16, WIDTH>(CONSUMER_WARPS * STAGING_BUFFERS);
-    // The stashes are the trays, under another type.
+    // The epilogue's scratch aliases the TMA staging buffers.
     aliased.tiles::<T, TILE_K, TILE_K>(6 * STAGES);
     let scratches: &[EpilogueScratch] = aliased.tiles(CONSUMER_WARPS * STAGING_BUFFERS);
     let mut pipeline = Pipeline::<T> {
@@ -131,7 +133,8 @@ fn gemm_hopper<
     let (mut tile, step) = (block::idx().x / 2, grid::dim().x / 2);
 
     if group == 0 {
-        // SAFETY: any panic before this is the whole block's. 40 + 2 × 232 is 3 × 168.
+        // SAFETY: a panic before this point is uniform across the block, so the whole warpgroup
+        // gets here or none of it. The registers add up: 40 + 2 × 232 = 3 × 168.
         unsafe { warpgroup::lower_registers::<40>() };
         while thread::idx().x == 0 && tile < tiles {
             let [top, left] = params.tile_origin(tile, CLUSTER_TILE);
@@ -157,8 +160,8 @@ fn gemm_hopper<
     );
     let (mut accumulator, [rows, columns], elements) =
         (Accumulator::zeros(), c.shape(), c.elements());
-    // A square's last results would have to wait for their trays. So they stay in registers until
-    // the tensor cores are at work on the next.
+    // A tile's last fragments would have to wait for a free staging buffer. So they stay in
+    // registers until the next tile's first MMAs have been issued.
     let mut deferred = [Fragment::NONE; STAGING_BUFFERS];
     while tile < tiles {
         let [top, left] = params.tile_origin(tile, CLUSTER_TILE);
@@ -198,7 +201,7 @@ fn gemm_hopper<
     store_deferred(&deferred, staging, c);
 }
 
-/// A lane's part of the results for one tray.
+/// One lane's packed results for one staging buffer, and their position in C.
 struct Fragment {
     words: [u32; 16],
     tile_origin: [u32; 2],
@@ -208,7 +211,8 @@ struct Fragment {
 impl Fragment {
     const NONE: Self = Self { words: [0; 16], tile_origin: [0; 2], is_pending: false };
 
-    /// Has the warp fill a tray and hand it to the copy engine. Trays are taken in turn.
+    /// Writes the warp's fragments to a staging buffer and starts its TMA store. Calls must use the
+    /// buffers in rotation.
     #[inline(always)]
     fn store<O: Scalar, const WIDTH: usize>(
         &self,
@@ -221,7 +225,7 @@ impl Fragment {
         tma::fence();
         warp::sync();
         if warp::lane() == 0 {
-            // The mask changes nothing, but shows that the store's checks can't fail.
+            // The mask changes no value, but lets the compiler drop the store's checks.
             let [top, left] = self.tile_origin;
             c.store([(top & 0x7FFF_FFF0) as i32, (left & 0x7FFF_FFF0) as i32], buffer);
         }
@@ -244,17 +248,19 @@ fn store_deferred<O: Scalar, const WIDTH: usize>(
     }
 }
 
-/// The stages, and how many turns this thread has taken through them.
+/// The ring of stages between the producer and the consumers. Each thread has its own copy of this.
 struct Pipeline<'a, T> {
     stages: &'a [Stage<T>],
+    /// Completes when TMA has filled the stage.
     full: &'a [Mbarrier; STAGES],
-    /// Each warp of both blocks arrives here when it has read the stage.
+    /// Each consumer warp of both blocks arrives here when it has read the stage.
     empty: &'a [Mbarrier; STAGES],
+    /// How many stages this thread has passed through.
     count: u32,
 }
 
 impl<T: Half> Pipeline<'_, T> {
-    /// The next stage, and how often the ring has gone round.
+    /// Moves to the next stage. Returns its index and the phase of its barriers.
     #[inline(always)]
     fn advance(&mut self) -> (usize, u32) {
         let count = self.count;
@@ -262,6 +268,7 @@ impl<T: Half> Pipeline<'_, T> {
         ((count % STAGES as u32) as usize, count / STAGES as u32)
     }
 
+    /// Waits for the next stage to be empty, and starts this block's TMA loads into it.
     #[inline(always)]
     fn produce<const TA: bool, const TB: bool>(
         &mut self,
@@ -279,7 +286,7 @@ impl<T: Half> Pipeline<'_, T> {
             let tile = 2 * cluster_rank + own;
             let [row, column] =
                 [top.wrapping_add(64 * tile) as i32, left.wrapping_add(64 * tile) as i32];
-            // SAFETY: each block expects all six tiles, and its warpgroups wait for every turn.
+            // SAFETY: each block expects all six tiles, and its warpgroups wait for every stage.
             unsafe {
                 a.load(&stage[own as usize], if TA { [k, row] } else { [row, k] }, full);
                 let from = if TB { [column, k] } else { [k, column] };
@@ -288,7 +295,8 @@ impl<T: Half> Pipeline<'_, T> {
         }
     }
 
-    /// Runs one of the two warpgroups through `depth` stages, which is at least one.
+    /// The main loop of one consumer warpgroup, over `k_tiles` stages, which must be at least one.
+    /// It calls `overlapped` while the first stage's MMAs run.
     #[inline(always)]
     fn consume<'s, const TA: bool, const TB: bool>(
         &mut self,
@@ -298,7 +306,7 @@ impl<T: Half> Pipeline<'_, T> {
         overlapped: impl FnOnce(),
     ) -> &'s mut Accumulators {
         let (lane, empty) = (warp::lane(), self.empty);
-        // Known here, the cluster's size needs no check in the loop.
+        // Asserting the cluster's size here removes its checks from the loop.
         assert!(cluster::size() == 2);
         let release = |at: usize| {
             if lane < 2 {
@@ -309,7 +317,8 @@ impl<T: Half> Pipeline<'_, T> {
         overlapped();
         for _ in 1..k_tiles {
             unroll!(1);
-            // The other warpgroup keeps the tensor cores busy, and the stage is free the sooner.
+            // Waiting for all MMAs releases the stage sooner, and the other warpgroup keeps the
+            // tensor cores busy meanwhile.
             wgmma::wait::<0>();
             release(last);
             last = self.issue_mma::<TA, TB, false>(accumulator, group);
@@ -319,7 +328,7 @@ impl<T: Half> Pipeline<'_, T> {
         accumulators
     }
 
-    /// Starts the next stage's product, and says which stage that is.
+    /// Waits for the next stage to be full, issues its MMAs, and returns its index.
     #[inline(always)]
     fn issue_mma<const TA: bool, const TB: bool, const FIRST: bool>(
         &mut self,
@@ -340,7 +349,7 @@ impl<T: Half> Pipeline<'_, T> {
     }
 }
 
-/// Applies `alpha` and `beta` to a tray's worth of sums, all of which are within the result.
+/// Applies `alpha` and `beta` to the accumulators of one subtile, which must be wholly inside C.
 #[inline(always)]
 fn scale<O: Scalar, F>(
     params: &Params<F>,
@@ -373,7 +382,7 @@ fn scale<O: Scalar, F>(
     }
 }
 
-/// Passes a tray's worth of values through the epilogue.
+/// Applies the user's closure to the values of one subtile.
 #[inline(always)]
 fn apply_epilogue<X, F: Epilogue<X>, const WIDTH: usize>(
     params: &Params<F>,
@@ -397,8 +406,8 @@ fn apply_epilogue<X, F: Epilogue<X>, const WIDTH: usize>(
     }
 }
 
-/// If `extra` has an element for each column, as a bias does, has the warp bring those from `left`
-/// on into the cache.
+/// If `extra` has one element per column, as a bias does, prefetches those from `left` on into the
+/// cache.
 #[inline(always)]
 fn prefetch_extra<X, F>(params: &Params<F>, extra: &[X], left: u32) {
     let at = left as usize + 8 * (warp::lane() as usize % 32);

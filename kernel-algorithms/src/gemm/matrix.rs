@@ -5,16 +5,16 @@ use kernel_runtime::prelude::*;
 use kernel_runtime::storage::Storage;
 use kernel_runtime::{Error, Slice};
 
-/// The most rows or columns. Sums of a size and a tile then fit an `i32`.
+/// The most rows or columns. A dimension plus a tile's size then still fits an `i32`.
 const MAX_DIMENSION: usize = (1 << 31) - 1024;
 
-/// A buffer as a matrix that is stored row by row. `B` is `&Buffer`, or `&mut Buffer` for a result.
+/// A buffer viewed as a row-major matrix. `B` is `&Buffer`, or `&mut Buffer` for a result.
 ///
-/// A matrix that is stored column by column is the transpose of one of these.
+/// A column-major matrix is the transpose of a row-major one: see [`t`](Self::t).
 #[derive(Clone, Copy, Debug)]
 pub struct Matrix<B, const TRANSPOSED: bool = false> {
     pub(super) buffer: B,
-    /// As it is stored.
+    /// The rows in memory, before any transpose.
     rows: usize,
     columns: usize,
     pub(super) stride: usize,
@@ -47,7 +47,8 @@ impl<B> Matrix<B, true> {
 }
 
 impl<B, const TRANSPOSED: bool> Matrix<B, TRANSPOSED> {
-    /// The rows and columns, if they fit a buffer of `len`.
+    /// The rows and columns after any transpose, or an error if the matrix does not fit `len`
+    /// elements.
     pub(super) fn checked(&self, name: &str, len: usize) -> Result<[u32; 2]> {
         let &Self { rows, columns, stride, .. } = self;
         let needed = match rows.min(columns) {
@@ -55,11 +56,11 @@ impl<B, const TRANSPOSED: bool> Matrix<B, TRANSPOSED> {
             _ => (rows as u128 - 1) * stride as u128 + columns as u128,
         };
         let why = if rows.max(columns) > MAX_DIMENSION {
-            format!("the most rows or columns is {MAX_DIMENSION}")
+            format!("it must have at most {MAX_DIMENSION} rows and columns")
         } else if stride < columns {
-            format!("its stride of {stride} is shorter than a row")
+            format!("its stride of {stride} must be at least the length of a row")
         } else if needed > len as u128 {
-            format!("that needs {needed} elements, and its buffer has {len}")
+            format!("its buffer has {len} elements, but it must have at least {needed}")
         } else {
             return Ok(
                 if TRANSPOSED { [columns, rows] } else { [rows, columns] }.map(|it| it as u32)
@@ -87,9 +88,10 @@ pub(super) struct Shape {
     pub stride: usize,
 }
 
-/// A factor that has been checked against its buffer.
+/// An operand, A or B, that has been checked against its buffer.
 pub(super) struct Operand<'a, T> {
     original: Slice<'a, T>,
+    /// A padded copy, if [`Self::align`] made one.
     copy: Option<Buffer<T>>,
     pub shape: Shape,
 }
@@ -103,8 +105,8 @@ impl<T: Pod> Operand<'_, T> {
         self.copy.as_ref().map_or(self.original, |copy| copy.slice(..))
     }
 
-    /// Makes each row start at a multiple of `run` elements and, if `whole`, end at one. Where that
-    /// takes a copy, zeros pad its rows.
+    /// Makes each row start at a multiple of `run` elements and, if `pad_end`, also end at one. If
+    /// the rows do not already, it copies them to a buffer padded with zeros.
     pub fn align(&mut self, stream: &Stream, run: usize, pad_end: bool) -> Result<()> {
         let Shape { rows, columns, stride } = self.shape;
         let (rows, padded) = (rows as usize, (columns as usize).next_multiple_of(run));

@@ -1,4 +1,4 @@
-//! Matrix products, with a closure fused into their end.
+//! Matrix multiplication (GEMM), with a closure as its fused epilogue.
 //!
 //! ```no_run
 //! use kernel_algorithms::gemm::{Matrix, gemm};
@@ -32,8 +32,9 @@ use matrix::Operand;
 
 /// Sets `c` to `alpha × a × b + beta × c`.
 ///
-/// The sums are `f32`, and are rounded once to `c`'s type. `f32` factors keep all their bits. If
-/// `beta` is zero, `c` is not read. If `alpha` is, `a` and `b` take no part.
+/// The accumulators are `f32`, and are rounded once to `c`'s type. `f32` operands are never rounded
+/// to tf32. If `beta` is zero, `c` is not read. If `alpha` is zero, `a` and `b` do not affect the
+/// result.
 pub fn gemm<T: Scalar, O: Scalar, const TA: bool, const TB: bool>(
     stream: &Stream,
     alpha: f32,
@@ -50,7 +51,7 @@ pub fn gemm<T: Scalar, O: Scalar, const TA: bool, const TB: bool>(
 }
 
 /// Like [`gemm`], and passes each result through `epilogue(value, row, column, extra)` before it is
-/// rounded. `extra` is for the closure to read: a bias, say.
+/// rounded. `extra` is any buffer for the closure to read, such as a bias.
 ///
 /// If the closure panics, `c` is left partly written, and the next wait returns the error.
 pub fn gemm_with<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: bool>(
@@ -79,7 +80,7 @@ pub fn gemm_with<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: boo
     T::launch::<O, X, _, TA, TB>(Problem { stream, a, b, c, extra: extra.slice(..), params })
 }
 
-/// A product whose shapes agree, and whose result is not empty.
+/// The arguments of a GEMM whose shapes have been checked, and whose result is not empty.
 #[doc(hidden)]
 pub struct Problem<'a, T, O, X, F> {
     stream: &'a Stream,
@@ -90,7 +91,7 @@ pub struct Problem<'a, T, O, X, F> {
     params: Params<F>,
 }
 
-/// Takes the fastest path that the device has for 16-bit factors.
+/// Takes the fastest path that the device has for 16-bit operands.
 fn launch_halves<T, O, X, F, const TA: bool, const TB: bool>(
     problem: Problem<'_, T, O, X, F>,
 ) -> Result<()>

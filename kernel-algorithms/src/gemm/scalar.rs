@@ -11,15 +11,16 @@ use kernel_runtime::{
 /// An element of a matrix: `f32`, `bf16` or `f16`.
 pub trait Scalar: Sealed {}
 
+/// What the kernels need of an element type.
 pub trait Sealed: Pod {
     fn to_f32(self) -> f32;
 
     fn from_f32(value: f32) -> Self;
 
-    /// As many values as fill 16 registers.
+    /// Converts and packs as many values as fill 16 registers.
     fn pack(values: &[f32]) -> [u32; 16];
 
-    /// Has a warp fill a tray with packed values, which lie as the tensor cores leave them.
+    /// Stores a warp's packed fragment, in the MMA accumulator layout, to a staging buffer.
     fn store_fragment<const WIDTH: usize>(staging: &Tile<Self, 16, WIDTH>, words: [u32; 16]);
 
     /// Copies into shared memory, asynchronously where that needs no conversion.

@@ -1,7 +1,9 @@
-//! The product by fused multiply-adds: for `f32`, and for GPUs without the others' instructions.
+//! GEMM by fused multiply-adds (SIMT, in CUTLASS's terms): for `f32`, and for 16-bit operands
+//! before sm_80.
 //!
-//! A thread has `DOWN` by `ACROSS` squares of 4 by 4 sums, a warp's lanes lie 4 by 8, and a block's
-//! warps 2 by 2. The factors come through a ring of stages in shared memory, as `f32`.
+//! A thread accumulates `SUBTILES_M` × `SUBTILES_N` subtiles of 4 × 4. A warp's lanes are arranged
+//! 4 × 8, and a block's warps 2 × 2. The operands go through a pipeline in shared memory, as `f32`.
+//! `mn` is a coordinate along M for A, and along N for B.
 
 use super::epilogue::{Epilogue, EpilogueScratch, Params, deref_unchecked};
 use super::matrix::Shape;
@@ -12,7 +14,7 @@ use kernel_runtime::prelude::*;
 use kernel_runtime::{DynamicShared, Element};
 
 const THREADS: usize = 128;
-/// The steps of `k` in a layer, and the layers in the ring.
+/// The length of a block tile along K. Each stage of the pipeline holds one such K tile.
 const TILE_K: usize = 8;
 const STAGES: usize = 4;
 
@@ -21,7 +23,8 @@ const fn tile(subtile_m: usize, subtile_n: usize) -> [u32; 2] {
     [32 * subtile_m as u32, 64 * subtile_n as u32]
 }
 
-/// The runs in one step of a stage. The odd one spreads a transposing copy over the banks.
+/// Runs of four elements per row of a stage. One is padding, so that a transposing copy has no bank
+/// conflicts.
 const fn pitch(span: u32) -> usize {
     span as usize / 4 + 1
 }
@@ -96,7 +99,7 @@ fn gemm_simt<
         block::sync();
     };
 
-    // Neighbouring lanes share their loads of `b`, and every other lane those of `a`.
+    // Adjacent lanes read the same elements of `b`, and alternate lanes the same of `a`.
     let (warp, y, x) = (rank() / 32, rank() & 1 | rank() >> 3 & 2, rank() >> 1 & 7);
     let (row, column) = (warp / 2 * 4 * SUBTILES_M, warp % 2 * 8 * SUBTILES_N);
     let read = |stage, k| {
@@ -126,6 +129,7 @@ fn gemm_simt<
     }
 
     block::sync();
+    // The epilogue's scratch aliases the pipeline's stages.
     let aliased = dynamic_shared!();
     let scratch: &EpilogueScratch = &aliased.tiles(4)[warp];
     for subtile in 0..SUBTILES_M * SUBTILES_N {
@@ -133,7 +137,8 @@ fn gemm_simt<
         let (subtile_m, subtile_n) = (subtile / SUBTILES_N, subtile % SUBTILES_N);
         for at in 0..16 {
             unroll!();
-            // Stored as they are, the sums would be tied to banks of registers that clash with `b`'s.
+            // Storing the accumulators directly, without the multiplication, would tie them to
+            // register banks that conflict with `b`'s.
             let (i, j) = (at / 4, at % 4);
             scratch
                 .at(4 * y + i, 4 * x + j)
@@ -154,11 +159,12 @@ fn rank() -> usize {
     thread::idx().x as usize % THREADS
 }
 
-/// One step's parts of `a` and `b`.
+/// One thread's elements of A and B for one `k`.
 type Fragments<const SUBTILES_M: usize, const SUBTILES_N: usize> =
     ([[f32; 4]; SUBTILES_M], [[f32; 4]; SUBTILES_N]);
 
-/// Adds the outer product of `now`, which was read a step ahead, and puts `next` in its place.
+/// Accumulates the outer product of `now`, which was read a step earlier, and replaces it with
+/// `next`.
 #[inline(always)]
 fn step<const SUBTILES_M: usize, const SUBTILES_N: usize>(
     accumulators: &mut [[[[f32; 4]; 4]; SUBTILES_N]; SUBTILES_M],
@@ -170,7 +176,7 @@ fn step<const SUBTILES_M: usize, const SUBTILES_N: usize>(
         unroll!();
         for step in 0..4 * SUBTILES_N {
             unroll!();
-            // Going back and forth, each product shares a factor with the one before.
+            // In serpentine order, each FMA reuses an operand of the one before.
             let j = if i % 2 == 0 { step } else { 4 * SUBTILES_N - 1 - step };
             let sum = &mut accumulators[i / 4][j / 4][i % 4][j % 4];
             *sum = a[i / 4][i % 4].mul_add(b[j / 4][j % 4], *sum);
@@ -178,18 +184,19 @@ fn step<const SUBTILES_M: usize, const SUBTILES_N: usize>(
     }
 }
 
-/// One thread's share in bringing a factor to the stages, where each step of `k` is a row.
+/// One thread's part in loading an operand into the stages, which have one row for each `k`.
 #[derive(Clone, Copy)]
 struct TileLoader<'a, T> {
     stages: &'a [Run<Slot<f32>, 4>],
     elements: &'a [T],
     shape: Shape,
-    /// Whether the factor is stored that way too. It then moves in runs, and otherwise by elements.
+    /// Whether the operand too has one row for each `k`. If so it is copied in runs of four, and
+    /// otherwise it is transposed element by element.
     is_mn_major: bool,
-    /// The block's rows of `a` or columns of `b`.
+    /// The block tile covers `first..first + span` along M or N.
     first: u32,
     span: u32,
-    /// The index of this thread's first element in the next whole layer.
+    /// The index of this thread's first element in the next full K tile.
     next: usize,
 }
 
@@ -210,7 +217,7 @@ impl<'a, T: Scalar> TileLoader<'a, T> {
         feed
     }
 
-    /// The factor's rows, for `a`, or columns.
+    /// The operand's extent along M or N.
     #[inline(always)]
     fn end(&self) -> usize {
         (if self.is_mn_major { self.shape.columns } else { self.shape.rows }) as usize
@@ -227,7 +234,7 @@ impl<'a, T: Scalar> TileLoader<'a, T> {
         row.wrapping_mul(self.shape.stride).wrapping_add(column)
     }
 
-    /// The step, and the place along it, of this thread's first copy in a layer.
+    /// The `(k, mn)` of this thread's first copy in a K tile.
     #[inline(always)]
     fn first_copy_coords(&self) -> (usize, usize) {
         let runs = self.span as usize / 4;
@@ -238,12 +245,13 @@ impl<'a, T: Scalar> TileLoader<'a, T> {
         }
     }
 
+    /// Copies per thread and K tile.
     #[inline(always)]
     fn copies(&self) -> usize {
         self.span as usize * TILE_K / THREADS / if self.is_mn_major { 4 } else { 1 }
     }
 
-    /// How far one of its copies lies from the first.
+    /// The `(k, mn)` offset of copy number `copy` from the thread's first.
     #[inline(always)]
     fn copy_offset(&self, copy: usize) -> (usize, usize) {
         match self.is_mn_major {
@@ -252,7 +260,7 @@ impl<'a, T: Scalar> TileLoader<'a, T> {
         }
     }
 
-    /// The run that is `k` steps and `run` runs further on than `base` in a stage.
+    /// The run at `base + (k, run)` in a stage, where both pairs are a row and a run within it.
     #[inline(always)]
     fn at(
         &self,
@@ -262,7 +270,7 @@ impl<'a, T: Scalar> TileLoader<'a, T> {
     ) -> &Run<Slot<f32>, 4> {
         let pitch = pitch(self.span);
         let first = self.stages.as_ptr().wrapping_add(base.0 * pitch + base.1);
-        // SAFETY: callers keep to the stages, the depth and the span.
+        // SAFETY: every caller stays within `STAGES`, `TILE_K` and `span`.
         unsafe {
             deref_unchecked(
                 first
@@ -272,17 +280,18 @@ impl<'a, T: Scalar> TileLoader<'a, T> {
         }
     }
 
-    /// Starts one of this thread's copies, or writes zeros in its place.
+    /// Starts one of this thread's copies, or writes zeros if `index` is `None`.
     ///
     /// # Safety
     ///
-    /// The index is that of the copy's place in the factor, which is inside it.
+    /// `index` must be that of this copy's first element, and must be inside the operand. `stage`
+    /// must be below `STAGES`, and `copy` below [`Self::copies`].
     #[inline(always)]
     unsafe fn copy(&self, stage: usize, copy: usize, index: Option<usize>) {
         let ((k, mn), (k_offset, mn_offset)) = (self.first_copy_coords(), self.copy_offset(copy));
         let to = self.at(stage, (k, mn / 4), (k_offset, mn_offset / 4));
-        // SAFETY: the host has checked the factor against its buffer, and has made a straight one
-        // of whole, aligned runs.
+        // SAFETY: the host has checked the operand against its buffer, and has padded an MN-major
+        // one to whole, aligned runs.
         unsafe {
             match (index.map(|index| self.elements.as_ptr().wrapping_add(index)), self.is_mn_major)
             {
@@ -294,13 +303,13 @@ impl<'a, T: Scalar> TileLoader<'a, T> {
         }
     }
 
-    /// Starts on the next layer, which is wholly inside the factor.
+    /// Starts to load the next K tile, which must be wholly inside the operand.
     #[inline(always)]
     fn load_interior(&mut self, stage: usize) {
         for copy in 0..self.copies() {
             unroll!();
             let (k_offset, mn_offset) = self.copy_offset(copy);
-            // SAFETY: the kernel calls this only for the layers that are inside, in order.
+            // SAFETY: the kernel calls this only for the K tiles that are inside, in order.
             unsafe {
                 self.copy(
                     stage,
@@ -312,6 +321,7 @@ impl<'a, T: Scalar> TileLoader<'a, T> {
         self.next = self.next.wrapping_add(self.index(TILE_K, 0));
     }
 
+    /// Starts to load a K tile that may cross the operand's edge, with zeros outside.
     #[inline(always)]
     fn load_edge(&self, stage: usize, k_tile: u32, k_len: u32) {
         let (k, mn) = self.first_copy_coords();
@@ -321,12 +331,12 @@ impl<'a, T: Scalar> TileLoader<'a, T> {
             let (k, mn) =
                 (k_tile as usize * TILE_K + k + k_offset, self.first as usize + mn + mn_offset);
             let inside = (k < k_len as usize) & (mn < self.end());
-            // SAFETY: just checked.
+            // SAFETY: the index is passed only if it is inside the operand.
             unsafe { self.copy(stage, copy, inside.then_some(self.index(k, mn))) };
         }
     }
 
-    /// `N` runs of one step, `apart` from each other.
+    /// Reads `N` runs of row `k`, from run `first` on and `stride` runs apart.
     #[inline(always)]
     fn read<const N: usize>(
         &self,

@@ -1,4 +1,4 @@
-//! Filling a buffer with what one generator would give, one number after another.
+//! Filling a buffer in parallel with the sequence that one generator would give serially.
 
 use super::{Float, Generator};
 use crate::Result;
@@ -8,12 +8,12 @@ use kernel_runtime::prelude::*;
 use kernel_runtime::storage::StorageMut;
 
 const THREADS: usize = 128;
-/// The vectors of a cache line.
+/// Vectors per 128-byte cache line.
 const LINE: usize = 8;
 
 /// Fills `output` with what calls of [`uniform`](Generator::uniform) would give, on any device.
 ///
-/// It moves `rng` on past them, to a whole 16 bytes of output. A graph replays the same numbers.
+/// It advances `rng` past them, rounded up to 16 bytes of output. A graph replays the same numbers.
 pub fn fill_uniform<F: Float>(
     stream: &Stream,
     output: &mut Buffer<F, impl StorageMut>,
@@ -31,18 +31,19 @@ pub fn fill_normal<F: Float>(
     queue::<F, _, Normal>(stream, output, rng)
 }
 
-/// Like [`fill_uniform`], with the bytes of `fill_bytes`. An element has 1, 2, 4, 8 or 16 bytes.
+/// Like [`fill_uniform`], with the bytes of `fill_bytes`. An element must be 1, 2, 4, 8 or 16
+/// bytes.
 pub fn fill_bits<T: Pod>(
     stream: &Stream,
     output: &mut Buffer<T, impl StorageMut>,
     rng: &mut impl Generator,
 ) -> Result<()> {
-    const { assert!(Pack::<T>::IS_VECTOR, "an element has 1, 2, 4, 8 or 16 bytes") };
+    const { assert!(Pack::<T>::IS_VECTOR, "an element must be 1, 2, 4, 8 or 16 bytes") };
     queue::<T, _, Bytes>(stream, output, rng)
 }
 
 /// Sets `states[i]` to `rng` after [`jump(i)`](Generator::jump), so that each thread of a kernel
-/// can keep a generator of its own. It moves `rng` on past them all.
+/// can keep a generator of its own. It advances `rng` past them all.
 pub fn fill_states<G: Generator>(
     stream: &Stream,
     states: &mut Buffer<G, impl StorageMut>,
@@ -62,13 +63,14 @@ fn jump_states<G: Generator>(states: &[Slot<G>], mut rng: G) {
     }
 }
 
-/// A way to make one vector of elements.
+/// Draws one 16-byte vector of elements.
 trait Distribution<T: Pod>: 'static {
-    /// It makes two calls of `next_u64`, and not four of `next_u32`.
+    /// Whether a draw is two calls of `next_u64`, rather than four of `next_u32`.
     const IS_WIDE: bool = size_of::<T>() == 8;
 
     fn draw(rng: &mut impl Generator) -> Vector;
 
+    /// How far one draw advances the generator, in calls of `next_u32`.
     #[inline(always)]
     fn steps<G: Generator>() -> u64 {
         if Self::IS_WIDE { 2 * G::STEPS_PER_U64 } else { 4 }
@@ -123,7 +125,8 @@ fn queue<T: Pod, G: Generator, D: Distribution<T>>(
     Ok(())
 }
 
-/// Each lane draws a line at a time into shared memory, and the warp writes whole lines from there.
+/// Each lane draws one cache line at a time into shared memory. The warp reads those back
+/// transposed, so that its stores are coalesced.
 #[kernel(max_threads = THREADS)]
 fn fill<T: Pod, G: Generator, D: Distribution<T>>(output: &[Slot<T>], mut rng: G) {
     let (ThreadIds { block, thread, warp, lane }, per_thread) =

@@ -27,7 +27,8 @@ macro_rules! floats {
 
             #[inline(always)]
             fn normal_pair(rng: &mut impl Rng) -> [Self; 2] {
-                // All the bits, for long tails, and never zero.
+                // Uses all the bits, for long tails, and is never zero, whose logarithm is
+                // infinite.
                 let above_zero = (rng.$next() as Self + 0.5) * (1.0 / $bits::MAX as Self);
                 let radius = (-2.0 * math::$log(above_zero)).sqrt();
                 let (sin, cos) = math::$sincospi(2.0 * Self::uniform(rng));

@@ -30,10 +30,10 @@ use kernel_runtime::Pod;
 ///
 /// It is plain data, so a kernel can take one by value and a buffer can keep one for each thread.
 pub trait Generator: rand_core::Rng + Pod + Send + sealed::Steps {
-    /// Moves on as if by `count` calls of `next_u32`.
+    /// Advances as if by `count` calls of `next_u32`.
     fn skip(&mut self, count: u64);
 
-    /// Moves on by `count` subsequences, each of at least 2⁶⁴ numbers.
+    /// Advances by `count` subsequences, each of at least 2⁶⁴ numbers.
     fn jump(&mut self, count: u64);
 
     /// A number from 0 up to but not including 1. Each multiple of 2⁻²⁴, or of 2⁻⁵³ for `f64`, is as
@@ -62,8 +62,8 @@ mod sealed {
     pub trait Steps {
         /// How many calls of `next_u32` move as far as one of `next_u64`.
         const STEPS_PER_U64: u64;
-        /// How many neighbouring vectors a thread fills, to spread the cost of its skip. It is
-        /// a multiple of eight.
+        /// How many consecutive vectors a thread fills, to amortise its skip-ahead. It must be a
+        /// multiple of eight.
         const VECTORS_PER_THREAD: usize;
     }
 }

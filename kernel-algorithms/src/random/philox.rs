@@ -6,7 +6,7 @@ const KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
 
 /// Philox4x32-10, by Salmon, Moraes, Dror and Shaw: a keyed function of a counter.
 ///
-/// Making one and moving it ahead cost almost nothing, so each thread can start its own.
+/// Creating one and skipping ahead cost almost nothing, so each thread can create its own.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Philox {
@@ -15,14 +15,14 @@ pub struct Philox {
     stream: u64,
     /// The lower half, for the next block.
     block: u64,
-    /// What is left of the last block, the next word first, and how much that is.
+    /// The unused words of the last block, the next one first. `left` counts them.
     words: [u32; 3],
     left: u32,
 }
 
 // SAFETY: all fields are integers.
 unsafe impl bytemuck::Zeroable for Philox {}
-// SAFETY: and they leave no padding.
+// SAFETY: all fields are integers, with no padding between them.
 unsafe impl Pod for Philox {}
 
 impl Philox {
@@ -82,7 +82,7 @@ impl sealed::Steps for Philox {
 impl Generator for Philox {
     #[inline(always)]
     fn skip(&mut self, count: u64) {
-        // From the start of the block that is in use, if one is.
+        // Count from the start of the current block, if it is partly used.
         let words = count % 4 + u64::from(self.left.wrapping_neg() % 4);
         let start = self.block.wrapping_sub((self.left != 0).into());
         *self = Self {
@@ -95,7 +95,7 @@ impl Generator for Philox {
         }
     }
 
-    /// Moves to the same place in a later stream.
+    /// Moves to the same offset in a later stream.
     #[inline(always)]
     fn jump(&mut self, count: u64) {
         self.stream = self.stream.wrapping_add(count);

@@ -3,8 +3,9 @@ use kernel_runtime::{Pod, unroll};
 
 /// xoroshiro128+ 1.0, by Blackman and Vigna: 16 bytes of state, and a few instructions a number.
 ///
-/// Its lowest bits are weak, so floats and `next_u32` come from the highest. Moving it ahead takes
-/// thousands of instructions: keep one for each thread, as [`fill_states`](super::fill_states) makes.
+/// Its lowest bits are weak, so floats and `next_u32` come from the highest. Skipping ahead takes
+/// thousands of instructions, so keep one per thread in a buffer that
+/// [`fill_states`](super::fill_states) sets up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Xoroshiro128Plus([u64; 2]);
@@ -17,7 +18,7 @@ unsafe impl Pod for Xoroshiro128Plus {}
 /// The characteristic polynomial of one step, less its leading x¹²⁸.
 const POLYNOMIAL: u128 = 0x0008_828E_513B_43D5_095B_8F76_579A_A001;
 
-/// Entry `k` is x^(2^k) modulo that. Applied to a state, it makes 2^k steps.
+/// Entry `k` is x^(2^k) modulo [`POLYNOMIAL`]. Applying it to a state advances that by 2^k steps.
 const JUMP_POLYNOMIALS: [u128; 128] = {
     let mut table = [2; 128];
     let mut k = 1;
@@ -59,7 +60,7 @@ impl Xoroshiro128Plus {
         a.wrapping_add(b)
     }
 
-    /// Makes `count` times 2^`shift` steps.
+    /// Advances by `count` × 2^`shift` steps.
     #[inline]
     fn advance(&mut self, mut count: u64, shift: u32) {
         while count != 0 {

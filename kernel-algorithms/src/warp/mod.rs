@@ -1,10 +1,10 @@
-//! Operations that the lanes of a warp do together, inside a kernel.
+//! Warp-wide collectives, for use inside a kernel.
 //!
-//! All 32 lanes must make the same call. Only a scan also works in the short last warp of a block:
-//! the rest panic there. An operator need only be associative: it is given neighbouring runs of
-//! lanes, the earlier on the left.
+//! All 32 lanes must make the same call. Only the scans also work in a block's partial last warp.
+//! An operator need only be associative: its operands cover adjacent ranges of lanes, with the
+//! earlier on the left.
 //!
-//! This module also holds all of [`kernel_runtime::warp`], so importing it takes that one's place.
+//! This module re-exports all of [`kernel_runtime::warp`], so import it instead of that one.
 
 pub(crate) mod reduce;
 pub(crate) mod scan;
@@ -18,10 +18,10 @@ pub use scan::{exclusive_scan, inclusive_scan};
 pub use sort::{sort, sort_pairs};
 pub use tile::{load, store};
 
-/// A lane that does not exist, or has returned, would give the others junk.
+/// Panics unless all 32 lanes are active, since a shuffle from a missing lane gives junk.
 #[inline(always)]
 #[track_caller]
 fn check_full_warp() {
     let lanes = ballot(true).count_ones();
-    assert!(lanes == SIZE, "this needs a whole warp, not one of {lanes} lanes");
+    assert!(lanes == SIZE, "the warp must have all 32 lanes active, not {lanes}");
 }

@@ -1,7 +1,11 @@
 use crate::common::{LANES, Total};
 use kernel_runtime::prelude::*;
 
-/// The fold of all lanes' values. Every lane gets the same result.
+/// Reduces all lanes' values with `op`. Every lane gets the same result.
+///
+/// # Panics
+///
+/// If fewer than 32 lanes are active.
 #[inline(always)]
 #[track_caller]
 pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
@@ -9,7 +13,7 @@ pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
     reduce_full_warp(value, op)
 }
 
-/// [`reduce`] in a warp that is known to be whole.
+/// [`reduce`] without the check that the warp is full.
 #[inline(always)]
 #[track_caller]
 pub(crate) fn reduce_full_warp<T: Pod>(mut value: T, op: impl Fn(T, T) -> T) -> T {
@@ -23,7 +27,7 @@ pub(crate) fn reduce_full_warp<T: Pod>(mut value: T, op: impl Fn(T, T) -> T) -> 
     value
 }
 
-/// [`reduce`] of the lanes that have a value, which come first.
+/// [`reduce`] over the lanes that have a value, which must be the lowest lanes.
 #[inline(always)]
 pub(crate) fn reduce_valid<T: Pod>(total: Total<T>, op: impl Fn(T, T) -> T) -> Total<T> {
     let (lane, count, mut value) =

@@ -1,14 +1,14 @@
 use crate::common::LANES;
 use kernel_runtime::prelude::*;
 
-/// The fold of the values of this lane and all before it.
+/// Combines the values of all earlier lanes and this one with `op`.
 #[inline(always)]
 #[track_caller]
 pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
     scan_active(true, value, op)
 }
 
-/// The fold of `init` and the values of the lanes before this one.
+/// Combines `init` and the values of all earlier lanes with `op`.
 #[inline(always)]
 #[track_caller]
 pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
@@ -17,8 +17,8 @@ pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
     if lane == 0 { init } else { op(init, before) }
 }
 
-/// [`inclusive_scan`] of the lanes that are `active`, which come first. The others' values never
-/// reach the operator.
+/// [`inclusive_scan`] over the `active` lanes, which must be the lowest. The other lanes' values
+/// never reach the operator.
 #[inline(always)]
 #[track_caller]
 pub(crate) fn scan_active<T: Pod>(active: bool, mut value: T, op: impl Fn(T, T) -> T) -> T {

@@ -1,4 +1,5 @@
-//! A radix sort by a warp or by a block. Digits have five bits, so each lane counts one.
+//! The radix sort of a warp or a block. A digit has five bits, so lane `d` keeps the count of digit
+//! `d`.
 
 use super::exclusive_scan;
 use super::tile::Exchange;
@@ -11,7 +12,11 @@ const DIGIT_BITS: u32 = LANES.ilog2();
 
 /// Sorts the warp's keys, of which lane 0 holds the first `N`, lane 1 the next, and so on.
 ///
-/// `stage` is shared memory of this warp's own, at least `32 * N` long. It is free again on return.
+/// `stage` is shared memory that only this warp uses. It is free again on return.
+///
+/// # Panics
+///
+/// If fewer than 32 lanes are active, or `stage` is shorter than `32 * N`.
 #[inline(always)]
 #[track_caller]
 pub fn sort<K: Key, const N: usize>(keys: [K; N], order: Order, stage: &[Slot<K>]) -> [K; N] {
@@ -19,6 +24,10 @@ pub fn sort<K: Key, const N: usize>(keys: [K; N], order: Order, stage: &[Slot<K>
 }
 
 /// Like [`sort`], and each value moves with its key. Equal keys keep their order.
+///
+/// # Panics
+///
+/// As [`sort`] does, for either stage.
 #[inline(always)]
 #[track_caller]
 pub fn sort_pairs<K: Key, V: Pod, const N: usize>(
@@ -34,12 +43,13 @@ pub fn sort_pairs<K: Key, V: Pod, const N: usize>(
 
 /// The warps that sort together.
 pub(crate) trait Group: Copy {
-    /// This warp's number among them.
+    /// This warp's index in the group.
     fn warp(self) -> usize;
 
     fn sync(self);
 
-    /// Waits for the others. Gives the sum of this lane's `count` over the earlier warps, and all.
+    /// Synchronises the group. Returns the sums of this lane's `count` over the earlier warps and
+    /// over all warps.
     fn scan_counts(self, count: u32) -> (u32, u32);
 }
 
@@ -64,7 +74,7 @@ impl Group for OneWarp {
     }
 }
 
-/// Without values, the second result is zeros.
+/// Sorts the group's keys, and its values if it has any. If not, the returned values are zeros.
 #[inline(always)]
 pub(crate) fn sort_in_group<K: Key, V: Pod, const N: usize>(
     group: impl Group,

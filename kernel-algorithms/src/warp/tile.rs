@@ -6,7 +6,11 @@ use kernel_runtime::prelude::*;
 /// Gives lane `l` the `N` elements from `from[l * N]` on, by coalesced loads. Those past the end of
 /// `from` are `fill`.
 ///
-/// `stage` is shared memory of this warp's own, at least `32 * N` long. It is free again on return.
+/// `stage` is shared memory that only this warp uses. It is free again on return.
+///
+/// # Panics
+///
+/// If fewer than 32 lanes are active, or `stage` is shorter than `32 * N`.
 #[inline(always)]
 #[track_caller]
 pub fn load<T: Pod, const N: usize>(
@@ -30,6 +34,10 @@ pub fn load<T: Pod, const N: usize>(
 }
 
 /// The inverse of [`load`]. Elements that fall past the end of `to` are dropped.
+///
+/// # Panics
+///
+/// As [`load`] does.
 #[inline(always)]
 #[track_caller]
 pub fn store<T: Pod, const N: usize>(items: [T; N], to: &[Slot<T>], stage: &[Slot<T>]) {
@@ -48,7 +56,8 @@ pub fn store<T: Pod, const N: usize>(items: [T; N], to: &[Slot<T>], stage: &[Slo
 
 /// Shared memory through which threads exchange `N` items each.
 ///
-/// Blocked, a thread has neighbouring items. Striped, a lane has every 32nd of its warp's.
+/// In the blocked arrangement a thread has `N` consecutive items. In the striped one a lane has
+/// every 32nd item of its warp's. CUB's `BlockExchange` does the same job.
 #[derive(Clone, Copy)]
 pub(crate) struct Exchange<'a, T, const N: usize>(pub &'a [Slot<T>]);
 
@@ -58,11 +67,12 @@ impl<'a, T: Pod, const N: usize> Exchange<'a, T, N> {
     pub fn new(slots: &'a [Slot<T>], threads: usize) -> Self {
         super::check_full_warp();
         let (len, needed) = (slots.len(), threads * N);
-        assert!(len >= needed, "the stage has {len} elements, but it needs {needed}");
+        assert!(len >= needed, "the stage has {len} elements, but it must have at least {needed}");
         Self(slots)
     }
 
-    /// Each row of 32 is permuted, or an even `N` would put blocked lanes in the same banks.
+    /// The slot of item `index`. For an even `N` each row of 32 is swizzled, to avoid bank
+    /// conflicts in the blocked arrangement.
     #[inline(always)]
     pub fn slot(self, index: usize) -> &'a Slot<T> {
         &self.0[if N.is_multiple_of(2) { index ^ (index / LANES % LANES) } else { index }]

@@ -1,4 +1,4 @@
-//! Other shapes to try. Each is one more kernel to build, so edit the lists for the GPU at hand.
+//! Other policies to try. Each is one more kernel to build, so edit the lists for the GPU at hand.
 
 use crate::measure::{Bench, Data};
 use crate::works::{Ours, Work};
@@ -34,7 +34,7 @@ impl<
     };
 }
 
-/// The work `$ours` for each shape, which it knows as the type `$trial`.
+/// The work `$ours` for each policy, which it knows as the type `$trial`.
 macro_rules! trials {
     ($trial:ident in [$($($number:literal)*;)*] $ours:expr) => {
         vec![$({
@@ -44,7 +44,7 @@ macro_rules! trials {
     };
 }
 
-/// Prints each shape's time against CUB's, at each size.
+/// Prints each policy's time against CUB's, at each size.
 pub fn run(bench: &mut Bench, work: &Work, sizes: &[u32]) -> kernel_benches::Outcome {
     for (tuning, ours) in
         tunings(work.twin).into_iter().filter(|_| !matches!(work.data, Data::Masked(_)))
@@ -59,7 +59,7 @@ pub fn run(bench: &mut Bench, work: &Work, sizes: &[u32]) -> kernel_benches::Out
     Ok(())
 }
 
-/// Each shape to try for the twin's function `twin`, and the work with that shape.
+/// Each policy to try for the twin's function `twin`, and the work with that policy.
 fn tunings(twin: &str) -> Vec<(&'static str, Ours)> {
     match twin {
         "merge_sort" => trials! {

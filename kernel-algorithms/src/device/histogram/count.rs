@@ -1,7 +1,8 @@
 //! The one kernel behind every histogram.
 //!
-//! A block counts in shared memory, with up to one copy of each counter for each lane, so that no
-//! data makes lanes wait for one bank.
+//! Each block counts in shared memory, and then adds its counts to the output. It keeps up to one
+//! copy of each counter per lane, so that skewed data causes no bank conflicts. With more bins than
+//! [`COUNTERS`], it counts straight into global memory.
 
 use crate::common::look_back::{Epoch, with_tile_state};
 use crate::common::pack::{Vector, for_each_element};
@@ -13,18 +14,19 @@ use kernel_runtime::atomic::Ordering::{Acquire, Release};
 use kernel_runtime::prelude::*;
 use kernel_runtime::storage::{Storage, StorageMut};
 
-/// The counters that a block has: one for each byte and lane.
+/// Shared counters per block: enough for each lane to have its own for every value of a byte.
 const COUNTERS: usize = 256 * LANES;
 
 /// The most elements for one block, whose counters have 32 bits.
 const BLOCK_LIMIT: usize = 1 << 31;
 
+/// Maps elements to bins.
 pub(super) trait Binning<T>: Copy + Send + 'static {
-    /// The grid checks the edges together.
+    /// Validates the edges. Every thread of the grid calls it, and checks a share of them.
     #[inline(always)]
     fn check(_edges: &[T]) {}
 
-    /// The result is below `bins`.
+    /// The element's bin, which is below `bins`, or `None` if it is not counted.
     fn bin(self, element: T, edges: &[T], bins: usize) -> Option<usize>;
 }
 
@@ -64,7 +66,8 @@ fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>>(
     let bin_of = |element| binning.bin(element, edges, bins);
     B::check(edges);
 
-    // The first block clears the output, which saves a launch. The others add to it much later.
+    // Block 0 clears the output, which saves a launch. The others wait for its flag before they add
+    // to the output.
     let (fits_shared, cleared) = (bins <= COUNTERS, &tile_state[0]);
     if block == 0 && fits_shared {
         counts.iter().skip(thread).step_by(policy.threads).for_each(|count| count.set(I::zeroed()));
@@ -75,7 +78,7 @@ fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>>(
         cleared.atomic(Release, Scope::Device).store(epoch.flag());
     }
 
-    // Single bytes are counted as they are, and only then put into bins.
+    // One-byte elements are counted by value, and the 256 values are binned afterwards.
     let is_bytes = size_of::<T>() == 1;
     let rows = if is_bytes {
         256
@@ -117,7 +120,7 @@ fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>>(
     }
 }
 
-/// The block zeroes `counters`, which are aligned as all shared arrays are.
+/// Zeroes `counters` with `threads` threads. They must be 16-byte aligned, as shared arrays are.
 #[inline(always)]
 pub(crate) fn clear(counters: &[Slot<u32>], thread: usize, threads: usize) {
     let runs = memory::runs::<4, _>(counters).0;
@@ -129,7 +132,8 @@ pub(crate) fn clear(counters: &[Slot<u32>], thread: usize, threads: usize) {
     }
 }
 
-/// The sum of a power of two of counters. Each lane starts in another bank.
+/// Sums the copies of one counter, whose number is a power of two. Each lane starts in a different
+/// bank.
 #[inline(always)]
 fn add_copies(copies: &[Slot<u32>], lane: usize) -> u32 {
     let counts = (0..copies.len()).map(|copy| copies[(copy + lane) & (copies.len() - 1)].get());

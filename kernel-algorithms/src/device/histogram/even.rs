@@ -1,4 +1,4 @@
-//! Which of some bins of equal width a number is in.
+//! Finding a number's bin among bins of equal width.
 
 use kernel_runtime::{Pod, bf16, f16};
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
@@ -10,7 +10,7 @@ mod sealed {
     pub trait Binned: Sized {
         type Even: Copy + Send + 'static;
 
-        /// The bins, or why there can be none.
+        /// Divides a range into `bins` bins, or says why it can't.
         fn even(
             start: super::Bound<Self>,
             end: super::Bound<Self>,
@@ -23,24 +23,24 @@ mod sealed {
 
 type BinsResult<E> = Result<E, &'static str>;
 
-const EMPTY: &str = "the range is empty";
+const EMPTY: &str = "the range must not be empty";
 
 fn check_bins(bins: usize) -> BinsResult<u64> {
     if matches!(bins, 1..=0xFFFF_FFFF) {
         Ok(bins as u64)
     } else {
-        Err("there must be 1 to 2^32 - 1")
+        Err("there must be 1 to 2^32 - 1 bins")
     }
 }
 
-/// Bins over integers, found with no division.
+/// Bins over integers. A fixed-point multiplication stands in for the division.
 #[derive(Clone, Copy)]
 pub struct IntegerBins {
     low: u64,
     /// One less than the number of values.
     span: u64,
     bins: u64,
-    /// Bins for each value, times 2^64 and rounded down.
+    /// Bins per value in 64.64 fixed point, rounded down.
     scale: u128,
 }
 
@@ -61,7 +61,8 @@ impl IntegerBins {
         let times =
             |offset: u64, scale: u128| (u128::from(offset).wrapping_mul(scale) >> 64) as u64;
         let bin = if size_of::<T>() <= 4 {
-            // With the scale rounded up, the excess is less than the gap to the next bin.
+            // With the scale rounded up, the error is too small to carry a 32-bit value into the
+            // next bin.
             times((offset as u32).into(), self.scale.wrapping_add(1))
         } else {
             let (low, wide) = (times(offset, self.scale), u128::from);
@@ -112,28 +113,30 @@ pub struct FloatBins {
     fast: FastBins,
 }
 
-/// The same bins in `f32`, which is enough for a value that is not close to an edge.
+/// A fast path in `f32`, which is exact for any value that is not close to an edge.
 #[derive(Clone, Copy)]
 struct FastBins {
     low: f32,
     scale: f32,
-    /// A value that is less than this from the middle of a bin, in bins, is surely in it.
+    /// A value closer than this to the middle of a bin, in bin widths, is certainly in that bin.
     safe_distance: f32,
 }
 
 impl FastBins {
-    /// In the binade of this number, floats are the whole numbers.
+    /// Adding this rounds a small float to an integer, which is left in the low bits of the
+    /// mantissa.
     const ROUNDING_BIAS: f32 = (3 << 22) as f32;
 
     fn new(low: f64, width: f64, bins: f64) -> Self {
         let scale = (bins / width) as f32;
-        // Three roundings each move a value by up to 2^-24 of all the bins.
+        // Each of three roundings moves a value by up to 2^-24 of the whole range.
         let safe_distance =
             if scale.is_normal() { 0.5 - bins as f32 / (1 << 21) as f32 } else { 0.0 };
         Self { low: low as f32, scale, safe_distance }
     }
 
-    /// The bin, if it is sure. For a value outside the bins, it is past the last.
+    /// The bin, or `None` if the value is too close to an edge. A value outside the range gives an
+    /// index past the last bin.
     #[inline(always)]
     fn bin(self, value: f32) -> Option<u32> {
         let position = (value - self.low).mul_add(self.scale, -0.5);
@@ -146,14 +149,14 @@ impl FastBins {
 impl FloatBins {
     fn new(start: Bound<f64>, end: Bound<f64>, bins: usize) -> BinsResult<Self> {
         let (Included(low), Included(high) | Excluded(high)) = (start, end) else {
-            return Err("floats need `low..high` or `low..=high`");
+            return Err("a range of floats must be `low..high` or `low..=high`");
         };
         let (bins, width) = (check_bins(bins)? as f64, high - low);
         let last = if matches!(end, Included(_)) { high } else { high.next_down() };
         if width <= 0.0 {
             Err(EMPTY)
         } else if !(width * bins).is_finite() || !(bins / width).is_finite() {
-            Err("their width is not a finite number that can be divided")
+            Err("the width must be a finite number, not too large or too small to divide")
         } else {
             Ok(Self {
                 low,

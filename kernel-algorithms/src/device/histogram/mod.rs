@@ -18,7 +18,7 @@ use std::ops::RangeBounds;
 /// Cuts `range` into as many bins of equal width as `counts` has, and sets each to the number of
 /// elements in it. Elements outside the range, and NaNs, are not counted.
 ///
-/// For integers the bins are exact, and any kind of range will do: `..` with 256 bins counts each
+/// For integers the bins are exact, and the range can be of any kind: `..` with 256 bins counts each
 /// byte. For floats the range is `low..high`, or `low..=high` to count `high` in the last bin.
 pub fn histogram_even<T: Sample, I: Index>(
     stream: &Stream,
@@ -29,7 +29,7 @@ pub fn histogram_even<T: Sample, I: Index>(
     histogram_even_tuned::<Histogram, T, I>(stream, input, range, counts)
 }
 
-/// [`histogram_even`] with other shapes.
+/// [`histogram_even`] with the policies of `U`.
 pub fn histogram_even_tuned<U: Tuned, T: Sample, I: Index>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -45,8 +45,6 @@ pub fn histogram_even_tuned<U: Tuned, T: Sample, I: Index>(
 
 /// Sets `counts[i]` to the number of elements from `edges[i]` up to but not including
 /// `edges[i + 1]`. The last bin also includes its upper edge, as in NumPy.
-///
-/// `edges` has one element more than `counts`. Edges that decrease make the kernel panic.
 pub fn histogram_edges<T: Pod + PartialOrd, I: Index>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -57,8 +55,8 @@ pub fn histogram_edges<T: Pod + PartialOrd, I: Index>(
     queue::<Histogram, T, I>(stream, input, edges, counts, Edges)
 }
 
-/// Sets `counts[i]` to the number of elements for which `bin` gives `Some(i)`. A bin past the end
-/// of `counts` makes the kernel panic. `bin` may be called only once for equal elements.
+/// Sets `counts[i]` to the number of elements for which `bin` gives `Some(i)`. Equal elements may
+/// share one call of `bin`.
 pub fn histogram_by<T: Pod, I: Index>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -87,7 +85,7 @@ impl<T: PartialOrd> Binning<T> for Edges {
         for upper in grid::stride(edges.len()).filter(|&upper| upper > 0) {
             assert!(
                 edges[upper - 1] <= edges[upper],
-                "edge {upper} is not at least the one before it"
+                "edge {upper} must be at least the one before it"
             );
         }
     }
@@ -107,7 +105,7 @@ impl<T, F: Fn(T) -> Option<usize> + Copy + Send + 'static> Binning<T> for By<F> 
     #[inline(always)]
     fn bin(self, element: T, _: &[T], bins: usize) -> Option<usize> {
         let bin = self.0(element)?;
-        assert!(bin < bins, "an element is in bin {bin}, but there are {bins} bins");
+        assert!(bin < bins, "an element is in bin {bin}, but its bin must be less than {bins}");
         Some(bin)
     }
 }

@@ -1,4 +1,8 @@
 //! The one kernel behind every whole-buffer reduction.
+//!
+//! Each worker block reduces its share and publishes the result in its status words. One more
+//! block, the last, waits for those results and reduces them. A single worker writes the result
+//! itself.
 
 use super::terms::{Terms, WarpShare, fold};
 use crate::Result;
@@ -16,9 +20,11 @@ const MIN_TILES_PER_BLOCK: usize = 4;
 
 /// What a reduction may assume of its operator.
 pub(crate) trait ReduceOp<A>: 'static {
+    /// Whether operands must keep their order, because the operator does not commute.
     const ORDERED: bool;
 
-    /// Whether no other term can change a total.
+    /// Whether `total` is final whatever terms follow, so that the grid can stop early. `None` if
+    /// the operator never stops early.
     #[inline(always)]
     fn short_circuits(_total: A) -> Option<bool> {
         None
@@ -37,7 +43,7 @@ impl<A> ReduceOp<A> for Commutative {
     const ORDERED: bool = false;
 }
 
-/// Queues the fold of `len` terms, and stores what `finish` makes of it in the one element of
+/// Queues the reduction of `len` terms, and stores `finalize(total)` in the one element of
 /// `result`. The order of the operations depends only on `len` and the device.
 pub(crate) fn queue<
     U: Tuned,
@@ -52,7 +58,7 @@ pub(crate) fn queue<
     op: impl Fn(S::Term, S::Term) -> S::Term + Copy + Send + 'static,
     finalize: impl Fn(Option<S::Term>) -> R + Copy + Send + 'static,
 ) -> Result<()> {
-    const { assert!(matches!(size_of::<S::Term>(), 1..=256), "a total has 1 to 256 bytes") };
+    const { assert!(matches!(size_of::<S::Term>(), 1..=256), "an accumulator must be 1 to 256 bytes") };
     check_len("result", result_len, 1)?;
     let policy = Policy::for_stream::<U>(stream);
     let tiles = len.div_ceil(policy.threads * S::loads(policy) * S::PACK);
@@ -137,7 +143,7 @@ fn reduce<U: Tuned, O: ReduceOp<S::Term>, P: Param + ?Sized, S: Terms<P>, R: Pod
     if thread == 0 && block + 1 == grid::dim().x as usize {
         result[0].set(finalize(total.get()));
     } else if thread == 0 {
-        // A post that is not final says that the block had no terms.
+        // Here the status's inclusive bit says whether the block had any terms.
         tile_state.publish(block, total.value, total.is_some);
     }
 }

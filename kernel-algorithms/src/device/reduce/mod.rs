@@ -1,4 +1,4 @@
-//! Folding a buffer into one value.
+//! Reducing a buffer to one value.
 
 pub(crate) mod launch;
 pub(crate) mod sum;
@@ -12,8 +12,8 @@ use kernel_runtime::{Arg, Buffer, Element, Param, Pod, Stream};
 use launch::{Associative, queue};
 use terms::{FromElements, FromIndices};
 
-// Closures are made in functions of few generics, so that calls on a buffer and on a slice of one
-// share a kernel.
+// These closures are made in functions with few generic parameters, so that calls on a buffer and
+// on a slice have the same closure type and share a kernel.
 
 pub(crate) fn unmapped<T: Element>() -> FromElements<impl Fn(usize, T) -> T + Copy> {
     FromElements(|_, element| element)
@@ -29,7 +29,7 @@ fn prepend_init<A: Copy>(init: A, op: impl Fn(A, A) -> A + Copy) -> impl Fn(Opti
     move |total| total.map_or(init, |total| op(init, total))
 }
 
-/// The fold of `init` and then the elements.
+/// Reduces `init` and then the elements with `op`.
 ///
 /// `op` need only be associative, and `init` need not be its identity. The operations are grouped
 /// in the same way on every run on one GPU.
@@ -53,7 +53,7 @@ pub fn reduce_into<T: Pod + Send>(
     map_reduce_into(stream, input, result, std::convert::identity::<T>, init, op)
 }
 
-/// Like [`reduce`], over what `map` makes of each element.
+/// Like [`reduce`], over `map(element)` for each element.
 pub fn map_reduce<T: Element, A: Pod + Send>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,

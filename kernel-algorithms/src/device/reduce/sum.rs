@@ -9,7 +9,7 @@ use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Element, Error, Pod, Stream, bf16, f16};
 use std::num::Wrapping;
 
-/// A type that a sum can have, of a buffer or of an array.
+/// A type in which a buffer or an array can be summed.
 ///
 /// | Type | Added as | A sum that does not fit |
 /// |---|---|---|
@@ -18,22 +18,30 @@ use std::num::Wrapping;
 /// | `f16`, `bf16` | `f32` | Is infinite |
 /// | `f32`, `f64` | Themselves | Is infinite |
 pub trait Summand: Pod + Send {
-    /// What the terms are added as. The bytes of its zero are all zero.
+    /// The accumulator's type. Its zero must be all zero bytes.
     type Total: Pod + Send;
 
-    /// The most terms for which the total is sure to be right.
+    /// The most terms for which the accumulator can't overflow unnoticed.
     const MAX_TERMS: u64 = u64::MAX;
 
-    /// One term.
+    /// Converts one term to the accumulator's type.
     fn widen(self) -> Self::Total;
 
-    /// The order of the terms must not matter, apart from rounding.
+    /// Adds two accumulators. The order of the terms must not matter, apart from rounding.
     fn plus(left: Self::Total, right: Self::Total) -> Self::Total;
 
-    /// The sum of all terms.
+    /// Converts the final accumulator to the result.
+    ///
+    /// # Panics
+    ///
+    /// For integers of up to 32 bits, if the sum does not fit.
     fn narrow(total: Self::Total) -> Self;
 
-    /// Refuses more than [`MAX_TERMS`](Self::MAX_TERMS).
+    /// Checks the number of terms in a sum.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if it is more than [`MAX_TERMS`](Self::MAX_TERMS).
     fn check_terms(terms: usize) -> Result<()> {
         if terms as u64 <= Self::MAX_TERMS {
             return Ok(());
@@ -117,8 +125,10 @@ where
     }
 }
 
-/// The sum of the elements, or zero if there are none. One of integers narrower than 64 bits is exact,
-/// or else an error: see [`Summand`]. Floats give the same bits on every run on one GPU.
+/// The sum of the elements, or zero if there are none.
+///
+/// A sum of integers narrower than 64 bits is either exact or an error: see [`Summand`]. Floats
+/// give the same bits on every run on one GPU.
 pub fn sum<T: Summand>(stream: &Stream, input: &Buffer<T, impl Storage>) -> Result<T> {
     sum_as(stream, input)
 }
@@ -169,7 +179,7 @@ where
     sum_into::<Wrapping<T>>(stream, &input.cast()?, &mut result.cast_mut()?)
 }
 
-/// [`sum_as_into`] with other shapes.
+/// [`sum_as_into`] with the policies of `U`.
 pub fn sum_tuned<U: Tuned, W: Summand + From<T>, T: Element>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,

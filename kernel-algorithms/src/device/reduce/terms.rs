@@ -1,4 +1,6 @@
-//! Where a reduction's terms come from, and how warps fold a range of them.
+//! Where a reduction's terms come from, and how warps reduce a range of them.
+//!
+//! A warp works in strips. A strip is `loads` rows, and a row is one pack of terms for each lane.
 
 use crate::common::pack::{MAX_LOADS, Pack, Vector, vectors};
 use crate::common::{LANES, Total};
@@ -9,14 +11,14 @@ use kernel_runtime::prelude::*;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-/// The most copies of a closure in one loop.
+/// The most terms per lane in a strip, which limits how often a closure is inlined.
 const MAX_TERMS: usize = 64;
 
 /// Makes terms from a kernel's parameter `P`.
 pub(crate) trait Terms<P: ?Sized>: Copy + Send + 'static {
     type Term: Pod;
 
-    /// How many neighbouring terms one load gives a lane.
+    /// How many consecutive terms one load gives a lane.
     const PACK: usize;
 
     /// How many loads a lane has in flight.
@@ -24,8 +26,8 @@ pub(crate) trait Terms<P: ?Sized>: Copy + Send + 'static {
 
     fn term(self, data: &P, index: usize) -> Self::Term;
 
-    /// Gives `each` the fold of this lane's pack in each of `loads` rows of packs from `first` on.
-    /// For an operator that commutes, it may give one fold of them all.
+    /// For each row of the strip that starts at `first`, reduces this lane's pack and passes the
+    /// result to `each`. For a commutative operator it may pass one result for all rows instead.
     fn strip(
         self,
         data: &P,
@@ -83,8 +85,8 @@ pub(crate) fn loads_in_flight<T: Element>(policy: Policy) -> usize {
     (policy.bytes / Pack::<T>::BYTES.max(size_of::<Vector>())).clamp(1, MAX_TERMS / Pack::<T>::LEN)
 }
 
-/// Loads this lane's pack in each of `loads` rows from `first` on. Then it gives `each` every pack,
-/// and how many elements that is past the first.
+/// Loads this lane's pack from each row of the strip that starts at `first`. Then it calls `each`
+/// with every pack and its offset in elements from the first pack.
 #[inline(always)]
 pub(crate) fn for_each_pack<T: Element>(
     data: &[T],
@@ -98,7 +100,7 @@ pub(crate) fn for_each_pack<T: Element>(
         for load in 0..loads {
             unroll!();
             let vector = memory::load(&vectors[load * LANES + lane], memory::Load::Streaming);
-            // SAFETY: the vector is a part of the elements.
+            // SAFETY: `vectors` found that packs are vectors, and this one holds elements.
             packs[load].write(unsafe { Pack::from_vector(vector) });
         }
     } else {
@@ -122,7 +124,7 @@ impl<P: ?Sized, A: Pod, F: Fn(&P, usize) -> A + Copy + Send + 'static> Terms<P> 
     type Term = A;
     const PACK: usize = 1;
 
-    /// The function may be long, so it is not copied many times.
+    /// The closure may be long, so it is inlined only twice.
     #[inline(always)]
     fn loads(_: Policy) -> usize {
         2
@@ -157,11 +159,12 @@ pub(crate) struct WarpShare {
     pub lane: usize,
 }
 
-/// The fold of this warp's share of the terms in `range`, in every lane. Warps that have none
-/// come last.
+/// Reduces this warp's share of the terms in `range`, and returns the result in every lane. Warps
+/// with no terms come last.
 ///
-/// If `ORDERED`, the warps take neighbouring parts in turn. Otherwise the operator commutes, which
-/// saves a shuffle tree for each load, and a lane may end early when `stop` says so.
+/// If `ORDERED`, each warp takes one contiguous run of strips. Otherwise the operator must commute:
+/// the warps interleave their strips, which saves a warp reduction for each load. A lane ends early
+/// when `stop` returns true.
 #[inline(always)]
 pub(crate) fn fold<P: ?Sized, S: Terms<P>, const ORDERED: bool>(
     (terms, data): (S, &P),
@@ -203,7 +206,7 @@ pub(crate) fn fold<P: ?Sized, S: Terms<P>, const ORDERED: bool>(
     if ORDERED { total } else { reduce_valid(total, op) }
 }
 
-/// The fold of a short range by one thread.
+/// Reduces a short range in one thread.
 #[inline(always)]
 pub(crate) fn fold_serial<P: ?Sized, S: Terms<P>>(
     (terms, data): (S, &P),

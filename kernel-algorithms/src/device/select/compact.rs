@@ -1,4 +1,7 @@
-//! The one kernel behind select, partition, unique and run-length encoding.
+//! Stream compaction: the one kernel behind select, partition, unique and run-length encoding.
+//!
+//! A tile counts the elements that it keeps, and finds its offset in the output by [decoupled
+//! look-back](crate::common::look_back).
 
 use crate::Result;
 use crate::common::host::check_len;
@@ -22,7 +25,8 @@ pub(super) trait Selector<T>: Copy + Send + 'static {
     /// The second output gets the distance from each kept element to the next, or to the end.
     const LENGTHS: bool = false;
 
-    /// `previous` gives the element before this one.
+    /// Whether to keep `element`. `previous` reads the element before it, and `flag` reads its
+    /// flag.
     fn keeps(
         self,
         element: T,
@@ -40,7 +44,7 @@ pub(super) trait Selector<T>: Copy + Send + 'static {
 #[derive(Clone, Copy)]
 struct Shape {
     threads: usize,
-    /// For each warp, rows of 32 elements. A lane keeps one bit for each.
+    /// Rows of 32 elements per warp. At most 32, since a lane keeps a mask with one bit per row.
     rows: usize,
     layout: StatusLayout,
 }
@@ -50,7 +54,7 @@ impl Shape {
     fn new<T: Pod, S: Selector<T>>(policy: Policy) -> Self {
         let packs = (policy.bytes / Pack::<T>::BYTES).max(1);
         let rows = (packs * Pack::<T>::LEN).min(u32::BITS as usize);
-        // No device holds 2^48 elements, so the last count needs only its low six bytes.
+        // No device holds 2^48 elements, so the last field in use needs only its low six bytes.
         let bytes = if S::LENGTHS { size_of::<Aggregate>() - 2 } else { size_of::<usize>() - 2 };
         Self {
             threads: policy.threads_for::<T>(),
@@ -60,7 +64,7 @@ impl Shape {
     }
 }
 
-/// How many elements are kept, and where the last of them is if lengths are wanted.
+/// The number of kept elements and, for run lengths only, the index of the last one.
 type Aggregate = [usize; 2];
 
 pub(super) fn queue<U: Tuned, T: Pod, S: Selector<T>>(
@@ -194,7 +198,7 @@ fn compact<U: Tuned, T: Pod, S: Selector<T>>(
     }
 }
 
-/// What the last tile does with the tally of the whole input.
+/// Checks that the outputs were long enough, and writes the last run's length and the count.
 #[inline(always)]
 fn finish_last_tile<T: Pod, S: Selector<T>>(
     [total, last_kept]: Aggregate,
@@ -204,13 +208,16 @@ fn finish_last_tile<T: Pod, S: Selector<T>>(
     count: &[Slot<usize>],
 ) {
     let capacity = kept.len();
-    assert!(total <= capacity, "the output has {capacity} elements, but it needs {total}");
+    assert!(
+        total <= capacity,
+        "the output has {capacity} elements, but it must have at least {total}"
+    );
     if const { S::REJECTS || S::LENGTHS } {
         let (capacity, needed) =
             (second.len(), if S::REJECTS { input.len() - total } else { total });
         assert!(
             needed <= capacity,
-            "the second output has {capacity} elements, but it needs {needed}"
+            "the second output has {capacity} elements, but it must have at least {needed}"
         );
     }
     if S::LENGTHS && total > 0 {

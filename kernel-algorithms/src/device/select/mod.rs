@@ -1,4 +1,4 @@
-//! Keeping some elements, in their order.
+//! Select, partition, unique and run-length encoding. All keep the elements' order.
 //!
 //! An output may be shorter than the input. If it turns out to be too short, the kernel panics with
 //! the length that was needed. Elements past the count are left as they were.
@@ -16,7 +16,7 @@ use std::marker::PhantomData;
 
 /// Copies the elements that pass `test` to the start of `output`, in order, and counts them.
 ///
-/// If `output` is too short for them, the kernel panics with the length that it needs.
+/// `output` may be shorter than `input`. Its elements past the count are left as they were.
 pub fn select<T: Pod>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -37,7 +37,7 @@ pub fn select_into<T: Pod>(
     select_tuned::<Select, T>(stream, input, output, count, test)
 }
 
-/// [`select_into`] with other shapes.
+/// [`select_into`] with the policies of `U`.
 pub fn select_tuned<U: Tuned, T: Pod>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -56,7 +56,7 @@ pub fn select_tuned<U: Tuned, T: Pod>(
     )
 }
 
-/// Like [`select`], for the elements whose flag passes `test`. There is one flag for each element.
+/// Like [`select`], for the elements whose flag passes `test`.
 pub fn select_flagged<T: Pod, F: Element>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -110,7 +110,7 @@ pub fn partition_into<T: Pod>(
     queue::<Select, T, _>(stream, inputs, (selected, rejected), count, selector)
 }
 
-/// Like [`select`], for the first of each run of equal elements, as `Vec::dedup` keeps.
+/// Like [`select`], for the first of each run of equal elements, as in `Vec::dedup`.
 pub fn unique<T: Pod + PartialEq>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,

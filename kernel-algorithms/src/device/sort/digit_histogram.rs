@@ -1,4 +1,5 @@
-//! One read of the keys that finds, for every pass, where each digit starts in the output.
+//! The upfront digit histogram and its exclusive scan. One read of the keys finds where each digit
+//! starts in the output of every pass.
 
 use super::{DIGITS, digit_of};
 use crate::common::pack::{Vector, for_each_element};
@@ -14,7 +15,7 @@ const POLICY: Policy = Histogram::SM80;
 /// The most keys for one block, whose counters have 32 bits.
 const BLOCK_LIMIT: usize = 1 << 31;
 
-/// Adds to `starts`, which holds a row of zeros for each pass.
+/// Fills `starts`, which has a row of [`DIGITS`] for each pass and must be zeroed.
 pub(super) fn queue<K: Key>(
     stream: &Stream,
     keys: &Buffer<K, impl Storage>,
@@ -33,8 +34,8 @@ fn digit_histogram<K: Key>(keys: &[K], flip: K::Bits, starts: &[Slot<usize>]) {
     clear(counters, thread, POLICY.threads);
     block::sync();
 
-    // Column `c` counts for pass `c % passes`. Each lane takes the passes in another order, so the
-    // lanes are always in different banks.
+    // Column `c` counts for pass `c % passes`. Each lane takes the passes in a different order, so
+    // there are no bank conflicts.
     for_each_element(keys, POLICY.bytes / size_of::<Vector>(), |key| {
         let bits = key.to_ordered() ^ flip;
         for round in 0..passes {
@@ -45,7 +46,7 @@ fn digit_histogram<K: Key>(keys: &[K], flip: K::Bits, starts: &[Slot<usize>]) {
     });
     block::sync();
 
-    // A scan of sums is the sum of the scans, so each block scans its own counts.
+    // A prefix sum is linear, so each block scans its own counts and adds the result to `starts`.
     let (warp, digit, copies) = (thread / LANES, thread % DIGITS, LANES / passes);
     for first in (0..passes).step_by(POLICY.threads / DIGITS) {
         let (pass, mut count) = (first + thread / DIGITS, 0_u32);

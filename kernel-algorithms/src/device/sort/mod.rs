@@ -1,4 +1,8 @@
-//! Stable radix sort, from the least significant byte up.
+//! Stable LSD radix sort with 8-bit digits: Adinets and Merrill's Onesweep.
+//!
+//! [`digit_histogram`] reads the keys once, to find where each digit starts in every pass. Each
+//! [`pass`] then ranks a tile's keys, finds the tile's offsets by [`look_back`], and scatters the
+//! tile ([`output`]). A long input is cut into portions, each with a launch of its own.
 
 mod digit_histogram;
 mod look_back;
@@ -30,7 +34,7 @@ pub fn sort<K: Key>(
     run_keys::<K>(stream, None, (keys.slice_mut(..), none.slice_mut(..)), order)
 }
 
-/// Like [`sort`], but leaves `input` as it is and fills `output`, which has the same length.
+/// Like [`sort`], but leaves `input` as it is and fills `output`.
 pub fn sort_into<K: Key>(
     stream: &Stream,
     input: &Buffer<K, impl Storage>,
@@ -40,7 +44,7 @@ pub fn sort_into<K: Key>(
     keys_into(stream, input, output, order, run_keys::<K>)
 }
 
-/// [`sort_into`] with other shapes.
+/// [`sort_into`] with the policies of `U`.
 pub fn sort_tuned<U: Tuned, K: Key>(
     stream: &Stream,
     input: &Buffer<K, impl Storage>,
@@ -74,7 +78,7 @@ pub fn sort_pairs<K: Key, V: Pod>(
     run_pairs(stream, None, (keys.slice_mut(..), values.slice_mut(..)), order)
 }
 
-/// Like [`sort_pairs`], but leaves its inputs as they are. All four have the same length.
+/// Like [`sort_pairs`], but leaves its inputs as they are.
 pub fn sort_pairs_into<K: Key, V: Pod>(
     stream: &Stream,
     keys: &Buffer<K, impl Storage>,
@@ -86,7 +90,7 @@ pub fn sort_pairs_into<K: Key, V: Pod>(
     pairs_into(stream, (keys, values), (sorted_keys, sorted_values), order, run_pairs)
 }
 
-/// [`sort_pairs_into`] with other shapes.
+/// [`sort_pairs_into`] with the policies of `U`.
 pub fn sort_pairs_tuned<U: Tuned, K: Key, V: Pod>(
     stream: &Stream,
     keys: &Buffer<K, impl Storage>,
@@ -133,7 +137,7 @@ type Inputs<'a, K, V> = (Slice<'a, K>, Slice<'a, V>);
 type Outputs<'a, K, V> = (SliceMut<'a, K>, SliceMut<'a, V>);
 type Run<K, V> = fn(&Stream, Option<Inputs<'_, K, V>>, Outputs<'_, K, V>, Order) -> Result<()>;
 
-/// The most keys for each multiprocessor at which longer tiles would leave many of them idle.
+/// Keys per multiprocessor below which the next larger tile size would leave many of them idle.
 const SHORT: usize = 1 << 13;
 const MEDIUM: usize = 1 << 17;
 
@@ -166,7 +170,8 @@ fn run_pairs<K: Key, V: Pod>(
     run(stream, input, output, order)
 }
 
-/// Without an input, it sorts the output in place. Passes alternate between that and a spare.
+/// Sorts `input` into the output, or the output in place if there is no input. The passes alternate
+/// between the output and a scratch buffer.
 fn run<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     stream: &Stream,
     input: Option<Inputs<'_, K, V>>,
@@ -181,7 +186,8 @@ fn run<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     let portion = U::PORTION / shape.len * shape.len;
     let (portions, tiles) = (len.div_ceil(portion), len.div_ceil(shape.len));
 
-    // One allocation and one fill serve both: the starts of each portion's passes, then the links.
+    // One zeroed allocation holds the digit starts of each portion and pass, and then the status
+    // words.
     let starts_len = (portions + 1) * passes * DIGITS;
     let mut zeros = stream.zeros::<usize>(starts_len + tiles * DIGITS / 2)?;
     let (mut digit_starts, mut status_words) = zeros.split_at_mut(starts_len);

@@ -1,7 +1,7 @@
-//! The end of a sort's pass, which writes a tile from shared memory.
+//! The scatter that ends a pass: it writes a ranked tile from shared to global memory.
 //!
-//! What costs most is each cache line that is written in parts. So tiles are as long as they can
-//! be, and values take over the keys' shared memory once those are written.
+//! Partly written cache lines cost the most. So tiles are as long as possible, and the values reuse
+//! the keys' shared memory once the keys are written.
 
 use super::pass::{MAX_ROWS, PassParams, Shape};
 use super::{DIGITS, digit_of};
@@ -21,10 +21,10 @@ pub(super) struct SortedTile<'a, K: Key, V> {
     /// How many of the keys are not padding.
     pub len: usize,
     pub keys: &'a [Slot<K::Bits>],
-    /// Where in the tile each key was. Empty without values.
+    /// Each key's index in the tile before ranking. Empty if there are no values.
     pub sources: &'a [Slot<u16>],
-    /// For each digit, what turns a place in the tile into one in the output: the low halves, and
-    /// then the high.
+    /// For each digit, the offset from an index in the tile to one in the output. Row 0 has the low
+    /// 32 bits, and row 1 the high.
     pub offsets: &'a [Slot<[u32; DIGITS]>; 2],
     pub values: &'a [V],
     pub keys_out: &'a [Slot<K>],
@@ -33,7 +33,8 @@ pub(super) struct SortedTile<'a, K: Key, V> {
 }
 
 impl<K: Key, V: Pod> SortedTile<'_, K, V> {
-    /// The block writes the tile, and mends its order if need be.
+    /// Scatters the tile with the whole block. If the ranking was not stable, scatters it again in
+    /// the right order.
     #[inline(always)]
     pub fn write_all(&self, ids: ThreadIds) {
         let is_full = self.len == self.shape.len;
@@ -51,8 +52,8 @@ impl<K: Key, V: Pod> SortedTile<'_, K, V> {
         }
     }
 
-    /// For a full tile, and an output whose indices fit 32 bits. It says whether any key is
-    /// misplaced, and then leaves the tile whole.
+    /// The fast scatter, for a full tile and an output whose indices fit 32 bits. Returns whether
+    /// any key is out of order, and in that case leaves the keys in shared memory.
     #[inline(always)]
     fn scatter_full(&self, ids: ThreadIds) -> bool {
         let (last, at) =
@@ -65,9 +66,9 @@ impl<K: Key, V: Pod> SortedTile<'_, K, V> {
             unroll!();
             let (bits, source) = self.entry(at(row));
             is_misplaced |= self.is_misplaced((bits, source), at(row));
-            // The minimum matters only after a panic, or for a key whose bits keep changing.
+            // The clamp matters only after a panic, or for a `Key` that gives inconsistent bits.
             targets[row] = self.offset(0, bits).wrapping_add(at(row) as u32).min(last as u32);
-            // SAFETY: the target is at most `last`. That costs less than a branch.
+            // SAFETY: the target is at most `last`. Clamping costs less than a branch.
             let slot = unsafe { self.keys_out.get_unchecked(targets[row] as usize) };
             slot.set(K::from_ordered(bits ^ self.params.flip));
         }
@@ -76,7 +77,7 @@ impl<K: Key, V: Pod> SortedTile<'_, K, V> {
             return is_misplaced;
         }
         let (memory, source) = (dynamic_shared!(), |row| usize::from(self.sources[at(row)].get()));
-        // SAFETY: as above, and the values have that place too.
+        // SAFETY: each target is at most `last`, which was asserted to be in `values_out`.
         let slot = |row: usize| unsafe { self.values_out.get_unchecked(targets[row] as usize) };
         if let Some(staged) = self.stage_values(memory, ids) {
             for row in 0..self.shape.rows {
@@ -92,7 +93,7 @@ impl<K: Key, V: Pod> SortedTile<'_, K, V> {
         false
     }
 
-    /// The same for any tile.
+    /// The general scatter, for any tile. Returns whether any key is out of order.
     #[inline(always)]
     fn scatter_any(&self, ids: ThreadIds) -> bool {
         let mut is_misplaced = false;
@@ -115,7 +116,8 @@ impl<K: Key, V: Pod> SortedTile<'_, K, V> {
         block::sync_or(is_misplaced)
     }
 
-    /// The block copies the values over the keys, unless they are large or are only indices.
+    /// Copies the tile's values over the keys in shared memory. `None` if the values are too large
+    /// to stage, or are only indices.
     #[inline(always)]
     fn stage_values<'a>(&self, memory: &'a DynamicShared, ids: ThreadIds) -> Option<&'a [Slot<V>]> {
         if self.shape.staged == 0 || self.values.is_empty() {
@@ -135,8 +137,9 @@ impl<K: Key, V: Pod> SortedTile<'_, K, V> {
         (self.keys[at].get(), if self.sources.is_empty() { 0 } else { self.sources[at].get() })
     }
 
-    /// What must not decrease along the tile. Keys without values came sorted by their lower
-    /// digits, and it does not matter how those that tie there are ordered.
+    /// A key that never decreases along a correctly ranked tile. With values, it is the digit and
+    /// then the source index. Without, it is this digit and all lower ones: earlier passes sorted
+    /// by those, and the order of ties does not matter.
     #[inline(always)]
     fn sort_key(&self, (bits, source): (K::Bits, u16)) -> (K::Bits, u32) {
         let shift = 8 * self.params.pass;
@@ -152,7 +155,8 @@ impl<K: Key, V: Pod> SortedTile<'_, K, V> {
         self.sort_key(self.entry((at as u32).saturating_sub(1) as usize)) > self.sort_key(entry)
     }
 
-    /// Where the entry `at` belongs. Only keys of one row can be out of order, so they are near.
+    /// The index that entry `at` has in a stable order. Only keys from one row of 32 can be out of
+    /// order, so it looks no further than that.
     #[inline(always)]
     fn stable_index(&self, at: usize, len: usize) -> usize {
         let (own, mut index) = (self.sort_key(self.entry(at)), at);
@@ -180,7 +184,8 @@ impl<K: Key, V: Pod> SortedTile<'_, K, V> {
         }
     }
 
-    /// Straight from global memory, or the key's index if there are no values.
+    /// The value of the key from index `source` of the tile, read from global memory. For
+    /// `argsort`, which has no values, it is the key's index in the input.
     #[inline(always)]
     fn value(&self, source: usize) -> V {
         let mut value = V::zeroed();

@@ -1,10 +1,12 @@
 //! One pass of the sort: a stable partition by one byte, with one read and one write of the data.
 //!
-//! This is Adinets and Merrill's Onesweep, but for how a warp ranks a row of 32 keys. Each lane
-//! just takes the next place for its digit with an atomic addition. That is stable if lanes with
-//! one digit are served in order, which nothing promises. So the order is checked as the tile is
-//! written, and mended if it is wrong. A tile that one digit dominates matches lanes instead,
-//! since additions to one counter take turns. So does a last warp, whose padding must stay last.
+//! It differs from Onesweep in how a warp ranks a row of 32 keys: each lane takes its rank with an
+//! atomic add on its digit's counter. That is stable only if the hardware serves conflicting lanes
+//! in lane order, which nothing guarantees. So the scatter checks the order, and repairs it if
+//! needed.
+//!
+//! Two cases rank with `match_any` instead. One is a tile that a single digit dominates, where the
+//! atomics would serialise. The other is a partial last warp, whose padding must stay last.
 
 use super::look_back::DigitLookBack;
 use super::output::SortedTile;
@@ -17,10 +19,12 @@ use crate::key::sealed::Unsigned;
 use crate::tuning::{Policy, Tuned};
 use kernel_runtime::prelude::*;
 
+/// The most keys per thread.
 pub(super) const MAX_ROWS: usize = 40;
+/// How many rows a key's store trails the atomic add that ranks it.
 const STORE_DELAY: usize = 3;
 
-/// At least the shared memory that a pass declares.
+/// An upper bound on a pass's static shared memory.
 pub(super) const STATIC_BYTES: usize = 3 << 10;
 
 /// Larger values are gathered straight from global memory.
@@ -29,11 +33,13 @@ const MAX_STAGED_BYTES: usize = 16;
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
     pub threads: usize,
-    /// For each warp, rows of 32 keys.
+    /// Rows of 32 keys per warp.
     pub rows: usize,
-    /// The keys of a tile.
+    /// Keys per tile.
     pub len: usize,
+    /// The length of [`SortedTile::sources`].
     sources: usize,
+    /// How many values are staged in shared memory: the whole tile's, or none.
     pub staged: usize,
     pub shared_bytes: usize,
 }
@@ -53,18 +59,21 @@ impl Shape {
     }
 }
 
-/// What a launch is told, apart from its buffers.
+/// The scalar arguments of one launch.
 #[derive(Clone, Copy)]
 pub(super) struct PassParams<B> {
     pub pass: u32,
+    /// The bits to flip in each key: all for a descending sort, and otherwise none.
     pub flip: B,
-    /// The index of the launch's first key among all.
+    /// The index of the launch's first key in the whole input.
     pub first: usize,
 }
 
-/// With `PAIRS` and no values, each key's value is its index.
+/// Partitions one portion of the keys by one digit. With `PAIRS` and empty `values`, each key's
+/// value is its index.
 ///
-/// `starts` tells where this launch's keys of each digit go, and it fills in `ends` for the next.
+/// `digit_starts` says where this portion's keys of each digit go. The kernel fills in
+/// `digit_ends`, which is the next portion's `digit_starts`.
 #[kernel(max_threads = U::SM80.threads, min_blocks = U::SM80.blocks)]
 pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     keys: &[K],
@@ -94,7 +103,7 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     let keys = clamped(keys, block * shape.len, shape.len);
     let (own_len, first) = (clamped(keys, warp * per_warp, per_warp).len(), warp * per_warp + lane);
 
-    // The warp in which the keys end is padded with keys that sort last. Later ones have none.
+    // The warp in which the keys end is padded with keys that sort last. Later warps have no keys.
     let mut bits = [K::Bits::ZERO; MAX_ROWS];
     if own_len == per_warp {
         let own = &keys[first..][..=per_warp - LANES];
@@ -126,7 +135,8 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     let (count, start, is_skewed) = scan_digit_counts(counters, look_back, ids, shape.len as u32);
     let out_start = if thread < DIGITS { digit_starts[thread] } else { 0 };
 
-    // From a shuffle, so that the compiler does not keep every counter's address from above.
+    // The shuffle hides the value from the compiler, which would otherwise keep every counter's
+    // address from the loop above in a register.
     let shift = warp::shuffle(8 * params.pass, 0);
     let put = |row: usize, at: u32| {
         let at = at.min(shape.len as u32 - 1) as usize;
@@ -136,7 +146,7 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
         }
     };
     if own_len == per_warp && !is_skewed {
-        // A store waits for its addition, so it comes a few rows later.
+        // Each store depends on its atomic add, so delaying it hides that latency.
         let mut ranks = [0; MAX_ROWS];
         for row in 0..shape.rows + STORE_DELAY {
             unroll!();
@@ -170,8 +180,9 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     sorted.write_all(ids);
 }
 
-/// Turns each warp's counts into the places in the tile where its keys start, and posts the tile's
-/// counts. Gives this thread's digit's count and start, and whether one digit has most keys.
+/// Turns each warp's digit counts into the offsets in the tile at which its keys start, and
+/// publishes the tile's counts. Returns the count and start of this thread's digit, and whether one
+/// digit has more than half of the keys.
 #[inline(always)]
 fn scan_digit_counts(
     counters: &[Slot<u32>],
@@ -212,7 +223,8 @@ fn scan_digit_counts(
     (count, start, is_skewed)
 }
 
-/// The next place from `counter`, for lanes in order. One lane adds for all with its digit.
+/// Takes ranks from `counter` in lane order. One lane does the atomic add for all lanes with its
+/// digit.
 #[inline(always)]
 fn rank_by_match(counter: &Slot<u32>, digit: usize) -> u32 {
     let peers = warp::match_any(digit as u32);
