@@ -33,7 +33,19 @@
 //! let mut x = device.zeros::<u32>(8).unwrap();
 //! kernel_algorithms::inclusive_scan(&device, &x, &mut x, |a, b| a + b);
 //! ```
+//!
+//! # Errors
+//!
+//! Besides the errors that it lists, any function that takes a stream can return these:
+//!
+//! - An error from allocating scratch memory or launching a kernel.
+//! - [`Error::Panic`](kernel_runtime::Error::Panic), if a kernel or a closure in it panics. It comes
+//!   from the next wait on the stream, so a function that only queues work has returned `Ok` by
+//!   then. The outputs are left with unspecified elements.
+//! - [`Error::Invalid`](kernel_runtime::Error::Invalid), if a function that returns a value is called
+//!   while the stream records a graph.
 
+#![warn(missing_debug_implementations)]
 #![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 #![allow(clippy::too_many_arguments, reason = "a kernel takes each buffer by itself")]
 

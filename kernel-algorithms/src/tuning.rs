@@ -43,6 +43,7 @@ pub trait Tuned: 'static {
 macro_rules! table {
     ($($name:ident $($arch:ident [$threads:expr, $bytes:expr, $blocks:expr, $waves:expr, $look_back_span:expr, $backoff_ns:expr])*;)*) => {$(
         #[doc = concat!("The default policies for `", stringify!($name), "`.")]
+        #[derive(Debug)]
         pub struct $name;
 
         impl Tuned for $name {$(

@@ -5,6 +5,7 @@ use kernel_runtime::prelude::*;
 
 /// Reduces all threads' values with `op`, in a block of any size. Every thread gets the same
 /// result.
+#[doc(alias = "BlockReduce")]
 #[inline(always)]
 #[track_caller]
 pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {

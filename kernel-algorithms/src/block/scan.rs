@@ -3,6 +3,7 @@ use crate::warp::scan::scan_active;
 use kernel_runtime::prelude::*;
 
 /// Combines the values of all earlier threads and this one with `op`, in a block of any size.
+#[doc(alias = "BlockScan")]
 #[inline(always)]
 #[track_caller]
 pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
@@ -11,6 +12,7 @@ pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
 }
 
 /// Combines `init` and the values of all earlier threads with `op`, in a block of any size.
+#[doc(alias = "BlockScan")]
 #[inline(always)]
 #[track_caller]
 pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {

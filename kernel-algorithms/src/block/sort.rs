@@ -13,6 +13,7 @@ use kernel_runtime::prelude::*;
 /// # Panics
 ///
 /// If the block size is not a multiple of 32, or `stage` has fewer than `N` elements per thread.
+#[doc(alias = "BlockRadixSort")]
 #[inline(always)]
 #[track_caller]
 pub fn sort<K: Key, const N: usize>(keys: [K; N], order: Order, stage: &[Slot<K>]) -> [K; N] {
@@ -31,6 +32,7 @@ pub fn sort<K: Key, const N: usize>(keys: [K; N], order: Order, stage: &[Slot<K>
 /// # Panics
 ///
 /// As [`sort`] does, for either stage.
+#[doc(alias = "BlockRadixSort")]
 #[inline(always)]
 #[track_caller]
 pub fn sort_pairs<K: Key, V: Pod, const N: usize>(

@@ -14,6 +14,7 @@ use kernel_runtime::{Pod, Slot, block};
 /// # Panics
 ///
 /// If the block size is not a multiple of 32, or `stage` has fewer than `N` elements per thread.
+#[doc(alias = "BlockLoad")]
 #[inline(always)]
 #[track_caller]
 pub fn load<T: Pod, const N: usize>(
@@ -33,6 +34,7 @@ pub fn load<T: Pod, const N: usize>(
 /// # Panics
 ///
 /// As [`load`] does.
+#[doc(alias = "BlockStore")]
 #[inline(always)]
 #[track_caller]
 pub fn store<T: Pod, const N: usize>(items: [T; N], to: &[Slot<T>], stage: &[Slot<T>]) {

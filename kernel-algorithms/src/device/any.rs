@@ -10,6 +10,10 @@ use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Access, Arg, ArgMut, Buffer, DevicePtr, Element, Param, Slot, Stream};
 
 /// Whether `test` is true of some element. It may stop early, leaving elements untested.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
 pub fn any<T: Element>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -19,6 +23,10 @@ pub fn any<T: Element>(
 }
 
 /// Queues [`any`] into the one element of `result`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
 pub fn any_into<T: Element>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -29,6 +37,10 @@ pub fn any_into<T: Element>(
 }
 
 /// Whether `test` is true of every element. It may stop early, leaving elements untested.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
 pub fn all<T: Element>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -38,6 +50,10 @@ pub fn all<T: Element>(
 }
 
 /// Queues [`all`] into the one element of `result`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
 pub fn all_into<T: Element>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -50,6 +66,10 @@ pub fn all_into<T: Element>(
 /// Like [`any`], for `test(data, index)` and each index below `len`.
 ///
 /// `data` is anything that a kernel can take by shared reference, such as a buffer as `&[T]`.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
 pub fn any_index<P: Param + ?Sized + 'static>(
     stream: &Stream,
     data: &impl Arg<P>,
@@ -60,6 +80,10 @@ pub fn any_index<P: Param + ?Sized + 'static>(
 }
 
 /// Queues [`any_index`] into the one element of `result`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
 pub fn any_index_into<P: Param + ?Sized + 'static>(
     stream: &Stream,
     data: &impl Arg<P>,

@@ -46,10 +46,15 @@ impl<T: Copy + fmt::Debug> fmt::Debug for Indexed<T> {
 }
 
 macro_rules! extrema {
-    ($($name:ident $into:ident $which:literal $greatest:literal;)*) => {$(
+    ($($name:ident $into:ident $which:literal $greatest:literal $alias:literal;)*) => {$(
         #[doc = concat!("The first of the ", $which, " elements, or `None` if there are no elements.")]
         ///
         /// If there is a NaN, the result is the first NaN.
+        ///
+        /// # Errors
+        ///
+        /// Only [the common ones](crate#errors).
+        #[doc(alias = $alias)]
         pub fn $name<T: Pod + PartialOrd + Send>(
             stream: &Stream,
             input: &Buffer<T, impl Storage>,
@@ -58,6 +63,11 @@ macro_rules! extrema {
         }
 
         #[doc = concat!("Queues [`", stringify!($name), "`] into the one element of `result`.")]
+        ///
+        /// # Errors
+        ///
+        /// `Error::Invalid` if `input` is empty, or `result`'s length is not 1. See also
+        /// [the common errors](crate#errors).
         pub fn $into<T: Pod + PartialOrd + Send>(
             stream: &Stream,
             input: &Buffer<T, impl Storage>,
@@ -69,8 +79,8 @@ macro_rules! extrema {
 }
 
 extrema! {
-    min min_into "least" false;
-    max max_into "greatest" true;
+    min min_into "least" false "ArgMin";
+    max max_into "greatest" true "ArgMax";
 }
 
 #[inline(always)]
@@ -89,6 +99,11 @@ fn nan_first<T: PartialOrd, const REVERSED: bool>(a: &T, b: &T) -> Ordering {
 
 /// The first of the least elements by `compare`, or `None` if there are no elements. For the first
 /// of the greatest, reverse the comparison.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
+#[doc(alias = "ArgMin")]
 pub fn min_by<T: Pod + Send>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -101,6 +116,11 @@ pub fn min_by<T: Pod + Send>(
 }
 
 /// Queues [`min_by`] into the one element of `result`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `input` is empty, or `result`'s length is not 1. See also
+/// [the common errors](crate#errors).
 pub fn min_by_into<T: Pod + Send>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,

@@ -20,6 +20,12 @@ const MAX_ITEMS: usize = 31;
 ///
 /// If `compare` is not a total order, the kernel may panic. If it does not, the result is some
 /// permutation of the elements.
+///
+/// # Errors
+///
+/// `Error::Panic` if the kernel finds that `compare` is not a total order. See also
+/// [the common errors](crate#errors).
+#[doc(alias("DeviceMergeSort", "StableSortKeys"))]
 pub fn sort_by<T: Pod>(
     stream: &Stream,
     data: &mut Buffer<T, impl StorageMut>,

@@ -15,10 +15,15 @@ use crate::warp::scan::scan_active;
 use kernel_runtime::prelude::*;
 use kernel_runtime::storage::{Storage, StorageMut};
 
-/// Sets `output[i]` to the fold of `input[..=i]`.
+/// Sets `output[i]` to the reduction of `input[..=i]` with `op`.
 ///
 /// `op` need only be associative. How the operations are grouped varies from run to run, so sums of
 /// floats may differ in their last bits.
+///
+/// # Errors
+///
+/// `Error::Invalid` if the buffers differ in length. See also [the common errors](crate#errors).
+#[doc(alias("DeviceScan", "InclusiveScan", "InclusiveSum"))]
 pub fn inclusive_scan<T: Pod + Send>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -40,6 +45,10 @@ pub fn inclusive_scan_tuned<U: Tuned, T: Pod + Send>(
 }
 
 /// [`inclusive_scan`], with one buffer as input and output.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
 pub fn inclusive_scan_in_place<T: Pod + Send>(
     stream: &Stream,
     data: &mut Buffer<T, impl StorageMut>,
@@ -48,7 +57,12 @@ pub fn inclusive_scan_in_place<T: Pod + Send>(
     queue::<Scan, T, false>(stream, &stream.uninit(0)?, data, T::zeroed(), op)
 }
 
-/// Like [`inclusive_scan`], but sets `output[i]` to the fold of `init` and then `input[..i]`.
+/// Like [`inclusive_scan`], but sets `output[i]` to the reduction of `init` and then `input[..i]`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if the buffers differ in length. See also [the common errors](crate#errors).
+#[doc(alias("DeviceScan", "ExclusiveScan", "ExclusiveSum"))]
 pub fn exclusive_scan<T: Pod + Send>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -61,6 +75,10 @@ pub fn exclusive_scan<T: Pod + Send>(
 }
 
 /// [`exclusive_scan`], with one buffer as input and output.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
 pub fn exclusive_scan_in_place<T: Pod + Send>(
     stream: &Stream,
     data: &mut Buffer<T, impl StorageMut>,

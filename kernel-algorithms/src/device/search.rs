@@ -20,6 +20,12 @@ pub enum Side {
 
 /// Sets `output[i]` to where `needles[i]` would go in `sorted`, which is ascending in the order
 /// of [`Key`], as [`sort`](crate::sort) leaves it.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `output` and `needles` differ in length, or `sorted`'s length does not fit
+/// an `I`. See also [the common errors](crate#errors).
+#[doc(alias("lower_bound", "upper_bound"))]
 pub fn searchsorted<K: Key, I: Index>(
     stream: &Stream,
     sorted: &Buffer<K, impl Storage>,
@@ -35,6 +41,11 @@ pub fn searchsorted<K: Key, I: Index>(
 }
 
 /// Like [`searchsorted`], in the order of `compare(element, needle)`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `output` and `needles` differ in length, or `sorted`'s length does not fit
+/// an `I`. See also [the common errors](crate#errors).
 pub fn searchsorted_by<T: Element, N: Element, I: Index>(
     stream: &Stream,
     sorted: &Buffer<T, impl Storage>,

@@ -16,9 +16,15 @@ const WARPS: usize = POLICY.threads / LANES;
 const SHORT: usize = 32;
 const MEDIUM: usize = 4096;
 
-/// Sets `output[i]` to the fold of `init` and then `input[offsets[i]..offsets[i + 1]]`.
+/// Sets `output[i]` to the reduction of `init` and then `input[offsets[i]..offsets[i + 1]]`.
 ///
 /// `op` need only be associative.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `offsets` is not one longer than `output`. `Error::Panic` if the offsets
+/// decrease or pass the end of `input`. See also [the common errors](crate#errors).
+#[doc(alias = "DeviceSegmentedReduce")]
 pub fn segmented_reduce<T: Pod + Send, I: Index>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,

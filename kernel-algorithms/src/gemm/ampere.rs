@@ -2,10 +2,11 @@
 //!
 //! Eight warps compute a 128 × 128 block tile, through a three-stage pipeline in shared memory.
 
-use super::epilogue::{Epilogue, EpilogueScratch, Params};
+use super::Scalar;
+use super::epilogue::{Epilogue, EpilogueScratch};
 use super::matrix::Shape;
+use super::problem::{Params, Problem};
 use super::scalar::Half;
-use super::{Problem, Scalar};
 use crate::Result;
 use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;

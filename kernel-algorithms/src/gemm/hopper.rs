@@ -5,10 +5,11 @@
 //! pipeline, and two consumer warpgroups multiply 64 rows each. The epilogue writes to staging
 //! buffers that TMA stores, so the next tile starts while those stores are in flight.
 
-use super::epilogue::{Epilogue, EpilogueScratch, Params, deref_unchecked};
+use super::Scalar;
+use super::epilogue::{Epilogue, EpilogueScratch, deref_unchecked};
 use super::matrix::{Operand, Shape, is_aligned};
+use super::problem::{Params, Problem};
 use super::scalar::Half;
-use super::{Problem, Scalar};
 use crate::Result;
 use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;

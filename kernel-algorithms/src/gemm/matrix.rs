@@ -27,6 +27,7 @@ impl<B> Matrix<B> {
     }
 
     /// Starts each row this many elements after the one before: BLAS's leading dimension.
+    #[doc(alias("lda", "ldb", "ldc"))]
     #[must_use]
     pub fn with_stride(self, stride: usize) -> Self {
         Self { stride, ..self }

@@ -18,6 +18,7 @@ mod ampere;
 mod epilogue;
 mod hopper;
 mod matrix;
+mod problem;
 mod scalar;
 mod simt;
 
@@ -25,16 +26,23 @@ pub use matrix::Matrix;
 pub use scalar::Scalar;
 
 use crate::Result;
-use epilogue::{Epilogue, Params};
+use epilogue::Epilogue;
 use kernel_runtime::storage::{Storage, StorageMut};
-use kernel_runtime::{Buffer, Element, Error, Slice, SliceMut, Stream};
-use matrix::Operand;
+use kernel_runtime::{Buffer, Element, Error, Stream};
+use problem::{Params, Problem};
 
 /// Sets `c` to `alpha × a × b + beta × c`.
 ///
 /// The accumulators are `f32`, and are rounded once to `c`'s type. `f32` operands are never rounded
 /// to tf32. If `beta` is zero, `c` is not read. If `alpha` is zero, `a` and `b` do not affect the
 /// result.
+///
+/// # Errors
+///
+/// `Error::Invalid` if the shapes do not agree, a matrix does not fit its buffer, a stride is
+/// shorter than a row, or a dimension is more than 2³¹ − 1024. See also
+/// [the common errors](crate#errors).
+#[doc(alias("cublasGemmEx", "cublasSgemm", "matmul"))]
 pub fn gemm<T: Scalar, O: Scalar, const TA: bool, const TB: bool>(
     stream: &Stream,
     alpha: f32,
@@ -53,7 +61,12 @@ pub fn gemm<T: Scalar, O: Scalar, const TA: bool, const TB: bool>(
 /// Like [`gemm`], and passes each result through `epilogue(value, row, column, extra)` before it is
 /// rounded. `extra` is any buffer for the closure to read, such as a bias.
 ///
-/// If the closure panics, `c` is left partly written, and the next wait returns the error.
+/// If the closure panics, `c` is left partly written.
+///
+/// # Errors
+///
+/// Those of [`gemm`].
+#[doc(alias = "cublasLtMatmul")]
 pub fn gemm_with<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: bool>(
     stream: &Stream,
     alpha: f32,
@@ -78,17 +91,6 @@ pub fn gemm_with<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: boo
     let params = Params { m, n, k, stride: c.stride, alpha, beta, epilogue };
     let (a, b, c) = (a.operand(), b.operand(), c.buffer.slice_mut(..));
     T::launch::<O, X, _, TA, TB>(Problem { stream, a, b, c, extra: extra.slice(..), params })
-}
-
-/// The arguments of a GEMM whose shapes have been checked, and whose result is not empty.
-#[doc(hidden)]
-pub struct Problem<'a, T, O, X, F> {
-    stream: &'a Stream,
-    a: Operand<'a, T>,
-    b: Operand<'a, T>,
-    c: SliceMut<'a, O>,
-    extra: Slice<'a, X>,
-    params: Params<F>,
 }
 
 /// Takes the fastest path that the device has for 16-bit operands.

@@ -1,7 +1,8 @@
 //! The element types.
 
 use super::epilogue::Epilogue;
-use super::{Problem, launch_halves, simt};
+use super::problem::Problem;
+use super::{launch_halves, simt};
 use crate::Result;
 use kernel_runtime::memory::{Run, copy_async};
 use kernel_runtime::{

@@ -5,9 +5,10 @@
 //! 4 × 8, and a block's warps 2 × 2. The operands go through a pipeline in shared memory, as `f32`.
 //! `mn` is a coordinate along M for A, and along N for B.
 
-use super::epilogue::{Epilogue, EpilogueScratch, Params, deref_unchecked};
+use super::Scalar;
+use super::epilogue::{Epilogue, EpilogueScratch, deref_unchecked};
 use super::matrix::Shape;
-use super::{Problem, Scalar};
+use super::problem::{Params, Problem};
 use crate::Result;
 use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;

@@ -14,6 +14,11 @@ const LINE: usize = 8;
 /// Fills `output` with what calls of [`uniform`](Generator::uniform) would give, on any device.
 ///
 /// It advances `rng` past them, rounded up to 16 bytes of output. A graph replays the same numbers.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
+#[doc(alias = "curandGenerateUniform")]
 pub fn fill_uniform<F: Float>(
     stream: &Stream,
     output: &mut Buffer<F, impl StorageMut>,
@@ -23,6 +28,11 @@ pub fn fill_uniform<F: Float>(
 }
 
 /// Like [`fill_uniform`], with both numbers of each [`normal_pair`](Generator::normal_pair).
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
+#[doc(alias = "curandGenerateNormal")]
 pub fn fill_normal<F: Float>(
     stream: &Stream,
     output: &mut Buffer<F, impl StorageMut>,
@@ -33,6 +43,11 @@ pub fn fill_normal<F: Float>(
 
 /// Like [`fill_uniform`], with the bytes of `fill_bytes`. An element must be 1, 2, 4, 8 or 16
 /// bytes.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
+#[doc(alias = "curandGenerate")]
 pub fn fill_bits<T: Pod>(
     stream: &Stream,
     output: &mut Buffer<T, impl StorageMut>,
@@ -44,6 +59,11 @@ pub fn fill_bits<T: Pod>(
 
 /// Sets `states[i]` to `rng` after [`jump(i)`](Generator::jump), so that each thread of a kernel
 /// can keep a generator of its own. It advances `rng` past them all.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
+#[doc(alias = "curand_init")]
 pub fn fill_states<G: Generator>(
     stream: &Stream,
     states: &mut Buffer<G, impl StorageMut>,

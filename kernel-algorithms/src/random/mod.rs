@@ -31,13 +31,16 @@ use kernel_runtime::Pod;
 /// It is plain data, so a kernel can take one by value and a buffer can keep one for each thread.
 pub trait Generator: rand_core::Rng + Pod + Send + sealed::Steps {
     /// Advances as if by `count` calls of `next_u32`.
+    #[doc(alias = "skipahead")]
     fn skip(&mut self, count: u64);
 
     /// Advances by `count` subsequences, each of at least 2⁶⁴ numbers.
+    #[doc(alias = "skipahead_sequence")]
     fn jump(&mut self, count: u64);
 
     /// A number from 0 up to but not including 1. Each multiple of 2⁻²⁴, or of 2⁻⁵³ for `f64`, is as
     /// likely as any other.
+    #[doc(alias = "curand_uniform")]
     #[inline(always)]
     fn uniform<F: Float>(&mut self) -> F {
         F::uniform(self)
@@ -45,6 +48,7 @@ pub trait Generator: rand_core::Rng + Pod + Send + sealed::Steps {
 
     /// A number from the normal distribution with mean 0 and standard deviation 1: the first of
     /// [`normal_pair`](Self::normal_pair).
+    #[doc(alias = "curand_normal")]
     #[inline(always)]
     fn normal<F: Float>(&mut self) -> F {
         F::normal_pair(self)[0]
@@ -52,6 +56,7 @@ pub trait Generator: rand_core::Rng + Pod + Send + sealed::Steps {
 
     /// Two independent normal numbers for the cost of one, by the Box-Muller transform. Between a
     /// GPU and the host they differ by at most 8 ULPs.
+    #[doc(alias = "curand_normal2")]
     #[inline(always)]
     fn normal_pair<F: Float>(&mut self) -> [F; 2] {
         F::normal_pair(self)

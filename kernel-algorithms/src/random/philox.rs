@@ -7,6 +7,7 @@ const KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
 /// Philox4x32-10, by Salmon, Moraes, Dror and Shaw: a keyed function of a counter.
 ///
 /// Creating one and skipping ahead cost almost nothing, so each thread can create its own.
+#[doc(alias = "curandStatePhilox4_32_10_t")]
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Philox {

@@ -6,6 +6,7 @@ use kernel_runtime::prelude::*;
 /// # Panics
 ///
 /// If fewer than 32 lanes are active.
+#[doc(alias = "WarpReduce")]
 #[inline(always)]
 #[track_caller]
 pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {

@@ -2,6 +2,7 @@ use crate::common::LANES;
 use kernel_runtime::prelude::*;
 
 /// Combines the values of all earlier lanes and this one with `op`.
+#[doc(alias = "WarpScan")]
 #[inline(always)]
 #[track_caller]
 pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
@@ -9,6 +10,7 @@ pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
 }
 
 /// Combines `init` and the values of all earlier lanes with `op`.
+#[doc(alias = "WarpScan")]
 #[inline(always)]
 #[track_caller]
 pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {

@@ -17,6 +17,7 @@ const DIGIT_BITS: u32 = LANES.ilog2();
 /// # Panics
 ///
 /// If fewer than 32 lanes are active, or `stage` is shorter than `32 * N`.
+#[doc(alias = "WarpMergeSort")]
 #[inline(always)]
 #[track_caller]
 pub fn sort<K: Key, const N: usize>(keys: [K; N], order: Order, stage: &[Slot<K>]) -> [K; N] {
@@ -28,6 +29,7 @@ pub fn sort<K: Key, const N: usize>(keys: [K; N], order: Order, stage: &[Slot<K>
 /// # Panics
 ///
 /// As [`sort`] does, for either stage.
+#[doc(alias = "WarpMergeSort")]
 #[inline(always)]
 #[track_caller]
 pub fn sort_pairs<K: Key, V: Pod, const N: usize>(

@@ -11,6 +11,7 @@ use kernel_runtime::prelude::*;
 /// # Panics
 ///
 /// If fewer than 32 lanes are active, or `stage` is shorter than `32 * N`.
+#[doc(alias = "WarpLoad")]
 #[inline(always)]
 #[track_caller]
 pub fn load<T: Pod, const N: usize>(
@@ -38,6 +39,7 @@ pub fn load<T: Pod, const N: usize>(
 /// # Panics
 ///
 /// As [`load`] does.
+#[doc(alias = "WarpStore")]
 #[inline(always)]
 #[track_caller]
 pub fn store<T: Pod, const N: usize>(items: [T; N], to: &[Slot<T>], stage: &[Slot<T>]) {

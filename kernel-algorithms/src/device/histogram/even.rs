@@ -34,7 +34,7 @@ fn check_bins(bins: usize) -> BinsResult<u64> {
 }
 
 /// Bins over integers. A fixed-point multiplication stands in for the division.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct IntegerBins {
     low: u64,
     /// One less than the number of values.
@@ -101,7 +101,7 @@ macro_rules! integers {
 integers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
 
 /// Bins over floats.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct FloatBins {
     low: f64,
     /// The greatest value that is counted.
@@ -114,7 +114,7 @@ pub struct FloatBins {
 }
 
 /// A fast path in `f32`, which is exact for any value that is not close to an edge.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 struct FastBins {
     low: f32,
     scale: f32,

@@ -20,6 +20,12 @@ use std::ops::RangeBounds;
 ///
 /// For integers the bins are exact, and the range can be of any kind: `..` with 256 bins counts each
 /// byte. For floats the range is `low..high`, or `low..=high` to count `high` in the last bin.
+///
+/// # Errors
+///
+/// `Error::Invalid` if the range is empty or can't be divided into that many bins, or the input's
+/// length does not fit an `I`. See also [the common errors](crate#errors).
+#[doc(alias("DeviceHistogram", "HistogramEven"))]
 pub fn histogram_even<T: Sample, I: Index>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -45,6 +51,12 @@ pub fn histogram_even_tuned<U: Tuned, T: Sample, I: Index>(
 
 /// Sets `counts[i]` to the number of elements from `edges[i]` up to but not including
 /// `edges[i + 1]`. The last bin also includes its upper edge, as in NumPy.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `edges` is not one longer than `counts`, or the input's length does not fit
+/// an `I`. `Error::Panic` if the edges decrease. See also [the common errors](crate#errors).
+#[doc(alias("DeviceHistogram", "HistogramRange"))]
 pub fn histogram_edges<T: Pod + PartialOrd, I: Index>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -57,6 +69,11 @@ pub fn histogram_edges<T: Pod + PartialOrd, I: Index>(
 
 /// Sets `counts[i]` to the number of elements for which `bin` gives `Some(i)`. Equal elements may
 /// share one call of `bin`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if the input's length does not fit an `I`. `Error::Panic` if a bin is past the
+/// end of `counts`. See also [the common errors](crate#errors).
 pub fn histogram_by<T: Pod, I: Index>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,

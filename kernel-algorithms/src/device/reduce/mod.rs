@@ -33,6 +33,11 @@ fn prepend_init<A: Copy>(init: A, op: impl Fn(A, A) -> A + Copy) -> impl Fn(Opti
 ///
 /// `op` need only be associative, and `init` need not be its identity. The operations are grouped
 /// in the same way on every run on one GPU.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
+#[doc(alias("DeviceReduce", "DeviceReduce::Reduce"))]
 pub fn reduce<T: Pod + Send>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -43,6 +48,10 @@ pub fn reduce<T: Pod + Send>(
 }
 
 /// Queues [`reduce`] into the one element of `result`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
 pub fn reduce_into<T: Pod + Send>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -54,6 +63,11 @@ pub fn reduce_into<T: Pod + Send>(
 }
 
 /// Like [`reduce`], over `map(element)` for each element.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
+#[doc(alias = "TransformReduce")]
 pub fn map_reduce<T: Element, A: Pod + Send>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -65,6 +79,10 @@ pub fn map_reduce<T: Element, A: Pod + Send>(
 }
 
 /// Queues [`map_reduce`] into the one element of `result`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
 pub fn map_reduce_into<T: Element, A: Pod + Send>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -86,6 +104,10 @@ pub fn map_reduce_into<T: Element, A: Pod + Send>(
 /// Like [`reduce`], over `term(data, index)` for each index below `len`. No term is stored.
 ///
 /// `data` is anything that a kernel can take by shared reference, such as a buffer as `&[T]`.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
 pub fn reduce_indices<P: Param + ?Sized + 'static, A: Pod + Send>(
     stream: &Stream,
     data: &impl Arg<P>,
@@ -100,6 +122,10 @@ pub fn reduce_indices<P: Param + ?Sized + 'static, A: Pod + Send>(
 }
 
 /// Queues [`reduce_indices`] into the one element of `result`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
 pub fn reduce_indices_into<P: Param + ?Sized + 'static, A: Pod + Send>(
     stream: &Stream,
     data: &impl Arg<P>,

@@ -129,11 +129,21 @@ where
 ///
 /// A sum of integers narrower than 64 bits is either exact or an error: see [`Summand`]. Floats
 /// give the same bits on every run on one GPU.
+///
+/// # Errors
+///
+/// `Error::Invalid` if there are more than [`Summand::MAX_TERMS`] elements. `Error::Panic` if an
+/// exact sum does not fit. See also [the common errors](crate#errors).
+#[doc(alias = "DeviceReduce::Sum")]
 pub fn sum<T: Summand>(stream: &Stream, input: &Buffer<T, impl Storage>) -> Result<T> {
     sum_as(stream, input)
 }
 
 /// Queues [`sum`] into the one element of `result`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `result`'s length is not 1. Also those of [`sum`].
 pub fn sum_into<T: Summand>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -143,6 +153,11 @@ pub fn sum_into<T: Summand>(
 }
 
 /// Like [`sum`], in the wider type `W`: `let total: u64 = sum_as(stream, &bytes)?`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if there are more than [`Summand::MAX_TERMS`] elements. `Error::Panic` if an
+/// exact sum does not fit. See also [the common errors](crate#errors).
 pub fn sum_as<W: Summand + From<T>, T: Element>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -151,6 +166,10 @@ pub fn sum_as<W: Summand + From<T>, T: Element>(
 }
 
 /// Queues [`sum_as`] into the one element of `result`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `result`'s length is not 1. Also those of [`sum_as`].
 pub fn sum_as_into<W: Summand + From<T>, T: Element>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -160,6 +179,10 @@ pub fn sum_as_into<W: Summand + From<T>, T: Element>(
 }
 
 /// The sum of integers, wrapped around to their type.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
 pub fn wrapping_sum<T: Pod>(stream: &Stream, input: &Buffer<T, impl Storage>) -> Result<T>
 where
     Wrapping<T>: Summand,
@@ -168,6 +191,10 @@ where
 }
 
 /// Queues [`wrapping_sum`] into the one element of `result`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
 pub fn wrapping_sum_into<T: Pod>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,

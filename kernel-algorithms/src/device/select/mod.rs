@@ -17,6 +17,11 @@ use std::marker::PhantomData;
 /// Copies the elements that pass `test` to the start of `output`, in order, and counts them.
 ///
 /// `output` may be shorter than `input`. Its elements past the count are left as they were.
+///
+/// # Errors
+///
+/// `Error::Panic` if an output is too short. See also [the common errors](crate#errors).
+#[doc(alias("DeviceSelect", "DeviceSelect::If", "copy_if"))]
 pub fn select<T: Pod>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -27,6 +32,10 @@ pub fn select<T: Pod>(
 }
 
 /// Queues [`select`], with the count going into the one element of `count`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `count`'s length is not 1. Also those of [`select`].
 pub fn select_into<T: Pod>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -57,6 +66,12 @@ pub fn select_tuned<U: Tuned, T: Pod>(
 }
 
 /// Like [`select`], for the elements whose flag passes `test`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `flags` and `input` differ in length. `Error::Panic` if an output is too
+/// short. See also [the common errors](crate#errors).
+#[doc(alias = "DeviceSelect::Flagged")]
 pub fn select_flagged<T: Pod, F: Element>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -70,6 +85,10 @@ pub fn select_flagged<T: Pod, F: Element>(
 }
 
 /// Queues [`select_flagged`], with the count going into the one element of `count`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `count`'s length is not 1. Also those of [`select_flagged`].
 pub fn select_flagged_into<T: Pod, F: Element>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -85,6 +104,11 @@ pub fn select_flagged_into<T: Pod, F: Element>(
 }
 
 /// Like [`select`], and copies the other elements to the start of `rejected`, also in order.
+///
+/// # Errors
+///
+/// `Error::Panic` if an output is too short. See also [the common errors](crate#errors).
+#[doc(alias = "DevicePartition")]
 pub fn partition<T: Pod>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -98,6 +122,10 @@ pub fn partition<T: Pod>(
 }
 
 /// Queues [`partition`], with the count of the selected going into the one element of `count`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `count`'s length is not 1. Also those of [`partition`].
 pub fn partition_into<T: Pod>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -111,6 +139,11 @@ pub fn partition_into<T: Pod>(
 }
 
 /// Like [`select`], for the first of each run of equal elements, as in `Vec::dedup`.
+///
+/// # Errors
+///
+/// `Error::Panic` if an output is too short. See also [the common errors](crate#errors).
+#[doc(alias = "DeviceSelect::Unique")]
 pub fn unique<T: Pod + PartialEq>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -120,6 +153,10 @@ pub fn unique<T: Pod + PartialEq>(
 }
 
 /// Queues [`unique`], with the count going into the one element of `count`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `count`'s length is not 1. Also those of [`unique`].
 pub fn unique_into<T: Pod + PartialEq>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -131,6 +168,12 @@ pub fn unique_into<T: Pod + PartialEq>(
 }
 
 /// Like [`unique`], and writes the length of each run to `lengths`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if the input's length does not fit an `I`. `Error::Panic` if an output is too
+/// short. See also [the common errors](crate#errors).
+#[doc(alias = "DeviceRunLengthEncode")]
 pub fn run_length_encode<T: Pod + PartialEq, I: Index>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,
@@ -143,6 +186,10 @@ pub fn run_length_encode<T: Pod + PartialEq, I: Index>(
 }
 
 /// Queues [`run_length_encode`], with the count of runs going into the one element of `count`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if `count`'s length is not 1. Also those of [`run_length_encode`].
 pub fn run_length_encode_into<T: Pod + PartialEq, I: Index>(
     stream: &Stream,
     input: &Buffer<T, impl Storage>,

@@ -25,6 +25,11 @@ fn digit_of(bits: impl Bits, shift: u32) -> usize {
 }
 
 /// Sorts `keys` in the order of [`Key`]. It takes scratch memory of about their size.
+///
+/// # Errors
+///
+/// Only [the common ones](crate#errors).
+#[doc(alias("DeviceRadixSort", "SortKeys"))]
 pub fn sort<K: Key>(
     stream: &Stream,
     keys: &mut Buffer<K, impl StorageMut>,
@@ -35,6 +40,11 @@ pub fn sort<K: Key>(
 }
 
 /// Like [`sort`], but leaves `input` as it is and fills `output`.
+///
+/// # Errors
+///
+/// `Error::Invalid` if the buffers differ in length. See also [the common errors](crate#errors).
+#[doc(alias("DeviceRadixSort", "SortKeys"))]
 pub fn sort_into<K: Key>(
     stream: &Stream,
     input: &Buffer<K, impl Storage>,
@@ -68,6 +78,11 @@ fn keys_into<K: Key>(
 }
 
 /// Like [`sort`], and each value moves with its key. Equal keys keep their order.
+///
+/// # Errors
+///
+/// `Error::Invalid` if the buffers differ in length. See also [the common errors](crate#errors).
+#[doc(alias("DeviceRadixSort", "SortPairs"))]
 pub fn sort_pairs<K: Key, V: Pod>(
     stream: &Stream,
     keys: &mut Buffer<K, impl StorageMut>,
@@ -79,6 +94,11 @@ pub fn sort_pairs<K: Key, V: Pod>(
 }
 
 /// Like [`sort_pairs`], but leaves its inputs as they are.
+///
+/// # Errors
+///
+/// `Error::Invalid` if the buffers differ in length. See also [the common errors](crate#errors).
+#[doc(alias("DeviceRadixSort", "SortPairs"))]
 pub fn sort_pairs_into<K: Key, V: Pod>(
     stream: &Stream,
     keys: &Buffer<K, impl Storage>,
@@ -120,6 +140,11 @@ fn pairs_into<K: Key, V: Pod>(
 }
 
 /// Fills `indices` with the positions of `keys` in sorted order. Equal keys keep their order.
+///
+/// # Errors
+///
+/// `Error::Invalid` if the buffers differ in length, or the last index does not fit an `I`. See
+/// also [the common errors](crate#errors).
 pub fn argsort<K: Key, I: Index>(
     stream: &Stream,
     keys: &Buffer<K, impl Storage>,
