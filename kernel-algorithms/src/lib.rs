@@ -39,11 +39,11 @@
 //! Besides the errors that it lists, any function that takes a stream can return these:
 //!
 //! - An error from allocating scratch memory or launching a kernel.
-//! - [`Error::Panic`](kernel_runtime::Error::Panic), if a kernel or a closure in it panics. It comes
-//!   from the next wait on the stream, so a function that only queues work has returned `Ok` by
-//!   then. The outputs are left with unspecified elements.
-//! - [`Error::Invalid`](kernel_runtime::Error::Invalid), if a function that returns a value is called
-//!   while the stream records a graph.
+//! - [`Error::Panic`](kernel_runtime::Error::Panic), if a kernel or a closure in it panics. It
+//!   comes from the next wait on the stream, so a function that only queues work has returned `Ok`
+//!   by then. The outputs are left with unspecified elements.
+//! - [`Error::Invalid`](kernel_runtime::Error::Invalid), if a function that returns a value is
+//!   called while the stream records a graph.
 
 #![warn(missing_debug_implementations)]
 #![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
@@ -56,8 +56,11 @@ pub mod gemm;
 mod index;
 mod key;
 pub mod random;
+#[cfg(feature = "tuning")]
 #[doc(hidden)]
 pub mod tuning;
+#[cfg(not(feature = "tuning"))]
+mod tuning;
 pub mod warp;
 
 pub use device::any::{all, all_into, any, any_index, any_index_into, any_into};

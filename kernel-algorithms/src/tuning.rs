@@ -1,14 +1,19 @@
-//! The shapes of the device-level kernels, as data. Public only for the benchmark's sweep and for
-//! tests with small tiles: none of it is stable.
+//! The tuning policies of the device-level kernels.
+//!
+//! The `tuning` feature makes this module public, for the benchmark's sweep and for tests with
+//! small tiles. None of it is stable.
 
 use kernel_runtime::{Stream, arch};
 
-pub use crate::device::histogram::histogram_even_tuned;
-pub use crate::device::merge_sort::sort_by_tuned;
-pub use crate::device::reduce::sum::sum_tuned;
-pub use crate::device::scan::inclusive_scan_tuned;
-pub use crate::device::select::select_tuned;
-pub use crate::device::sort::{sort_pairs_tuned, sort_tuned};
+#[cfg(feature = "tuning")]
+pub use crate::device::{
+    histogram::histogram_even_tuned,
+    merge_sort::sort_by_tuned,
+    reduce::sum::sum_tuned,
+    scan::inclusive_scan_tuned,
+    select::select_tuned,
+    sort::{sort_pairs_tuned, sort_tuned},
+};
 
 /// One kernel's tuning parameters on one architecture.
 #[derive(Clone, Copy, Debug)]
@@ -73,6 +78,7 @@ table! {
 
 impl Policy {
     /// A small policy that suits every kernel.
+    #[cfg(feature = "tuning")]
     pub const SMALL: Self =
         Self { threads: 256, bytes: 16, blocks: 2, waves: 1, look_back_span: 1, backoff_ns: 0 };
 

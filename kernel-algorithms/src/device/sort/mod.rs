@@ -55,6 +55,7 @@ pub fn sort_into<K: Key>(
 }
 
 /// [`sort_into`] with the policies of `U`.
+#[cfg(feature = "tuning")]
 pub fn sort_tuned<U: Tuned, K: Key>(
     stream: &Stream,
     input: &Buffer<K, impl Storage>,
@@ -111,6 +112,7 @@ pub fn sort_pairs_into<K: Key, V: Pod>(
 }
 
 /// [`sort_pairs_into`] with the policies of `U`.
+#[cfg(feature = "tuning")]
 pub fn sort_pairs_tuned<U: Tuned, K: Key, V: Pod>(
     stream: &Stream,
     keys: &Buffer<K, impl Storage>,
