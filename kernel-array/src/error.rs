@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
 /// Everything that can go wrong. `Debug` shows the same text as `Display`.
 #[non_exhaustive]
 pub enum Error {
@@ -35,19 +37,25 @@ impl Error {
     pub(crate) fn shape(action: &'static str, from: &[usize], to: &[usize]) -> Self {
         Self::Shape { action, from: from.into(), to: to.into() }
     }
+
+    pub(crate) fn internal_overlap(shape: &[usize], strides: &[isize]) -> Self {
+        Self::Invalid(format!(
+            "can't write to shape {shape:?} with strides {strides:?}, whose elements overlap"
+        ))
+    }
 }
 
 /// Returns an [`Error::Invalid`] with this text.
 macro_rules! refuse {
     ($($text:tt)*) => {
-        return Err($crate::Error::Invalid(format!($($text)*)))
+        return Err($crate::error::Error::Invalid(format!($($text)*)))
     };
 }
 pub(crate) use refuse;
 
 /// For operators and view methods, which panic as those of `ndarray` do.
 #[track_caller]
-pub(crate) fn or_panic<T>(result: Result<T, Error>) -> T {
+pub(crate) fn or_panic<T>(result: Result<T>) -> T {
     match result {
         Ok(value) => value,
         Err(error) => panic!("{error}"),

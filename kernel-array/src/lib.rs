@@ -27,35 +27,41 @@
 
 #![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
+// Each module imports only from those before it.
+// Layers: error, repeat, layout, bits, number, storage, raw, token, offset, view, diophantine, elementwise, overlap, array, zip, reduce
+
 mod array;
 mod bits;
+mod diophantine;
 mod elementwise;
 mod error;
 mod layout;
-mod lease;
 mod number;
+mod offset;
 mod overlap;
 mod raw;
 mod reduce;
+mod repeat;
 pub mod storage;
+mod token;
 mod view;
-mod walk;
+mod zip;
 
 pub use array::{
     Array, Array1, Array2, Array3, ArrayBase, ArrayD, ArrayView, ArrayViewMut, CellView, CowArray,
+    may_share_memory, shares_memory,
 };
 pub use bits::Item;
-pub use elementwise::{FixedRank, Operand, Subviews, Zip};
+pub use elementwise::FixedRank;
 pub use error::Error;
 pub use layout::MAX_AXES;
 pub use ndarray;
 pub use num_complex::Complex;
 pub use number::{Cast, Number, Real};
-#[doc(hidden)]
-pub use overlap::__shares_memory_on_device;
-pub use overlap::{Effort, may_share_memory, shares_memory};
+pub use overlap::Effort;
 pub use reduce::Axes;
 pub use view::View;
+pub use zip::{Operand, Subviews, Zip};
 
 /// The names that most programs need.
 pub mod prelude {
@@ -64,5 +70,3 @@ pub mod prelude {
     };
     pub use ndarray::{Axis, Ix0, Ix1, Ix2, Ix3, IxDyn, NewAxis, Order, ShapeBuilder, s};
 }
-
-type Result<T> = std::result::Result<T, Error>;

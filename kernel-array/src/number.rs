@@ -1,8 +1,8 @@
 //! The element types that can be summed, ordered and converted.
 
-use crate::Complex;
 use kernel_algorithms::Summand;
 use kernel_runtime::{Pod, bf16, f16};
+use num_complex::Complex;
 
 pub(crate) mod sealed {
     pub trait Sums: Sized {

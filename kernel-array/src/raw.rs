@@ -1,9 +1,9 @@
 //! Arrays without their types, so that the host's planning is compiled once.
 
-use crate::bits::{Bits, takes_any_bits};
+use crate::bits::{Bits, Item, takes_any_bits};
+use crate::error::Result;
 use crate::layout::Layout;
 use crate::storage::sealed::Loan;
-use crate::{Item, Result};
 use kernel_runtime::{Access, Buffer, Stream};
 use std::ops::Range;
 

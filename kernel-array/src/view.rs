@@ -1,13 +1,10 @@
 //! Arrays as a kernel sees them.
 
-use crate::ArrayBase;
 use crate::layout::Layout;
 use crate::raw::Raw;
-use crate::storage::{DataMut, Unaliased};
-use crate::walk::repeat;
+use crate::repeat::repeat;
 use kernel_runtime::__private::ParamElement;
-use kernel_runtime::{Access, Arg, ArgMut, DevicePtr, Element, Param, Pod, Slot};
-use ndarray::Dim;
+use kernel_runtime::{Access, DevicePtr, Param};
 use std::marker::PhantomData;
 use std::ops::Index;
 
@@ -66,7 +63,7 @@ impl<const N: usize> RawView<N> {
         }
     }
 
-    fn bind(raw: Raw<'_>) -> (Self, Access<'_>) {
+    pub(crate) fn bind(raw: Raw<'_>) -> (Self, Access<'_>) {
         assert_eq!(raw.layout.ndim(), N, "an array has the axes that its type says");
         (Self::new(raw.address(), &raw.layout), raw.access())
     }
@@ -187,23 +184,5 @@ unsafe impl<E: ParamElement, const N: usize> Param for View<E, N> {
             E::declare(raw.address);
             Self::new(raw)
         }
-    }
-}
-
-// SAFETY: the access spans the elements, and no other array can write them.
-unsafe impl<T: Element, S: Unaliased, const N: usize> Arg<View<T, N>>
-    for ArrayBase<T, Dim<[usize; N]>, S>
-{
-    fn bind(&self) -> (RawView<N>, Access<'_>) {
-        RawView::bind(self.raw())
-    }
-}
-
-// SAFETY: the access spans the elements, for writing. Other views of them can only be slots too.
-unsafe impl<T: Pod, S: DataMut, const N: usize> ArgMut<View<Slot<T>, N>>
-    for ArrayBase<T, Dim<[usize; N]>, S>
-{
-    fn bind_mut(&mut self) -> (RawView<N>, Access<'_>) {
-        RawView::bind(self.raw_mut())
     }
 }

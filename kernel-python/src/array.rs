@@ -1,6 +1,8 @@
 //! From a tensor to other libraries' arrays.
 
-use crate::{LEGACY_STREAM, capsule, exception, typestr};
+use crate::capsule;
+use crate::error::exception;
+use crate::protocol::{LEGACY_STREAM, typestr};
 use kernel_runtime::dlpack::sys::{DLDataType, DLDevice};
 use kernel_runtime::dlpack::{Dtype, Managed, Tensor};
 use kernel_runtime::{Error, Stream};

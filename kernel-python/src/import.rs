@@ -1,6 +1,8 @@
 //! From another library's array to a tensor.
 
-use crate::{LEGACY_STREAM, capsule, exception, typestr};
+use crate::capsule;
+use crate::error::exception;
+use crate::protocol::{LEGACY_STREAM, typestr};
 use kernel_runtime::dlpack::sys::{CPU, CUDA, CUDA_MANAGED, DLDevice};
 use kernel_runtime::dlpack::{Dtype, Tensor};
 use kernel_runtime::{DevicePtr, Stream};

@@ -1,8 +1,8 @@
-//! Overlap tests, by both routes.
+//! Overlap tests. Easy cases reach the device's solver only in its own unit tests.
 
 use crate::cases::{counting, is_gpu};
 use kernel_array::prelude::*;
-use kernel_array::{__shares_memory_on_device, Error, may_share_memory, shares_memory};
+use kernel_array::{Error, may_share_memory, shares_memory};
 use kernel_runtime::{Device, Pod, Slice};
 use kernel_tests::{Outcome, on_both, seeded, skip};
 use rand::{Rng, RngExt};
@@ -41,20 +41,20 @@ impl Strided {
 
     /// Each byte of each element, in order of address.
     fn bytes(&self) -> Vec<usize> {
-        let mut places = vec![self.start];
+        let mut offsets = vec![self.start];
         for (&len, stride) in self.shape.iter().zip(&self.strides) {
             let along = |at: usize| (0..len).map(move |index| at + index * stride.unsigned_abs());
-            places = places.into_iter().flat_map(along).collect();
+            offsets = offsets.into_iter().flat_map(along).collect();
         }
         let mut bytes: Vec<_> =
-            places.iter().flat_map(|at| at * self.size..(at + 1) * self.size).collect();
+            offsets.iter().flat_map(|at| at * self.size..(at + 1) * self.size).collect();
         bytes.sort_unstable();
         bytes
     }
 }
 
 /// Tries `count` pairs whose bounds meet, and those that come up on the way.
-fn against_brute_force<A: Pod, B: Pod>(device: &Device, count: usize, on_device: bool) -> Outcome {
+fn against_brute_force<A: Pod, B: Pod>(device: &Device, count: usize) -> Outcome {
     let (memory, rng) = (device.zeros::<u8>(BYTES)?, &mut seeded(count as u64));
     let (of_a, of_b) = (memory.slice(..BYTES / 24 * 24), memory.slice(..BYTES / 24 * 24));
     let (of_a, of_b) = (of_a.cast::<A>()?, of_b.cast::<B>()?);
@@ -84,25 +84,16 @@ fn against_brute_force<A: Pod, B: Pod>(device: &Device, count: usize, on_device:
             left.windows(2).any(|pair| pair[0] == pair[1]),
             "{case}"
         );
-        if near && answers[usize::from(shares)] < count / 2 {
-            answers[usize::from(shares)] += 1;
-            assert!(!on_device || __shares_memory_on_device(&x, &y)? == shares, "{case}");
-        }
+        answers[usize::from(shares)] += usize::from(near);
     }
     Ok(())
 }
 
 on_both! {
     fn the_host_agrees_with_brute_force(device) {
-        against_brute_force::<u8, u8>(device, 800, false)?;
-        against_brute_force::<i32, u8>(device, 400, false)?;
-        against_brute_force::<[u8; 3], u64>(device, 400, false)?;
-    }
-
-    fn the_device_agrees_with_brute_force(device) {
-        let count = if is_gpu(device) { 600 } else { 8 };
-        against_brute_force::<u8, u8>(device, count, true)?;
-        against_brute_force::<[u8; 3], u16>(device, count, true)?;
+        against_brute_force::<u8, u8>(device, 800)?;
+        against_brute_force::<i32, u8>(device, 400)?;
+        against_brute_force::<[u8; 3], u64>(device, 400)?;
     }
 
     fn sharing_is_exact_to_the_byte(device) {
@@ -153,8 +144,8 @@ on_both! {
         let (rng, mut long, mut shared) = (&mut seeded(1), 0, 0);
         for round in 0..12 {
             // Even rounds put an element of the one array on an element of the other.
-            let mut place = |at: usize, from: i32| strides[at].map(|by| by * rng.random_range(from..from + 7) as isize).iter().sum::<isize>();
-            let starts = [0, (place(0, 9) - place(1, 0) + round % 2) as usize];
+            let mut offset = |at: usize, from: i32| strides[at].map(|by| by * rng.random_range(from..from + 7) as isize).iter().sum::<isize>();
+            let starts = [0, (offset(0, 9) - offset(1, 0) + round % 2) as usize];
             let [a, b] = [0, 1].map(|at| Strided { start: starts[at], shape: vec![20; 3], strides: strides[at].into(), size: 1 });
             let whole = memory.slice(..);
             let elements = (a.elements(&whole), b.elements(&whole));

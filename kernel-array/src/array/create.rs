@@ -1,12 +1,13 @@
 //! Making arrays, and views of buffers.
 
 use super::{Array, ArrayBase, ArrayView, ArrayViewMut};
-use crate::error::refuse;
+use crate::bits::Item;
+use crate::error::{Error, Result, refuse};
 use crate::layout::Layout;
+use crate::overlap::{self, Effort};
 use crate::raw::allocate;
 use crate::storage::sealed::Loan;
 use crate::storage::{Data, Mut, Owned, Ref};
-use crate::{Effort, Error, Item, Result, overlap};
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Stream};
 use ndarray::{Dimension, ShapeBuilder, StrideShape};
@@ -99,7 +100,7 @@ impl<T, D, S: Data> ArrayBase<T, D, S> {
     /// Refuses a layout that can't be written.
     pub(super) fn distinct(self) -> Result<Self> {
         if overlap::within(&self.raw(), Effort::Exact)? {
-            return Err(overlap::unwritable(&self.layout));
+            return Err(Error::internal_overlap(self.shape(), self.strides()));
         }
         Ok(self)
     }

@@ -1,10 +1,11 @@
 //! Other libraries' tensors.
 
 use super::{Array, ArrayBase, ArrayView, ArrayViewMut};
+use crate::bits::Item;
+use crate::error::Result;
 use crate::layout::Layout;
 use crate::storage::sealed::Loan;
 use crate::storage::{Mut, Ref};
-use crate::{Item, Result};
 use kernel_runtime::Stream;
 use kernel_runtime::dlpack::Tensor;
 use ndarray::{Dimension, IxDyn};

@@ -1,11 +1,12 @@
 //! `Debug`, which downloads only the elements that it shows.
 
 use super::{Array, ArrayBase};
+use crate::bits::Item;
 use crate::elementwise::copy;
+use crate::error::Result;
 use crate::layout::Layout;
 use crate::raw::allocate;
 use crate::storage::Data;
-use crate::{Item, Result};
 use ndarray::{Dimension, Order, Slice};
 use std::fmt;
 

@@ -1,5 +1,6 @@
 //! The array type.
 
+mod argument;
 mod create;
 #[cfg(feature = "dlpack")]
 mod dlpack;
@@ -8,8 +9,11 @@ mod format;
 mod npy;
 mod reinterpret;
 mod reshape;
+mod sharing;
 mod slicing;
 mod transfer;
+
+pub use sharing::{may_share_memory, shares_memory};
 
 use crate::error::or_panic;
 use crate::layout::{Layout, dimension};

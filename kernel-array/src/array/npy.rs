@@ -1,8 +1,10 @@
 //! NumPy's file format.
 
 use super::{Array, ArrayBase};
+use crate::bits::Item;
+use crate::error::{Error, Result};
+use crate::number::Cast;
 use crate::storage::Data;
-use crate::{Cast, Error, Item, Result};
 use kernel_runtime::{Stream, f16};
 use ndarray::{Dimension, ShapeBuilder};
 use ndarray_npy::npy::header::Header;

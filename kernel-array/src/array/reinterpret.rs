@@ -1,11 +1,11 @@
 //! The same bytes as other elements.
 
 use super::ArrayBase;
-use crate::error::refuse;
+use crate::error::{Result, refuse};
 use crate::raw::Raw;
 use crate::storage::{Borrowed, Data};
-use crate::{Complex, Result};
 use kernel_runtime::Pod;
+use num_complex::Complex;
 use std::any::type_name;
 
 impl<T: Pod, D, S: Borrowed> ArrayBase<T, D, S> {

@@ -1,10 +1,10 @@
 //! The same elements under another shape.
 
 use super::{ArrayBase, CowArray};
-use crate::error::refuse;
+use crate::bits::Item;
+use crate::error::{Result, refuse};
 use crate::layout::Layout;
 use crate::storage::{Cow, Data, Ref, Unaliased};
-use crate::{Item, Result};
 use ndarray::{Dimension, Ix1, IxDyn, Order, ShapeArg};
 
 impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {

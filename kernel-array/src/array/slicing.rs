@@ -1,8 +1,7 @@
 //! Views that choose or rearrange elements.
 
 use super::{ArrayBase, ArrayViewMut};
-use crate::Result;
-use crate::error::or_panic;
+use crate::error::{Result, or_panic};
 use crate::layout::Layout;
 use crate::storage::{Borrowed, Data, DataMut, Unaliased};
 use ndarray::{Axis, Dimension, IntoDimension, Ix1, Ix2, IxDyn, RemoveAxis, Slice, SliceArg};

@@ -1,12 +1,12 @@
 //! Copies: to and from the host, and within a device. None makes the caller build a kernel.
 
 use super::{Array, ArrayBase};
+use crate::bits::Item;
 use crate::elementwise::copy;
-use crate::error::refuse;
+use crate::error::{Result, refuse};
 use crate::layout::{Layout, dimension};
 use crate::raw::{Raw, allocate};
 use crate::storage::{Data, DataMut};
-use crate::{Item, Result};
 use kernel_runtime::Stream;
 use ndarray::{Dimension, IntoDimension, Order, ShapeBuilder};
 

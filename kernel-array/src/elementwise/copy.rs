@@ -1,13 +1,14 @@
 //! Strided copies. They move words, so five kernels in this crate serve every element type.
 
+use super::accessor::{Port, Read, Write};
 use super::kernel::launch;
-use super::port::{Port, Read, Write};
+use super::launch::Each;
 use super::prepare::{Member, Prepared, Role, prepare};
-use super::zip::Each;
+use crate::bits::Item;
+use crate::error::Result;
 use crate::layout::Layout;
+use crate::offset::Shared;
 use crate::raw::{Allocate, Raw, Scratch};
-use crate::walk::Shared;
-use crate::{Item, Result};
 use kernel_runtime::{Stream, Vector4};
 
 /// Sets `to` from `from`, which has the same element type and is broadcast.

@@ -1,9 +1,9 @@
 //! The one elementwise kernel.
 
 use super::plan::{Plan, Space};
-use crate::Result;
-use crate::lease::{Lease, Leased};
-use crate::walk::advance;
+use crate::error::Result;
+use crate::offset::advance;
+use crate::token::{Lease, Leased};
 use kernel_runtime::Access;
 use kernel_runtime::prelude::*;
 

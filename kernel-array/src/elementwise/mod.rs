@@ -1,20 +1,19 @@
-//! Closures over arrays, in one kernel.
+//! Runs a closure over strided operands in one kernel, like PyTorch's `TensorIterator`.
 //!
-//! A `zip` gathers `operand`s. `prepare` broadcasts them and copies those that an output would
-//! spoil, `plan` shares the elements among threads, and `kernel` moves them through `port`s.
-//! Rank and layout are data in the plan, so each closure costs the build one kernel.
+//! 1. `prepare` broadcasts the operands, and copies any input that an output would overwrite.
+//! 2. `plan` assigns the elements to threads.
+//! 3. `kernel` loads and stores them, through one `accessor` for each operand.
+//!
+//! `launch` drives these steps. Rank and layout are run-time data in the plan, so each closure adds
+//! only one kernel to the build.
 
+pub(crate) mod accessor;
 pub(crate) mod copy;
 mod kernel;
-mod methods;
-mod operand;
-mod operators;
+mod launch;
 mod plan;
-mod port;
 mod prepare;
-mod zip;
 
-pub use operand::{Operand, Subviews};
-pub use port::FixedRank;
-pub use zip::Zip;
-pub(crate) use zip::offsets;
+pub use accessor::FixedRank;
+pub(crate) use launch::{Launch, offsets};
+pub(crate) use prepare::{Member, Role, layout_for, shape_of};

@@ -4,7 +4,7 @@
 //! as rows. The low bits of a thread's number can be split between line and row, which makes a
 //! warp cover a tile, so that arrays in different orders are all read in whole sectors.
 
-use crate::walk::{Divisor, Shared, Walk, advance, simplify};
+use crate::offset::{Divisor, Shared, Walk, advance, simplify};
 
 /// A line shorter than this is not worth following.
 const SHORT: u64 = 16;

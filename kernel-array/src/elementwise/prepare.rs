@@ -2,15 +2,16 @@
 
 use super::copy;
 use super::plan::Space;
+use crate::diophantine::may_overlap;
+use crate::error::{Error, Result};
 use crate::layout::{Layout, common_shape};
+use crate::offset::Shared;
 use crate::raw::{Allocate, Raw, Scratch, allocate};
-use crate::walk::Shared;
-use crate::{Error, Result, overlap};
 use kernel_runtime::{Access, Stream};
 use ndarray::Order;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     Input,
     Output,
     /// Its places are numbers that start at zero, and it reaches no memory.
@@ -19,7 +20,7 @@ pub(super) enum Role {
 
 /// An operand without its types.
 #[derive(Clone, Copy)]
-pub(super) struct Member<'a> {
+pub(crate) struct Member<'a> {
     pub raw: Raw<'a>,
     pub role: Role,
     /// How many of the last axes belong to each item.
@@ -44,6 +45,15 @@ impl<'a> Member<'a> {
         self.raw.layout.select(0..self.shape().len()).broadcast(shape)
     }
 
+    /// Fails if an output overlaps itself. Only broadcasting can make a writable view do that.
+    pub fn check_writable(&self) -> Result<()> {
+        let layout = &self.raw.layout;
+        if layout.repeats() {
+            return Err(Error::internal_overlap(layout.shape(), layout.strides()));
+        }
+        Ok(())
+    }
+
     fn access(&self) -> Access<'a> {
         match self.role {
             Role::Counter => self.raw.loan.memory.read_only().narrow(0..0),
@@ -53,7 +63,7 @@ impl<'a> Member<'a> {
 }
 
 /// The shape that all broadcast to. Outputs must have it already.
-pub(super) fn shape_of(members: &[Member<'_>]) -> Result<Vec<usize>> {
+pub(crate) fn shape_of(members: &[Member<'_>]) -> Result<Vec<usize>> {
     let mut shape = Vec::new();
     for member in members {
         shape = common_shape(&shape, member.shape())?;
@@ -65,7 +75,7 @@ pub(super) fn shape_of(members: &[Member<'_>]) -> Result<Vec<usize>> {
 }
 
 /// The layout of a new output: in the order of the first operand that has one for every axis.
-pub(super) fn layout_for(members: &[Member<'_>], size: usize) -> Result<Layout> {
+pub(crate) fn layout_for(members: &[Member<'_>], size: usize) -> Result<Layout> {
     let shape = shape_of(members)?;
     for member in members.iter().filter(|member| member.role != Role::Counter) {
         let outer = member.outer(&shape)?;
@@ -133,19 +143,7 @@ fn protect(
     shape: &[usize],
 ) -> Result<Vec<(usize, Scratch)>> {
     let with_role = |role| members.iter().enumerate().filter(move |(_, m)| m.role == role);
-    for (which, output) in with_role(Role::Output) {
-        // Only a broadcast gives a writable view elements that overlap.
-        if output.raw.layout.repeats() {
-            return Err(overlap::unwritable(&output.raw.layout));
-        }
-        for (earlier, other) in with_role(Role::Output).take_while(|(at, _)| *at < which) {
-            if overlap::between(&other.raw, &output.raw, crate::Effort::Exact)? {
-                let (first, second) = (earlier + 1, which + 1);
-                let text = format!("operands {first} and {second} are outputs, and they overlap");
-                return Err(Error::Invalid(text));
-            }
-        }
-    }
+    with_role(Role::Output).try_for_each(|(_, output)| output.check_writable())?;
     let mut copies = Vec::new();
     for (which, input) in with_role(Role::Input) {
         if with_role(Role::Output).any(|(_, output)| spoils(output, input, shape)) {
@@ -157,7 +155,7 @@ fn protect(
 
 /// Whether one thread might write what another reads, or what it holds as a plain reference.
 fn spoils(output: &Member<'_>, input: &Member<'_>, shape: &[usize]) -> bool {
-    overlap::is_likely(&output.raw, &input.raw) && !is_in_step(output, input, shape)
+    may_overlap(&output.raw, &input.raw) && !is_in_step(output, input, shape)
 }
 
 /// Whether each element of one lies within the other's element at the same index.

@@ -3,8 +3,7 @@
 mod reshape;
 mod slicing;
 
-use crate::error::refuse;
-use crate::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use ndarray::{Dimension, Order, StrideShape};
 use std::ops::Range;
 

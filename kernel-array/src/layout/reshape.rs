@@ -1,8 +1,7 @@
 //! The same bytes under another shape or element size.
 
 use super::{Layout, fastest_first};
-use crate::error::refuse;
-use crate::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use ndarray::Order;
 
 impl Layout {

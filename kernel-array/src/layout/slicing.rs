@@ -1,8 +1,7 @@
 //! Choosing and rearranging axes.
 
 use super::Layout;
-use crate::Result;
-use crate::error::refuse;
+use crate::error::{Result, refuse};
 use ndarray::{Slice, SliceInfoElem};
 
 impl Layout {

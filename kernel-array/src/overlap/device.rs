@@ -6,11 +6,11 @@
 //! The longest term is on neither side. The table is ordered by remainder modulo its step and then
 //! by quotient, so all the entries that it can bridge to are neighbours, and one search tries them.
 
-use super::equation::{Equation, Term};
+use crate::diophantine::{Equation, Term};
 use crate::elementwise::offsets;
-use crate::layout::Layout;
-use crate::walk::{Divisor, Shared, Walk};
-use crate::{MAX_AXES, Result};
+use crate::error::Result;
+use crate::layout::{Layout, MAX_AXES};
+use crate::offset::{Divisor, Shared, Walk};
 use kernel_algorithms::{Order, any_index, sort};
 use kernel_runtime::Stream;
 
@@ -65,11 +65,10 @@ impl Meeting {
         let step = Divisor::new(bridge.step);
         let key = move |quotient: u64, remainder: u64| remainder * (highest + 1) + quotient;
 
-        let table = offsets(stream, Layout::new(&shape, &strides, 1)?, move |sum| {
+        let mut table = offsets(stream, Layout::new(&shape, &strides, 1)?, move |sum| {
             let (quotient, remainder) = step.divide(sum);
             key(quotient, remainder)
         })?;
-        let (mut table, _) = table.into_buffer_and_offset();
         sort(stream, &mut table, Order::Ascending)?;
 
         let axis = |term: &Term| Shared { len: term.most + 1, strides: [term.step as i64] };
@@ -95,4 +94,76 @@ impl Meeting {
 #[inline]
 fn holds(table: &[u64], low: u64, high: u64) -> bool {
     table.get(table.partition_point(|&entry| entry < low)).is_some_and(|&entry| entry <= high)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diophantine::bounds_meet;
+    use crate::raw::Raw;
+    use kernel_runtime::Device;
+
+    /// A random layout, and the offset of each byte of each of its elements, in order.
+    fn random_layout(
+        below: &mut impl FnMut(usize) -> usize,
+        size: usize,
+        max_stride: usize,
+    ) -> Result<(Layout, Vec<usize>)> {
+        let ndim = below(5);
+        let shape: Vec<_> = (0..ndim).map(|_| below(40).div_ceil(8)).collect();
+        let stride = |_| below(2 * max_stride + 1) as isize - max_stride as isize;
+        let mut layout = Layout::new(&shape, &Vec::from_iter((0..ndim).map(stride)), size)?;
+        layout.offset += below(40) * size;
+        let mut bytes: Vec<_> = (layout.offset..layout.offset + size).collect();
+        for (axis, &len) in shape.iter().enumerate() {
+            let stride = layout.byte_stride(axis);
+            let along =
+                |at: usize| (0..len as isize).map(move |i| (at as isize + i * stride) as usize);
+            bytes = bytes.into_iter().flat_map(along).collect();
+        }
+        bytes.sort_unstable();
+        Ok((layout, bytes))
+    }
+
+    /// For each pair of element sizes, tries `count` pairs that overlap and as many that interleave.
+    /// The public functions would leave such easy cases to the host.
+    fn agrees_with_brute_force(device: &Device, count: usize) -> Result<()> {
+        let memory = device.zeros::<u8>(1 << 14)?;
+        let mut state = count as u64;
+        let mut below = |end: usize| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (state >> 33) as usize % end
+        };
+        for (size_a, size_b) in [(1, 1), (3, 2)] {
+            let mut tried = [0; 2];
+            while tried != [count; 2] {
+                let max_stride = [3, 20, 100][below(3)];
+                let (a, left) = random_layout(&mut below, size_a, max_stride)?;
+                let (b, right) = random_layout(&mut below, size_b, max_stride)?;
+                let shares = left.iter().any(|byte| right.binary_search(byte).is_ok());
+                let [x, y] = [a, b].map(|layout| Raw::new(device, memory.access(), layout));
+                if !bounds_meet(&x, &y) || tried[usize::from(shares)] == count {
+                    continue;
+                }
+                tried[usize::from(shares)] += 1;
+                let answer = match Equation::between(&x, &y).simplified() {
+                    Some(equation) => Meeting::new(&equation).expect("it is small").run(device)?,
+                    None => false,
+                };
+                assert_eq!(answer, shares, "{a:?} and {b:?}");
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn the_simulator_agrees_with_brute_force() -> Result<()> {
+        agrees_with_brute_force(&Device::simulator(), 4)
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn a_gpu_agrees_with_brute_force() -> Result<()> {
+        agrees_with_brute_force(&Device::gpu(0)?, 300)
+    }
 }

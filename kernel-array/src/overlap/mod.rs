@@ -1,20 +1,12 @@
-//! Whether arrays share memory.
+//! Exact overlap tests, which choose between the host's solver and the device's.
 
 mod device;
-mod equation;
-mod search;
 
-use crate::layout::Layout;
+use crate::diophantine::{Equation, HOST_STEPS, Search, Term, bounds_meet};
+use crate::error::{Error, Result};
 use crate::raw::Raw;
-use crate::storage::Data;
-use crate::{ArrayBase, Error, Result};
 use device::Meeting;
-use equation::{Equation, Term};
 use kernel_runtime::Stream;
-use search::Search;
-
-/// The host's steps before the device is considered. They take about as long as a trip there.
-const HOST_STEPS: u64 = 1 << 13;
 
 /// How much work an overlap test may do: NumPy's `max_work`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -29,61 +21,11 @@ pub enum Effort {
     AtMost(u64),
 }
 
-/// Whether the bytes from each array's lowest to its highest overlap. `false` is certain.
-pub fn may_share_memory<T, D, U, E>(
-    a: &ArrayBase<T, D, impl Data>,
-    b: &ArrayBase<U, E, impl Data>,
-) -> bool {
-    bounds_meet(&a.raw(), &b.raw())
-}
-
-/// Whether some byte belongs to an element of each array. Empty arrays share nothing, nor do arrays
-/// on different devices.
-///
-/// Ordinary cases are decided on the host. A hard one runs on the stream of `a`, and waits for it.
-pub fn shares_memory<T, D, U, E>(
-    a: &ArrayBase<T, D, impl Data>,
-    b: &ArrayBase<U, E, impl Data>,
-    effort: Effort,
-) -> Result<bool> {
-    between(&a.raw(), &b.raw(), effort)
-}
-
-/// [`shares_memory`] by the device's route, however easy the case. It is for tests.
-pub fn __shares_memory_on_device<T, D, U, E>(
-    a: &ArrayBase<T, D, impl Data>,
-    b: &ArrayBase<U, E, impl Data>,
-) -> Result<bool> {
-    let (a, b) = (a.raw(), b.raw());
-    match bounds_meet(&a, &b).then(|| Equation::between(&a, &b).simplified()).flatten() {
-        Some(equation) => Meeting::new(&equation).ok_or(Error::TooHard)?.run(a.loan.stream),
-        None => Ok(false),
-    }
-}
-
-impl<T, D, S: Data> ArrayBase<T, D, S> {
-    /// Whether two indices reach the same element, as in a broadcast or a sliding window.
-    pub fn overlaps_itself(&self, effort: Effort) -> Result<bool> {
-        within(&self.raw(), effort)
-    }
-}
-
-/// Every device's memory has its own part of the process's one address space.
-fn bounds_meet(a: &Raw<'_>, b: &Raw<'_>) -> bool {
-    let (a, b) = (a.bounds(), b.bounds());
-    a.start.max(b.start) < a.end.min(b.end)
-}
-
 pub(crate) fn between(a: &Raw<'_>, b: &Raw<'_>, effort: Effort) -> Result<bool> {
     if !bounds_meet(a, b) {
         return Ok(false);
     }
     Solver::new(a.loan.stream, effort).solve(Equation::between(a, b))
-}
-
-/// False only if the arrays share nothing. It neither launches nor takes long.
-pub(crate) fn is_likely(a: &Raw<'_>, b: &Raw<'_>) -> bool {
-    between(a, b, Effort::AtMost(HOST_STEPS)).unwrap_or(true)
 }
 
 pub(crate) fn within(raw: &Raw<'_>, effort: Effort) -> Result<bool> {
@@ -107,13 +49,6 @@ pub(crate) fn within(raw: &Raw<'_>, effort: Effort) -> Result<bool> {
         }
     }
     Ok(false)
-}
-
-pub(crate) fn unwritable(layout: &Layout) -> Error {
-    let (shape, strides) = (layout.shape(), layout.strides());
-    Error::Invalid(format!(
-        "can't write to shape {shape:?} with strides {strides:?}, whose elements overlap"
-    ))
 }
 
 /// Chooses a route for each equation, within one budget.

@@ -1,10 +1,11 @@
 //! The one reduction kernel.
 
-use super::law::Law;
+use super::op::Law;
 use super::plan::{BLOCK_BITS, FEW, Plan, RESIDENT, Stage, WARP_BITS};
 use crate::bits::{Bits, place, slot};
-use crate::lease::Lease;
-use crate::walk::{advance, repeat};
+use crate::offset::advance;
+use crate::repeat::repeat;
+use crate::token::Lease;
 use kernel_runtime::prelude::*;
 
 type Vector = Vector4<u32>;

@@ -1,19 +1,21 @@
 //! Reductions along any axes. Rank and layout are data, so each costs the build one kernel.
 
 mod kernel;
-mod law;
+mod op;
 mod plan;
 
-use crate::error::refuse;
+use crate::array::{Array, ArrayBase};
+use crate::bits::Item;
+use crate::error::{Result, refuse};
 use crate::layout::Layout;
-use crate::lease::Leased;
+use crate::number::{Number, Real};
+use crate::offset::Shared;
 use crate::raw::Raw;
 use crate::storage::Data;
-use crate::walk::Shared;
-use crate::{Array, ArrayBase, Item, Number, Real, Result};
+use crate::token::Leased;
 use kernel_runtime::{Access, Grid, Pod};
-use law::{ArgExtreme, Custom, Extreme, Law, Mean, Seek, Sum, WrappingSum};
 use ndarray::{Axis, Dimension, Ix0, IxDyn, Order, RemoveAxis};
+use op::{ArgExtreme, Custom, Extreme, Law, Mean, Seek, Sum, WrappingSum};
 use plan::{BLOCK_BITS, Plan, Problem, RESIDENT};
 use std::marker::PhantomData;
 use std::num::Wrapping;

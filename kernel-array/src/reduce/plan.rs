@@ -4,7 +4,7 @@
 //! there. If there are more, each block leaves a partial result, and a second launch of the same
 //! kernel reduces those.
 
-use crate::walk::{Shared, Walk, simplify};
+use crate::offset::{Shared, Walk, simplify};
 
 pub(super) const BLOCK_BITS: u32 = 8;
 pub(super) const WARP_BITS: u32 = 5;

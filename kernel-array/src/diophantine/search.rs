@@ -30,7 +30,7 @@ impl Level {
     }
 }
 
-pub(super) struct Search {
+pub(crate) struct Search {
     levels: [Level; MAX_TERMS],
     len: usize,
     target: u64,

@@ -1,14 +1,18 @@
-//! Several arrays in step.
+//! The typed front end of the elementwise kernel: [`Zip`], and the methods and operators built on it.
 
-use super::kernel::{Work, launch};
-use super::operand::Operand;
-use super::port::{FixedRank, Indices, Offset, Places, Port, Write, fields};
-use super::prepare::{Member, Prepared, Role, layout_for, prepare};
-use crate::error::refuse;
+mod methods;
+mod operand;
+mod operators;
+
+pub use operand::{Operand, Subviews};
+
+use crate::array::Array;
+use crate::bits::Item;
+use crate::elementwise::accessor::{FixedRank, Indices, Port, fields};
+use crate::elementwise::{Launch, Member, Role, layout_for, shape_of};
+use crate::error::{Result, refuse};
 use crate::layout::Layout;
-use crate::raw::Raw;
-use crate::walk::repeat;
-use crate::{Array, Item, Result};
+use crate::overlap::{self, Effort};
 use kernel_runtime::Stream;
 use ndarray::{DimMax, Dimension, ShapeBuilder};
 use std::marker::PhantomData;
@@ -66,93 +70,18 @@ fn index_of<'a>(member: &Member<'a>) -> Result<Member<'a>> {
     Ok(Member::plain(member.raw.with(layout), Role::Counter))
 }
 
-/// Ports, and the closure that takes their items.
-#[derive(Clone, Copy)]
-pub(super) struct Each<P, F>(pub P, pub F);
-
-/// The launches for one tuple of ports. They are apart from [`Zip`], because a closure's type names
-/// all the generics around it, and rank should not make another kernel.
-struct Launch<P>(P);
-
-const fn widest(widths: &[usize]) -> usize {
-    match widths {
-        [] => 0,
-        [first, rest @ ..] if *first > widest(rest) => *first,
-        [_, rest @ ..] => widest(rest),
-    }
-}
-
-macro_rules! work {
-    ($count:literal: $($port:ident $value:ident $at:tt),*) => {
-        impl<$($port: Port,)* F> Work<$count> for Each<($($port,)*), F>
-        where
-            F: Fn($($port::Item<'_>),*) + Copy + Send + 'static,
-        {
-            const WIDEST: usize = widest(&[$($port::WIDTH),*]);
-
-            #[inline(always)]
-            unsafe fn run<const V: usize>(&self, first: [u64; $count], steps: &[i64; $count], runs: u32) {
-                let places = ($(Places {
-                    first: first[$at],
-                    step: steps[$at],
-                    is_run: V > 1 && runs & const { 1 << $at } != 0,
-                },)*);
-                // SAFETY: the caller's promise.
-                unsafe {
-                    $(let mut $value = self.0.$at.load::<V>(places.$at);)*
-                    repeat!(index < V => { (self.1)($($port::lend(&mut $value[index])),*) });
-                    $($port::store(places.$at, $value);)*
-                }
-            }
-        }
-
-        impl<$($port: Port),*> Launch<($($port,)*)> {
-            /// # Safety
-            ///
-            /// Each member suits its port.
-            unsafe fn for_each(
-                members: &[Member<'_>],
-                body: impl Fn($($port::Item<'_>),*) + Copy + Send + 'static,
-            ) -> Result<()> {
-                prepare([$(members[$at]),*], &|Prepared { stream, space, layouts, memory }| {
-                    let ports = ($($port::new(&layouts[$at]),)*);
-                    // SAFETY: the space is prepared, and the caller vouches for its types.
-                    unsafe { launch(stream, Each(ports, body), space, memory) }
-                })
-            }
-        }
-    };
-}
-
 macro_rules! zip {
-    ($count:literal: $($port:ident $value:ident $at:tt),*) => {
-        work!($count: $($port $value $at),*);
-
-        impl<$($port: Port),*> Launch<($($port,)*)> {
-            /// # Safety
-            ///
-            /// Each member suits its port, and one more holds `U`s to write.
-            unsafe fn collect<U: Item>(
-                members: &[Member<'_>],
-                body: impl Fn($($port::Item<'_>),*) -> U + Copy + Send + 'static,
-            ) -> Result<()> {
-                // SAFETY: the caller's promise.
-                unsafe {
-                    Launch::<($($port,)* Write<U, false>)>::for_each(members, move |$($value,)* out| {
-                        *out = body($($value),*)
-                    })
-                }
-            }
-        }
-
+    ($($port:ident),*) => {
         impl<$($port: Port,)* D: Dimension> Zip<'_, ($($port,)*), D> {
             /// Queues `body` for each place.
             pub fn for_each(
                 self,
                 body: impl Fn($($port::Item<'_>),*) + Copy + Send + 'static,
             ) -> Result<()> {
-                // SAFETY: each member came with its port.
-                unsafe { Launch::<($($port,)*)>::for_each(&self.members?, body) }
+                let members = self.members?;
+                check_outputs_are_disjoint(&members)?;
+                // SAFETY: each operand came with its accessor, and the outputs are disjoint.
+                unsafe { Launch::<($($port,)*)>::for_each(&members, body) }
             }
 
             /// Queues `body` for each place, and gives its results as a new array. The axes lie in
@@ -161,20 +90,20 @@ macro_rules! zip {
                 self,
                 body: impl Fn($($port::Item<'_>),*) -> U + Copy + Send + 'static,
             ) -> Result<Array<U, D>> {
-                // SAFETY: each member came with its port, and the last is the result.
+                // SAFETY: each operand came with its accessor, and `collect` checks the outputs and
+                // appends the result.
                 collect(self.members?, |all| unsafe { Launch::<($($port,)*)>::collect(all, body) })
             }
         }
     };
 }
 
-zip!(1: P0 a 0);
-zip!(2: P0 a 0, P1 b 1);
-zip!(3: P0 a 0, P1 b 1, P2 c 2);
-zip!(4: P0 a 0, P1 b 1, P2 c 2, P3 d 3);
-zip!(5: P0 a 0, P1 b 1, P2 c 2, P3 d 3, P4 e 4);
-zip!(6: P0 a 0, P1 b 1, P2 c 2, P3 d 3, P4 e 4, P5 f 5);
-work!(7: P0 a 0, P1 b 1, P2 c 2, P3 d 3, P4 e 4, P5 f 5, P6 g 6);
+zip!(P0);
+zip!(P0, P1);
+zip!(P0, P1, P2);
+zip!(P0, P1, P2, P3);
+zip!(P0, P1, P2, P3, P4);
+zip!(P0, P1, P2, P3, P4, P5);
 
 macro_rules! and {
     ($($($port:ident)*;)*) => {$(
@@ -208,18 +137,25 @@ fn collect<U: Item, D>(
     let mut result = Array::blank(lead.raw.loan.stream, layout_for(&members, size_of::<U>())?)?;
     let mut members = members;
     members.push(Member::plain(result.raw_mut(), Role::Output));
+    check_outputs_are_disjoint(&members)?;
     fill(&members)?;
     Ok(result)
 }
 
-/// What `body` makes of the offset of each element of `layout`, whose strides are not negative.
-pub(crate) fn offsets(
-    stream: &Stream,
-    layout: Layout,
-    body: impl Fn(u64) -> u64 + Copy + Send + 'static,
-) -> Result<Array<u64, ndarray::IxDyn>> {
-    let none = stream.uninit::<u8>(0)?;
-    let counter = Member::plain(Raw::new(stream, none.access(), layout), Role::Counter);
-    // SAFETY: a counter suits this port, and the last member is the result.
-    collect(vec![counter], |all| unsafe { Launch::<(Offset,)>::collect(all, body) })
+/// Fails if two outputs share a byte. A launch that has no elements writes nothing, so it passes.
+fn check_outputs_are_disjoint(members: &[Member<'_>]) -> Result<()> {
+    let outputs = || members.iter().enumerate().filter(|(_, it)| it.role == Role::Output);
+    if outputs().count() < 2 || shape_of(members)?.contains(&0) {
+        return Ok(());
+    }
+    for (which, output) in outputs() {
+        output.check_writable()?;
+        for (earlier, other) in outputs().take_while(|(at, _)| *at < which) {
+            if overlap::between(&other.raw, &output.raw, Effort::Exact)? {
+                let (first, second) = (earlier + 1, which + 1);
+                refuse!("operands {first} and {second} are outputs, and they overlap");
+            }
+        }
+    }
+    Ok(())
 }

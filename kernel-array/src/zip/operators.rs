@@ -2,11 +2,13 @@
 //! return an error.
 
 use super::Zip;
+use crate::array::{Array, ArrayBase};
+use crate::bits::Item;
 use crate::error::or_panic;
 use crate::storage::{Data, DataMut};
-use crate::{Array, ArrayBase, Complex, Item};
 use kernel_runtime::{bf16, f16};
 use ndarray::{DimMax, Dimension};
+use num_complex::Complex;
 use std::ops;
 
 // The closures are made out here, so that their types name neither rank nor storage.

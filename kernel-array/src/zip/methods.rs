@@ -1,8 +1,12 @@
 //! Short ways to write the commonest zips.
 
 use super::Zip;
+use crate::array::{Array, ArrayBase};
+use crate::bits::Item;
+use crate::error::Result;
+use crate::number::Cast;
 use crate::storage::{Data, DataMut};
-use crate::{Array, ArrayBase, Cast, Item, Result, View};
+use crate::view::View;
 use ndarray::{Axis, Dimension, RemoveAxis};
 
 impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {

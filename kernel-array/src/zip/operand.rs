@@ -1,11 +1,12 @@
 //! What a [`Zip`](super::Zip) can take.
 
-use super::port::{Port, Read, Sub, Write};
-use super::prepare::{Member, Role};
+use crate::array::ArrayBase;
+use crate::bits::Item;
+use crate::elementwise::accessor::{Port, Read, Sub, Write};
+use crate::elementwise::{Member, Role};
 use crate::error::or_panic;
 use crate::raw::{Raw, allocate};
 use crate::storage::{Data, DataMut};
-use crate::{ArrayBase, Item};
 use kernel_runtime::{Pod, Slot};
 use ndarray::{Axis, Dimension, IxDyn, RemoveAxis};
 use std::marker::PhantomData;

@@ -1,6 +1,6 @@
 //! Overlap as a bounded linear Diophantine equation.
 
-use crate::MAX_AXES;
+use crate::layout::MAX_AXES;
 use crate::raw::Raw;
 use num_integer::gcd;
 
@@ -9,7 +9,7 @@ pub(super) const MAX_TERMS: usize = 2 * MAX_AXES + 1;
 
 /// `step · x`, for any `x` in `0..=most`.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Term {
+pub(crate) struct Term {
     pub step: u64,
     pub most: u64,
 }
@@ -22,7 +22,7 @@ impl Term {
 
 /// Asks whether the terms can add up to `target`. All of them together reach less than 2⁶⁴.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Equation {
+pub(crate) struct Equation {
     terms: [Term; MAX_TERMS],
     len: usize,
     pub target: u64,

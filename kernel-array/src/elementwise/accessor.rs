@@ -1,10 +1,9 @@
 //! How each kind of operand reaches a closure, inside the kernel.
 
-use crate::bits::{Bits, place, slot};
+use crate::bits::{Bits, Item, place, slot};
 use crate::layout::Layout;
-use crate::view::RawView;
-use crate::walk::repeat;
-use crate::{Item, View};
+use crate::repeat::repeat;
+use crate::view::{RawView, View};
 use kernel_runtime::__private::on_device;
 use kernel_runtime::Slot;
 use kernel_runtime::memory::Run;
@@ -203,7 +202,7 @@ ranks!(0:; 1: 0; 2: 0 1; 3: 0 1 2; 4: 0 1 2 3; 5: 0 1 2 3 4; 6: 0 1 2 3 4 5;);
 pub struct Indices<D>([u32; 7], PhantomData<fn() -> D>);
 
 /// The bit at which each axis's field starts, and where the last ends.
-pub(super) fn fields(shape: &[usize]) -> [u32; 7] {
+pub(crate) fn fields(shape: &[usize]) -> [u32; 7] {
     let bits = |len: &usize| len.next_power_of_two().ilog2();
     std::array::from_fn(|axis| shape.iter().take(axis).map(bits).sum())
 }

@@ -1,7 +1,8 @@
 //! What each reduction computes.
 
+use crate::bits::Item;
 use crate::number::sealed::{Divides, Sums};
-use crate::{Item, Number, Real};
+use crate::number::{Number, Real};
 use bytemuck::Zeroable;
 use kernel_runtime::Pod;
 use std::marker::PhantomData;

@@ -1,0 +1,34 @@
+//! The public overlap tests.
+
+use super::ArrayBase;
+use crate::diophantine::bounds_meet;
+use crate::error::Result;
+use crate::overlap::{self, Effort};
+use crate::storage::Data;
+
+/// Whether the bytes from each array's lowest to its highest overlap. `false` is certain.
+pub fn may_share_memory<T, D, U, E>(
+    a: &ArrayBase<T, D, impl Data>,
+    b: &ArrayBase<U, E, impl Data>,
+) -> bool {
+    bounds_meet(&a.raw(), &b.raw())
+}
+
+/// Whether some byte belongs to an element of each array. Empty arrays share nothing, nor do arrays
+/// on different devices.
+///
+/// Ordinary cases are decided on the host. A hard one runs on the stream of `a`, and waits for it.
+pub fn shares_memory<T, D, U, E>(
+    a: &ArrayBase<T, D, impl Data>,
+    b: &ArrayBase<U, E, impl Data>,
+    effort: Effort,
+) -> Result<bool> {
+    overlap::between(&a.raw(), &b.raw(), effort)
+}
+
+impl<T, D, S: Data> ArrayBase<T, D, S> {
+    /// Whether two indices reach the same element, as in a broadcast or a sliding window.
+    pub fn overlaps_itself(&self, effort: Effort) -> Result<bool> {
+        overlap::within(&self.raw(), effort)
+    }
+}

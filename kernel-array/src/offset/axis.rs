@@ -1,0 +1,55 @@
+//! The axes of an iteration over `K` arrays, and their coalescing.
+
+use crate::repeat::repeat;
+
+/// One axis that `K` arrays have in common.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Shared<const K: usize> {
+    pub len: u64,
+    /// In bytes.
+    pub strides: [i64; K],
+}
+
+impl<const K: usize> Shared<K> {
+    pub const SINGLE: Self = Self { len: 1, strides: [0; K] };
+
+    /// How far apart the elements of array `which` are. Repeats count as furthest.
+    pub fn spacing(&self, which: usize) -> u64 {
+        self.strides[which].unsigned_abs().wrapping_sub(1)
+    }
+}
+
+/// Rewrites `axes` as few as reach the same tuples of elements, so that array `lead` is walked
+/// upwards with its shortest stride first. `starts` moves with the axes that are turned round.
+pub(crate) fn simplify<const K: usize>(
+    axes: &mut Vec<Shared<K>>,
+    starts: &mut [u64; K],
+    lead: usize,
+) {
+    axes.retain(|axis| axis.len != 1);
+    for axis in axes.iter_mut().filter(|axis| axis.strides[lead] < 0) {
+        *starts = advance(*starts, &axis.strides, axis.len.wrapping_sub(1));
+        axis.strides = axis.strides.map(i64::wrapping_neg);
+    }
+    axes.sort_by_key(|axis| axis.spacing(lead));
+    axes.dedup_by(|outer, inner| {
+        let continues = outer.strides == inner.strides.map(|s| s.wrapping_mul(inner.len as i64));
+        if continues {
+            inner.len *= outer.len;
+        }
+        continues
+    });
+}
+
+/// `places`, each moved by `steps` of its stride.
+#[inline(always)]
+pub(crate) fn advance<const K: usize>(
+    mut places: [u64; K],
+    strides: &[i64; K],
+    steps: u64,
+) -> [u64; K] {
+    repeat!(which < K => {
+        places[which] = places[which].wrapping_add(steps.wrapping_mul(strides[which] as u64));
+    });
+    places
+}
