@@ -55,7 +55,7 @@ pub(crate) fn takes_any_bits<T: Element>() -> bool {
 ///
 /// A `P` is at `address`, and the running launch reaches it.
 #[inline(always)]
-pub(crate) unsafe fn place<'a, P>(address: u64) -> &'a P {
+pub(crate) unsafe fn reference_at<'a, P>(address: u64) -> &'a P {
     #[allow(clippy::transmute_ptr_to_ref, reason = "`&*` would put checks into dev builds")]
     // SAFETY: the caller's promise.
     unsafe {
@@ -65,9 +65,9 @@ pub(crate) unsafe fn place<'a, P>(address: u64) -> &'a P {
 
 /// # Safety
 ///
-/// As for [`place`].
+/// As for [`reference_at`].
 #[inline(always)]
 pub(crate) unsafe fn slot<'a, T: Element>(address: u64) -> &'a Slot<Bits<T>> {
     // SAFETY: the caller's promise.
-    unsafe { place(address) }
+    unsafe { reference_at(address) }
 }

@@ -46,12 +46,12 @@ impl Error {
 }
 
 /// Returns an [`Error::Invalid`] with this text.
-macro_rules! refuse {
+macro_rules! bail {
     ($($text:tt)*) => {
         return Err($crate::error::Error::Invalid(format!($($text)*)))
     };
 }
-pub(crate) use refuse;
+pub(crate) use bail;
 
 /// For operators and view methods, which panic as those of `ndarray` do.
 #[track_caller]

@@ -5,7 +5,7 @@ use kernel_runtime::{Pod, bf16, f16};
 use num_complex::Complex;
 
 pub(crate) mod sealed {
-    pub trait Sums: Sized {
+    pub trait Accumulate: Sized {
         /// What sums are kept in. Its zero is all zero bytes.
         type Total: super::Pod + Send;
 
@@ -18,8 +18,8 @@ pub(crate) mod sealed {
         }
     }
 
-    pub trait Divides: Sums {
-        fn share(total: Self::Total, count: u64) -> Self;
+    pub trait Average: Accumulate {
+        fn divide(total: Self::Total, count: u64) -> Self;
     }
 
     pub trait Bounded {
@@ -27,12 +27,12 @@ pub(crate) mod sealed {
         const GREATEST: Self;
     }
 }
-use sealed::{Bounded, Divides, Sums};
+use sealed::{Accumulate, Average, Bounded};
 
 /// An integer, a float or a complex float. A real one is added as [`Summand`] says.
-pub trait Number: Pod + Send + Sums + Cast<Self::Mean> {
+pub trait Number: Pod + Send + Accumulate + Cast<Self::Mean> {
     /// The type of a mean: `f64` for integers, and otherwise the type itself.
-    type Mean: Pod + Send + Divides;
+    type Mean: Pod + Send + Average;
 }
 
 /// A [`Number`] that is not complex.
@@ -46,7 +46,7 @@ pub trait Cast<U> {
     fn cast(self) -> U;
 }
 
-macro_rules! sums {
+macro_rules! number {
     ($type:ty, $mean:ty) => {
         impl Number for $type {
             type Mean = $mean;
@@ -57,7 +57,7 @@ macro_rules! sums {
 /// Real numbers are added as in a buffer.
 macro_rules! as_summands {
     ($($type:ty)*) => {$(
-        impl Sums for $type {
+        impl Accumulate for $type {
             type Total = <Self as Summand>::Total;
 
             #[inline(always)]
@@ -83,7 +83,7 @@ macro_rules! as_summands {
 }
 as_summands!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f16 bf16 f32 f64);
 
-impl<T> Sums for Complex<T>
+impl<T> Accumulate for Complex<T>
 where
     Self: Pod + Send + std::ops::Add<Output = Self>,
 {
@@ -118,12 +118,12 @@ macro_rules! real {
 
 macro_rules! floats {
     ($($type:ty: $part:ty;)*) => {$(
-        sums!($type, Self);
+        number!($type, Self);
 
-        impl Divides for $type {
+        impl Average for $type {
             #[inline(always)]
-            fn share(total: Self::Total, count: u64) -> Self {
-                Sums::narrow(total / count as $part)
+            fn divide(total: Self::Total, count: u64) -> Self {
+                Accumulate::narrow(total / count as $part)
             }
         }
     )*};
@@ -144,7 +144,7 @@ real!(f64, NEG_INFINITY, INFINITY);
 
 macro_rules! integers {
     ($($type:ty)*) => {$(
-        sums!($type, f64);
+        number!($type, f64);
         real!($type, MIN, MAX);
     )*};
 }

@@ -3,28 +3,28 @@
 use crate::bits::{Bits, Item, takes_any_bits};
 use crate::error::Result;
 use crate::layout::Layout;
-use crate::storage::sealed::Loan;
+use crate::storage::sealed::RawStorage;
 use kernel_runtime::{Access, Buffer, Stream};
 use std::ops::Range;
 
 /// A layout that lies within a loan.
 #[derive(Clone, Copy)]
-pub struct Raw<'a> {
-    pub(crate) loan: Loan<'a>,
+pub struct RawArray<'a> {
+    pub(crate) storage: RawStorage<'a>,
     pub(crate) layout: Layout,
 }
 
-impl<'a> Raw<'a> {
+impl<'a> RawArray<'a> {
     pub(crate) fn new(stream: &'a Stream, memory: Access<'a>, layout: Layout) -> Self {
-        Self { loan: Loan { stream, memory }, layout }
+        Self { storage: RawStorage { stream, memory }, layout }
     }
 
     pub(crate) fn with(&self, layout: Layout) -> Self {
-        Self { loan: self.loan, layout }
+        Self { storage: self.storage, layout }
     }
 
     fn base(&self) -> u64 {
-        self.loan.memory.as_device_ptr::<u8>().address()
+        self.storage.memory.as_device_ptr::<u8>().address()
     }
 
     /// The address of the element whose indices are all zero.
@@ -40,7 +40,7 @@ impl<'a> Raw<'a> {
 
     /// The bytes within those bounds.
     pub(crate) fn access(&self) -> Access<'a> {
-        self.loan.memory.narrow(self.layout.span())
+        self.storage.memory.narrow(self.layout.span())
     }
 }
 
@@ -68,11 +68,11 @@ impl Scratch {
         Ok(Self { bytes: allocate(stream, layout.len())?, layout })
     }
 
-    pub fn raw<'a>(&'a self, stream: &'a Stream) -> Raw<'a> {
-        Raw::new(stream, self.bytes.access(), self.layout)
+    pub fn raw<'a>(&'a self, stream: &'a Stream) -> RawArray<'a> {
+        RawArray::new(stream, self.bytes.access(), self.layout)
     }
 
-    pub fn raw_mut<'a>(&'a mut self, stream: &'a Stream) -> Raw<'a> {
-        Raw::new(stream, self.bytes.access_mut(), self.layout)
+    pub fn raw_mut<'a>(&'a mut self, stream: &'a Stream) -> RawArray<'a> {
+        RawArray::new(stream, self.bytes.access_mut(), self.layout)
     }
 }

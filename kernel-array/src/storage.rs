@@ -4,25 +4,25 @@
 //! `fn norm(a: &ArrayBase<f32, Ix2, impl Data>)`.
 
 use kernel_runtime::{Access, Buffer, Stream};
-use sealed::{Lend, LendMut, Loan, Reborrow};
+use sealed::{AsRaw, AsRawMut, RawStorage, Reborrow};
 
 pub(crate) mod sealed {
     use super::*;
 
     /// All of an array's memory, and the stream that its work goes to.
     #[derive(Clone, Copy)]
-    pub struct Loan<'a> {
+    pub struct RawStorage<'a> {
         pub(crate) stream: &'a Stream,
         pub(crate) memory: Access<'a>,
     }
 
-    pub trait Lend {
+    pub trait AsRaw {
         /// The memory, only to read.
-        fn lend(&self) -> Loan<'_>;
+        fn as_raw(&self) -> RawStorage<'_>;
     }
 
-    pub trait LendMut {
-        fn lend_mut(&mut self) -> Loan<'_>;
+    pub trait AsRawMut {
+        fn as_raw_mut(&mut self) -> RawStorage<'_>;
     }
 
     pub trait Reborrow {
@@ -42,7 +42,7 @@ pub(crate) mod sealed {
 }
 
 /// Memory that an array can read.
-pub trait Data: Lend {
+pub trait Data: AsRaw {
     /// What a view of it holds: a [`Ref`], except that a view of a [`Cell`] is a `Cell`. A view of
     /// either lasts as long as the memory that they borrow.
     type Shared<'b>: Borrowed + Copy
@@ -54,7 +54,7 @@ pub trait Data: Lend {
 }
 
 /// Memory that an array can write.
-pub trait DataMut: Data + LendMut {}
+pub trait DataMut: Data + AsRawMut {}
 
 /// Memory that no other array writes meanwhile: all but a [`Cell`].
 pub trait Unaliased: Data {}
@@ -70,41 +70,41 @@ pub struct Owned<T> {
 
 /// A shared borrow, to read.
 #[derive(Clone, Copy)]
-pub struct Ref<'a>(pub(crate) Loan<'a>);
+pub struct Ref<'a>(pub(crate) RawStorage<'a>);
 
 /// An exclusive borrow of the view's elements.
-pub struct Mut<'a>(pub(crate) Loan<'a>);
+pub struct Mut<'a>(pub(crate) RawStorage<'a>);
 
 /// A shared borrow, to read and write.
 #[derive(Clone, Copy)]
-pub struct Cell<'a>(pub(crate) Loan<'a>);
+pub struct Cell<'a>(pub(crate) RawStorage<'a>);
 
 /// A shared borrow, or a copy where no view would do.
 pub struct Cow<'a, T>(pub(crate) Result<Ref<'a>, Owned<T>>);
 
-impl<T> Lend for Owned<T> {
-    fn lend(&self) -> Loan<'_> {
-        Loan { stream: &self.stream, memory: self.buffer.access() }
+impl<T> AsRaw for Owned<T> {
+    fn as_raw(&self) -> RawStorage<'_> {
+        RawStorage { stream: &self.stream, memory: self.buffer.access() }
     }
 }
 
-impl<T> LendMut for Owned<T> {
-    fn lend_mut(&mut self) -> Loan<'_> {
-        Loan { stream: &self.stream, memory: self.buffer.access_mut() }
+impl<T> AsRawMut for Owned<T> {
+    fn as_raw_mut(&mut self) -> RawStorage<'_> {
+        RawStorage { stream: &self.stream, memory: self.buffer.access_mut() }
     }
 }
 
-impl<T> Lend for Cow<'_, T> {
-    fn lend(&self) -> Loan<'_> {
-        self.0.as_ref().map_or_else(Owned::lend, Ref::lend)
+impl<T> AsRaw for Cow<'_, T> {
+    fn as_raw(&self) -> RawStorage<'_> {
+        self.0.as_ref().map_or_else(Owned::as_raw, Ref::as_raw)
     }
 }
 
 macro_rules! borrowed {
     ($($name:ident)*) => {$(
-        impl Lend for $name<'_> {
-            fn lend(&self) -> Loan<'_> {
-                Loan { memory: self.0.memory.read_only(), ..self.0 }
+        impl AsRaw for $name<'_> {
+            fn as_raw(&self) -> RawStorage<'_> {
+                RawStorage { memory: self.0.memory.read_only(), ..self.0 }
             }
         }
 
@@ -112,7 +112,7 @@ macro_rules! borrowed {
             type On<'s> = $name<'s> where Self: 's;
 
             fn on<'s>(self, stream: &'s Stream) -> $name<'s> where Self: 's {
-                $name(Loan { stream, memory: self.0.memory })
+                $name(RawStorage { stream, memory: self.0.memory })
             }
 
             fn split(self) -> (Self, Self) {
@@ -138,21 +138,21 @@ macro_rules! data {
     )*};
 }
 data! {
-    [T] Owned<T> => Ref<'b>, |owned| Ref(owned.lend());
-    [T] Cow<'_, T> => Ref<'b>, |cow| Ref(cow.lend());
-    [] Mut<'_> => Ref<'b>, |view| Ref(view.lend());
+    [T] Owned<T> => Ref<'b>, |owned| Ref(owned.as_raw());
+    [T] Cow<'_, T> => Ref<'b>, |cow| Ref(cow.as_raw());
+    [] Mut<'_> => Ref<'b>, |view| Ref(view.as_raw());
     ['a] Ref<'a> => Ref<'a>, |view| *view;
     ['a] Cell<'a> => Cell<'a>, |view| *view;
 }
 
-impl LendMut for Mut<'_> {
-    fn lend_mut(&mut self) -> Loan<'_> {
+impl AsRawMut for Mut<'_> {
+    fn as_raw_mut(&mut self) -> RawStorage<'_> {
         self.0
     }
 }
 
-impl LendMut for Cell<'_> {
-    fn lend_mut(&mut self) -> Loan<'_> {
+impl AsRawMut for Cell<'_> {
+    fn as_raw_mut(&mut self) -> RawStorage<'_> {
         self.0
     }
 }

@@ -4,12 +4,12 @@
 
 use kernel_runtime::{Access, Arg, Param};
 
-pub(crate) struct Lease;
+pub(crate) struct AccessToken;
 
-pub(crate) struct Leased<'a>(pub Access<'a>);
+pub(crate) struct TokenArg<'a>(pub Access<'a>);
 
 // SAFETY: a lease reaches no memory.
-unsafe impl Param for Lease {
+unsafe impl Param for AccessToken {
     type Raw = ();
 
     #[inline(always)]
@@ -19,7 +19,7 @@ unsafe impl Param for Lease {
 }
 
 // SAFETY: as above. The kernels that take leases are `unsafe`, and their callers cover the plan.
-unsafe impl Arg<Lease> for Leased<'_> {
+unsafe impl Arg<AccessToken> for TokenArg<'_> {
     #[inline]
     fn bind(&self) -> ((), Access<'_>) {
         ((), self.0)

@@ -1,7 +1,7 @@
 //! Arrays as a kernel sees them.
 
 use crate::layout::Layout;
-use crate::raw::Raw;
+use crate::raw::RawArray;
 use crate::repeat::repeat;
 use kernel_runtime::__private::ParamElement;
 use kernel_runtime::{Access, DevicePtr, Param};
@@ -63,7 +63,7 @@ impl<const N: usize> RawView<N> {
         }
     }
 
-    pub(crate) fn bind(raw: Raw<'_>) -> (Self, Access<'_>) {
+    pub(crate) fn bind(raw: RawArray<'_>) -> (Self, Access<'_>) {
         assert_eq!(raw.layout.ndim(), N, "an array has the axes that its type says");
         (Self::new(raw.address(), &raw.layout), raw.access())
     }

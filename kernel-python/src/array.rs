@@ -16,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 #[pyclass(frozen, module = "kernel_python")]
 pub struct Array {
     /// What `__cuda_array_interface__` gave out. Its deleter waits for the consumers' work.
-    lent: OnceLock<Managed>,
+    exported: OnceLock<Managed>,
     export: Box<dyn Fn(Option<usize>) -> Result<Managed, Error> + Send + Sync>,
     stream: Stream,
     device: DLDevice,
@@ -37,7 +37,7 @@ impl Array {
         tensor.device().check_reached_by(stream.info()).map_err(exception)?;
         let in_bytes = |step: &isize| step.saturating_mul(size_of::<T>() as isize);
         Ok(Self {
-            lent: OnceLock::new(),
+            exported: OnceLock::new(),
             stream: stream.clone(),
             device: tensor.device(),
             dtype: T::DTYPE,
@@ -94,7 +94,7 @@ impl Array {
             }
         };
         let managed = py.detach(|| (self.export)(consumer)).map_err(exception)?;
-        capsule::seal(py, managed, max_version.is_some_and(|(major, _)| major >= 1))
+        capsule::wrap(py, managed, max_version.is_some_and(|(major, _)| major >= 1))
     }
 
     #[getter]
@@ -103,14 +103,14 @@ impl Array {
             let why = format!("the CUDA Array Interface can't describe {}", self.__repr__());
             return Err(PyAttributeError::new_err(why));
         };
-        let lent = match self.lent.get() {
-            Some(lent) => lent,
+        let exported = match self.exported.get() {
+            Some(exported) => exported,
             None => {
                 let managed = (self.export)(Some(stream)).map_err(exception)?;
-                self.lent.get_or_init(|| managed)
+                self.exported.get_or_init(|| managed)
             }
         };
-        let address = lent.tensor().map_err(exception)?.data.addr();
+        let address = exported.tensor().map_err(exception)?.data.addr();
         let order = if self.dtype.bits == 8 { '|' } else { '<' };
         let interface = PyDict::new(py);
         interface.set_item("version", 3)?;

@@ -33,14 +33,14 @@ unsafe fn take(object: *mut ffi::PyObject) -> Option<Managed> {
 /// # Safety
 ///
 /// A capsule with DLPack's name holds a valid tensor.
-pub unsafe fn open(capsule: &Bound<'_, PyAny>) -> PyResult<Managed> {
+pub unsafe fn consume(capsule: &Bound<'_, PyAny>) -> PyResult<Managed> {
     // SAFETY: the caller's promise.
     let managed = unsafe { take(capsule.as_ptr()) };
     managed
         .ok_or_else(|| PyValueError::new_err("`__dlpack__` gave no DLPack capsule, or a used one"))
 }
 
-pub fn seal(py: Python<'_>, managed: Managed, is_versioned: bool) -> PyResult<Bound<'_, PyAny>> {
+pub fn wrap(py: Python<'_>, managed: Managed, is_versioned: bool) -> PyResult<Bound<'_, PyAny>> {
     unsafe extern "C" fn destroy(capsule: *mut ffi::PyObject) {
         // SAFETY: Python calls this attached, with a capsule from below.
         drop(unsafe { take(capsule) });

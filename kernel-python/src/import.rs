@@ -62,7 +62,7 @@ unsafe fn by_dlpack<T: Dtype>(stream: &Stream, array: &Bound<'_, PyAny>) -> PyRe
         exported => exported,
     }?;
     // SAFETY: the caller's promise, and the producer has been told the stream.
-    unsafe { Tensor::import(stream, capsule::open(&capsule)?) }.map_err(exception)
+    unsafe { Tensor::import(stream, capsule::consume(&capsule)?) }.map_err(exception)
 }
 
 /// A key's value, unless it is absent or `None`.

@@ -2,11 +2,11 @@
 
 use super::{Array, ArrayBase, ArrayView, ArrayViewMut};
 use crate::bits::Item;
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result, bail};
 use crate::layout::Layout;
 use crate::overlap::{self, Effort};
 use crate::raw::allocate;
-use crate::storage::sealed::Loan;
+use crate::storage::sealed::RawStorage;
 use crate::storage::{Data, Mut, Owned, Ref};
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Stream};
@@ -34,7 +34,7 @@ impl<T: Item, D: Dimension> Array<T, D> {
         shape: impl ShapeBuilder<Dim = D>,
         data: &[T],
     ) -> Result<Self> {
-        let layout = exactly(Layout::of(shape.into(), size_of::<T>())?, data.len())?;
+        let layout = check_len(Layout::of(shape.into(), size_of::<T>())?, data.len())?;
         Ok(Self::owning(stream, stream.upload(data)?, layout))
     }
 
@@ -44,7 +44,7 @@ impl<T: Item, D: Dimension> Array<T, D> {
         shape: impl ShapeBuilder<Dim = D>,
         buffer: Buffer<T>,
     ) -> Result<Self> {
-        let layout = exactly(Layout::of(shape.into(), size_of::<T>())?, buffer.len())?;
+        let layout = check_len(Layout::of(shape.into(), size_of::<T>())?, buffer.len())?;
         Ok(Self::owning(stream, buffer, layout))
     }
 }
@@ -55,7 +55,7 @@ impl<T: Item, D> Array<T, D> {
     }
 
     /// An array without gaps, for a kernel to fill. Its elements are valid even if that kernel fails.
-    pub(crate) fn blank(stream: &Stream, layout: Layout) -> Result<Self> {
+    pub(crate) fn for_output(stream: &Stream, layout: Layout) -> Result<Self> {
         let mut bytes = allocate::<T>(stream, layout.len())?;
         // SAFETY: the elements are aligned and valid, and their only other owner ends here.
         let buffer = unsafe { bytes.access_mut().to_buffer() };
@@ -79,8 +79,8 @@ impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
         shape: impl Into<StrideShape<D>>,
         buffer: &'a Buffer<T, impl Storage>,
     ) -> Result<Self> {
-        let layout = within(Layout::of(shape.into(), size_of::<T>())?, buffer.len())?;
-        Ok(Self::new(Ref(Loan { stream, memory: buffer.access() }), layout))
+        let layout = check_fits(Layout::of(shape.into(), size_of::<T>())?, buffer.len())?;
+        Ok(Self::new(Ref(RawStorage { stream, memory: buffer.access() }), layout))
     }
 }
 
@@ -91,33 +91,34 @@ impl<'a, T: Item, D: Dimension> ArrayViewMut<'a, T, D> {
         shape: impl Into<StrideShape<D>>,
         buffer: &'a mut Buffer<T, impl StorageMut>,
     ) -> Result<Self> {
-        let layout = within(Layout::of(shape.into(), size_of::<T>())?, buffer.len())?;
-        ArrayBase::new(Mut(Loan { stream, memory: buffer.access_mut() }), layout).distinct()
+        let layout = check_fits(Layout::of(shape.into(), size_of::<T>())?, buffer.len())?;
+        ArrayBase::new(Mut(RawStorage { stream, memory: buffer.access_mut() }), layout)
+            .check_no_internal_overlap()
     }
 }
 
 impl<T, D, S: Data> ArrayBase<T, D, S> {
     /// Refuses a layout that can't be written.
-    pub(super) fn distinct(self) -> Result<Self> {
-        if overlap::within(&self.raw(), Effort::Exact)? {
+    pub(super) fn check_no_internal_overlap(self) -> Result<Self> {
+        if overlap::has_internal_overlap(&self.raw(), Effort::Exact)? {
             return Err(Error::internal_overlap(self.shape(), self.strides()));
         }
         Ok(self)
     }
 }
 
-fn exactly(layout: Layout, len: usize) -> Result<Layout> {
+fn check_len(layout: Layout, len: usize) -> Result<Layout> {
     if layout.len() != len {
         return Err(Error::shape("reshape", &[len], layout.shape()));
     }
     Ok(layout)
 }
 
-fn within(layout: Layout, len: usize) -> Result<Layout> {
+fn check_fits(layout: Layout, len: usize) -> Result<Layout> {
     let needed = layout.span().end / layout.size;
     if needed > len {
         let (shape, strides) = (layout.shape(), layout.strides());
-        refuse!(
+        bail!(
             "shape {shape:?} with strides {strides:?} needs {needed} elements, but the buffer has {len}"
         );
     }

@@ -4,7 +4,7 @@ use super::{Array, ArrayBase, ArrayView, ArrayViewMut};
 use crate::bits::Item;
 use crate::error::Result;
 use crate::layout::Layout;
-use crate::storage::sealed::Loan;
+use crate::storage::sealed::RawStorage;
 use crate::storage::{Mut, Ref};
 use kernel_runtime::Stream;
 use kernel_runtime::dlpack::Tensor;
@@ -19,8 +19,8 @@ fn layout_of<T>(tensor: &Tensor<T>) -> Result<Layout> {
 impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
     /// A view of a tensor, with its strides. It is an error if `D` has another number of axes.
     pub fn from_tensor(stream: &'a Stream, tensor: &'a Tensor<T>) -> Result<Self> {
-        let loan = Loan { stream, memory: tensor.memory().into() };
-        ArrayView::<T, IxDyn>::new(Ref(loan), layout_of(tensor)?).into_dimensionality()
+        let storage = RawStorage { stream, memory: tensor.memory().into() };
+        ArrayView::<T, IxDyn>::new(Ref(storage), layout_of(tensor)?).into_dimensionality()
     }
 }
 
@@ -29,8 +29,10 @@ impl<'a, T: Item, D: Dimension> ArrayViewMut<'a, T, D> {
     /// overlaps itself or another import.
     pub fn from_tensor(stream: &'a Stream, tensor: &'a mut Tensor<T>) -> Result<Self> {
         let layout = layout_of(tensor)?;
-        let loan = Loan { stream, memory: tensor.memory_mut()?.into() };
-        ArrayBase::<T, IxDyn, _>::new(Mut(loan), layout).distinct()?.into_dimensionality()
+        let storage = RawStorage { stream, memory: tensor.memory_mut()?.into() };
+        ArrayBase::<T, IxDyn, _>::new(Mut(storage), layout)
+            .check_no_internal_overlap()?
+            .into_dimensionality()
     }
 }
 

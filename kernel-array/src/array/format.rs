@@ -40,7 +40,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
             return self.to_vec();
         }
         let layout = Layout::ordered(shown, Order::C, size_of::<T>())?;
-        let mut joined = Array::<T, D>::blank(self.stream(), layout)?;
+        let mut joined = Array::<T, D>::for_output(self.stream(), layout)?;
         let cut: Vec<_> = (0..shown.len()).filter(|&at| shown[at] < self.shape()[at]).collect();
         let ends = [Slice::from(..EDGE), Slice::from(-(EDGE as isize)..)];
         for corner in 0..1 << cut.len() {

@@ -17,7 +17,7 @@ pub use sharing::{may_share_memory, shares_memory};
 
 use crate::error::or_panic;
 use crate::layout::{Layout, dimension};
-use crate::raw::Raw;
+use crate::raw::RawArray;
 use crate::storage::{Borrowed, Cell, Cow, Data, DataMut, Mut, Owned, Ref, Unaliased};
 use kernel_runtime::{DevicePtr, Slice, SliceMut, Stream};
 use ndarray::{Axis, Dimension, Ix1, Ix2, Ix3, IxDyn, Order};
@@ -108,20 +108,20 @@ impl<T, D, S: Data> ArrayBase<T, D, S> {
         Self { storage, layout, types: PhantomData }
     }
 
-    pub(crate) fn raw(&self) -> Raw<'_> {
-        Raw { loan: self.storage.lend(), layout: self.layout }
+    pub(crate) fn raw(&self) -> RawArray<'_> {
+        RawArray { storage: self.storage.as_raw(), layout: self.layout }
     }
 
-    pub(crate) fn raw_mut(&mut self) -> Raw<'_>
+    pub(crate) fn raw_mut(&mut self) -> RawArray<'_>
     where
         S: DataMut,
     {
-        Raw { loan: self.storage.lend_mut(), layout: self.layout }
+        RawArray { storage: self.storage.as_raw_mut(), layout: self.layout }
     }
 
     /// The stream that this array's work goes to.
     pub fn stream(&self) -> &Stream {
-        self.storage.lend().stream
+        self.storage.as_raw().stream
     }
 
     /// The length of each axis.
@@ -175,7 +175,7 @@ impl<T, D, S: Data> ArrayBase<T, D, S> {
     where
         S: DataMut + Unaliased,
     {
-        ArrayBase::new(Mut(self.storage.lend_mut()), self.layout)
+        ArrayBase::new(Mut(self.storage.as_raw_mut()), self.layout)
     }
 
     /// A view of the whole array that can be both an input and an output.
@@ -183,7 +183,7 @@ impl<T, D, S: Data> ArrayBase<T, D, S> {
     where
         S: DataMut,
     {
-        ArrayBase::new(Cell(self.storage.lend_mut()), self.layout)
+        ArrayBase::new(Cell(self.storage.as_raw_mut()), self.layout)
     }
 
     /// The same view, with its work going to another stream of the device, or to a graph that is

@@ -1,8 +1,8 @@
 //! The same bytes as other elements.
 
 use super::ArrayBase;
-use crate::error::{Result, refuse};
-use crate::raw::Raw;
+use crate::error::{Result, bail};
+use crate::raw::RawArray;
 use crate::storage::{Borrowed, Data};
 use kernel_runtime::Pod;
 use num_complex::Complex;
@@ -50,11 +50,11 @@ impl<T, D, S: Data> ArrayBase<Complex<T>, D, S> {
     }
 }
 
-fn check_alignment<T>(raw: &Raw<'_>) -> Result<()> {
+fn check_alignment<T>(raw: &RawArray<'_>) -> Result<()> {
     let (name, align) = (type_name::<T>(), align_of::<T>() as u64);
     let past = raw.address() % align;
     if past != 0 && !raw.layout.is_empty() {
-        refuse!(
+        bail!(
             "a view of `{name}` is misaligned: it starts {past} bytes past a multiple of {align}"
         );
     }

@@ -2,7 +2,7 @@
 
 use super::{ArrayBase, CowArray};
 use crate::bits::Item;
-use crate::error::{Result, refuse};
+use crate::error::{Result, bail};
 use crate::layout::Layout;
 use crate::storage::{Cow, Data, Ref, Unaliased};
 use ndarray::{Dimension, Ix1, IxDyn, Order, ShapeArg};
@@ -15,7 +15,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         let (shape, order) = shape.into_shape_and_order();
         match self.layout.reshape(shape.slice(), order.unwrap_or(Order::C))? {
             Some(layout) => Ok(ArrayBase::new(self.storage, layout)),
-            None => refuse!(
+            None => bail!(
                 "shape {:?} with strides {:?} needs a copy to become shape {:?}; use `to_shape`",
                 self.shape(),
                 self.strides(),
@@ -59,7 +59,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         order: Order,
     ) -> Result<CowArray<'_, T, E>> {
         if let Some(layout) = view {
-            return Ok(ArrayBase::new(Cow(Ok(Ref(self.storage.lend()))), layout));
+            return Ok(ArrayBase::new(Cow(Ok(Ref(self.storage.as_raw()))), layout));
         }
         let copy = self.copied(Layout::ordered(self.shape(), order, size_of::<T>())?)?;
         Ok(ArrayBase::new(Cow(Err(copy.storage)), Layout::ordered(shape, order, size_of::<T>())?))
@@ -74,7 +74,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     pub fn into_dimensionality<E: Dimension>(self) -> Result<ArrayBase<T, E, S>> {
         match E::NDIM {
             Some(ndim) if ndim != self.ndim() => {
-                refuse!("shape {:?} does not have {ndim} axes", self.shape())
+                bail!("shape {:?} does not have {ndim} axes", self.shape())
             }
             _ => Ok(ArrayBase::new(self.storage, self.layout)),
         }

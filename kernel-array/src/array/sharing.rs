@@ -23,12 +23,12 @@ pub fn shares_memory<T, D, U, E>(
     b: &ArrayBase<U, E, impl Data>,
     effort: Effort,
 ) -> Result<bool> {
-    overlap::between(&a.raw(), &b.raw(), effort)
+    overlap::shares_memory(&a.raw(), &b.raw(), effort)
 }
 
 impl<T, D, S: Data> ArrayBase<T, D, S> {
     /// Whether two indices reach the same element, as in a broadcast or a sliding window.
     pub fn overlaps_itself(&self, effort: Effort) -> Result<bool> {
-        overlap::within(&self.raw(), effort)
+        overlap::has_internal_overlap(&self.raw(), effort)
     }
 }

@@ -8,7 +8,7 @@ use ndarray::{Axis, Dimension, IntoDimension, Ix1, Ix2, IxDyn, RemoveAxis, Slice
 
 impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     #[track_caller]
-    fn relaid<E>(self, change: impl FnOnce(Layout) -> Result<Layout>) -> ArrayBase<T, E, S> {
+    fn map_layout<E>(self, change: impl FnOnce(Layout) -> Result<Layout>) -> ArrayBase<T, E, S> {
         ArrayBase::new(self.storage, or_panic(change(self.layout)))
     }
 
@@ -30,7 +30,7 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     /// Like [`slice`](Self::slice), keeping the hold on the memory.
     #[track_caller]
     pub fn slice_move<I: SliceArg<D>>(self, part: I) -> ArrayBase<T, I::OutDim, S> {
-        self.relaid(|layout| layout.slice(part.as_ref()))
+        self.map_layout(|layout| layout.slice(part.as_ref()))
     }
 
     /// A view of a range of one axis.
@@ -42,7 +42,7 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     /// Like [`slice_axis`](Self::slice_axis), keeping the hold on the memory.
     #[track_caller]
     pub fn slice_axis_move(self, axis: Axis, range: Slice) -> Self {
-        self.relaid(|layout| layout.slice_axis(axis.0, range))
+        self.map_layout(|layout| layout.slice_axis(axis.0, range))
     }
 
     /// A view of the elements at `index` along `axis`, without that axis.
@@ -70,7 +70,7 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     where
         D: RemoveAxis,
     {
-        self.relaid(|layout| layout.index_axis(axis.0, index as i128))
+        self.map_layout(|layout| layout.index_axis(axis.0, index as i128))
     }
 
     /// The transposed view.
@@ -80,13 +80,13 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
 
     /// The transpose, keeping the hold on the memory.
     pub fn reversed_axes(self) -> Self {
-        self.relaid(|layout| Ok(layout.reversed()))
+        self.map_layout(|layout| Ok(layout.reversed()))
     }
 
     /// The array whose axis `i` is this one's `axes[i]`.
     #[track_caller]
     pub fn permuted_axes(self, axes: impl IntoDimension<Dim = D>) -> Self {
-        self.relaid(|layout| layout.permuted(axes.into_dimension().slice()))
+        self.map_layout(|layout| layout.permuted(axes.into_dimension().slice()))
     }
 
     /// Exchanges two axes.
@@ -104,12 +104,12 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     /// Adds an axis of one element.
     #[track_caller]
     pub fn insert_axis(self, axis: Axis) -> ArrayBase<T, D::Larger, S> {
-        self.relaid(|layout| layout.insert_axis(axis.0))
+        self.map_layout(|layout| layout.insert_axis(axis.0))
     }
 
     /// Drops every axis of one element.
     pub fn squeeze(self) -> ArrayBase<T, IxDyn, S> {
-        self.relaid(|layout| Ok(layout.squeezed()))
+        self.map_layout(|layout| Ok(layout.squeezed()))
     }
 
     /// A view of the elements whose indices are all equal.
@@ -119,7 +119,7 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
 
     /// Like [`diag`](Self::diag), keeping the hold on the memory.
     pub fn into_diag(self) -> ArrayBase<T, Ix1, S> {
-        self.relaid(|layout| Ok(layout.diagonal()))
+        self.map_layout(|layout| Ok(layout.diagonal()))
     }
 
     /// A view that repeats the elements to fill `shape`, by NumPy's rules.
@@ -137,9 +137,9 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     where
         S: Borrowed,
     {
-        let (layouts, holds) =
+        let (layouts, storages) =
             (or_panic(self.layout.split_at(axis.0, index)), self.storage.split());
-        (Self::new(holds.0, layouts.0), Self::new(holds.1, layouts.1))
+        (Self::new(storages.0, layouts.0), Self::new(storages.1, layouts.1))
     }
 
     /// Cuts a view into parts of `size` along `axis`. The last may be shorter.

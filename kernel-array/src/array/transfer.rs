@@ -3,9 +3,9 @@
 use super::{Array, ArrayBase};
 use crate::bits::Item;
 use crate::elementwise::copy;
-use crate::error::{Result, refuse};
+use crate::error::{Result, bail};
 use crate::layout::{Layout, dimension};
-use crate::raw::{Raw, allocate};
+use crate::raw::{RawArray, allocate};
 use crate::storage::{Data, DataMut};
 use kernel_runtime::Stream;
 use ndarray::{Dimension, IntoDimension, Order, ShapeBuilder};
@@ -37,7 +37,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     pub(super) fn copied(&self, layout: Layout) -> Result<Array<T, D>> {
-        let mut copy = Array::blank(self.stream(), layout)?;
+        let mut copy = Array::for_output(self.stream(), layout)?;
         copy.assign(self)?;
         Ok(copy)
     }
@@ -72,7 +72,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     pub fn get(&self, index: impl IntoDimension<Dim = D>) -> Result<T> {
         let (index, mut layout) = (index.into_dimension(), self.layout);
         if index.ndim() != self.ndim() {
-            refuse!("index {:?} does not fit shape {:?}", index.slice(), self.shape());
+            bail!("index {:?} does not fit shape {:?}", index.slice(), self.shape());
         }
         for (axis, &at) in index.slice().iter().enumerate() {
             let element = self.layout.index_axis(axis, at as i128)?;
@@ -101,7 +101,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         S: DataMut,
     {
         let to = self.raw_mut();
-        let stream = to.loan.stream;
+        let stream = to.storage.stream;
         if to.layout.is_empty() {
             return Ok(());
         }
@@ -110,16 +110,16 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
             return Ok(stream.fill(&mut unsafe { to.access().as_slice_mut() }, value)?);
         }
         let one = stream.filled(1, value)?;
-        let from = Raw::new(stream, one.access(), Layout::new(&[], &[], size_of::<T>())?);
+        let from = RawArray::new(stream, one.access(), Layout::new(&[], &[], size_of::<T>())?);
         copy::assign(&to, &from, allocate::<T>)
     }
 }
 
 /// All of the span of a dense array of `T`.
 #[track_caller]
-fn download<T: Item>(raw: &Raw<'_>) -> Result<Vec<T>> {
-    if raw.loan.stream.is_recording() {
-        refuse!("can't bring elements to the host while recording a graph");
+fn download<T: Item>(raw: &RawArray<'_>) -> Result<Vec<T>> {
+    if raw.storage.stream.is_recording() {
+        bail!("can't bring elements to the host while recording a graph");
     }
     if raw.layout.is_empty() {
         return Ok(Vec::new());

@@ -9,19 +9,19 @@ mod search;
 pub(crate) use equation::{Equation, Term};
 pub(crate) use search::Search;
 
-use crate::raw::Raw;
+use crate::raw::RawArray;
 
 /// The host's steps before the device is considered. They take about as long as a trip there.
 pub(crate) const HOST_STEPS: u64 = 1 << 13;
 
 /// Every device's memory has its own part of the process's one address space.
-pub(crate) fn bounds_meet(a: &Raw<'_>, b: &Raw<'_>) -> bool {
+pub(crate) fn bounds_meet(a: &RawArray<'_>, b: &RawArray<'_>) -> bool {
     let (a, b) = (a.bounds(), b.bounds());
     a.start.max(b.start) < a.end.min(b.end)
 }
 
 /// False only if the arrays share no byte. It gives up, with `true`, after [`HOST_STEPS`].
-pub(crate) fn may_overlap(a: &Raw<'_>, b: &Raw<'_>) -> bool {
+pub(crate) fn may_overlap(a: &RawArray<'_>, b: &RawArray<'_>) -> bool {
     if !bounds_meet(a, b) {
         return false;
     }

@@ -8,12 +8,12 @@ use num_integer::{Integer, gcd};
 #[derive(Clone, Copy, Default)]
 struct Level {
     term: Term,
-    rest_reach: u64,
+    rest_max: u64,
     /// The greatest common divisor of this step and the later ones.
     divisor: u64,
     /// The values worth trying are this far apart.
     period: u64,
-    /// The inverse of `step / divisor`, modulo the period.
+    /// The inverse of `coefficient / divisor`, modulo the period.
     inverse: u64,
     /// The most values that are worth trying for one target.
     choices: u64,
@@ -21,12 +21,13 @@ struct Level {
 
 impl Level {
     fn new(term: Term, rest: impl Iterator<Item = Term>) -> Self {
-        let (rest_reach, rest_divisor) =
-            rest.fold((0, 0), |(reach, all), term| (reach + term.reach(), gcd(all, term.step)));
-        let divisor = gcd(term.step, rest_divisor);
+        let (rest_max, rest_divisor) = rest.fold((0, 0), |(max_sum, all), term| {
+            (max_sum + term.max_sum(), gcd(all, term.coefficient))
+        });
+        let divisor = gcd(term.coefficient, rest_divisor);
         let period = (rest_divisor / divisor).max(1);
-        let choices = term.most.min(rest_reach / term.step) / period + 1;
-        Self { term, rest_reach, divisor, period, inverse: 0, choices }
+        let choices = term.bound.min(rest_max / term.coefficient) / period + 1;
+        Self { term, rest_max, divisor, period, inverse: 0, choices }
     }
 }
 
@@ -49,8 +50,9 @@ impl Search {
             let best = (depth..len).rev().map(level).min_by_key(|(_, level)| level.choices);
             let (at, mut best) = best.expect("a term is left");
             if best.period > 1 {
-                let (step, period) = ((best.term.step / best.divisor) as i64, best.period as i64);
-                best.inverse = step.extended_gcd(&period).x.rem_euclid(period) as u64;
+                let (coefficient, period) =
+                    ((best.term.coefficient / best.divisor) as i64, best.period as i64);
+                best.inverse = coefficient.extended_gcd(&period).x.rem_euclid(period) as u64;
             }
             levels[at] = levels[depth];
             levels[depth] = best;
@@ -72,16 +74,16 @@ impl Search {
 
 fn solve(levels: &[Level], target: u64, steps: &mut u64) -> Option<bool> {
     let Some((level, rest)) = levels.split_first() else { return Some(target == 0) };
-    let &Level { term, rest_reach, divisor, period, inverse, .. } = level;
+    let &Level { term, rest_max, divisor, period, inverse, .. } = level;
     if !target.is_multiple_of(divisor) {
         return Some(false);
     }
-    let least = target.saturating_sub(rest_reach).div_ceil(term.step);
+    let least = target.saturating_sub(rest_max).div_ceil(term.coefficient);
     let residue = u128::from(target / divisor % period) * u128::from(inverse) % u128::from(period);
     let mut value = least + (residue as u64 + period - least % period) % period;
-    while value <= term.most.min(target / term.step) {
+    while value <= term.bound.min(target / term.coefficient) {
         *steps = steps.checked_sub(1)?;
-        if solve(rest, target - value * term.step, steps)? {
+        if solve(rest, target - value * term.coefficient, steps)? {
             return Some(true);
         }
         value += period;

@@ -1,6 +1,6 @@
 //! How each kind of operand reaches a closure, inside the kernel.
 
-use crate::bits::{Bits, Item, place, slot};
+use crate::bits::{Bits, Item, reference_at, slot};
 use crate::layout::Layout;
 use crate::repeat::repeat;
 use crate::view::{RawView, View};
@@ -12,21 +12,21 @@ use std::marker::PhantomData;
 
 /// Where one thread's elements are in one array.
 #[derive(Clone, Copy)]
-pub struct Places {
+pub struct Addresses {
     pub(super) first: u64,
     pub(super) step: i64,
-    pub(super) is_run: bool,
+    pub(super) is_vector: bool,
 }
 
-impl Places {
+impl Addresses {
     #[inline(always)]
     fn at(self, index: usize) -> u64 {
         self.first.wrapping_add((self.step as u64).wrapping_mul(index as u64))
     }
 }
 
-/// One operand's way into the kernel. Its methods are sound for the places that `Work::run` gets.
-pub trait Port: Copy + Send + 'static {
+/// One operand's way into the kernel. Its methods are sound for the places that `LoopBody::run` gets.
+pub trait Accessor: Copy + Send + 'static {
     /// What a thread holds for one element.
     type Value: Copy;
 
@@ -38,35 +38,35 @@ pub trait Port: Copy + Send + 'static {
 
     fn new(layout: &Layout) -> Self;
 
-    unsafe fn load<const V: usize>(&self, places: Places) -> [Self::Value; V];
+    unsafe fn load<const V: usize>(&self, addresses: Addresses) -> [Self::Value; V];
 
-    unsafe fn lend(value: &mut Self::Value) -> Self::Item<'_>;
+    unsafe fn item(value: &mut Self::Value) -> Self::Item<'_>;
 
     #[inline(always)]
-    unsafe fn store<const V: usize>(_: Places, _: [Self::Value; V]) {}
+    unsafe fn store<const V: usize>(_: Addresses, _: [Self::Value; V]) {}
 }
 
 #[inline(always)]
-unsafe fn load<T: Item, const V: usize>(places: Places) -> [Bits<T>; V] {
+unsafe fn load<T: Item, const V: usize>(addresses: Addresses) -> [Bits<T>; V] {
     // SAFETY: the caller gives the places of elements.
     unsafe {
-        if places.is_run {
-            return place::<Run<Slot<Bits<T>>, V>>(places.first).get();
+        if addresses.is_vector {
+            return reference_at::<Run<Slot<Bits<T>>, V>>(addresses.first).get();
         }
         let mut values = [Bits::ZERO; V];
-        repeat!(index < V => { values[index] = slot(places.at(index)).get() });
+        repeat!(index < V => { values[index] = slot(addresses.at(index)).get() });
         values
     }
 }
 
 #[inline(always)]
-unsafe fn store<T: Item, const V: usize>(places: Places, values: [Bits<T>; V]) {
+unsafe fn store<T: Item, const V: usize>(addresses: Addresses, values: [Bits<T>; V]) {
     // SAFETY: the caller gives the places of elements that this thread may write.
     unsafe {
-        if places.is_run {
-            return place::<Run<Slot<Bits<T>>, V>>(places.first).set(values);
+        if addresses.is_vector {
+            return reference_at::<Run<Slot<Bits<T>>, V>>(addresses.first).set(values);
         }
-        repeat!(index < V => { slot(places.at(index)).set(values[index]) });
+        repeat!(index < V => { slot(addresses.at(index)).set(values[index]) });
     }
 }
 
@@ -74,7 +74,7 @@ unsafe fn store<T: Item, const V: usize>(places: Places, values: [Bits<T>; V]) {
 #[derive(Clone, Copy)]
 pub struct Read<T>(PhantomData<fn() -> T>);
 
-impl<T: Item> Port for Read<T> {
+impl<T: Item> Accessor for Read<T> {
     type Value = Bits<T>;
     type Item<'a> = T;
     const WIDTH: usize = size_of::<T>();
@@ -84,13 +84,13 @@ impl<T: Item> Port for Read<T> {
     }
 
     #[inline(always)]
-    unsafe fn load<const V: usize>(&self, places: Places) -> [Bits<T>; V] {
+    unsafe fn load<const V: usize>(&self, addresses: Addresses) -> [Bits<T>; V] {
         // SAFETY: the caller's promise.
-        unsafe { load(places) }
+        unsafe { load(addresses) }
     }
 
     #[inline(always)]
-    unsafe fn lend(value: &mut Bits<T>) -> T {
+    unsafe fn item(value: &mut Bits<T>) -> T {
         // SAFETY: it came from an array.
         unsafe { value.value() }
     }
@@ -101,7 +101,7 @@ impl<T: Item> Port for Read<T> {
 #[derive(Clone, Copy)]
 pub struct Write<T, const READ: bool>(PhantomData<fn() -> T>);
 
-impl<T: Item, const READ: bool> Port for Write<T, READ> {
+impl<T: Item, const READ: bool> Accessor for Write<T, READ> {
     type Value = Bits<T>;
     type Item<'a> = &'a mut T;
     const WIDTH: usize = size_of::<T>();
@@ -111,43 +111,43 @@ impl<T: Item, const READ: bool> Port for Write<T, READ> {
     }
 
     #[inline(always)]
-    unsafe fn load<const V: usize>(&self, places: Places) -> [Bits<T>; V] {
+    unsafe fn load<const V: usize>(&self, addresses: Addresses) -> [Bits<T>; V] {
         // SAFETY: the caller's promise.
         unsafe {
             match READ {
                 false => [Bits::ZERO; V],
-                true if on_device() => load(places),
+                true if on_device() => load(addresses),
                 // The closure may only assign, so the simulator must not take this for a read.
-                true => std::array::from_fn(|index| slot(places.at(index)).as_ptr().read()),
+                true => std::array::from_fn(|index| slot(addresses.at(index)).as_ptr().read()),
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn lend(value: &mut Bits<T>) -> &mut T {
+    unsafe fn item(value: &mut Bits<T>) -> &mut T {
         // SAFETY: it came from an array or is zero, so it is a `T`.
         unsafe { std::mem::transmute(value) }
     }
 
     #[inline(always)]
-    unsafe fn store<const V: usize>(places: Places, values: [Bits<T>; V]) {
+    unsafe fn store<const V: usize>(addresses: Addresses, values: [Bits<T>; V]) {
         // SAFETY: the caller's promise.
-        unsafe { store(places, values) }
+        unsafe { store(addresses, values) }
     }
 }
 
 /// The last `N` axes at one place.
-pub struct Sub<E, const N: usize>(RawView<N>, PhantomData<fn() -> E>);
+pub struct Subview<E, const N: usize>(RawView<N>, PhantomData<fn() -> E>);
 
-impl<E, const N: usize> Clone for Sub<E, N> {
+impl<E, const N: usize> Clone for Subview<E, N> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<E, const N: usize> Copy for Sub<E, N> {}
+impl<E, const N: usize> Copy for Subview<E, N> {}
 
-impl<E: 'static, const N: usize> Port for Sub<E, N> {
+impl<E: 'static, const N: usize> Accessor for Subview<E, N> {
     type Value = RawView<N>;
     type Item<'a> = &'a View<E, N>;
     const WIDTH: usize = usize::MAX;
@@ -157,14 +157,14 @@ impl<E: 'static, const N: usize> Port for Sub<E, N> {
     }
 
     #[inline(always)]
-    unsafe fn load<const V: usize>(&self, places: Places) -> [RawView<N>; V] {
+    unsafe fn load<const V: usize>(&self, addresses: Addresses) -> [RawView<N>; V] {
         let mut views = [self.0; V];
-        repeat!(index < V => { views[index].address = places.at(index) });
+        repeat!(index < V => { views[index].address = addresses.at(index) });
         views
     }
 
     #[inline(always)]
-    unsafe fn lend(value: &mut RawView<N>) -> &View<E, N> {
+    unsafe fn item(value: &mut RawView<N>) -> &View<E, N> {
         // SAFETY: the launch holds the whole array, and writes it only if `E` is a slot.
         unsafe { View::new(value) }
     }
@@ -207,7 +207,7 @@ pub(crate) fn fields(shape: &[usize]) -> [u32; 7] {
     std::array::from_fn(|axis| shape.iter().take(axis).map(bits).sum())
 }
 
-impl<D: FixedRank> Port for Indices<D> {
+impl<D: FixedRank> Accessor for Indices<D> {
     type Value = (u64, [u32; 7]);
     type Item<'a> = D::Pattern;
     const WIDTH: usize = 0;
@@ -217,14 +217,14 @@ impl<D: FixedRank> Port for Indices<D> {
     }
 
     #[inline(always)]
-    unsafe fn load<const V: usize>(&self, places: Places) -> [Self::Value; V] {
+    unsafe fn load<const V: usize>(&self, addresses: Addresses) -> [Self::Value; V] {
         let mut words = [(0, self.0); V];
-        repeat!(index < V => { words[index].0 = places.at(index) });
+        repeat!(index < V => { words[index].0 = addresses.at(index) });
         words
     }
 
     #[inline(always)]
-    unsafe fn lend((word, starts): &mut Self::Value) -> D::Pattern {
+    unsafe fn item((word, starts): &mut Self::Value) -> D::Pattern {
         D::unpack(*word, starts)
     }
 }
@@ -233,7 +233,7 @@ impl<D: FixedRank> Port for Indices<D> {
 #[derive(Clone, Copy)]
 pub struct Offset;
 
-impl Port for Offset {
+impl Accessor for Offset {
     type Value = u64;
     type Item<'a> = u64;
     const WIDTH: usize = 0;
@@ -243,14 +243,14 @@ impl Port for Offset {
     }
 
     #[inline(always)]
-    unsafe fn load<const V: usize>(&self, places: Places) -> [u64; V] {
+    unsafe fn load<const V: usize>(&self, addresses: Addresses) -> [u64; V] {
         let mut offsets = [0; V];
-        repeat!(index < V => { offsets[index] = places.at(index) });
+        repeat!(index < V => { offsets[index] = addresses.at(index) });
         offsets
     }
 
     #[inline(always)]
-    unsafe fn lend(value: &mut u64) -> u64 {
+    unsafe fn item(value: &mut u64) -> u64 {
         *value
     }
 }

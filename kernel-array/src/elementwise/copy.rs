@@ -1,25 +1,25 @@
 //! Strided copies. They move words, so five kernels in this crate serve every element type.
 
-use super::accessor::{Port, Read, Write};
+use super::accessor::{Accessor, Read, Write};
 use super::kernel::launch;
-use super::launch::Each;
-use super::prepare::{Member, Prepared, Role, prepare};
+use super::launch::WithAccessors;
+use super::prepare::{OperandInfo, Prepared, Role, prepare};
 use crate::bits::Item;
 use crate::error::Result;
 use crate::layout::Layout;
-use crate::offset::Shared;
-use crate::raw::{Allocate, Raw, Scratch};
+use crate::offset::IterAxis;
+use crate::raw::{Allocate, RawArray, Scratch};
 use kernel_runtime::{Stream, Vector4};
 
 /// Sets `to` from `from`, which has the same element type and is broadcast.
-pub(crate) fn assign(to: &Raw<'_>, from: &Raw<'_>, allocate: Allocate) -> Result<()> {
+pub(crate) fn assign(to: &RawArray<'_>, from: &RawArray<'_>, allocate: Allocate) -> Result<()> {
     from.layout.broadcast(to.layout.shape())?;
-    let from = Member { raw: *from, role: Role::Input, core: 0, allocate };
-    prepare([from, Member::plain(*to, Role::Output)], &|mut prepared| {
+    let from = OperandInfo { raw: *from, role: Role::Input, core_ndim: 0, allocate };
+    prepare([from, OperandInfo::plain(*to, Role::Output)], &|mut prepared| {
         let space = &mut prepared.space;
         let size = space.sizes[0] as u64;
         let word = 1 << (size | space.starts[0] | space.starts[1] | 16).trailing_zeros();
-        space.axes.push(Shared { len: size / word, strides: [word as i64; 2] });
+        space.axes.push(IterAxis { len: size / word, strides: [word as i64; 2] });
         space.sizes = [word as usize; 2];
         match word {
             1 => words::<u8>(prepared),
@@ -32,13 +32,19 @@ pub(crate) fn assign(to: &Raw<'_>, from: &Raw<'_>, allocate: Allocate) -> Result
 }
 
 fn words<W: Item>(Prepared { stream, space, layouts, memory }: Prepared<'_, 2>) -> Result<()> {
-    let ports = (Read::<W>::new(&layouts[0]), Write::<W, false>::new(&layouts[1]));
+    let accessors = (Read::<W>::new(&layouts[0]), Write::<W, false>::new(&layouts[1]));
     // SAFETY: the space is prepared, and its elements are cut into aligned words.
-    unsafe { launch(stream, Each(ports, |from: W, to: &mut W| *to = from), space, memory) }
+    unsafe {
+        launch(stream, WithAccessors(accessors, |from: W, to: &mut W| *to = from), space, memory)
+    }
 }
 
 /// A copy that holds each repeated element once, and so broadcasts to the shape of `from`.
-pub(super) fn snapshot(stream: &Stream, from: &Raw<'_>, allocate: Allocate) -> Result<Scratch> {
+pub(super) fn snapshot(
+    stream: &Stream,
+    from: &RawArray<'_>,
+    allocate: Allocate,
+) -> Result<Scratch> {
     let from = from.with(from.layout.without_repeats());
     let layout = Layout::packed(from.layout.shape(), from.layout.by_stride(), from.layout.size)?;
     let mut copy = Scratch::new(stream, layout, allocate)?;

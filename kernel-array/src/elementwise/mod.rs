@@ -16,4 +16,4 @@ mod prepare;
 
 pub use accessor::FixedRank;
 pub(crate) use launch::{Launch, offsets};
-pub(crate) use prepare::{Member, Role, layout_for, shape_of};
+pub(crate) use prepare::{OperandInfo, Role, layout_for, shape_of};

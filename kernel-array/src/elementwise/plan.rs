@@ -4,7 +4,7 @@
 //! as rows. The low bits of a thread's number can be split between line and row, which makes a
 //! warp cover a tile, so that arrays in different orders are all read in whole sectors.
 
-use crate::offset::{Divisor, Shared, Walk, advance, simplify};
+use crate::offset::{IntDivider, IterAxis, OffsetCalculator, advance, coalesce};
 
 /// A line shorter than this is not worth following.
 const SHORT: u64 = 16;
@@ -13,19 +13,19 @@ const SHORT: u64 = 16;
 const SECTOR: u64 = 32;
 
 /// The arrays of a launch, broadcast to one shape that is not empty.
-pub(crate) struct Space<const K: usize> {
-    pub axes: Vec<Shared<K>>,
+pub(crate) struct IterSpace<const K: usize> {
+    pub axes: Vec<IterAxis<K>>,
     pub starts: [u64; K],
     /// The bytes in each array's element.
     pub sizes: [usize; K],
     /// The array whose order matters most, which is an output if there is one.
-    pub lead: usize,
+    pub primary: usize,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Plan<const K: usize> {
     starts: [u64; K],
-    rows: Walk<K>,
+    rows: OffsetCalculator<K>,
     /// The line's length and strides.
     pub len: u64,
     strides: [i64; K],
@@ -36,46 +36,46 @@ pub(crate) struct Plan<const K: usize> {
     pub gap: u64,
     pub steps: [i64; K],
     /// A bit for each array in which a thread's elements are an aligned run.
-    pub runs: u32,
+    pub vector_mask: u32,
     /// A tile's size in threads, as powers of two, and how many tiles span a line.
-    line_bits: u32,
+    inner_bits: u32,
     row_bits: u32,
-    tiles: Divisor,
+    tiles: IntDivider,
 }
 
 impl<const K: usize> Plan<K> {
-    /// The plan for threads that take `each` elements, and how many threads it needs.
-    pub fn new(space: Space<K>, each: usize) -> (Self, u64) {
-        let Space { mut axes, mut starts, sizes, lead } = space;
-        simplify(&mut axes, &mut starts, lead);
-        let (line, line_bits, row_bits) = choose_line(&mut axes, &sizes, each as u64);
-        let is_run = |which: usize| {
-            let align = 1 << ((sizes[which] * each) | 16).trailing_zeros();
-            line.strides[which] == sizes[which] as i64
+    /// The plan for threads that take `per_thread` elements, and how many threads it needs.
+    pub fn new(space: IterSpace<K>, per_thread: usize) -> (Self, u64) {
+        let IterSpace { mut axes, mut starts, sizes, primary } = space;
+        coalesce(&mut axes, &mut starts, primary);
+        let (inner, inner_bits, row_bits) = choose_inner_axis(&mut axes, &sizes, per_thread as u64);
+        let is_vector = |which: usize| {
+            let align = 1 << ((sizes[which] * per_thread) | 16).trailing_zeros();
+            inner.strides[which] == sizes[which] as i64
                 && starts[which].is_multiple_of(align)
                 && axes.iter().all(|axis| (axis.strides[which] as u64).is_multiple_of(align))
         };
-        let threads = line.len.div_ceil(each as u64);
+        let threads = inner.len.div_ceil(per_thread as u64);
         // Without runs, it is neighbouring threads that should take neighbouring elements.
-        let (pitch, gap, runs) = match is_run(lead) {
-            true => (each as u64, 1, (0..K).filter(|&k| is_run(k)).map(|k| 1 << k).sum()),
+        let (pitch, gap, vector_mask) = match is_vector(primary) {
+            true => (per_thread as u64, 1, (0..K).filter(|&k| is_vector(k)).map(|k| 1 << k).sum()),
             false => (1, threads, 0),
         };
-        let (rows, tiles) = (Walk::new(&axes), threads.div_ceil(1 << line_bits));
-        let all = (tiles << line_bits).saturating_mul(rows.len.next_multiple_of(1 << row_bits));
+        let (rows, tiles) = (OffsetCalculator::new(&axes), threads.div_ceil(1 << inner_bits));
+        let all = (tiles << inner_bits).saturating_mul(rows.len.next_multiple_of(1 << row_bits));
         let plan = Self {
             starts,
             rows,
-            len: line.len,
-            strides: line.strides,
+            len: inner.len,
+            strides: inner.strides,
             threads,
             pitch,
             gap,
-            steps: line.strides.map(|stride| stride.wrapping_mul(gap as i64)),
-            runs,
-            line_bits,
+            steps: inner.strides.map(|stride| stride.wrapping_mul(gap as i64)),
+            vector_mask,
+            inner_bits,
             row_bits,
-            tiles: Divisor::new(tiles),
+            tiles: IntDivider::new(tiles),
         };
         (plan, all)
     }
@@ -83,16 +83,16 @@ impl<const K: usize> Plan<K> {
     /// Where a thread's first element is, along the line and in each array.
     #[inline(always)]
     pub fn first(&self, thread: u64) -> Option<(u64, [u64; K])> {
-        let (above, column) = low_bits(thread, self.line_bits);
+        let (above, column) = low_bits(thread, self.inner_bits);
         let (tile, row) = low_bits(above, self.row_bits);
         let (down, across) = self.tiles.divide(tile);
-        let column = across.wrapping_shl(self.line_bits) | column;
+        let column = across.wrapping_shl(self.inner_bits) | column;
         let row = down.wrapping_shl(self.row_bits) | row;
         if (column >= self.threads) | (row >= self.rows.len) {
             return None;
         }
-        let along = column.wrapping_mul(self.pitch);
-        Some((along, advance(self.rows.locate(self.starts, row), &self.strides, along)))
+        let inner_index = column.wrapping_mul(self.pitch);
+        Some((inner_index, advance(self.rows.locate(self.starts, row), &self.strides, inner_index)))
     }
 }
 
@@ -103,28 +103,28 @@ fn low_bits(number: u64, bits: u32) -> (u64, u64) {
 }
 
 /// Takes the line out of `axes`, and gives it with the tile's bits.
-fn choose_line<const K: usize>(
-    axes: &mut Vec<Shared<K>>,
+fn choose_inner_axis<const K: usize>(
+    axes: &mut Vec<IterAxis<K>>,
     sizes: &[usize; K],
-    each: u64,
-) -> (Shared<K>, u32, u32) {
+    per_thread: u64,
+) -> (IterAxis<K>, u32, u32) {
     let bits = |len: u64, most: u32| len.next_power_of_two().ilog2().min(most);
-    let Some(&first) = axes.first() else { return (Shared::SINGLE, 0, 0) };
+    let Some(&first) = axes.first() else { return (IterAxis::SINGLE, 0, 0) };
     if first.len < SHORT
-        && !first.len.is_multiple_of(each)
+        && !first.len.is_multiple_of(per_thread)
         && let Some(long) = axes.iter().position(|axis| axis.len >= SHORT)
     {
         let inside = axes[..long].iter().map(|axis| axis.len).product();
         return (axes.remove(long), 0, bits(inside, 5));
     }
-    let line = axes.remove(0);
+    let inner = axes.remove(0);
     // An array that is scattered along the line may be dense along another axis.
     let across = (0..K).filter(|&which| sizes[which] > 0).find_map(|which| {
-        let nearest = (0..axes.len()).min_by_key(|&at| axes[at].spacing(which))?;
-        let scattered = line.strides[which].unsigned_abs() >= SECTOR;
-        (scattered && axes[nearest].spacing(which) < SECTOR / 2).then_some(nearest)
+        let nearest = (0..axes.len()).min_by_key(|&at| axes[at].stride_key(which))?;
+        let scattered = inner.strides[which].unsigned_abs() >= SECTOR;
+        (scattered && axes[nearest].stride_key(which) < SECTOR / 2).then_some(nearest)
     });
-    let Some(across) = across else { return (line, 0, 0) };
+    let Some(across) = across else { return (inner, 0, 0) };
     axes[..=across].rotate_right(1);
-    (line, bits(line.len.div_ceil(each), 2), bits(axes[0].len, 6))
+    (inner, bits(inner.len.div_ceil(per_thread), 2), bits(axes[0].len, 6))
 }

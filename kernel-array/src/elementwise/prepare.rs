@@ -1,12 +1,12 @@
 //! From operands to a space that threads can work in without meeting.
 
 use super::copy;
-use super::plan::Space;
+use super::plan::IterSpace;
 use crate::diophantine::may_overlap;
 use crate::error::{Error, Result};
 use crate::layout::{Layout, common_shape};
-use crate::offset::Shared;
-use crate::raw::{Allocate, Raw, Scratch, allocate};
+use crate::offset::IterAxis;
+use crate::raw::{Allocate, RawArray, Scratch, allocate};
 use kernel_runtime::{Access, Stream};
 use ndarray::Order;
 
@@ -20,24 +20,24 @@ pub(crate) enum Role {
 
 /// An operand without its types.
 #[derive(Clone, Copy)]
-pub(crate) struct Member<'a> {
-    pub raw: Raw<'a>,
+pub(crate) struct OperandInfo<'a> {
+    pub raw: RawArray<'a>,
     pub role: Role,
     /// How many of the last axes belong to each item.
-    pub core: usize,
+    pub core_ndim: usize,
     /// Makes room for a copy.
     pub allocate: Allocate,
 }
 
-impl<'a> Member<'a> {
+impl<'a> OperandInfo<'a> {
     /// A member that is never copied: an output or a counter.
-    pub fn plain(raw: Raw<'a>, role: Role) -> Self {
-        Self { raw, role, core: 0, allocate: allocate::<u8> }
+    pub fn plain(raw: RawArray<'a>, role: Role) -> Self {
+        Self { raw, role, core_ndim: 0, allocate: allocate::<u8> }
     }
 
     /// The shape that is gone through.
     pub fn shape(&self) -> &[usize] {
-        &self.raw.layout.shape()[..self.raw.layout.ndim() - self.core]
+        &self.raw.layout.shape()[..self.raw.layout.ndim() - self.core_ndim]
     }
 
     /// The axes that are gone through, broadcast to `shape`.
@@ -56,29 +56,29 @@ impl<'a> Member<'a> {
 
     fn access(&self) -> Access<'a> {
         match self.role {
-            Role::Counter => self.raw.loan.memory.read_only().narrow(0..0),
+            Role::Counter => self.raw.storage.memory.read_only().narrow(0..0),
             _ => self.raw.access(),
         }
     }
 }
 
 /// The shape that all broadcast to. Outputs must have it already.
-pub(crate) fn shape_of(members: &[Member<'_>]) -> Result<Vec<usize>> {
+pub(crate) fn shape_of(operands: &[OperandInfo<'_>]) -> Result<Vec<usize>> {
     let mut shape = Vec::new();
-    for member in members {
-        shape = common_shape(&shape, member.shape())?;
+    for info in operands {
+        shape = common_shape(&shape, info.shape())?;
     }
-    match members.iter().find(|member| member.role == Role::Output && member.shape() != shape) {
+    match operands.iter().find(|info| info.role == Role::Output && info.shape() != shape) {
         Some(output) => Err(Error::shape("broadcast", &shape, output.shape())),
         None => Ok(shape),
     }
 }
 
 /// The layout of a new output: in the order of the first operand that has one for every axis.
-pub(crate) fn layout_for(members: &[Member<'_>], size: usize) -> Result<Layout> {
-    let shape = shape_of(members)?;
-    for member in members.iter().filter(|member| member.role != Role::Counter) {
-        let outer = member.outer(&shape)?;
+pub(crate) fn layout_for(operands: &[OperandInfo<'_>], size: usize) -> Result<Layout> {
+    let shape = shape_of(operands)?;
+    for info in operands.iter().filter(|info| info.role != Role::Counter) {
+        let outer = info.outer(&shape)?;
         if !outer.repeats() {
             return Layout::packed(&shape, outer.by_stride(), size);
         }
@@ -89,7 +89,7 @@ pub(crate) fn layout_for(members: &[Member<'_>], size: usize) -> Result<Layout> 
 /// What a launch needs.
 pub(super) struct Prepared<'a, const K: usize> {
     pub stream: &'a Stream,
-    pub space: Space<K>,
+    pub space: IterSpace<K>,
     pub layouts: [Layout; K],
     pub memory: [Access<'a>; K],
 }
@@ -97,56 +97,57 @@ pub(super) struct Prepared<'a, const K: usize> {
 /// Calls `launch`, unless there are no elements. By then no output overlaps itself or another
 /// operand, except for an input that each thread reads just where it writes.
 pub(super) fn prepare<const K: usize>(
-    members: [Member<'_>; K],
+    operands: [OperandInfo<'_>; K],
     launch: &dyn Fn(Prepared<'_, K>) -> Result<()>,
 ) -> Result<()> {
-    let shape = shape_of(&members)?;
+    let shape = shape_of(&operands)?;
     if shape.contains(&0) {
         return Ok(());
     }
-    let lead = members.iter().position(|member| member.role == Role::Output);
-    let lead = lead.or(members.iter().position(|member| member.role == Role::Input)).unwrap_or(0);
-    let stream = members[lead].raw.loan.stream;
+    let primary = operands.iter().position(|info| info.role == Role::Output);
+    let primary =
+        primary.or(operands.iter().position(|info| info.role == Role::Input)).unwrap_or(0);
+    let stream = operands[primary].raw.storage.stream;
 
-    let copies = protect(stream, &members, &shape)?;
-    let mut members = members;
+    let copies = copy_if_overlap(stream, &operands, &shape)?;
+    let mut operands = operands;
     for (which, copy) in &copies {
-        let whole = copy.layout.broadcast(members[*which].raw.layout.shape())?;
-        members[*which].raw = copy.raw(stream).with(whole);
+        let whole = copy.layout.broadcast(operands[*which].raw.layout.shape())?;
+        operands[*which].raw = copy.raw(stream).with(whole);
     }
 
     let mut axes: Vec<_> =
-        shape.iter().map(|&len| Shared { len: len as u64, strides: [0; K] }).collect();
-    for (which, member) in members.iter().enumerate() {
-        let outer = member.outer(&shape)?;
+        shape.iter().map(|&len| IterAxis { len: len as u64, strides: [0; K] }).collect();
+    for (which, info) in operands.iter().enumerate() {
+        let outer = info.outer(&shape)?;
         for (at, axis) in axes.iter_mut().enumerate() {
             axis.strides[which] = outer.byte_stride(at) as i64;
         }
     }
-    let of = |member: &Member<'_>| match member.role {
+    let of = |info: &OperandInfo<'_>| match info.role {
         Role::Counter => (0, 0),
-        _ => (member.raw.address(), member.raw.layout.size),
+        _ => (info.raw.address(), info.raw.layout.size),
     };
-    let (starts, sizes) = (members.map(|m| of(&m).0), members.map(|m| of(&m).1));
+    let (starts, sizes) = (operands.map(|m| of(&m).0), operands.map(|m| of(&m).1));
     launch(Prepared {
         stream,
-        space: Space { axes, starts, sizes, lead },
-        layouts: members.map(|member| member.raw.layout),
-        memory: members.map(|member| member.access()),
+        space: IterSpace { axes, starts, sizes, primary },
+        layouts: operands.map(|info| info.raw.layout),
+        memory: operands.map(|info| info.access()),
     })
 }
 
 /// Refuses outputs that overlap, and copies the inputs that an output would spoil.
-fn protect(
+fn copy_if_overlap(
     stream: &Stream,
-    members: &[Member<'_>],
+    operands: &[OperandInfo<'_>],
     shape: &[usize],
 ) -> Result<Vec<(usize, Scratch)>> {
-    let with_role = |role| members.iter().enumerate().filter(move |(_, m)| m.role == role);
+    let with_role = |role| operands.iter().enumerate().filter(move |(_, m)| m.role == role);
     with_role(Role::Output).try_for_each(|(_, output)| output.check_writable())?;
     let mut copies = Vec::new();
     for (which, input) in with_role(Role::Input) {
-        if with_role(Role::Output).any(|(_, output)| spoils(output, input, shape)) {
+        if with_role(Role::Output).any(|(_, output)| needs_copy(output, input, shape)) {
             copies.push((which, copy::snapshot(stream, &input.raw, input.allocate)?));
         }
     }
@@ -154,17 +155,19 @@ fn protect(
 }
 
 /// Whether one thread might write what another reads, or what it holds as a plain reference.
-fn spoils(output: &Member<'_>, input: &Member<'_>, shape: &[usize]) -> bool {
-    may_overlap(&output.raw, &input.raw) && !is_in_step(output, input, shape)
+fn needs_copy(output: &OperandInfo<'_>, input: &OperandInfo<'_>, shape: &[usize]) -> bool {
+    may_overlap(&output.raw, &input.raw) && !is_same_elementwise(output, input, shape)
 }
 
 /// Whether each element of one lies within the other's element at the same index.
-fn is_in_step(output: &Member<'_>, input: &Member<'_>, shape: &[usize]) -> bool {
-    let (Ok(read), 0, 0) = (input.outer(shape), input.core, output.core) else { return false };
+fn is_same_elementwise(output: &OperandInfo<'_>, input: &OperandInfo<'_>, shape: &[usize]) -> bool {
+    let (Ok(read), 0, 0) = (input.outer(shape), input.core_ndim, output.core_ndim) else {
+        return false;
+    };
     let same_stride = |axis: usize| {
         shape[axis] == 1 || read.byte_stride(axis) == output.raw.layout.byte_stride(axis)
     };
-    let holds = |outer: &Raw<'_>, inner: &Raw<'_>| {
+    let holds = |outer: &RawArray<'_>, inner: &RawArray<'_>| {
         outer.address() <= inner.address()
             && inner.address() + inner.layout.size as u64
                 <= outer.address() + outer.layout.size as u64

@@ -3,7 +3,7 @@
 mod reshape;
 mod slicing;
 
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result, bail};
 use ndarray::{Dimension, Order, StrideShape};
 use std::ops::Range;
 
@@ -30,7 +30,7 @@ impl Layout {
     /// The layout with these lengths and strides whose lowest element starts the memory.
     pub(crate) fn new(shape: &[usize], strides: &[isize], size: usize) -> Result<Self> {
         if size == 0 {
-            refuse!("an array's elements need a size");
+            bail!("an array's elements need a size");
         }
         let mut layout = Self::scalar(0, size);
         for (&len, &stride) in shape.iter().zip(strides) {
@@ -42,7 +42,7 @@ impl Layout {
                 (len - 1).saturating_mul(stride.unsigned_abs()).saturating_mul(size)
             };
             if layout.axes().map(reach).fold(size, usize::saturating_add) > isize::MAX as usize {
-                refuse!("the size of shape {shape:?} with strides {strides:?} overflows");
+                bail!("the size of shape {shape:?} with strides {strides:?} overflows");
             }
             layout.offset = layout.axes().filter(|axis| axis.1 < 0).map(reach).sum();
         }
@@ -54,7 +54,7 @@ impl Layout {
         let lengths = shape.raw_dim().clone();
         match ndarray::ArrayView::from_shape(shape, &[(); usize::MAX]) {
             Ok(model) => Self::new(model.shape(), model.strides(), size),
-            Err(cause) => refuse!("shape {:?} has no layout: {cause}", lengths.slice()),
+            Err(cause) => bail!("shape {:?} has no layout: {cause}", lengths.slice()),
         }
     }
 
@@ -95,7 +95,7 @@ impl Layout {
     fn check_count(&self) -> Result<()> {
         let lengths = self.shape().iter().map(|&len| len.max(1));
         if lengths.fold(1, usize::saturating_mul) > isize::MAX as usize {
-            refuse!("the size of shape {:?} overflows", self.shape());
+            bail!("the size of shape {:?} overflows", self.shape());
         }
         Ok(())
     }
@@ -203,7 +203,7 @@ impl Layout {
 
 fn check_ndim(ndim: usize) -> Result<()> {
     if ndim > MAX_AXES {
-        refuse!("an array can have at most {MAX_AXES} axes");
+        bail!("an array can have at most {MAX_AXES} axes");
     }
     Ok(())
 }

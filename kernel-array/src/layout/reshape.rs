@@ -1,7 +1,7 @@
 //! The same bytes under another shape or element size.
 
 use super::{Layout, fastest_first};
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result, bail};
 use ndarray::Order;
 
 impl Layout {
@@ -44,7 +44,7 @@ impl Layout {
         let (old, empty) = (self, self.is_empty());
         let fail = |why: &str| {
             let (shape, strides) = (old.shape(), old.strides());
-            refuse!("can't view shape {shape:?} with strides {strides:?} as `{name}`: {why}")
+            bail!("can't view shape {shape:?} with strides {strides:?} as `{name}`: {why}")
         };
         let Some(last) = self.ndim.checked_sub(1) else {
             return fail("the sizes differ, and there is no axis to take that up");

@@ -1,14 +1,14 @@
 //! Choosing and rearranging axes.
 
 use super::Layout;
-use crate::error::{Result, refuse};
+use crate::error::{Result, bail};
 use ndarray::{Slice, SliceInfoElem};
 
 impl Layout {
     pub(crate) fn len_of(&self, axis: usize) -> Result<usize> {
         match self.shape().get(axis) {
             Some(&len) => Ok(len),
-            None => refuse!("shape {:?} has no axis {axis}", self.shape()),
+            None => bail!("shape {:?} has no axis {axis}", self.shape()),
         }
     }
 
@@ -19,21 +19,20 @@ impl Layout {
 
     /// The place that `index` names, counting from the end if it is negative. It is below the
     /// axis's length plus `slack`.
-    fn place(&self, axis: usize, index: i128, slack: usize) -> Result<usize> {
+    fn resolve_index(&self, axis: usize, index: i128, slack: usize) -> Result<usize> {
         let len = self.len_of(axis)?;
         match usize::try_from(if index < 0 { index + len as i128 } else { index }) {
-            Ok(place) if place < len + slack => Ok(place),
-            _ => refuse!(
-                "index {index} is out of bounds for axis {axis} of shape {:?}",
-                self.shape()
-            ),
+            Ok(index) if index < len + slack => Ok(index),
+            _ => {
+                bail!("index {index} is out of bounds for axis {axis} of shape {:?}", self.shape())
+            }
         }
     }
 
     pub(crate) fn slice(&self, parts: &[SliceInfoElem]) -> Result<Self> {
         let taken = parts.iter().filter(|part| !part.is_new_axis()).count();
         if taken != self.ndim {
-            refuse!("a slice of {taken} axes does not fit shape {:?}", self.shape());
+            bail!("a slice of {taken} axes does not fit shape {:?}", self.shape());
         }
         let (mut result, mut axis) = (self.without_axes(), 0);
         for &part in parts {
@@ -59,10 +58,11 @@ impl Layout {
     pub(crate) fn slice_axis(mut self, axis: usize, slice: Slice) -> Result<Self> {
         let Slice { start, end, step } = slice;
         if step == 0 {
-            refuse!("a slice's step can't be zero");
+            bail!("a slice's step can't be zero");
         }
-        let start = self.place(axis, start as i128, 1)?;
-        let end = end.map_or(Ok(self.shape[axis]), |end| self.place(axis, end as i128, 1))?;
+        let start = self.resolve_index(axis, start as i128, 1)?;
+        let end =
+            end.map_or(Ok(self.shape[axis]), |end| self.resolve_index(axis, end as i128, 1))?;
         let len = end.saturating_sub(start).div_ceil(step.unsigned_abs());
         self.advance(axis, if step < 0 && len > 0 { end - 1 } else { start });
         self.shape[axis] = len;
@@ -73,12 +73,12 @@ impl Layout {
     }
 
     pub(crate) fn index_axis(mut self, axis: usize, index: i128) -> Result<Self> {
-        self.advance(axis, self.place(axis, index, 0)?);
+        self.advance(axis, self.resolve_index(axis, index, 0)?);
         Ok(self.select((0..self.ndim).filter(|&other| other != axis)))
     }
 
     pub(crate) fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self)> {
-        let (index, mut low, mut high) = (self.place(axis, index as i128, 1)?, self, self);
+        let (index, mut low, mut high) = (self.resolve_index(axis, index as i128, 1)?, self, self);
         low.shape[axis] = index;
         high.shape[axis] -= index;
         high.advance(axis, index);
@@ -101,7 +101,7 @@ impl Layout {
 
     pub(crate) fn permuted(&self, axes: &[usize]) -> Result<Self> {
         if axes.len() != self.ndim || (0..self.ndim).any(|axis| !axes.contains(&axis)) {
-            refuse!("{axes:?} does not name each axis of shape {:?} once", self.shape());
+            bail!("{axes:?} does not name each axis of shape {:?} once", self.shape());
         }
         Ok(self.select(axes.iter().copied()))
     }
@@ -120,7 +120,7 @@ impl Layout {
 
     pub(crate) fn insert_axis(mut self, axis: usize) -> Result<Self> {
         if axis > self.ndim {
-            refuse!("can't insert axis {axis} into shape {:?}", self.shape());
+            bail!("can't insert axis {axis} into shape {:?}", self.shape());
         }
         self.push(1, 1)?;
         self.shape[axis..self.ndim].rotate_right(1);

@@ -4,34 +4,34 @@ use crate::repeat::repeat;
 
 /// One axis that `K` arrays have in common.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Shared<const K: usize> {
+pub(crate) struct IterAxis<const K: usize> {
     pub len: u64,
     /// In bytes.
     pub strides: [i64; K],
 }
 
-impl<const K: usize> Shared<K> {
+impl<const K: usize> IterAxis<K> {
     pub const SINGLE: Self = Self { len: 1, strides: [0; K] };
 
     /// How far apart the elements of array `which` are. Repeats count as furthest.
-    pub fn spacing(&self, which: usize) -> u64 {
+    pub fn stride_key(&self, which: usize) -> u64 {
         self.strides[which].unsigned_abs().wrapping_sub(1)
     }
 }
 
-/// Rewrites `axes` as few as reach the same tuples of elements, so that array `lead` is walked
+/// Rewrites `axes` as few as reach the same tuples of elements, so that array `primary` is walked
 /// upwards with its shortest stride first. `starts` moves with the axes that are turned round.
-pub(crate) fn simplify<const K: usize>(
-    axes: &mut Vec<Shared<K>>,
+pub(crate) fn coalesce<const K: usize>(
+    axes: &mut Vec<IterAxis<K>>,
     starts: &mut [u64; K],
-    lead: usize,
+    primary: usize,
 ) {
     axes.retain(|axis| axis.len != 1);
-    for axis in axes.iter_mut().filter(|axis| axis.strides[lead] < 0) {
+    for axis in axes.iter_mut().filter(|axis| axis.strides[primary] < 0) {
         *starts = advance(*starts, &axis.strides, axis.len.wrapping_sub(1));
         axis.strides = axis.strides.map(i64::wrapping_neg);
     }
-    axes.sort_by_key(|axis| axis.spacing(lead));
+    axes.sort_by_key(|axis| axis.stride_key(primary));
     axes.dedup_by(|outer, inner| {
         let continues = outer.strides == inner.strides.map(|s| s.wrapping_mul(inner.len as i64));
         if continues {
@@ -41,15 +41,15 @@ pub(crate) fn simplify<const K: usize>(
     });
 }
 
-/// `places`, each moved by `steps` of its stride.
+/// `addresses`, each moved by `steps` of its stride.
 #[inline(always)]
 pub(crate) fn advance<const K: usize>(
-    mut places: [u64; K],
+    mut addresses: [u64; K],
     strides: &[i64; K],
     steps: u64,
 ) -> [u64; K] {
     repeat!(which < K => {
-        places[which] = places[which].wrapping_add(steps.wrapping_mul(strides[which] as u64));
+        addresses[which] = addresses[which].wrapping_add(steps.wrapping_mul(strides[which] as u64));
     });
-    places
+    addresses
 }

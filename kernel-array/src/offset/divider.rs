@@ -2,14 +2,14 @@
 
 /// Divides numbers below 2⁶³ with a multiplication and a shift.
 #[derive(Clone, Copy)]
-pub(crate) struct Divisor {
+pub(crate) struct IntDivider {
     value: u64,
     /// The reciprocal, scaled by `2^(64 + shift)` and rounded up, without its top bit.
     magic: u64,
     shift: u32,
 }
 
-impl Divisor {
+impl IntDivider {
     pub(super) const ONE: Self = Self { value: 1, magic: 0, shift: 0 };
 
     /// Zero counts as one.
@@ -39,7 +39,7 @@ mod tests {
         for value in edges.clone() {
             let top = i64::MAX as u64 / value * value;
             for number in edges.clone().chain([0, top - 1, top]) {
-                assert_eq!(Divisor::new(value).divide(number), (number / value, number % value));
+                assert_eq!(IntDivider::new(value).divide(number), (number / value, number % value));
             }
         }
     }

@@ -4,6 +4,6 @@ mod axis;
 mod calculator;
 mod divider;
 
-pub(crate) use axis::{Shared, advance, simplify};
-pub(crate) use calculator::Walk;
-pub(crate) use divider::Divisor;
+pub(crate) use axis::{IterAxis, advance, coalesce};
+pub(crate) use calculator::OffsetCalculator;
+pub(crate) use divider::IntDivider;

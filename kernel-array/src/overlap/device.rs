@@ -10,7 +10,7 @@ use crate::diophantine::{Equation, Term};
 use crate::elementwise::offsets;
 use crate::error::Result;
 use crate::layout::{Layout, MAX_AXES};
-use crate::offset::{Divisor, Shared, Walk};
+use crate::offset::{IntDivider, IterAxis, OffsetCalculator};
 use kernel_algorithms::{Order, any_index, sort};
 use kernel_runtime::Stream;
 
@@ -20,36 +20,36 @@ const MAX_TABLE: u64 = 1 << 23;
 /// The probes in one launch, so that none holds the GPU for long.
 const MAX_PROBES: u64 = 1 << 30;
 
-pub(super) struct Meeting {
-    bridge: Term,
+pub(super) struct MeetInTheMiddle {
+    longest: Term,
     table: Vec<Term>,
     probes: Vec<Term>,
     target: u64,
 }
 
 fn count(terms: impl Iterator<Item = Term>) -> u64 {
-    terms.map(|term| term.most + 1).fold(1, u64::saturating_mul)
+    terms.map(|term| term.bound + 1).fold(1, u64::saturating_mul)
 }
 
-impl Meeting {
+impl MeetInTheMiddle {
     /// The cheapest way to deal the terms, if one fits.
     pub fn new(equation: &Equation) -> Option<Self> {
         let mut terms = equation.terms().to_vec();
-        terms.sort_unstable_by_key(|term| term.most);
-        let bridge = terms.pop().unwrap_or(Term { step: 1, most: 0 });
-        let side = |deal: u32| {
+        terms.sort_unstable_by_key(|term| term.bound);
+        let longest = terms.pop().unwrap_or(Term { coefficient: 1, bound: 0 });
+        let side = |mask: u32| {
             terms
                 .iter()
                 .enumerate()
-                .filter(move |(at, _)| deal >> at & 1 == 1)
+                .filter(move |(at, _)| mask >> at & 1 == 1)
                 .map(|(_, term)| *term)
         };
-        let fits = |deal: u32, most| side(deal).count() <= MAX_AXES && count(side(deal)) <= most;
-        let deals =
-            (0..1 << terms.len()).filter(|&deal| fits(deal, MAX_TABLE) && fits(!deal, 1 << 62));
-        let deal = deals.min_by_key(|&deal| 2 * count(side(deal)) + count(side(!deal)))?;
-        let (table, probes) = (side(deal).collect(), side(!deal).collect());
-        Some(Self { bridge, table, probes, target: equation.target })
+        let fits = |mask: u32, bound| side(mask).count() <= MAX_AXES && count(side(mask)) <= bound;
+        let masks =
+            (0..1 << terms.len()).filter(|&mask| fits(mask, MAX_TABLE) && fits(!mask, 1 << 62));
+        let mask = masks.min_by_key(|&mask| 2 * count(side(mask)) + count(side(!mask)))?;
+        let (table, probes) = (side(mask).collect(), side(!mask).collect());
+        Some(Self { longest, table, probes, target: equation.target })
     }
 
     /// The entries and the probes.
@@ -58,29 +58,34 @@ impl Meeting {
     }
 
     pub fn run(&self, stream: &Stream) -> Result<bool> {
-        let &Self { bridge, target, .. } = self;
-        let (shape, strides): (Vec<_>, Vec<_>) =
-            self.table.iter().map(|term| (term.most as usize + 1, term.step as isize)).unzip();
-        let highest = self.table.iter().map(|term| term.reach()).sum::<u64>() / bridge.step;
-        let step = Divisor::new(bridge.step);
+        let &Self { longest, target, .. } = self;
+        let (shape, strides): (Vec<_>, Vec<_>) = self
+            .table
+            .iter()
+            .map(|term| (term.bound as usize + 1, term.coefficient as isize))
+            .unzip();
+        let highest =
+            self.table.iter().map(|term| term.max_sum()).sum::<u64>() / longest.coefficient;
+        let divider = IntDivider::new(longest.coefficient);
         let key = move |quotient: u64, remainder: u64| remainder * (highest + 1) + quotient;
 
         let mut table = offsets(stream, Layout::new(&shape, &strides, 1)?, move |sum| {
-            let (quotient, remainder) = step.divide(sum);
+            let (quotient, remainder) = divider.divide(sum);
             key(quotient, remainder)
         })?;
         sort(stream, &mut table, Order::Ascending)?;
 
-        let axis = |term: &Term| Shared { len: term.most + 1, strides: [term.step as i64] };
-        let probes = Walk::new(&self.probes.iter().map(axis).collect::<Vec<_>>());
+        let axis =
+            |term: &Term| IterAxis { len: term.bound + 1, strides: [term.coefficient as i64] };
+        let probes = OffsetCalculator::new(&self.probes.iter().map(axis).collect::<Vec<_>>());
         for first in (0..probes.len).step_by(MAX_PROBES as usize) {
             let len = MAX_PROBES.min(probes.len - first) as usize;
             let meets = move |table: &[u64], index: usize| {
                 let [sum] = probes.locate([0], first + index as u64);
                 let Some(rest) = target.checked_sub(sum) else { return false };
-                let (quotient, remainder) = step.divide(rest);
-                let (low, high) = (quotient.saturating_sub(bridge.most), quotient.min(highest));
-                low <= high && holds(table, key(low, remainder), key(high, remainder))
+                let (quotient, remainder) = divider.divide(rest);
+                let (low, high) = (quotient.saturating_sub(longest.bound), quotient.min(highest));
+                low <= high && has_entry(table, key(low, remainder), key(high, remainder))
             };
             if any_index::<[u64]>(stream, &table, len, meets)? {
                 return Ok(true);
@@ -92,7 +97,7 @@ impl Meeting {
 
 /// Whether a sorted table has an entry in `low..=high`.
 #[inline]
-fn holds(table: &[u64], low: u64, high: u64) -> bool {
+fn has_entry(table: &[u64], low: u64, high: u64) -> bool {
     table.get(table.partition_point(|&entry| entry < low)).is_some_and(|&entry| entry <= high)
 }
 
@@ -100,7 +105,7 @@ fn holds(table: &[u64], low: u64, high: u64) -> bool {
 mod tests {
     use super::*;
     use crate::diophantine::bounds_meet;
-    use crate::raw::Raw;
+    use crate::raw::RawArray;
     use kernel_runtime::Device;
 
     /// A random layout, and the offset of each byte of each of its elements, in order.
@@ -141,13 +146,15 @@ mod tests {
                 let (a, left) = random_layout(&mut below, size_a, max_stride)?;
                 let (b, right) = random_layout(&mut below, size_b, max_stride)?;
                 let shares = left.iter().any(|byte| right.binary_search(byte).is_ok());
-                let [x, y] = [a, b].map(|layout| Raw::new(device, memory.access(), layout));
+                let [x, y] = [a, b].map(|layout| RawArray::new(device, memory.access(), layout));
                 if !bounds_meet(&x, &y) || tried[usize::from(shares)] == count {
                     continue;
                 }
                 tried[usize::from(shares)] += 1;
                 let answer = match Equation::between(&x, &y).simplified() {
-                    Some(equation) => Meeting::new(&equation).expect("it is small").run(device)?,
+                    Some(equation) => {
+                        MeetInTheMiddle::new(&equation).expect("it is small").run(device)?
+                    }
                     None => false,
                 };
                 assert_eq!(answer, shares, "{a:?} and {b:?}");

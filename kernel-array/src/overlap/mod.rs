@@ -4,8 +4,8 @@ mod device;
 
 use crate::diophantine::{Equation, HOST_STEPS, Search, Term, bounds_meet};
 use crate::error::{Error, Result};
-use crate::raw::Raw;
-use device::Meeting;
+use crate::raw::RawArray;
+use device::MeetInTheMiddle;
 use kernel_runtime::Stream;
 
 /// How much work an overlap test may do: NumPy's `max_work`.
@@ -21,14 +21,14 @@ pub enum Effort {
     AtMost(u64),
 }
 
-pub(crate) fn between(a: &Raw<'_>, b: &Raw<'_>, effort: Effort) -> Result<bool> {
+pub(crate) fn shares_memory(a: &RawArray<'_>, b: &RawArray<'_>, effort: Effort) -> Result<bool> {
     if !bounds_meet(a, b) {
         return Ok(false);
     }
-    Solver::new(a.loan.stream, effort).solve(Equation::between(a, b))
+    Solver::new(a.storage.stream, effort).solve(Equation::between(a, b))
 }
 
-pub(crate) fn within(raw: &Raw<'_>, effort: Effort) -> Result<bool> {
+pub(crate) fn has_internal_overlap(raw: &RawArray<'_>, effort: Effort) -> Result<bool> {
     let layout = &raw.layout;
     if layout.is_empty() {
         return Ok(false);
@@ -38,12 +38,12 @@ pub(crate) fn within(raw: &Raw<'_>, effort: Effort) -> Result<bool> {
         return Ok(true);
     }
     let term = |axis: usize| Term {
-        step: layout.strides()[axis].unsigned_abs() as u64,
-        most: layout.shape()[axis] as u64 - 1,
+        coefficient: layout.strides()[axis].unsigned_abs() as u64,
+        bound: layout.shape()[axis] as u64 - 1,
     };
-    let terms: Vec<_> = layout.by_stride().map(term).filter(|term| term.most > 0).collect();
-    let mut solver = Solver::new(raw.loan.stream, effort);
-    for equation in (0..terms.len()).filter_map(|at| Equation::within(terms[at], &terms[..at])) {
+    let terms: Vec<_> = layout.by_stride().map(term).filter(|term| term.bound > 0).collect();
+    let mut solver = Solver::new(raw.storage.stream, effort);
+    for equation in (0..terms.len()).filter_map(|at| Equation::internal(terms[at], &terms[..at])) {
         if solver.solve(equation)? {
             return Ok(true);
         }
@@ -87,13 +87,13 @@ impl<'a> Solver<'a> {
             Some(_) => steps / 128,
             None => steps.saturating_mul(64),
         };
-        let meeting = Meeting::new(&equation).filter(|meeting| {
-            meeting.steps() <= *steps && cost(meeting.steps()) < search.worst_case()
+        let on_device = MeetInTheMiddle::new(&equation).filter(|on_device| {
+            on_device.steps() <= *steps && cost(on_device.steps()) < search.worst_case()
         });
-        match meeting.filter(|_| !self.stream.is_recording()) {
-            Some(meeting) => {
-                *steps -= meeting.steps();
-                meeting.run(self.stream)
+        match on_device.filter(|_| !self.stream.is_recording()) {
+            Some(on_device) => {
+                *steps -= on_device.steps();
+                on_device.run(self.stream)
             }
             None => search.run(steps).ok_or(Error::TooHard),
         }

@@ -1,11 +1,11 @@
 //! The one reduction kernel.
 
-use super::op::Law;
-use super::plan::{BLOCK_BITS, FEW, Plan, RESIDENT, Stage, WARP_BITS};
-use crate::bits::{Bits, place, slot};
+use super::op::ReduceOp;
+use super::plan::{BLOCK_BITS, BLOCKS_PER_SM, Plan, SMALL_BATCH, Stage, WARP_BITS};
+use crate::bits::{Bits, reference_at, slot};
 use crate::offset::advance;
 use crate::repeat::repeat;
-use crate::token::Lease;
+use crate::token::AccessToken;
 use kernel_runtime::prelude::*;
 
 type Vector = Vector4<u32>;
@@ -16,12 +16,17 @@ const BATCH: usize = 16;
 /// # Safety
 ///
 /// The launch has the plan's blocks, and the plan lies within the leases and has the law's types.
-#[kernel(max_threads = 1 << BLOCK_BITS, min_blocks = if size_of::<L::Term>() <= 8 { RESIDENT } else { RESIDENT / 2 })]
+#[kernel(max_threads = 1 << BLOCK_BITS, min_blocks = if size_of::<Op::Acc>() <= 8 { BLOCKS_PER_SM } else { BLOCKS_PER_SM / 2 })]
 #[allow(unused_variables)]
-pub(super) unsafe fn reduce_axes<L: Law>(law: L, plan: Plan, input: &Lease, output: &Lease) {
-    if let Stage::Short(apart) = &plan.stage {
+pub(super) unsafe fn reduce_axes<Op: ReduceOp>(
+    op: Op,
+    plan: Plan,
+    input: &AccessToken,
+    output: &AccessToken,
+) {
+    if let Stage::Short(strides) = &plan.stage {
         // SAFETY: the caller's promise.
-        return unsafe { reduce_short(&law, &plan, apart) };
+        return unsafe { reduce_short(&op, &plan, strides) };
     }
     let (thread, split) = (thread::idx().x, block::idx().y);
     let low = |number: u32, bits: u32| number & !u32::MAX.wrapping_shl(bits);
@@ -34,28 +39,30 @@ pub(super) unsafe fn reduce_axes<L: Law>(law: L, plan: Plan, input: &Lease, outp
     let lane = split.wrapping_shl(plan.lane_bits) | own_lane;
 
     let [from, to] = plan.results.locate(plan.starts, result);
-    let mut all = law.identity();
+    let mut acc = op.identity();
     if result < plan.results.len {
-        let mut row = lane.wrapping_shr(plan.line_bits) as u64;
+        let mut row = lane.wrapping_shr(plan.inner_bits) as u64;
         while row < plan.rows.len {
             unroll!(1);
             let start = plan.rows.locate([from, plan.first_index], row);
             // SAFETY: the line is one of the input's.
-            all = unsafe { add_line(&law, &plan, all, start, low(lane, plan.line_bits) as u64) };
-            row = row.wrapping_add(1_u64.wrapping_shl(plan.all_bits.wrapping_sub(plan.line_bits)));
+            acc = unsafe { reduce_row(&op, &plan, acc, start, low(lane, plan.inner_bits) as u64) };
+            row = row.wrapping_add(
+                1_u64.wrapping_shl(plan.total_lane_bits.wrapping_sub(plan.inner_bits)),
+            );
         }
     }
 
-    let all = combine_lanes(&law, &plan, all, own_lane == 0);
+    let acc = combine_lanes(&op, &plan, acc, own_lane == 0);
     if (own_lane == 0) & (result < plan.results.len) {
         // SAFETY: only this thread has this split of this result.
         unsafe {
             if matches!(plan.stage, Stage::First) {
                 let index = plan.results.len.wrapping_mul(split as u64).wrapping_add(result);
-                let offset = index.wrapping_mul(size_of::<L::Term>() as u64);
-                place::<Slot<L::Term>>(plan.partials.wrapping_add(offset)).set(all);
+                let offset = index.wrapping_mul(size_of::<Op::Acc>() as u64);
+                reference_at::<Slot<Op::Acc>>(plan.partials.wrapping_add(offset)).set(acc);
             } else {
-                slot(to).set(Bits::new(law.finish(all, plan.count)));
+                slot(to).set(Bits::new(op.project(acc, plan.count)));
             }
         }
     }
@@ -63,129 +70,129 @@ pub(super) unsafe fn reduce_axes<L: Law>(law: L, plan: Plan, input: &Lease, outp
 
 /// Works out a few whole results, each a block's width after the last.
 #[inline(always)]
-unsafe fn reduce_short<L: Law>(law: &L, plan: &Plan, apart: &[i64; 2]) {
-    let first = (block::idx().x as u64).wrapping_mul(const { (FEW as u64) << BLOCK_BITS });
+unsafe fn reduce_short<Op: ReduceOp>(op: &Op, plan: &Plan, strides: &[i64; 2]) {
+    let first = (block::idx().x as u64).wrapping_mul(const { (SMALL_BATCH as u64) << BLOCK_BITS });
     let first = first | thread::idx().x as u64;
     let has = |own: usize| (first | (own as u64).wrapping_shl(BLOCK_BITS)) < plan.results.len;
-    let [mut from, to] = advance(plan.starts, apart, first);
-    let offset = |own: usize| advance([0; 2], apart, (own as u64).wrapping_shl(BLOCK_BITS));
-    let (mut all, mut index) = ([law.identity(); FEW], plan.first_index);
+    let [mut from, to] = advance(plan.starts, strides, first);
+    let offset = |own: usize| advance([0; 2], strides, (own as u64).wrapping_shl(BLOCK_BITS));
+    let (mut acc, mut index) = ([op.identity(); SMALL_BATCH], plan.first_index);
     let mut left = plan.len as u32;
     while left != 0 {
         unroll!(1);
-        let mut values = [Bits::<L::Input>::ZERO; FEW];
-        repeat!(own < FEW => {
+        let mut values = [Bits::<Op::Input>::ZERO; SMALL_BATCH];
+        repeat!(own < SMALL_BATCH => {
             if has(own) {
                 // SAFETY: the place is on this result's line.
                 values[own] = unsafe { slot(from.wrapping_add(offset(own)[0])) }.get();
             }
         });
-        repeat!(own < FEW => {
+        repeat!(own < SMALL_BATCH => {
             if has(own) {
                 // SAFETY: it came from the input.
-                all[own] = law.combine(all[own], law.term(unsafe { values[own].value() }, index));
+                acc[own] = op.combine(acc[own], op.map(unsafe { values[own].value() }, index));
             }
         });
         [from, index] = advance([from, index], &plan.strides, 1);
         left = left.wrapping_sub(1);
     }
-    repeat!(own < FEW => {
+    repeat!(own < SMALL_BATCH => {
         if has(own) {
-            let result = Bits::new(law.finish(all[own], plan.count));
+            let result = Bits::new(op.project(acc[own], plan.count));
             // SAFETY: only this thread has this result.
             unsafe { slot(to.wrapping_add(offset(own)[1])) }.set(result);
         }
     });
 }
 
-/// Combines `all` with this lane's share of a line.
+/// Combines `acc` with this lane's share of a line.
 #[inline(always)]
-unsafe fn add_line<L: Law>(
-    law: &L,
+unsafe fn reduce_row<Op: ReduceOp>(
+    op: &Op,
     plan: &Plan,
-    mut all: L::Term,
+    mut acc: Op::Acc,
     start: [u64; 2],
     lane: u64,
-) -> L::Term {
+) -> Op::Acc {
     if matches!(plan.stage, Stage::Second) {
         // SAFETY: the first stage left a term at each place.
-        return unsafe { add_rest(law, plan, all, start, lane, |term, _| term) };
+        return unsafe { reduce_tail(op, plan, acc, start, lane, |map, _| map) };
     }
     // In each round every lane takes a batch, as groups of neighbours if the line is packed.
-    let bits = const { batch_of(size_of::<L::Input>()).ilog2() }.wrapping_add(plan.line_bits);
+    let bits = const { batch_len(size_of::<Op::Input>()).ilog2() }.wrapping_add(plan.inner_bits);
     let rounds = plan.len.wrapping_shr(bits);
     // SAFETY: the line holds elements, and the groups of a packed one fill aligned vectors.
     unsafe {
-        all = if const { group_of(size_of::<L::Input>()) > 1 } && plan.is_packed {
-            add_batches::<L, true>(law, plan, all, start, lane, rounds)
+        acc = if const { vector_len(size_of::<Op::Input>()) > 1 } && plan.is_vectorized {
+            reduce_batches::<Op, true>(op, plan, acc, start, lane, rounds)
         } else {
-            add_batches::<L, false>(law, plan, all, start, lane, rounds)
+            reduce_batches::<Op, false>(op, plan, acc, start, lane, rounds)
         };
-        let term = |element: Bits<L::Input>, index| law.term(element.value(), index);
-        add_rest(law, plan, all, start, rounds.wrapping_shl(bits) | lane, term)
+        let map = |element: Bits<Op::Input>, index| op.map(element.value(), index);
+        reduce_tail(op, plan, acc, start, rounds.wrapping_shl(bits) | lane, map)
     }
 }
 
-/// Combines `all` with the terms of this lane's `P`s from place `at` on, which are few.
+/// Combines `acc` with the terms of this lane's `P`s from place `at` on, which are few.
 #[inline(always)]
-unsafe fn add_rest<L: Law, P: Pod>(
-    law: &L,
+unsafe fn reduce_tail<Op: ReduceOp, P: Pod>(
+    op: &Op,
     plan: &Plan,
-    mut all: L::Term,
+    mut acc: Op::Acc,
     start: [u64; 2],
     at: u64,
-    term: impl Fn(P, u64) -> L::Term,
-) -> L::Term {
-    let lanes = 1_u64.wrapping_shl(plan.line_bits);
+    map: impl Fn(P, u64) -> Op::Acc,
+) -> Op::Acc {
+    let lanes = 1_u64.wrapping_shl(plan.inner_bits);
     let ahead = plan.len.wrapping_add(lanes).wrapping_sub(at).wrapping_sub(1);
-    let mut left = ahead.wrapping_shr(plan.line_bits) as i32;
+    let mut left = ahead.wrapping_shr(plan.inner_bits) as i32;
     let [mut address, mut index] = advance(start, &plan.strides, at);
     let [step, index_step] = advance([0; 2], &plan.strides, lanes);
     while left > 0 {
         unroll!(1);
-        let mut values = [P::zeroed(); FEW];
-        repeat!(load < FEW => {
+        let mut values = [P::zeroed(); SMALL_BATCH];
+        repeat!(load < SMALL_BATCH => {
             if (load as i32) < left {
                 // SAFETY: the place is on the line.
-                values[load] = unsafe { place::<Slot<P>>(address) }.get();
+                values[load] = unsafe { reference_at::<Slot<P>>(address) }.get();
             }
             address = address.wrapping_add(step);
         });
-        repeat!(load < FEW => {
+        repeat!(load < SMALL_BATCH => {
             if (load as i32) < left {
-                all = law.combine(all, term(values[load], index));
+                acc = op.combine(acc, map(values[load], index));
             }
             index = index.wrapping_add(index_step);
         });
-        left = left.wrapping_sub(FEW as i32);
+        left = left.wrapping_sub(SMALL_BATCH as i32);
     }
-    all
+    acc
 }
 
-/// Combines `all` with this lane's batch of each round.
+/// Combines `acc` with this lane's batch of each round.
 #[inline(always)]
-unsafe fn add_batches<L: Law, const PACKED: bool>(
-    law: &L,
+unsafe fn reduce_batches<Op: ReduceOp, const VECTORIZED: bool>(
+    op: &Op,
     plan: &Plan,
-    mut all: L::Term,
+    mut acc: Op::Acc,
     start: [u64; 2],
     lane: u64,
     mut rounds: u64,
-) -> L::Term {
-    let batch = const { batch_of(size_of::<L::Input>()) };
-    let group = const { if PACKED { group_of(size_of::<L::Input>()) } else { 1 } };
+) -> Op::Acc {
+    let batch = const { batch_len(size_of::<Op::Input>()) };
+    let width = const { if VECTORIZED { vector_len(size_of::<Op::Input>()) } else { 1 } };
     // One address moves from load to load, which takes far fewer registers than an offset for each.
-    let [mut address, mut index] = advance(start, &plan.strides, lane.wrapping_mul(group as u64));
+    let [mut address, mut index] = advance(start, &plan.strides, lane.wrapping_mul(width as u64));
     let [step, index_step] =
-        advance([0; 2], &plan.strides, (group as u64).wrapping_shl(plan.line_bits));
+        advance([0; 2], &plan.strides, (width as u64).wrapping_shl(plan.inner_bits));
     while rounds != 0 {
         unroll!(1);
-        let mut values = [Bits::<L::Input>::ZERO; BATCH];
+        let mut values = [Bits::<Op::Input>::ZERO; BATCH];
         // SAFETY: the caller's promise.
         unsafe {
-            repeat!(load < batch / group => {
-                if PACKED {
-                    let vector = place::<Slot<Vector>>(address).get();
+            repeat!(load < batch / width => {
+                if VECTORIZED {
+                    let vector = reference_at::<Slot<Vector>>(address).get();
                     let to = (&raw mut values).cast::<[u32; 4]>().add(load);
                     to.write_unaligned(std::mem::transmute::<Vector, [u32; 4]>(vector));
                 } else {
@@ -194,25 +201,25 @@ unsafe fn add_batches<L: Law, const PACKED: bool>(
                 address = address.wrapping_add(step);
             });
             // A sum of its own keeps rounding errors down.
-            let mut part = law.term(values[0].value(), index);
+            let mut part = op.map(values[0].value(), index);
             repeat!(before < batch.wrapping_sub(1) => {
                 let at = before.wrapping_add(1);
-                let within = (at & group.wrapping_sub(1)) as u64;
+                let within = (at & width.wrapping_sub(1)) as u64;
                 if within == 0 {
                     index = index.wrapping_add(index_step);
                 }
                 let own = index.wrapping_add(within.wrapping_mul(plan.strides[1] as u64));
-                part = law.combine(part, law.term(values[at].value(), own));
+                part = op.combine(part, op.map(values[at].value(), own));
             });
-            all = law.combine(all, part);
+            acc = op.combine(acc, part);
         }
         (index, rounds) = (index.wrapping_add(index_step), rounds.wrapping_sub(1));
     }
-    all
+    acc
 }
 
 /// How many elements of `size` a thread loads at a time.
-const fn batch_of(size: usize) -> usize {
+const fn batch_len(size: usize) -> usize {
     match size {
         ..=4 => BATCH,
         5..=8 => BATCH / 2,
@@ -222,31 +229,31 @@ const fn batch_of(size: usize) -> usize {
 }
 
 /// How many elements of `size` move as one vector.
-const fn group_of(size: usize) -> usize {
+const fn vector_len(size: usize) -> usize {
     if size_of::<Vector>().is_multiple_of(size) { size_of::<Vector>() / size } else { 1 }
 }
 
 /// Gives each result's first lane in the block the terms of all its lanes there.
 #[inline(always)]
-fn combine_lanes<L: Law>(law: &L, plan: &Plan, mut all: L::Term, is_first: bool) -> L::Term {
+fn combine_lanes<Op: ReduceOp>(op: &Op, plan: &Plan, mut acc: Op::Acc, is_first: bool) -> Op::Acc {
     let (mut bit, end) = (plan.lane_shift, plan.lane_shift.wrapping_add(plan.lane_bits));
     while (bit < end) & (bit < WARP_BITS) {
         unroll!(1);
-        all = law.combine(all, warp::shuffle_xor(all, 1_u32.wrapping_shl(bit)));
+        acc = op.combine(acc, warp::shuffle_xor(acc, 1_u32.wrapping_shl(bit)));
         bit = bit.wrapping_add(1);
     }
     if bit < end {
-        let terms = shared![L::Term; 1 << BLOCK_BITS];
+        let accs = shared![Op::Acc; 1 << BLOCK_BITS];
         let at = |offset: u32| thread::idx().x.wrapping_add(offset) as u8 as usize;
-        terms[at(0)].set(all);
+        accs[at(0)].set(acc);
         block::sync();
         let step = 1_u32.wrapping_shl(bit);
         let mut offset = step;
         while is_first & (offset < 1_u32.wrapping_shl(end)) {
             unroll!(1);
-            all = law.combine(all, terms[at(offset)].get());
+            acc = op.combine(acc, accs[at(offset)].get());
             offset = offset.wrapping_add(step);
         }
     }
-    all
+    acc
 }

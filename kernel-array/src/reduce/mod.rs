@@ -6,17 +6,17 @@ mod plan;
 
 use crate::array::{Array, ArrayBase};
 use crate::bits::Item;
-use crate::error::{Result, refuse};
+use crate::error::{Result, bail};
 use crate::layout::Layout;
 use crate::number::{Number, Real};
-use crate::offset::Shared;
-use crate::raw::Raw;
+use crate::offset::IterAxis;
+use crate::raw::RawArray;
 use crate::storage::Data;
-use crate::token::Leased;
+use crate::token::TokenArg;
 use kernel_runtime::{Access, Grid, Pod};
 use ndarray::{Axis, Dimension, Ix0, IxDyn, Order, RemoveAxis};
-use op::{ArgExtreme, Custom, Extreme, Law, Mean, Seek, Sum, WrappingSum};
-use plan::{BLOCK_BITS, Plan, Problem, RESIDENT};
+use op::{AnyAll, ArgMinMax, Custom, Mean, MinMax, ReduceOp, Sum, WrappingSum};
+use plan::{BLOCK_BITS, BLOCKS_PER_SM, Plan, Problem};
 use std::marker::PhantomData;
 use std::num::Wrapping;
 use std::ops::Add;
@@ -64,7 +64,7 @@ axes! {
 }
 
 macro_rules! reductions {
-    ($($(#[$doc:meta])* $whole:ident $along:ident -> $output:ty $(where T: $bound:ident)? = $law:expr;)*) => {$(
+    ($($(#[$doc:meta])* $whole:ident $along:ident -> $output:ty $(where T: $bound:ident)? = $op:expr;)*) => {$(
         $(#[$doc])*
         ///
         /// It waits for the result.
@@ -75,7 +75,7 @@ macro_rules! reductions {
 
         #[doc = concat!("Queues [`", stringify!($whole), "`](Self::", stringify!($whole), ") along some [`Axes`].")]
         pub fn $along<A: Axes<D>>(&self, axes: A) -> Result<Array<$output, A::Rest>> $(where T: $bound)? {
-            self.reduced(axes, $law)
+            self.reduced(axes, $op)
         }
     )*};
 }
@@ -88,13 +88,13 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         /// The mean. It is an error if there are no elements.
         mean mean_axis -> T::Mean where T: Number = Mean(PhantomData);
         /// The least element, or NaN if there is one. It is an error if there are no elements.
-        min min_axis -> T where T: Real = Extreme::<T, false>(PhantomData);
+        min min_axis -> T where T: Real = MinMax::<T, false>(PhantomData);
         /// The greatest element, or NaN if there is one. It is an error if there are no elements.
-        max max_axis -> T where T: Real = Extreme::<T, true>(PhantomData);
+        max max_axis -> T where T: Real = MinMax::<T, true>(PhantomData);
         /// Where the first [`min`](Self::min) is, counting in C order over the reduced axes.
-        argmin argmin_axis -> usize where T: Real = ArgExtreme::<T, false>(PhantomData);
+        argmin argmin_axis -> usize where T: Real = ArgMinMax::<T, false>(PhantomData);
         /// Where the first [`max`](Self::max) is, counting in C order over the reduced axes.
-        argmax argmax_axis -> usize where T: Real = ArgExtreme::<T, true>(PhantomData);
+        argmax argmax_axis -> usize where T: Real = ArgMinMax::<T, true>(PhantomData);
     }
 
     /// Like [`sum`](Self::sum), in the wider type `W`.
@@ -162,20 +162,22 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         self.map_reduce_axis(axes, identity, std::convert::identity, combine)
     }
 
-    fn reduced<L: Law<Input = T>, A: Axes<D>>(
+    fn reduced<Op: ReduceOp<Input = T>, A: Axes<D>>(
         &self,
         axes: A,
-        law: L,
-    ) -> Result<Array<L::Output, A::Rest>> {
+        op: Op,
+    ) -> Result<Array<Op::Output, A::Rest>> {
         let (from, axes) = (self.raw(), axes.list(self.ndim()));
-        let (kept, reduced) = divide(&from.layout, &axes, L::NEEDS_ELEMENTS)?;
-        L::check_terms(reduced.shape().iter().product())?;
-        let layout = Layout::ordered(kept.shape(), Order::C, size_of::<L::Output>())?;
-        let mut result = Array::blank(self.stream(), layout)?;
+        let (kept, reduced) = split_axes(&from.layout, &axes, Op::NEEDS_ELEMENTS)?;
+        Op::check_terms(reduced.shape().iter().product())?;
+        let layout = Layout::ordered(kept.shape(), Order::C, size_of::<Op::Output>())?;
+        let mut result = Array::for_output(self.stream(), layout)?;
         if !layout.is_empty() {
             let to = result.raw_mut();
             // SAFETY: the problem is that of these two arrays, which have the law's types.
-            unsafe { queue(law, problem(&from, &to, &kept, &reduced, L::COUNTS)?, &from, &to)? };
+            unsafe {
+                queue(op, problem(&from, &to, &kept, &reduced, Op::USES_INDEX)?, &from, &to)?
+            };
         }
         Ok(result)
     }
@@ -184,21 +186,21 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
 impl<D: Dimension, S: Data> ArrayBase<bool, D, S> {
     reductions! {
         /// Whether some element is true.
-        any any_axis -> bool = Seek(true);
+        any any_axis -> bool = AnyAll(true);
         /// Whether no element is false.
-        all all_axis -> bool = Seek(false);
+        all all_axis -> bool = AnyAll(false);
     }
 }
 
 /// The axes that stay, and those that go.
-fn divide(layout: &Layout, axes: &[Axis], needs: Option<&str>) -> Result<(Layout, Layout)> {
+fn split_axes(layout: &Layout, axes: &[Axis], needs: Option<&str>) -> Result<(Layout, Layout)> {
     for (at, axis) in axes.iter().enumerate() {
         let (len, shape) = (layout.len_of(axis.0)?, layout.shape());
         if axes[..at].contains(axis) {
-            refuse!("axis {} of shape {shape:?} is named twice", axis.0);
+            bail!("axis {} of shape {shape:?} is named twice", axis.0);
         }
         if let (0, Some(name)) = (len, needs) {
-            refuse!("there is no {name} along axis {} of shape {shape:?}, which is empty", axis.0);
+            bail!("there is no {name} along axis {} of shape {shape:?}, which is empty", axis.0);
         }
     }
     let part = |goes| (0..layout.ndim()).filter(move |&axis| axes.contains(&Axis(axis)) == goes);
@@ -206,18 +208,18 @@ fn divide(layout: &Layout, axes: &[Axis], needs: Option<&str>) -> Result<(Layout
 }
 
 fn problem(
-    from: &Raw<'_>,
-    to: &Raw<'_>,
+    from: &RawArray<'_>,
+    to: &RawArray<'_>,
     kept: &Layout,
     reduced: &Layout,
-    counts: bool,
+    uses_index: bool,
 ) -> Result<Problem> {
     let pair = |first: &Layout, second: &Layout, used: bool| {
         let strides =
             |axis| [first.byte_stride(axis), isize::from(used) * second.byte_stride(axis)];
         let lengths = first.shape().iter().enumerate();
         lengths
-            .map(|(axis, &len)| Shared {
+            .map(|(axis, &len)| IterAxis {
                 len: len as u64,
                 strides: strides(axis).map(|s| s as i64),
             })
@@ -225,7 +227,7 @@ fn problem(
     };
     Ok(Problem {
         kept: pair(kept, &to.layout, true),
-        reduced: pair(reduced, &Layout::ordered(reduced.shape(), Order::C, 1)?, counts),
+        reduced: pair(reduced, &Layout::ordered(reduced.shape(), Order::C, 1)?, uses_index),
         from: from.address(),
         to: to.address(),
         size: from.layout.size,
@@ -235,20 +237,24 @@ fn problem(
 /// # Safety
 ///
 /// The problem lies within the arrays, which hold the law's input and output.
-unsafe fn queue<L: Law>(law: L, problem: Problem, from: &Raw<'_>, to: &Raw<'_>) -> Result<()> {
-    let (stream, info) = (from.loan.stream, from.loan.stream.info());
-    let threads = u64::from(info.multiprocessors * RESIDENT) << BLOCK_BITS;
+unsafe fn queue<Op: ReduceOp>(
+    op: Op,
+    problem: Problem,
+    from: &RawArray<'_>,
+    to: &RawArray<'_>,
+) -> Result<()> {
+    let (stream, info) = (from.storage.stream, from.storage.stream.info());
+    let threads = u64::from(info.multiprocessors * BLOCKS_PER_SM) << BLOCK_BITS;
     let mut partials = None;
-    let (first, second) = Plan::stages(problem, threads, size_of::<L::Term>(), |len| {
-        let terms = stream.uninit::<L::Term>(len);
-        terms.map(|terms| partials.insert(terms).access().as_device_ptr::<u8>().address())
+    let (first, second) = Plan::stages(problem, threads, size_of::<Op::Acc>(), |len| {
+        let accs = stream.uninit::<Op::Acc>(len);
+        accs.map(|accs| partials.insert(accs).access().as_device_ptr::<u8>().address())
     })?;
     let launch = |plan: Plan, input: Access<'_>, output: Access<'_>| {
-        let (grid, leases) =
-            (Grid::new(plan.blocks(), 1 << BLOCK_BITS), [input, output].map(Leased));
+        let (grid, tokens) =
+            (Grid::new(plan.blocks(), 1 << BLOCK_BITS), [input, output].map(TokenArg));
         // SAFETY: the caller's promise, and each stage gets the memory that its plan names.
-        Ok(stream
-            .launch(grid, unsafe { kernel::reduce_axes(law, plan, &leases[0], &leases[1]) })?)
+        Ok(stream.launch(grid, unsafe { kernel::reduce_axes(op, plan, &tokens[0], &tokens[1]) })?)
     };
     match second.zip(partials) {
         None => launch(first, from.access(), to.access()),

@@ -1,7 +1,7 @@
 //! What each reduction computes.
 
 use crate::bits::Item;
-use crate::number::sealed::{Divides, Sums};
+use crate::number::sealed::{Accumulate, Average};
 use crate::number::{Number, Real};
 use bytemuck::Zeroable;
 use kernel_runtime::Pod;
@@ -9,13 +9,13 @@ use std::marker::PhantomData;
 use std::num::Wrapping;
 
 /// Terms are combined in any order and grouping.
-pub(super) trait Law: Copy + Send + 'static {
+pub(super) trait ReduceOp: Copy + Send + 'static {
     type Input: Item;
-    type Term: Pod;
+    type Acc: Pod;
     type Output: Item;
 
-    /// Whether `term` uses the index.
-    const COUNTS: bool = false;
+    /// Whether `map` uses the index.
+    const USES_INDEX: bool = false;
 
     /// The reduction's name, if it has no value for no elements.
     const NEEDS_ELEMENTS: Option<&'static str> = None;
@@ -25,38 +25,38 @@ pub(super) trait Law: Copy + Send + 'static {
         Ok(())
     }
 
-    fn identity(&self) -> Self::Term;
-    fn term(&self, element: Self::Input, index: u64) -> Self::Term;
-    fn combine(&self, left: Self::Term, right: Self::Term) -> Self::Term;
-    fn finish(&self, all: Self::Term, count: u64) -> Self::Output;
+    fn identity(&self) -> Self::Acc;
+    fn map(&self, element: Self::Input, index: u64) -> Self::Acc;
+    fn combine(&self, left: Self::Acc, right: Self::Acc) -> Self::Acc;
+    fn project(&self, acc: Self::Acc, count: u64) -> Self::Output;
 }
 
-/// Writes the four methods of a [`Law`].
-macro_rules! law {
+/// Writes the four methods of a [`ReduceOp`].
+macro_rules! methods {
     (
         $this:ident: $identity:expr,
-        |$element:pat_param, $index:pat_param| $term:expr,
+        |$element:pat_param, $index:pat_param| $map:expr,
         |$left:ident, $right:ident| $combine:expr,
-        |$all:ident, $count:pat_param| $finish:expr $(,)?
+        |$acc:ident, $count:pat_param| $project:expr $(,)?
     ) => {
         #[inline(always)]
-        fn identity(&$this) -> Self::Term {
+        fn identity(&$this) -> Self::Acc {
             $identity
         }
 
         #[inline(always)]
-        fn term(&$this, $element: Self::Input, $index: u64) -> Self::Term {
-            $term
+        fn map(&$this, $element: Self::Input, $index: u64) -> Self::Acc {
+            $map
         }
 
         #[inline(always)]
-        fn combine(&$this, $left: Self::Term, $right: Self::Term) -> Self::Term {
+        fn combine(&$this, $left: Self::Acc, $right: Self::Acc) -> Self::Acc {
             $combine
         }
 
         #[inline(always)]
-        fn finish(&$this, $all: Self::Term, $count: u64) -> Self::Output {
-            $finish
+        fn project(&$this, $acc: Self::Acc, $count: u64) -> Self::Output {
+            $project
         }
     };
 }
@@ -64,46 +64,46 @@ macro_rules! law {
 #[derive(Clone, Copy)]
 pub(super) struct Sum<T, W = T>(pub PhantomData<(T, W)>);
 
-impl<T: Item + Send, W: Number + From<T>> Law for Sum<T, W> {
+impl<T: Item + Send, W: Number + From<T>> ReduceOp for Sum<T, W> {
     type Input = T;
-    type Term = W::Total;
+    type Acc = W::Total;
     type Output = W;
 
-    fn check_terms(terms: usize) -> Result<(), kernel_runtime::Error> {
-        W::check_terms(terms)
+    fn check_terms(accs: usize) -> Result<(), kernel_runtime::Error> {
+        W::check_terms(accs)
     }
 
-    law!(self: Zeroable::zeroed(), |x, _| W::from(x).widen(), |a, b| W::plus(a, b), |all, _| W::narrow(all));
+    methods!(self: Zeroable::zeroed(), |x, _| W::from(x).widen(), |a, b| W::plus(a, b), |acc, _| W::narrow(acc));
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct WrappingSum<T>(pub PhantomData<T>);
 
-impl<T: Number> Law for WrappingSum<T>
+impl<T: Number> ReduceOp for WrappingSum<T>
 where
     Wrapping<T>: std::ops::Add<Output = Wrapping<T>>,
 {
     type Input = T;
-    type Term = T;
+    type Acc = T;
     type Output = T;
 
-    law!(self: Zeroable::zeroed(), |x, _| x, |a, b| (Wrapping(a) + Wrapping(b)).0, |all, _| all);
+    methods!(self: Zeroable::zeroed(), |x, _| x, |a, b| (Wrapping(a) + Wrapping(b)).0, |acc, _| acc);
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Mean<T>(pub PhantomData<T>);
 
-impl<T: Number> Law for Mean<T> {
+impl<T: Number> ReduceOp for Mean<T> {
     type Input = T;
-    type Term = <T::Mean as Sums>::Total;
+    type Acc = <T::Mean as Accumulate>::Total;
     type Output = T::Mean;
     const NEEDS_ELEMENTS: Option<&'static str> = Some("mean");
 
-    law!(
+    methods!(
         self: Zeroable::zeroed(),
         |x, _| x.cast().widen(),
         |a, b| T::Mean::plus(a, b),
-        |all, count| T::Mean::share(all, count),
+        |acc, count| T::Mean::divide(acc, count),
     );
 }
 
@@ -120,19 +120,19 @@ fn beats<T: Real, const MAX: bool>(a: T, b: T) -> bool {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Extreme<T, const MAX: bool>(pub PhantomData<T>);
+pub(super) struct MinMax<T, const MAX: bool>(pub PhantomData<T>);
 
-impl<T: Real, const MAX: bool> Law for Extreme<T, MAX> {
+impl<T: Real, const MAX: bool> ReduceOp for MinMax<T, MAX> {
     type Input = T;
-    type Term = T;
+    type Acc = T;
     type Output = T;
     const NEEDS_ELEMENTS: Option<&'static str> = Some(if MAX { "max" } else { "min" });
 
-    law!(
+    methods!(
         self: if MAX { T::LEAST } else { T::GREATEST },
         |x, _| x,
         |a, b| if (if MAX { a > b } else { a < b }) | is_nan(a) { a } else { b },
-        |all, _| all,
+        |acc, _| acc,
     );
 }
 
@@ -159,17 +159,17 @@ fn from_word<T: Real>(bits: u64) -> T {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct ArgExtreme<T, const MAX: bool>(pub PhantomData<T>);
+pub(super) struct ArgMinMax<T, const MAX: bool>(pub PhantomData<T>);
 
-impl<T: Real, const MAX: bool> Law for ArgExtreme<T, MAX> {
+impl<T: Real, const MAX: bool> ReduceOp for ArgMinMax<T, MAX> {
     type Input = T;
     /// An element and its index.
-    type Term = [u64; 2];
+    type Acc = [u64; 2];
     type Output = usize;
-    const COUNTS: bool = true;
+    const USES_INDEX: bool = true;
     const NEEDS_ELEMENTS: Option<&'static str> = Some(if MAX { "argmax" } else { "argmin" });
 
-    law!(
+    methods!(
         self: [to_word(if MAX { T::LEAST } else { T::GREATEST }), u64::MAX],
         |x, index| [to_word(x), index],
         |a, b| {
@@ -177,20 +177,20 @@ impl<T: Real, const MAX: bool> Law for ArgExtreme<T, MAX> {
             let first = beats::<T, MAX>(x, y) | (!beats::<T, MAX>(y, x) & (a[1] < b[1]));
             [if first { a[0] } else { b[0] }, if first { a[1] } else { b[1] }]
         },
-        |all, _| all[1] as usize,
+        |acc, _| acc[1] as usize,
     );
 }
 
-/// `any` looks for `true` and `all` for `false`, so one kernel serves both.
+/// `any` looks for `true` and `acc` for `false`, so one kernel serves both.
 #[derive(Clone, Copy)]
-pub(super) struct Seek(pub bool);
+pub(super) struct AnyAll(pub bool);
 
-impl Law for Seek {
+impl ReduceOp for AnyAll {
     type Input = bool;
-    type Term = u32;
+    type Acc = u32;
     type Output = bool;
 
-    law!(self: 0, |x, _| (x == self.0) as u32, |a, b| a | b, |all, _| (all != 0) == self.0);
+    methods!(self: 0, |x, _| (x == self.0) as u32, |a, b| a | b, |acc, _| (acc != 0) == self.0);
 }
 
 #[derive(Clone, Copy)]
@@ -201,14 +201,14 @@ pub(super) struct Custom<T, U, M, C> {
     pub input: PhantomData<fn(T)>,
 }
 
-impl<T: Item, U: Pod + Send, M, C> Law for Custom<T, U, M, C>
+impl<T: Item, U: Pod + Send, M, C> ReduceOp for Custom<T, U, M, C>
 where
     M: Fn(T) -> U + Copy + Send + 'static,
     C: Fn(U, U) -> U + Copy + Send + 'static,
 {
     type Input = T;
-    type Term = U;
+    type Acc = U;
     type Output = U;
 
-    law!(self: self.identity, |x, _| (self.map)(x), |a, b| (self.combine)(a, b), |all, _| all);
+    methods!(self: self.identity, |x, _| (self.map)(x), |a, b| (self.combine)(a, b), |acc, _| acc);
 }

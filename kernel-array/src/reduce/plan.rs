@@ -4,24 +4,24 @@
 //! there. If there are more, each block leaves a partial result, and a second launch of the same
 //! kernel reduces those.
 
-use crate::offset::{Shared, Walk, simplify};
+use crate::offset::{IterAxis, OffsetCalculator, coalesce};
 
 pub(super) const BLOCK_BITS: u32 = 8;
 pub(super) const WARP_BITS: u32 = 5;
 
 /// The blocks that the kernel leaves room for on a multiprocessor. One wave of them is fastest.
-pub(super) const RESIDENT: u32 = 4;
+pub(super) const BLOCKS_PER_SM: u32 = 4;
 
 /// How many loads are in flight where a whole batch is too many.
-pub(super) const FEW: usize = 4;
+pub(super) const SMALL_BATCH: usize = 4;
 
 /// A lane should have this many elements, to be worth its share of the combining.
-const LEAST_SHARE: u64 = 16;
+const MIN_VALUES_PER_THREAD: u64 = 16;
 
 /// A reduction's axes. In `kept`, the second array is the output. In `reduced`, it is the index.
 pub(super) struct Problem {
-    pub kept: Vec<Shared<2>>,
-    pub reduced: Vec<Shared<2>>,
+    pub kept: Vec<IterAxis<2>>,
+    pub reduced: Vec<IterAxis<2>>,
     pub from: u64,
     pub to: u64,
     /// The bytes in an input element.
@@ -31,7 +31,7 @@ pub(super) struct Problem {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
     Only,
-    /// Likewise, for short lines along one axis with these strides. A thread takes [`FEW`] whole.
+    /// Likewise, for short lines along one axis with these strides. A thread takes [`SMALL_BATCH`] whole.
     Short([i64; 2]),
     /// Writes the term of block `y` for result `r` at `partials`, as element `[y][r]`.
     First,
@@ -46,40 +46,40 @@ pub(super) struct Plan {
     pub starts: [u64; 2],
     pub first_index: u64,
     pub partials: u64,
-    pub results: Walk<2>,
+    pub results: OffsetCalculator<2>,
     /// The elements of one result are rows of a line.
-    pub rows: Walk<2>,
+    pub rows: OffsetCalculator<2>,
     pub len: u64,
     pub strides: [i64; 2],
     /// The elements in a result, over both stages.
     pub count: u64,
     /// Whether each line is contiguous and starts at a multiple of 16 bytes.
-    pub is_packed: bool,
+    pub is_vectorized: bool,
     /// A thread's number in its block has `lane_bits` of its lane, from `lane_shift` up.
     pub lane_shift: u32,
     pub lane_bits: u32,
-    /// The bits of a whole lane number. The lowest `line_bits` choose a place on the line.
-    pub all_bits: u32,
-    pub line_bits: u32,
+    /// The bits of a whole lane number. The lowest `inner_bits` choose a place on the line.
+    pub total_lane_bits: u32,
+    pub inner_bits: u32,
 }
 
 impl Plan {
     /// The plan for a device that can hold `threads`, and the plan of its second stage if it needs
-    /// one. That takes terms of `term` bytes, and `partials` gives it memory for a number of them.
+    /// one. That takes terms of `acc_size` bytes, and `partials` gives it memory for a number of them.
     pub fn stages<E>(
         problem: Problem,
         threads: u64,
-        term: usize,
+        acc_size: usize,
         partials: impl FnOnce(usize) -> Result<u64, E>,
     ) -> Result<(Self, Option<Self>), E> {
         let Problem { mut kept, mut reduced, from, to, size } = problem;
-        let mut places = [from, 0];
-        simplify(&mut reduced, &mut places, 0);
-        let mut starts = [places[0], to];
-        simplify(&mut kept, &mut starts, 0);
+        let mut addresses = [from, 0];
+        coalesce(&mut reduced, &mut addresses, 0);
+        let mut starts = [addresses[0], to];
+        coalesce(&mut kept, &mut starts, 0);
         let mut first = Self::new(&kept, &reduced, starts, size, threads, 15);
-        first.first_index = places[1];
-        if let ([axis], [_], ..LEAST_SHARE) = (&kept[..], &reduced[..], first.len) {
+        first.first_index = addresses[1];
+        if let ([axis], [_], ..MIN_VALUES_PER_THREAD) = (&kept[..], &reduced[..], first.len) {
             return Ok((Self { stage: Stage::Short(axis.strides), ..first }, None));
         }
         let splits = first.blocks().1;
@@ -88,41 +88,41 @@ impl Plan {
         }
         first.stage = Stage::First;
         first.partials = partials((splits * first.results.len) as usize)?;
-        let mut stride = term as i64;
+        let mut stride = acc_size as i64;
         for axis in &mut kept {
             axis.strides[0] = stride;
             stride *= axis.len as i64;
         }
-        let reduced = [Shared { len: splits, strides: [stride, 0] }];
-        let second = Self::new(&kept, &reduced, [first.partials, starts[1]], term, threads, 0);
+        let reduced = [IterAxis { len: splits, strides: [stride, 0] }];
+        let second = Self::new(&kept, &reduced, [first.partials, starts[1]], acc_size, threads, 0);
         Ok((first, Some(Self { stage: Stage::Second, count: first.count, ..second })))
     }
 
     fn new(
-        kept: &[Shared<2>],
-        reduced: &[Shared<2>],
+        kept: &[IterAxis<2>],
+        reduced: &[IterAxis<2>],
         starts: [u64; 2],
         size: usize,
         threads: u64,
-        most_split_bits: u32,
+        max_split_bits: u32,
     ) -> Self {
-        let (line, outer) = reduced.split_first().unwrap_or((&Shared::SINGLE, &[]));
-        let (results, rows) = (Walk::new(kept), Walk::new(outer));
-        let count = rows.len * line.len;
+        let (inner, outer) = reduced.split_first().unwrap_or((&IterAxis::SINGLE, &[]));
+        let (results, rows) = (OffsetCalculator::new(kept), OffsetCalculator::new(outer));
+        let count = rows.len * inner.len;
         let floor = |number: u64| number.max(1).ilog2();
         let ceiling = |number: u64| number.next_power_of_two().ilog2();
 
         // Neighbouring threads go the way in which the elements are closest.
-        let across = kept.first().filter(|axis| axis.spacing(0) < line.spacing(0));
-        let (least_bits, most_in_block) = match across {
+        let across = kept.first().filter(|axis| axis.stride_key(0) < inner.stride_key(0));
+        let (min_bits, max_block_bits) = match across {
             Some(axis) => (0, BLOCK_BITS - ceiling(axis.len).min(WARP_BITS)),
-            None => (floor(line.len / (2 * LEAST_SHARE)).min(WARP_BITS), BLOCK_BITS),
+            None => (floor(inner.len / (2 * MIN_VALUES_PER_THREAD)).min(WARP_BITS), BLOCK_BITS),
         };
-        let share = if most_split_bits == 0 { 4 } else { LEAST_SHARE };
-        let all_bits = floor(threads / results.len).min(floor(count / share));
-        let all_bits = all_bits.max(least_bits).min(most_in_block + most_split_bits);
-        let lane_bits = all_bits.min(most_in_block);
-        let along = floor(line.len / LEAST_SHARE).max(least_bits);
+        let per_thread = if max_split_bits == 0 { 4 } else { MIN_VALUES_PER_THREAD };
+        let total_lane_bits = floor(threads / results.len).min(floor(count / per_thread));
+        let total_lane_bits = total_lane_bits.max(min_bits).min(max_block_bits + max_split_bits);
+        let lane_bits = total_lane_bits.min(max_block_bits);
+        let along = floor(inner.len / MIN_VALUES_PER_THREAD).max(min_bits);
         let aligned = |bytes: u64| bytes.is_multiple_of(16);
         Self {
             stage: Stage::Only,
@@ -131,25 +131,25 @@ impl Plan {
             partials: 0,
             results,
             rows,
-            len: line.len,
-            strides: line.strides,
+            len: inner.len,
+            strides: inner.strides,
             count,
-            is_packed: line.strides[0] == size as i64
+            is_vectorized: inner.strides[0] == size as i64
                 && aligned(starts[0])
                 && kept.iter().chain(outer).all(|axis| aligned(axis.strides[0] as u64)),
             lane_shift: if across.is_some() { BLOCK_BITS - lane_bits } else { 0 },
             lane_bits,
-            all_bits,
-            line_bits: if outer.is_empty() { all_bits } else { all_bits.min(along) },
+            total_lane_bits,
+            inner_bits: if outer.is_empty() { total_lane_bits } else { total_lane_bits.min(along) },
         }
     }
 
     /// The blocks that cover the results, and the blocks that share each.
     pub fn blocks(&self) -> (u64, u64) {
         if let Stage::Short(_) = self.stage {
-            return (self.results.len.div_ceil((FEW as u64) << BLOCK_BITS), 1);
+            return (self.results.len.div_ceil((SMALL_BATCH as u64) << BLOCK_BITS), 1);
         }
         let results = self.results.len.div_ceil(1 << (BLOCK_BITS - self.lane_bits));
-        (results, 1 << (self.all_bits - self.lane_bits))
+        (results, 1 << (self.total_lane_bits - self.lane_bits))
     }
 }

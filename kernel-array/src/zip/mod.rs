@@ -8,9 +8,9 @@ pub use operand::{Operand, Subviews};
 
 use crate::array::Array;
 use crate::bits::Item;
-use crate::elementwise::accessor::{FixedRank, Indices, Port, fields};
-use crate::elementwise::{Launch, Member, Role, layout_for, shape_of};
-use crate::error::{Result, refuse};
+use crate::elementwise::accessor::{Accessor, FixedRank, Indices, fields};
+use crate::elementwise::{Launch, OperandInfo, Role, layout_for, shape_of};
+use crate::error::{Result, bail};
 use crate::layout::Layout;
 use crate::overlap::{self, Effort};
 use kernel_runtime::Stream;
@@ -27,22 +27,22 @@ use std::marker::PhantomData;
 #[must_use = "a `Zip` does nothing until `for_each` or `map_collect`"]
 pub struct Zip<'a, P, D> {
     /// One for each port of `P`.
-    members: Result<Vec<Member<'a>>>,
+    operands: Result<Vec<OperandInfo<'a>>>,
     types: PhantomData<(P, D)>,
 }
 
 impl<'a, A, D: Dimension> Zip<'a, (A,), D> {
     /// Starts with one operand.
-    pub fn from(operand: impl Operand<'a, Port = A, Dim = D>) -> Self {
-        Self { members: Ok(vec![operand.member().0]), types: PhantomData }
+    pub fn from(operand: impl Operand<'a, Accessor = A, Dim = D>) -> Self {
+        Self { operands: Ok(vec![operand.info().0]), types: PhantomData }
     }
 }
 
 impl<'a, A, D: FixedRank> Zip<'a, (Indices<D>, A), D> {
     /// Starts with an operand's index, as a number or a tuple, and then that operand.
-    pub fn indexed(operand: impl Operand<'a, Port = A, Dim = D>) -> Self {
-        let member = operand.member().0;
-        Self { members: index_of(&member).map(|index| vec![index, member]), types: PhantomData }
+    pub fn indexed(operand: impl Operand<'a, Accessor = A, Dim = D>) -> Self {
+        let info = operand.info().0;
+        Self { operands: index_of(&info).map(|index| vec![index, info]), types: PhantomData }
     }
 }
 
@@ -53,46 +53,46 @@ impl<T: Item, D: FixedRank> Array<T, D> {
         shape: impl ShapeBuilder<Dim = D>,
         element: impl Fn(D::Pattern) -> T + Copy + Send + 'static,
     ) -> Result<Self> {
-        let mut array = Self::blank(stream, Layout::of(shape.into(), size_of::<T>())?)?;
-        let output = Member::plain(array.raw_mut(), Role::Output);
+        let mut array = Self::for_output(stream, Layout::of(shape.into(), size_of::<T>())?)?;
+        let output = OperandInfo::plain(array.raw_mut(), Role::Output);
         // SAFETY: an index suits this port, and the last member is the result.
         unsafe { Launch::<(Indices<D>,)>::collect(&[index_of(&output)?, output], element)? };
         Ok(array)
     }
 }
 
-fn index_of<'a>(member: &Member<'a>) -> Result<Member<'a>> {
-    let (shape, starts) = (member.shape(), fields(member.shape()));
+fn index_of<'a>(info: &OperandInfo<'a>) -> Result<OperandInfo<'a>> {
+    let (shape, starts) = (info.shape(), fields(info.shape()));
     if starts[shape.len()] >= 63 {
-        refuse!("shape {shape:?} is too large to index");
+        bail!("shape {shape:?} is too large to index");
     }
     let layout = Layout::new(shape, &starts.map(|bit| 1 << bit), 1)?;
-    Ok(Member::plain(member.raw.with(layout), Role::Counter))
+    Ok(OperandInfo::plain(info.raw.with(layout), Role::Counter))
 }
 
 macro_rules! zip {
-    ($($port:ident),*) => {
-        impl<$($port: Port,)* D: Dimension> Zip<'_, ($($port,)*), D> {
+    ($($accessor:ident),*) => {
+        impl<$($accessor: Accessor,)* D: Dimension> Zip<'_, ($($accessor,)*), D> {
             /// Queues `body` for each place.
             pub fn for_each(
                 self,
-                body: impl Fn($($port::Item<'_>),*) + Copy + Send + 'static,
+                body: impl Fn($($accessor::Item<'_>),*) + Copy + Send + 'static,
             ) -> Result<()> {
-                let members = self.members?;
-                check_outputs_are_disjoint(&members)?;
+                let operands = self.operands?;
+                check_outputs_are_disjoint(&operands)?;
                 // SAFETY: each operand came with its accessor, and the outputs are disjoint.
-                unsafe { Launch::<($($port,)*)>::for_each(&members, body) }
+                unsafe { Launch::<($($accessor,)*)>::for_each(&operands, body) }
             }
 
             /// Queues `body` for each place, and gives its results as a new array. The axes lie in
             /// memory as those of the first operand that is not broadcast do.
             pub fn map_collect<U: Item>(
                 self,
-                body: impl Fn($($port::Item<'_>),*) -> U + Copy + Send + 'static,
+                body: impl Fn($($accessor::Item<'_>),*) -> U + Copy + Send + 'static,
             ) -> Result<Array<U, D>> {
                 // SAFETY: each operand came with its accessor, and `collect` checks the outputs and
                 // appends the result.
-                collect(self.members?, |all| unsafe { Launch::<($($port,)*)>::collect(all, body) })
+                collect(self.operands?, |all| unsafe { Launch::<($($accessor,)*)>::collect(all, body) })
             }
         }
     };
@@ -106,22 +106,22 @@ zip!(P0, P1, P2, P3, P4);
 zip!(P0, P1, P2, P3, P4, P5);
 
 macro_rules! and {
-    ($($($port:ident)*;)*) => {$(
-        impl<'a, $($port,)* D: Dimension> Zip<'a, ($($port,)*), D> {
+    ($($($accessor:ident)*;)*) => {$(
+        impl<'a, $($accessor,)* D: Dimension> Zip<'a, ($($accessor,)*), D> {
             /// Adds an operand.
             #[allow(clippy::type_complexity)]
             pub fn and<O: Operand<'a>>(
                 self,
                 operand: O,
-            ) -> Zip<'a, ($($port,)* O::Port), <D as DimMax<O::Dim>>::Output>
+            ) -> Zip<'a, ($($accessor,)* O::Accessor), <D as DimMax<O::Dim>>::Output>
             where
                 D: DimMax<O::Dim>,
             {
-                let mut members = self.members;
-                if let Ok(members) = &mut members {
-                    members.push(operand.member().0);
+                let mut operands = self.operands;
+                if let Ok(operands) = &mut operands {
+                    operands.push(operand.info().0);
                 }
-                Zip { members, types: PhantomData }
+                Zip { operands, types: PhantomData }
             }
         }
     )*};
@@ -130,30 +130,31 @@ and!(P0; P0 P1; P0 P1 P2; P0 P1 P2 P3; P0 P1 P2 P3 P4;);
 
 /// Gives `fill` the members and, after them, a new array.
 fn collect<U: Item, D>(
-    members: Vec<Member<'_>>,
-    fill: impl FnOnce(&[Member<'_>]) -> Result<()>,
+    operands: Vec<OperandInfo<'_>>,
+    fill: impl FnOnce(&[OperandInfo<'_>]) -> Result<()>,
 ) -> Result<Array<U, D>> {
-    let lead = members.iter().find(|member| member.role == Role::Output).unwrap_or(&members[0]);
-    let mut result = Array::blank(lead.raw.loan.stream, layout_for(&members, size_of::<U>())?)?;
-    let mut members = members;
-    members.push(Member::plain(result.raw_mut(), Role::Output));
-    check_outputs_are_disjoint(&members)?;
-    fill(&members)?;
+    let primary = operands.iter().find(|info| info.role == Role::Output).unwrap_or(&operands[0]);
+    let mut result =
+        Array::for_output(primary.raw.storage.stream, layout_for(&operands, size_of::<U>())?)?;
+    let mut operands = operands;
+    operands.push(OperandInfo::plain(result.raw_mut(), Role::Output));
+    check_outputs_are_disjoint(&operands)?;
+    fill(&operands)?;
     Ok(result)
 }
 
 /// Fails if two outputs share a byte. A launch that has no elements writes nothing, so it passes.
-fn check_outputs_are_disjoint(members: &[Member<'_>]) -> Result<()> {
-    let outputs = || members.iter().enumerate().filter(|(_, it)| it.role == Role::Output);
-    if outputs().count() < 2 || shape_of(members)?.contains(&0) {
+fn check_outputs_are_disjoint(operands: &[OperandInfo<'_>]) -> Result<()> {
+    let outputs = || operands.iter().enumerate().filter(|(_, it)| it.role == Role::Output);
+    if outputs().count() < 2 || shape_of(operands)?.contains(&0) {
         return Ok(());
     }
     for (which, output) in outputs() {
         output.check_writable()?;
         for (earlier, other) in outputs().take_while(|(at, _)| *at < which) {
-            if overlap::between(&other.raw, &output.raw, Effort::Exact)? {
+            if overlap::shares_memory(&other.raw, &output.raw, Effort::Exact)? {
                 let (first, second) = (earlier + 1, which + 1);
-                refuse!("operands {first} and {second} are outputs, and they overlap");
+                bail!("operands {first} and {second} are outputs, and they overlap");
             }
         }
     }

@@ -2,10 +2,10 @@
 
 use crate::array::ArrayBase;
 use crate::bits::Item;
-use crate::elementwise::accessor::{Port, Read, Sub, Write};
-use crate::elementwise::{Member, Role};
+use crate::elementwise::accessor::{Accessor, Read, Subview, Write};
+use crate::elementwise::{OperandInfo, Role};
 use crate::error::or_panic;
-use crate::raw::{Raw, allocate};
+use crate::raw::{RawArray, allocate};
 use crate::storage::{Data, DataMut};
 use kernel_runtime::{Pod, Slot};
 use ndarray::{Axis, Dimension, IxDyn, RemoveAxis};
@@ -37,16 +37,16 @@ pub trait Operand<'a>: Source<'a> {
 
 /// An operand's way into a kernel. No other crate can name this.
 pub trait Source<'a> {
-    type Port: Port;
+    type Accessor: Accessor;
 
-    fn member(self) -> Typed<'a, Self::Port>;
+    fn info(self) -> Typed<'a, Self::Accessor>;
 }
 
 /// A member that suits the port `P`. No other crate can make one.
-pub struct Typed<'a, P>(pub(super) Member<'a>, PhantomData<P>);
+pub struct Typed<'a, P>(pub(super) OperandInfo<'a>, PhantomData<P>);
 
-fn typed<T: Item, P>(raw: Raw<'_>, role: Role, core: usize) -> Typed<'_, P> {
-    Typed(Member { raw, role, core, allocate: allocate::<T> }, PhantomData)
+fn typed<T: Item, P>(raw: RawArray<'_>, role: Role, core_ndim: usize) -> Typed<'_, P> {
+    Typed(OperandInfo { raw, role, core_ndim, allocate: allocate::<T> }, PhantomData)
 }
 
 impl<'a, T: Item, D: Dimension, S: Data> Operand<'a> for &'a ArrayBase<T, D, S> {
@@ -54,9 +54,9 @@ impl<'a, T: Item, D: Dimension, S: Data> Operand<'a> for &'a ArrayBase<T, D, S> 
 }
 
 impl<'a, T: Item, D: Dimension, S: Data> Source<'a> for &'a ArrayBase<T, D, S> {
-    type Port = Read<T>;
+    type Accessor = Read<T>;
 
-    fn member(self) -> Typed<'a, Read<T>> {
+    fn info(self) -> Typed<'a, Read<T>> {
         typed::<T, _>(self.raw(), Role::Input, 0)
     }
 }
@@ -66,25 +66,25 @@ impl<'a, T: Item, D: Dimension, S: DataMut> Operand<'a> for &'a mut ArrayBase<T,
 }
 
 impl<'a, T: Item, D: Dimension, S: DataMut> Source<'a> for &'a mut ArrayBase<T, D, S> {
-    type Port = Write<T, true>;
+    type Accessor = Write<T, true>;
 
-    fn member(self) -> Typed<'a, Self::Port> {
+    fn info(self) -> Typed<'a, Self::Accessor> {
         typed::<T, _>(self.raw_mut(), Role::Output, 0)
     }
 }
 
 /// An array as views of `N` axes, one for each place along the axes `D`. It is an [`Operand`], and
 /// each view goes to one thread.
-pub struct Subviews<'a, E, D, const N: usize>(Typed<'a, Sub<E, N>>, PhantomData<D>);
+pub struct Subviews<'a, E, D, const N: usize>(Typed<'a, Subview<E, N>>, PhantomData<D>);
 
 impl<'a, E: 'static, D: Dimension, const N: usize> Operand<'a> for Subviews<'a, E, D, N> {
     type Dim = D;
 }
 
 impl<'a, E: 'static, D: Dimension, const N: usize> Source<'a> for Subviews<'a, E, D, N> {
-    type Port = Sub<E, N>;
+    type Accessor = Subview<E, N>;
 
-    fn member(self) -> Typed<'a, Self::Port> {
+    fn info(self) -> Typed<'a, Self::Accessor> {
         self.0
     }
 }
@@ -92,7 +92,7 @@ impl<'a, E: 'static, D: Dimension, const N: usize> Source<'a> for Subviews<'a, E
 /// `axis`, if there is one, becomes the last.
 #[track_caller]
 fn subviews<T: Item, E, D, const N: usize>(
-    mut raw: Raw<'_>,
+    mut raw: RawArray<'_>,
     role: Role,
     axis: Option<Axis>,
 ) -> Subviews<'_, E, D, N> {
