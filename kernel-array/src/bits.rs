@@ -1,4 +1,4 @@
-//! Loads and stores of any element by its address. They go through slots, so that the simulator
+//! Loads and stores of any element by its address. They go through [`Slot`]s, so that the simulator
 //! checks them.
 
 use bytemuck::{Pod, Zeroable};
@@ -15,7 +15,7 @@ impl<T: Element + Zeroable> Item for T {}
 #[repr(transparent)]
 pub struct Bits<T: Element>(T::Bits);
 
-// SAFETY: `T::Bits` takes any bytes.
+// SAFETY: every bit pattern is a valid `T::Bits`.
 unsafe impl<T: Element> Zeroable for Bits<T> {}
 // SAFETY: as above, and it has the layout of `T`, which has no padding.
 unsafe impl<T: Element> Pod for Bits<T> {}
@@ -27,18 +27,18 @@ union Either<T: Element> {
 }
 
 impl<T: Element> Bits<T> {
-    // SAFETY: zeros are some bytes.
+    // SAFETY: every bit pattern is valid, so zero is.
     pub(crate) const ZERO: Self = unsafe { std::mem::zeroed() };
 
     #[inline(always)]
     pub(crate) fn new(value: T) -> Self {
-        // SAFETY: the two have one layout.
+        // SAFETY: both fields have the same layout.
         unsafe { Either { value }.bits }
     }
 
     /// # Safety
     ///
-    /// The bytes are those of a `T`.
+    /// The bytes must be a valid `T`.
     #[inline(always)]
     pub(crate) unsafe fn value(self) -> T {
         // SAFETY: the caller's promise.
@@ -46,14 +46,14 @@ impl<T: Element> Bits<T> {
     }
 }
 
-/// Whether any bytes make a `T`.
+/// Whether every bit pattern is a valid `T`.
 pub(crate) fn takes_any_bits<T: Element>() -> bool {
     TypeId::of::<T>() == TypeId::of::<T::Bits>()
 }
 
 /// # Safety
 ///
-/// A `P` is at `address`, and the running launch reaches it.
+/// `address` must point to a `P`, in memory that the running launch may access.
 #[inline(always)]
 pub(crate) unsafe fn reference_at<'a, P>(address: u64) -> &'a P {
     #[allow(clippy::transmute_ptr_to_ref, reason = "`&*` would put checks into dev builds")]
@@ -65,7 +65,7 @@ pub(crate) unsafe fn reference_at<'a, P>(address: u64) -> &'a P {
 
 /// # Safety
 ///
-/// As for [`reference_at`].
+/// `address` must point to a `T`, in memory that the running launch may access.
 #[inline(always)]
 pub(crate) unsafe fn slot<'a, T: Element>(address: u64) -> &'a Slot<Bits<T>> {
     // SAFETY: the caller's promise.

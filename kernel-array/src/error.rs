@@ -9,7 +9,7 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     /// An allocation, a launch or a kernel failed.
     Device(kernel_runtime::Error),
-    /// Two shapes do not go together.
+    /// Two shapes are incompatible.
     #[non_exhaustive]
     Shape {
         /// What was asked, such as `broadcast` or `reshape`.
@@ -21,7 +21,7 @@ pub enum Error {
     },
     /// An overlap test ran out of the steps that [`Effort::AtMost`](crate::Effort) gave it.
     TooHard,
-    /// An argument makes no sense, such as a view that would be misaligned.
+    /// An argument is invalid, such as a view that would be misaligned.
     Invalid(String),
     /// A file could not be read or written.
     #[non_exhaustive]
@@ -45,7 +45,7 @@ impl Error {
     }
 }
 
-/// Returns an [`Error::Invalid`] with this text.
+/// Returns early with an [`Error::Invalid`] of this text.
 macro_rules! bail {
     ($($text:tt)*) => {
         return Err($crate::error::Error::Invalid(format!($($text)*)))
@@ -80,7 +80,7 @@ impl fmt::Display for Error {
             ),
             Self::Invalid(text) => f.write_str(text),
             Self::File { path, cause } => {
-                // The parser of headers goes on to draw the place of a fault, over several lines.
+                // The `.npy` header parser goes on for several lines, to point at the error.
                 write!(f, "{}: {}", path.display(), cause.to_string().lines().next().unwrap_or(""))
             }
         }

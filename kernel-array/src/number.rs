@@ -6,7 +6,7 @@ use num_complex::Complex;
 
 pub(crate) mod sealed {
     pub trait Accumulate: Sized {
-        /// What sums are kept in. Its zero is all zero bytes.
+        /// The accumulator type. Its zero is all zero bytes.
         type Total: super::Pod + Send;
 
         fn widen(self) -> Self::Total;
@@ -54,7 +54,7 @@ macro_rules! number {
     };
 }
 
-/// Real numbers are added as in a buffer.
+/// Real numbers are added as `kernel_algorithms::sum` adds them.
 macro_rules! as_summands {
     ($($type:ty)*) => {$(
         impl Accumulate for $type {
@@ -150,7 +150,7 @@ macro_rules! integers {
 }
 integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 
-/// Each of the types `$from` to each of the types `$to`.
+/// Implements `Cast` from each of the types `$from` to each of the types `$to`.
 macro_rules! casts {
     ([$($from:ty),*] => $to:tt, |$value:ident| $body:expr) => {
         $(casts!($from => $to, |$value| $body);)*

@@ -1,4 +1,4 @@
-//! Arrays without their types, so that the host's planning is compiled once.
+//! Type-erased arrays, so that the host's planning code is compiled once.
 
 use crate::bits::{Bits, Item, takes_any_bits};
 use crate::error::Result;
@@ -7,7 +7,7 @@ use crate::storage::sealed::RawStorage;
 use kernel_runtime::{Access, Buffer, Stream};
 use std::ops::Range;
 
-/// A layout that lies within a loan.
+/// A type-erased view. Its layout lies within its storage.
 #[derive(Clone, Copy)]
 pub struct RawArray<'a> {
     pub(crate) storage: RawStorage<'a>,
@@ -44,19 +44,19 @@ impl<'a> RawArray<'a> {
     }
 }
 
-/// [`allocate`] for some type.
+/// [`allocate`] for one element type.
 pub(crate) type Allocate = fn(&Stream, usize) -> Result<Buffer<u8>>;
 
-/// The bytes of `len` aligned and valid elements. Unless any bytes make one they start as zeros,
-/// since a failure on the stream skips the kernel that would fill them.
+/// Allocates `len` aligned, valid elements. Unless every bit pattern is a valid `T` they are
+/// zeroed, because an earlier failure on the stream skips the kernel that would fill them.
 pub(crate) fn allocate<T: Item>(stream: &Stream, len: usize) -> Result<Buffer<u8>> {
     let mut elements: Buffer<Bits<T>> =
         if takes_any_bits::<T>() { stream.uninit(len)? } else { stream.zeros(len)? };
-    // SAFETY: any memory holds bytes, and its only other owner ends here.
+    // SAFETY: any memory is valid as bytes, and `elements`, its only other owner, is dropped here.
     Ok(unsafe { elements.access_mut().to_buffer() })
 }
 
-/// An owned array without its types.
+/// A type-erased temporary array.
 pub(crate) struct Scratch {
     pub bytes: Buffer<u8>,
     pub layout: Layout,

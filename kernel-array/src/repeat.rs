@@ -1,7 +1,7 @@
 //! A loop for code that runs in a kernel.
 
-/// An unrolled loop over `0..count`. Unlike a range, it leaves the optimiser nothing to inline,
-/// which shortens the build of every kernel.
+/// An unrolled loop over `0..count`. Unlike a `for` loop, it has no iterator calls for the
+/// optimiser to inline, which shortens the build of every kernel.
 macro_rules! repeat {
     ($index:ident < $count:expr => $body:block) => {{
         let mut $index = 0_usize;

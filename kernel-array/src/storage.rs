@@ -34,7 +34,7 @@ pub(crate) mod sealed {
         where
             Self: 's;
 
-        /// The caller gives the two holders different elements.
+        /// Two handles to the same memory. The caller must give them disjoint elements.
         fn split(self) -> (Self, Self)
         where
             Self: Sized;
@@ -43,8 +43,8 @@ pub(crate) mod sealed {
 
 /// Memory that an array can read.
 pub trait Data: AsRaw {
-    /// What a view of it holds: a [`Ref`], except that a view of a [`Cell`] is a `Cell`. A view of
-    /// either lasts as long as the memory that they borrow.
+    /// The storage of a shared view: [`Cell`] for a `Cell`, and [`Ref`] for the rest. A view of a
+    /// `Ref` or a `Cell` keeps the lifetime of the original borrow.
     type Shared<'b>: Borrowed + Copy
     where
         Self: 'b;
@@ -56,7 +56,7 @@ pub trait Data: AsRaw {
 /// Memory that an array can write.
 pub trait DataMut: Data + AsRawMut {}
 
-/// Memory that no other array writes meanwhile: all but a [`Cell`].
+/// Memory that no other array can write while this one lives: all but a [`Cell`].
 pub trait Unaliased: Data {}
 
 /// Memory that a view borrows.
@@ -79,7 +79,7 @@ pub struct Mut<'a>(pub(crate) RawStorage<'a>);
 #[derive(Clone, Copy)]
 pub struct Cell<'a>(pub(crate) RawStorage<'a>);
 
-/// A shared borrow, or a copy where no view would do.
+/// A shared borrow, or an owned copy if no view was possible.
 pub struct Cow<'a, T>(pub(crate) Result<Ref<'a>, Owned<T>>);
 
 impl<T> AsRaw for Owned<T> {

@@ -27,7 +27,7 @@ use std::ops::Index;
 /// }
 /// ```
 ///
-/// Nor can an element's borrow outlast the call that got the view:
+/// A reference to an element can't outlive the call that received the view:
 ///
 /// ```compile_fail,E0521
 /// # use kernel_array::prelude::*;
@@ -64,7 +64,7 @@ impl<const N: usize> RawView<N> {
     }
 
     pub(crate) fn bind(raw: RawArray<'_>) -> (Self, Access<'_>) {
-        assert_eq!(raw.layout.ndim(), N, "an array has the axes that its type says");
+        assert_eq!(raw.layout.ndim(), N, "an array's number of axes must match its type");
         (Self::new(raw.address(), &raw.layout), raw.access())
     }
 }
@@ -72,7 +72,8 @@ impl<const N: usize> RawView<N> {
 impl<E, const N: usize> View<E, N> {
     /// # Safety
     ///
-    /// The running launch reaches every element.
+    /// The running launch must have access to every element. Unless `E` is a
+    /// [`Slot`](kernel_runtime::Slot), nothing may write them during the launch.
     #[inline(always)]
     pub(crate) unsafe fn new(raw: &RawView<N>) -> &Self {
         // SAFETY: the type is a transparent wrapper.
@@ -117,7 +118,7 @@ impl<E, const N: usize> View<E, N> {
     ///
     /// # Safety
     ///
-    /// Each index is below its axis's length.
+    /// Each index must be below its axis's length.
     #[inline(always)]
     pub unsafe fn uget(&self, index: [usize; N]) -> &E {
         let mut address = DevicePtr::<E>::new(self.raw.address).as_ptr();
@@ -125,7 +126,7 @@ impl<E, const N: usize> View<E, N> {
             address = address.wrapping_byte_add(index[axis].wrapping_mul(self.raw.strides[axis] as usize));
         });
         #[allow(clippy::transmute_ptr_to_ref, reason = "`&*` would put checks into dev builds")]
-        // SAFETY: the element is the array's, and the launch holds all of those.
+        // SAFETY: the element is in bounds, and the launch has access to the whole array.
         unsafe {
             std::mem::transmute(address)
         }
@@ -172,8 +173,8 @@ impl<E> Index<usize> for View<E, 1> {
     }
 }
 
-// SAFETY: a view lends only shared references, and the arguments below give it either elements
-// that nothing writes or slots.
+// SAFETY: a view gives out only shared references, and the `Arg` and `ArgMut` impls of arrays bind
+// it either to elements that nothing writes or to slots.
 unsafe impl<E: ParamElement, const N: usize> Param for View<E, N> {
     type Raw = RawView<N>;
 

@@ -11,11 +11,12 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use std::sync::{Arc, OnceLock};
 
-/// A tensor that Python owns. `torch.from_dlpack`, `cupy.asarray` and their like take its memory,
-/// which lives until the last of them lets go.
+/// A tensor that Python owns. `torch.from_dlpack`, `cupy.asarray` and the like share its memory,
+/// which lives until the last of them drops it.
+#[doc(alias = "to_dlpack")]
 #[pyclass(frozen, module = "kernel_python")]
 pub struct Array {
-    /// What `__cuda_array_interface__` gave out. Its deleter waits for the consumers' work.
+    /// The export behind `__cuda_array_interface__`. Its deleter waits for the consumers' work.
     exported: OnceLock<Managed>,
     export: Box<dyn Fn(Option<usize>) -> Result<Managed, Error> + Send + Sync>,
     stream: Stream,
@@ -28,10 +29,15 @@ pub struct Array {
 }
 
 impl Array {
-    /// Hands a tensor over. Consumers follow the work on it that is still queued. `stream` is one
-    /// of the tensor's device, which those of the CUDA Array Interface are told to wait for.
+    /// Gives a tensor to Python. Consumers are ordered after the work that is still queued on it.
+    /// Those that use the CUDA Array Interface are told to wait for `stream`.
     ///
-    /// Only a wait for a stream reports its kernels' panics, so wait first to raise them.
+    /// A kernel's panic is reported only by a wait for its stream. To raise it in Python,
+    /// synchronize first.
+    ///
+    /// # Errors
+    ///
+    /// `ValueError` if `stream` is on a device that can't access the tensor.
     pub fn new<T: Dtype>(stream: &Stream, tensor: impl Into<Tensor<T>>) -> PyResult<Self> {
         let tensor = Arc::new(tensor.into());
         tensor.device().check_reached_by(stream.info()).map_err(exception)?;
@@ -44,7 +50,8 @@ impl Array {
             shape: tensor.shape().into(),
             strides: tensor.strides().iter().map(in_bytes).collect(),
             is_read_only: tensor.is_read_only(),
-            // SAFETY: Rust has given up the tensor, and the protocol has consumers name live streams.
+            // SAFETY: Rust no longer uses the tensor, and DLPack requires a consumer to pass a live
+            // stream.
             export: Box::new(move |consumer| unsafe { tensor.export(consumer) }),
         })
     }
@@ -76,8 +83,10 @@ impl Array {
         copy: Option<bool>,
     ) -> PyResult<Bound<'py, PyAny>> {
         if copy == Some(true) || dl_device.is_some_and(|it| it != self.__dlpack_device__()) {
-            let why =
-                format!("the array is on {}, and is only shared there, never copied", self.device);
+            let why = format!(
+                "the array is on {}, and can't be copied or moved to another device",
+                self.device
+            );
             return Err(PyBufferError::new_err(why));
         }
         let consumer = match (self.stream.as_raw(), stream) {
@@ -88,7 +97,7 @@ impl Array {
             (Some(_), Some(stream @ 1..)) => Some(stream as usize),
             (_, Some(stream)) => {
                 return Err(PyValueError::new_err(format!(
-                    "{stream} is not a stream for an array on {}",
+                    "{stream} is not a valid stream for an array on {}",
                     self.device
                 )));
             }

@@ -1,4 +1,5 @@
-//! DLPack's capsules. One owns its tensor until a consumer renames it.
+//! DLPack's `PyCapsule`s. A capsule owns its tensor until a consumer takes it, and renames the
+//! capsule to say so.
 
 use kernel_runtime::dlpack::Managed;
 use pyo3::exceptions::{PyBufferError, PyValueError};
@@ -11,11 +12,12 @@ use std::ptr::NonNull;
 const VERSIONED: [&CStr; 2] = [c"dltensor_versioned", c"used_dltensor_versioned"];
 const LEGACY: [&CStr; 2] = [c"dltensor", c"used_dltensor"];
 
-/// The tensor of a fresh capsule, which is used from then on.
+/// Takes the tensor of a fresh capsule, and marks the capsule as used.
 ///
 /// # Safety
 ///
-/// The thread is attached. If `object` is a fresh capsule, it holds a valid tensor.
+/// The thread must be attached to the interpreter. If `object` is a fresh capsule, it must hold a
+/// valid tensor.
 unsafe fn take(object: *mut ffi::PyObject) -> Option<Managed> {
     // SAFETY: the caller's promise. The names are static, as a capsule needs.
     unsafe {
@@ -32,7 +34,7 @@ unsafe fn take(object: *mut ffi::PyObject) -> Option<Managed> {
 
 /// # Safety
 ///
-/// A capsule with DLPack's name holds a valid tensor.
+/// If `capsule` is a fresh DLPack capsule, it must hold a valid tensor.
 pub unsafe fn consume(capsule: &Bound<'_, PyAny>) -> PyResult<Managed> {
     // SAFETY: the caller's promise.
     let managed = unsafe { take(capsule.as_ptr()) };
@@ -41,8 +43,11 @@ pub unsafe fn consume(capsule: &Bound<'_, PyAny>) -> PyResult<Managed> {
 }
 
 pub fn wrap(py: Python<'_>, managed: Managed, is_versioned: bool) -> PyResult<Bound<'_, PyAny>> {
+    /// # Safety
+    ///
+    /// Only Python may call this, as the destructor of a capsule that `wrap` made.
     unsafe extern "C" fn destroy(capsule: *mut ffi::PyObject) {
-        // SAFETY: Python calls this attached, with a capsule from below.
+        // SAFETY: the caller's promise.
         drop(unsafe { take(capsule) });
     }
     let (tensor, [name, _]): (NonNull<c_void>, _) = if is_versioned {

@@ -11,16 +11,21 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-/// The memory of an array that has `__dlpack__` or `__cuda_array_interface__`.
+/// Imports an array that has `__dlpack__` or `__cuda_array_interface__`, with no copy.
 ///
-/// Work on the tensor follows the work that its library has queued. Dropping the tensor waits for
-/// its last use, so the library's later work sees the result. A wrong dtype, device or layout is an
-/// exception that says which.
+/// Work on the tensor is ordered after the work that the array's library has queued. Dropping the
+/// tensor waits for its last use, so the library's later work sees the result.
+///
+/// # Errors
+///
+/// `TypeError` if the object is not an array or has the wrong dtype, and `ValueError` for a wrong
+/// device or layout.
 ///
 /// # Safety
 ///
-/// The object keeps to its protocol, and its elements are valid values of `T`. While the tensor
-/// lives, Python code does not write the array, nor read it if the tensor is written.
+/// The object must follow its protocol, and its elements must be valid values of `T`. While the
+/// tensor lives, Python code must not write the array, nor read it if the tensor is written.
+#[doc(alias("from_dlpack", "as_cuda_array"))]
 pub unsafe fn import<T: Dtype>(stream: &Stream, array: &Bound<'_, PyAny>) -> PyResult<Tensor<T>> {
     if array.hasattr("__dlpack__")? {
         // SAFETY: the caller's promise.
@@ -41,7 +46,8 @@ pub unsafe fn import<T: Dtype>(stream: &Stream, array: &Bound<'_, PyAny>) -> PyR
 /// As for [`import`].
 unsafe fn by_dlpack<T: Dtype>(stream: &Stream, array: &Bound<'_, PyAny>) -> PyResult<Tensor<T>> {
     let (device_type, device_id) = array.call_method0("__dlpack_device__")?.extract()?;
-    // The CPU's memory may be pinned, which only its address tells.
+    // CPU memory may be pinned, and so usable by a GPU. Only its address tells, so it is checked
+    // later.
     if device_type != CPU {
         DLDevice { device_type, device_id }.check_reached_by(stream.info()).map_err(exception)?;
     }
@@ -55,7 +61,7 @@ unsafe fn by_dlpack<T: Dtype>(stream: &Stream, array: &Bound<'_, PyAny>) -> PyRe
     options.set_item("max_version", (1, 0))?;
     let export = || array.call_method("__dlpack__", (), Some(&options));
     let capsule = match export() {
-        // This is how a consumer learns that the producer is from before version 1.
+        // A producer from before DLPack 1.0 rejects `max_version` with a `TypeError`.
         Err(error) if error.is_instance_of::<PyTypeError>(array.py()) => {
             options.del_item("max_version").and_then(|()| export())
         }
@@ -95,10 +101,10 @@ unsafe fn by_interface<T: Dtype>(
     array: &Bound<'_, PyAny>,
     interface: &Bound<'_, PyDict>,
 ) -> PyResult<Tensor<T>> {
-    let refuse = |why: String| Err(PyValueError::new_err(why));
+    let invalid = |why: String| Err(PyValueError::new_err(why));
     if let version @ 4.. = required::<u32>(interface, "version")? {
-        return refuse(format!(
-            "`__cuda_array_interface__` is of version {version}, and the last known is 3"
+        return invalid(format!(
+            "`__cuda_array_interface__` has version {version}, but must have 3 or lower"
         ));
     }
     let given: String = required(interface, "typestr")?;
@@ -106,28 +112,29 @@ unsafe fn by_interface<T: Dtype>(
         .strip_prefix(['<', '|', '='])
         .is_none_or(|given| Some(given) != typestr(T::DTYPE).as_deref())
     {
-        let why = format!("wrong dtype: the array holds `{given}`, but {} is needed", T::DTYPE);
+        let why = format!("wrong dtype: the array holds `{given}`, but must hold {}", T::DTYPE);
         return Err(PyTypeError::new_err(why));
     }
     if optional::<Bound<'_, PyAny>>(interface, "mask")?.is_some() {
-        return refuse("wrong layout: the array has a mask".into());
+        return invalid("wrong layout: the array must not have a mask".into());
     }
     let (size, bytes) = (size_of::<T>() as isize, optional::<Vec<isize>>(interface, "strides")?);
     if let Some(bytes) = bytes.as_ref().filter(|bytes| bytes.iter().any(|step| step % size != 0)) {
-        return refuse(format!(
-            "wrong layout: strides of {bytes:?} bytes, with elements of {size}"
+        return invalid(format!(
+            "wrong layout: the strides of {bytes:?} bytes must be multiples of {size}"
         ));
     }
     let strides = bytes.map(|bytes| Vec::from_iter(bytes.iter().map(|step| step / size)));
     let shape: Vec<usize> = required(interface, "shape")?;
     let (address, is_read_only): (u64, bool) = required(interface, "data")?;
-    // Numba and PyTorch name no stream for work on the default one, and do not wait for it either.
+    // For work on the default stream, Numba and PyTorch give no `stream` and do not synchronize
+    // either.
     let producer = optional(interface, "stream")?.unwrap_or(LEGACY_STREAM);
     if producer == 0 {
-        return refuse("`__cuda_array_interface__` has the stream 0, which it forbids".into());
+        return invalid("`__cuda_array_interface__` must not have stream 0".into());
     }
     if stream.as_raw().is_none() {
-        return refuse(format!(
+        return invalid(format!(
             "wrong device: the array is on a GPU, but was given to {}",
             stream.info()
         ));

@@ -1,7 +1,7 @@
 //! Shares arrays between `kernel-runtime` and Python, with no copy, in a PyO3 module.
 //!
 //! [`import`] takes an array of PyTorch, CuPy, JAX or Numba, and [`Array`] gives them one. Both
-//! speak DLPack and the CUDA Array Interface. On the simulator the arrays are the host's, such as
+//! support DLPack and the CUDA Array Interface. On the simulator the arrays are the host's, such as
 //! NumPy's, so a module's tests need no GPU.
 
 // Each module imports only from those before it.

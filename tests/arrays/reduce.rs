@@ -117,7 +117,7 @@ on_both! {
         let flags = Array1::<bool>::zeros(device, 0)?;
         assert_eq!((flags.any()?, flags.all()?), (false, true));
         assert_eq!(refusal(a.sum_axis(Axis(2))), "shape [0, 3] has no axis 2");
-        assert_eq!(refusal(a.sum_axis([Axis(1), Axis(1)])), "axis 1 of shape [0, 3] is named twice");
+        assert_eq!(refusal(a.sum_axis([Axis(1), Axis(1)])), "axis 1 of shape [0, 3] must be named only once");
     }
 }
 

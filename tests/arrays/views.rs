@@ -161,7 +161,7 @@ on_both! {
             refusal(a.slice(s![.., 1..3]).reinterpret::<u64>()),
             "a view of `u64` is misaligned: it starts 4 bytes past a multiple of 8"
         );
-        assert!(refusal(a.t().reinterpret::<u8>()).ends_with("the last axis is not contiguous"));
+        assert!(refusal(a.t().reinterpret::<u8>()).ends_with("the last axis must be contiguous"));
         assert!(refusal(a.slice(s![.., ..3]).reinterpret::<u64>()).contains("has 12 bytes"));
         let odd = counting(device, (2, 3));
         assert!(refusal(odd.slice(s![.., ..2]).reinterpret::<u64>()).contains("axis 0 steps by 12 bytes"));

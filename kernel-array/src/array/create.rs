@@ -54,15 +54,18 @@ impl<T: Item, D> Array<T, D> {
         Self::new(Owned { stream: stream.clone(), buffer }, layout)
     }
 
-    /// An array without gaps, for a kernel to fill. Its elements are valid even if that kernel fails.
+    /// A dense array for a kernel to fill, like NumPy's `empty`. Its elements are valid even if
+    /// that kernel fails.
     pub(crate) fn for_output(stream: &Stream, layout: Layout) -> Result<Self> {
         let mut bytes = allocate::<T>(stream, layout.len())?;
-        // SAFETY: the elements are aligned and valid, and their only other owner ends here.
+        // SAFETY: the elements are aligned and valid, and `bytes`, their only other owner, is
+        // dropped here.
         let buffer = unsafe { bytes.access_mut().to_buffer() };
         Ok(Self::owning(stream, buffer, layout))
     }
 
-    /// The array's whole buffer, and where in it the element is whose indices are all zero.
+    /// The array's whole buffer, and the offset in it of the element whose indices are all zero. An
+    /// empty array has no offset.
     pub fn into_buffer_and_offset(self) -> (Buffer<T>, Option<usize>) {
         let offset = (!self.is_empty()).then(|| self.layout.offset / size_of::<T>());
         (self.storage.buffer, offset)
@@ -73,7 +76,7 @@ impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
     /// A view of a buffer or of a slice of one.
     ///
     /// The shape may have any strides, as in `(3, 3).strides((1, 1))`, like NumPy's `as_strided`.
-    /// The lowest element is the buffer's first, and it is an error if the highest is past its end.
+    /// The element with the lowest address is the buffer's first.
     pub fn from_shape(
         stream: &'a Stream,
         shape: impl Into<StrideShape<D>>,
@@ -85,7 +88,7 @@ impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
 }
 
 impl<'a, T: Item, D: Dimension> ArrayViewMut<'a, T, D> {
-    /// Like [`ArrayView::from_shape`], to write. It is an error if elements overlap.
+    /// Like [`ArrayView::from_shape`], to write.
     pub fn from_shape(
         stream: &'a Stream,
         shape: impl Into<StrideShape<D>>,
@@ -98,7 +101,7 @@ impl<'a, T: Item, D: Dimension> ArrayViewMut<'a, T, D> {
 }
 
 impl<T, D, S: Data> ArrayBase<T, D, S> {
-    /// Refuses a layout that can't be written.
+    /// Fails if two elements overlap, since such a layout can't be written.
     pub(super) fn check_no_internal_overlap(self) -> Result<Self> {
         if overlap::has_internal_overlap(&self.raw(), Effort::Exact)? {
             return Err(Error::internal_overlap(self.shape(), self.strides()));

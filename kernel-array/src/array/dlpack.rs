@@ -17,7 +17,7 @@ fn layout_of<T>(tensor: &Tensor<T>) -> Result<Layout> {
 }
 
 impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
-    /// A view of a tensor, with its strides. It is an error if `D` has another number of axes.
+    /// A view of a tensor, with its strides.
     pub fn from_tensor(stream: &'a Stream, tensor: &'a Tensor<T>) -> Result<Self> {
         let storage = RawStorage { stream, memory: tensor.memory().into() };
         ArrayView::<T, IxDyn>::new(Ref(storage), layout_of(tensor)?).into_dimensionality()
@@ -25,8 +25,7 @@ impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
 }
 
 impl<'a, T: Item, D: Dimension> ArrayViewMut<'a, T, D> {
-    /// Like [`ArrayView::from_tensor`], to write. It is an error if the tensor is read-only, or
-    /// overlaps itself or another import.
+    /// Like [`ArrayView::from_tensor`], to write.
     pub fn from_tensor(stream: &'a Stream, tensor: &'a mut Tensor<T>) -> Result<Self> {
         let layout = layout_of(tensor)?;
         let storage = RawStorage { stream, memory: tensor.memory_mut()?.into() };

@@ -17,8 +17,8 @@ const WHOLE: usize = 500;
 const EDGE: usize = 3;
 
 impl<T: Item + fmt::Debug, D: Dimension, S: Data> fmt::Debug for ArrayBase<T, D, S> {
-    /// Waits for the elements. If that fails, the error is shown in their place, and no later wait
-    /// returns it. Of a large array it shows the ends of each axis, unless the format is `{:#?}`.
+    /// Waits for the elements. If that fails, the error is shown instead, and no later wait returns
+    /// it. A large array shows only the ends of each axis, unless the format is `{:#?}`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let abridged = self.len() > WHOLE && !f.alternate();
         let shown = |&len: &usize| if abridged { len.min(2 * EDGE) } else { len };

@@ -26,13 +26,22 @@ use std::marker::PhantomData;
 /// Elements of type `T` in a device's memory, along the axes of `D`. `S` tells how the memory is
 /// held: see [`Array`], [`ArrayView`], [`ArrayViewMut`] and [`CellView`].
 ///
-/// An array remembers a stream, and queues its work there. Only the methods that give values to
-/// the host wait.
+/// An array remembers a stream, and queues its work there. Only the methods that return values to
+/// the host wait for it.
 ///
-/// Methods that make views panic on a bad axis or index, as those of `ndarray` do.
+/// # Errors
+///
+/// Any method that allocates, queues work or waits can fail with
+/// [`Error::Device`](crate::Error::Device). One that waits also returns the panic of an earlier
+/// kernel on the stream. Each method lists only its other errors.
+///
+/// # Panics
+///
+/// Methods that make views panic on a bad axis or index, as those of `ndarray` do. Operators panic
+/// where a [`Zip`](crate::Zip) would return an error.
 pub struct ArrayBase<T, D, S> {
-    /// The layout lies within this memory, on aligned and valid elements. Unless it is a [`Ref`],
-    /// a [`Cow`] or a [`Cell`], no two of them overlap.
+    /// The layout lies within this memory, and its elements are aligned and valid. No two of them
+    /// overlap, unless the storage is a [`Ref`], a [`Cow`] or a [`Cell`].
     storage: S,
     /// It has as many axes as `D` asks for.
     layout: Layout,
@@ -63,7 +72,7 @@ pub type ArrayD<T> = Array<T, IxDyn>;
 /// ```
 pub type ArrayView<'a, T, D> = ArrayBase<T, D, Ref<'a>>;
 
-/// A view to read and write. Nothing else can reach its elements meanwhile:
+/// A view to read and write. Nothing else can access its elements while it lives:
 ///
 /// ```compile_fail,E0502
 /// fn overlap(a: &mut kernel_array::Array2<f32>) {
@@ -77,7 +86,8 @@ pub type ArrayViewMut<'a, T, D> = ArrayBase<T, D, Mut<'a>>;
 /// Where an operation writes what it also reads, the result is as if the input had been copied
 /// first. So `x += &x.t()` is right. [`ArrayBase::cell_view`] makes one.
 ///
-/// Its copies may write it, so it lends no buffer and no exclusive view:
+/// Any copy of it may write the elements, so it can't be borrowed as a buffer or as an exclusive
+/// view:
 ///
 /// ```compile_fail,E0277
 /// fn buffer(a: &mut kernel_array::Array1<f32>) {
@@ -92,7 +102,7 @@ pub type ArrayViewMut<'a, T, D> = ArrayBase<T, D, Mut<'a>>;
 /// ```
 pub type CellView<'a, T, D> = ArrayBase<T, D, Cell<'a>>;
 
-/// A view, or a copy where no view would do.
+/// A view, or an owned copy if no view was possible.
 pub type CowArray<'a, T, D> = ArrayBase<T, D, Cow<'a, T>>;
 
 impl<T, D, S: Copy> Clone for ArrayBase<T, D, S> {
@@ -129,7 +139,7 @@ impl<T, D, S: Data> ArrayBase<T, D, S> {
         self.layout.shape()
     }
 
-    /// How many elements apart the neighbours along each axis are.
+    /// The stride of each axis, in elements.
     pub fn strides(&self) -> &[isize] {
         self.layout.strides()
     }
@@ -155,12 +165,12 @@ impl<T, D, S: Data> ArrayBase<T, D, S> {
         self.layout.is_empty()
     }
 
-    /// Whether the elements lie one after another in C order. For Fortran order, ask the transpose.
+    /// Whether the array is C-contiguous. To test for Fortran order, call this on the transpose.
     pub fn is_standard_layout(&self) -> bool {
         self.layout.is_in(Order::C)
     }
 
-    /// The address of the element whose indices are all zero. It means nothing if there is none.
+    /// The address of the element whose indices are all zero. It is meaningless for an empty array.
     pub fn as_device_ptr(&self) -> DevicePtr<T> {
         DevicePtr::new(self.raw().address())
     }
@@ -197,8 +207,8 @@ impl<T, D, S: Data> ArrayBase<T, D, S> {
 
     /// The elements as a buffer, if they are in the [standard layout](Self::is_standard_layout).
     ///
-    /// A buffer is aligned even if it is empty. So an empty view has none if it was reinterpreted
-    /// from memory whose start is misaligned for `T`.
+    /// A buffer must be aligned even if it is empty. So this is also `None` for an empty view that
+    /// was reinterpreted from memory that is misaligned for `T`.
     pub fn as_slice(&self) -> Option<Slice<'_, T>>
     where
         S: Unaliased,

@@ -14,8 +14,7 @@ use std::path::Path;
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 impl<T: Item + ReadableElement, D: Dimension> Array<T, D> {
-    /// Reads a `.npy` file in either order of axes and of bytes. It is an error if its element type
-    /// or number of axes is another.
+    /// Reads a `.npy` file, in C or Fortran order and of either endianness.
     pub fn read_npy(stream: &Stream, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let array = read(path).map_err(|cause| Error::File { path: path.into(), cause })?;
@@ -27,7 +26,8 @@ fn read<T: ReadableElement, D: Dimension>(
     path: &Path,
 ) -> std::result::Result<ndarray::Array<T, D>, Cause> {
     let bytes = std::fs::read(path)?;
-    // The library makes room for all that the header claims, before it reads any.
+    // `ndarray_npy` allocates all that the header claims before it reads any data, so check the
+    // claim first.
     let mut data = &bytes[..];
     let shape = Header::from_reader(&mut data)?.shape;
     if shape.iter().copied().fold(1, usize::saturating_mul) > data.len() {
@@ -56,27 +56,33 @@ where
         let mut data = &bytes[..];
         let Header { type_descriptor, layout, shape } = Header::from_reader(&mut data)?;
         let text = type_descriptor.as_string().map_or("", String::as_str);
-        let (size, value): (usize, fn(u64) -> T) = match text.trim_start_matches(['<', '>', '|']) {
-            "f2" => (2, |bits| f16::from_bits(bits as u16).to_f64().cast()),
-            "f4" => (4, |bits| f64::from(f32::from_bits(bits as u32)).cast()),
-            "f8" => (8, |bits| f64::from_bits(bits).cast()),
-            "i1" => (1, |bits| i64::from(bits as i8).cast()),
-            "i2" => (2, |bits| i64::from(bits as i16).cast()),
-            "i4" => (4, |bits| i64::from(bits as i32).cast()),
-            "i8" => (8, |bits| (bits as i64).cast()),
-            "u1" | "b1" => (1, u64::cast),
-            "u2" => (2, u64::cast),
-            "u4" => (4, u64::cast),
-            "u8" => (8, u64::cast),
-            _ => return Err(format!("its type, {type_descriptor}, is not a real number").into()),
-        };
+        let (size, value): (usize, fn(u64) -> T) =
+            match text.trim_start_matches(['<', '>', '|']) {
+                "f2" => (2, |bits| f16::from_bits(bits as u16).to_f64().cast()),
+                "f4" => (4, |bits| f64::from(f32::from_bits(bits as u32)).cast()),
+                "f8" => (8, |bits| f64::from_bits(bits).cast()),
+                "i1" => (1, |bits| i64::from(bits as i8).cast()),
+                "i2" => (2, |bits| i64::from(bits as i16).cast()),
+                "i4" => (4, |bits| i64::from(bits as i32).cast()),
+                "i8" => (8, |bits| (bits as i64).cast()),
+                "u1" | "b1" => (1, u64::cast),
+                "u2" => (2, u64::cast),
+                "u4" => (4, u64::cast),
+                "u8" => (8, u64::cast),
+                _ => return Err(format!(
+                    "its dtype must be a float, an integer or a boolean, but is {type_descriptor}"
+                )
+                .into()),
+            };
         if let Some(axes) = D::NDIM.filter(|&axes| axes != shape.len()) {
-            return Err(format!("its shape is {shape:?}, which does not have {axes} axes").into());
+            return Err(format!("it must have {axes} axes, but its shape is {shape:?}").into());
         }
         if shape.iter().copied().fold(size, usize::saturating_mul) != data.len() {
-            return Err(
-                format!("{} bytes do not make shape {shape:?} of {text}", data.len()).into()
-            );
+            return Err(format!(
+                "{} bytes of data do not match shape {shape:?} of {text}",
+                data.len()
+            )
+            .into());
         }
         let append = |bits: u64, byte: &u8| bits << 8 | u64::from(*byte);
         let values = data.chunks(size).map(|bytes| match text.starts_with('>') {

@@ -9,7 +9,7 @@ use num_complex::Complex;
 use std::any::type_name;
 
 impl<T: Pod, D, S: Borrowed> ArrayBase<T, D, S> {
-    /// A view's bytes as elements of `U`: NumPy's `view(dtype)`. Any bytes must be valid for both:
+    /// A view's bytes as elements of `U`: NumPy's `view(dtype)`. Both types must be [`Pod`]:
     ///
     /// ```compile_fail,E0277
     /// fn flags(a: &kernel_array::Array1<u8>) {
@@ -17,8 +17,7 @@ impl<T: Pod, D, S: Borrowed> ArrayBase<T, D, S> {
     /// }
     /// ```
     ///
-    /// If the sizes differ, the last axis must be contiguous, and grows or shrinks. It is an error
-    /// if the start is not aligned for `U`, or a stride is not a whole number of them.
+    /// If the element sizes differ, the last axis grows or shrinks.
     pub fn reinterpret<U: Pod>(self) -> Result<ArrayBase<U, D, S>> {
         let layout = self.layout.reinterpret(type_name::<U>(), size_of::<U>())?;
         check_alignment::<U>(&self.raw().with(layout))?;
@@ -37,7 +36,7 @@ impl<T, D, S: Data> ArrayBase<Complex<T>, D, S> {
         self.view().split_complex().im
     }
 
-    /// Cuts a view into its real and imaginary parts. One kernel can write both.
+    /// Splits a view into its real and imaginary parts. One kernel can write both.
     pub fn split_complex(self) -> Complex<ArrayBase<T, D, S>>
     where
         S: Borrowed,

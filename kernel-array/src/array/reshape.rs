@@ -8,7 +8,7 @@ use crate::storage::{Cow, Data, Ref, Unaliased};
 use ndarray::{Dimension, Ix1, IxDyn, Order, ShapeArg};
 
 impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
-    /// The elements under a new shape, without a copy. It is an error if no strides can give that.
+    /// The elements under a new shape, without a copy.
     ///
     /// They are read in C order, unless the argument is as in `((2, 3), Order::F)`.
     pub fn into_shape_with_order<E: ShapeArg>(self, shape: E) -> Result<ArrayBase<T, E::Dim, S>> {
@@ -24,7 +24,8 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         }
     }
 
-    /// Like [`into_shape_with_order`](Self::into_shape_with_order), with a copy if it must.
+    /// Like [`into_shape_with_order`](Self::into_shape_with_order), but copies if no view is
+    /// possible.
     pub fn to_shape<E: ShapeArg>(&self, shape: E) -> Result<CowArray<'_, T, E::Dim>>
     where
         S: Unaliased,
@@ -34,7 +35,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         self.viewed_or_copied(self.layout.reshape(shape.slice(), order)?, shape.slice(), order)
     }
 
-    /// The elements along one axis in C order, with a copy if it must: NumPy's `ravel`.
+    /// The elements along one axis in C order, copied only if necessary: NumPy's `ravel`.
     #[doc(alias = "ravel")]
     pub fn flatten(&self) -> Result<CowArray<'_, T, Ix1>>
     where
@@ -43,7 +44,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         self.to_shape(self.len())
     }
 
-    /// The array in the [standard layout](Self::is_standard_layout), with a copy if it must.
+    /// The array in the [standard layout](Self::is_standard_layout), copied only if necessary.
     pub fn as_standard_layout(&self) -> Result<CowArray<'_, T, D>>
     where
         S: Unaliased,
@@ -65,16 +66,16 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         Ok(ArrayBase::new(Cow(Err(copy.storage)), Layout::ordered(shape, order, size_of::<T>())?))
     }
 
-    /// The same array, with its number of axes out of the type.
+    /// The same array, with a number of axes that is known only at run time.
     pub fn into_dyn(self) -> ArrayBase<T, IxDyn, S> {
         ArrayBase::new(self.storage, self.layout)
     }
 
-    /// The same array, with the number of axes that `E` has. It is an error if they differ.
+    /// The same array, with the dimension type `E`.
     pub fn into_dimensionality<E: Dimension>(self) -> Result<ArrayBase<T, E, S>> {
         match E::NDIM {
             Some(ndim) if ndim != self.ndim() => {
-                bail!("shape {:?} does not have {ndim} axes", self.shape())
+                bail!("shape {:?} must have {ndim} axes", self.shape())
             }
             _ => Ok(ArrayBase::new(self.storage, self.layout)),
         }

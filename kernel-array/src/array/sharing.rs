@@ -6,7 +6,8 @@ use crate::error::Result;
 use crate::overlap::{self, Effort};
 use crate::storage::Data;
 
-/// Whether the bytes from each array's lowest to its highest overlap. `false` is certain.
+/// Whether the arrays' address ranges intersect. `false` means that they share nothing, and `true`
+/// only that they might.
 pub fn may_share_memory<T, D, U, E>(
     a: &ArrayBase<T, D, impl Data>,
     b: &ArrayBase<U, E, impl Data>,

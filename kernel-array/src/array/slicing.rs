@@ -27,7 +27,7 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
         self.view_mut().slice_move(part)
     }
 
-    /// Like [`slice`](Self::slice), keeping the hold on the memory.
+    /// Like [`slice`](Self::slice), but consumes `self` and keeps its storage.
     #[track_caller]
     pub fn slice_move<I: SliceArg<D>>(self, part: I) -> ArrayBase<T, I::OutDim, S> {
         self.map_layout(|layout| layout.slice(part.as_ref()))
@@ -39,7 +39,7 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
         self.view().slice_axis_move(axis, range)
     }
 
-    /// Like [`slice_axis`](Self::slice_axis), keeping the hold on the memory.
+    /// Like [`slice_axis`](Self::slice_axis), but consumes `self` and keeps its storage.
     #[track_caller]
     pub fn slice_axis_move(self, axis: Axis, range: Slice) -> Self {
         self.map_layout(|layout| layout.slice_axis(axis.0, range))
@@ -64,7 +64,7 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
         self.view_mut().index_axis_move(axis, index)
     }
 
-    /// Like [`index_axis`](Self::index_axis), keeping the hold on the memory.
+    /// Like [`index_axis`](Self::index_axis), but consumes `self` and keeps its storage.
     #[track_caller]
     pub fn index_axis_move(self, axis: Axis, index: usize) -> ArrayBase<T, D::Smaller, S>
     where
@@ -78,7 +78,7 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
         self.view().reversed_axes()
     }
 
-    /// The transpose, keeping the hold on the memory.
+    /// The transpose, but consumes `self` and keeps its storage.
     pub fn reversed_axes(self) -> Self {
         self.map_layout(|layout| Ok(layout.reversed()))
     }
@@ -117,7 +117,7 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
         self.view().into_diag()
     }
 
-    /// Like [`diag`](Self::diag), keeping the hold on the memory.
+    /// Like [`diag`](Self::diag), but consumes `self` and keeps its storage.
     pub fn into_diag(self) -> ArrayBase<T, Ix1, S> {
         self.map_layout(|layout| Ok(layout.diagonal()))
     }
@@ -131,7 +131,7 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
         Ok(ArrayBase::new(self.storage.share(), layout))
     }
 
-    /// Cuts a view in two, before `index` along `axis`. One kernel can write both parts.
+    /// Splits a view in two, before `index` along `axis`. One kernel can write both parts.
     #[track_caller]
     pub fn split_at(self, axis: Axis, index: usize) -> (Self, Self)
     where
@@ -142,16 +142,16 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
         (Self::new(storages.0, layouts.0), Self::new(storages.1, layouts.1))
     }
 
-    /// Cuts a view into parts of `size` along `axis`. The last may be shorter.
+    /// Splits a view into parts of `size` along `axis`. The last may be shorter.
     #[track_caller]
     pub fn into_axis_chunks(self, axis: Axis, size: usize) -> impl ExactSizeIterator<Item = Self>
     where
         S: Borrowed,
     {
-        assert!(size != 0, "a chunk can't have size zero");
+        assert!(size != 0, "a chunk's size must not be zero");
         let (len, mut rest) = (self.len_of(axis), Some(self));
         (0..len).step_by(size).map(move |start| {
-            let whole = rest.take().expect("each step leaves a rest");
+            let whole = rest.take().expect("each step leaves a remainder");
             let (chunk, after) = whole.split_at(axis, size.min(len - start));
             rest = Some(after);
             chunk

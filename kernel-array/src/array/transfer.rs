@@ -1,4 +1,4 @@
-//! Copies: to and from the host, and within a device. None makes the caller build a kernel.
+//! Copies to and from the host, and within a device. They add no kernel to the caller's build.
 
 use super::{Array, ArrayBase};
 use crate::bits::Item;
@@ -72,7 +72,11 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     pub fn get(&self, index: impl IntoDimension<Dim = D>) -> Result<T> {
         let (index, mut layout) = (index.into_dimension(), self.layout);
         if index.ndim() != self.ndim() {
-            bail!("index {:?} does not fit shape {:?}", index.slice(), self.shape());
+            bail!(
+                "index {:?} must have one entry for each axis of shape {:?}",
+                index.slice(),
+                self.shape()
+            );
         }
         for (axis, &at) in index.slice().iter().enumerate() {
             let element = self.layout.index_axis(axis, at as i128)?;
@@ -115,11 +119,11 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 }
 
-/// All of the span of a dense array of `T`.
+/// Downloads the whole span of a dense array of `T`.
 #[track_caller]
 fn download<T: Item>(raw: &RawArray<'_>) -> Result<Vec<T>> {
     if raw.storage.stream.is_recording() {
-        bail!("can't bring elements to the host while recording a graph");
+        bail!("can't copy elements to the host while recording a graph");
     }
     if raw.layout.is_empty() {
         return Ok(Vec::new());

@@ -4,7 +4,7 @@ use crate::layout::MAX_AXES;
 use crate::raw::RawArray;
 use num_integer::gcd;
 
-/// The axes of two arrays, and the bytes within their elements.
+/// One term for each axis of two arrays, and one for the bytes within their elements.
 pub(super) const MAX_TERMS: usize = 2 * MAX_AXES + 1;
 
 /// `coefficient · x`, for any `x` in `0..=bound`.
@@ -20,7 +20,7 @@ impl Term {
     }
 }
 
-/// Asks whether the terms can add up to `target`. All of them together reach less than 2⁶⁴.
+/// Asks whether the terms can add up to `target`. Their largest possible sum is below 2⁶⁴.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Equation {
     terms: [Term; MAX_TERMS],
@@ -29,10 +29,11 @@ pub(crate) struct Equation {
 }
 
 impl Equation {
-    /// It has a solution if the arrays, whose bounds meet, share a byte.
+    /// An equation that has a solution exactly if the arrays share a byte. Their bounds must
+    /// intersect.
     ///
-    /// Such a byte is some way up from the lowest of `a` and some way down from the highest of `b`,
-    /// and the two ways add up to the distance between those.
+    /// A shared byte is at some offset above the lowest byte of `a`, and at some offset below the
+    /// highest byte of `b`. The two offsets add up to the distance between those bytes.
     pub fn between(a: &RawArray<'_>, b: &RawArray<'_>) -> Self {
         let mut equation =
             Self { target: b.bounds().end - 1 - a.bounds().start, ..Self::default() };
@@ -45,10 +46,11 @@ impl Equation {
         equation
     }
 
-    /// It has a solution if two different indices give one element, and differ along `first` but
-    /// along no axis outside `first` and `rest`. `None` if it plainly has none.
+    /// An equation for internal overlap. It has a solution if one element has two indices that
+    /// differ along `first`, may differ along `rest`, and agree elsewhere. `None` if there is
+    /// clearly no solution.
     ///
-    /// Their difference is in `1..=bound` along the one, and in `-bound..=bound` along the others.
+    /// The indices differ by `1..=bound` along `first`, and by `-bound..=bound` along the others.
     pub fn internal(first: Term, rest: &[Term]) -> Option<Self> {
         let target =
             rest.iter().map(|term| term.max_sum()).sum::<u64>().checked_sub(first.coefficient)?;
@@ -69,11 +71,13 @@ impl Equation {
         &self.terms[..self.len]
     }
 
-    /// The same question with fewer and smaller terms, or `None` if the answer is plainly no.
+    /// An equivalent equation with fewer and smaller terms, or `None` if there is clearly no
+    /// solution.
     pub fn simplified(mut self) -> Option<Self> {
         self.terms[..self.len].sort_unstable_by_key(|term| term.coefficient);
         self = self.merged();
-        // If the other steps have a common divisor, the target fixes the ones modulo that.
+        // If all other coefficients have a common divisor, the target determines the term of
+        // coefficient 1 modulo that divisor.
         if let [Term { coefficient: 1, bound }, rest @ ..] = &mut self.terms[..self.len]
             && let divisor @ 2.. = rest.iter().fold(0, |all, term| gcd(all, term.coefficient))
         {
@@ -83,7 +87,8 @@ impl Equation {
             self.target -= fixed;
             self = self.merged();
         }
-        // Counting each term down from its top asks the same, so take the nearer end.
+        // Replacing each `x` with `bound - x` gives an equivalent equation. Take the one with the
+        // smaller target.
         let max_sum: u64 = self.terms().iter().map(|term| term.max_sum()).sum();
         let target = self.target.min(max_sum.checked_sub(self.target)?);
         let mut clipped = Self { target, ..Self::default() };
@@ -93,7 +98,8 @@ impl Equation {
         Some(clipped)
     }
 
-    /// Folds each term into one of a smaller step that fills its gaps. The steps are in order.
+    /// Merges each term into one with a smaller coefficient whose range fills its gaps. The terms
+    /// must be sorted by coefficient.
     fn merged(&self) -> Self {
         let mut merged = Self { target: self.target, ..Self::default() };
         for term in self.terms() {

@@ -11,10 +11,12 @@ pub(crate) use search::Search;
 
 use crate::raw::RawArray;
 
-/// The host's steps before the device is considered. They take about as long as a trip there.
+/// How many candidates the host tries before the device is considered. That takes about as long as
+/// a round trip to the device.
 pub(crate) const HOST_STEPS: u64 = 1 << 13;
 
-/// Every device's memory has its own part of the process's one address space.
+/// Whether the arrays' address ranges intersect. All devices share the process's address space, so
+/// arrays on different devices never do.
 pub(crate) fn bounds_meet(a: &RawArray<'_>, b: &RawArray<'_>) -> bool {
     let (a, b) = (a.bounds(), b.bounds());
     a.start.max(b.start) < a.end.min(b.end)

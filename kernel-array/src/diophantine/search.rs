@@ -1,5 +1,5 @@
-//! Solves an equation on the host, by a search that tries only the values of a term that leave
-//! the rest a target within their reach and divisible as they are.
+//! Solves an equation on the host, by depth-first search. A value of a term is tried only if what
+//! remains of the target is within the range of the later terms, and divisible by their GCD.
 
 use super::equation::{Equation, MAX_TERMS, Term};
 use num_integer::{Integer, gcd};
@@ -9,7 +9,7 @@ use num_integer::{Integer, gcd};
 struct Level {
     term: Term,
     rest_max: u64,
-    /// The greatest common divisor of this step and the later ones.
+    /// The greatest common divisor of this coefficient and the later ones.
     divisor: u64,
     /// The values worth trying are this far apart.
     period: u64,
@@ -38,7 +38,7 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    /// Puts first, at each level, the term with the fewest choices.
+    /// Orders the terms greedily: each level takes the one with the fewest choices.
     pub fn new(equation: &Equation) -> Self {
         let (mut levels, len) = ([Level::default(); MAX_TERMS], equation.terms().len());
         levels.iter_mut().zip(equation.terms()).for_each(|(level, &term)| level.term = term);

@@ -1,4 +1,4 @@
-//! How each kind of operand reaches a closure, inside the kernel.
+//! Accessors: how the kernel loads each kind of operand, passes it to the closure and stores it.
 
 use crate::bits::{Bits, Item, reference_at, slot};
 use crate::layout::Layout;
@@ -10,7 +10,8 @@ use kernel_runtime::memory::Run;
 use ndarray::{Dim, Dimension};
 use std::marker::PhantomData;
 
-/// Where one thread's elements are in one array.
+/// The addresses of one thread's elements in one array. With `is_vector` they are contiguous, and
+/// aligned for vector loads and stores.
 #[derive(Clone, Copy)]
 pub struct Addresses {
     pub(super) first: u64,
@@ -25,7 +26,7 @@ impl Addresses {
     }
 }
 
-/// One operand's way into the kernel. Its methods are sound for the places that `LoopBody::run` gets.
+/// How the kernel accesses one operand.
 pub trait Accessor: Copy + Send + 'static {
     /// What a thread holds for one element.
     type Value: Copy;
@@ -33,22 +34,36 @@ pub trait Accessor: Copy + Send + 'static {
     /// What the closure gets.
     type Item<'a>;
 
-    /// The bytes of an element, which decide how many a thread takes.
+    /// The size of an element in bytes. The widest operand decides how many elements a thread
+    /// takes.
     const WIDTH: usize;
 
     fn new(layout: &Layout) -> Self;
 
+    /// # Safety
+    ///
+    /// `addresses` must be those of `V` elements of this operand, which no other thread writes.
     unsafe fn load<const V: usize>(&self, addresses: Addresses) -> [Self::Value; V];
 
+    /// # Safety
+    ///
+    /// `value` must come from `load`, in the running launch.
     unsafe fn item(value: &mut Self::Value) -> Self::Item<'_>;
 
+    /// # Safety
+    ///
+    /// `addresses` must be those that the values were loaded from. If the operand is an output, no
+    /// other thread may access them.
     #[inline(always)]
     unsafe fn store<const V: usize>(_: Addresses, _: [Self::Value; V]) {}
 }
 
+/// # Safety
+///
+/// `addresses` must be those of `V` elements of type `T`, which the launch may read.
 #[inline(always)]
 unsafe fn load<T: Item, const V: usize>(addresses: Addresses) -> [Bits<T>; V] {
-    // SAFETY: the caller gives the places of elements.
+    // SAFETY: the caller's promise.
     unsafe {
         if addresses.is_vector {
             return reference_at::<Run<Slot<Bits<T>>, V>>(addresses.first).get();
@@ -59,9 +74,12 @@ unsafe fn load<T: Item, const V: usize>(addresses: Addresses) -> [Bits<T>; V] {
     }
 }
 
+/// # Safety
+///
+/// `addresses` must be those of `V` elements of type `T`, which this thread may write.
 #[inline(always)]
 unsafe fn store<T: Item, const V: usize>(addresses: Addresses, values: [Bits<T>; V]) {
-    // SAFETY: the caller gives the places of elements that this thread may write.
+    // SAFETY: the caller's promise.
     unsafe {
         if addresses.is_vector {
             return reference_at::<Run<Slot<Bits<T>>, V>>(addresses.first).set(values);
@@ -96,8 +114,8 @@ impl<T: Item> Accessor for Read<T> {
     }
 }
 
-/// An output element. It starts as zero unless it is `READ`, and the optimiser drops that load if
-/// the closure only assigns.
+/// An output element. With `READ` the closure sees its old value, and the optimiser drops that load
+/// if the closure only assigns. Without it, the closure sees zero.
 #[derive(Clone, Copy)]
 pub struct Write<T, const READ: bool>(PhantomData<fn() -> T>);
 
@@ -117,7 +135,7 @@ impl<T: Item, const READ: bool> Accessor for Write<T, READ> {
             match READ {
                 false => [Bits::ZERO; V],
                 true if on_device() => load(addresses),
-                // The closure may only assign, so the simulator must not take this for a read.
+                // The closure may only assign, so the simulator must not count this as a read.
                 true => std::array::from_fn(|index| slot(addresses.at(index)).as_ptr().read()),
             }
         }
@@ -136,7 +154,7 @@ impl<T: Item, const READ: bool> Accessor for Write<T, READ> {
     }
 }
 
-/// The last `N` axes at one place.
+/// A view of the last `N` axes, at one index of the others.
 pub struct Subview<E, const N: usize>(RawView<N>, PhantomData<fn() -> E>);
 
 impl<E, const N: usize> Clone for Subview<E, N> {
@@ -165,12 +183,12 @@ impl<E: 'static, const N: usize> Accessor for Subview<E, N> {
 
     #[inline(always)]
     unsafe fn item(value: &mut RawView<N>) -> &View<E, N> {
-        // SAFETY: the launch holds the whole array, and writes it only if `E` is a slot.
+        // SAFETY: the launch has access to the whole array, and writes it only if `E` is a slot.
         unsafe { View::new(value) }
     }
 }
 
-/// A number of axes that is part of a type: all of `ndarray`'s but `IxDyn`.
+/// A dimension type whose number of axes is fixed: all of `ndarray`'s but `IxDyn`.
 pub trait FixedRank: Dimension + Copy + 'static {
     #[doc(hidden)]
     fn unpack(word: u64, starts: &[u32; 7]) -> Self::Pattern;
@@ -196,8 +214,8 @@ macro_rules! ranks {
 }
 ranks!(0:; 1: 0; 2: 0 1; 3: 0 1 2; 4: 0 1 2 3; 5: 0 1 2 3 4; 6: 0 1 2 3 4 5;);
 
-/// The index. Its "address" holds a field of bits for each axis, so it follows the elements through
-/// any order that the plan gives the axes.
+/// The element's index. Its "address" is the index packed into one bit field for each axis, so the
+/// ordinary stride arithmetic computes it, however the plan reorders the axes.
 #[derive(Clone, Copy)]
 pub struct Indices<D>([u32; 7], PhantomData<fn() -> D>);
 
@@ -229,7 +247,7 @@ impl<D: FixedRank> Accessor for Indices<D> {
     }
 }
 
-/// The place itself.
+/// The element's offset, as a number.
 #[derive(Clone, Copy)]
 pub struct Offset;
 

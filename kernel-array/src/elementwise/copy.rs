@@ -1,4 +1,4 @@
-//! Strided copies. They move words, so five kernels in this crate serve every element type.
+//! Strided copies. They move words of 1 to 16 bytes, so five kernels serve every element type.
 
 use super::accessor::{Accessor, Read, Write};
 use super::kernel::launch;
@@ -33,13 +33,14 @@ pub(crate) fn assign(to: &RawArray<'_>, from: &RawArray<'_>, allocate: Allocate)
 
 fn words<W: Item>(Prepared { stream, space, layouts, memory }: Prepared<'_, 2>) -> Result<()> {
     let accessors = (Read::<W>::new(&layouts[0]), Write::<W, false>::new(&layouts[1]));
-    // SAFETY: the space is prepared, and its elements are cut into aligned words.
+    // SAFETY: `prepare` made the space, and `assign` split its elements into aligned words.
     unsafe {
         launch(stream, WithAccessors(accessors, |from: W, to: &mut W| *to = from), space, memory)
     }
 }
 
-/// A copy that holds each repeated element once, and so broadcasts to the shape of `from`.
+/// Copies `from`, but stores each broadcast element once. The result broadcasts to the shape of
+/// `from`.
 pub(super) fn snapshot(
     stream: &Stream,
     from: &RawArray<'_>,

@@ -9,24 +9,25 @@ use kernel_runtime::prelude::*;
 
 const BLOCK: u64 = 256;
 
-/// What is done to each tuple of elements of `K` arrays.
+/// What the kernel does with each tuple of elements of `K` arrays.
 pub(crate) trait LoopBody<const K: usize>: Copy + Send + 'static {
     /// The size of the largest element.
     const WIDEST: usize;
 
-    /// Does `V` tuples, with all loads ahead of all stores.
+    /// Processes `V` tuples, with all loads ahead of all stores.
     ///
     /// # Safety
     ///
-    /// Each array has elements at its place and at `V - 1` steps from there, which no other thread
-    /// writes, nor reads if this one writes them. They are an aligned run if its bit in `vector_mask` is set.
+    /// Each array must have `V` elements, starting at its address and `steps` bytes apart. No other
+    /// thread may write them, or read those that this one writes. If the array's bit in
+    /// `vector_mask` is set, they must be contiguous and aligned for vector access.
     unsafe fn run<const V: usize>(&self, addresses: [u64; K], steps: &[i64; K], vector_mask: u32);
 }
 
 /// # Safety
 ///
-/// `space` lies within `memory`, holds the elements that `body` expects, and gives each element
-/// that is written to one tuple alone.
+/// `space` must lie within `memory`, and hold the element types that `body` expects. An element
+/// that is written must belong to only one tuple.
 pub(super) unsafe fn launch<B: LoopBody<K>, const K: usize>(
     stream: &Stream,
     body: B,
@@ -47,6 +48,11 @@ pub(super) unsafe fn launch<B: LoopBody<K>, const K: usize>(
     }
 }
 
+/// Launches with `V` elements for each thread.
+///
+/// # Safety
+///
+/// As for [`launch`].
 unsafe fn launch_with_width<B: LoopBody<K>, const K: usize, const V: usize>(
     stream: &Stream,
     body: B,
@@ -66,7 +72,12 @@ fn tokens<'a>(memory: &[Access<'a>]) -> [TokenArg<'a>; 7] {
     std::array::from_fn(|which| TokenArg(memory.get(which).copied().unwrap_or(none)))
 }
 
-/// The leases are named for the errors that mention them.
+/// The tokens have these names because the runtime's errors quote them.
+///
+/// # Safety
+///
+/// `plan` must be made for `V`, from a space that meets the requirements of [`launch`]. The tokens
+/// must cover that space.
 #[kernel]
 #[allow(unused_variables, clippy::too_many_arguments)]
 unsafe fn elementwise<B: LoopBody<K>, const K: usize, const V: usize>(

@@ -1,4 +1,4 @@
-//! Joins a closure to its accessors, and launches it over operands without types.
+//! Joins a closure to its accessors, and launches it over type-erased operands.
 
 use super::accessor::{Accessor, Addresses, Offset, Write};
 use super::kernel::{LoopBody, launch};
@@ -10,12 +10,13 @@ use crate::raw::RawArray;
 use crate::repeat::repeat;
 use kernel_runtime::{Buffer, Stream};
 
-/// Ports, and the closure that takes their items.
+/// A tuple of accessors, and the closure that takes their items.
 #[derive(Clone, Copy)]
 pub(super) struct WithAccessors<P, F>(pub P, pub F);
 
-/// The launches for one tuple of ports. They are apart from [`Zip`], because a closure's type names
-/// all the generics around it, and rank should not make another kernel.
+/// The launch functions for the tuple of accessors `P`. They are not methods of `Zip`, because a
+/// closure's type includes every generic parameter in scope, and each rank would then get a kernel
+/// of its own.
 pub(crate) struct Launch<P>(P);
 
 const fn widest(widths: &[usize]) -> usize {
@@ -53,14 +54,15 @@ macro_rules! loop_body {
         impl<$($accessor: Accessor),*> Launch<($($accessor,)*)> {
             /// # Safety
             ///
-            /// Each member suits its port.
+            /// Each operand must match its accessor, and no two outputs may overlap.
             pub unsafe fn for_each(
                 operands: &[OperandInfo<'_>],
                 body: impl Fn($($accessor::Item<'_>),*) + Copy + Send + 'static,
             ) -> Result<()> {
                 prepare([$(operands[$at]),*], &|Prepared { stream, space, layouts, memory }| {
                     let accessors = ($($accessor::new(&layouts[$at]),)*);
-                    // SAFETY: the space is prepared, and the caller vouches for its types.
+                    // SAFETY: `prepare` rules out races with inputs, and the caller promises the
+                    // rest.
                     unsafe { launch(stream, WithAccessors(accessors, body), space, memory) }
                 })
             }
@@ -75,7 +77,7 @@ macro_rules! loop_body_and_collect {
         impl<$($accessor: Accessor),*> Launch<($($accessor,)*)> {
             /// # Safety
             ///
-            /// Each member suits its port, and one more holds `U`s to write.
+            /// As for `for_each`. There must be one more operand than accessors: an output of `U`s.
             pub unsafe fn collect<U: Item>(
                 operands: &[OperandInfo<'_>],
                 body: impl Fn($($accessor::Item<'_>),*) -> U + Copy + Send + 'static,
@@ -99,7 +101,7 @@ loop_body_and_collect!(5: P0 a 0, P1 b 1, P2 c 2, P3 d 3, P4 e 4);
 loop_body_and_collect!(6: P0 a 0, P1 b 1, P2 c 2, P3 d 3, P4 e 4, P5 f 5);
 loop_body!(7: P0 a 0, P1 b 1, P2 c 2, P3 d 3, P4 e 4, P5 f 5, P6 g 6);
 
-/// What `body` makes of the offset of each element of `layout`, whose strides are not negative.
+/// Maps the offset of each element of `layout` through `body`. The strides must not be negative.
 pub(crate) fn offsets(
     stream: &Stream,
     layout: Layout,

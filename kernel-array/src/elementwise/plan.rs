@@ -1,24 +1,25 @@
-//! How the threads of a launch share the elements.
+//! Assigns the elements of an elementwise launch to threads.
 //!
-//! One axis is the *line*. A thread takes a few elements along it, and all other axes are numbered
-//! as rows. The low bits of a thread's number can be split between line and row, which makes a
-//! warp cover a tile, so that arrays in different orders are all read in whole sectors.
+//! One axis is the *inner axis*, and a thread takes a few elements along it. All other axes are
+//! flattened into *rows*. The low bits of a thread's index can be split between the inner axis and
+//! the rows. A warp then covers a 2-D tile, so that operands in different memory orders are all
+//! accessed in whole sectors.
 
 use crate::offset::{IntDivider, IterAxis, OffsetCalculator, advance, coalesce};
 
-/// A line shorter than this is not worth following.
+/// An axis shorter than this makes a poor inner axis.
 const SHORT: u64 = 16;
 
-/// The bytes that memory delivers at a time.
+/// The bytes in a sector, the unit of a global memory transaction.
 const SECTOR: u64 = 32;
 
-/// The arrays of a launch, broadcast to one shape that is not empty.
+/// The iteration space: the arrays of a launch, broadcast to one shape that is not empty.
 pub(crate) struct IterSpace<const K: usize> {
     pub axes: Vec<IterAxis<K>>,
     pub starts: [u64; K],
     /// The bytes in each array's element.
     pub sizes: [usize; K],
-    /// The array whose order matters most, which is an output if there is one.
+    /// The array whose memory order the iteration follows. It is an output if there is one.
     pub primary: usize,
 }
 
@@ -26,18 +27,19 @@ pub(crate) struct IterSpace<const K: usize> {
 pub(crate) struct Plan<const K: usize> {
     starts: [u64; K],
     rows: OffsetCalculator<K>,
-    /// The line's length and strides.
+    /// The inner axis's length and strides.
     pub len: u64,
     strides: [i64; K],
-    /// The threads on a line, and how far apart their first elements are.
+    /// The threads in a row, and how many elements apart their first elements are.
     threads: u64,
     pitch: u64,
-    /// How far apart one thread's elements are, along the line and in each array.
+    /// How far apart one thread's elements are: as indices, and in bytes in each array.
     pub gap: u64,
     pub steps: [i64; K],
-    /// A bit for each array in which a thread's elements are an aligned run.
+    /// A bit for each array in which a thread's elements are contiguous and aligned for vector
+    /// access.
     pub vector_mask: u32,
-    /// A tile's size in threads, as powers of two, and how many tiles span a line.
+    /// The log₂ of a tile's width and height in threads, and the number of tiles across a row.
     inner_bits: u32,
     row_bits: u32,
     tiles: IntDivider,
@@ -56,7 +58,7 @@ impl<const K: usize> Plan<K> {
                 && axes.iter().all(|axis| (axis.strides[which] as u64).is_multiple_of(align))
         };
         let threads = inner.len.div_ceil(per_thread as u64);
-        // Without runs, it is neighbouring threads that should take neighbouring elements.
+        // Without vector access, coalescing needs adjacent threads to take adjacent elements.
         let (pitch, gap, vector_mask) = match is_vector(primary) {
             true => (per_thread as u64, 1, (0..K).filter(|&k| is_vector(k)).map(|k| 1 << k).sum()),
             false => (1, threads, 0),
@@ -80,7 +82,7 @@ impl<const K: usize> Plan<K> {
         (plan, all)
     }
 
-    /// Where a thread's first element is, along the line and in each array.
+    /// A thread's first element: its index on the inner axis, and its address in each array.
     #[inline(always)]
     pub fn first(&self, thread: u64) -> Option<(u64, [u64; K])> {
         let (above, column) = low_bits(thread, self.inner_bits);
@@ -96,13 +98,13 @@ impl<const K: usize> Plan<K> {
     }
 }
 
-/// What lies above the low `bits` of `number`, and those bits.
+/// Splits `number` into its high part and its low `bits`.
 #[inline(always)]
 fn low_bits(number: u64, bits: u32) -> (u64, u64) {
     (number.wrapping_shr(bits), (number as u32 & !u32::MAX.wrapping_shl(bits)) as u64)
 }
 
-/// Takes the line out of `axes`, and gives it with the tile's bits.
+/// Removes the inner axis from `axes`. Returns it with the log₂ of the tile's width and height.
 fn choose_inner_axis<const K: usize>(
     axes: &mut Vec<IterAxis<K>>,
     sizes: &[usize; K],
@@ -118,7 +120,8 @@ fn choose_inner_axis<const K: usize>(
         return (axes.remove(long), 0, bits(inside, 5));
     }
     let inner = axes.remove(0);
-    // An array that is scattered along the line may be dense along another axis.
+    // An array that is strided along the inner axis may be dense along another. If so, tile the
+    // two.
     let across = (0..K).filter(|&which| sizes[which] > 0).find_map(|which| {
         let nearest = (0..axes.len()).min_by_key(|&at| axes[at].stride_key(which))?;
         let scattered = inner.strides[which].unsigned_abs() >= SECTOR;

@@ -1,4 +1,4 @@
-//! From operands to a space that threads can work in without meeting.
+//! Broadcasts operands to one iteration space, in which threads can't race.
 
 use super::copy;
 use super::plan::IterSpace;
@@ -14,33 +14,33 @@ use ndarray::Order;
 pub(crate) enum Role {
     Input,
     Output,
-    /// Its places are numbers that start at zero, and it reaches no memory.
+    /// An index or an offset. Its "addresses" count from zero, and it accesses no memory.
     Counter,
 }
 
-/// An operand without its types.
+/// A type-erased operand.
 #[derive(Clone, Copy)]
 pub(crate) struct OperandInfo<'a> {
     pub raw: RawArray<'a>,
     pub role: Role,
-    /// How many of the last axes belong to each item.
+    /// The number of core dimensions: the last axes, which the closure gets whole as a view.
     pub core_ndim: usize,
-    /// Makes room for a copy.
+    /// Allocates a copy, if one is needed.
     pub allocate: Allocate,
 }
 
 impl<'a> OperandInfo<'a> {
-    /// A member that is never copied: an output or a counter.
+    /// An operand that is never copied: an output or a counter.
     pub fn plain(raw: RawArray<'a>, role: Role) -> Self {
         Self { raw, role, core_ndim: 0, allocate: allocate::<u8> }
     }
 
-    /// The shape that is gone through.
+    /// The shape that is iterated over, which leaves out the core dimensions.
     pub fn shape(&self) -> &[usize] {
         &self.raw.layout.shape()[..self.raw.layout.ndim() - self.core_ndim]
     }
 
-    /// The axes that are gone through, broadcast to `shape`.
+    /// The axes that are iterated over, broadcast to `shape`.
     fn outer(&self, shape: &[usize]) -> Result<Layout> {
         self.raw.layout.select(0..self.shape().len()).broadcast(shape)
     }
@@ -74,7 +74,8 @@ pub(crate) fn shape_of(operands: &[OperandInfo<'_>]) -> Result<Vec<usize>> {
     }
 }
 
-/// The layout of a new output: in the order of the first operand that has one for every axis.
+/// The layout of a new output. It has the memory order of the first operand that is not broadcast,
+/// or else C order.
 pub(crate) fn layout_for(operands: &[OperandInfo<'_>], size: usize) -> Result<Layout> {
     let shape = shape_of(operands)?;
     for info in operands.iter().filter(|info| info.role != Role::Counter) {
@@ -94,8 +95,11 @@ pub(super) struct Prepared<'a, const K: usize> {
     pub memory: [Access<'a>; K],
 }
 
-/// Calls `launch`, unless there are no elements. By then no output overlaps itself or another
-/// operand, except for an input that each thread reads just where it writes.
+/// Calls `launch`, unless there are no elements. By then no output overlaps itself or an input,
+/// except an input whose elements are each read only by the thread that writes them.
+///
+/// It does not compare outputs with each other. That can need the device's overlap solver, which is
+/// built on this module.
 pub(super) fn prepare<const K: usize>(
     operands: [OperandInfo<'_>; K],
     launch: &dyn Fn(Prepared<'_, K>) -> Result<()>,
@@ -137,7 +141,8 @@ pub(super) fn prepare<const K: usize>(
     })
 }
 
-/// Refuses outputs that overlap, and copies the inputs that an output would spoil.
+/// Rejects an output that overlaps itself, and copies each input that an output might overwrite,
+/// like NumPy's `COPY_IF_OVERLAP`.
 fn copy_if_overlap(
     stream: &Stream,
     operands: &[OperandInfo<'_>],
@@ -159,7 +164,8 @@ fn needs_copy(output: &OperandInfo<'_>, input: &OperandInfo<'_>, shape: &[usize]
     may_overlap(&output.raw, &input.raw) && !is_same_elementwise(output, input, shape)
 }
 
-/// Whether each element of one lies within the other's element at the same index.
+/// Whether, at every index, one operand's element lies within the other's. One thread then does
+/// both the read and the write.
 fn is_same_elementwise(output: &OperandInfo<'_>, input: &OperandInfo<'_>, shape: &[usize]) -> bool {
     let (Ok(read), 0, 0) = (input.outer(shape), input.core_ndim, output.core_ndim) else {
         return false;

@@ -10,10 +10,10 @@ use std::ops::Range;
 /// The most axes that an array can have.
 pub const MAX_AXES: usize = 8;
 
-/// A shape, its strides and a start.
+/// A shape, its strides and an offset.
 ///
-/// The strides of an empty layout and of an axis of one element mean nothing, so arithmetic on
-/// them wraps.
+/// The strides of an empty layout, or of an axis of length one, are never used and may be anything.
+/// So arithmetic on strides wraps.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     ndim: usize,
@@ -27,10 +27,11 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The layout with these lengths and strides whose lowest element starts the memory.
+    /// A layout with this shape and these strides, whose lowest element is at the start of the
+    /// memory.
     pub(crate) fn new(shape: &[usize], strides: &[isize], size: usize) -> Result<Self> {
         if size == 0 {
-            bail!("an array's elements need a size");
+            bail!("an array's element type must not be zero-sized");
         }
         let mut layout = Self::scalar(0, size);
         for (&len, &stride) in shape.iter().zip(strides) {
@@ -54,11 +55,11 @@ impl Layout {
         let lengths = shape.raw_dim().clone();
         match ndarray::ArrayView::from_shape(shape, &[(); usize::MAX]) {
             Ok(model) => Self::new(model.shape(), model.strides(), size),
-            Err(cause) => bail!("shape {:?} has no layout: {cause}", lengths.slice()),
+            Err(cause) => bail!("shape {:?} is invalid: {cause}", lengths.slice()),
         }
     }
 
-    /// A layout without gaps, given its axes from the fastest to the slowest.
+    /// A dense layout, given its axes from the fastest-varying to the slowest.
     pub(crate) fn packed(
         shape: &[usize],
         fastest_first: impl IntoIterator<Item = usize>,
@@ -142,19 +143,19 @@ impl Layout {
         span
     }
 
-    /// The axes from the shortest stride to the longest. Ties fall as in C order.
+    /// The axes from the smallest absolute stride to the largest. Ties are broken as in C order.
     pub(crate) fn by_stride(&self) -> impl Iterator<Item = usize> + use<> {
         let mut axes: [usize; MAX_AXES] = std::array::from_fn(|axis| axis);
         axes[..self.ndim].sort_unstable_by_key(|&axis| (self.strides[axis].unsigned_abs(), !axis));
         axes.into_iter().take(self.ndim)
     }
 
-    /// Whether the elements lie one after another in `order`.
+    /// Whether the elements are contiguous in `order`.
     pub(crate) fn is_in(&self, order: Order) -> bool {
         self.has_no_gaps(fastest_first(self.ndim, order), |stride| stride)
     }
 
-    /// Whether the elements fill the span, each once, in any order.
+    /// Whether the layout has no gaps and no overlap, in any order of axes.
     pub(crate) fn is_dense(&self) -> bool {
         self.has_no_gaps(self.by_stride(), isize::wrapping_abs)
     }
@@ -174,7 +175,7 @@ impl Layout {
         !self.is_empty() && self.axes().any(|(len, stride)| len > 1 && stride == 0)
     }
 
-    /// Each axis that repeats an element is cut down to that element.
+    /// Undoes broadcasting: each axis of stride zero shrinks to one element.
     pub(crate) fn without_repeats(mut self) -> Self {
         for axis in (0..self.ndim).filter(|&axis| self.strides[axis] == 0) {
             self.shape[axis] = self.shape[axis].min(1);
@@ -203,7 +204,7 @@ impl Layout {
 
 fn check_ndim(ndim: usize) -> Result<()> {
     if ndim > MAX_AXES {
-        bail!("an array can have at most {MAX_AXES} axes");
+        bail!("an array must have at most {MAX_AXES} axes");
     }
     Ok(())
 }
@@ -226,7 +227,7 @@ pub(crate) fn common_shape(left: &[usize], right: &[usize]) -> Result<Vec<usize>
     Ok(common)
 }
 
-/// `shape` as one of `ndarray`'s types, which has as many axes or any number.
+/// `shape` as one of `ndarray`'s dimension types. `D` must have that many axes, or be `IxDyn`.
 pub(crate) fn dimension<D: Dimension>(shape: impl ExactSizeIterator<Item = usize>) -> D {
     let mut dim = D::zeros(shape.len());
     dim.slice_mut().iter_mut().zip(shape).for_each(|(to, len)| *to = len);

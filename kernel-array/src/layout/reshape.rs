@@ -15,8 +15,8 @@ impl Layout {
         if self.is_empty() {
             return Ok(Some(result));
         }
-        // Each new axis is cut from a run of evenly spaced elements. A run that it does not divide
-        // must go on into the next old axis.
+        // Each new axis is split off a run of evenly spaced elements. If its length does not divide
+        // the run, the next old axis must continue that run with the same spacing.
         let mut old = fastest_first(self.ndim, order).filter(|&axis| self.shape[axis] > 1);
         let (mut run, mut stride) = (1_usize, 1_isize);
         for axis in fastest_first(shape.len(), order) {
@@ -47,21 +47,23 @@ impl Layout {
             bail!("can't view shape {shape:?} with strides {strides:?} as `{name}`: {why}")
         };
         let Some(last) = self.ndim.checked_sub(1) else {
-            return fail("the sizes differ, and there is no axis to take that up");
+            return fail("the element sizes differ, so the array must have an axis");
         };
         if !empty && self.shape[last] > 1 && self.strides[last] != 1 {
-            return fail("the sizes differ, and the last axis is not contiguous");
+            return fail("the element sizes differ, so the last axis must be contiguous");
         }
         let bytes = self.shape[last].saturating_mul(self.size);
         if size == 0 || !bytes.is_multiple_of(size) {
-            return fail(&format!("the last axis has {bytes} bytes, and an element has {size}"));
+            return fail(&format!(
+                "the last axis has {bytes} bytes, which must be a multiple of {size}"
+            ));
         }
         (self.shape[last], self.strides[last], self.size) = (bytes / size, 1, size);
         for axis in 0..last {
             let bytes = old.byte_stride(axis);
             if !empty && self.shape[axis] > 1 && bytes % size as isize != 0 {
                 return fail(&format!(
-                    "axis {axis} steps by {bytes} bytes, which is misaligned for elements of {size}"
+                    "axis {axis} steps by {bytes} bytes, which must be a multiple of {size}"
                 ));
             }
             self.strides[axis] = bytes / size as isize;

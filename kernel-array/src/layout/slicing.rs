@@ -17,8 +17,8 @@ impl Layout {
         self.offset = self.offset.wrapping_add_signed(bytes);
     }
 
-    /// The place that `index` names, counting from the end if it is negative. It is below the
-    /// axis's length plus `slack`.
+    /// Checks `index`, which counts from the end if it is negative. The result is below the axis's
+    /// length plus `slack`, which is 1 for the end of a range.
     fn resolve_index(&self, axis: usize, index: i128, slack: usize) -> Result<usize> {
         let len = self.len_of(axis)?;
         match usize::try_from(if index < 0 { index + len as i128 } else { index }) {
@@ -32,7 +32,10 @@ impl Layout {
     pub(crate) fn slice(&self, parts: &[SliceInfoElem]) -> Result<Self> {
         let taken = parts.iter().filter(|part| !part.is_new_axis()).count();
         if taken != self.ndim {
-            bail!("a slice of {taken} axes does not fit shape {:?}", self.shape());
+            bail!(
+                "a slice must have one entry for each axis of shape {:?}, but has {taken}",
+                self.shape()
+            );
         }
         let (mut result, mut axis) = (self.without_axes(), 0);
         for &part in parts {
@@ -58,7 +61,7 @@ impl Layout {
     pub(crate) fn slice_axis(mut self, axis: usize, slice: Slice) -> Result<Self> {
         let Slice { start, end, step } = slice;
         if step == 0 {
-            bail!("a slice's step can't be zero");
+            bail!("a slice's step must not be zero");
         }
         let start = self.resolve_index(axis, start as i128, 1)?;
         let end =
@@ -101,7 +104,7 @@ impl Layout {
 
     pub(crate) fn permuted(&self, axes: &[usize]) -> Result<Self> {
         if axes.len() != self.ndim || (0..self.ndim).any(|axis| !axes.contains(&axis)) {
-            bail!("{axes:?} does not name each axis of shape {:?} once", self.shape());
+            bail!("{axes:?} must name each axis of shape {:?} once", self.shape());
         }
         Ok(self.select(axes.iter().copied()))
     }

@@ -2,7 +2,7 @@
 
 use crate::repeat::repeat;
 
-/// One axis that `K` arrays have in common.
+/// One axis of an iteration: its length, and each of `K` arrays' stride along it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct IterAxis<const K: usize> {
     pub len: u64,
@@ -13,14 +13,17 @@ pub(crate) struct IterAxis<const K: usize> {
 impl<const K: usize> IterAxis<K> {
     pub const SINGLE: Self = Self { len: 1, strides: [0; K] };
 
-    /// How far apart the elements of array `which` are. Repeats count as furthest.
+    /// The absolute stride of array `which`, less one, to sort by. A broadcast axis wraps to the
+    /// largest key.
     pub fn stride_key(&self, which: usize) -> u64 {
         self.strides[which].unsigned_abs().wrapping_sub(1)
     }
 }
 
-/// Rewrites `axes` as few as reach the same tuples of elements, so that array `primary` is walked
-/// upwards with its shortest stride first. `starts` moves with the axes that are turned round.
+/// Reorders and merges `axes`, so that fewer of them visit the same tuples of elements.
+///
+/// Array `primary` ends up with no negative stride, and with its smallest stride first. Flipping an
+/// axis moves `starts` to its other end.
 pub(crate) fn coalesce<const K: usize>(
     axes: &mut Vec<IterAxis<K>>,
     starts: &mut [u64; K],
@@ -41,7 +44,7 @@ pub(crate) fn coalesce<const K: usize>(
     });
 }
 
-/// `addresses`, each moved by `steps` of its stride.
+/// `addresses`, each advanced by `steps` times its stride.
 #[inline(always)]
 pub(crate) fn advance<const K: usize>(
     mut addresses: [u64; K],

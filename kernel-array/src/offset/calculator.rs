@@ -4,7 +4,8 @@ use super::{IntDivider, IterAxis, advance};
 use crate::layout::MAX_AXES;
 use kernel_runtime::unroll;
 
-/// Up to [`MAX_AXES`] axes, numbered as one with the first varying fastest.
+/// Maps a linear index over up to [`MAX_AXES`] axes to an address in each of `K` arrays, like
+/// PyTorch's class of this name. The first axis varies fastest.
 #[derive(Clone, Copy)]
 pub(crate) struct OffsetCalculator<const K: usize> {
     /// The product of the lengths.
@@ -27,7 +28,7 @@ impl<const K: usize> OffsetCalculator<K> {
         Self { len, depth: rest.len(), inner, last: last.strides }
     }
 
-    /// `addresses`, moved to position `index`.
+    /// `addresses`, advanced to the element at the linear `index`.
     #[inline(always)]
     pub fn locate(&self, mut addresses: [u64; K], mut index: u64) -> [u64; K] {
         let mut axis = 0;

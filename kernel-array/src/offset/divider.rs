@@ -12,7 +12,7 @@ pub(crate) struct IntDivider {
 impl IntDivider {
     pub(super) const ONE: Self = Self { value: 1, magic: 0, shift: 0 };
 
-    /// Zero counts as one.
+    /// A `value` of zero is treated as one.
     pub fn new(value: u64) -> Self {
         let value = value.max(1);
         let shift = value.next_power_of_two().ilog2();

@@ -1,10 +1,12 @@
 //! Solves an equation on the device, by meeting in the middle.
 //!
-//! The terms are dealt to two sides. The smaller side's sums go into a table, which is sorted. Each
-//! sum of the larger side is made in a thread, searched for, and never stored.
+//! The terms are split into two sets. All sums of the smaller set go into a table, which is sorted.
+//! Each sum of the larger set, a *probe*, is computed by one thread, looked up in the table, and
+//! never stored.
 //!
-//! The longest term is on neither side. The table is ordered by remainder modulo its step and then
-//! by quotient, so all the entries that it can bridge to are neighbours, and one search tries them.
+//! The term with the largest bound, `longest`, is in neither set. The table is sorted by remainder
+//! modulo its coefficient, and then by quotient. So all the entries that differ by a multiple of it
+//! are adjacent, and one binary search tries all its values.
 
 use crate::diophantine::{Equation, Term};
 use crate::elementwise::offsets;
@@ -14,10 +16,10 @@ use crate::offset::{IntDivider, IterAxis, OffsetCalculator};
 use kernel_algorithms::{Order, any_index, sort};
 use kernel_runtime::Stream;
 
-/// With the sort's copy, a table takes 128 MiB and a little more.
+/// The most entries in a table. With the sort's scratch copy, that is a little over 128 MiB.
 const MAX_TABLE: u64 = 1 << 23;
 
-/// The probes in one launch, so that none holds the GPU for long.
+/// The most probes in one launch, so that no launch holds the GPU for long.
 const MAX_PROBES: u64 = 1 << 30;
 
 pub(super) struct MeetInTheMiddle {
@@ -32,7 +34,7 @@ fn count(terms: impl Iterator<Item = Term>) -> u64 {
 }
 
 impl MeetInTheMiddle {
-    /// The cheapest way to deal the terms, if one fits.
+    /// The cheapest split of the terms, if any is within the limits.
     pub fn new(equation: &Equation) -> Option<Self> {
         let mut terms = equation.terms().to_vec();
         terms.sort_unstable_by_key(|term| term.bound);
@@ -52,7 +54,7 @@ impl MeetInTheMiddle {
         Some(Self { longest, table, probes, target: equation.target })
     }
 
-    /// The entries and the probes.
+    /// The cost: the number of table entries and probes.
     pub fn steps(&self) -> u64 {
         count(self.table.iter().copied()) + count(self.probes.iter().copied())
     }

@@ -12,7 +12,7 @@ use kernel_runtime::Stream;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Effort {
-    /// Compare only the bounds, so that `true` means "perhaps".
+    /// Compare only the address ranges, so that `true` means "perhaps".
     Bounds,
     /// Do whatever an exact answer takes. That can grow exponentially with the number of axes.
     #[default]
@@ -21,6 +21,7 @@ pub enum Effort {
     AtMost(u64),
 }
 
+/// Whether some byte belongs to an element of each array.
 pub(crate) fn shares_memory(a: &RawArray<'_>, b: &RawArray<'_>, effort: Effort) -> Result<bool> {
     if !bounds_meet(a, b) {
         return Ok(false);
@@ -28,6 +29,7 @@ pub(crate) fn shares_memory(a: &RawArray<'_>, b: &RawArray<'_>, effort: Effort) 
     Solver::new(a.storage.stream, effort).solve(Equation::between(a, b))
 }
 
+/// Whether two indices reach the same element.
 pub(crate) fn has_internal_overlap(raw: &RawArray<'_>, effort: Effort) -> Result<bool> {
     let layout = &raw.layout;
     if layout.is_empty() {
@@ -51,10 +53,10 @@ pub(crate) fn has_internal_overlap(raw: &RawArray<'_>, effort: Effort) -> Result
     Ok(false)
 }
 
-/// Chooses a route for each equation, within one budget.
+/// Chooses the host or the device for each equation. All equations draw on one budget of steps.
 struct Solver<'a> {
     stream: &'a Stream,
-    /// `None` allows no solving at all.
+    /// The steps left. With `None`, every equation is taken to have a solution.
     steps: Option<u64>,
 }
 
@@ -82,7 +84,8 @@ impl<'a> Solver<'a> {
         if *steps == 0 {
             return Err(Error::TooHard);
         }
-        // A GPU takes a hundred steps or more for each of the host's, and a simulator far fewer.
+        // The cost in host steps. A GPU is over a hundred times faster than the host, and the
+        // simulator is far slower.
         let cost = |steps: u64| match self.stream.info().ordinal {
             Some(_) => steps / 128,
             None => steps.saturating_mul(64),

@@ -15,7 +15,8 @@ const BATCH: usize = 16;
 
 /// # Safety
 ///
-/// The launch has the plan's blocks, and the plan lies within the leases and has the law's types.
+/// The grid must be `plan.blocks()`. The plan must lie within the tokens' memory, which must hold
+/// the op's types.
 #[kernel(max_threads = 1 << BLOCK_BITS, min_blocks = if size_of::<Op::Acc>() <= 8 { BLOCKS_PER_SM } else { BLOCKS_PER_SM / 2 })]
 #[allow(unused_variables)]
 pub(super) unsafe fn reduce_axes<Op: ReduceOp>(
@@ -45,7 +46,7 @@ pub(super) unsafe fn reduce_axes<Op: ReduceOp>(
         while row < plan.rows.len {
             unroll!(1);
             let start = plan.rows.locate([from, plan.first_index], row);
-            // SAFETY: the line is one of the input's.
+            // SAFETY: the row is one of the input's.
             acc = unsafe { reduce_row(&op, &plan, acc, start, low(lane, plan.inner_bits) as u64) };
             row = row.wrapping_add(
                 1_u64.wrapping_shl(plan.total_lane_bits.wrapping_sub(plan.inner_bits)),
@@ -55,7 +56,7 @@ pub(super) unsafe fn reduce_axes<Op: ReduceOp>(
 
     let acc = combine_lanes(&op, &plan, acc, own_lane == 0);
     if (own_lane == 0) & (result < plan.results.len) {
-        // SAFETY: only this thread has this split of this result.
+        // SAFETY: only this thread writes this block's part of this result.
         unsafe {
             if matches!(plan.stage, Stage::First) {
                 let index = plan.results.len.wrapping_mul(split as u64).wrapping_add(result);
@@ -68,7 +69,11 @@ pub(super) unsafe fn reduce_axes<Op: ReduceOp>(
     }
 }
 
-/// Works out a few whole results, each a block's width after the last.
+/// Computes [`SMALL_BATCH`] whole results, one block's width apart.
+///
+/// # Safety
+///
+/// As for `reduce_axes`, and the stage must be [`Stage::Short`] with these `strides`.
 #[inline(always)]
 unsafe fn reduce_short<Op: ReduceOp>(op: &Op, plan: &Plan, strides: &[i64; 2]) {
     let first = (block::idx().x as u64).wrapping_mul(const { (SMALL_BATCH as u64) << BLOCK_BITS });
@@ -83,7 +88,7 @@ unsafe fn reduce_short<Op: ReduceOp>(op: &Op, plan: &Plan, strides: &[i64; 2]) {
         let mut values = [Bits::<Op::Input>::ZERO; SMALL_BATCH];
         repeat!(own < SMALL_BATCH => {
             if has(own) {
-                // SAFETY: the place is on this result's line.
+                // SAFETY: the address is in this result's row.
                 values[own] = unsafe { slot(from.wrapping_add(offset(own)[0])) }.get();
             }
         });
@@ -99,13 +104,17 @@ unsafe fn reduce_short<Op: ReduceOp>(op: &Op, plan: &Plan, strides: &[i64; 2]) {
     repeat!(own < SMALL_BATCH => {
         if has(own) {
             let result = Bits::new(op.project(acc[own], plan.count));
-            // SAFETY: only this thread has this result.
+            // SAFETY: only this thread writes this result.
             unsafe { slot(to.wrapping_add(offset(own)[1])) }.set(result);
         }
     });
 }
 
-/// Combines `acc` with this lane's share of a line.
+/// Combines `acc` with this lane's share of a row.
+///
+/// # Safety
+///
+/// `start` must be the address and the index at which a row of the plan's input starts.
 #[inline(always)]
 unsafe fn reduce_row<Op: ReduceOp>(
     op: &Op,
@@ -115,13 +124,13 @@ unsafe fn reduce_row<Op: ReduceOp>(
     lane: u64,
 ) -> Op::Acc {
     if matches!(plan.stage, Stage::Second) {
-        // SAFETY: the first stage left a term at each place.
-        return unsafe { reduce_tail(op, plan, acc, start, lane, |map, _| map) };
+        // SAFETY: the first stage wrote an accumulator to each address.
+        return unsafe { reduce_tail(op, plan, acc, start, lane, |partial, _| partial) };
     }
-    // In each round every lane takes a batch, as groups of neighbours if the line is packed.
+    // In each round every lane loads one batch, as vectors if the plan allows.
     let bits = const { batch_len(size_of::<Op::Input>()).ilog2() }.wrapping_add(plan.inner_bits);
     let rounds = plan.len.wrapping_shr(bits);
-    // SAFETY: the line holds elements, and the groups of a packed one fill aligned vectors.
+    // SAFETY: the row holds elements, and is contiguous and aligned if the plan is vectorized.
     unsafe {
         acc = if const { vector_len(size_of::<Op::Input>()) > 1 } && plan.is_vectorized {
             reduce_batches::<Op, true>(op, plan, acc, start, lane, rounds)
@@ -133,7 +142,11 @@ unsafe fn reduce_row<Op: ReduceOp>(
     }
 }
 
-/// Combines `acc` with the terms of this lane's `P`s from place `at` on, which are few.
+/// Combines `acc` with this lane's share of the end of a row, from index `at` on.
+///
+/// # Safety
+///
+/// As for [`reduce_row`], and the row must hold `P`s.
 #[inline(always)]
 unsafe fn reduce_tail<Op: ReduceOp, P: Pod>(
     op: &Op,
@@ -153,7 +166,7 @@ unsafe fn reduce_tail<Op: ReduceOp, P: Pod>(
         let mut values = [P::zeroed(); SMALL_BATCH];
         repeat!(load < SMALL_BATCH => {
             if (load as i32) < left {
-                // SAFETY: the place is on the line.
+                // SAFETY: the address is in the row.
                 values[load] = unsafe { reference_at::<Slot<P>>(address) }.get();
             }
             address = address.wrapping_add(step);
@@ -170,6 +183,11 @@ unsafe fn reduce_tail<Op: ReduceOp, P: Pod>(
 }
 
 /// Combines `acc` with this lane's batch of each round.
+///
+/// # Safety
+///
+/// As for [`reduce_row`], and the row must hold `rounds` batches for each lane. With `VECTORIZED`,
+/// the plan must be vectorized and a vector must hold a whole number of elements.
 #[inline(always)]
 unsafe fn reduce_batches<Op: ReduceOp, const VECTORIZED: bool>(
     op: &Op,
@@ -200,7 +218,7 @@ unsafe fn reduce_batches<Op: ReduceOp, const VECTORIZED: bool>(
                 }
                 address = address.wrapping_add(step);
             });
-            // A sum of its own keeps rounding errors down.
+            // Reducing the batch by itself first keeps rounding errors down.
             let mut part = op.map(values[0].value(), index);
             repeat!(before < batch.wrapping_sub(1) => {
                 let at = before.wrapping_add(1);
@@ -233,7 +251,8 @@ const fn vector_len(size: usize) -> usize {
     if size_of::<Vector>().is_multiple_of(size) { size_of::<Vector>() / size } else { 1 }
 }
 
-/// Gives each result's first lane in the block the terms of all its lanes there.
+/// Combines the accumulators of a result's lanes in this block, by warp shuffles and then through
+/// shared memory. Only the first lane gets the total.
 #[inline(always)]
 fn combine_lanes<Op: ReduceOp>(op: &Op, plan: &Plan, mut acc: Op::Acc, is_first: bool) -> Op::Acc {
     let (mut bit, end) = (plan.lane_shift, plan.lane_shift.wrapping_add(plan.lane_bits));

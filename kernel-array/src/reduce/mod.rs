@@ -1,4 +1,5 @@
-//! Reductions along any axes. Rank and layout are data, so each costs the build one kernel.
+//! Reductions along any axes. Rank and layout are run-time data, so each reduce op adds only one
+//! kernel to the build.
 
 mod kernel;
 mod op;
@@ -82,18 +83,18 @@ macro_rules! reductions {
 
 impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     reductions! {
-        /// The sum, or zero if there are no elements. One of integers narrower than 64 bits is exact,
-        /// or else an error. Floats give the same bits on every run with one layout on one device.
+        /// The sum, or zero if there are no elements. For one layout on one device, a float sum has
+        /// the same bits on every run.
         sum sum_axis -> T where T: Number = Sum::<T>(PhantomData);
-        /// The mean. It is an error if there are no elements.
+        /// The mean.
         mean mean_axis -> T::Mean where T: Number = Mean(PhantomData);
-        /// The least element, or NaN if there is one. It is an error if there are no elements.
+        /// The least element, or NaN if any element is NaN.
         min min_axis -> T where T: Real = MinMax::<T, false>(PhantomData);
-        /// The greatest element, or NaN if there is one. It is an error if there are no elements.
+        /// The greatest element, or NaN if any element is NaN.
         max max_axis -> T where T: Real = MinMax::<T, true>(PhantomData);
-        /// Where the first [`min`](Self::min) is, counting in C order over the reduced axes.
+        /// The index of the first [`min`](Self::min), counted in C order over the reduced axes.
         argmin argmin_axis -> usize where T: Real = ArgMinMax::<T, false>(PhantomData);
-        /// Where the first [`max`](Self::max) is, counting in C order over the reduced axes.
+        /// The index of the first [`max`](Self::max), counted in C order over the reduced axes.
         argmax argmax_axis -> usize where T: Real = ArgMinMax::<T, true>(PhantomData);
     }
 
@@ -133,10 +134,10 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         self.reduced(axes, WrappingSum(PhantomData))
     }
 
-    /// Queues a reduction of your own along some [`Axes`], over what `map` makes of each element.
+    /// Queues a custom reduction along some [`Axes`], of `map(element)` for each element.
     ///
-    /// `combine` must be associative and commutative, and `identity` must change nothing under it.
-    /// A `U` has at most 192 bytes.
+    /// `combine` must be associative and commutative, with `identity` as its identity element. A
+    /// `U` must be at most 192 bytes.
     pub fn map_reduce_axis<U: Pod + Send, A: Axes<D>>(
         &self,
         axes: A,
@@ -144,8 +145,8 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         map: impl Fn(T) -> U + Copy + Send + 'static,
         combine: impl Fn(U, U) -> U + Copy + Send + 'static,
     ) -> Result<Array<U, A::Rest>> {
-        // A block keeps one for each thread in its 48 KiB of shared memory.
-        const { assert!(size_of::<U>() <= 192, "a reduction's result has at most 192 bytes") };
+        // A block keeps one accumulator for each thread in its 48 KiB of shared memory.
+        const { assert!(size_of::<U>() <= 192, "a reduction's result must be at most 192 bytes") };
         self.reduced(axes, Custom { identity, map, combine, input: PhantomData })
     }
 
@@ -174,7 +175,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         let mut result = Array::for_output(self.stream(), layout)?;
         if !layout.is_empty() {
             let to = result.raw_mut();
-            // SAFETY: the problem is that of these two arrays, which have the law's types.
+            // SAFETY: the problem describes these two arrays, which have the op's types.
             unsafe {
                 queue(op, problem(&from, &to, &kept, &reduced, Op::USES_INDEX)?, &from, &to)?
             };
@@ -192,12 +193,12 @@ impl<D: Dimension, S: Data> ArrayBase<bool, D, S> {
     }
 }
 
-/// The axes that stay, and those that go.
+/// The axes that are kept, and those that are reduced. `needs` is [`ReduceOp::NEEDS_ELEMENTS`].
 fn split_axes(layout: &Layout, axes: &[Axis], needs: Option<&str>) -> Result<(Layout, Layout)> {
     for (at, axis) in axes.iter().enumerate() {
         let (len, shape) = (layout.len_of(axis.0)?, layout.shape());
         if axes[..at].contains(axis) {
-            bail!("axis {} of shape {shape:?} is named twice", axis.0);
+            bail!("axis {} of shape {shape:?} must be named only once", axis.0);
         }
         if let (0, Some(name)) = (len, needs) {
             bail!("there is no {name} along axis {} of shape {shape:?}, which is empty", axis.0);
@@ -236,7 +237,7 @@ fn problem(
 
 /// # Safety
 ///
-/// The problem lies within the arrays, which hold the law's input and output.
+/// The problem must lie within the arrays, which must hold the op's input and output types.
 unsafe fn queue<Op: ReduceOp>(
     op: Op,
     problem: Problem,

@@ -1,4 +1,4 @@
-//! What each reduction computes.
+//! Reduce ops: what each reduction computes.
 
 use crate::bits::Item;
 use crate::number::sealed::{Accumulate, Average};
@@ -8,7 +8,8 @@ use kernel_runtime::Pod;
 use std::marker::PhantomData;
 use std::num::Wrapping;
 
-/// Terms are combined in any order and grouping.
+/// `map` turns each element into an accumulator, `combine` merges accumulators in any order and
+/// grouping, and `project` turns the last one into the output.
 pub(super) trait ReduceOp: Copy + Send + 'static {
     type Input: Item;
     type Acc: Pod;
@@ -17,10 +18,10 @@ pub(super) trait ReduceOp: Copy + Send + 'static {
     /// Whether `map` uses the index.
     const USES_INDEX: bool = false;
 
-    /// The reduction's name, if it has no value for no elements.
+    /// The reduction's name, if it is undefined for no elements.
     const NEEDS_ELEMENTS: Option<&'static str> = None;
 
-    /// Refuses more terms for each result than it can take.
+    /// Fails if one output can't take this many elements.
     fn check_terms(_: usize) -> Result<(), kernel_runtime::Error> {
         Ok(())
     }
@@ -113,7 +114,8 @@ fn is_nan<T: Real>(value: T) -> bool {
     value != value
 }
 
-/// Whether `a` is strictly the better. A NaN beats any number.
+/// Whether `a` is strictly greater than `b` if `MAX`, or else strictly less. A NaN beats any
+/// number.
 #[inline(always)]
 fn beats<T: Real, const MAX: bool>(a: T, b: T) -> bool {
     (if MAX { a > b } else { a < b }) | (is_nan(a) & !is_nan(b))
@@ -154,7 +156,7 @@ fn to_word<T: Real>(value: T) -> u64 {
 
 #[inline(always)]
 fn from_word<T: Real>(bits: u64) -> T {
-    // SAFETY: no real number is larger than the word, and any bytes make one.
+    // SAFETY: no real number is larger than the word, and every bit pattern is a valid one.
     unsafe { Word { bits }.value }
 }
 

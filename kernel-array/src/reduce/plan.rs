@@ -1,24 +1,28 @@
-//! How the threads of a reduction share the elements.
+//! Assigns the elements of a reduction to threads.
 //!
-//! Each result is worked on by a power of two of *lanes*. Those in one block combine their terms
-//! there. If there are more, each block leaves a partial result, and a second launch of the same
-//! kernel reduces those.
+//! The threads that share one result are its *lanes*, and their number is a power of two. The lanes
+//! in one block combine their accumulators there. If a result's lanes span several blocks, each
+//! block writes a partial result, and a second launch of the same kernel reduces those.
+//!
+//! The reduced axis with the smallest stride is the *inner axis*. The other reduced axes are
+//! flattened into *rows*.
 
 use crate::offset::{IterAxis, OffsetCalculator, coalesce};
 
 pub(super) const BLOCK_BITS: u32 = 8;
 pub(super) const WARP_BITS: u32 = 5;
 
-/// The blocks that the kernel leaves room for on a multiprocessor. One wave of them is fastest.
+/// The blocks that must fit on a multiprocessor. A grid of one such wave is fastest.
 pub(super) const BLOCKS_PER_SM: u32 = 4;
 
-/// How many loads are in flight where a whole batch is too many.
+/// The loads that a thread has in flight where a whole batch would be too many.
 pub(super) const SMALL_BATCH: usize = 4;
 
-/// A lane should have this many elements, to be worth its share of the combining.
+/// A lane should reduce at least this many elements, to be worth the cost of combining it.
 const MIN_VALUES_PER_THREAD: u64 = 16;
 
-/// A reduction's axes. In `kept`, the second array is the output. In `reduced`, it is the index.
+/// A reduction's axes. Each has two strides: the input's, and then the output's in `kept` or the
+/// index's in `reduced`.
 pub(super) struct Problem {
     pub kept: Vec<IterAxis<2>>,
     pub reduced: Vec<IterAxis<2>>,
@@ -30,42 +34,46 @@ pub(super) struct Problem {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
+    /// One launch does it all.
     Only,
-    /// Likewise, for short lines along one axis with these strides. A thread takes [`SMALL_BATCH`] whole.
+    /// One launch, for one short reduced axis and one kept axis with these strides. Each thread
+    /// computes [`SMALL_BATCH`] whole results.
     Short([i64; 2]),
-    /// Writes the term of block `y` for result `r` at `partials`, as element `[y][r]`.
+    /// Writes the accumulator of block `y` for result `r` to `partials[y][r]`.
     First,
-    /// Reads terms.
+    /// Reduces the first stage's accumulators.
     Second,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Plan {
     pub stage: Stage,
-    /// The first input and output, and the first element's index.
+    /// The addresses of the first input and output, and the first element's index.
     pub starts: [u64; 2],
     pub first_index: u64,
     pub partials: u64,
     pub results: OffsetCalculator<2>,
-    /// The elements of one result are rows of a line.
+    /// The rows of one result, and then the length and strides of the inner axis.
     pub rows: OffsetCalculator<2>,
     pub len: u64,
     pub strides: [i64; 2],
     /// The elements in a result, over both stages.
     pub count: u64,
-    /// Whether each line is contiguous and starts at a multiple of 16 bytes.
+    /// Whether each row is contiguous and starts at a multiple of 16 bytes.
     pub is_vectorized: bool,
-    /// A thread's number in its block has `lane_bits` of its lane, from `lane_shift` up.
+    /// In a thread's index in its block, the `lane_bits` bits from `lane_shift` up are its lane.
     pub lane_shift: u32,
     pub lane_bits: u32,
-    /// The bits of a whole lane number. The lowest `inner_bits` choose a place on the line.
+    /// The bits of a lane number over all blocks. The lowest `inner_bits` of them are an index on
+    /// the inner axis, and the rest choose a row.
     pub total_lane_bits: u32,
     pub inner_bits: u32,
 }
 
 impl Plan {
-    /// The plan for a device that can hold `threads`, and the plan of its second stage if it needs
-    /// one. That takes terms of `acc_size` bytes, and `partials` gives it memory for a number of them.
+    /// The plan for a device that holds `threads` at once, and the plan of a second stage if one is
+    /// needed. For that, `partials` allocates a number of accumulators of `acc_size` bytes, and
+    /// returns their address.
     pub fn stages<E>(
         problem: Problem,
         threads: u64,
@@ -112,7 +120,8 @@ impl Plan {
         let floor = |number: u64| number.max(1).ilog2();
         let ceiling = |number: u64| number.next_power_of_two().ilog2();
 
-        // Neighbouring threads go the way in which the elements are closest.
+        // Adjacent threads follow the smallest stride, of a kept axis or a reduced one, so that
+        // their loads coalesce.
         let across = kept.first().filter(|axis| axis.stride_key(0) < inner.stride_key(0));
         let (min_bits, max_block_bits) = match across {
             Some(axis) => (0, BLOCK_BITS - ceiling(axis.len).min(WARP_BITS)),
@@ -144,7 +153,7 @@ impl Plan {
         }
     }
 
-    /// The blocks that cover the results, and the blocks that share each.
+    /// The grid: the blocks that cover the results, and the blocks that share each result.
     pub fn blocks(&self) -> (u64, u64) {
         if let Stage::Short(_) = self.stage {
             return (self.results.len.div_ceil((SMALL_BATCH as u64) << BLOCK_BITS), 1);

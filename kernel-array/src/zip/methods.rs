@@ -1,4 +1,4 @@
-//! Short ways to write the commonest zips.
+//! Shorthands for the most common uses of [`Zip`].
 
 use super::Zip;
 use crate::array::{Array, ArrayBase};
@@ -10,7 +10,7 @@ use crate::view::View;
 use ndarray::{Axis, Dimension, RemoveAxis};
 
 impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
-    /// The array of what `body` makes of each element.
+    /// A new array of `body(element)` for each element.
     #[doc(alias = "map")]
     pub fn mapv<U: Item>(
         &self,
@@ -19,7 +19,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         Zip::from(self).map_collect(body)
     }
 
-    /// Replaces each element with what `body` makes of it.
+    /// Replaces each element with `body(element)`.
     pub fn mapv_inplace(&mut self, body: impl Fn(T) -> T + Copy + Send + 'static) -> Result<()>
     where
         S: DataMut,
@@ -40,7 +40,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         Zip::from(self).and(&other).for_each(body)
     }
 
-    /// The array of each element as a `U`, converted as [`Cast`] says.
+    /// A new array of each element converted to `U`, by the rules of [`Cast`].
     #[doc(alias = "astype")]
     pub fn cast<U: Item>(&self) -> Result<Array<U, D>>
     where
@@ -49,7 +49,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         self.mapv(T::cast)
     }
 
-    /// The array of what `body` makes of each lane along `axis`. One thread takes a whole lane.
+    /// A new array of `body(lane)` for each 1-D lane along `axis`. One thread takes a whole lane.
     #[track_caller]
     pub fn map_axis<U: Item>(
         &self,
@@ -63,7 +63,8 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 }
 
-/// A function of its own, so that the closure's type names neither rank nor storage.
+/// A free function, so that the closure's type, and thus its kernel, depends on neither rank nor
+/// storage.
 fn in_place<T: Item>(
     body: impl Fn(T) -> T + Copy + Send + 'static,
 ) -> impl Fn(&mut T) + Copy + Send + 'static {

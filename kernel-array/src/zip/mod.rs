@@ -19,14 +19,15 @@ use std::marker::PhantomData;
 
 /// Runs a closure on the matching elements of up to six [`Operand`]s, in one kernel.
 ///
-/// Inputs are broadcast by NumPy's rules, and each output must have the shape that all give. An
-/// input that an output overlaps is read as it was before. The work goes to the stream of the
-/// first output, or else of the first input.
+/// Inputs are broadcast by NumPy's rules. Outputs are not, so each must have the full broadcast
+/// shape. An input that overlaps an output is read as if it had been copied first. The kernel is
+/// queued on the stream of the first output, or else of the first input.
 ///
-/// The closure runs on the device, in no order. It captures by value, so write `move`.
+/// The closure runs on the device, in no particular order. It must capture by value, so write
+/// `move`.
 #[must_use = "a `Zip` does nothing until `for_each` or `map_collect`"]
 pub struct Zip<'a, P, D> {
-    /// One for each port of `P`.
+    /// One for each accessor in `P`.
     operands: Result<Vec<OperandInfo<'a>>>,
     types: PhantomData<(P, D)>,
 }
@@ -39,7 +40,8 @@ impl<'a, A, D: Dimension> Zip<'a, (A,), D> {
 }
 
 impl<'a, A, D: FixedRank> Zip<'a, (Indices<D>, A), D> {
-    /// Starts with an operand's index, as a number or a tuple, and then that operand.
+    /// Like [`from`](Zip::from), but the closure first gets the element's index, as a number or a
+    /// tuple.
     pub fn indexed(operand: impl Operand<'a, Accessor = A, Dim = D>) -> Self {
         let info = operand.info().0;
         Self { operands: index_of(&info).map(|index| vec![index, info]), types: PhantomData }
@@ -47,7 +49,8 @@ impl<'a, A, D: FixedRank> Zip<'a, (Indices<D>, A), D> {
 }
 
 impl<T: Item, D: FixedRank> Array<T, D> {
-    /// The array of what `element` makes of each index, which is a number or a tuple.
+    /// An array of `element(index)` for each index, computed on the device. The index is a number
+    /// or a tuple.
     pub fn from_shape_fn(
         stream: &Stream,
         shape: impl ShapeBuilder<Dim = D>,
@@ -55,7 +58,7 @@ impl<T: Item, D: FixedRank> Array<T, D> {
     ) -> Result<Self> {
         let mut array = Self::for_output(stream, Layout::of(shape.into(), size_of::<T>())?)?;
         let output = OperandInfo::plain(array.raw_mut(), Role::Output);
-        // SAFETY: an index suits this port, and the last member is the result.
+        // SAFETY: an index matches this accessor, and the only output is the result.
         unsafe { Launch::<(Indices<D>,)>::collect(&[index_of(&output)?, output], element)? };
         Ok(array)
     }
@@ -73,7 +76,7 @@ fn index_of<'a>(info: &OperandInfo<'a>) -> Result<OperandInfo<'a>> {
 macro_rules! zip {
     ($($accessor:ident),*) => {
         impl<$($accessor: Accessor,)* D: Dimension> Zip<'_, ($($accessor,)*), D> {
-            /// Queues `body` for each place.
+            /// Queues a kernel that calls `body` at each index.
             pub fn for_each(
                 self,
                 body: impl Fn($($accessor::Item<'_>),*) + Copy + Send + 'static,
@@ -84,8 +87,8 @@ macro_rules! zip {
                 unsafe { Launch::<($($accessor,)*)>::for_each(&operands, body) }
             }
 
-            /// Queues `body` for each place, and gives its results as a new array. The axes lie in
-            /// memory as those of the first operand that is not broadcast do.
+            /// Queues a kernel that calls `body` at each index, and collects the results in a new
+            /// array. That has the memory order of the first operand that is not broadcast.
             pub fn map_collect<U: Item>(
                 self,
                 body: impl Fn($($accessor::Item<'_>),*) -> U + Copy + Send + 'static,
@@ -128,7 +131,7 @@ macro_rules! and {
 }
 and!(P0; P0 P1; P0 P1 P2; P0 P1 P2 P3; P0 P1 P2 P3 P4;);
 
-/// Gives `fill` the members and, after them, a new array.
+/// Allocates the result, and calls `fill` with it as one more operand.
 fn collect<U: Item, D>(
     operands: Vec<OperandInfo<'_>>,
     fill: impl FnOnce(&[OperandInfo<'_>]) -> Result<()>,

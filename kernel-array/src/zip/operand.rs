@@ -11,7 +11,7 @@ use kernel_runtime::{Pod, Slot};
 use ndarray::{Axis, Dimension, IxDyn, RemoveAxis};
 use std::marker::PhantomData;
 
-/// Something that a [`Zip`](super::Zip) can go through.
+/// Something that a [`Zip`](super::Zip) can iterate over.
 ///
 /// | Operand | The closure gets |
 /// |---|---|
@@ -21,7 +21,7 @@ use std::marker::PhantomData;
 /// | `array.lanes_mut(axis)`, `array.rows_mut()` | `&View<Slot<T>, 1>` |
 /// | `array.subviews::<N>()`, `array.subviews_mut::<N>()` | The same, with `N` axes |
 ///
-/// There are no others, since the rank of a result rests on `Dim`:
+/// The trait is sealed, since the rank of a result relies on `Dim` being right:
 ///
 /// ```compile_fail,E0277
 /// use kernel_array::prelude::*;
@@ -31,18 +31,18 @@ use std::marker::PhantomData;
 /// }
 /// ```
 pub trait Operand<'a>: Source<'a> {
-    /// The axes that it is gone through along.
+    /// The axes that are iterated over.
     type Dim: Dimension;
 }
 
-/// An operand's way into a kernel. No other crate can name this.
+/// Pairs an operand with its accessor. No other crate can name this trait.
 pub trait Source<'a> {
     type Accessor: Accessor;
 
     fn info(self) -> Typed<'a, Self::Accessor>;
 }
 
-/// A member that suits the port `P`. No other crate can make one.
+/// An operand that matches the accessor `P`. No other crate can make one.
 pub struct Typed<'a, P>(pub(super) OperandInfo<'a>, PhantomData<P>);
 
 fn typed<T: Item, P>(raw: RawArray<'_>, role: Role, core_ndim: usize) -> Typed<'_, P> {
@@ -73,8 +73,8 @@ impl<'a, T: Item, D: Dimension, S: DataMut> Source<'a> for &'a mut ArrayBase<T, 
     }
 }
 
-/// An array as views of `N` axes, one for each place along the axes `D`. It is an [`Operand`], and
-/// each view goes to one thread.
+/// An array as views of `N` axes, one for each index of the other axes `D`. It is an [`Operand`],
+/// and each view goes to one thread.
 pub struct Subviews<'a, E, D, const N: usize>(Typed<'a, Subview<E, N>>, PhantomData<D>);
 
 impl<'a, E: 'static, D: Dimension, const N: usize> Operand<'a> for Subviews<'a, E, D, N> {
@@ -97,7 +97,7 @@ fn subviews<T: Item, E, D, const N: usize>(
     axis: Option<Axis>,
 ) -> Subviews<'_, E, D, N> {
     let shape = raw.layout.shape();
-    assert!(N <= shape.len(), "shape {shape:?} has no views of {N} axes");
+    assert!(N <= shape.len(), "shape {shape:?} must have at least {N} axes for these subviews");
     if let Some(axis) = axis {
         raw.layout = or_panic(raw.layout.with_last(axis.0));
     }
@@ -105,7 +105,7 @@ fn subviews<T: Item, E, D, const N: usize>(
 }
 
 impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
-    /// The lines of elements along `axis`, for a [`Zip`](super::Zip).
+    /// The 1-D views along `axis`, as an operand of a [`Zip`](super::Zip).
     #[track_caller]
     pub fn lanes(&self, axis: Axis) -> Subviews<'_, T, D::Smaller, 1>
     where

@@ -11,7 +11,8 @@ use ndarray::{DimMax, Dimension};
 use num_complex::Complex;
 use std::ops;
 
-// The closures are made out here, so that their types name neither rank nor storage.
+// The closures are made in free functions, so that their types, and thus their kernels, depend on
+// neither rank nor storage.
 
 fn with_right<T: Item + Send>(
     operator: impl Fn(T, T) -> T + Copy + Send + 'static,
@@ -53,7 +54,7 @@ macro_rules! between_arrays {
     };
 }
 
-/// The forms that have an array on one side, which is `$by` reference or by value.
+/// The impls that take an array by reference if `$by` is `&`, and otherwise by value.
 macro_rules! forms {
     ($trait:ident $method:ident $assign:ident $assign_method:ident [$($by:tt)?]) => {
         between_arrays!($trait $method [$($by)?] [&]);
