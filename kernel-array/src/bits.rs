@@ -4,6 +4,7 @@
 use bytemuck::{Pod, Zeroable};
 use kernel_runtime::{DevicePtr, Element, Slot};
 use std::any::TypeId;
+use std::fmt;
 
 /// What an array can hold: any [`Pod`] type, `bool`, `char`, and plain enums that have a zero.
 pub trait Item: Element + Zeroable {}
@@ -19,6 +20,12 @@ pub struct Bits<T: Element>(T::Bits);
 unsafe impl<T: Element> Zeroable for Bits<T> {}
 // SAFETY: as above, and it has the layout of `T`, which has no padding.
 unsafe impl<T: Element> Pod for Bits<T> {}
+
+impl<T: Element> fmt::Debug for Bits<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Bits").field(&bytemuck::bytes_of(self)).finish()
+    }
+}
 
 #[repr(C)]
 union Either<T: Element> {

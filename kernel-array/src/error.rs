@@ -93,4 +93,13 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            // It is transparent: its text is already this error's whole text.
+            Self::Device(error) => error.source(),
+            Self::File { cause, .. } => Some(&**cause),
+            Self::Shape { .. } | Self::TooHard | Self::Invalid(_) => None,
+        }
+    }
+}

@@ -64,9 +64,11 @@ pub use view::View;
 pub use zip::{Operand, Subviews, Zip};
 
 /// The names that most programs need.
+///
+/// It leaves out [`ndarray::Order`], which would clash with the sort order of `kernel_algorithms`.
 pub mod prelude {
     pub use crate::{
         Array, Array1, Array2, Array3, ArrayD, ArrayView, ArrayViewMut, Effort, View, Zip,
     };
-    pub use ndarray::{Axis, Ix0, Ix1, Ix2, Ix3, IxDyn, NewAxis, Order, ShapeBuilder, s};
+    pub use ndarray::{Axis, Ix0, Ix1, Ix2, Ix3, IxDyn, NewAxis, ShapeBuilder, s};
 }

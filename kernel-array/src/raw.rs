@@ -8,7 +8,7 @@ use kernel_runtime::{Access, Buffer, Stream};
 use std::ops::Range;
 
 /// A type-erased view. Its layout lies within its storage.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct RawArray<'a> {
     pub(crate) storage: RawStorage<'a>,
     pub(crate) layout: Layout,

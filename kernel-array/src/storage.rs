@@ -10,7 +10,7 @@ pub(crate) mod sealed {
     use super::*;
 
     /// All of an array's memory, and the stream that its work goes to.
-    #[derive(Clone, Copy)]
+    #[derive(Clone, Copy, Debug)]
     pub struct RawStorage<'a> {
         pub(crate) stream: &'a Stream,
         pub(crate) memory: Access<'a>,
@@ -63,23 +63,26 @@ pub trait Unaliased: Data {}
 pub trait Borrowed: Data + Reborrow {}
 
 /// A buffer that the array owns.
+#[derive(Debug)]
 pub struct Owned<T> {
     pub(crate) stream: Stream,
     pub(crate) buffer: Buffer<T>,
 }
 
 /// A shared borrow, to read.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Ref<'a>(pub(crate) RawStorage<'a>);
 
 /// An exclusive borrow of the view's elements.
+#[derive(Debug)]
 pub struct Mut<'a>(pub(crate) RawStorage<'a>);
 
 /// A shared borrow, to read and write.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Cell<'a>(pub(crate) RawStorage<'a>);
 
 /// A shared borrow, or an owned copy if no view was possible.
+#[derive(Debug)]
 pub struct Cow<'a, T>(pub(crate) Result<Ref<'a>, Owned<T>>);
 
 impl<T> AsRaw for Owned<T> {

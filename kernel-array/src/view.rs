@@ -15,7 +15,7 @@ use std::ops::Index;
 /// | `&View<T, N>` | `&array` | `a[[i, j]]` |
 /// | `&View<Slot<T>, N>` | `&mut array` | `a[[i, j]].get()`, `.set(..)` and the atomics |
 ///
-/// An index that is out of bounds panics, with the axis, the index and the shape.
+/// Indexing out of bounds panics, and the message gives the axis, the index and the shape.
 ///
 /// A kernel can't take a [`CellView`](crate::CellView) as plain elements, which it might also write:
 ///

@@ -3,6 +3,7 @@
 //! Each closure and each pair of a type and a reduction is one more kernel to build, so the tests
 //! share a few.
 
+mod api;
 mod cases;
 mod elementwise;
 mod exchange;

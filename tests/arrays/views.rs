@@ -1,7 +1,7 @@
 //! Making, cutting and copying arrays.
 
 use crate::cases::{Twins, counting, narrower, panic_of, refusal, rounds, same, shape};
-use kernel_array::ndarray::{self as host, Slice, SliceInfoElem};
+use kernel_array::ndarray::{self as host, Order, Slice, SliceInfoElem};
 use kernel_array::prelude::*;
 use kernel_array::{Complex, Item};
 use kernel_runtime::Device;

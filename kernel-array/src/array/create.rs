@@ -14,6 +14,10 @@ use ndarray::{Dimension, ShapeBuilder, StrideShape};
 
 impl<T: Item, D: Dimension> Array<T, D> {
     /// An array of zeros. The shape is as in `(2, 3)`, or `(2, 3).f()` for Fortran order.
+    ///
+    /// # Errors
+    ///
+    /// If the shape has over [`MAX_AXES`](crate::MAX_AXES) axes, or its size overflows.
     #[track_caller]
     pub fn zeros(stream: &Stream, shape: impl ShapeBuilder<Dim = D>) -> Result<Self> {
         let layout = Layout::of(shape.into(), size_of::<T>())?;
@@ -21,6 +25,11 @@ impl<T: Item, D: Dimension> Array<T, D> {
     }
 
     /// An array of copies of `value`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`zeros`](Self::zeros).
+    #[doc(alias("full", "ones"))]
     #[track_caller]
     pub fn from_elem(stream: &Stream, shape: impl ShapeBuilder<Dim = D>, value: T) -> Result<Self> {
         let layout = Layout::of(shape.into(), size_of::<T>())?;
@@ -28,6 +37,10 @@ impl<T: Item, D: Dimension> Array<T, D> {
     }
 
     /// A copy of `data`, which has the elements in the order that `shape` asks for.
+    ///
+    /// # Errors
+    ///
+    /// As for [`zeros`](Self::zeros), or if `data` has the wrong length.
     #[track_caller]
     pub fn from_shape_slice(
         stream: &Stream,
@@ -39,6 +52,10 @@ impl<T: Item, D: Dimension> Array<T, D> {
     }
 
     /// Gives a shape to a buffer of as many elements, without a copy.
+    ///
+    /// # Errors
+    ///
+    /// As for [`zeros`](Self::zeros), or if `buffer` has the wrong length.
     pub fn from_shape_buffer(
         stream: &Stream,
         shape: impl ShapeBuilder<Dim = D>,
@@ -77,6 +94,11 @@ impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
     ///
     /// The shape may have any strides, as in `(3, 3).strides((1, 1))`, like NumPy's `as_strided`.
     /// The element with the lowest address is the buffer's first.
+    ///
+    /// # Errors
+    ///
+    /// If the shape is invalid, or an element lies past the end of the buffer.
+    #[doc(alias = "as_strided")]
     pub fn from_shape(
         stream: &'a Stream,
         shape: impl Into<StrideShape<D>>,
@@ -89,6 +111,10 @@ impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
 
 impl<'a, T: Item, D: Dimension> ArrayViewMut<'a, T, D> {
     /// Like [`ArrayView::from_shape`], to write.
+    ///
+    /// # Errors
+    ///
+    /// As for that function, or if two elements overlap.
     pub fn from_shape(
         stream: &'a Stream,
         shape: impl Into<StrideShape<D>>,

@@ -18,6 +18,11 @@ fn layout_of<T>(tensor: &Tensor<T>) -> Result<Layout> {
 
 impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
     /// A view of a tensor, with its strides.
+    ///
+    /// # Errors
+    ///
+    /// If `D` has another number of axes than the tensor.
+    #[doc(alias = "from_dlpack")]
     pub fn from_tensor(stream: &'a Stream, tensor: &'a Tensor<T>) -> Result<Self> {
         let storage = RawStorage { stream, memory: tensor.memory().into() };
         ArrayView::<T, IxDyn>::new(Ref(storage), layout_of(tensor)?).into_dimensionality()
@@ -26,6 +31,10 @@ impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
 
 impl<'a, T: Item, D: Dimension> ArrayViewMut<'a, T, D> {
     /// Like [`ArrayView::from_tensor`], to write.
+    ///
+    /// # Errors
+    ///
+    /// As for that function, or if the tensor is read-only, or overlaps itself or another import.
     pub fn from_tensor(stream: &'a Stream, tensor: &'a mut Tensor<T>) -> Result<Self> {
         let layout = layout_of(tensor)?;
         let storage = RawStorage { stream, memory: tensor.memory_mut()?.into() };
@@ -37,6 +46,7 @@ impl<'a, T: Item, D: Dimension> ArrayViewMut<'a, T, D> {
 
 impl<T: Item, D> Array<T, D> {
     /// The array as a tensor that another library can take, without a copy.
+    #[doc(alias("to_dlpack", "toDlpack"))]
     pub fn into_tensor(self) -> Tensor<T> {
         let layout = self.layout;
         let (buffer, offset) = self.into_buffer_and_offset();

@@ -39,6 +39,7 @@ use std::marker::PhantomData;
 ///
 /// Methods that make views panic on a bad axis or index, as those of `ndarray` do. Operators panic
 /// where a [`Zip`](crate::Zip) would return an error.
+#[doc(alias("ndarray", "DeviceNDArray"))]
 pub struct ArrayBase<T, D, S> {
     /// The layout lies within this memory, and its elements are aligned and valid. No two of them
     /// overlap, unless the storage is a [`Ref`], a [`Cow`] or a [`Cell`].
@@ -150,11 +151,16 @@ impl<T, D, S: Data> ArrayBase<T, D, S> {
     }
 
     /// The number of elements.
+    #[doc(alias = "size")]
     pub fn len(&self) -> usize {
         self.layout.len()
     }
 
     /// The length of `axis`.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such axis.
     #[track_caller]
     pub fn len_of(&self, axis: Axis) -> usize {
         or_panic(self.layout.len_of(axis.0))
@@ -166,6 +172,7 @@ impl<T, D, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Whether the array is C-contiguous. To test for Fortran order, call this on the transpose.
+    #[doc(alias = "c_contiguous")]
     pub fn is_standard_layout(&self) -> bool {
         self.layout.is_in(Order::C)
     }

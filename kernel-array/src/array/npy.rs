@@ -15,6 +15,11 @@ type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 impl<T: Item + ReadableElement, D: Dimension> Array<T, D> {
     /// Reads a `.npy` file, in C or Fortran order and of either endianness.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] if the file can't be read, or has another element type or number of axes.
+    #[doc(alias = "load")]
     pub fn read_npy(stream: &Stream, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let array = read(path).map_err(|cause| Error::File { path: path.into(), cause })?;
@@ -44,6 +49,11 @@ where
 {
     /// Like [`read_npy`](Self::read_npy), for a file of any floats, integers or booleans. Each is
     /// converted on the host, as [`Cast`] says: NumPy's `load(path).astype(T)`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] if the file can't be read, holds another kind of element, or has another
+    /// number of axes.
     pub fn read_npy_as(stream: &Stream, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let array =
@@ -97,6 +107,11 @@ where
 impl<T: Item + WritableElement, D: Dimension, S: Data> ArrayBase<T, D, S> {
     /// Writes a `.npy` file. It waits for the elements first, so a kernel's failure leaves an old
     /// file as it was.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] if the file can't be written.
+    #[doc(alias = "save")]
     pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         ndarray_npy::write_npy(path, &self.to_ndarray()?)

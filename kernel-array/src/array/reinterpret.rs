@@ -18,6 +18,12 @@ impl<T: Pod, D, S: Borrowed> ArrayBase<T, D, S> {
     /// ```
     ///
     /// If the element sizes differ, the last axis grows or shrinks.
+    ///
+    /// # Errors
+    ///
+    /// If the start is not aligned for `U`. If the element sizes differ, also unless the last axis
+    /// is contiguous, and its bytes and the other strides are multiples of the size of `U`.
+    #[doc(alias = "view")]
     pub fn reinterpret<U: Pod>(self) -> Result<ArrayBase<U, D, S>> {
         let layout = self.layout.reinterpret(type_name::<U>(), size_of::<U>())?;
         check_alignment::<U>(&self.raw().with(layout))?;

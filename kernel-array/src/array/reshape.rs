@@ -10,7 +10,11 @@ use ndarray::{Dimension, Ix1, IxDyn, Order, ShapeArg};
 impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     /// The elements under a new shape, without a copy.
     ///
-    /// They are read in C order, unless the argument is as in `((2, 3), Order::F)`.
+    /// They are read in C order, unless the argument names an [`Order`], as in `((2, 3), Order::F)`.
+    ///
+    /// # Errors
+    ///
+    /// If the number of elements differs, or the new shape needs a copy.
     pub fn into_shape_with_order<E: ShapeArg>(self, shape: E) -> Result<ArrayBase<T, E::Dim, S>> {
         let (shape, order) = shape.into_shape_and_order();
         match self.layout.reshape(shape.slice(), order.unwrap_or(Order::C))? {
@@ -26,6 +30,11 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
 
     /// Like [`into_shape_with_order`](Self::into_shape_with_order), but copies if no view is
     /// possible.
+    ///
+    /// # Errors
+    ///
+    /// If the number of elements differs.
+    #[doc(alias = "reshape")]
     pub fn to_shape<E: ShapeArg>(&self, shape: E) -> Result<CowArray<'_, T, E::Dim>>
     where
         S: Unaliased,
@@ -45,6 +54,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// The array in the [standard layout](Self::is_standard_layout), copied only if necessary.
+    #[doc(alias = "ascontiguousarray")]
     pub fn as_standard_layout(&self) -> Result<CowArray<'_, T, D>>
     where
         S: Unaliased,
@@ -72,6 +82,10 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// The same array, with the dimension type `E`.
+    ///
+    /// # Errors
+    ///
+    /// If `E` has another number of axes.
     pub fn into_dimensionality<E: Dimension>(self) -> Result<ArrayBase<T, E, S>> {
         match E::NDIM {
             Some(ndim) if ndim != self.ndim() => {

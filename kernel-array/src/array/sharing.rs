@@ -19,6 +19,10 @@ pub fn may_share_memory<T, D, U, E>(
 /// on different devices.
 ///
 /// Ordinary cases are decided on the host. A hard one runs on the stream of `a`, and waits for it.
+///
+/// # Errors
+///
+/// [`Error::TooHard`](crate::Error::TooHard) if the answer needs more than `effort` allows.
 pub fn shares_memory<T, D, U, E>(
     a: &ArrayBase<T, D, impl Data>,
     b: &ArrayBase<U, E, impl Data>,
@@ -29,6 +33,11 @@ pub fn shares_memory<T, D, U, E>(
 
 impl<T, D, S: Data> ArrayBase<T, D, S> {
     /// Whether two indices reach the same element, as in a broadcast or a sliding window.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TooHard`](crate::Error::TooHard) if the answer needs more than `effort` allows.
+    #[doc(alias = "internal_overlap")]
     pub fn overlaps_itself(&self, effort: Effort) -> Result<bool> {
         overlap::has_internal_overlap(&self.raw(), effort)
     }

@@ -13,12 +13,21 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// A view of the part that [`s!`](ndarray::s) describes, as in `a.slice(s![1.., ..;-2, 0])`.
+    ///
+    /// # Panics
+    ///
+    /// If an index or a range is out of bounds, a step is zero, or `part` has the wrong number of
+    /// axes.
     #[track_caller]
     pub fn slice<I: SliceArg<D>>(&self, part: I) -> ArrayBase<T, I::OutDim, S::Shared<'_>> {
         self.view().slice_move(part)
     }
 
     /// Like [`slice`](Self::slice), to write.
+    ///
+    /// # Panics
+    ///
+    /// As for [`slice`](Self::slice).
     #[track_caller]
     pub fn slice_mut<I: SliceArg<D>>(&mut self, part: I) -> ArrayViewMut<'_, T, I::OutDim>
     where
@@ -28,24 +37,40 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Like [`slice`](Self::slice), but consumes `self` and keeps its storage.
+    ///
+    /// # Panics
+    ///
+    /// As for [`slice`](Self::slice).
     #[track_caller]
     pub fn slice_move<I: SliceArg<D>>(self, part: I) -> ArrayBase<T, I::OutDim, S> {
         self.map_layout(|layout| layout.slice(part.as_ref()))
     }
 
     /// A view of a range of one axis.
+    ///
+    /// # Panics
+    ///
+    /// If `axis` or `range` is out of bounds, or the step is zero.
     #[track_caller]
     pub fn slice_axis(&self, axis: Axis, range: Slice) -> ArrayBase<T, D, S::Shared<'_>> {
         self.view().slice_axis_move(axis, range)
     }
 
     /// Like [`slice_axis`](Self::slice_axis), but consumes `self` and keeps its storage.
+    ///
+    /// # Panics
+    ///
+    /// If `axis` or `range` is out of bounds, or the step is zero.
     #[track_caller]
     pub fn slice_axis_move(self, axis: Axis, range: Slice) -> Self {
         self.map_layout(|layout| layout.slice_axis(axis.0, range))
     }
 
     /// A view of the elements at `index` along `axis`, without that axis.
+    ///
+    /// # Panics
+    ///
+    /// If `axis` or `index` is out of bounds.
     #[track_caller]
     pub fn index_axis(&self, axis: Axis, index: usize) -> ArrayBase<T, D::Smaller, S::Shared<'_>>
     where
@@ -55,6 +80,10 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Like [`index_axis`](Self::index_axis), to write.
+    ///
+    /// # Panics
+    ///
+    /// If `axis` or `index` is out of bounds.
     #[track_caller]
     pub fn index_axis_mut(&mut self, axis: Axis, index: usize) -> ArrayViewMut<'_, T, D::Smaller>
     where
@@ -65,6 +94,10 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Like [`index_axis`](Self::index_axis), but consumes `self` and keeps its storage.
+    ///
+    /// # Panics
+    ///
+    /// If `axis` or `index` is out of bounds.
     #[track_caller]
     pub fn index_axis_move(self, axis: Axis, index: usize) -> ArrayBase<T, D::Smaller, S>
     where
@@ -74,6 +107,7 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// The transposed view.
+    #[doc(alias = "transpose")]
     pub fn t(&self) -> ArrayBase<T, D, S::Shared<'_>> {
         self.view().reversed_axes()
     }
@@ -84,24 +118,45 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// The array whose axis `i` is this one's `axes[i]`.
+    ///
+    /// # Panics
+    ///
+    /// Unless `axes` names each axis once.
+    #[doc(alias("transpose", "permute_dims"))]
     #[track_caller]
     pub fn permuted_axes(self, axes: impl IntoDimension<Dim = D>) -> Self {
         self.map_layout(|layout| layout.permuted(axes.into_dimension().slice()))
     }
 
     /// Exchanges two axes.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such axis.
+    #[doc(alias = "swapaxes")]
     #[track_caller]
     pub fn swap_axes(&mut self, a: usize, b: usize) {
         self.layout = or_panic(self.layout.swapped(a, b));
     }
 
     /// Reverses the order of the elements along `axis`.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such axis.
+    #[doc(alias = "flip")]
     #[track_caller]
     pub fn invert_axis(&mut self, axis: Axis) {
         self.layout = or_panic(self.layout.slice_axis(axis.0, Slice::new(0, None, -1)));
     }
 
     /// Adds an axis of one element.
+    ///
+    /// # Panics
+    ///
+    /// If `axis` is greater than the number of axes, or there are [`MAX_AXES`](crate::MAX_AXES)
+    /// already.
+    #[doc(alias = "expand_dims")]
     #[track_caller]
     pub fn insert_axis(self, axis: Axis) -> ArrayBase<T, D::Larger, S> {
         self.map_layout(|layout| layout.insert_axis(axis.0))
@@ -113,6 +168,7 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// A view of the elements whose indices are all equal.
+    #[doc(alias = "diagonal")]
     pub fn diag(&self) -> ArrayBase<T, Ix1, S::Shared<'_>> {
         self.view().into_diag()
     }
@@ -123,6 +179,11 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// A view that repeats the elements to fill `shape`, by NumPy's rules.
+    ///
+    /// # Errors
+    ///
+    /// If the array can't be broadcast to `shape`.
+    #[doc(alias = "broadcast_to")]
     pub fn broadcast<E: IntoDimension>(
         &self,
         shape: E,
@@ -132,6 +193,11 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Splits a view in two, before `index` along `axis`. One kernel can write both parts.
+    ///
+    /// # Panics
+    ///
+    /// If `axis` or `index` is out of bounds.
+    #[doc(alias = "split")]
     #[track_caller]
     pub fn split_at(self, axis: Axis, index: usize) -> (Self, Self)
     where
@@ -143,6 +209,11 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Splits a view into parts of `size` along `axis`. The last may be shorter.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such axis, or `size` is zero.
+    #[doc(alias = "array_split")]
     #[track_caller]
     pub fn into_axis_chunks(self, axis: Axis, size: usize) -> impl ExactSizeIterator<Item = Self>
     where
@@ -161,12 +232,20 @@ impl<T, D: Dimension, S: Data> ArrayBase<T, D, S> {
 
 impl<T, S: Data> ArrayBase<T, Ix2, S> {
     /// A view of one row.
+    ///
+    /// # Panics
+    ///
+    /// If `index` is out of bounds.
     #[track_caller]
     pub fn row(&self, index: usize) -> ArrayBase<T, Ix1, S::Shared<'_>> {
         self.index_axis(Axis(0), index)
     }
 
     /// A view of one column.
+    ///
+    /// # Panics
+    ///
+    /// If `index` is out of bounds.
     #[track_caller]
     pub fn column(&self, index: usize) -> ArrayBase<T, Ix1, S::Shared<'_>> {
         self.index_axis(Axis(1), index)

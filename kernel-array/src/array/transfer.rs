@@ -12,6 +12,11 @@ use ndarray::{Dimension, IntoDimension, Order, ShapeBuilder};
 
 impl<T: Item, D: Dimension> Array<T, D> {
     /// A copy of a host array in any layout. It keeps the strides if they leave no gaps.
+    ///
+    /// # Errors
+    ///
+    /// If the array has over [`MAX_AXES`](crate::MAX_AXES) axes.
+    #[doc(alias("asarray", "to_device"))]
     #[track_caller]
     pub fn from_ndarray(stream: &Stream, array: &ndarray::ArrayRef<T, D>) -> Result<Self> {
         let Some(data) = array.as_slice_memory_order() else {
@@ -25,6 +30,7 @@ impl<T: Item, D: Dimension> Array<T, D> {
 
 impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     /// A copy on the device, whose axes lie in memory in the same order as this array's.
+    #[doc(alias = "copy")]
     pub fn to_owned(&self) -> Result<Array<T, D>> {
         if self.layout.repeats() {
             return self.copied(self.standard()?);
@@ -43,6 +49,11 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// The elements on the host, in C order. It waits for them.
+    ///
+    /// # Errors
+    ///
+    /// If the stream is recording a graph.
+    #[doc(alias = "tolist")]
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<T>> {
         if self.is_standard_layout() {
@@ -53,6 +64,11 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// The array on the host. It keeps the strides if they leave no gaps.
+    ///
+    /// # Errors
+    ///
+    /// If the stream is recording a graph.
+    #[doc(alias("asnumpy", "copy_to_host"))]
     #[track_caller]
     pub fn to_ndarray(&self) -> Result<ndarray::Array<T, D>> {
         if !self.layout.is_dense() {
@@ -68,6 +84,11 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// One element, on the host. It waits for it.
+    ///
+    /// # Errors
+    ///
+    /// If `index` is out of bounds, or the stream is recording a graph.
+    #[doc(alias = "item")]
     #[track_caller]
     pub fn get(&self, index: impl IntoDimension<Dim = D>) -> Result<T> {
         let (index, mut layout) = (index.into_dimension(), self.layout);
@@ -92,6 +113,11 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Sets each element to that of `from`, which is broadcast to this shape.
+    ///
+    /// # Errors
+    ///
+    /// If `from` can't be broadcast to this shape, or this array overlaps itself.
+    #[doc(alias = "copyto")]
     pub fn assign<E>(&mut self, from: &ArrayBase<T, E, impl Data>) -> Result<()>
     where
         S: DataMut,
@@ -100,6 +126,10 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Sets each element to `value`.
+    ///
+    /// # Errors
+    ///
+    /// If this array overlaps itself, as a broadcast [`CellView`](super::CellView) does.
     pub fn fill(&mut self, value: T) -> Result<()>
     where
         S: DataMut,

@@ -12,7 +12,7 @@ use std::marker::PhantomData;
 
 /// The addresses of one thread's elements in one array. With `is_vector` they are contiguous, and
 /// aligned for vector loads and stores.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Addresses {
     pub(super) first: u64,
     pub(super) step: i64,
@@ -89,7 +89,7 @@ unsafe fn store<T: Item, const V: usize>(addresses: Addresses, values: [Bits<T>;
 }
 
 /// An input element.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Read<T>(PhantomData<fn() -> T>);
 
 impl<T: Item> Accessor for Read<T> {
@@ -116,7 +116,7 @@ impl<T: Item> Accessor for Read<T> {
 
 /// An output element. With `READ` the closure sees its old value, and the optimiser drops that load
 /// if the closure only assigns. Without it, the closure sees zero.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Write<T, const READ: bool>(PhantomData<fn() -> T>);
 
 impl<T: Item, const READ: bool> Accessor for Write<T, READ> {
@@ -155,6 +155,7 @@ impl<T: Item, const READ: bool> Accessor for Write<T, READ> {
 }
 
 /// A view of the last `N` axes, at one index of the others.
+#[derive(Debug)]
 pub struct Subview<E, const N: usize>(RawView<N>, PhantomData<fn() -> E>);
 
 impl<E, const N: usize> Clone for Subview<E, N> {
@@ -216,7 +217,7 @@ ranks!(0:; 1: 0; 2: 0 1; 3: 0 1 2; 4: 0 1 2 3; 5: 0 1 2 3 4; 6: 0 1 2 3 4 5;);
 
 /// The element's index. Its "address" is the index packed into one bit field for each axis, so the
 /// ordinary stride arithmetic computes it, however the plan reorders the axes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Indices<D>([u32; 7], PhantomData<fn() -> D>);
 
 /// The bit at which each axis's field starts, and where the last ends.
@@ -248,7 +249,7 @@ impl<D: FixedRank> Accessor for Indices<D> {
 }
 
 /// The element's offset, as a number.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Offset;
 
 impl Accessor for Offset {

@@ -9,8 +9,9 @@ use crate::offset::IterAxis;
 use crate::raw::{Allocate, RawArray, Scratch, allocate};
 use kernel_runtime::{Access, Stream};
 use ndarray::Order;
+use std::fmt;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Role {
     Input,
     Output,
@@ -27,6 +28,13 @@ pub(crate) struct OperandInfo<'a> {
     pub core_ndim: usize,
     /// Allocates a copy, if one is needed.
     pub allocate: Allocate,
+}
+
+impl fmt::Debug for OperandInfo<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let layout = &self.raw.layout;
+        write!(f, "{:?}(shape={:?}, strides={:?})", self.role, layout.shape(), layout.strides())
+    }
 }
 
 impl<'a> OperandInfo<'a> {

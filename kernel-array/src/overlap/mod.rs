@@ -9,6 +9,7 @@ use device::MeetInTheMiddle;
 use kernel_runtime::Stream;
 
 /// How much work an overlap test may do: NumPy's `max_work`.
+#[doc(alias = "max_work")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Effort {

@@ -65,16 +65,22 @@ axes! {
 }
 
 macro_rules! reductions {
-    ($($(#[$doc:meta])* $whole:ident $along:ident -> $output:ty $(where T: $bound:ident)? = $op:expr;)*) => {$(
-        $(#[$doc])*
+    ($(#[doc = $summary:literal] $(#[$doc:meta])* $whole:ident $along:ident -> $output:ty $(where T: $bound:ident)? = $op:expr;)*) => {$(
+        #[doc = $summary]
         ///
         /// It waits for the result.
+        ///
+        $(#[$doc])*
         #[track_caller]
         pub fn $whole(&self) -> Result<$output> $(where T: $bound)? {
             self.$along(..)?.get(())
         }
 
         #[doc = concat!("Queues [`", stringify!($whole), "`](Self::", stringify!($whole), ") along some [`Axes`].")]
+        ///
+        /// # Errors
+        ///
+        /// If an axis is out of bounds or repeated, and as for the whole array.
         pub fn $along<A: Axes<D>>(&self, axes: A) -> Result<Array<$output, A::Rest>> $(where T: $bound)? {
             self.reduced(axes, $op)
         }
@@ -83,22 +89,53 @@ macro_rules! reductions {
 
 impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     reductions! {
-        /// The sum, or zero if there are no elements. For one layout on one device, a float sum has
-        /// the same bits on every run.
+        /// The sum, or zero if there are no elements.
+        ///
+        /// For one layout on one device, a float sum has the same bits on every run.
+        ///
+        /// # Errors
+        ///
+        /// For integers narrower than 64 bits, if the exact sum does not fit or has too many terms.
         sum sum_axis -> T where T: Number = Sum::<T>(PhantomData);
         /// The mean.
+        ///
+        /// # Errors
+        ///
+        /// If there are no elements.
         mean mean_axis -> T::Mean where T: Number = Mean(PhantomData);
         /// The least element, or NaN if any element is NaN.
+        ///
+        /// # Errors
+        ///
+        /// If there are no elements.
+        #[doc(alias = "amin")]
         min min_axis -> T where T: Real = MinMax::<T, false>(PhantomData);
         /// The greatest element, or NaN if any element is NaN.
+        ///
+        /// # Errors
+        ///
+        /// If there are no elements.
+        #[doc(alias = "amax")]
         max max_axis -> T where T: Real = MinMax::<T, true>(PhantomData);
         /// The index of the first [`min`](Self::min), counted in C order over the reduced axes.
+        ///
+        /// # Errors
+        ///
+        /// If there are no elements.
         argmin argmin_axis -> usize where T: Real = ArgMinMax::<T, false>(PhantomData);
         /// The index of the first [`max`](Self::max), counted in C order over the reduced axes.
+        ///
+        /// # Errors
+        ///
+        /// If there are no elements.
         argmax argmax_axis -> usize where T: Real = ArgMinMax::<T, true>(PhantomData);
     }
 
     /// Like [`sum`](Self::sum), in the wider type `W`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`sum`](Self::sum), in the type `W`.
     #[track_caller]
     pub fn sum_as<W: Number + From<T>>(&self) -> Result<W>
     where
@@ -108,6 +145,10 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Queues [`sum_as`](Self::sum_as) along some [`Axes`].
+    ///
+    /// # Errors
+    ///
+    /// If an axis is out of bounds or repeated, and as for [`sum_as`](Self::sum_as).
     pub fn sum_axis_as<W: Number + From<T>, A: Axes<D>>(&self, axes: A) -> Result<Array<W, A::Rest>>
     where
         T: Send,
@@ -126,6 +167,10 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Queues [`wrapping_sum`](Self::wrapping_sum) along some [`Axes`].
+    ///
+    /// # Errors
+    ///
+    /// If an axis is out of bounds or repeated.
     pub fn wrapping_sum_axis<A: Axes<D>>(&self, axes: A) -> Result<Array<T, A::Rest>>
     where
         T: Number,
@@ -138,6 +183,11 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     ///
     /// `combine` must be associative and commutative, with `identity` as its identity element. A
     /// `U` must be at most 192 bytes.
+    ///
+    /// # Errors
+    ///
+    /// If an axis is out of bounds or repeated.
+    #[doc(alias = "ReductionKernel")]
     pub fn map_reduce_axis<U: Pod + Send, A: Axes<D>>(
         &self,
         axes: A,
@@ -151,6 +201,10 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Like [`map_reduce_axis`](Self::map_reduce_axis), over the elements themselves.
+    ///
+    /// # Errors
+    ///
+    /// If an axis is out of bounds or repeated.
     pub fn reduce_axis<A: Axes<D>>(
         &self,
         axes: A,

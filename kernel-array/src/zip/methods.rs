@@ -20,6 +20,10 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Replaces each element with `body(element)`.
+    ///
+    /// # Errors
+    ///
+    /// If this array overlaps itself.
     pub fn mapv_inplace(&mut self, body: impl Fn(T) -> T + Copy + Send + 'static) -> Result<()>
     where
         S: DataMut,
@@ -28,6 +32,10 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// Runs `body` on each element and its match in `other`, which is broadcast to this shape.
+    ///
+    /// # Errors
+    ///
+    /// If `other` can't be broadcast to this shape, or this array overlaps itself.
     pub fn zip_mut_with<U: Item, E: Dimension>(
         &mut self,
         other: &ArrayBase<U, E, impl Data>,
@@ -50,6 +58,11 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// A new array of `body(lane)` for each 1-D lane along `axis`. One thread takes a whole lane.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such axis.
+    #[doc(alias = "apply_along_axis")]
     #[track_caller]
     pub fn map_axis<U: Item>(
         &self,

@@ -1,4 +1,4 @@
-//! The typed front end of the elementwise kernel: [`Zip`], and the methods and operators built on it.
+//! The typed front end of the elementwise kernel: [`Zip`], and the methods and operators on it.
 
 mod methods;
 mod operand;
@@ -15,6 +15,7 @@ use crate::layout::Layout;
 use crate::overlap::{self, Effort};
 use kernel_runtime::Stream;
 use ndarray::{DimMax, Dimension, ShapeBuilder};
+use std::fmt;
 use std::marker::PhantomData;
 
 /// Runs a closure on the matching elements of up to six [`Operand`]s, in one kernel.
@@ -25,11 +26,18 @@ use std::marker::PhantomData;
 ///
 /// The closure runs on the device, in no particular order. It must capture by value, so write
 /// `move`.
+#[doc(alias("ElementwiseKernel", "nditer", "vectorize", "fuse"))]
 #[must_use = "a `Zip` does nothing until `for_each` or `map_collect`"]
 pub struct Zip<'a, P, D> {
     /// One for each accessor in `P`.
     operands: Result<Vec<OperandInfo<'a>>>,
     types: PhantomData<(P, D)>,
+}
+
+impl<P, D> fmt::Debug for Zip<'_, P, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Zip").field("operands", &self.operands).finish()
+    }
 }
 
 impl<'a, A, D: Dimension> Zip<'a, (A,), D> {
@@ -51,6 +59,11 @@ impl<'a, A, D: FixedRank> Zip<'a, (Indices<D>, A), D> {
 impl<T: Item, D: FixedRank> Array<T, D> {
     /// An array of `element(index)` for each index, computed on the device. The index is a number
     /// or a tuple.
+    ///
+    /// # Errors
+    ///
+    /// As for [`zeros`](Self::zeros), or if an index needs over 62 bits.
+    #[doc(alias("fromfunction", "arange"))]
     pub fn from_shape_fn(
         stream: &Stream,
         shape: impl ShapeBuilder<Dim = D>,
@@ -77,6 +90,11 @@ macro_rules! zip {
     ($($accessor:ident),*) => {
         impl<$($accessor: Accessor,)* D: Dimension> Zip<'_, ($($accessor,)*), D> {
             /// Queues a kernel that calls `body` at each index.
+            ///
+            /// # Errors
+            ///
+            /// If the shapes don't broadcast, an output lacks the full shape, or outputs overlap
+            /// themselves or each other.
             pub fn for_each(
                 self,
                 body: impl Fn($($accessor::Item<'_>),*) + Copy + Send + 'static,
@@ -89,6 +107,11 @@ macro_rules! zip {
 
             /// Queues a kernel that calls `body` at each index, and collects the results in a new
             /// array. That has the memory order of the first operand that is not broadcast.
+            ///
+            /// # Errors
+            ///
+            /// If the shapes don't broadcast, an output lacks the full shape, or outputs overlap
+            /// themselves or each other.
             pub fn map_collect<U: Item>(
                 self,
                 body: impl Fn($($accessor::Item<'_>),*) -> U + Copy + Send + 'static,

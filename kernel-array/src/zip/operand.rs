@@ -9,6 +9,7 @@ use crate::raw::{RawArray, allocate};
 use crate::storage::{Data, DataMut};
 use kernel_runtime::{Pod, Slot};
 use ndarray::{Axis, Dimension, IxDyn, RemoveAxis};
+use std::fmt;
 use std::marker::PhantomData;
 
 /// Something that a [`Zip`](super::Zip) can iterate over.
@@ -43,6 +44,7 @@ pub trait Source<'a> {
 }
 
 /// An operand that matches the accessor `P`. No other crate can make one.
+#[derive(Debug)]
 pub struct Typed<'a, P>(pub(super) OperandInfo<'a>, PhantomData<P>);
 
 fn typed<T: Item, P>(raw: RawArray<'_>, role: Role, core_ndim: usize) -> Typed<'_, P> {
@@ -75,7 +77,14 @@ impl<'a, T: Item, D: Dimension, S: DataMut> Source<'a> for &'a mut ArrayBase<T, 
 
 /// An array as views of `N` axes, one for each index of the other axes `D`. It is an [`Operand`],
 /// and each view goes to one thread.
+#[doc(alias("guvectorize", "gufunc"))]
 pub struct Subviews<'a, E, D, const N: usize>(Typed<'a, Subview<E, N>>, PhantomData<D>);
+
+impl<E, D, const N: usize> fmt::Debug for Subviews<'_, E, D, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Subviews").field(&self.0.0).finish()
+    }
+}
 
 impl<'a, E: 'static, D: Dimension, const N: usize> Operand<'a> for Subviews<'a, E, D, N> {
     type Dim = D;
@@ -106,6 +115,10 @@ fn subviews<T: Item, E, D, const N: usize>(
 
 impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     /// The 1-D views along `axis`, as an operand of a [`Zip`](super::Zip).
+    ///
+    /// # Panics
+    ///
+    /// If there is no such axis.
     #[track_caller]
     pub fn lanes(&self, axis: Axis) -> Subviews<'_, T, D::Smaller, 1>
     where
@@ -115,6 +128,10 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     }
 
     /// The lanes along the last axis.
+    ///
+    /// # Panics
+    ///
+    /// If the array has no axes.
     #[track_caller]
     pub fn rows(&self) -> Subviews<'_, T, D::Smaller, 1>
     where
@@ -125,6 +142,10 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
 
     /// The views of the last `N` axes, like a gufunc's core dimensions. If those are all the axes,
     /// every call of the closure gets the whole array, as a stencil or a gather needs.
+    ///
+    /// # Panics
+    ///
+    /// If the array has fewer than `N` axes.
     #[track_caller]
     pub fn subviews<const N: usize>(&self) -> Subviews<'_, T, IxDyn, N> {
         subviews::<T, _, _, N>(self.raw(), Role::Input, None)
@@ -133,6 +154,10 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
 
 impl<T: Pod, D: Dimension, S: DataMut> ArrayBase<T, D, S> {
     /// Like [`lanes`](Self::lanes), to write.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such axis.
     #[track_caller]
     pub fn lanes_mut(&mut self, axis: Axis) -> Subviews<'_, Slot<T>, D::Smaller, 1>
     where
@@ -142,6 +167,10 @@ impl<T: Pod, D: Dimension, S: DataMut> ArrayBase<T, D, S> {
     }
 
     /// Like [`rows`](Self::rows), to write.
+    ///
+    /// # Panics
+    ///
+    /// If the array has no axes.
     #[track_caller]
     pub fn rows_mut(&mut self) -> Subviews<'_, Slot<T>, D::Smaller, 1>
     where
@@ -151,6 +180,10 @@ impl<T: Pod, D: Dimension, S: DataMut> ArrayBase<T, D, S> {
     }
 
     /// Like [`subviews`](Self::subviews), to write. As an output, it is not broadcast.
+    ///
+    /// # Panics
+    ///
+    /// If the array has fewer than `N` axes.
     #[track_caller]
     pub fn subviews_mut<const N: usize>(&mut self) -> Subviews<'_, Slot<T>, IxDyn, N> {
         subviews::<T, _, _, N>(self.raw_mut(), Role::Output, None)
