@@ -13,8 +13,8 @@ use syn::parse::Nothing;
 
 /// Makes a function a GPU kernel.
 ///
-/// The function becomes a host function with the same name, generics, visibility and docs. That
-/// one takes buffers where the kernel takes slices, and returns a `Call` to launch.
+/// The function becomes a host function with the same name, generics, visibility and docs. The
+/// host function takes buffers where the kernel takes slices, and returns a `Call` to launch.
 ///
 /// | The kernel takes | The host passes |
 /// |---|---|
@@ -27,20 +27,20 @@ use syn::parse::Nothing;
 ///
 /// | Option | Effect |
 /// |---|---|
-/// | `max_threads = 256` | The largest block. A larger launch is an error. |
-/// | `min_blocks = 2` | Use few enough registers for this many blocks on a multiprocessor. Needs `max_threads`. |
-/// | `max_registers = 64` | The most registers for each thread. |
-/// | `arch = 80` | The oldest GPU, also written `"sm_80"`. `"sm_90a"` means that one alone, with its own instructions. |
-/// | `fma` | Fuse multiplies with adds on the GPU. |
-/// | `fast_math` | `fma`, and for `f32` approximate division, roots and transcendental functions, with subnormals flushed to zero. |
-/// | `line_info` | Show Rust lines in compute-sanitizer and Nsight Compute. |
+/// | `max_threads = 256` | The most threads in a block, from 1 to 1024, as in `__launch_bounds__`. A launch with more is an error. |
+/// | `min_blocks = 2` | Limit registers so that this many blocks, from 1 to 32, fit on a multiprocessor. Needs `max_threads`. |
+/// | `max_registers = 64` | The most registers for each thread, from 24 to 255. |
+/// | `arch = 80`, `arch = "sm_80"` | The oldest architecture, from 75 (the default) to 121. With an `a`, as in `"sm_90a"`, it is that architecture alone, with its specific instructions. |
+/// | `fma` | Fuse multiplies with adds on the GPU, as nvcc does by default. |
+/// | `fast_math` | Implies `fma`. For `f32`, also use approximate division, roots and transcendental functions, and flush subnormals to zero. |
+/// | `line_info` | Show Rust source lines in compute-sanitizer and Nsight Compute. |
 /// | `debug` | Build unoptimised, with debug info for cuda-gdb. |
 /// | `unchecked` | Drop bounds checks on the GPU. The host function becomes `unsafe`. |
-/// | `export`, `export = "c_name"` | Also give it to CUDA C++ and CuPy, as [`macro@export_cuda`] does for a function. |
-/// | `crate = path` | Where `kernel_runtime` is, if only a re-export of it is in reach. |
+/// | `export`, `export = "c_name"` | Also [export the kernel](macro@export_cuda) to CUDA C++ and CuPy, under its own name or the one given. |
+/// | `crate = path` | The path to `kernel_runtime`, for a crate that reaches it only through a re-export. |
 ///
-/// Numbers may be constant expressions, and may use the kernel's const generics. Options apply to
-/// all that the kernel calls.
+/// Numbers may be constant expressions, and may use the kernel's const generics. Options also
+/// apply to every function that the kernel calls.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Vec::new();
@@ -76,19 +76,19 @@ pub fn compile_kernels(input: TokenStream) -> TokenStream {
 /// Declares device functions that are written in CUDA C++, on an `unsafe extern "C"` block.
 ///
 /// Each becomes a Rust function for kernels to call. It is `unsafe` unless it is declared `safe`,
-/// and it may have a body, which only the simulator runs. `#[link_name]` gives another symbol.
+/// and it may have a body, which only the simulator runs. `#[link_name]` sets the symbol's name.
 ///
 /// | Option | Effect |
 /// |---|---|
 /// | `file = "mul.cu"`, or only the path | Links a file, found as by `include_bytes!`: C++, PTX, a cubin, a fatbin or LTO-IR. |
-/// | `source = TEXT`, `bytes = BYTES` | Links the same from a constant. |
-/// | `include = "folder"` | Where NVRTC also looks for headers, from this Rust file's folder. |
-/// | `option = "-DN=4"` | One option for NVRTC. |
-/// | `arch = 80` | The oldest GPU that the code compiles for. |
-/// | `numba` | Each function returns an `int` status, and its result through a first parameter. |
+/// | `source = TEXT`, `bytes = BYTES` | Links code in any of those formats from a constant. |
+/// | `include = "folder"` | Adds a folder to NVRTC's include path, relative to this Rust file's folder. |
+/// | `option = "-DN=4"` | Passes one option to NVRTC. |
+/// | `arch = 80` | The oldest architecture that the code supports. |
+/// | `numba` | Numba's calling convention: each function returns an `int` status, and writes its result through its first parameter. |
 /// | `crate = path` | As for [`macro@kernel`]. |
 ///
-/// Those that take text may be repeated, and may be given by `concat!` and `env!`.
+/// The options that take text may be repeated, and may be written with `concat!` and `env!`.
 #[proc_macro_attribute]
 pub fn link_cuda(options: TokenStream, item: TokenStream) -> TokenStream {
     let options = syn::parse_macro_input!(options as boundary::import::Options);
@@ -98,12 +98,12 @@ pub fn link_cuda(options: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Makes a function a `__device__` function that CUDA C++ can call. It stays a Rust function too.
 ///
-/// `#[export_cuda("c_name")]` gives it another name there. The options `arch`, `fma`, `fast_math`
-/// and `crate` of [`macro@kernel`] may follow. A slice is passed as a pointer and a length. A panic
-/// is a failed `assert` of C++, which destroys the CUDA context.
+/// `#[export_cuda("c_name")]` sets its name in C++. The options `arch`, `fma`, `fast_math` and
+/// `crate` of [`macro@kernel`] may follow. A slice is passed as a pointer and a length. A panic
+/// becomes a failed device-side `assert`, which destroys the CUDA context.
 ///
 /// [`cuda_exports!`] gives the crate's PTX and header, and a build with `KERNEL_EXPORT=folder`
-/// writes them there.
+/// writes them to that folder.
 #[proc_macro_attribute]
 pub fn export_cuda(options: TokenStream, mut item: TokenStream) -> TokenStream {
     let added = boundary::export::function(options.into(), item.clone().into());
