@@ -24,7 +24,7 @@
 //!
 //! | To | See |
 //! |---|---|
-//! | Find a thread's place | [`thread`], [`block`], [`grid`], [`warp`] |
+//! | Find a thread's index | [`thread`], [`block`], [`grid`], [`warp`] |
 //! | Write from a kernel | [`Exclusive`], [`Slot`], [`shared!`], [`device_static!`] |
 //! | Compute | `f32` and `f64`'s own methods, and [`math`] |
 //! | Hold and move data | [`Buffer`], [`HostBuffer`], [`Stream`] |
@@ -36,58 +36,73 @@ extern crate self as kernel_runtime;
 
 kernel_macros::__record_command!();
 
-mod boundary;
-mod call;
+// Layers: compiler_abi, base, registry, report, sim, arch, ptx, math, device, error, driver, exec, host, interop, dlpack
+pub mod arch;
+mod base;
 mod compiler_abi;
 mod device;
-mod dim;
+#[cfg(feature = "dlpack")]
+pub mod dlpack;
+mod driver;
+mod error;
+mod exec;
 mod host;
+pub mod interop;
 pub mod math;
-mod param;
-mod pointer;
+pub mod ptx;
 mod registry;
 mod report;
 mod sim;
-mod startup;
-mod vector;
 
+pub use base::{DeviceInfo, DevicePtr, Dim3, Element, Lane, Vector1, Vector2, Vector3, Vector4};
 pub use bytemuck::Pod;
-pub use call::Call;
-pub use device::*;
-pub use dim::Dim3;
+pub use device::{DynamicShared, Exclusive, Mbarrier, Param, ParamMut, Slot, TensorMap, Tile};
+pub use device::{atomic, block, cluster, grid, memory, mma, thread, warp, warpgroup, wgmma};
+pub use error::{DriverError, Error};
+pub use exec::allocation::Access;
+pub use exec::grid::{Grid, extent::Extent};
 pub use half::{bf16, f16};
-pub use host::*;
+pub use host::memory::storage;
+pub use host::{Arg, ArgMut, Call, KernelInfo, Occupancy, Tuner};
+pub use host::{Buffer, Constant, Global, HostBuffer, Slice, SliceMut, Symbol};
+pub use host::{Device, DeviceChoice, Event, Graph, Simulator, Stream};
 pub use kernel_macros::{compile_kernels, cuda_exports, export_cuda, kernel, link_cuda};
 pub use math::halves::{Bf16x2, F16x2};
 pub use math::narrow::{F8E4M3, F8E5M2, Tf32};
-pub use param::{Arg, ArgMut, Element, Param, ParamMut};
-pub use pointer::DevicePtr;
 pub use report::{OutOfBounds, Panic};
 pub use sim::{Violation, ViolationKind, Witness};
-pub use vector::{Lane, Vector1, Vector2, Vector3, Vector4};
+
+/// Hopper's Tensor Memory Accelerator (TMA), which copies whole [`Tile`]s while the threads go on.
+///
+/// The host describes a buffer as a [`Tiled`](tma::Tiled), and a kernel takes that as a [`TensorMap`].
+pub mod tma {
+    pub use crate::device::hardware::tma::{TensorMap, fence, finish_stores, wait_stores};
+    pub use crate::host::memory::tiled::Tiled;
+}
 
 /// The names that most programs need.
 pub mod prelude {
-    pub use crate::device::prelude::*;
-    pub use crate::host::prelude::*;
-    pub use crate::{Pod, Vector2, Vector3, Vector4, kernel, math};
+    pub use crate::atomic::Scope;
+    pub use crate::{
+        Buffer, Device, Exclusive, Grid, Pod, Slot, Stream, Vector2, Vector3, Vector4,
+    };
+    pub use crate::{arch, atomic, block, grid, math, memory, thread, warp};
+    pub use crate::{device_static, dynamic_shared, kernel, shared, unroll};
 }
 
 /// What the macros expand to. None of it is stable.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::call::{Body, Bound, Keep, Kernel};
     pub use crate::compiler_abi::{on_device, operation, spec};
+    pub use crate::device::ffi as boundary;
     pub use crate::device::hardware::mbarrier::Mbarriers;
-    pub use crate::device::hardware::ptx::{immediate, no_simulator_body};
-    pub use crate::host::statics::{Declared, Marks};
+    pub use crate::device::{ParamElement, StaticShared, ffi};
+    pub use crate::exec::statics::Declared;
+    pub use crate::host::launch::call::Bound;
+    pub use crate::host::statics::Marks;
     pub use crate::math::portable_maths;
-    pub use crate::param::ParamElement;
-    pub use crate::registry::embed;
+    pub use crate::ptx::{immediate, no_simulator_body};
+    pub use crate::registry::{Body, Keep, Kernel, embed};
     pub use kernel_image::contract::abi::{Declaration, Options};
     pub use kernel_macros::__ptx as ptx;
-
-    pub mod boundary {
-        pub use crate::boundary::*;
-    }
 }

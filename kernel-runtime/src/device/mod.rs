@@ -1,12 +1,13 @@
 //! What runs inside a kernel.
 
-pub mod arch;
 pub mod atomic;
 pub mod block;
 mod exclusive;
+pub mod ffi;
 pub mod grid;
 pub(crate) mod hardware;
 pub mod memory;
+mod param;
 mod plain;
 mod shared;
 mod slot;
@@ -17,18 +18,11 @@ pub use exclusive::Exclusive;
 pub use hardware::mbarrier::Mbarrier;
 pub use hardware::tile::Tile;
 pub use hardware::tma::TensorMap;
-pub use hardware::{cluster, mma, ptx, tma, warpgroup, wgmma};
+pub use hardware::{cluster, mma, warpgroup, wgmma};
+pub use param::{Param, ParamElement, ParamMut};
 pub(crate) use shared::DYNAMIC_ALIGN;
-pub use shared::DynamicShared;
-#[doc(hidden)]
-pub use shared::StaticShared as __StaticShared;
+pub use shared::{DynamicShared, StaticShared};
 pub use slot::Slot;
-
-pub(crate) mod prelude {
-    pub use super::atomic::Scope;
-    pub use super::{Exclusive, Slot, arch, atomic, block, grid, memory, thread, warp};
-    pub use crate::{dynamic_shared, shared, unroll};
-}
 
 /// Reads a special register.
 macro_rules! register {

@@ -39,7 +39,7 @@ macro_rules! shared {
 macro_rules! __shared {
     ($whole:ty, $element:ty) => {
         // SAFETY: `shared!` only lends the value.
-        unsafe { $crate::__StaticShared::<$whole>::new::<$element, _>(|| ()) }
+        unsafe { $crate::__private::StaticShared::<$whole>::new::<$element, _>(|| ()) }
     };
 }
 

@@ -1,14 +1,14 @@
 //! Points in a stream, to wait for, to await and to time.
 
-use super::backend::Fence;
-use super::error::Located;
-use super::queue::{Queue, Ticket};
-use super::{Error, Result, Stream, lock};
-use std::collections::VecDeque;
+use super::Stream;
+use crate::base::lock;
+use crate::error::{Error, Located, Result};
+use crate::exec::awaited::{self, Signal};
+use crate::exec::queue::{EventPoint, Queue};
 use std::panic::Location;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 /// The point in a stream after the work that was queued when [`Stream::event`] made it.
@@ -17,26 +17,10 @@ use std::time::Duration;
 /// [`synchronize`](Self::synchronize) without blocking the thread.
 pub struct Event {
     queue: Arc<Queue>,
-    place: (Ticket, bool, Fence),
+    point: EventPoint,
     caller: &'static Location<'static>,
     /// Set by the first poll.
     signal: Option<Arc<Mutex<Signal>>>,
-}
-
-enum Signal {
-    Waiting(Waker),
-    Reached(Result<()>),
-}
-
-/// The events of one queue that are being awaited. A thread serves them while there are any.
-///
-/// A driver callback could do without the thread, but a waker may run any code, and a callback
-/// that reaches the driver can deadlock. It would also stall the stream.
-#[derive(Default)]
-pub(super) struct Awaited {
-    /// Oldest first.
-    events: VecDeque<(Ticket, Fence, Arc<Mutex<Signal>>)>,
-    served: bool,
 }
 
 impl Stream {
@@ -44,8 +28,8 @@ impl Stream {
     #[track_caller]
     pub fn event(&self) -> Result<Event> {
         let queue = self.queue_to("make an event")?.clone();
-        let place = queue.place_event().located()?;
-        Ok(Event { queue, place, caller: Location::caller(), signal: None })
+        let point = queue.record_event().located()?;
+        Ok(Event { queue, point, caller: Location::caller(), signal: None })
     }
 
     /// Makes later work on this stream wait for `event`, without blocking the host. If a kernel
@@ -58,7 +42,7 @@ impl Stream {
         if !queue.backend.reaches(&event.queue.backend) {
             return Err(self.wrong_device("the event", &event.queue.backend));
         }
-        queue.follow_event(&event.queue, &event.place).located()
+        queue.follow_event(&event.queue, &event.point).located()
     }
 
     /// How long the device takes over the work that `queue` puts on this stream. It waits for it.
@@ -77,15 +61,15 @@ impl Event {
     /// Blocks until the stream has reached the event. Like any wait, it reports a failure there.
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
-        self.place.2.reach().and_then(|()| self.queue.settle(self.place.0)).located()
+        self.point.fence.reach().and_then(|()| self.queue.settle(self.point.ticket)).located()
     }
 
     /// Whether the stream has reached the event. If it has, this counts as a wait.
     #[track_caller]
     pub fn is_done(&self) -> Result<bool> {
-        let done = self.place.2.is_reached().located()?;
+        let done = self.point.fence.is_reached().located()?;
         if done {
-            self.queue.settle(self.place.0).located()?;
+            self.queue.settle(self.point.ticket).located()?;
         }
         Ok(done)
     }
@@ -102,40 +86,7 @@ impl Event {
         }
         earlier.synchronize()?;
         self.synchronize()?;
-        self.place.2.since(&earlier.place.2).located()
-    }
-
-    fn start_waiting(&self, waker: &Waker) -> Result<Arc<Mutex<Signal>>> {
-        let signal = Arc::new(Mutex::new(Signal::Waiting(waker.clone())));
-        let mut awaited = lock(&self.queue.awaited);
-        if !awaited.served {
-            let queue = self.queue.clone();
-            let thread = std::thread::Builder::new().name("kernel-events".into());
-            thread.spawn(move || serve(&queue)).map_err(|error| {
-                Error::Unsupported(format!("can't start a thread to await an event: {error}"))
-            })?;
-            awaited.served = true;
-        }
-        let (ticket, _, fence) = self.place.clone();
-        let index = awaited.events.partition_point(|&(other, ..)| other <= ticket);
-        awaited.events.insert(index, (ticket, fence, signal.clone()));
-        Ok(signal)
-    }
-}
-
-fn serve(queue: &Queue) {
-    loop {
-        let mut awaited = lock(&queue.awaited);
-        let Some((_, fence, signal)) = awaited.events.pop_front() else {
-            awaited.served = false;
-            return;
-        };
-        drop(awaited);
-        let reached = Signal::Reached(fence.reach());
-        let before = std::mem::replace(&mut *lock(&signal), reached);
-        if let Signal::Waiting(waker) = before {
-            waker.wake();
-        }
+        self.point.fence.since(&earlier.point.fence).located()
     }
 }
 
@@ -144,7 +95,7 @@ impl Future for Event {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let Some(signal) = &self.signal else {
-            self.signal = Some(self.start_waiting(context.waker())?);
+            self.signal = Some(awaited::watch(&self.queue, &self.point, context.waker())?);
             return Poll::Pending;
         };
         let reached = match &mut *lock(signal) {
@@ -155,7 +106,7 @@ impl Future for Event {
             Signal::Reached(reached) => reached.clone(),
         };
         // The failure is taken only here, so that a future dropped early loses nothing.
-        let result = reached.and_then(|()| self.queue.settle(self.place.0));
+        let result = reached.and_then(|()| self.queue.settle(self.point.ticket));
         Poll::Ready(result.map_err(|error| error.at(self.caller)))
     }
 }

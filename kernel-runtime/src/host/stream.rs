@@ -1,13 +1,15 @@
 //! The handle through which a program queues work.
 
-use super::allocation::Access;
-use super::backend::{Backend, Origin};
-use super::error::Located;
-use super::function::Library;
-use super::graph::Command;
-use super::queue::Queue;
-use super::recording::{self, Recording};
-use super::{DeviceInfo, Error, Result, exit, lock};
+use super::graph::recording::{self, Recording};
+use crate::base::{DeviceInfo, lock};
+use crate::driver;
+use crate::error::{Error, Located, Result};
+use crate::exec::allocation::Access;
+use crate::exec::backend::{Backend, Origin};
+use crate::exec::command::Command;
+use crate::exec::exit;
+use crate::exec::function::Library;
+use crate::exec::queue::Queue;
 use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -30,21 +32,19 @@ struct Handle {
     locals: Mutex<Vec<Box<dyn Any + Send>>>,
 }
 
-pub(super) const UNSEEN: &str = "error on a stream that ended before any call waited for it";
-
 impl Drop for Handle {
     fn drop(&mut self) {
         if self.recording.is_none() {
             exit::closed(&self.queue);
             if let Err(error) = self.queue.close() {
-                eprintln!("{UNSEEN}: {error}");
+                eprintln!("{}: {error}", exit::UNSEEN);
             }
         }
     }
 }
 
 impl Stream {
-    pub(super) fn new(
+    pub(crate) fn new(
         backend: &Arc<Backend>,
         library: Arc<Library>,
         origin: Origin,
@@ -55,27 +55,27 @@ impl Stream {
     }
 
     /// A stream that records its work. What can't be put off, such as allocating, runs on `self`.
-    pub(super) fn new_recorder(&self) -> Self {
+    pub(crate) fn new_recorder(&self) -> Self {
         let (queue, library) = (self.0.queue.clone(), self.0.library.clone());
         let recording = Some((self.live().clone(), Recording::new()));
         Self(Arc::new(Handle { queue, library, recording, locals: Mutex::default() }))
     }
 
     #[inline]
-    pub(super) fn queue(&self) -> &Arc<Queue> {
+    pub(crate) fn queue(&self) -> &Arc<Queue> {
         &self.0.queue
     }
 
-    pub(super) fn library(&self) -> &Arc<Library> {
+    pub(crate) fn library(&self) -> &Arc<Library> {
         &self.0.library
     }
 
-    pub(super) fn recording(&self) -> Option<&Recording> {
+    pub(crate) fn recording(&self) -> Option<&Recording> {
         self.0.recording.as_ref().map(|(_, recording)| recording)
     }
 
     /// This stream, or the one that it stands in for.
-    pub(super) fn live(&self) -> &Self {
+    pub(crate) fn live(&self) -> &Self {
         self.0.recording.as_ref().map_or(self, |(live, _)| live)
     }
 
@@ -96,12 +96,12 @@ impl Stream {
 
     /// Whether no recording concerns this stream or this thread. If one does, use [`Self::run`].
     #[inline]
-    pub(super) fn runs_at_once(&self) -> bool {
+    pub(crate) fn runs_at_once(&self) -> bool {
         self.0.recording.is_none() && !recording::is_active()
     }
 
     /// Refuses work that would run now, while this thread records a graph on another stream.
-    pub(super) fn check_not_missed(&self) -> Result<()> {
+    pub(crate) fn check_not_missed(&self) -> Result<()> {
         if self.runs_at_once() || self.is_recording() {
             return Ok(());
         }
@@ -156,7 +156,7 @@ impl Stream {
     }
 
     /// The queue, for something that a graph can't hold.
-    pub(super) fn queue_to(&self, action: &str) -> Result<&Arc<Queue>> {
+    pub(crate) fn queue_to(&self, action: &str) -> Result<&Arc<Queue>> {
         if self.is_recording() {
             return Err(Error::Invalid(format!(
                 "can't {action} while recording a graph: its work runs only when it is replayed"
@@ -165,21 +165,27 @@ impl Stream {
         Ok(self.queue())
     }
 
+    /// The driver's stream, for something that neither a simulator nor a graph can do.
+    pub(crate) fn driver(&self, action: &str) -> Result<&driver::Stream> {
+        let no_gpu = || Error::Unsupported(format!("the simulator can't {action}"));
+        Ok(&self.queue_to(action)?.lane.gpu().ok_or_else(no_gpu)?.stream)
+    }
+
     /// Queues or records `command`.
-    pub(super) fn run(&self, command: Command) -> Result<()> {
+    pub(crate) fn run(&self, command: Command) -> Result<()> {
         match self.recorder().as_ref().and_then(Self::recording) {
             Some(recording) => recording.push(command),
             None => self.check_not_missed().and_then(|()| command.submit(self.queue())),
         }
     }
 
-    pub(super) fn check_owns(&self, what: &str, access: Access<'_>) -> Result<()> {
+    pub(crate) fn check_owns(&self, what: &str, access: Access<'_>) -> Result<()> {
         let owner = &access.allocation.backend;
         let owned = Arc::ptr_eq(owner, &self.queue().backend);
         if owned { Ok(()) } else { Err(self.wrong_device(what, owner)) }
     }
 
-    pub(super) fn wrong_device(&self, what: &str, owner: &Backend) -> Error {
+    pub(crate) fn wrong_device(&self, what: &str, owner: &Backend) -> Error {
         let (owner, here) = (&owner.info, self.info());
         let another = if owner.ordinal == here.ordinal { "another " } else { "" };
         Error::WrongDevice(format!("{what} belongs to {another}{owner}, but was given to {here}"))

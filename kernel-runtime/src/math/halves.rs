@@ -2,8 +2,8 @@
 
 use super::body::directed::{self, Toward};
 use super::body::parts;
-use crate::arch;
 use crate::compiler_abi::{gpu, on_device};
+use crate::{arch, ptx};
 use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
 use std::{fmt, ops};
@@ -256,3 +256,5 @@ halves! {
     /// Two `bf16`s in one register, which one instruction adds or multiplies from sm_80 on.
     Bf16x2, bf16, fma_bf16, "bfloat", "<2 x bfloat>", from_sm_80()
 }
+
+ptx::operands! { b'r': (F16x2) (Bf16x2); }

@@ -59,6 +59,8 @@ narrow! {
     Tf32(u32)
 }
 
+ptx::operands! { b'r': (Tf32); }
+
 impl Tf32 {
     const KEPT: u32 = !0x1FFF;
 

@@ -8,9 +8,10 @@ use super::here::here;
 use super::progress::{POLL, burn};
 use super::region::Region;
 use crate::Pod;
-use crate::atomic::{Ordering, Scope};
+use crate::base::Scope;
 use std::mem::MaybeUninit;
 use std::panic::Location;
+use std::sync::atomic::Ordering;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 

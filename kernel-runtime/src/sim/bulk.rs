@@ -9,7 +9,7 @@ use super::here::here;
 use super::party::{Cause, gather};
 use super::state::{Outcome, State};
 use super::{Line, Violation, ViolationKind, Witness};
-use crate::device::hardware::tile::offset;
+use crate::base::swizzle::offset;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::panic::Location;

@@ -42,7 +42,7 @@ pub(crate) use unwritten::page_size;
 pub use violation::{Violation, ViolationKind, Witness};
 pub(crate) use warp::{Collective, Reduction, Shuffle, active_mask, collective};
 
-use crate::call::{Body, Kernel};
+use crate::registry::{Body, Kernel};
 use crate::{Dim3, Panic};
 use kernel_image::{Instance, Key};
 use std::ops::Range;

@@ -15,13 +15,13 @@ pub type Views<'a> = (Slice<'a, u32>, Slice<'a, u8>, Slice<'a, u32>);
 const LEN: usize = 1 << 14;
 
 type OnHost = fn(Sizes, [usize; 3], Slices, &[Cell<u32>]) -> u32;
-type Launch = fn(&Device, Grid, Sizes, Views, &mut Buffer<u32>) -> Result<(), Error>;
+type LaunchFn = fn(&Device, Grid, Sizes, Views, &mut Buffer<u32>) -> Result<(), Error>;
 
 #[derive(Clone, Copy)]
 pub struct Case {
     pub seed: u64,
     pub host: OnHost,
-    pub launch: Launch,
+    pub launch: LaunchFn,
 }
 
 /// What the slices are cut from, on both sides.

@@ -16,6 +16,7 @@
 mod instruction;
 mod value;
 
+pub use crate::base::Scope;
 pub use std::sync::atomic::Ordering;
 pub use value::{Integer, Number, Summable, Unsigned};
 
@@ -24,18 +25,6 @@ use crate::sim::{self, Atomically};
 use crate::{Pod, Slot};
 use instruction::{Explicit, Mode, Plain, op};
 use value::{bits, from_bits};
-
-/// The threads for which an operation is atomic and ordered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Scope {
-    /// Those of this block.
-    Block,
-    /// Those on this device.
-    Device,
-    /// Those on every device, and the host's.
-    System,
-}
 
 /// Orders this thread's accesses, as [`std::sync::atomic::fence`] does, for the threads of `scope`.
 ///

@@ -1,8 +1,9 @@
 //! Moves matrices of 8 rows of 16 bytes between shared memory and a warp's registers.
 
-use super::ptx::shared_address;
 use crate::memory::Run;
-use crate::{Pod, Slot, arch, ptx, sim, warp};
+use crate::ptx;
+use crate::ptx::shared_address;
+use crate::{Pod, Slot, arch, sim, warp};
 
 type Row = Run<Slot<u32>, 4>;
 

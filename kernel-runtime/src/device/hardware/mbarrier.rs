@@ -1,10 +1,11 @@
 //! Barriers that count arrivals and bytes, and that threads wait for separately. For sm_90 and later.
 
 use super::cluster;
-use super::ptx::shared_address;
 use crate::compiler_abi::on_device;
 use crate::device::shared::StaticShared;
-use crate::{Slot, arch, block, ptx, sim, thread};
+use crate::ptx;
+use crate::ptx::shared_address;
+use crate::{Slot, arch, block, sim, thread};
 use std::ops::Deref;
 
 /// `mbarriers![arrivals; N]` makes a `&[Mbarrier; N]`, whose phases each take that many arrivals.

@@ -5,7 +5,6 @@ mod matrices;
 pub(crate) mod mbarrier;
 pub mod mma;
 mod number;
-pub mod ptx;
 pub(crate) mod tile;
 pub mod tma;
 pub mod warpgroup;

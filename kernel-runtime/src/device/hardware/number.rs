@@ -28,7 +28,7 @@ numbers! {
 }
 
 /// A sum of products.
-pub trait Sum: Pod + super::ptx::Operand {
+pub trait Sum: Pod + crate::ptx::Operand {
     const ZERO: Self;
 
     fn plus(self, products: f64) -> Self;

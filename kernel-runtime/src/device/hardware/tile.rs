@@ -1,6 +1,7 @@
 //! Matrices in shared memory, laid out for the copy engine and the tensor cores.
 
 use super::lend;
+use crate::base::swizzle::offset;
 use crate::memory::Run;
 use crate::{Pod, Slot};
 
@@ -12,19 +13,6 @@ use crate::{Pod, Slot};
 #[derive(Debug)]
 #[repr(C, align(1024))]
 pub struct Tile<T, const ROWS: usize, const COLUMNS: usize>([[Slot<T>; COLUMNS]; ROWS]);
-
-#[inline(always)]
-pub(crate) const fn is_swizzled(row_bytes: usize) -> bool {
-    matches!(row_bytes, 32 | 64 | 128)
-}
-
-/// Where a tile keeps a byte of one of its rows.
-#[inline(always)]
-pub(crate) const fn offset(row: usize, byte: usize, row_bytes: usize) -> usize {
-    let start = row.wrapping_mul(row_bytes);
-    let twist = if is_swizzled(row_bytes) { (start >> 3) & row_bytes.wrapping_sub(16) } else { 0 };
-    start.wrapping_add(byte ^ twist)
-}
 
 impl<T: Pod, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> {
     /// The bytes that a copy of the tile moves.

@@ -1,15 +1,13 @@
-//! Hopper's copy engine, which moves whole [`Tile`]s while the threads go on.
-//!
-//! The host describes a buffer as a [`Tiled`], and a kernel takes that as a [`TensorMap`].
+//! The kernel's side of TMA. The crate's root adds the host's, to make the public module.
 
-use super::ptx::shared_address;
-use super::{cluster, mbarrier::Mbarrier};
+use super::cluster;
+use super::mbarrier::Mbarrier;
 use crate::compiler_abi::{gpu, on_device, spec};
 use crate::memory::Source;
-use crate::{DevicePtr, Param, Pod, Slot, Tile, arch, ptx, sim};
+use crate::ptx;
+use crate::ptx::shared_address;
+use crate::{DevicePtr, Param, Pod, Slot, Tile, arch, sim};
 use std::marker::PhantomData;
-
-pub use crate::host::tiled::Tiled;
 
 /// An array of `RANK` dimensions in global memory, whose last two are copied in tiles of `ROWS` by
 /// `COLUMNS`. For sm_90 and later.

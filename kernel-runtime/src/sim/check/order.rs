@@ -7,11 +7,12 @@
 use super::clock::Clock;
 use super::shadow::{LAST_TIME, Stamp};
 use super::site::Kind;
-use crate::atomic::{Ordering, Scope};
+use crate::base::Scope;
 use crate::sim::state::Outcome;
 use crate::sim::warp::lanes;
 use crate::sim::{Atomically, Violation, ViolationKind};
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::Ordering;
 
 /// How an earlier access stands to the running thread.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]

@@ -1,7 +1,7 @@
 //! Tiles as the tensor cores see them.
 
-use super::super::ptx::shared_address;
-use super::super::tile::is_swizzled;
+use crate::base::swizzle::is_swizzled;
+use crate::ptx::shared_address;
 use crate::{Pod, Tile};
 
 /// A factor in shared memory: a `&Tile`, a `&[Tile; N]`, or one of those [`transposed`].

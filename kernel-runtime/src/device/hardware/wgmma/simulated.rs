@@ -1,9 +1,9 @@
 //! The product on the simulator. It happens at once, and its tiles stay in use until a wait.
 
-use super::super::number::{Sum, dot, widen_all};
-use super::super::tile::offset;
 use super::factor::Layout;
 use super::{Element, position};
+use crate::base::swizzle::offset;
+use crate::device::hardware::number::{Sum, dot, widen_all};
 use crate::{mma, sim};
 
 /// A factor, and its address.

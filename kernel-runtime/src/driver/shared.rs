@@ -1,0 +1,106 @@
+//! Streams and memory that other libraries see too.
+//!
+//! A stream's number is its handle, with 1 for the legacy default stream and 2 for the calling
+//! thread's, as the driver, DLPack and the CUDA Array Interface all count.
+
+use super::{CAPTURE, Context, Event, Stream, call, sys};
+use crate::base::lock;
+use crate::error::Result;
+use std::ptr;
+
+/// Who else knows a stream.
+#[derive(Default)]
+pub(super) struct Tenure {
+    /// Another library destroys it.
+    pub adopted: bool,
+    /// The same stream as cudarc's type, which may outlive ours.
+    #[cfg(feature = "cudarc")]
+    pub twin: std::sync::OnceLock<std::sync::Arc<cudarc::driver::CudaStream>>,
+}
+
+impl Tenure {
+    /// Lets go of the stream, and says whether the caller must destroy it.
+    pub fn release(&mut self) -> bool {
+        #[cfg(feature = "cudarc")]
+        if let Some(twin) = self.twin.take().filter(|_| !self.adopted) {
+            super::bridge::destroy_when_unused(twin);
+            return false;
+        }
+        !self.adopted
+    }
+}
+
+impl Stream {
+    /// # Safety
+    ///
+    /// `number` is a stream of `context` that outlives the result.
+    pub unsafe fn adopt(context: Context, number: usize) -> Self {
+        let tenure = Tenure {
+            adopted: true,
+            #[cfg(feature = "cudarc")]
+            twin: Default::default(),
+        };
+        Self { context, raw: ptr::with_exposed_provenance_mut(number), tenure }
+    }
+
+    pub fn number(&self) -> usize {
+        self.raw.expose_provenance().max(1)
+    }
+
+    /// Makes later work here wait for the work so far on `other`.
+    pub fn follow(&self, other: &Self) -> Result<()> {
+        if self.number() == other.number() {
+            return Ok(());
+        }
+        let event = Event::new(other.context, false)?;
+        other.record(&event).and_then(|()| self.wait(&event))
+    }
+
+    /// # Safety
+    ///
+    /// `number` is a stream of this one's context that outlives the result.
+    pub unsafe fn sibling(&self, number: usize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::adopt(self.context, number) }
+    }
+}
+
+#[cfg_attr(not(feature = "dlpack"), expect(dead_code))]
+impl Context {
+    /// Waits for every stream, other libraries' too.
+    pub fn synchronize(self) -> Result<()> {
+        let _no_capture = lock(&CAPTURE);
+        let _current = self.bind()?;
+        // SAFETY: the context is current.
+        unsafe { call!(cuCtxSynchronize()) }
+    }
+
+    /// Where the memory at `address` is.
+    pub fn locate(self, address: u64) -> Result<Whereabouts> {
+        let _current = self.bind()?;
+        let (mut kind, mut managed, mut ordinal) = (0_u32, 0_u32, 0_u32);
+        let mut keys = [
+            sys::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            sys::CU_POINTER_ATTRIBUTE_IS_MANAGED,
+            sys::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        ];
+        let mut values = [&raw mut kind, &raw mut managed, &raw mut ordinal].map(|at| at.cast());
+        // SAFETY: each value has room for its attribute. An unknown address gives zeros.
+        unsafe {
+            call!(cuPointerGetAttributes(3, keys.as_mut_ptr(), values.as_mut_ptr(), address))
+        }?;
+        Ok(match kind {
+            0 => Whereabouts::Unknown,
+            _ if managed != 0 || kind == sys::CU_MEMORYTYPE_HOST => Whereabouts::Everywhere,
+            _ => Whereabouts::Gpu(ordinal as usize),
+        })
+    }
+}
+
+#[cfg_attr(not(feature = "dlpack"), expect(dead_code))]
+pub(crate) enum Whereabouts {
+    Unknown,
+    /// Pinned or managed.
+    Everywhere,
+    Gpu(usize),
+}

@@ -1,0 +1,60 @@
+//! Work that owns its arguments, so that a graph can keep it.
+
+use super::allocation::{Access, Held, Mode};
+use super::backend::Lane;
+use super::launch::RecordedLaunch;
+use super::queue::{Queue, Work};
+use crate::error::Result;
+use std::sync::Arc;
+
+/// One step that owns all that it needs.
+#[derive(Clone)]
+pub(crate) enum Command {
+    Launch(RecordedLaunch),
+    Copy { from: Held, to: Held },
+    Set { to: Held, pattern: [u8; 4], width: usize },
+}
+
+impl Command {
+    pub fn copy(from: Access<'_>, to: Access<'_>) -> Self {
+        Self::Copy { from: from.to(Mode::Read).hold(), to: to.to(Mode::Replace).hold() }
+    }
+
+    pub fn accesses(&self) -> Vec<Access<'_>> {
+        match self {
+            Self::Launch(launch) => {
+                let statics = launch.function.statics.iter().map(|used| used.access());
+                launch.arguments.iter().map(Held::access).chain(statics).collect()
+            }
+            Self::Copy { from, to } => vec![from.access(), to.access()],
+            Self::Set { to, .. } => vec![to.access()],
+        }
+    }
+
+    pub fn issue(&self, lane: &Lane) -> Result<()> {
+        match self {
+            Self::Launch(launch) => launch.with(|launch| lane.launch(launch)),
+            Self::Copy { from, to } => lane.copy(from.access(), to.access()),
+            Self::Set { to, pattern, width } => lane.set(to.access(), *pattern, *width),
+        }
+    }
+
+    fn work(&self) -> Work {
+        match self {
+            Self::Launch(_) => Work::Kernel,
+            Self::Copy { .. } => Work::Copy,
+            Self::Set { .. } => Work::Other,
+        }
+    }
+
+    pub fn submit(&self, queue: &Arc<Queue>) -> Result<()> {
+        queue.submit(self.work(), self.accesses(), |lane| self.issue(lane))
+    }
+
+    /// Tells the memory that it writes whether it is part of an unfinished recording.
+    pub fn count_recordings(&self, change: isize) {
+        for access in self.accesses().into_iter().filter(|access| access.writes()) {
+            access.allocation.history.count_recordings(change);
+        }
+    }
+}

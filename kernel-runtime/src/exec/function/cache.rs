@@ -1,0 +1,48 @@
+//! A queue's cache of loaded kernels, which makes a repeated launch cheap.
+
+use super::Function;
+use crate::base::Shape;
+use crate::exec::grid::Grid;
+use kernel_image::Key;
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
+use std::sync::Arc;
+
+/// One queue's own index of the library, which a launch reads without another lock.
+pub(crate) type Functions = HashMap<FunctionKey, Known, BuildHasherDefault<Unhashed>>;
+
+pub(crate) struct Known {
+    pub function: Arc<Function>,
+    /// The last grid that passed the checks. Most launches repeat it.
+    pub last: Option<(Grid, Shape)>,
+}
+
+/// A key is already a hash.
+#[derive(PartialEq, Eq)]
+pub(crate) struct FunctionKey(pub Key);
+
+impl std::hash::Hash for FunctionKey {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(self.0[0]);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Unhashed(u64);
+
+impl Hasher for Unhashed {
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
+
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("a key is one word")
+    }
+
+    #[inline]
+    fn write_u64(&mut self, word: u64) {
+        self.0 = word;
+    }
+}

@@ -1,0 +1,70 @@
+//! A kernel with its arguments, ready to launch.
+
+use crate::Access;
+use crate::registry::{Body, Kernel};
+
+/// A kernel with its arguments: what calling a `#[kernel]` function on the host returns.
+///
+/// A device, stream or graph launches it. It borrows its buffers until then.
+#[must_use = "a kernel does nothing until it is launched, as in `device.launch(threads, call)`"]
+pub trait Call: Sealed {
+    /// What each thread runs. Its bytes are the kernel's arguments.
+    #[doc(hidden)]
+    type Body: Body;
+
+    /// Which kernel this is.
+    #[doc(hidden)]
+    fn kernel(&self) -> Kernel;
+
+    /// The code and arguments.
+    #[doc(hidden)]
+    fn body(&self, token: Token) -> &Self::Body;
+
+    /// The memory behind each reference parameter, in the order of `Declaration::buffers`.
+    #[doc(hidden)]
+    fn accesses(&self) -> &[Access<'_>];
+}
+
+/// Keeps other crates from implementing [`Call`].
+pub trait Sealed {}
+
+/// Keeps other crates from calling a body, which would read device memory on the host.
+pub struct Token(pub(crate) ());
+
+/// The one implementation of [`Call`].
+pub struct Bound<'a, F, const N: usize> {
+    kernel: Kernel,
+    body: F,
+    accesses: [Access<'a>; N],
+}
+
+impl<'a, F: Body, const N: usize> Bound<'a, F, N> {
+    /// # Safety
+    ///
+    /// `kernel` is that of `body`, and `body` reaches device memory only within `accesses`.
+    #[inline]
+    pub unsafe fn new((kernel, body): (Kernel, F), accesses: [Access<'a>; N]) -> Self {
+        Self { kernel, body, accesses }
+    }
+}
+
+impl<F, const N: usize> Sealed for Bound<'_, F, N> {}
+
+impl<F: Body, const N: usize> Call for Bound<'_, F, N> {
+    type Body = F;
+
+    #[inline]
+    fn kernel(&self) -> Kernel {
+        self.kernel
+    }
+
+    #[inline]
+    fn body(&self, _: Token) -> &F {
+        &self.body
+    }
+
+    #[inline]
+    fn accesses(&self) -> &[Access<'_>] {
+        &self.accesses
+    }
+}

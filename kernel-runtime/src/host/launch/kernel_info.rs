@@ -1,0 +1,88 @@
+//! What a kernel uses of a device, and how much of it runs at once.
+
+use crate::Call;
+use crate::base::Resources;
+use crate::error::{Error, Located, Result};
+use crate::host::Stream;
+
+/// A kernel as it is on one device. What only machine code can tell is `None` on the simulator.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct KernelInfo {
+    /// The function's name.
+    pub name: &'static str,
+    /// The PTX for this device, or `None` if the build could not compile kernels.
+    pub ptx: Option<&'static str>,
+    /// The architecture that the PTX was compiled for, such as 75.
+    pub arch: Option<u32>,
+    /// Whether the device runs machine code from the build, so that it compiled no PTX.
+    pub precompiled: bool,
+    /// The libdevice file that supplied the maths functions, if one did.
+    pub libdevice: Option<&'static str>,
+    /// Registers for each thread.
+    pub registers: Option<u32>,
+    /// Bytes of static shared memory for each block.
+    pub shared_memory: usize,
+    /// Bytes of local memory for each thread: its stack, and registers that spilled.
+    pub local_memory: Option<usize>,
+    /// Bytes of constant memory.
+    pub constant_memory: Option<usize>,
+    /// The most threads in a block.
+    pub max_threads: u32,
+    /// Whether it waits for its whole grid, which must therefore fit on the device at once.
+    pub cooperative: bool,
+}
+
+/// How much of a kernel runs at once, for one block size.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Occupancy {
+    /// The blocks on the whole device. This many suit a grid-stride loop, and a cooperative launch
+    /// can have no more.
+    pub blocks: u32,
+    /// The blocks on each multiprocessor.
+    pub blocks_per_multiprocessor: u32,
+    /// The share of the device's warps that those blocks fill, from 0 to 1.
+    pub fraction: f64,
+}
+
+impl Stream {
+    /// Describes the kernel of `call`, loading it if need be. Nothing is launched.
+    #[track_caller]
+    pub fn kernel_info(&self, call: &impl Call) -> Result<KernelInfo> {
+        let function = self.function(call.kernel()).located()?;
+        let Resources { shared, registers, local, constant, .. } = function.resources;
+        Ok(KernelInfo {
+            name: function.limits.kernel,
+            ptx: function.variant.map(|variant| variant.ptx.as_str()),
+            arch: function.variant.map(|variant| variant.arch),
+            precompiled: function.precompiled,
+            libdevice: function.instance.and_then(|instance| instance.libdevice.as_deref()),
+            registers,
+            shared_memory: shared,
+            local_memory: local,
+            constant_memory: constant,
+            max_threads: function.limits.max_threads,
+            cooperative: function.limits.cooperative,
+        })
+    }
+
+    /// How many blocks of `threads`, each with `shared` bytes of dynamic shared memory, run at
+    /// once for the kernel of `call`. Nothing is launched.
+    #[track_caller]
+    pub fn occupancy(&self, call: &impl Call, threads: u32, shared: usize) -> Result<Occupancy> {
+        let (function, device) = (self.function(call.kernel()).located()?, self.info());
+        if threads == 0 {
+            return Err(Error::Invalid("a block of no threads has no occupancy".into()));
+        }
+        function.limits.check_block(threads.into(), shared, device)?;
+        let shared = function.limits.padded(shared);
+        let blocks = function.resident_blocks(threads, shared, device).located()?;
+        let room = device.multiprocessors * device.max_threads_per_multiprocessor;
+        Ok(Occupancy {
+            blocks,
+            blocks_per_multiprocessor: blocks / device.multiprocessors,
+            fraction: f64::from(blocks * threads.next_multiple_of(32)) / f64::from(room),
+        })
+    }
+}

@@ -1,0 +1,165 @@
+//! From a call and a grid to work on a queue.
+
+pub(crate) mod arg;
+pub(crate) mod call;
+mod cudarc_args;
+pub(crate) mod kernel_info;
+pub(crate) mod tune;
+
+use super::Stream;
+use crate::base::Shape;
+use crate::error::{Located, Result};
+use crate::exec::allocation::Access;
+use crate::exec::command::Command;
+use crate::exec::function::{Function, FunctionKey, Known};
+use crate::exec::grid::Grid;
+use crate::exec::launch::{Bytes, Launch, ProgramOf, RecordedLaunch};
+use crate::exec::queue::Work;
+use crate::registry::{Body, Kernel};
+use crate::sim::Program;
+use call::{Call, Token};
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+/// A call with its type erased, so that each kernel adds little code to a program.
+struct Erased<'a> {
+    kernel: Kernel,
+    body: &'a Bytes,
+    program: ProgramOf,
+    arguments: &'a [Access<'a>],
+}
+
+impl<'a> Erased<'a> {
+    #[inline]
+    fn launch(&self, function: &'a Function, shape: Shape) -> Launch<'a> {
+        let &Self { body, program, arguments, .. } = self;
+        Launch { function, shape, body, program, arguments }
+    }
+}
+
+impl Stream {
+    /// Queues a kernel, and returns before it runs.
+    ///
+    /// `grid` is a [`Grid`], or the least number of threads in one to three dimensions. If the
+    /// kernel panics, the next call that waits for this stream returns the error.
+    #[inline]
+    #[track_caller]
+    pub fn launch<C: Call>(&self, grid: impl Into<Grid>, call: C) -> Result<()> {
+        /// # Safety
+        ///
+        /// `bytes` are those of an `F`.
+        unsafe fn program<F: Body>(bytes: *const MaybeUninit<u8>) -> Program {
+            // SAFETY: the caller gives the bytes of an `F`, which is `Copy`.
+            Program::new(unsafe { bytes.cast::<F>().read_unaligned() })
+        }
+        let body = std::ptr::from_ref(call.body(Token(())));
+        let erased = Erased {
+            kernel: call.kernel(),
+            // SAFETY: any memory is valid as bytes that may be uninitialised.
+            body: unsafe { std::slice::from_raw_parts(body.cast(), size_of::<C::Body>()) },
+            program: program::<C::Body>,
+            arguments: call.accesses(),
+        };
+        self.launch_erased(&grid.into(), &erased).located()
+    }
+
+    fn launch_erased(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
+        let queue = self.queue();
+        let foreign =
+            |access: &Access<'_>| !Arc::ptr_eq(&access.allocation.backend, &queue.backend);
+        if call.arguments.iter().any(foreign) {
+            return self.launch_with_guests(grid, call);
+        }
+        if self.runs_at_once() {
+            let submitter = &mut *queue.submitter();
+            if let Some(Known { function, last }) =
+                submitter.functions.get_mut(&FunctionKey(call.kernel.key()))
+                && function.statics.is_empty()
+            {
+                let shape = match last {
+                    Some((same, shape)) if same == grid => *shape,
+                    _ => match self.check(function, grid)? {
+                        Some(shape) => last.insert((*grid, shape)).1,
+                        None => return Ok(()),
+                    },
+                };
+                let launch = call.launch(function, shape);
+                let accesses = call.arguments.iter().copied();
+                return queue.submit_in(&mut submitter.order, Work::Kernel, accesses, |lane| {
+                    lane.launch(&launch)
+                });
+            }
+        }
+        self.launch_slowly(grid, call)
+    }
+
+    /// A first launch, one that uses statics, or one that is being recorded.
+    fn launch_slowly(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
+        let Erased { body, program, arguments, .. } = *call;
+        self.queue_launch(grid, &self.function(call.kernel)?, (body, program), arguments)
+    }
+
+    /// Another compiler's kernel, whose `arguments` are this device's.
+    pub(crate) fn launch_loaded(
+        &self,
+        grid: &Grid,
+        function: &Arc<Function>,
+        body: &Bytes,
+        arguments: &[Access<'_>],
+    ) -> Result<()> {
+        let program = |_| unreachable!("a simulator loads only Rust kernels");
+        self.queue_launch(grid, function, (body, program), arguments)
+    }
+
+    fn queue_launch(
+        &self,
+        grid: &Grid,
+        function: &Arc<Function>,
+        (body, program): (&Bytes, ProgramOf),
+        arguments: &[Access<'_>],
+    ) -> Result<()> {
+        let queue = self.queue();
+        let Some(shape) = self.check(function, grid)? else { return Ok(()) };
+        if !self.runs_at_once() {
+            return self.run(Command::Launch(RecordedLaunch {
+                function: function.clone(),
+                shape,
+                body: body.into(),
+                program,
+                arguments: arguments.iter().map(|access| access.hold()).collect(),
+            }));
+        }
+        function.statics.iter().try_for_each(|used| used.refresh(queue))?;
+        let statics = function.statics.iter().map(|used| used.access());
+        let accesses = arguments.iter().copied().chain(statics);
+        let launch = Launch { function, shape, body, program, arguments };
+        queue.submit(Work::Kernel, accesses, |lane| lane.launch(&launch))
+    }
+
+    pub(crate) fn function(&self, kernel: Kernel) -> Result<Arc<Function>> {
+        let (queue, key) = (self.queue(), FunctionKey(kernel.key()));
+        if let Some(known) = queue.submitter().functions.get(&key) {
+            return Ok(known.function.clone());
+        }
+        let function = self.library().function(kernel, queue)?;
+        queue.submitter().functions.insert(key, Known { function: function.clone(), last: None });
+        Ok(function)
+    }
+
+    /// `None` if there are no threads.
+    fn check(&self, function: &Function, grid: &Grid) -> Result<Option<Shape>> {
+        let shape = grid.resolve(&function.limits, self.info())?;
+        shape.iter().try_for_each(|shape| function.prepare(shape, self.info()))?;
+        Ok(shape)
+    }
+
+    #[cold]
+    fn launch_with_guests(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
+        let declaration = call.kernel.declaration;
+        let name =
+            |index| format!("`{}` of kernel `{}`", declaration.buffers[index], declaration.name);
+        self.hosting(call.arguments, name, |arguments| {
+            self.launch_erased(grid, &Erased { arguments, ..*call })
+        })
+    }
+}

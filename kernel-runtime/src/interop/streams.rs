@@ -1,0 +1,68 @@
+//! Ordering work against streams that other libraries own.
+
+use crate::driver;
+use crate::error::{Error, Located, Result};
+use crate::exec::backend::Origin;
+use crate::host::device::in_context;
+use crate::host::{Device, Stream};
+
+/// The number that stands for a different stream on each thread.
+const PER_THREAD: usize = 2;
+
+impl Device {
+    /// A GPU whose default stream is another library's, such as PyTorch's current one. `stream` is
+    /// a `CUstream` as an integer. 0 and 1 are the legacy default stream.
+    ///
+    /// # Safety
+    ///
+    /// The stream is of that GPU's primary context. It outlives this device, and each buffer that
+    /// was used on it.
+    #[track_caller]
+    pub unsafe fn from_raw_stream(ordinal: usize, stream: usize) -> Result<Self> {
+        check_adoptable(stream)?;
+        let (backend, library) = in_context(ordinal, 0, driver::Context::primary).located()?;
+        let context = backend.gpu().expect("it has a context").context;
+        // SAFETY: the caller's promise.
+        let stream = unsafe { driver::Stream::adopt(context, stream) };
+        Self::on(&backend, library, Origin::Adopted(stream)).located()
+    }
+}
+
+pub(super) fn check_adoptable(stream: usize) -> Result<()> {
+    if stream != PER_THREAD {
+        return Ok(());
+    }
+    let why = "can't adopt the per-thread default stream: it is another stream on each thread";
+    Err(Error::Invalid(why.into()))
+}
+
+impl Stream {
+    /// The `CUstream` as an integer, or `None` on a simulator. It is valid while this stream lives.
+    pub fn as_raw(&self) -> Option<usize> {
+        self.queue().lane.gpu().map(|lane| lane.stream.number())
+    }
+
+    /// Makes later work here wait for the work so far on another library's stream.
+    ///
+    /// # Safety
+    ///
+    /// `other` is a `CUstream` of this stream's context, or 1 or 2 for the default streams.
+    #[track_caller]
+    pub unsafe fn follow_raw(&self, other: usize) -> Result<()> {
+        let own = self.driver("wait for a CUDA stream")?;
+        // SAFETY: the caller's promise.
+        own.follow(&unsafe { own.sibling(other) }).located()
+    }
+
+    /// Makes later work on another library's stream wait for the work so far here.
+    ///
+    /// # Safety
+    ///
+    /// As for [`follow_raw`](Self::follow_raw).
+    #[track_caller]
+    pub unsafe fn precede_raw(&self, other: usize) -> Result<()> {
+        let own = self.driver("hold up a CUDA stream")?;
+        // SAFETY: the caller's promise.
+        unsafe { own.sibling(other) }.follow(own).located()
+    }
+}
