@@ -8,6 +8,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Everything that can go wrong. `Debug` shows the same text as `Display`, so that `main` and
 /// tests can return it.
+#[doc(alias("cudaError_t", "CUresult"))]
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Error {
@@ -120,7 +121,15 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+/// The variants that wrap a report are transparent: they show its text, so it is not their source too.
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::Upstream(cause) => Some(&**cause),
+            _ => None,
+        }
+    }
+}
 
 impl Error {
     pub(crate) fn out_of_memory(requested: usize, free: Option<usize>) -> Self {
@@ -178,7 +187,7 @@ mod tests {
     }
 
     #[test]
-    fn a_driver_error_names_its_code_operation_place_and_log() {
+    fn a_driver_error_names_its_code_operation_location_and_log() {
         let text = driver(218, "CUDA_ERROR_INVALID_PTX", Some("line 3: bad\n"));
         assert!(text.starts_with("CUDA error code=218(CUDA_ERROR_INVALID_PTX) in cuThing at "));
         assert!(text.contains(file!()) && text.ends_with(": text\nline 3: bad"), "{text}");

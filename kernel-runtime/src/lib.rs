@@ -32,6 +32,8 @@
 //!
 //! The manual is the repository's `docs` folder.
 
+#![warn(missing_debug_implementations, clippy::missing_errors_doc)]
+
 extern crate self as kernel_runtime;
 
 kernel_macros::__record_command!();
@@ -99,7 +101,7 @@ pub mod __private {
     pub use crate::device::{ParamElement, StaticShared, ffi};
     pub use crate::exec::statics::Declared;
     pub use crate::host::launch::call::Bound;
-    pub use crate::host::statics::Marks;
+    pub use crate::host::statics::StaticKey;
     pub use crate::math::portable_maths;
     pub use crate::ptx::{immediate, no_simulator_body};
     pub use crate::registry::{Body, Keep, Kernel, embed};

@@ -4,6 +4,7 @@ use crate::Dim3;
 use std::fmt;
 
 /// A device's name and limits.
+#[doc(alias("cudaDeviceProp", "cudaGetDeviceProperties"))]
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeviceInfo {

@@ -55,7 +55,11 @@ impl From<&DeviceInfo> for DLDevice {
 }
 
 impl DLDevice {
-    /// The error for memory here, unless kernels on `device` can reach it.
+    /// Checks that kernels on `device` can reach memory here.
+    ///
+    /// # Errors
+    ///
+    /// If the memory belongs to another device.
     pub fn check_reached_by(self, device: &DeviceInfo) -> Result<(), crate::Error> {
         let shared = matches!(self.device_type, sys::CUDA_HOST | sys::CUDA_MANAGED);
         if self == device.into() || shared && device.ordinal.is_some() {

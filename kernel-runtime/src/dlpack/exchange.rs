@@ -1,8 +1,8 @@
 //! Import and export.
 
 use super::sys::{self, DLDevice, DLTensor};
-use super::{Claim, Dtype, Managed, Tensor, bad_layout, c_strides, reach};
-use crate::driver::Whereabouts;
+use super::{Claim, Dtype, Managed, Tensor, bad_layout, c_strides, span_of};
+use crate::driver::MemoryLocation;
 use crate::error::{Error, Located, Result};
 use crate::exec::allocation::{Allocation, Mode};
 use crate::exec::backend::Backing;
@@ -19,13 +19,19 @@ impl<T: Dtype> Tensor<T> {
         "a `Dtype` must describe the size of its type"
     );
 
-    /// Takes another library's tensor. A wrong dtype, device or layout is an error that says which.
+    /// Takes another library's tensor.
+    ///
+    /// # Errors
+    ///
+    /// If the dtype, the device or the layout is wrong, or the memory overlaps an import that is
+    /// written.
     ///
     /// # Safety
     ///
     /// The producer has ordered its work on the tensor before `stream`, whose
     /// [`as_raw`](Stream::as_raw) it was given. While the import lives, its elements are valid, and
     /// nothing but imports uses its memory in a way that conflicts with this one's use.
+    #[doc(alias = "from_dlpack")]
     #[track_caller]
     pub unsafe fn import(stream: &Stream, managed: Managed) -> Result<Self> {
         let () = Self::SIZED;
@@ -72,6 +78,10 @@ impl<T: Dtype> Tensor<T> {
     /// Takes memory that `owner` keeps alive. `first` is the element whose indices are all zero,
     /// and no `strides` means C order.
     ///
+    /// # Errors
+    ///
+    /// As for [`import`](Self::import).
+    ///
     /// # Safety
     ///
     /// All from the lowest element to the highest is in one allocation, and otherwise as for
@@ -88,7 +98,7 @@ impl<T: Dtype> Tensor<T> {
         let () = Self::SIZED;
         let (queue, strides) =
             (stream.queue(), strides.map_or_else(|| c_strides(shape), Vec::from));
-        let (span, first) = (reach::<T>(shape, &strides)?, first.address());
+        let (span, first) = (span_of::<T>(shape, &strides)?, first.address());
         let (size, align) = (size_of::<T>(), align_of::<T>() as u64);
         let bytes = span.len() * size;
         let (mut address, mut claim, mut simulated) = (align, None, None);
@@ -101,7 +111,7 @@ impl<T: Dtype> Tensor<T> {
                 return Err(bad_layout(shape, &strides, why));
             };
             address = range.start;
-            simulated = home_of(stream, address, bytes).located()?;
+            simulated = check_memory(stream, address, bytes).located()?;
             claim = Some(Arc::new(Claim::new(range)?));
         }
         // The claim ends first: once the owner has the memory back, another import may have it.
@@ -121,15 +131,20 @@ impl<T: Dtype> Tensor<T> {
     }
 
     /// Shares the tensor with another library, whose stream `consumer` is made to wait for our work
-    /// on it. With `None`, and on a simulator, this call waits, and reports a kernel's failure.
+    /// on it. With `None`, and on a simulator, this call waits.
     ///
     /// Libraries call the deleter with their work still queued, so like `cudaFree` it waits for the
     /// whole GPU.
+    ///
+    /// # Errors
+    ///
+    /// The failure of a kernel that it waits for.
     ///
     /// # Safety
     ///
     /// `consumer` is as for [`Stream::precede_raw`]. Until the deleter is called, the consumer
     /// writes only valid elements, and not while other work uses them.
+    #[doc(alias = "to_dlpack")]
     #[track_caller]
     pub unsafe fn export(self: &Arc<Self>, consumer: Option<usize>) -> Result<Managed> {
         let () = Self::SIZED;
@@ -137,9 +152,11 @@ impl<T: Dtype> Tensor<T> {
             self.memory.access().to(if self.is_read_only() { Mode::Read } else { Mode::Update });
         let queue = access.allocation.history.home();
         queue.submit(Work::Copy, [access], |_| Ok(())).located()?;
-        match queue.lane.gpu().zip(consumer) {
-            // SAFETY: the caller's promise.
-            Some((lane, consumer)) => unsafe { lane.stream.sibling(consumer) }.follow(&lane.stream),
+        match queue.stream.gpu().zip(consumer) {
+            Some((stream, consumer)) => {
+                // SAFETY: the caller's promise.
+                unsafe { stream.handle.sibling(consumer) }.follow(&stream.handle)
+            }
             None => queue.wait(),
         }
         .located()?;
@@ -170,15 +187,15 @@ impl<T: Dtype> Tensor<T> {
 const READ_ONLY: &str = "its producer marked it read-only";
 
 /// Checks that a GPU reaches the memory, or makes a simulator's record of it.
-fn home_of(stream: &Stream, address: u64, bytes: usize) -> Result<Option<Arc<sim::Memory>>> {
+fn check_memory(stream: &Stream, address: u64, bytes: usize) -> Result<Option<Arc<sim::Memory>>> {
     let Some(gpu) = stream.queue().backend.gpu() else {
         let memory = sim::Memory::foreign(address as usize, bytes);
         return Ok(Some(Arc::new(memory.ok_or_else(|| Error::out_of_memory(bytes / 8, None))?)));
     };
     let (device_type, device_id) = match gpu.context.locate(address)? {
-        Whereabouts::Unknown => (sys::CPU, 0),
-        Whereabouts::Everywhere => (sys::CUDA_HOST, 0),
-        Whereabouts::Gpu(ordinal) => (sys::CUDA, ordinal as i32),
+        MemoryLocation::Unknown => (sys::CPU, 0),
+        MemoryLocation::Host => (sys::CUDA_HOST, 0),
+        MemoryLocation::Gpu(ordinal) => (sys::CUDA, ordinal as i32),
     };
     DLDevice { device_type, device_id }.check_reached_by(stream.info()).map(|()| None)
 }

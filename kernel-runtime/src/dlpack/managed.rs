@@ -31,6 +31,9 @@ impl<M> Boxed<M> {
         NonNull::from(Box::leak(Box::new(Self { managed, owner }))).cast()
     }
 
+    /// # Safety
+    ///
+    /// `managed` came from [`Self::leak`], and is not used again.
     unsafe extern "C" fn delete(managed: *mut M) {
         // SAFETY: `leak` gave the pointer, and the consumer calls this once.
         drop(unsafe { Box::from_raw(managed.cast::<Self>()) });
@@ -77,8 +80,11 @@ impl Managed {
         }
     }
 
-    /// Like [`into_raw`](Self::into_raw), for a consumer from before DLPack 1. It is an error if
-    /// the tensor is read-only, which that version can't say.
+    /// Like [`into_raw`](Self::into_raw), for a consumer from before DLPack 1.
+    ///
+    /// # Errors
+    ///
+    /// If the tensor is read-only, which that version can't say.
     pub fn into_legacy(self) -> Result<NonNull<DLManagedTensor>> {
         let dl_tensor = *self.tensor()?;
         if self.flags() & sys::READ_ONLY != 0 {
@@ -92,7 +98,11 @@ impl Managed {
         ))
     }
 
-    /// The description, or an error if its major version is not 1.
+    /// The description.
+    ///
+    /// # Errors
+    ///
+    /// If its major version is not 1.
     pub fn tensor(&self) -> Result<&DLTensor> {
         // SAFETY: this owns the tensor. Past the version, it reads only a layout that it knows.
         unsafe {
@@ -120,7 +130,7 @@ impl Managed {
 
 impl Drop for Managed {
     fn drop(&mut self) {
-        // SAFETY: this owns the tensor, whose deleter lies in the same place in every version.
+        // SAFETY: this owns the tensor, whose deleter is at the same offset in every version.
         unsafe {
             match self.0 {
                 Raw::Versioned(it) => (*it.as_ptr()).deleter.map(|delete| delete(it.as_ptr())),

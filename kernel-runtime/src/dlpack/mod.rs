@@ -37,7 +37,7 @@ fn bad_layout(shape: &[usize], strides: &[isize], why: std::fmt::Arguments<'_>) 
     Error::Invalid(format!("wrong layout: shape {shape:?} with strides {strides:?} {why}"))
 }
 
-/// The strides of C order. They saturate, which [`reach`] then refuses.
+/// The strides of C order. They saturate, which [`span_of`] then refuses.
 fn c_strides(shape: &[usize]) -> Vec<isize> {
     let mut strides = vec![1_isize; shape.len()];
     for axis in (1..shape.len()).rev() {
@@ -48,9 +48,9 @@ fn c_strides(shape: &[usize]) -> Vec<isize> {
 }
 
 /// The elements that a layout spans, counted from the one whose indices are all zero.
-fn reach<T>(shape: &[usize], strides: &[isize]) -> Result<Range<isize>> {
+fn span_of<T>(shape: &[usize], strides: &[isize]) -> Result<Range<isize>> {
     if shape.len() != strides.len() {
-        return Err(bad_layout(shape, strides, format_args!("has not one stride for each axis")));
+        return Err(bad_layout(shape, strides, format_args!("must have one stride for each axis")));
     }
     let measure = || {
         let (mut low, mut high, mut count) = (0_isize, 1_isize, 1_isize);
@@ -67,23 +67,31 @@ fn reach<T>(shape: &[usize], strides: &[isize]) -> Result<Range<isize>> {
 }
 
 impl<T> Tensor<T> {
-    /// A tensor in C order, which has as many elements as the buffer.
+    /// A tensor in C order.
+    ///
+    /// # Errors
+    ///
+    /// If the shape does not have as many elements as the buffer.
     pub fn new(memory: Buffer<T>, shape: &[usize]) -> Result<Self> {
         let (strides, len) = (c_strides(shape), memory.len());
-        if reach::<T>(shape, &strides)?.len() != len {
+        if span_of::<T>(shape, &strides)?.len() != len {
             return Err(bad_layout(shape, &strides, format_args!("does not have {len} elements")));
         }
         Self::strided(memory, shape, &strides, 0)
     }
 
-    /// A tensor with any strides, which stays within the buffer.
+    /// A tensor with any strides.
+    ///
+    /// # Errors
+    ///
+    /// If an element would be outside the buffer, or the axes and strides differ in number.
     pub fn strided(
         memory: Buffer<T>,
         shape: &[usize],
         strides: &[isize],
         offset: usize,
     ) -> Result<Self> {
-        let (Range { start, end }, len) = (reach::<T>(shape, strides)?, memory.len());
+        let (Range { start, end }, len) = (span_of::<T>(shape, strides)?, memory.len());
         let inside = |by| offset.checked_add_signed(by).is_some_and(|at| at <= len);
         if !(inside(start) && inside(end)) {
             let why = format_args!("at offset {offset} leaves a buffer of {len}");
@@ -118,22 +126,38 @@ impl<T> Tensor<T> {
         self.memory.slice(..)
     }
 
-    /// The memory, to write. It is an error if the tensor is read-only or overlaps another import.
+    /// The memory, to write.
+    ///
+    /// # Errors
+    ///
+    /// If the tensor is read-only, or overlaps another import.
     pub fn memory_mut(&mut self) -> Result<SliceMut<'_, T>> {
         self.check_writable().map(|()| self.memory.slice_mut(..))
     }
 
-    /// The memory as a buffer that owns it, on the terms of [`memory_mut`](Self::memory_mut).
+    /// The memory as a buffer that owns it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`memory_mut`](Self::memory_mut).
     pub fn into_memory(self) -> Result<Buffer<T>> {
         self.check_writable().map(|()| self.memory)
     }
 
-    /// The elements in C order, or an error if they do not lie that way with no gaps.
+    /// The elements in C order.
+    ///
+    /// # Errors
+    ///
+    /// If they are not laid out in that order with no gaps.
     pub fn contiguous(&self) -> Result<Slice<'_, T>> {
         Ok(self.memory.slice(self.run()?))
     }
 
-    /// Like [`contiguous`](Self::contiguous), on the terms of [`memory_mut`](Self::memory_mut).
+    /// Like [`contiguous`](Self::contiguous), to write.
+    ///
+    /// # Errors
+    ///
+    /// As for `contiguous` and [`memory_mut`](Self::memory_mut).
     pub fn contiguous_mut(&mut self) -> Result<SliceMut<'_, T>> {
         let run = self.run()?;
         self.check_writable().map(|()| self.memory.slice_mut(run))

@@ -1,4 +1,4 @@
-//! Code that is not only ours: linking machine code to a kernel, and others' kernels.
+//! The driver's JIT options and linker, and the parameters of other compilers' kernels.
 
 use super::module::c_string;
 use super::{Context, Module, call, check, sys, text_in};

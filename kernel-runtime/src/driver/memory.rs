@@ -79,10 +79,6 @@ impl Drop for HostMemory {
     }
 }
 
-/// # Safety
-///
-/// For each unsafe method: the memory at each address is valid for the bytes given, and nothing
-/// else uses it in a way that conflicts, until the stream has done the work.
 impl Stream {
     /// Memory that is aligned to 256, for work queued after this call.
     pub fn allocate(&self, bytes: usize) -> Result<u64> {
@@ -97,6 +93,9 @@ impl Stream {
         }
     }
 
+    /// # Safety
+    ///
+    /// `address` came from [`Self::allocate`], and this stream follows all of its uses.
     pub unsafe fn free(&self, address: u64) -> Result<()> {
         let stream = self.bound()?;
         // SAFETY: the caller's promise.
@@ -111,12 +110,21 @@ impl Stream {
     }
 
     /// Copies between any two kinds of memory: the driver tells them apart by address.
+    ///
+    /// # Safety
+    ///
+    /// The memory at each address is valid for `bytes`, and nothing else uses it in a way that
+    /// conflicts, until the stream has done the work.
     pub unsafe fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { call!(cuMemcpyAsync(to, from, bytes, *self.bound()?)) }
     }
 
     /// Copies between the pools of two GPUs, which do not map each other's memory.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::copy`].
     pub unsafe fn copy_between(
         &self,
         (source, from): (Context, u64),
@@ -127,12 +135,19 @@ impl Stream {
         unsafe { call!(cuMemcpyPeerAsync(to, target.raw, from, source.raw, bytes, *self.bound()?)) }
     }
 
+    /// # Safety
+    ///
+    /// As for [`Self::copy`].
     pub unsafe fn upload(&self, from: *const u8, to: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.copy(from.expose_provenance() as u64, to, bytes) }
     }
 
     /// Returns when the bytes have arrived.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::copy`].
     pub unsafe fn download(&self, from: u64, to: *mut u8, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.copy(from, to.expose_provenance() as u64, bytes) }?;
@@ -140,6 +155,10 @@ impl Stream {
     }
 
     /// Repeats the low `width` bytes of `value`. The width is 1, 2 or 4, and divides `to`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::copy`].
     pub unsafe fn set(&self, to: u64, bytes: usize, value: u32, width: usize) -> Result<()> {
         let stream = self.bound()?;
         // SAFETY: the caller's promise.

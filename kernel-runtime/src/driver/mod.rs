@@ -14,12 +14,12 @@ mod sys;
 mod tensor_map;
 
 #[cfg(feature = "cudarc")]
-pub(crate) use bridge::Guest;
+pub(crate) use bridge::CudarcArg;
 pub(crate) use context::Context;
 pub(crate) use memory::HostMemory;
 pub(crate) use module::{Function, Module};
 #[cfg(feature = "dlpack")]
-pub(crate) use shared::Whereabouts;
+pub(crate) use shared::MemoryLocation;
 pub(crate) use stream::{Event, Graph, Stream};
 
 use crate::Dim3;
@@ -175,19 +175,19 @@ fn text_in(bytes: &[u8]) -> String {
 /// Without the feature, no argument is cudarc's.
 #[cfg(not(feature = "cudarc"))]
 #[derive(Clone, Copy)]
-pub(crate) struct Guest<'a>(std::convert::Infallible, std::marker::PhantomData<&'a ()>);
+pub(crate) struct CudarcArg<'a>(std::convert::Infallible, std::marker::PhantomData<&'a ()>);
 
 #[cfg(not(feature = "cudarc"))]
-impl Guest<'_> {
+impl CudarcArg<'_> {
     pub fn ordinal(self) -> usize {
         match self.0 {}
     }
 
-    pub fn stream_beside(self, _: &Stream) -> Option<Stream> {
+    pub fn stream_in_context_of(self, _: &Stream) -> Option<Stream> {
         match self.0 {}
     }
 
-    pub fn leave(self, _: &Stream) {}
+    pub fn record_end_of_use(self, _: &Stream) {}
 }
 
 /// Held during a stream capture, which a wait for the whole context would invalidate.

@@ -8,22 +8,22 @@ use crate::base::lock;
 use crate::error::Result;
 use std::ptr;
 
-/// Who else knows a stream.
+/// Who destroys a stream, and who else refers to it.
 #[derive(Default)]
-pub(super) struct Tenure {
+pub(super) struct Ownership {
     /// Another library destroys it.
     pub adopted: bool,
     /// The same stream as cudarc's type, which may outlive ours.
     #[cfg(feature = "cudarc")]
-    pub twin: std::sync::OnceLock<std::sync::Arc<cudarc::driver::CudaStream>>,
+    pub wrapper: std::sync::OnceLock<std::sync::Arc<cudarc::driver::CudaStream>>,
 }
 
-impl Tenure {
+impl Ownership {
     /// Lets go of the stream, and says whether the caller must destroy it.
     pub fn release(&mut self) -> bool {
         #[cfg(feature = "cudarc")]
-        if let Some(twin) = self.twin.take().filter(|_| !self.adopted) {
-            super::bridge::destroy_when_unused(twin);
+        if let Some(wrapper) = self.wrapper.take().filter(|_| !self.adopted) {
+            super::bridge::destroy_when_unused(wrapper);
             return false;
         }
         !self.adopted
@@ -35,12 +35,12 @@ impl Stream {
     ///
     /// `number` is a stream of `context` that outlives the result.
     pub unsafe fn adopt(context: Context, number: usize) -> Self {
-        let tenure = Tenure {
+        let ownership = Ownership {
             adopted: true,
             #[cfg(feature = "cudarc")]
-            twin: Default::default(),
+            wrapper: Default::default(),
         };
-        Self { context, raw: ptr::with_exposed_provenance_mut(number), tenure }
+        Self { context, raw: ptr::with_exposed_provenance_mut(number), ownership }
     }
 
     pub fn number(&self) -> usize {
@@ -76,7 +76,7 @@ impl Context {
     }
 
     /// Where the memory at `address` is.
-    pub fn locate(self, address: u64) -> Result<Whereabouts> {
+    pub fn locate(self, address: u64) -> Result<MemoryLocation> {
         let _current = self.bind()?;
         let (mut kind, mut managed, mut ordinal) = (0_u32, 0_u32, 0_u32);
         let mut keys = [
@@ -90,17 +90,17 @@ impl Context {
             call!(cuPointerGetAttributes(3, keys.as_mut_ptr(), values.as_mut_ptr(), address))
         }?;
         Ok(match kind {
-            0 => Whereabouts::Unknown,
-            _ if managed != 0 || kind == sys::CU_MEMORYTYPE_HOST => Whereabouts::Everywhere,
-            _ => Whereabouts::Gpu(ordinal as usize),
+            0 => MemoryLocation::Unknown,
+            _ if managed != 0 || kind == sys::CU_MEMORYTYPE_HOST => MemoryLocation::Host,
+            _ => MemoryLocation::Gpu(ordinal as usize),
         })
     }
 }
 
 #[cfg_attr(not(feature = "dlpack"), expect(dead_code))]
-pub(crate) enum Whereabouts {
+pub(crate) enum MemoryLocation {
     Unknown,
-    /// Pinned or managed.
-    Everywhere,
+    /// Pinned or managed, so that the host and every GPU reach it.
+    Host,
     Gpu(usize),
 }

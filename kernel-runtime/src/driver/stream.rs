@@ -4,7 +4,7 @@
 //! that the context is dead or the process is ending, and is ignored.
 
 use super::context::Current;
-use super::shared::Tenure;
+use super::shared::Ownership;
 use super::{CAPTURE, Context, call, check, fetch, sys};
 use crate::base::lock;
 use crate::error::Result;
@@ -27,11 +27,11 @@ impl<T> std::ops::Deref for Bound<T> {
 }
 
 macro_rules! handles {
-    ($($name:ident($raw:ident $(, $tenure:ident: $type:ty)?), $destroy:ident;)*) => {$(
+    ($($name:ident($raw:ident $(, $ownership:ident: $type:ty)?), $destroy:ident;)*) => {$(
         pub(crate) struct $name {
             pub(super) context: Context,
             pub(super) raw: sys::$raw,
-            $(pub(super) $tenure: $type,)?
+            $(pub(super) $ownership: $type,)?
         }
 
         // SAFETY: the driver's handles may be used from any thread. Those of graphs must not be
@@ -43,7 +43,7 @@ macro_rules! handles {
         impl Drop for $name {
             fn drop(&mut self) {
                 let Ok(_current) = self.context.bind() else { return };
-                $(if !self.$tenure.release() {
+                $(if !self.$ownership.release() {
                     return;
                 })?
                 // SAFETY: this owns the handle.
@@ -54,7 +54,7 @@ macro_rules! handles {
 }
 
 handles! {
-    Stream(CUstream, tenure: Tenure), cuStreamDestroy_v2;
+    Stream(CUstream, ownership: Ownership), cuStreamDestroy_v2;
     Event(CUevent), cuEventDestroy_v2;
     Template(CUgraph), cuGraphDestroy;
     Graph(CUgraphExec), cuGraphExecDestroy;
@@ -72,7 +72,7 @@ impl Stream {
         let flags = sys::CU_STREAM_NON_BLOCKING;
         // SAFETY: the context is current. Lower numbers go first, and the driver clamps them.
         let raw = unsafe { fetch!(cuStreamCreateWithPriority(flags, -i32::from(priority))) }?;
-        Ok(Self { context, raw, tenure: Tenure::default() })
+        Ok(Self { context, raw, ownership: Ownership::default() })
     }
 
     pub fn synchronize(&self) -> Result<()> {

@@ -4,7 +4,7 @@ use super::backend::{ALIGN, Backend, Backing, Placement};
 use super::hazards::History;
 use super::queue::{Queue, Work};
 use crate::DevicePtr;
-use crate::driver::Guest;
+use crate::driver::CudarcArg;
 use crate::error::{Error, Result};
 use std::alloc::Layout;
 use std::ops::Range;
@@ -34,7 +34,7 @@ impl Allocation {
         if layout.size() == 0 {
             return Ok(Self::of(queue, Backing::Borrowed, layout.align().max(ALIGN) as u64, 0));
         }
-        let (backing, address) = queue.backend.allocate(&queue.lane, layout, placement)?;
+        let (backing, address) = queue.backend.allocate(&queue.stream, layout, placement)?;
         let allocation = Self::of(queue, backing, address, layout.size());
         if placement == Placement::Device {
             // Other streams must wait until this one has reached the allocation.
@@ -49,7 +49,7 @@ impl Allocation {
     }
 
     pub fn whole<'a>(self: &'a Arc<Self>, mode: Mode) -> Access<'a> {
-        Access { allocation: self, start: 0, end: self.bytes, element: 1, mode, guest: None }
+        Access { allocation: self, start: 0, end: self.bytes, element: 1, mode, cudarc_arg: None }
     }
 }
 
@@ -88,7 +88,7 @@ pub struct Access<'a> {
     pub(crate) element: usize,
     pub(crate) mode: Mode,
     /// Set if cudarc owns the memory. The allocation is then a stand-in that no device owns.
-    pub(crate) guest: Option<Guest<'a>>,
+    pub(crate) cudarc_arg: Option<CudarcArg<'a>>,
 }
 
 impl Access<'_> {
@@ -139,9 +139,9 @@ impl Access<'_> {
         Self { mode, ..self }
     }
 
-    pub(crate) fn hold(self) -> Held {
+    pub(crate) fn to_owned_access(self) -> OwnedAccess {
         let Self { allocation, start, end, element, mode, .. } = self;
-        Held { allocation: allocation.clone(), start, end, element, mode }
+        OwnedAccess { allocation: allocation.clone(), start, end, element, mode }
     }
 }
 
@@ -153,7 +153,7 @@ impl std::fmt::Debug for Access<'_> {
 
 /// An [`Access`] that owns its allocation.
 #[derive(Clone)]
-pub(crate) struct Held {
+pub(crate) struct OwnedAccess {
     allocation: Arc<Allocation>,
     start: usize,
     end: usize,
@@ -161,10 +161,10 @@ pub(crate) struct Held {
     mode: Mode,
 }
 
-impl Held {
+impl OwnedAccess {
     #[inline]
     pub fn access(&self) -> Access<'_> {
         let &Self { ref allocation, start, end, element, mode } = self;
-        Access { allocation, start, end, element, mode, guest: None }
+        Access { allocation, start, end, element, mode, cudarc_arg: None }
     }
 }

@@ -1,7 +1,7 @@
 //! Wakes the tasks that await a queue's events.
 
-use super::backend::Fence;
-use super::queue::{EventPoint, Queue, Ticket};
+use super::backend::BackendEvent;
+use super::queue::{EventPoint, Queue, SequenceNumber};
 use crate::base::lock;
 use crate::error::{Error, Result};
 use std::collections::VecDeque;
@@ -20,7 +20,7 @@ pub(crate) enum Signal {
 #[derive(Default)]
 pub(crate) struct Awaited {
     /// Oldest first.
-    events: VecDeque<(Ticket, Fence, Arc<Mutex<Signal>>)>,
+    events: VecDeque<(SequenceNumber, BackendEvent, Arc<Mutex<Signal>>)>,
     served: bool,
 }
 
@@ -40,20 +40,20 @@ pub(crate) fn watch(
         })?;
         awaited.served = true;
     }
-    let index = awaited.events.partition_point(|&(other, ..)| other <= point.ticket);
-    awaited.events.insert(index, (point.ticket, point.fence.clone(), signal.clone()));
+    let index = awaited.events.partition_point(|&(other, ..)| other <= point.sequence);
+    awaited.events.insert(index, (point.sequence, point.event.clone(), signal.clone()));
     Ok(signal)
 }
 
 fn serve(queue: &Queue) {
     loop {
         let mut awaited = lock(&queue.awaited);
-        let Some((_, fence, signal)) = awaited.events.pop_front() else {
+        let Some((_, event, signal)) = awaited.events.pop_front() else {
             awaited.served = false;
             return;
         };
         drop(awaited);
-        let reached = Signal::Reached(fence.reach());
+        let reached = Signal::Reached(event.synchronize());
         let before = std::mem::replace(&mut *lock(&signal), reached);
         if let Signal::Waiting(waker) = before {
             waker.wake();

@@ -1,7 +1,7 @@
 //! Work that owns its arguments, so that a graph can keep it.
 
-use super::allocation::{Access, Held, Mode};
-use super::backend::Lane;
+use super::allocation::{Access, Mode, OwnedAccess};
+use super::backend::BackendStream;
 use super::launch::RecordedLaunch;
 use super::queue::{Queue, Work};
 use crate::error::Result;
@@ -11,31 +11,34 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub(crate) enum Command {
     Launch(RecordedLaunch),
-    Copy { from: Held, to: Held },
-    Set { to: Held, pattern: [u8; 4], width: usize },
+    Copy { from: OwnedAccess, to: OwnedAccess },
+    Set { to: OwnedAccess, pattern: [u8; 4], width: usize },
 }
 
 impl Command {
     pub fn copy(from: Access<'_>, to: Access<'_>) -> Self {
-        Self::Copy { from: from.to(Mode::Read).hold(), to: to.to(Mode::Replace).hold() }
+        Self::Copy {
+            from: from.to(Mode::Read).to_owned_access(),
+            to: to.to(Mode::Replace).to_owned_access(),
+        }
     }
 
     pub fn accesses(&self) -> Vec<Access<'_>> {
         match self {
             Self::Launch(launch) => {
                 let statics = launch.function.statics.iter().map(|used| used.access());
-                launch.arguments.iter().map(Held::access).chain(statics).collect()
+                launch.arguments.iter().map(OwnedAccess::access).chain(statics).collect()
             }
             Self::Copy { from, to } => vec![from.access(), to.access()],
             Self::Set { to, .. } => vec![to.access()],
         }
     }
 
-    pub fn issue(&self, lane: &Lane) -> Result<()> {
+    pub fn issue(&self, stream: &BackendStream) -> Result<()> {
         match self {
-            Self::Launch(launch) => launch.with(|launch| lane.launch(launch)),
-            Self::Copy { from, to } => lane.copy(from.access(), to.access()),
-            Self::Set { to, pattern, width } => lane.set(to.access(), *pattern, *width),
+            Self::Launch(launch) => launch.with(|launch| stream.launch(launch)),
+            Self::Copy { from, to } => stream.copy(from.access(), to.access()),
+            Self::Set { to, pattern, width } => stream.set(to.access(), *pattern, *width),
         }
     }
 
@@ -48,7 +51,7 @@ impl Command {
     }
 
     pub fn submit(&self, queue: &Arc<Queue>) -> Result<()> {
-        queue.submit(self.work(), self.accesses(), |lane| self.issue(lane))
+        queue.submit(self.work(), self.accesses(), |stream| self.issue(stream))
     }
 
     /// Tells the memory that it writes whether it is part of an unfinished recording.

@@ -11,14 +11,14 @@ use std::panic::Location;
 use std::sync::Arc;
 
 /// How much of a copy between a simulator and another device is on the host at a time.
-const HOP_BYTES: usize = 16 << 20;
+const CHUNK_BYTES: usize = 16 << 20;
 
 /// Queues a copy of `data` to memory of the queue's device.
 pub(crate) fn write(queue: &Arc<Queue>, data: &[u8], to: Access<'_>) -> Result<()> {
     if data.is_empty() {
         return Ok(());
     }
-    queue.submit(Work::Other, [to.to(Mode::Replace)], |lane| lane.upload(data, to))
+    queue.submit(Work::Other, [to.to(Mode::Replace)], |stream| stream.upload(data, to))
 }
 
 /// Fills `to` from memory of the queue's device, and waits for the queue.
@@ -28,12 +28,12 @@ pub(crate) fn read(queue: &Arc<Queue>, from: Access<'_>, to: &mut [MaybeUninit<u
         return Ok(());
     }
     // A failure on a stream that wrote the bytes is best told by that stream.
-    for (writer, ticket) in hazards::pending(from)? {
+    for (writer, sequence) in hazards::pending(from)? {
         if !Arc::ptr_eq(&writer, queue) {
-            writer.wait_for(ticket).located()?;
+            writer.wait_for(sequence).located()?;
         }
     }
-    queue.submit(Work::Copy, [from], |lane| lane.download(from, to)).located()?;
+    queue.submit(Work::Copy, [from], |stream| stream.download(from, to)).located()?;
     queue.wait().located()?;
     check_written(from)
 }
@@ -54,10 +54,10 @@ pub(crate) fn check_written(access: Access<'_>) -> Result<()> {
 }
 
 /// Copies through the host, between devices that can't reach each other.
-pub(crate) fn hop(from: Access<'_>, to: Access<'_>) -> Result<()> {
+pub(crate) fn copy_via_host(from: Access<'_>, to: Access<'_>) -> Result<()> {
     let (source, target) = (from.allocation.history.home(), to.allocation.history.home());
     // Whole elements, so that a failure half way leaves none torn.
-    let step = HOP_BYTES.next_multiple_of(from.element);
+    let step = CHUNK_BYTES.next_multiple_of(from.element);
     let mut bytes = Box::new_uninit_slice(step.min(to.len()));
     for start in (0..to.len()).step_by(step) {
         let part = start..to.len().min(start + step);

@@ -1,4 +1,4 @@
-//! Speaks up for streams that are never dropped: those in statics, or alive at `process::exit`.
+//! Reports the failures of streams that are never dropped: those in statics, or alive at `process::exit`.
 
 use super::queue::Queue;
 use crate::base::lock;
@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::{Arc, Mutex, Once, Weak};
 
-pub(crate) const UNSEEN: &str = "error on a stream that ended before any call waited for it";
+pub(crate) const UNREPORTED: &str = "error on a stream that ended before any call waited for it";
 
 /// By the queue's address.
 static OPEN: Mutex<BTreeMap<usize, Weak<Queue>>> = Mutex::new(BTreeMap::new());
@@ -29,9 +29,9 @@ extern "C" fn report() {
     let Ok(open) = OPEN.try_lock() else { return };
     let mut unknown = false;
     // While the list is locked, each stream in it still owns its queue.
-    for queue in open.values().filter_map(Weak::upgrade).filter(|queue| queue.is_doubtful()) {
+    for queue in open.values().filter_map(Weak::upgrade).filter(|queue| queue.is_unchecked()) {
         match queue.known_failure() {
-            Some(error) => _ = writeln!(std::io::stderr(), "{UNSEEN}: {error}"),
+            Some(error) => _ = writeln!(std::io::stderr(), "{UNREPORTED}: {error}"),
             None => unknown = true,
         }
     }

@@ -1,6 +1,6 @@
 //! A launch as the back ends take it: checked, and with its arguments as bytes.
 
-use super::allocation::{Access, Held};
+use super::allocation::{Access, OwnedAccess};
 use super::function::Function;
 use crate::base::Shape;
 use crate::sim::Program;
@@ -65,13 +65,13 @@ pub(crate) struct RecordedLaunch {
     pub shape: Shape,
     pub body: Box<Bytes>,
     pub program: ProgramOf,
-    pub arguments: Vec<Held>,
+    pub arguments: Vec<OwnedAccess>,
 }
 
 impl RecordedLaunch {
     pub fn with<R>(&self, then: impl FnOnce(&Launch<'_>) -> R) -> R {
         let Self { function, shape, body, program, arguments } = self;
-        let arguments: Vec<_> = arguments.iter().map(Held::access).collect();
+        let arguments: Vec<_> = arguments.iter().map(OwnedAccess::access).collect();
         then(&Launch { function, shape: *shape, body, program: *program, arguments: &arguments })
     }
 }

@@ -1,14 +1,30 @@
-//! One stream's order of work, on either back end: submitting, waiting, and reporting failures.
+//! One stream's work, on either back end: submitting it, waiting for it, and reporting its failure.
 //!
-//! Locks are taken in this order: a queue's `submitter`, the tracker's lock, then any queue's
-//! `fences` or `health`. An allocation is never dropped under one, since freeing submits work.
+//! Each piece of work gets the next sequence number, and passes through these states:
+//!
+//! | State | Holds when | Meaning |
+//! |---|---|---|
+//! | Entered | [`hazards::enter`] has returned | Other queues can see that they must wait for it |
+//! | Submitted | `sequence <= submitted` | The back-end stream has it, so an event can follow it |
+//! | Checked | `sequence <= checked` | It is done, and any failure in it has been reported |
+//!
+//! Invariants:
+//!
+//! - `checked <= submitted`, and both only grow.
+//! - Only the thread that holds `submitter` has work that is entered but not submitted. That work
+//!   always becomes submitted, even if queuing it fails, so another queue's wait for it ends.
+//! - Work waits only for work that entered earlier, so queues can't wait for each other in a cycle.
+//! - A failure is reported once for each stream that it reaches. The stream then works again.
+//!
+//! Locks are taken in this order: a queue's `submitter`, the hazard tracker's lock, then any queue's
+//! `events` or `errors`. An allocation is never dropped under one, since freeing submits work.
 
 use super::allocation::Access;
 use super::awaited::Awaited;
-use super::backend::{Backend, Backing, Fence, Lane, Origin};
-use super::error_state::Health;
-use super::function::Functions;
-use super::hazards::{self, Need, Peers};
+use super::backend::{Backend, BackendEvent, BackendStream, Backing, Origin};
+use super::error_state::ErrorState;
+use super::function::FunctionCache;
+use super::hazards::{self, Dependency, Peers};
 use crate::base::lock;
 use crate::driver;
 use crate::error::{Error, Result};
@@ -19,13 +35,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 /// The number of a piece of work on its queue, from 1.
-pub(crate) type Ticket = u64;
+pub(crate) type SequenceNumber = u64;
 
-/// How many fences a queue keeps for others to wait on.
-const MAX_FENCES: usize = 64;
+/// How many events a queue keeps for others to wait on.
+const MAX_EVENTS: usize = 64;
 
-/// A relay is a kernel, which a copy should not have to wait for. So it is put off until the next
-/// kernel, unless more statuses than these would have to be passed on.
+/// On a GPU a [relay](super::error_state) is a kernel, which a copy should not have to wait for. So
+/// relays are deferred until the next kernel, unless more than this many are outstanding.
 const MAX_UNRELAYED: usize = 8;
 
 /// How work relates to a kernel's failure.
@@ -35,32 +51,32 @@ pub(crate) enum Work {
     Kernel,
     /// It runs regardless, and may pass a failed kernel's output on.
     Copy,
-    /// Like a copy, but another library is about to queue it, so a fence now would come too soon.
-    Announced,
+    /// Like a copy, but another library is about to queue it, so an event now would come too soon.
+    External,
     /// Its result does not depend on any kernel.
     Other,
 }
 
 pub(crate) struct Queue {
     pub backend: Arc<Backend>,
-    pub lane: Lane,
+    pub stream: BackendStream,
     pub awaited: Mutex<Awaited>,
     submitter: Mutex<Submitter>,
-    /// The last work that the lane has been given.
+    /// The last work that the stream has been given.
     submitted: AtomicU64,
-    /// Work up to here is done, and any failure in it has been reported.
+    /// The last work that is done, and whose failure, if any, has been reported.
     checked: AtomicU64,
     /// The last work that could fail, or that shares another queue's failure.
-    risk: AtomicU64,
-    /// Each stands after the work with its ticket. The oldest is first.
-    fences: Mutex<VecDeque<(Ticket, Fence)>>,
-    health: Mutex<Health>,
+    last_fallible: AtomicU64,
+    /// Events for other queues to wait on, oldest first, each with the last work before it.
+    events: Mutex<VecDeque<(SequenceNumber, BackendEvent)>>,
+    errors: Mutex<ErrorState>,
 }
 
 /// What only the thread that is submitting uses.
 #[derive(Default)]
 pub(crate) struct Submitter {
-    pub functions: Functions,
+    pub functions: FunctionCache,
     pub graphs: CompiledGraphs,
     pub order: Order,
 }
@@ -69,6 +85,7 @@ pub(crate) struct Submitter {
 /// kernel's parameters name its queue, so queues can't share them.
 pub(crate) type CompiledGraphs = BTreeMap<u64, (u64, driver::Graph)>;
 
+/// What a queue knows about the other queues that it has followed.
 #[derive(Default)]
 pub(crate) struct Order {
     peers: Peers,
@@ -79,14 +96,14 @@ pub(crate) struct Order {
 /// Where in its queue a program's event was recorded.
 pub(crate) struct EventPoint {
     /// That of the last work before it.
-    pub ticket: Ticket,
+    pub sequence: SequenceNumber,
     /// Whether that work may turn out to have failed.
-    pub doubtful: bool,
-    pub fence: Fence,
+    pub unchecked: bool,
+    pub event: BackendEvent,
 }
 
-/// Publishes a ticket even if its work fails to queue, since other threads may be waiting for it.
-struct Publish<'a>(&'a AtomicU64, Ticket);
+/// Marks work as submitted even if it fails to queue, since other threads may be waiting for that.
+struct Publish<'a>(&'a AtomicU64, SequenceNumber);
 
 impl Drop for Publish<'_> {
     #[inline]
@@ -100,34 +117,34 @@ impl Queue {
         let status = backend.status()?;
         Ok(Arc::new(Self {
             backend: backend.clone(),
-            lane: backend.lane(origin, &status)?,
+            stream: backend.new_stream(origin, &status)?,
             awaited: Mutex::default(),
             submitter: Mutex::default(),
             submitted: AtomicU64::new(0),
             checked: AtomicU64::new(0),
-            risk: AtomicU64::new(0),
-            fences: Mutex::default(),
-            health: Mutex::new(Health::new(status)),
+            last_fallible: AtomicU64::new(0),
+            events: Mutex::default(),
+            errors: Mutex::new(ErrorState::new(status)),
         }))
     }
 
     #[inline]
-    pub fn checked(&self) -> Ticket {
+    pub fn checked(&self) -> SequenceNumber {
         self.checked.load(Acquire)
     }
 
     /// Whether some of the work so far may turn out to have failed.
-    pub fn is_doubtful(&self) -> bool {
-        self.risk.load(Relaxed) > self.checked()
+    pub fn is_unchecked(&self) -> bool {
+        self.last_fallible.load(Relaxed) > self.checked()
     }
 
-    pub fn ends_with(&self, ticket: Ticket) -> bool {
-        self.submitted.load(Acquire) == ticket
+    pub fn ends_with(&self, sequence: SequenceNumber) -> bool {
+        self.submitted.load(Acquire) == sequence
     }
 
     /// A failure that has already happened. This never blocks.
     pub fn known_failure(&self) -> Option<Error> {
-        self.health.try_lock().ok()?.failure()
+        self.errors.try_lock().ok()?.failure()
     }
 
     #[inline]
@@ -135,12 +152,12 @@ impl Queue {
         lock(&self.submitter)
     }
 
-    /// Runs `issue` when the lane has been told to wait for all that conflicts with `accesses`.
+    /// Runs `issue` when the stream has been told to wait for all that conflicts with `accesses`.
     pub fn submit<'a, R>(
         self: &Arc<Self>,
         work: Work,
         accesses: impl IntoIterator<Item = Access<'a>, IntoIter: Clone>,
-        issue: impl FnOnce(&Lane) -> Result<R>,
+        issue: impl FnOnce(&BackendStream) -> Result<R>,
     ) -> Result<R> {
         self.submit_in(&mut self.submitter().order, work, accesses.into_iter(), issue)
     }
@@ -152,162 +169,172 @@ impl Queue {
         order: &mut Order,
         work: Work,
         accesses: impl Iterator<Item = Access<'a>> + Clone,
-        issue: impl FnOnce(&Lane) -> Result<R>,
+        issue: impl FnOnce(&BackendStream) -> Result<R>,
     ) -> Result<R> {
-        let ticket = self.submitted.load(Relaxed) + 1;
-        let publish = Publish(&self.submitted, ticket);
-        let fence = hazards::enter(self, ticket, work, accesses, &mut order.peers)?;
-        if !order.peers.needs.is_empty() {
-            self.follow(order, ticket)?;
+        let sequence = self.submitted.load(Relaxed) + 1;
+        let publish = Publish(&self.submitted, sequence);
+        let event = hazards::enter(self, sequence, work, accesses, &mut order.peers)?;
+        if !order.peers.dependencies.is_empty() {
+            self.follow(order, sequence)?;
         }
         if work == Work::Kernel {
-            self.risk.store(ticket, Relaxed);
-            self.relay_past(0, order, ticket)?;
+            self.last_fallible.store(sequence, Relaxed);
+            self.relay_past(0, order, sequence)?;
         }
-        let result = issue(&self.lane)?;
+        let result = issue(&self.stream)?;
         drop(publish);
-        if fence && work != Work::Announced {
-            self.fence_after(ticket)?;
+        if event && work != Work::External {
+            self.event_after(sequence)?;
         }
         Ok(result)
     }
 
+    /// Queues the waits that the hazard tracker found, and inherits those queues' failures.
     #[cold]
-    fn follow(&self, order: &mut Order, ticket: Ticket) -> Result<()> {
-        for Need { queue, ticket: theirs, wait, inherit } in order.peers.needs.drain(..) {
+    fn follow(&self, order: &mut Order, sequence: SequenceNumber) -> Result<()> {
+        for Dependency { queue, sequence: theirs, wait, inherit } in
+            order.peers.dependencies.drain(..)
+        {
             if wait {
-                self.lane.wait(&queue.fence_after(theirs)?)?;
+                self.stream.wait(&queue.event_after(theirs)?)?;
             }
             if inherit {
-                order.unrelayed = self.inherit(&queue, theirs, ticket).unwrap_or(order.unrelayed);
+                order.unrelayed = self.inherit(&queue, theirs, sequence).unwrap_or(order.unrelayed);
             }
         }
-        self.relay_past(MAX_UNRELAYED, order, ticket)
+        self.relay_past(MAX_UNRELAYED, order, sequence)
     }
 
     /// Relays the statuses that this queue has inherited, if there are more than `most`.
     #[inline]
-    fn relay_past(&self, most: usize, order: &mut Order, ticket: Ticket) -> Result<()> {
+    fn relay_past(&self, most: usize, order: &mut Order, sequence: SequenceNumber) -> Result<()> {
         if order.unrelayed <= most {
             return Ok(());
         }
         order.unrelayed = 0;
-        let statuses = lock(&self.health).take_unrelayed(ticket);
-        statuses.iter().try_for_each(|status| self.lane.relay(status))
+        let statuses = lock(&self.errors).take_unrelayed(sequence);
+        statuses.iter().try_for_each(|status| self.stream.relay(status))
     }
 
-    /// Makes this queue fail, from `ticket` on, if `other` still can. It then gives the number of
-    /// statuses to relay.
-    fn inherit(&self, other: &Self, theirs: Ticket, ticket: Ticket) -> Option<usize> {
+    /// Makes this queue's work from `sequence` on depend on the work `theirs` of `other` not failing.
+    /// Returns the number of statuses to relay, or `None` if that work is already checked.
+    fn inherit(
+        &self,
+        other: &Self,
+        theirs: SequenceNumber,
+        sequence: SequenceNumber,
+    ) -> Option<usize> {
         let statuses = {
-            let health = lock(&other.health);
+            let errors = lock(&other.errors);
             if theirs <= other.checked() {
                 return None;
             }
-            health.statuses(theirs)
+            errors.statuses(theirs)
         };
-        let unrelayed = lock(&self.health).watch(statuses, ticket);
-        self.risk.store(ticket, Relaxed);
+        let unrelayed = lock(&self.errors).watch(statuses, sequence);
+        self.last_fallible.store(sequence, Relaxed);
         Some(unrelayed)
     }
 
     /// Records a timed event after the work so far.
     pub fn record_event(&self) -> Result<EventPoint> {
         let _submitter = self.submitter();
-        let (ticket, doubtful) = (self.submitted.load(Relaxed), self.is_doubtful());
-        Ok(EventPoint { ticket, doubtful, fence: self.lane.timed_fence()? })
+        let (sequence, unchecked) = (self.submitted.load(Relaxed), self.is_unchecked());
+        Ok(EventPoint { sequence, unchecked, event: self.stream.record_timed_event()? })
     }
 
     /// Makes later work wait for a point in `other`.
     pub fn follow_event(&self, other: &Self, point: &EventPoint) -> Result<()> {
-        let EventPoint { ticket: theirs, doubtful, fence } = point;
+        let EventPoint { sequence: theirs, unchecked, event } = point;
         let mut submitter = self.submitter();
-        let ticket = self.submitted.load(Relaxed) + 1;
-        let _publish = Publish(&self.submitted, ticket);
-        self.lane.wait(fence)?;
+        let sequence = self.submitted.load(Relaxed) + 1;
+        let _publish = Publish(&self.submitted, sequence);
+        self.stream.wait(event)?;
         let order = &mut submitter.order;
-        if *doubtful {
-            order.unrelayed = self.inherit(other, *theirs, ticket).unwrap_or(order.unrelayed);
+        if *unchecked {
+            order.unrelayed = self.inherit(other, *theirs, sequence).unwrap_or(order.unrelayed);
         }
-        self.relay_past(MAX_UNRELAYED, order, ticket)
+        self.relay_past(MAX_UNRELAYED, order, sequence)
     }
 
-    /// The earliest fence that stands after `ticket`, which is placed now if there is none.
-    fn fence_after(&self, ticket: Ticket) -> Result<Fence> {
-        // The thread with this ticket may be between the tracker and the lane.
-        while self.submitted.load(Acquire) < ticket {
+    /// The earliest event after the work `sequence`. If there is none, one is recorded now.
+    fn event_after(&self, sequence: SequenceNumber) -> Result<BackendEvent> {
+        // The thread with this sequence number may be between the hazard tracker and the stream.
+        while self.submitted.load(Acquire) < sequence {
             std::thread::sleep(Duration::from_micros(20));
         }
-        let mut fences = lock(&self.fences);
-        if let Some((_, fence)) = fences.get(fences.partition_point(|&(at, _)| at < ticket)) {
-            return Ok(fence.clone());
+        let mut events = lock(&self.events);
+        if let Some((_, event)) = events.get(events.partition_point(|&(at, _)| at < sequence)) {
+            return Ok(event.clone());
         }
-        let spare = if fences.len() == MAX_FENCES { fences.pop_front() } else { None };
+        let spare = if events.len() == MAX_EVENTS { events.pop_front() } else { None };
         let at = self.submitted.load(Acquire);
-        let fence = self.lane.fence(spare.map(|(_, fence)| fence))?;
-        fences.push_back((at, fence.clone()));
-        Ok(fence)
+        let event = self.stream.record_event(spare.map(|(_, event)| event))?;
+        events.push_back((at, event.clone()));
+        Ok(event)
     }
 
     /// Frees memory when its `pending` uses are done.
     pub fn release(
         self: &Arc<Self>,
-        pending: &[(Arc<Self>, Ticket)],
+        pending: &[(Arc<Self>, SequenceNumber)],
         backing: Backing,
         bytes: usize,
     ) -> Result<()> {
         if matches!(backing, Backing::Host(_) | Backing::Foreign { .. }) {
             // The driver or the owner frees such memory at once.
-            return pending.iter().try_for_each(|(queue, at)| queue.fence_after(*at)?.reach());
+            return pending
+                .iter()
+                .try_for_each(|(queue, at)| queue.event_after(*at)?.synchronize());
         }
         let order = &mut self.submitter().order;
-        for (queue, ticket) in pending.iter().filter(|(queue, _)| !Arc::ptr_eq(queue, self)) {
-            order.peers.follow(queue, *ticket, false);
+        for (queue, sequence) in pending.iter().filter(|(queue, _)| !Arc::ptr_eq(queue, self)) {
+            order.peers.follow(queue, *sequence, false);
         }
-        self.submit_in(order, Work::Other, [].into_iter(), |lane| lane.free(backing, bytes))
+        self.submit_in(order, Work::Other, [].into_iter(), |stream| stream.free(backing, bytes))
     }
 
     /// Waits for all work so far, and reports a failure.
     pub fn wait(&self) -> Result<()> {
-        let ticket = self.submitted.load(Acquire);
-        self.lane.drain()?;
-        self.settle(ticket)
+        let sequence = self.submitted.load(Acquire);
+        self.stream.synchronize()?;
+        self.check_through(sequence)
     }
 
-    /// Waits for the work with `ticket`, and reports a failure.
-    pub fn wait_for(&self, ticket: Ticket) -> Result<()> {
-        if self.ends_with(ticket) {
+    /// Waits for the work with `sequence`, and reports a failure.
+    pub fn wait_for(&self, sequence: SequenceNumber) -> Result<()> {
+        if self.ends_with(sequence) {
             return self.wait();
         }
-        self.fence_after(ticket)?.reach()?;
-        self.settle(ticket)
+        self.event_after(sequence)?.synchronize()?;
+        self.check_through(sequence)
     }
 
-    /// Given that work up to `ticket` is done, prints its output and reports a failure, once.
-    pub fn settle(&self, ticket: Ticket) -> Result<()> {
-        if !self.lane.has_output() {
-            let mut health = lock(&self.health);
-            if !health.has_failed(ticket) {
-                health.forget(ticket);
-                self.checked.fetch_max(ticket, Release);
+    /// Given that work up to `sequence` is done, prints its output and reports a failure, once.
+    pub fn check_through(&self, sequence: SequenceNumber) -> Result<()> {
+        if !self.stream.has_output() {
+            let mut errors = lock(&self.errors);
+            if !errors.has_failed(sequence) {
+                errors.forget(sequence);
+                self.checked.fetch_max(sequence, Release);
                 return Ok(());
             }
         }
         // The log and the error code can be reset only while nothing runs.
         let _submitter = self.submitter();
-        let ticket = self.submitted.load(Relaxed);
-        self.lane.drain()?;
-        self.lane.flush_output()?;
-        let mut health = lock(&self.health);
-        let failure = health.failure();
+        let sequence = self.submitted.load(Relaxed);
+        self.stream.synchronize()?;
+        self.stream.flush_output()?;
+        let mut errors = lock(&self.errors);
+        let failure = errors.failure();
         if failure.is_some() {
             // Other queues may still look at the old status, so it is replaced and not cleared.
             let status = self.backend.status()?;
-            self.lane.restart(&status)?;
-            *health = Health::new(status);
+            self.stream.restart(&status)?;
+            *errors = ErrorState::new(status);
         }
-        health.forget(ticket);
-        self.checked.fetch_max(ticket, Release);
+        errors.forget(sequence);
+        self.checked.fetch_max(sequence, Release);
         failure.map_or(Ok(()), Err)
     }
 
@@ -317,16 +344,16 @@ impl Queue {
         let functions = std::mem::take(&mut self.submitter().functions);
         drop(functions);
         let _submitter = self.submitter();
-        let ticket = self.submitted.load(Relaxed);
-        if ticket == self.checked() {
+        let sequence = self.submitted.load(Relaxed);
+        if sequence == self.checked() {
             return Ok(());
         }
-        self.lane.drain()?;
-        self.lane.flush_output()?;
-        let mut health = lock(&self.health);
-        health.failure().map_or(Ok(()), Err)?;
-        health.forget(ticket);
-        self.checked.fetch_max(ticket, Release);
+        self.stream.synchronize()?;
+        self.stream.flush_output()?;
+        let mut errors = lock(&self.errors);
+        errors.failure().map_or(Ok(()), Err)?;
+        errors.forget(sequence);
+        self.checked.fetch_max(sequence, Release);
         Ok(())
     }
 }

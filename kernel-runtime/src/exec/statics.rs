@@ -20,6 +20,7 @@ use std::any::TypeId;
 use std::sync::{Arc, Mutex};
 
 /// What `device_static!` registers.
+#[derive(Debug)]
 pub struct Declared {
     name: &'static str,
     id: TypeId,
@@ -65,7 +66,7 @@ impl Declared {
 }
 
 /// A static that one loaded kernel uses.
-pub(crate) struct Used {
+pub(crate) struct LinkedStatic {
     pub name: &'static str,
     pub key: Key,
     master: Arc<Allocation>,
@@ -75,7 +76,7 @@ pub(crate) struct Used {
     copy: Option<(Arc<Allocation>, Mutex<u64>)>,
 }
 
-impl Used {
+impl LinkedStatic {
     /// What the kernel reaches.
     pub fn access(&self) -> Access<'_> {
         let whole = match &self.copy {
@@ -110,7 +111,7 @@ pub(crate) fn link(
     code: Option<driver::Function>,
     library: &Library,
     queue: &Arc<Queue>,
-) -> Result<Vec<Used>> {
+) -> Result<Vec<LinkedStatic>> {
     let symbols: Vec<_> = match instance {
         Some(instance) => instance.symbols.iter().map(|it| (it.key, it.name.as_str())).collect(),
         // Only the compiler can tell which a kernel uses.
@@ -135,7 +136,7 @@ pub(crate) fn link(
                     let address = master.address.to_le_bytes();
                     copy::write(queue, &address, field.whole(Mode::Replace))?;
                     // Launches on other streams do not wait for this write.
-                    queue.lane.drain()?;
+                    queue.stream.synchronize()?;
                 }
                 constant.then_some(field)
             }
@@ -144,7 +145,7 @@ pub(crate) fn link(
             }
         };
         let copy = copy.map(|copy| (copy, Mutex::new(0)));
-        all.push(Used { name, key, master, element: layout.align(), copy });
+        all.push(LinkedStatic { name, key, master, element: layout.align(), copy });
     }
     Ok(all)
 }
@@ -162,7 +163,7 @@ pub(crate) fn upload_tables(
         let variable = Allocation::of(queue, Backing::Borrowed, address, size);
         copy::write(queue, &table.bytes, variable.whole(Mode::Replace))?;
         // Launches on other streams do not wait for this write.
-        queue.lane.drain()?;
+        queue.stream.synchronize()?;
     }
     Ok(())
 }

@@ -15,6 +15,7 @@ use std::time::Duration;
 ///
 /// It is a future, under any executor: `stream.event()?.await?` is
 /// [`synchronize`](Self::synchronize) without blocking the thread.
+#[doc(alias("cudaEvent_t", "CUevent"))]
 pub struct Event {
     queue: Arc<Queue>,
     point: EventPoint,
@@ -25,9 +26,14 @@ pub struct Event {
 
 impl Stream {
     /// Marks the end of the work queued so far.
+    ///
+    /// # Errors
+    ///
+    /// If a graph is being recorded, or the driver fails.
+    #[doc(alias = "cudaEventRecord")]
     #[track_caller]
     pub fn event(&self) -> Result<Event> {
-        let queue = self.queue_to("make an event")?.clone();
+        let queue = self.live_queue_for("make an event")?.clone();
         let point = queue.record_event().located()?;
         Ok(Event { queue, point, caller: Location::caller(), signal: None })
     }
@@ -36,9 +42,15 @@ impl Stream {
     /// before the event fails, later kernels here are skipped too.
     ///
     /// Buffers order their own uses. This is for memory behind raw pointers, and for scheduling.
+    ///
+    /// # Errors
+    ///
+    /// If a graph is being recorded, or the event is a simulator's and this stream is not of that
+    /// simulator, or the reverse.
+    #[doc(alias = "cudaStreamWaitEvent")]
     #[track_caller]
     pub fn wait(&self, event: &Event) -> Result<()> {
-        let queue = self.queue_to("wait for an event")?;
+        let queue = self.live_queue_for("wait for an event")?;
         if !queue.backend.reaches(&event.queue.backend) {
             return Err(self.wrong_device("the event", &event.queue.backend));
         }
@@ -46,6 +58,11 @@ impl Stream {
     }
 
     /// How long the device takes over the work that `queue` puts on this stream. It waits for it.
+    ///
+    /// # Errors
+    ///
+    /// The error of `queue`, or a kernel's failure. It is also an error while a graph is being
+    /// recorded.
     #[track_caller]
     pub fn time<E: From<Error>>(
         &self,
@@ -58,24 +75,43 @@ impl Stream {
 }
 
 impl Event {
-    /// Blocks until the stream has reached the event. Like any wait, it reports a failure there.
+    /// Blocks until the stream has reached the event.
+    ///
+    /// # Errors
+    ///
+    /// The failure of a kernel before the event.
+    #[doc(alias = "cudaEventSynchronize")]
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
-        self.point.fence.reach().and_then(|()| self.queue.settle(self.point.ticket)).located()
+        self.point
+            .event
+            .synchronize()
+            .and_then(|()| self.queue.check_through(self.point.sequence))
+            .located()
     }
 
     /// Whether the stream has reached the event. If it has, this counts as a wait.
+    ///
+    /// # Errors
+    ///
+    /// The failure of a kernel before the event, once the stream has reached it.
+    #[doc(alias = "cudaEventQuery")]
     #[track_caller]
     pub fn is_done(&self) -> Result<bool> {
-        let done = self.point.fence.is_reached().located()?;
+        let done = self.point.event.is_done().located()?;
         if done {
-            self.queue.settle(self.point.ticket).located()?;
+            self.queue.check_through(self.point.sequence).located()?;
         }
         Ok(done)
     }
 
     /// The time on the device from `earlier` to this event, or zero if that one came later. It
     /// waits for both, which may be on different streams of one device.
+    ///
+    /// # Errors
+    ///
+    /// If the events are of different devices, or a kernel before either has failed.
+    #[doc(alias = "cudaEventElapsedTime")]
     #[track_caller]
     pub fn duration_since(&self, earlier: &Self) -> Result<Duration> {
         let (here, there) = (&self.queue.backend, &earlier.queue.backend);
@@ -86,7 +122,7 @@ impl Event {
         }
         earlier.synchronize()?;
         self.synchronize()?;
-        self.point.fence.since(&earlier.point.fence).located()
+        self.point.event.since(&earlier.point.event).located()
     }
 }
 
@@ -106,7 +142,7 @@ impl Future for Event {
             Signal::Reached(reached) => reached.clone(),
         };
         // The failure is taken only here, so that a future dropped early loses nothing.
-        let result = reached.and_then(|()| self.queue.settle(self.point.ticket));
+        let result = reached.and_then(|()| self.queue.check_through(self.point.sequence));
         Poll::Ready(result.map_err(|error| error.at(self.caller)))
     }
 }

@@ -41,7 +41,7 @@ macro_rules! device_static {
         $(#[$meta])*
         $vis static $name: $crate::$kind<$type> = {
             struct __Key;
-            impl $crate::__private::Marks for __Key {
+            impl $crate::__private::StaticKey for __Key {
                 type Static = $crate::$kind<$type>;
             }
             static __INITIAL: $type = $value;
@@ -86,6 +86,7 @@ impl Header {
 /// A static in global memory, which kernels read and write. See [`device_static!`].
 ///
 /// In a kernel it is a [`Slot`], and each element of an array is one too: `COUNTS[i]`.
+#[doc(alias = "__device__")]
 #[repr(C)]
 pub struct Global<T> {
     header: Header,
@@ -97,6 +98,7 @@ pub struct Global<T> {
 ///
 /// It is fastest when all threads of a warp read one element. The constants that one kernel uses
 /// must fit in 64 KiB together.
+#[doc(alias = "__constant__")]
 #[repr(C)]
 pub struct Constant<T> {
     header: Header,
@@ -122,7 +124,7 @@ unsafe impl<T> Sync for Constant<T> {}
 
 impl<T: Pod> Global<T> {
     #[doc(hidden)]
-    pub const fn declare<K: Marks<Static = Self>>(
+    pub const fn declare<K: StaticKey<Static = Self>>(
         name: &'static str,
         initial: &'static T,
     ) -> Declared {
@@ -130,11 +132,15 @@ impl<T: Pod> Global<T> {
     }
 
     #[doc(hidden)]
-    pub const fn declared<K: Marks<Static = Self>>() -> Self {
+    pub const fn declared<K: StaticKey<Static = Self>>() -> Self {
         Self { header: Header::new::<K>(), address: UnsafeCell::new(0), value: PhantomData }
     }
 
     /// The value on the device of `stream`, for the host to read and write through that stream.
+    ///
+    /// # Errors
+    ///
+    /// If this is the static's first use on the device, and there is no room for it.
     #[track_caller]
     pub fn on(&self, stream: &Stream) -> Result<Symbol<T>> {
         self.header.on(stream)
@@ -165,6 +171,10 @@ impl<T: Pod> Deref for Global<T> {
 
 impl<T: Pod, const N: usize> Global<[T; N]> {
     /// The elements, in a kernel.
+    ///
+    /// # Panics
+    ///
+    /// If it is called outside a kernel.
     #[inline(always)]
     #[track_caller]
     pub fn slots(&self) -> &[Slot<T>; N] {
@@ -185,7 +195,7 @@ impl<T: Pod, const N: usize> Index<usize> for Global<[T; N]> {
 
 impl<T: Element> Constant<T> {
     #[doc(hidden)]
-    pub const fn declare<K: Marks<Static = Self>>(
+    pub const fn declare<K: StaticKey<Static = Self>>(
         name: &'static str,
         initial: &'static T,
     ) -> Declared {
@@ -193,7 +203,7 @@ impl<T: Element> Constant<T> {
     }
 
     #[doc(hidden)]
-    pub const fn declared<K: Marks<Static = Self>>() -> Self {
+    pub const fn declared<K: StaticKey<Static = Self>>() -> Self {
         const {
             let fits = size_of::<Self>() <= 64 << 10;
             assert!(fits, "a `Constant` must fit in 64 KiB of constant memory; use a `Global`");
@@ -202,12 +212,20 @@ impl<T: Element> Constant<T> {
     }
 
     /// The value on the device of `stream`, for the host to read and write through that stream.
+    ///
+    /// # Errors
+    ///
+    /// If this is the static's first use on the device, and there is no room for it.
     #[track_caller]
     pub fn on(&self, stream: &Stream) -> Result<Symbol<T>> {
         self.header.on(stream)
     }
 
     /// A copy of the value, in a kernel.
+    ///
+    /// # Panics
+    ///
+    /// If it is called outside a kernel.
     #[inline(always)]
     #[track_caller]
     pub fn get(&self) -> T {
@@ -224,6 +242,10 @@ impl<T: Element> Constant<T> {
     ///     SCALE.with(|scale| *kept = scale)
     /// }
     /// ```
+    ///
+    /// # Panics
+    ///
+    /// If it is called outside a kernel.
     #[inline(always)]
     #[track_caller]
     pub fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
@@ -237,6 +259,10 @@ impl<T: Element> Constant<T> {
 }
 
 /// `&*pointer`, without the checks that a dev build would put into the kernel.
+///
+/// # Safety
+///
+/// As for `&*pointer`.
 #[inline(always)]
 unsafe fn borrow<'a, T>(pointer: *mut T) -> &'a T {
     #[allow(clippy::transmute_ptr_to_ref)]
@@ -247,7 +273,7 @@ unsafe fn borrow<'a, T>(pointer: *mut T) -> &'a T {
 }
 
 /// A type whose identity is that of one static.
-pub trait Marks: 'static {
+pub trait StaticKey: 'static {
     /// The static's type. It is associated so that one marker can't stand for two types.
     type Static;
 }
@@ -262,19 +288,34 @@ pub struct Symbol<T> {
 
 impl<T: Element> Symbol<T> {
     /// Queues a write. Kernels launched before it, on any stream, see the old value.
+    ///
+    /// # Errors
+    ///
+    /// If the driver fails, or a graph is being recorded on another stream.
+    #[doc(alias = "cudaMemcpyToSymbol")]
     #[track_caller]
     pub fn write(&self, value: &T) -> Result<()> {
         self.stream.write(bytemuck::bytes_of(value), self.master.whole(Mode::Replace)).located()
     }
 
     /// Waits for the stream, and for the kernels on others that use the static, and reads it.
+    ///
+    /// # Errors
+    ///
+    /// The failure of a kernel that it waits for. It is also an error while a graph is being
+    /// recorded.
+    #[doc(alias = "cudaMemcpyFromSymbol")]
     #[track_caller]
     pub fn read(&self) -> Result<T> {
         let mut value = MaybeUninit::<T>::uninit();
         // SAFETY: `read` fills the value with the bytes of a valid one.
         unsafe {
             let to = std::slice::from_raw_parts_mut(value.as_mut_ptr().cast(), size_of::<T>());
-            copy::read(self.stream.queue_to("read a static")?, self.master.whole(Mode::Read), to)?;
+            copy::read(
+                self.stream.live_queue_for("read a static")?,
+                self.master.whole(Mode::Read),
+                to,
+            )?;
             Ok(value.assume_init())
         }
     }

@@ -21,6 +21,7 @@ use std::sync::{Arc, Mutex};
 ///
 /// Clones share the queue. Dropping the last waits for its work, and prints on stderr a failure
 /// that no call has returned.
+#[doc(alias("cudaStream_t", "CUstream"))]
 #[derive(Clone)]
 pub struct Stream(Arc<Handle>);
 
@@ -37,7 +38,7 @@ impl Drop for Handle {
         if self.recording.is_none() {
             exit::closed(&self.queue);
             if let Err(error) = self.queue.close() {
-                eprintln!("{}: {error}", exit::UNSEEN);
+                eprintln!("{}: {error}", exit::UNREPORTED);
             }
         }
     }
@@ -89,6 +90,7 @@ impl Stream {
     }
 
     /// Whether the work that this thread queues on this stream goes into a graph, to run later.
+    #[doc(alias = "cudaStreamIsCapturing")]
     #[inline]
     pub fn is_recording(&self) -> bool {
         self.recorder().is_some()
@@ -136,27 +138,36 @@ impl Stream {
 
     /// Waits for all work on this stream, and prints what its kernels printed.
     ///
-    /// If a kernel failed, this returns its error, and the stream works again.
+    /// # Errors
+    ///
+    /// A kernel's failure, after which the stream works again. It is also an error while a graph is
+    /// being recorded.
+    #[doc(alias = "cudaStreamSynchronize")]
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
-        self.queue_to("wait")?.wait().located()
+        self.live_queue_for("wait")?.wait().located()
     }
 
     /// Sets the room for what this stream's kernels print between two waits, after waiting for
     /// it. The default is `KERNEL_PRINT_BUFFER`, or 1 MiB. The simulator has no limit.
+    ///
+    /// # Errors
+    ///
+    /// As for [`synchronize`](Self::synchronize).
+    #[doc(alias = "cudaLimitPrintfFifoSize")]
     #[track_caller]
     pub fn set_print_buffer(&self, bytes: usize) -> Result<()> {
         self.synchronize()?;
         let queue = self.queue();
         let _submitter = queue.submitter();
-        let Some(lane) = queue.lane.gpu() else { return Ok(()) };
+        let Some(stream) = queue.stream.gpu() else { return Ok(()) };
         // Another thread may have launched since the wait.
-        lane.drain().and_then(|()| lane.flush_output()).located()?;
-        lane.set_print_buffer(bytes).located()
+        stream.synchronize().and_then(|()| stream.flush_output()).located()?;
+        stream.set_print_buffer(bytes).located()
     }
 
     /// The queue, for something that a graph can't hold.
-    pub(crate) fn queue_to(&self, action: &str) -> Result<&Arc<Queue>> {
+    pub(crate) fn live_queue_for(&self, action: &str) -> Result<&Arc<Queue>> {
         if self.is_recording() {
             return Err(Error::Invalid(format!(
                 "can't {action} while recording a graph: its work runs only when it is replayed"
@@ -168,7 +179,7 @@ impl Stream {
     /// The driver's stream, for something that neither a simulator nor a graph can do.
     pub(crate) fn driver(&self, action: &str) -> Result<&driver::Stream> {
         let no_gpu = || Error::Unsupported(format!("the simulator can't {action}"));
-        Ok(&self.queue_to(action)?.lane.gpu().ok_or_else(no_gpu)?.stream)
+        Ok(&self.live_queue_for(action)?.stream.gpu().ok_or_else(no_gpu)?.handle)
     }
 
     /// Queues or records `command`.

@@ -2,7 +2,7 @@
 
 use crate::Pod;
 use crate::error::{Located, Result};
-use crate::exec::allocation::{Access, Held};
+use crate::exec::allocation::{Access, OwnedAccess};
 use crate::exec::queue::Work;
 use crate::host::memory::storage::{Storage, StorageMut};
 use crate::host::{Buffer, Stream};
@@ -17,21 +17,29 @@ use std::sync::Arc;
 /// is done.
 pub struct Lent<B> {
     stream: Stream,
-    twin: Arc<CudaStream>,
+    wrapper: Arc<CudaStream>,
     /// Owned, so that forgetting the loan leaks the memory and does not free it early.
-    memory: Held,
+    memory: OwnedAccess,
     len: usize,
     borrow: PhantomData<B>,
 }
 
 impl Stream {
     /// Lends a buffer to cudarc, to read.
+    ///
+    /// # Errors
+    ///
+    /// If the buffer is another device's, and as for [`to_cudarc`](Self::to_cudarc).
     #[track_caller]
     pub fn lend<'a, T>(&self, buffer: &'a Buffer<T, impl Storage>) -> Result<Lent<&'a [T]>> {
         self.lent(buffer.access(), buffer.len()).located()
     }
 
     /// Lends a buffer to cudarc, to read and write.
+    ///
+    /// # Errors
+    ///
+    /// As for [`lend`](Self::lend).
     #[track_caller]
     pub fn lend_mut<'a, T: Pod>(
         &self,
@@ -42,11 +50,17 @@ impl Stream {
     }
 
     fn lent<B>(&self, access: Access<'_>, len: usize) -> Result<Lent<B>> {
-        let twin = self.twin()?.clone();
+        let wrapper = self.as_cudarc()?.clone();
         self.check_owns("the buffer", access)?;
         self.check_not_missed()?;
-        self.queue().submit(Work::Announced, [access], |_| Ok(()))?;
-        Ok(Lent { stream: self.clone(), twin, memory: access.hold(), len, borrow: PhantomData })
+        self.queue().submit(Work::External, [access], |_| Ok(()))?;
+        Ok(Lent {
+            stream: self.clone(),
+            wrapper,
+            memory: access.to_owned_access(),
+            len,
+            borrow: PhantomData,
+        })
     }
 }
 
@@ -58,9 +72,9 @@ impl<B> Lent<B> {
 
     fn address_on<'a>(&self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
         // A graph may have used the buffer since the loan began.
-        self.note(Work::Announced);
-        let other = (*stream != *self.twin).then_some(stream);
-        other.inspect(|other| other.context().record_err(other.join(&self.twin)));
+        self.note(Work::External);
+        let other = (*stream != *self.wrapper).then_some(stream);
+        other.inspect(|other| other.context().record_err(other.join(&self.wrapper)));
         (self.memory.access().address(), SyncOnDrop::Sync(other))
     }
 }
@@ -80,7 +94,7 @@ macro_rules! readable {
             }
 
             fn stream(&self) -> &Arc<CudaStream> {
-                &self.twin
+                &self.wrapper
             }
         }
 

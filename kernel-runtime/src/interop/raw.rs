@@ -37,11 +37,16 @@ pub struct RawCall<'a> {
 }
 
 impl Stream {
-    /// Loads PTX, a cubin or a fatbin. The simulator can't.
+    /// Loads PTX, a cubin or a fatbin.
+    ///
+    /// # Errors
+    ///
+    /// If the driver refuses the code, or the device is a simulator.
     ///
     /// # Safety
     ///
     /// A cubin or a fatbin is whole, since the driver is not told its length.
+    #[doc(alias = "cuModuleLoadData")]
     #[track_caller]
     pub unsafe fn load_module(&self, code: impl AsRef<[u8]>) -> Result<RawModule> {
         let backend = self.queue().backend.clone();
@@ -54,11 +59,14 @@ impl Stream {
         Ok(RawModule { backend, module })
     }
 
-    /// Like [`launch`](Self::launch), for another compiler's kernel. It is an error if the number
-    /// or the sizes of the arguments are not the kernel's.
+    /// Like [`launch`](Self::launch), for another compiler's kernel.
     ///
     /// The kernel is ordered by its buffers and can be recorded in a graph. It runs even after a
     /// Rust kernel ahead of it has panicked.
+    ///
+    /// # Errors
+    ///
+    /// As for `launch`, and if the number or the sizes of the arguments are not the kernel's.
     ///
     /// # Safety
     ///
@@ -80,12 +88,17 @@ impl Stream {
         }
         let name = |index| format!("buffer {} of kernel `{name}`", index + 1);
         let launch = |own: &[Access<'_>]| self.launch_loaded(&grid, function, &bytes, own);
-        self.hosting(&buffers, name, launch).located()
+        self.with_cudarc_args(&buffers, name, launch).located()
     }
 }
 
 impl RawModule {
     /// The kernel with this name, which is mangled unless it is `extern "C"`.
+    ///
+    /// # Errors
+    ///
+    /// If the module has no such kernel, or the driver is older than CUDA 12.4.
+    #[doc(alias = "cuModuleGetFunction")]
     #[track_caller]
     pub fn kernel(&self, name: &str) -> Result<RawKernel> {
         let code = self.module.function(name).map_err(|mut error| {

@@ -1,7 +1,7 @@
 //! cudarc's streams as devices, and its slices as arguments and buffers.
 
 use super::streams::check_adoptable;
-use crate::driver::{self, Guest};
+use crate::driver::{self, CudarcArg};
 use crate::error::{Error, Located, Result};
 use crate::exec::allocation::{Access, Allocation, Mode};
 use crate::exec::backend::{Backing, Origin};
@@ -18,6 +18,10 @@ impl Device {
     /// The GPU of a cudarc stream, in its context, with that stream as the default stream.
     ///
     /// A context other than the primary one makes a device of its own, and is never destroyed.
+    ///
+    /// # Errors
+    ///
+    /// If the stream is the per-thread default stream, or the driver fails.
     #[track_caller]
     pub fn from_cudarc(stream: &Arc<CudaStream>) -> Result<Self> {
         check_adoptable(stream.cu_stream().addr())?;
@@ -25,32 +29,42 @@ impl Device {
         let (primary, _) = in_context(ordinal, 0, driver::Context::primary).located()?;
         let primary = primary.gpu().expect("it has a context").context;
         let (backend, library) =
-            in_context(ordinal, primary.tell_apart(theirs), |_| primary.beside(theirs))
-                .located()?;
-        let stream = driver::Stream::of_twin(backend.gpu().expect("it is a GPU").context, stream);
+            in_context(ordinal, primary.id_of(theirs), |_| primary.for_cudarc(theirs)).located()?;
+        let stream =
+            driver::Stream::from_cudarc(backend.gpu().expect("it is a GPU").context, stream);
         Self::on(&backend, library, Origin::Adopted(stream)).located()
     }
 }
 
 impl Stream {
     /// This very stream as cudarc's type, for its slices and libraries. Either may outlive the other.
+    ///
+    /// # Errors
+    ///
+    /// On a simulator, and while a graph is being recorded.
     #[track_caller]
     pub fn to_cudarc(&self) -> Result<Arc<CudaStream>> {
-        self.twin().cloned().located()
+        self.as_cudarc().cloned().located()
     }
 
-    pub(super) fn twin(&self) -> Result<&Arc<CudaStream>> {
-        self.driver("share a stream with cudarc")?.twin(self.info().ordinal.expect("it is a GPU"))
+    pub(super) fn as_cudarc(&self) -> Result<&Arc<CudaStream>> {
+        self.driver("share a stream with cudarc")?
+            .as_cudarc(self.info().ordinal.expect("it is a GPU"))
     }
 
     /// A buffer that owns a slice of cudarc's, with no copy. Dropping it waits for its last use.
     ///
     /// A launch takes the slice itself. This is for graphs, copies and functions that take buffers.
+    ///
+    /// # Errors
+    ///
+    /// If the slice is of a context that this device does not use, and as for
+    /// [`to_cudarc`](Self::to_cudarc).
     #[track_caller]
     pub fn adopt<T: Element>(&self, mut slice: CudaSlice<T>) -> Result<Buffer<T>> {
         let ((first, len), access) = write(&mut slice);
         let bytes = access.len();
-        self.hosting(&[access], |_| "the slice".into(), |_| Ok(())).located()?;
+        self.with_cudarc_args(&[access], |_| "the slice".into(), |_| Ok(())).located()?;
         let backing =
             Backing::Foreign { simulated: None, _owner: AssertUnwindSafe(Box::new(slice)) };
         let allocation = Allocation::of(self.queue(), backing, first.address(), bytes);
@@ -62,9 +76,9 @@ impl Stream {
     }
 }
 
-/// What a guest's access names as its allocation. It starts at address 0, and no stream owns it,
-/// so a launch turns off its fast path when it meets one.
-static NOWHERE: LazyLock<Arc<Allocation>> = LazyLock::new(|| {
+/// The allocation that the access of a cudarc slice names. It starts at address 0, and no stream owns
+/// it, so a launch leaves its fast path when it meets one.
+static PLACEHOLDER: LazyLock<Arc<Allocation>> = LazyLock::new(|| {
     let simulator = Simulator::new().checks(false).seed(0).workers(1).arch(90).memory(0).build();
     let simulator = simulator.unwrap_or_else(|error: Error| unreachable!("{error}"));
     Allocation::of(simulator.queue(), Backing::Borrowed, 0, 0)
@@ -82,7 +96,7 @@ fn bound<'a, T>(
         SyncOnDrop::Record(target) => target.take().map(|(event, _)| event),
         SyncOnDrop::Sync(_) => None,
     };
-    let (element, guest) = (size_of::<T>(), Some(Guest { stream, event }));
+    let (element, cudarc_arg) = (size_of::<T>(), Some(CudarcArg { stream, event }));
     let bytes = len * element;
     // cudarc's empty slices are null.
     let start = if bytes == 0 { align_of::<T>() } else { address as usize };
@@ -90,7 +104,8 @@ fn bound<'a, T>(
         start.is_multiple_of(align_of::<T>()),
         "cudarc's slice is not aligned for its elements"
     );
-    let access = Access { allocation: &NOWHERE, start, end: start + bytes, element, mode, guest };
+    let access =
+        Access { allocation: &PLACEHOLDER, start, end: start + bytes, element, mode, cudarc_arg };
     ((access.as_device_ptr(), len), access)
 }
 

@@ -13,10 +13,15 @@ impl Device {
     /// A GPU whose default stream is another library's, such as PyTorch's current one. `stream` is
     /// a `CUstream` as an integer. 0 and 1 are the legacy default stream.
     ///
+    /// # Errors
+    ///
+    /// If there is no such GPU, or `stream` is the per-thread default stream.
+    ///
     /// # Safety
     ///
     /// The stream is of that GPU's primary context. It outlives this device, and each buffer that
     /// was used on it.
+    #[doc(alias = "ExternalStream")]
     #[track_caller]
     pub unsafe fn from_raw_stream(ordinal: usize, stream: usize) -> Result<Self> {
         check_adoptable(stream)?;
@@ -39,10 +44,14 @@ pub(super) fn check_adoptable(stream: usize) -> Result<()> {
 impl Stream {
     /// The `CUstream` as an integer, or `None` on a simulator. It is valid while this stream lives.
     pub fn as_raw(&self) -> Option<usize> {
-        self.queue().lane.gpu().map(|lane| lane.stream.number())
+        self.queue().stream.gpu().map(|stream| stream.handle.number())
     }
 
     /// Makes later work here wait for the work so far on another library's stream.
+    ///
+    /// # Errors
+    ///
+    /// On a simulator, and while a graph is being recorded.
     ///
     /// # Safety
     ///
@@ -56,12 +65,16 @@ impl Stream {
 
     /// Makes later work on another library's stream wait for the work so far here.
     ///
+    /// # Errors
+    ///
+    /// On a simulator, and while a graph is being recorded.
+    ///
     /// # Safety
     ///
     /// As for [`follow_raw`](Self::follow_raw).
     #[track_caller]
     pub unsafe fn precede_raw(&self, other: usize) -> Result<()> {
-        let own = self.driver("hold up a CUDA stream")?;
+        let own = self.driver("make a CUDA stream wait")?;
         // SAFETY: the caller's promise.
         unsafe { own.sibling(other) }.follow(own).located()
     }

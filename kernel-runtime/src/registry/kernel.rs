@@ -48,6 +48,7 @@ pub(crate) fn key_of(id: TypeId) -> Key {
 
 /// A function's address in a `#[used]` static, so that a kernel is compiled even if nothing
 /// launches it.
+#[derive(Debug)]
 pub struct Keep(pub *const ());
 
 // SAFETY: nothing reads the pointer.

@@ -1,6 +1,6 @@
 //! The driver's back end: a stream with the context and the print log of its kernels.
 
-use super::{ALIGN, Backing, Fence, Origin, Placement, Status};
+use super::{ALIGN, BackendEvent, Backing, Origin, Placement, Status};
 use crate::base::{Shape, lock};
 use crate::driver::{self, Context, HostMemory, Module};
 use crate::error::{Error, Result};
@@ -49,9 +49,9 @@ fn record_of(status: &Status) -> u64 {
     record.address
 }
 
-pub(crate) struct Lane {
+pub(crate) struct GpuStream {
     gpu: Arc<Gpu>,
-    pub stream: driver::Stream,
+    pub handle: driver::Stream,
     /// The device address of the [`abi::Context`].
     context: u64,
     /// A kernel that prints was launched since the log was last read.
@@ -60,28 +60,28 @@ pub(crate) struct Lane {
 }
 
 struct State {
-    /// What the context holds when no kernel has failed or printed.
+    /// The contents of the context when no kernel has failed or printed.
     clean: abi::Context,
     log_size: usize,
     /// Copies of small uploads that may be in flight. It never grows, so they never move.
     staging: Vec<u8>,
 }
 
-impl Lane {
+impl GpuStream {
     pub fn new(gpu: &Arc<Gpu>, origin: Origin, status: &Arc<Status>) -> Result<Self> {
         let (log_size, staging) = (settings::log_size()?, Vec::with_capacity(STAGING));
         let stream = match origin {
             Origin::New(priority) => driver::Stream::new(gpu.context, priority)?,
             Origin::Adopted(stream) => stream,
         };
-        let lane = Self {
+        let new = Self {
             gpu: gpu.clone(),
             context: stream.allocate(size_of::<abi::Context>())?,
-            stream,
+            handle: stream,
             printed: AtomicBool::new(false),
             state: Mutex::new(State { clean: abi::Context::default(), log_size, staging }),
         };
-        lane.restart(status).map(|()| lane)
+        new.restart(status).map(|()| new)
     }
 
     /// `None` if there is no room.
@@ -95,21 +95,21 @@ impl Lane {
             && !self.gpu.context.is_integrated
             && too_large()?
         {
-            self.drain()?;
+            self.synchronize()?;
             if too_large()? {
                 return Ok(None);
             }
         }
         let host = |memory: HostMemory| (memory.address(), Backing::Host(memory));
         let attempt = || match at {
-            Placement::Device => self.stream.allocate(padded).map(|at| (at, Backing::Pooled(at))),
+            Placement::Device => self.handle.allocate(padded).map(|at| (at, Backing::Pooled(at))),
             Placement::Pinned => HostMemory::pinned(self.gpu.context, padded).map(host),
             Placement::Managed => HostMemory::managed(self.gpu.context, padded).map(host),
         };
         let mut result = attempt();
         if result.as_ref().is_err_and(Error::is_driver_out_of_memory) {
             // Frees that are still queued, or the pool's idle pieces, may make the room.
-            self.drain()?;
+            self.synchronize()?;
             self.gpu.context.trim()?;
             result = attempt();
         }
@@ -121,9 +121,9 @@ impl Lane {
     }
 
     pub fn free(&self, backing: Backing, _bytes: usize) -> Result<()> {
-        let Backing::Pooled(address) = backing else { unreachable!("a lane frees its own kind") };
+        let Backing::Pooled(address) = backing else { unreachable!("a stream frees its own kind") };
         // SAFETY: the allocation has no owner left, and the stream follows all of its uses.
-        unsafe { self.stream.free(address) }
+        unsafe { self.handle.free(address) }
     }
 
     #[inline]
@@ -131,14 +131,14 @@ impl Lane {
         if launch.function.prints {
             self.expect_output()?;
         }
-        self.launch_on(&self.stream, launch)
+        self.launch_on(&self.handle, launch)
     }
 
     #[inline]
     fn launch_on(&self, stream: &driver::Stream, launch: &Launch<'_>) -> Result<()> {
         let function = launch.function.code.expect("a GPU's function has code");
-        if let Some(places) = &launch.function.parameters {
-            let each = places.iter().map(|place| launch.body[place.clone()].as_ptr().cast());
+        if let Some(ranges) = &launch.function.parameters {
+            let each = ranges.iter().map(|range| launch.body[range.clone()].as_ptr().cast());
             // SAFETY: whoever called `launch_raw` vouched for the kernel and its arguments.
             return unsafe { stream.launch(function, &launch.shape, &mut Vec::from_iter(each)) };
         }
@@ -164,16 +164,16 @@ impl Lane {
         unsafe {
             match (pool(from), pool(to)) {
                 (Some(a), Some(b)) if a != b => {
-                    self.stream.copy_between((a, from.address()), (b, to.address()), to.len())
+                    self.handle.copy_between((a, from.address()), (b, to.address()), to.len())
                 }
-                _ => self.stream.copy(from.address(), to.address(), to.len()),
+                _ => self.handle.copy(from.address(), to.address(), to.len()),
             }
         }
     }
 
     pub fn set(&self, to: Access<'_>, pattern: [u8; 4], width: usize) -> Result<()> {
         // SAFETY: the access is tracked.
-        unsafe { self.stream.set(to.address(), to.len(), u32::from_le_bytes(pattern), width) }
+        unsafe { self.handle.set(to.address(), to.len(), u32::from_le_bytes(pattern), width) }
     }
 
     pub fn upload(&self, from: &[u8], to: Access<'_>) -> Result<()> {
@@ -190,42 +190,42 @@ impl Lane {
     unsafe fn send(&self, state: &mut State, from: &[u8], to: u64) -> Result<()> {
         if from.len() > SMALL_UPLOAD {
             // SAFETY: the caller's promise, and `from` outlives the wait.
-            unsafe { self.stream.upload(from.as_ptr(), to, from.len()) }?;
-            return self.drain();
+            unsafe { self.handle.upload(from.as_ptr(), to, from.len()) }?;
+            return self.synchronize();
         }
         if state.staging.len() + from.len() > STAGING {
-            self.drain()?;
+            self.synchronize()?;
             state.staging.clear();
         }
         let at = state.staging.len();
         state.staging.extend_from_slice(from);
-        // SAFETY: the caller's promise, and the copy stays in place until the stream is drained.
-        unsafe { self.stream.upload(state.staging.as_ptr().add(at), to, from.len()) }
+        // SAFETY: the caller's promise, and the copy stays in place until the stream is idle.
+        unsafe { self.handle.upload(state.staging.as_ptr().add(at), to, from.len()) }
     }
 
     pub fn download(&self, from: Access<'_>, to: &mut [MaybeUninit<u8>]) -> Result<()> {
         // SAFETY: the access is tracked, and `to` outlives the call.
-        unsafe { self.stream.download(from.address(), to.as_mut_ptr().cast(), to.len()) }
+        unsafe { self.handle.download(from.address(), to.as_mut_ptr().cast(), to.len()) }
     }
 
-    pub fn fence(&self, spare: Option<Fence>) -> Result<Fence> {
-        self.place(match spare {
-            Some(Fence::Gpu(event)) => event,
+    pub fn record_event(&self, spare: Option<BackendEvent>) -> Result<BackendEvent> {
+        self.record(match spare {
+            Some(BackendEvent::Gpu(event)) => event,
             _ => Arc::new(driver::Event::new(self.gpu.context, false)?),
         })
     }
 
-    pub fn timed_fence(&self) -> Result<Fence> {
-        self.place(Arc::new(driver::Event::new(self.gpu.context, true)?))
+    pub fn record_timed_event(&self) -> Result<BackendEvent> {
+        self.record(Arc::new(driver::Event::new(self.gpu.context, true)?))
     }
 
-    fn place(&self, event: Arc<driver::Event>) -> Result<Fence> {
-        self.stream.record(&event).map(|()| Fence::Gpu(event))
+    fn record(&self, event: Arc<driver::Event>) -> Result<BackendEvent> {
+        self.handle.record(&event).map(|()| BackendEvent::Gpu(event))
     }
 
-    pub fn wait(&self, fence: &Fence) -> Result<()> {
-        let Fence::Gpu(event) = fence else { unreachable!("a GPU follows only GPUs") };
-        self.stream.wait(event)
+    pub fn wait(&self, event: &BackendEvent) -> Result<()> {
+        let BackendEvent::Gpu(event) = event else { unreachable!("a GPU follows only GPUs") };
+        self.handle.wait(event)
     }
 
     pub fn relay(&self, status: &Arc<Status>) -> Result<()> {
@@ -245,13 +245,13 @@ impl Lane {
             cluster: [1; 3],
         };
         let mut parameters = [from_ref(&upstream).cast(), from_ref(&self.context).cast()];
-        // SAFETY: these are the kernel's parameters. The context is this lane's own, and records
+        // SAFETY: these are the kernel's parameters. The context is this stream's own, and records
         // are never freed.
-        unsafe { self.stream.launch(function, &shape, &mut parameters) }
+        unsafe { self.handle.launch(function, &shape, &mut parameters) }
     }
 
-    pub fn drain(&self) -> Result<()> {
-        self.stream.synchronize()
+    pub fn synchronize(&self) -> Result<()> {
+        self.handle.synchronize()
     }
 
     pub fn restart(&self, status: &Arc<Status>) -> Result<()> {
@@ -260,17 +260,17 @@ impl Lane {
         self.reset(&mut state, 0..size_of::<abi::Context>())
     }
 
-    /// Makes these bytes of the context clean.
+    /// Restores these bytes of the context from `state.clean`.
     fn reset(&self, state: &mut State, bytes: Range<usize>) -> Result<()> {
         let clean = state.clean;
-        // SAFETY: a context is integers with no padding, and this one is the lane's own.
+        // SAFETY: a context is integers with no padding, and this one is the stream's own.
         unsafe {
             let all = std::slice::from_raw_parts(from_ref(&clean).cast(), size_of_val(&clean));
             self.send(state, &all[bytes.clone()], self.context + bytes.start as u64)
         }
     }
 
-    /// A graph of `commands`, whose kernels report to this lane.
+    /// A graph of `commands`, whose kernels report to this stream.
     pub fn compile(
         &self,
         commands: &[Command],
@@ -300,21 +300,21 @@ impl Lane {
             self.expect_output()?;
         }
         // SAFETY: the accesses of all the graph's commands are tracked.
-        unsafe { self.stream.replay(graph) }
+        unsafe { self.handle.replay(graph) }
     }
 
     pub fn has_output(&self) -> bool {
         self.printed.load(Relaxed)
     }
 
-    /// The lane is drained and its log is empty.
+    /// The stream must be idle and its log empty.
     pub fn set_print_buffer(&self, bytes: usize) -> Result<()> {
         let mut state = lock(&self.state);
         state.log_size = bytes;
         match std::mem::take(&mut state.clean.log) {
             0 => Ok(()),
             // SAFETY: the next kernel that prints gets a new log first.
-            log => unsafe { self.stream.free(log) },
+            log => unsafe { self.handle.free(log) },
         }
     }
 
@@ -322,10 +322,10 @@ impl Lane {
         let mut state = lock(&self.state);
         if state.clean.log == 0 {
             let size = (state.log_size & !7).max(8);
-            let log = self.stream.allocate(size)?;
+            let log = self.handle.allocate(size)?;
             (state.clean.log, state.clean.log_capacity) = (log, size as u64);
             // SAFETY: the memory was just allocated.
-            unsafe { self.stream.set(log, size, 0, 4) }?;
+            unsafe { self.handle.set(log, size, 0, 4) }?;
             self.reset(&mut state, LOG)?;
         }
         self.printed.store(true, Relaxed);
@@ -338,17 +338,17 @@ impl Lane {
         }
         let mut state = lock(&self.state);
         let mut context = abi::Context::default();
-        // SAFETY: the lane is drained, its context and log are its own, and any bytes are valid
+        // SAFETY: the stream is idle, its context and log are its own, and any bytes are valid
         // for both copies.
         let (log, used) = unsafe {
-            self.stream.download(self.context, (&raw mut context).cast(), size_of_val(&context))?;
+            self.handle.download(self.context, (&raw mut context).cast(), size_of_val(&context))?;
             if context.log_used == 0 {
                 return Ok(());
             }
             let used = context.log_used.min(state.clean.log_capacity) as usize;
             let mut log = vec![0_u64; used.div_ceil(8)];
-            self.stream.download(state.clean.log, log.as_mut_ptr().cast(), used)?;
-            self.stream.set(state.clean.log, used, 0, 1)?;
+            self.handle.download(state.clean.log, log.as_mut_ptr().cast(), used)?;
+            self.handle.set(state.clean.log, used, 0, 1)?;
             (log, used)
         };
         self.reset(&mut state, LOG)?;
@@ -357,14 +357,14 @@ impl Lane {
     }
 }
 
-impl Drop for Lane {
+impl Drop for GpuStream {
     fn drop(&mut self) {
         // A staged upload must not lose its source. A failure means that the context is dead.
-        let _ = self.drain();
+        let _ = self.synchronize();
         let log = lock(&self.state).clean.log;
         for address in [self.context, log].into_iter().filter(|&at| at != 0) {
-            // SAFETY: the memory is this lane's own.
-            let _ = unsafe { self.stream.free(address) };
+            // SAFETY: the memory is this stream's own.
+            let _ = unsafe { self.handle.free(address) };
         }
     }
 }

@@ -1,14 +1,14 @@
-//! The two back ends, behind the few operations that the rest of the host side is built from.
+//! The two back ends, the GPU and the simulator, behind the few operations that the rest is built from.
 //!
-//! Nothing here orders work or keeps GPU memory alive. A caller gives a lane only accesses that
-//! the tracker has entered for that lane's queue, and that is why these methods are sound.
+//! Nothing here orders work or keeps GPU memory alive. The methods of a [`BackendStream`] are sound
+//! because its queue passes it only accesses that the hazard tracker has entered for that queue.
 
 mod gpu;
 mod record;
 mod simulated;
 
 pub(crate) use gpu::Gpu;
-pub(crate) use simulated::Simulated;
+pub(crate) use simulated::SimulatedDevice;
 
 use super::allocation::Access;
 use super::launch::Launch;
@@ -30,7 +30,7 @@ pub(crate) struct Backend {
 
 pub(crate) enum Kind {
     Gpu(Arc<Gpu>),
-    Simulated(Arc<Simulated>),
+    Simulated(Arc<SimulatedDevice>),
 }
 
 /// Where an allocation lives.
@@ -67,7 +67,7 @@ impl Backing {
     }
 }
 
-/// Where a lane's stream comes from.
+/// Whether a back-end stream is made here or is another library's.
 pub(crate) enum Origin {
     /// A new one, with this priority.
     New(u8),
@@ -82,7 +82,7 @@ impl Backend {
         }
     }
 
-    /// Whether a lane of one can reach the memory and the fences of the other.
+    /// Whether a stream of one can reach the memory and the events of the other.
     pub fn reaches(&self, other: &Self) -> bool {
         std::ptr::eq(self, other) || self.gpu().is_some() && other.gpu().is_some()
     }
@@ -94,10 +94,12 @@ impl Backend {
         }))
     }
 
-    pub fn lane(&self, origin: Origin, status: &Arc<Status>) -> Result<Lane> {
+    pub fn new_stream(&self, origin: Origin, status: &Arc<Status>) -> Result<BackendStream> {
         Ok(match &self.kind {
-            Kind::Gpu(gpu) => Lane::Gpu(gpu::Lane::new(gpu, origin, status)?),
-            Kind::Simulated(simulated) => Lane::Simulated(simulated::Lane::new(simulated, status)),
+            Kind::Gpu(gpu) => BackendStream::Gpu(gpu::GpuStream::new(gpu, origin, status)?),
+            Kind::Simulated(simulated) => {
+                BackendStream::Simulated(simulated::SimulatedStream::new(simulated, status))
+            }
         })
     }
 
@@ -109,17 +111,22 @@ impl Backend {
     }
 
     /// The memory and its first aligned address. The layout is not empty.
-    pub fn allocate(&self, lane: &Lane, layout: Layout, at: Placement) -> Result<(Backing, u64)> {
+    pub fn allocate(
+        &self,
+        stream: &BackendStream,
+        layout: Layout,
+        at: Placement,
+    ) -> Result<(Backing, u64)> {
         if at == Placement::Managed && !self.info.managed_memory {
             return Err(Error::Unsupported(format!(
                 "{} can't share managed memory with the host while it runs; use pinned memory",
                 self.info
             )));
         }
-        let found = match lane {
+        let found = match stream {
             _ if at == Placement::Device && layout.size() > self.info.memory => None,
-            Lane::Gpu(lane) => lane.allocate(layout, at)?,
-            Lane::Simulated(lane) => lane.allocate(layout),
+            BackendStream::Gpu(stream) => stream.allocate(layout, at)?,
+            BackendStream::Simulated(stream) => stream.allocate(layout),
         };
         match found {
             Some(found) => Ok(found),
@@ -129,7 +136,7 @@ impl Backend {
     }
 }
 
-/// Where a lane leaves its first failure. Once set, it stays set.
+/// Holds a stream's first failure. Once set, it stays set.
 pub(crate) enum Status {
     Gpu(record::Record),
     Simulated(OnceLock<Error>),
@@ -151,27 +158,27 @@ impl Status {
     }
 }
 
-/// A point in a lane.
+/// A CUDA event, or the simulator's: a point in a stream.
 #[derive(Clone)]
-pub(crate) enum Fence {
+pub(crate) enum BackendEvent {
     Gpu(Arc<driver::Event>),
-    Simulated(simulated::Fence),
+    Simulated(simulated::SimulatedEvent),
 }
 
-impl Fence {
-    /// Blocks until the lane has passed it.
-    pub fn reach(&self) -> Result<()> {
+impl BackendEvent {
+    /// Blocks until the stream has passed it.
+    pub fn synchronize(&self) -> Result<()> {
         match self {
             Self::Gpu(event) => event.synchronize()?,
-            Self::Simulated(fence) => fence.reach(),
+            Self::Simulated(event) => event.synchronize(),
         }
         Ok(())
     }
 
-    pub fn is_reached(&self) -> Result<bool> {
+    pub fn is_done(&self) -> Result<bool> {
         match self {
             Self::Gpu(event) => event.is_done(),
-            Self::Simulated(fence) => Ok(fence.poll()),
+            Self::Simulated(event) => Ok(event.poll()),
         }
     }
 
@@ -185,22 +192,22 @@ impl Fence {
     }
 }
 
-/// Runs work in the order given.
-pub(crate) enum Lane {
-    Gpu(gpu::Lane),
-    Simulated(Arc<simulated::Lane>),
+/// A CUDA stream, or the simulator's. It runs work in the order given.
+pub(crate) enum BackendStream {
+    Gpu(gpu::GpuStream),
+    Simulated(Arc<simulated::SimulatedStream>),
 }
 
-/// Methods that both kinds of lane have.
+/// Methods that both kinds of stream have.
 macro_rules! forward {
     ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
-        impl Lane {$(
+        impl BackendStream {$(
             $(#[$doc])*
             #[inline]
             pub fn $name(&self $(, $argument: $type)*) -> $result {
                 match self {
-                    Self::Gpu(lane) => lane.$name($($argument),*),
-                    Self::Simulated(lane) => lane.$name($($argument),*),
+                    Self::Gpu(stream) => stream.$name($($argument),*),
+                    Self::Simulated(stream) => stream.$name($($argument),*),
                 }
             }
         )*}
@@ -218,35 +225,36 @@ forward! {
     /// Returns when the bytes have arrived.
     fn download(from: Access<'_>, to: &mut [std::mem::MaybeUninit<u8>]) -> Result<()>;
     fn free(backing: Backing, bytes: usize) -> Result<()>;
-    /// A fence here. It may be made from `spare`, which then stands here too.
-    fn fence(spare: Option<Fence>) -> Result<Fence>;
-    fn timed_fence() -> Result<Fence>;
-    /// Makes later work wait for a fence that this lane reaches.
-    fn wait(fence: &Fence) -> Result<()>;
-    /// If `status` is a failure by then, makes it this lane's too, so that later kernels are skipped.
+    /// Records an event. It may reuse `spare`, whose clones then refer to the new point too.
+    fn record_event(spare: Option<BackendEvent>) -> Result<BackendEvent>;
+    fn record_timed_event() -> Result<BackendEvent>;
+    /// Makes later work wait for an event of a back end that this one [reaches](Backend::reaches).
+    fn wait(event: &BackendEvent) -> Result<()>;
+    /// Queues a test of another stream's `status`. A failure there becomes this stream's too, so that
+    /// its later kernels are skipped.
     fn relay(status: &Arc<Status>) -> Result<()>;
     /// Blocks until all work so far is done.
-    fn drain() -> Result<()>;
-    /// Lets kernels run again after a failure. The lane is drained.
+    fn synchronize() -> Result<()>;
+    /// Lets kernels run again after a failure. The stream must be idle.
     fn restart(status: &Arc<Status>) -> Result<()>;
 }
 
-impl Lane {
+impl BackendStream {
     #[inline]
-    pub fn gpu(&self) -> Option<&gpu::Lane> {
+    pub fn gpu(&self) -> Option<&gpu::GpuStream> {
         match self {
-            Self::Gpu(lane) => Some(lane),
+            Self::Gpu(stream) => Some(stream),
             Self::Simulated(_) => None,
         }
     }
 
     /// Whether a kernel may have printed. Simulated kernels print as they run.
     pub fn has_output(&self) -> bool {
-        self.gpu().is_some_and(gpu::Lane::has_output)
+        self.gpu().is_some_and(gpu::GpuStream::has_output)
     }
 
-    /// The lane is drained.
+    /// The stream must be idle.
     pub fn flush_output(&self) -> Result<()> {
-        self.gpu().map_or(Ok(()), gpu::Lane::flush_output)
+        self.gpu().map_or(Ok(()), gpu::GpuStream::flush_output)
     }
 }

@@ -1,10 +1,10 @@
-//! The simulator's back end: lanes that put work off for as long as they may.
+//! The simulator's back end: streams that defer their work for as long as possible.
 //!
-//! Nothing runs until the host waits. Then the lane that it waits for runs, with what that lane
+//! Nothing runs until the host waits. Then the stream that it waits for runs, with what that stream
 //! was told to wait for, and a seeded share of the others' work in between. So work that is not
 //! ordered really does run out of order.
 
-use super::{Backing, Status};
+use super::{BackendEvent, Backing, Status};
 use crate::base::{lock, push_weak};
 use crate::error::{Error, Result};
 use crate::exec::allocation::Access;
@@ -20,23 +20,24 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard, Weak};
 use std::time::{Duration, Instant};
 
-/// A lane runs its work once it holds this many tasks, or this many bytes for them.
+/// A stream runs its work once it holds this many tasks, or this many bytes for them.
 const MAX_TASKS: usize = 1024;
 const MAX_HELD: usize = 256 << 20;
 
-pub(crate) struct Simulated {
+pub(crate) struct SimulatedDevice {
     pub settings: sim::Settings,
     free: AtomicUsize,
-    lanes: Mutex<Vec<Weak<Lane>>>,
-    draws: AtomicU64,
-    /// Held to read memory. A launch that makes some of it fault holds it alone.
+    streams: Mutex<Vec<Weak<SimulatedStream>>>,
+    random_picks: AtomicU64,
+    /// Locked for reading by whatever reads simulated memory. A launch that protects unwritten pages
+    /// locks it for writing, so that no other reader faults on them.
     readers: RwLock<()>,
 }
 
-impl Simulated {
+impl SimulatedDevice {
     pub fn new(settings: sim::Settings, memory: usize) -> Self {
-        let (lanes, draws, readers) = Default::default();
-        Self { settings, free: memory.into(), lanes, draws, readers }
+        let (streams, random_picks, readers) = Default::default();
+        Self { settings, free: memory.into(), streams, random_picks, readers }
     }
 
     fn reading(&self) -> RwLockReadGuard<'_, ()> {
@@ -54,42 +55,42 @@ impl Simulated {
         self.free.load(Relaxed)
     }
 
-    /// Half of the time, a lane.
-    fn draw(&self) -> Option<Arc<Lane>> {
+    /// A seeded choice of a stream to advance out of turn, or `None` half of the time.
+    fn pick_at_random(&self) -> Option<Arc<SimulatedStream>> {
         let mut hasher = DefaultHasher::new();
-        (self.settings.seed, self.draws.fetch_add(1, Relaxed)).hash(&mut hasher);
-        let lanes = lock(&self.lanes);
-        lanes.get(hasher.finish() as usize % (2 * lanes.len()))?.upgrade()
+        (self.settings.seed, self.random_picks.fetch_add(1, Relaxed)).hash(&mut hasher);
+        let streams = lock(&self.streams);
+        streams.get(hasher.finish() as usize % (2 * streams.len()))?.upgrade()
     }
 }
 
-/// The point after a lane's first `position` tasks.
+/// The point after a stream's first `position` tasks.
 #[derive(Clone)]
-pub(crate) struct Fence {
-    lane: Arc<Lane>,
+pub(crate) struct SimulatedEvent {
+    stream: Arc<SimulatedStream>,
     position: u64,
-    /// The lane's clock there.
+    /// The stream's clock there.
     time: Arc<OnceLock<Duration>>,
 }
 
-impl Fence {
-    pub fn reach(&self) {
-        self.lane.run_to(self.position);
+impl SimulatedEvent {
+    pub fn synchronize(&self) {
+        self.stream.run_to(self.position);
     }
 
     fn is_passed(&self) -> bool {
-        self.lane.done.load(Acquire) >= self.position
+        self.stream.done.load(Acquire) >= self.position
     }
 
     /// Makes a little progress, so that a loop that polls comes to an end.
     pub fn poll(&self) -> bool {
         let passed = self.is_passed();
-        self.lane.run_to(self.position.min(self.lane.done.load(Acquire) + 1));
+        self.stream.run_to(self.position.min(self.stream.done.load(Acquire) + 1));
         passed
     }
 
     fn time(&self) -> Duration {
-        *self.time.get().expect("the fence was reached")
+        *self.time.get().expect("the event was reached")
     }
 
     pub fn since(&self, earlier: &Self) -> Duration {
@@ -98,9 +99,9 @@ impl Fence {
 }
 
 /// Bytes of an allocation that stay alive for a task.
-struct Part(Arc<Memory>, Range<usize>);
+struct Span(Arc<Memory>, Range<usize>);
 
-impl Part {
+impl Span {
     fn of(access: Access<'_>) -> Option<Self> {
         let memory = access.allocation.backing.simulated()?;
         Some(Self(memory.clone(), access.start..access.end))
@@ -126,17 +127,17 @@ impl Part {
 
 enum Task {
     Launch(Box<Job>),
-    Copy { from: Part, to: Part },
-    Set { to: Part, pattern: [u8; 4], width: usize },
-    Upload { from: Vec<u8>, to: Part },
-    Free(Part),
-    Stamp(Arc<OnceLock<Duration>>),
-    Wait(Fence),
+    Copy { from: Span, to: Span },
+    Set { to: Span, pattern: [u8; 4], width: usize },
+    Upload { from: Vec<u8>, to: Span },
+    Free(Span),
+    RecordEvent(Arc<OnceLock<Duration>>),
+    Wait(SimulatedEvent),
     Relay(Arc<Status>),
 }
 
-pub(crate) struct Lane {
-    device: Arc<Simulated>,
+pub(crate) struct SimulatedStream {
+    device: Arc<SimulatedDevice>,
     queued: Mutex<Queued>,
     /// Held while a task runs.
     runner: Mutex<Runner>,
@@ -147,28 +148,28 @@ pub(crate) struct Lane {
 struct Queued {
     tasks: VecDeque<Task>,
     pushed: u64,
-    /// The bytes that tasks have kept alive since the lane was last empty.
+    /// The bytes that tasks have kept alive since the stream was last empty.
     held: usize,
 }
 
 struct Runner {
     status: Arc<Status>,
     halted: bool,
-    /// How long the work so far would have taken if each lane ran on its own.
+    /// How long the work so far would have taken if each stream ran on its own.
     clock: Duration,
 }
 
-impl Lane {
-    pub fn new(device: &Arc<Simulated>, status: &Arc<Status>) -> Arc<Self> {
+impl SimulatedStream {
+    pub fn new(device: &Arc<SimulatedDevice>, status: &Arc<Status>) -> Arc<Self> {
         let runner = Runner { status: status.clone(), halted: false, clock: Duration::ZERO };
-        let lane = Arc::new(Self {
+        let stream = Arc::new(Self {
             device: device.clone(),
             queued: Mutex::default(),
             runner: Mutex::new(runner),
             done: AtomicU64::new(0),
         });
-        push_weak(&mut lock(&device.lanes), &lane);
-        lane
+        push_weak(&mut lock(&device.streams), &stream);
+        stream
     }
 
     /// Gives the position after the task.
@@ -191,12 +192,12 @@ impl Lane {
     }
 
     fn run_to(&self, position: u64) {
-        // Each waits for the next. There may be as many as there are lanes, so this does not recurse.
-        let mut blockers = Vec::<Fence>::new();
+        // Each waits for the next. There may be as many as there are streams, so this does not recurse.
+        let mut blockers = Vec::<SimulatedEvent>::new();
         loop {
-            let (lane, position) =
-                blockers.last().map_or((self, position), |it| (&it.lane, it.position));
-            match lane.advance_to(position) {
+            let (stream, position) =
+                blockers.last().map_or((self, position), |it| (&it.stream, it.position));
+            match stream.advance_to(position) {
                 Some(blocker) => blockers.push(blocker),
                 None if blockers.pop().is_none() => return,
                 None => {}
@@ -204,10 +205,11 @@ impl Lane {
         }
     }
 
-    /// Runs the tasks up to `position`, or gives the fence that one of them waits for.
-    fn advance_to(&self, position: u64) -> Option<Fence> {
+    /// Runs the tasks up to `position`, or gives the event that one of them waits for.
+    fn advance_to(&self, position: u64) -> Option<SimulatedEvent> {
         while self.done.load(Acquire) < position {
-            if let Some(other) = self.device.draw().filter(|other| !std::ptr::eq(&**other, self))
+            if let Some(other) =
+                self.device.pick_at_random().filter(|other| !std::ptr::eq(&**other, self))
                 && let Ok(runner) = other.runner.try_lock()
             {
                 other.step(runner);
@@ -222,12 +224,12 @@ impl Lane {
         None
     }
 
-    /// Runs the next task, or gives the fence that it waits for.
-    fn step(&self, mut runner: MutexGuard<'_, Runner>) -> Option<Fence> {
+    /// Runs the next task, or gives the event that it waits for.
+    fn step(&self, mut runner: MutexGuard<'_, Runner>) -> Option<SimulatedEvent> {
         let task = {
             let mut queued = lock(&self.queued);
             match queued.tasks.front()? {
-                Task::Wait(fence) if !fence.is_passed() => return Some(fence.clone()),
+                Task::Wait(event) if !event.is_passed() => return Some(event.clone()),
                 _ => queued.tasks.pop_front()?,
             }
         };
@@ -256,12 +258,14 @@ impl Lane {
     }
 
     pub fn free(&self, backing: Backing, bytes: usize) -> Result<()> {
-        let Backing::Simulated(memory) = backing else { unreachable!("a lane frees its own kind") };
+        let Backing::Simulated(memory) = backing else {
+            unreachable!("a stream frees its own kind")
+        };
         self.device.free.fetch_add(bytes, Relaxed);
         if self.done.load(Acquire) == lock(&self.queued).pushed {
             return Ok(());
         }
-        self.queue(Task::Free(Part(memory, 0..bytes.min(4096))), bytes)
+        self.queue(Task::Free(Span(memory, 0..bytes.min(4096))), bytes)
     }
 
     pub fn launch(&self, launch: &Launch<'_>) -> Result<()> {
@@ -272,7 +276,7 @@ impl Lane {
         let statics =
             function.statics.iter().map(|used| ((used.name, Some(used.key)), used.access()));
         let bindings = arguments.chain(statics).filter_map(|((name, symbol), access)| {
-            let Part(memory, bytes) = Part::of(access)?;
+            let Span(memory, bytes) = Span::of(access)?;
             let (element, writable) = (access.element, access.writes());
             Some(Binding { name, symbol, memory, bytes, element, writable })
         });
@@ -301,48 +305,48 @@ impl Lane {
     }
 
     pub fn copy(&self, from: Access<'_>, to: Access<'_>) -> Result<()> {
-        self.queue(Task::Copy { from: Part::of_bytes(from), to: Part::of_bytes(to) }, 0)
+        self.queue(Task::Copy { from: Span::of_bytes(from), to: Span::of_bytes(to) }, 0)
     }
 
     pub fn set(&self, to: Access<'_>, pattern: [u8; 4], width: usize) -> Result<()> {
-        self.queue(Task::Set { to: Part::of_bytes(to), pattern, width }, 0)
+        self.queue(Task::Set { to: Span::of_bytes(to), pattern, width }, 0)
     }
 
     pub fn upload(&self, from: &[u8], to: Access<'_>) -> Result<()> {
         let mut copy = Vec::new();
         copy.try_reserve_exact(from.len()).map_err(|_| Error::out_of_memory(from.len(), None))?;
         copy.extend_from_slice(from);
-        self.queue(Task::Upload { from: copy, to: Part::of_bytes(to) }, from.len())
+        self.queue(Task::Upload { from: copy, to: Span::of_bytes(to) }, from.len())
     }
 
     pub fn download(&self, from: Access<'_>, to: &mut [MaybeUninit<u8>]) -> Result<()> {
-        self.drain()?;
-        let (from, _reading) = (Part::of_bytes(from), self.device.reading());
+        self.synchronize()?;
+        let (from, _reading) = (Span::of_bytes(from), self.device.reading());
         // SAFETY: the access is tracked, and all that it follows has run.
         unsafe { from.as_ptr().copy_to_nonoverlapping(to.as_mut_ptr().cast(), to.len()) };
         Ok(())
     }
 
-    pub fn fence(self: &Arc<Self>, _spare: Option<super::Fence>) -> Result<super::Fence> {
-        self.timed_fence()
+    pub fn record_event(self: &Arc<Self>, _spare: Option<BackendEvent>) -> Result<BackendEvent> {
+        self.record_timed_event()
     }
 
-    pub fn timed_fence(self: &Arc<Self>) -> Result<super::Fence> {
+    pub fn record_timed_event(self: &Arc<Self>) -> Result<BackendEvent> {
         let time = Arc::new(OnceLock::new());
-        let position = self.push(Task::Stamp(time.clone()), 0);
-        Ok(super::Fence::Simulated(Fence { lane: self.clone(), position, time }))
+        let position = self.push(Task::RecordEvent(time.clone()), 0);
+        Ok(BackendEvent::Simulated(SimulatedEvent { stream: self.clone(), position, time }))
     }
 
-    pub fn wait(&self, fence: &super::Fence) -> Result<()> {
-        let super::Fence::Simulated(fence) = fence else { unreachable!("not this simulator's") };
-        self.queue(Task::Wait(fence.clone()), 0)
+    pub fn wait(&self, event: &BackendEvent) -> Result<()> {
+        let BackendEvent::Simulated(event) = event else { unreachable!("not this simulator's") };
+        self.queue(Task::Wait(event.clone()), 0)
     }
 
     pub fn relay(&self, status: &Arc<Status>) -> Result<()> {
         self.queue(Task::Relay(status.clone()), 0)
     }
 
-    pub fn drain(&self) -> Result<()> {
+    pub fn synchronize(&self) -> Result<()> {
         let position = lock(&self.queued).pushed;
         self.run_to(position);
         Ok(())
@@ -356,7 +360,7 @@ impl Lane {
 }
 
 impl Runner {
-    fn run(&mut self, task: Task, device: &Simulated) {
+    fn run(&mut self, task: Task, device: &SimulatedDevice) {
         // SAFETY: each task's bytes were tracked, so no task that conflicts runs beside it.
         unsafe {
             match task {
@@ -377,8 +381,8 @@ impl Runner {
                 Task::Upload { from, to } => to.write(|bytes| bytes.copy_from_slice(&from)),
                 // As on a GPU, a raw pointer that outlives its buffer finds other data.
                 Task::Free(start) => start.write(|bytes| bytes.fill(0xdd)),
-                Task::Stamp(time) => _ = time.set(self.clock),
-                Task::Wait(fence) => self.clock = self.clock.max(fence.time()),
+                Task::RecordEvent(time) => _ = time.set(self.clock),
+                Task::Wait(event) => self.clock = self.clock.max(event.time()),
                 Task::Relay(status) => {
                     status.failure().into_iter().for_each(|it| self.fail(it.upstream()))
                 }

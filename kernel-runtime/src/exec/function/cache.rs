@@ -9,9 +9,10 @@ use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 
 /// One queue's own index of the library, which a launch reads without another lock.
-pub(crate) type Functions = HashMap<FunctionKey, Known, BuildHasherDefault<Unhashed>>;
+pub(crate) type FunctionCache =
+    HashMap<FunctionKey, CachedFunction, BuildHasherDefault<IdentityHasher>>;
 
-pub(crate) struct Known {
+pub(crate) struct CachedFunction {
     pub function: Arc<Function>,
     /// The last grid that passed the checks. Most launches repeat it.
     pub last: Option<(Grid, Shape)>,
@@ -29,9 +30,9 @@ impl std::hash::Hash for FunctionKey {
 }
 
 #[derive(Default)]
-pub(crate) struct Unhashed(u64);
+pub(crate) struct IdentityHasher(u64);
 
-impl Hasher for Unhashed {
+impl Hasher for IdentityHasher {
     #[inline]
     fn finish(&self) -> u64 {
         self.0

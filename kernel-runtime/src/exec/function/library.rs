@@ -12,15 +12,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 /// Values that are made once, without holding up those who want another.
-pub(crate) struct Lazily<T>(Mutex<HashMap<Key, Arc<Mutex<Option<T>>>>>);
+pub(crate) struct OnceMap<T>(Mutex<HashMap<Key, Arc<Mutex<Option<T>>>>>);
 
-impl<T> Default for Lazily<T> {
+impl<T> Default for OnceMap<T> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<T: Clone> Lazily<T> {
+impl<T: Clone> OnceMap<T> {
     pub fn get(&self, key: Key, make: impl FnOnce() -> Result<T>) -> Result<T> {
         let cell = lock(&self.0).entry(key).or_default().clone();
         let mut cell = lock(&cell);
@@ -35,8 +35,8 @@ impl<T: Clone> Lazily<T> {
 /// The kernels and statics on one device.
 #[derive(Default)]
 pub(crate) struct Library {
-    functions: Lazily<Arc<Function>>,
-    pub statics: Lazily<Arc<Allocation>>,
+    functions: OnceMap<Arc<Function>>,
+    pub statics: OnceMap<Arc<Allocation>>,
     pub stacks: Stacks,
 }
 

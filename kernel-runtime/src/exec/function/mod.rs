@@ -5,11 +5,11 @@ mod library;
 mod load;
 mod stack;
 
-pub(crate) use cache::{FunctionKey, Functions, Known};
-pub(crate) use library::{Lazily, Library};
+pub(crate) use cache::{CachedFunction, FunctionCache, FunctionKey};
+pub(crate) use library::{Library, OnceMap};
 
 use super::grid::limits::Limits;
-use super::statics::Used;
+use super::statics::LinkedStatic;
 use crate::base::{DeviceInfo, Resources, Shape, lock};
 use crate::driver;
 use crate::error::Result;
@@ -38,7 +38,7 @@ pub(crate) struct Function {
     pub resources: Resources,
     pub limits: Limits,
     pub prints: bool,
-    pub statics: Vec<Used>,
+    pub statics: Vec<LinkedStatic>,
     /// The bytes that its recursion may use.
     pub stack_limit: AtomicUsize,
     /// The driver has been told that blocks may use all of the shared memory.

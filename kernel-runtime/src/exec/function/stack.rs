@@ -83,7 +83,7 @@ fn grant(function: &Function, stack: Stack, bytes: usize, queue: &Arc<Queue>) ->
             let variable = Allocation::of(queue, Backing::Borrowed, address, size);
             copy::write(queue, &(limit as u32).to_le_bytes(), variable.whole(Mode::Replace))?;
             // Launches on other streams do not wait for this write.
-            queue.lane.drain()?;
+            queue.stream.synchronize()?;
         }
     }
     function.stack_limit.store(limit, Relaxed);

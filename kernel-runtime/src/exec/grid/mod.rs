@@ -21,6 +21,7 @@ use limits::Limits;
 /// Grid::new((8, 8), (16, 16)); // blocks, then threads in each
 /// Grid::covering(1_000_000, 128).with_shared(4096);
 /// ```
+#[doc(alias("cudaLaunchConfig_t", "LaunchConfig"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     layout: Layout,
@@ -61,6 +62,7 @@ impl Grid {
     }
 
     /// Gives each block this many bytes of dynamic shared memory.
+    #[doc(alias("dynamicSmemBytes", "sharedMemBytes"))]
     #[inline]
     #[must_use]
     pub fn with_shared(self, bytes: usize) -> Self {
@@ -69,6 +71,7 @@ impl Grid {
 
     /// Groups the blocks into [clusters](crate::cluster) of this many, at most 8 in all, on sm_90
     /// and later. It must divide an exact number of blocks. A grid that covers an extent grows to fit.
+    #[doc(alias("cudaLaunchAttributeClusterDimension", "__cluster_dims__"))]
     #[inline]
     #[must_use]
     pub fn with_cluster(self, blocks: impl Extent) -> Self {
@@ -87,7 +90,7 @@ impl Grid {
         const MOST: i64 = 8;
         let [x, y, z] = self.cluster.map(i64::from);
         if x.min(y).min(z) < 1 || x * y * z > MOST {
-            let why = format_args!("a cluster has from 1 to {MOST} blocks, not ({x}, {y}, {z})");
+            let why = format_args!("a cluster must have 1 to {MOST} blocks, not ({x}, {y}, {z})");
             return Err(limits.refuse(why));
         } else if device.arch < 90 {
             return Err(limits.refuse(format_args!("clusters need sm_90 or later, not {device}")));

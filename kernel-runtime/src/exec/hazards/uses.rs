@@ -5,7 +5,7 @@
 //! share the memory.
 
 use crate::exec::allocation::Access;
-use crate::exec::queue::{Queue, Ticket};
+use crate::exec::queue::{Queue, SequenceNumber};
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,18 +16,18 @@ const MAX_RECENT: usize = 32;
 /// Queued work that reaches `start..end`.
 pub(crate) struct Use {
     pub queue: Arc<Queue>,
-    pub ticket: Ticket,
+    pub sequence: SequenceNumber,
     pub start: usize,
     pub end: usize,
     pub writes: bool,
     /// What it wrote comes from a kernel that may turn out to have failed.
-    pub doubtful: bool,
+    pub unchecked: bool,
 }
 
 impl Use {
     #[inline]
     pub fn is_pending(&self) -> bool {
-        self.ticket > self.queue.checked()
+        self.sequence > self.queue.checked()
     }
 
     #[inline]
@@ -80,15 +80,21 @@ impl Uses {
     }
 
     #[inline]
-    pub fn note(&mut self, access: Access<'_>, queue: &Arc<Queue>, ticket: Ticket, doubtful: bool) {
+    pub fn note(
+        &mut self,
+        access: Access<'_>,
+        queue: &Arc<Queue>,
+        sequence: SequenceNumber,
+        unchecked: bool,
+    ) {
         let (Access { start, end, .. }, writes) = (access, access.writes());
         let same = |used: &&mut Use| {
             Arc::ptr_eq(&used.queue, queue)
                 && (used.start, used.end, used.writes) == (start, end, writes)
         };
         match self.recent.iter_mut().find(same) {
-            Some(used) => (used.ticket, used.doubtful) = (ticket, doubtful),
-            None => self.add(Use { queue: queue.clone(), ticket, start, end, writes, doubtful }),
+            Some(used) => (used.sequence, used.unchecked) = (sequence, unchecked),
+            None => self.add(Use { queue: queue.clone(), sequence, start, end, writes, unchecked }),
         }
     }
 
@@ -112,8 +118,8 @@ impl Uses {
         };
         let (other, kept) = (uses.remove(j), &mut uses[i]);
         (kept.start, kept.end) = (kept.start.min(other.start), kept.end.max(other.end));
-        kept.ticket = kept.ticket.max(other.ticket);
-        kept.doubtful |= other.doubtful;
+        kept.sequence = kept.sequence.max(other.sequence);
+        kept.unchecked |= other.unchecked;
     }
 }
 

@@ -34,6 +34,10 @@ impl DeviceChoice {
 
     /// The last `device=X`, `--device=X` or `--device X` in `args` before any `--`, or else
     /// [`Auto`](Self::Auto). Other arguments are ignored.
+    ///
+    /// # Errors
+    ///
+    /// If the option has no value, or one that names no device.
     pub fn from_args(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Self> {
         let mut args = args.into_iter().map(|arg| arg.as_ref().to_string_lossy().into_owned());
         let mut choice = Self::Auto;

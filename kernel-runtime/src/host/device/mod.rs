@@ -7,7 +7,7 @@ use super::{DeviceChoice, Simulator, Stream};
 use crate::base::{lock, push_weak};
 use crate::error::{Error, Located, Result};
 use crate::exec::backend::{Backend, Gpu, Kind, Origin};
-use crate::exec::function::{Lazily, Library};
+use crate::exec::function::{Library, OnceMap};
 use crate::exec::queue::Queue;
 use crate::{DeviceInfo, driver};
 use std::fmt;
@@ -20,6 +20,7 @@ use std::sync::{Arc, LazyLock, Mutex, Once, Weak};
 ///
 /// Clones share the default stream. Each call to [`Device::gpu`] gives a new one on the same GPU,
 /// and buffers pass freely between those. Each simulator is a device of its own.
+#[doc(alias("CUdevice", "CUcontext", "cudaSetDevice"))]
 #[derive(Clone)]
 pub struct Device {
     stream: Stream,
@@ -29,7 +30,11 @@ pub struct Device {
 
 impl Device {
     /// The device that `KERNEL_DEVICE` names, else the first GPU, else the simulator, with a note
-    /// on stderr. A GPU that is present but fails is an error.
+    /// on stderr.
+    ///
+    /// # Errors
+    ///
+    /// If `KERNEL_DEVICE` names no device, or a GPU is present but fails.
     #[track_caller]
     pub fn auto() -> Result<Self> {
         if let Some(choice) =
@@ -48,6 +53,11 @@ impl Device {
     }
 
     /// The GPU with this ordinal, through its primary context.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoDevice`] if there is no such GPU, or an error if the driver is too old or fails.
+    #[doc(alias = "cuDevicePrimaryCtxRetain")]
     #[track_caller]
     pub fn gpu(ordinal: usize) -> Result<Self> {
         let (backend, library) = in_context(ordinal, 0, driver::Context::primary).located()?;
@@ -68,6 +78,10 @@ impl Device {
     }
 
     /// The device that `choice` names.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such device, or it fails to start.
     #[track_caller]
     pub fn open(choice: DeviceChoice) -> Result<Self> {
         match choice {
@@ -82,12 +96,21 @@ impl Device {
     }
 
     /// The device that the command line names, as [`DeviceChoice::from_args`] reads it.
+    ///
+    /// # Errors
+    ///
+    /// If the argument is malformed, and as for [`open`](Self::open).
     #[track_caller]
     pub fn from_args() -> Result<Self> {
         Self::open(DeviceChoice::from_args(std::env::args_os().skip(1))?)
     }
 
     /// The GPUs, by ordinal. There are none if there is no driver.
+    ///
+    /// # Errors
+    ///
+    /// If a driver is installed but is too old or fails.
+    #[doc(alias = "cudaGetDeviceCount")]
     #[track_caller]
     pub fn list() -> Result<Vec<DeviceInfo>> {
         driver::gpus().located()
@@ -102,6 +125,11 @@ impl Device {
     }
 
     /// A new stream.
+    ///
+    /// # Errors
+    ///
+    /// If the driver fails.
+    #[doc(alias = "cudaStreamCreate")]
     #[track_caller]
     pub fn stream(&self) -> Result<Stream> {
         self.stream_with_priority(0)
@@ -109,6 +137,11 @@ impl Device {
 
     /// A new stream whose blocks start ahead of those of streams with a lower `priority`. The
     /// usual priority is 0, and one past the GPU's highest, often 5, counts as the highest.
+    ///
+    /// # Errors
+    ///
+    /// If the driver fails.
+    #[doc(alias = "cudaStreamCreateWithPriority")]
     #[track_caller]
     pub fn stream_with_priority(&self, priority: u8) -> Result<Stream> {
         let stream =
@@ -119,16 +152,25 @@ impl Device {
 
     /// Waits for the default stream and all that [`stream`](Self::stream) has made.
     ///
-    /// If several have failed, this returns one error, and later waits return the others.
+    /// # Errors
+    ///
+    /// A kernel's failure. If several streams have failed, this returns one error, and later waits
+    /// return the others.
+    #[doc(alias = "cudaDeviceSynchronize")]
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         let others: Vec<_> = lock(&self.others).iter().filter_map(Weak::upgrade).collect();
-        others.iter().try_for_each(|queue| queue.lane.drain()).located()?;
+        others.iter().try_for_each(|queue| queue.stream.synchronize()).located()?;
         self.stream.synchronize()?;
         others.iter().try_for_each(|queue| queue.wait()).located()
     }
 
     /// The bytes that buffers could still take.
+    ///
+    /// # Errors
+    ///
+    /// If the driver fails.
+    #[doc(alias = "cudaMemGetInfo")]
     #[track_caller]
     pub fn free_memory(&self) -> Result<usize> {
         self.backend().free_memory().located()
@@ -137,6 +179,11 @@ impl Device {
     /// Waits as [`synchronize`](Self::synchronize) does, then hands the memory of dropped buffers
     /// back to the driver. Until then it is kept for new buffers, and other libraries and
     /// processes can't have it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`synchronize`](Self::synchronize).
+    #[doc(alias = "cudaMemPoolTrimTo")]
     #[track_caller]
     pub fn trim(&self) -> Result<()> {
         self.synchronize()?;
@@ -147,6 +194,12 @@ impl Device {
     /// 256 levels, within 64 KiB. A thread that needs more panics.
     ///
     /// The driver sets that much aside for every thread that can run at once.
+    ///
+    /// # Errors
+    ///
+    /// If `bytes` is past the hardware's limit on local memory, or the GPU has no room for the
+    /// stacks.
+    #[doc(alias("cudaDeviceSetLimit", "cudaLimitStackSize"))]
     #[track_caller]
     pub fn set_stack_size(&self, bytes: usize) -> Result<()> {
         self.library().stacks.set(bytes, self.queue()).located()
@@ -163,7 +216,7 @@ pub(crate) fn in_context(
     id: u64,
     enter: impl FnOnce(&DeviceInfo) -> Result<driver::Context>,
 ) -> Result<(Arc<Backend>, Arc<Library>)> {
-    static OPEN: LazyLock<Lazily<(Arc<Backend>, Arc<Library>)>> = LazyLock::new(Lazily::default);
+    static OPEN: LazyLock<OnceMap<(Arc<Backend>, Arc<Library>)>> = LazyLock::new(OnceMap::default);
     OPEN.get([ordinal as u64, id], || {
         let Some(info) = driver::gpus()?.into_iter().nth(ordinal) else {
             return Err(no_device(format_args!("there is no GPU {ordinal}")));

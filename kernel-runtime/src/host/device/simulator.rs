@@ -2,7 +2,7 @@
 
 use crate::base::DeviceInfo;
 use crate::error::{Error, Result};
-use crate::exec::backend::{Backend, Kind, Origin, Simulated};
+use crate::exec::backend::{Backend, Kind, Origin, SimulatedDevice};
 use crate::exec::settings::{self, ARCH, NUMBER, SIZE, SWITCH};
 use crate::host::Device;
 use crate::{Dim3, sim};
@@ -18,6 +18,7 @@ use std::sync::Arc;
 /// assert_eq!(device.info().arch, 80);
 /// # Ok::<(), kernel_runtime::Error>(())
 /// ```
+#[doc(alias("cudasim", "compute-sanitizer"))]
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Simulator {
@@ -60,6 +61,10 @@ impl Simulator {
     }
 
     /// Makes the device.
+    ///
+    /// # Errors
+    ///
+    /// If a variable is malformed, there are no workers, or the architecture is older than sm_75.
     pub fn build(&self) -> Result<Device> {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let workers = settings::get(self.workers, "KERNEL_SIM_WORKERS", NUMBER)?;
@@ -94,7 +99,7 @@ impl Simulator {
             max_shared_per_block: limits.shared_per_block(),
             managed_memory: true,
         };
-        let kind = Kind::Simulated(Arc::new(Simulated::new(settings, memory)));
+        let kind = Kind::Simulated(Arc::new(SimulatedDevice::new(settings, memory)));
         Device::on(&Arc::new(Backend { info, kind }), Arc::default(), Origin::New(0))
     }
 }

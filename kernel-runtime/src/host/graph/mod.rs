@@ -5,11 +5,11 @@ pub(crate) mod recording;
 use super::Stream;
 use crate::base::{lock, push_weak};
 use crate::error::{Error, Located, Result};
-use crate::exec::allocation::{Access, Held};
-use crate::exec::backend::Lane;
+use crate::exec::allocation::{Access, OwnedAccess};
+use crate::exec::backend::BackendStream;
 use crate::exec::command::Command;
 use crate::exec::queue::{Queue, Submitter, Work};
-use crate::exec::statics::Used;
+use crate::exec::statics::LinkedStatic;
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex, Weak};
 ///
 /// A graph keeps its buffers alive but does not borrow them, so the program can read and write
 /// them between replays.
+#[doc(alias("cudaGraph_t", "cudaGraphExec_t"))]
 pub struct Graph {
     stream: Stream,
     steps: Steps,
@@ -31,7 +32,7 @@ pub struct Graph {
 struct Steps {
     commands: Vec<Command>,
     /// Those of all the commands, each once.
-    accesses: Vec<Held>,
+    accesses: Vec<OwnedAccess>,
     work: Work,
     prints: bool,
 }
@@ -43,7 +44,8 @@ fn with_refreshes(recorded: Vec<Command>) -> Vec<Command> {
     let mut commands = Vec::with_capacity(recorded.len());
     for command in recorded {
         if let Command::Launch(launch) = &command {
-            for (master, copy) in launch.function.statics.iter().filter_map(Used::constant) {
+            for (master, copy) in launch.function.statics.iter().filter_map(LinkedStatic::constant)
+            {
                 let copies = fresh.entry(Arc::as_ptr(master.allocation)).or_default();
                 if copies.insert(Arc::as_ptr(copy.allocation)) {
                     commands.push(Command::copy(master, copy));
@@ -81,7 +83,7 @@ impl Steps {
             })
         };
         Self {
-            accesses: accesses.map(Access::hold).collect(),
+            accesses: accesses.map(Access::to_owned_access).collect(),
             work: if launches().next().is_some() { Work::Kernel } else { Work::Copy },
             prints: launches().any(|launch| launch.function.prints),
             commands,
@@ -98,6 +100,11 @@ impl Stream {
     ///
     /// `work` may return any error that ours converts to. If nothing in it names one, end it with
     /// `Ok::<_, Error>(())`.
+    ///
+    /// # Errors
+    ///
+    /// The error of `work`.
+    #[doc(alias("cudaStreamBeginCapture", "capture"))]
     #[track_caller]
     pub fn record<E: From<Error>>(
         &self,
@@ -110,6 +117,11 @@ impl Stream {
     }
 
     /// Queues the work of `graph`, which any stream of this device may have recorded.
+    ///
+    /// # Errors
+    ///
+    /// If the graph is another device's, or the host still borrows one of its host buffers.
+    #[doc(alias = "cudaGraphLaunch")]
     #[track_caller]
     pub fn replay(&self, graph: &Graph) -> Result<()> {
         let (queue, Steps { commands, accesses, work, prints }) = (self.queue(), &graph.steps);
@@ -121,23 +133,23 @@ impl Stream {
             return commands.iter().try_for_each(|command| self.run(command.clone()));
         }
         let Submitter { order, graphs, .. } = &mut *queue.submitter();
-        let replay = |lane: &Lane| {
-            let Some(lane) = lane.gpu() else {
-                return commands.iter().try_for_each(|command| command.issue(lane));
+        let replay = |stream: &BackendStream| {
+            let Some(stream) = stream.gpu() else {
+                return commands.iter().try_for_each(|command| command.issue(stream));
             };
             if let Some((revision, compiled)) = graphs.get_mut(&graph.id)
                 && *revision == graph.revision
             {
-                return lane.replay(compiled, *prints);
+                return stream.replay(compiled, *prints);
             }
             let old = graphs.remove(&graph.id).map(|(_, compiled)| compiled);
             if old.is_none() {
                 push_weak(&mut lock(&graph.queues), queue);
             }
-            let compiled = (graph.revision, lane.compile(commands, old)?);
-            lane.replay(&mut graphs.entry(graph.id).or_insert(compiled).1, *prints)
+            let compiled = (graph.revision, stream.compile(commands, old)?);
+            stream.replay(&mut graphs.entry(graph.id).or_insert(compiled).1, *prints)
         };
-        queue.submit_in(order, *work, accesses.iter().map(Held::access), replay).located()
+        queue.submit_in(order, *work, accesses.iter().map(OwnedAccess::access), replay).located()
     }
 }
 
@@ -145,7 +157,12 @@ impl Graph {
     /// Records the graph again, as [`Stream::record`] does. If only arguments, buffers and shapes
     /// change, that is much cheaper than a new graph.
     ///
-    /// Replays that are already queued keep the old work. On an error, so does the graph.
+    /// Replays that are already queued keep the old work.
+    ///
+    /// # Errors
+    ///
+    /// The error of `work`. The graph then keeps its old work.
+    #[doc(alias = "cudaGraphExecUpdate")]
     #[track_caller]
     pub fn update<E: From<Error>>(
         &mut self,

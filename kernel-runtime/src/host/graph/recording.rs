@@ -1,8 +1,9 @@
 //! A graph while it is being recorded.
 //!
-//! The closure gets a recorder: a stream that stands in for the parent. But arrays and other handles
-//! remember the parent itself. So for the recording thread the parent acts as the recorder too, and
-//! work on any other stream, which the graph would miss, is an error.
+//! The closure gets a recorder: a second handle to the parent stream, which keeps work and does not
+//! run it. But arrays and other handles remember the parent itself. So for the recording thread the
+//! parent acts as the recorder too, and work on any other stream, which the graph would miss, is an
+//! error.
 
 use crate::base::lock;
 use crate::error::{Error, Result};

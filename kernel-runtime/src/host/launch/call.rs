@@ -29,6 +29,7 @@ pub trait Call: Sealed {
 pub trait Sealed {}
 
 /// Keeps other crates from calling a body, which would read device memory on the host.
+#[derive(Debug)]
 pub struct Token(pub(crate) ());
 
 /// The one implementation of [`Call`].
@@ -36,6 +37,12 @@ pub struct Bound<'a, F, const N: usize> {
     kernel: Kernel,
     body: F,
     accesses: [Access<'a>; N],
+}
+
+impl<F, const N: usize> std::fmt::Debug for Bound<'_, F, N> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Call").field("kernel", &self.kernel).finish_non_exhaustive()
+    }
 }
 
 impl<'a, F: Body, const N: usize> Bound<'a, F, N> {

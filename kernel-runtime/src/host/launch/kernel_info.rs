@@ -48,6 +48,11 @@ pub struct Occupancy {
 
 impl Stream {
     /// Describes the kernel of `call`, loading it if need be. Nothing is launched.
+    ///
+    /// # Errors
+    ///
+    /// If the device can't run the kernel.
+    #[doc(alias = "cudaFuncGetAttributes")]
     #[track_caller]
     pub fn kernel_info(&self, call: &impl Call) -> Result<KernelInfo> {
         let function = self.function(call.kernel()).located()?;
@@ -69,6 +74,11 @@ impl Stream {
 
     /// How many blocks of `threads`, each with `shared` bytes of dynamic shared memory, run at
     /// once for the kernel of `call`. Nothing is launched.
+    ///
+    /// # Errors
+    ///
+    /// If the device can't run the kernel, or the block is empty or past a limit.
+    #[doc(alias = "cudaOccupancyMaxActiveBlocksPerMultiprocessor")]
     #[track_caller]
     pub fn occupancy(&self, call: &impl Call, threads: u32, shared: usize) -> Result<Occupancy> {
         let (function, device) = (self.function(call.kernel()).located()?, self.info());

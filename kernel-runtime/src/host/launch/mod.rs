@@ -11,7 +11,7 @@ use crate::base::Shape;
 use crate::error::{Located, Result};
 use crate::exec::allocation::Access;
 use crate::exec::command::Command;
-use crate::exec::function::{Function, FunctionKey, Known};
+use crate::exec::function::{CachedFunction, Function, FunctionKey};
 use crate::exec::grid::Grid;
 use crate::exec::launch::{Bytes, Launch, ProgramOf, RecordedLaunch};
 use crate::exec::queue::Work;
@@ -42,6 +42,12 @@ impl Stream {
     ///
     /// `grid` is a [`Grid`], or the least number of threads in one to three dimensions. If the
     /// kernel panics, the next call that waits for this stream returns the error.
+    ///
+    /// # Errors
+    ///
+    /// If the grid is past a limit of the device or the kernel, the device can't run the kernel, or
+    /// a buffer is another device's.
+    #[doc(alias("cudaLaunchKernel", "cuLaunchKernel", "cudaLaunchCooperativeKernel"))]
     #[inline]
     #[track_caller]
     pub fn launch<C: Call>(&self, grid: impl Into<Grid>, call: C) -> Result<()> {
@@ -68,11 +74,11 @@ impl Stream {
         let foreign =
             |access: &Access<'_>| !Arc::ptr_eq(&access.allocation.backend, &queue.backend);
         if call.arguments.iter().any(foreign) {
-            return self.launch_with_guests(grid, call);
+            return self.launch_with_cudarc_args(grid, call);
         }
         if self.runs_at_once() {
             let submitter = &mut *queue.submitter();
-            if let Some(Known { function, last }) =
+            if let Some(CachedFunction { function, last }) =
                 submitter.functions.get_mut(&FunctionKey(call.kernel.key()))
                 && function.statics.is_empty()
             {
@@ -85,16 +91,16 @@ impl Stream {
                 };
                 let launch = call.launch(function, shape);
                 let accesses = call.arguments.iter().copied();
-                return queue.submit_in(&mut submitter.order, Work::Kernel, accesses, |lane| {
-                    lane.launch(&launch)
+                return queue.submit_in(&mut submitter.order, Work::Kernel, accesses, |stream| {
+                    stream.launch(&launch)
                 });
             }
         }
-        self.launch_slowly(grid, call)
+        self.launch_uncached(grid, call)
     }
 
     /// A first launch, one that uses statics, or one that is being recorded.
-    fn launch_slowly(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
+    fn launch_uncached(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
         let Erased { body, program, arguments, .. } = *call;
         self.queue_launch(grid, &self.function(call.kernel)?, (body, program), arguments)
     }
@@ -126,14 +132,14 @@ impl Stream {
                 shape,
                 body: body.into(),
                 program,
-                arguments: arguments.iter().map(|access| access.hold()).collect(),
+                arguments: arguments.iter().map(|access| access.to_owned_access()).collect(),
             }));
         }
         function.statics.iter().try_for_each(|used| used.refresh(queue))?;
         let statics = function.statics.iter().map(|used| used.access());
         let accesses = arguments.iter().copied().chain(statics);
         let launch = Launch { function, shape, body, program, arguments };
-        queue.submit(Work::Kernel, accesses, |lane| lane.launch(&launch))
+        queue.submit(Work::Kernel, accesses, |stream| stream.launch(&launch))
     }
 
     pub(crate) fn function(&self, kernel: Kernel) -> Result<Arc<Function>> {
@@ -142,7 +148,10 @@ impl Stream {
             return Ok(known.function.clone());
         }
         let function = self.library().function(kernel, queue)?;
-        queue.submitter().functions.insert(key, Known { function: function.clone(), last: None });
+        queue
+            .submitter()
+            .functions
+            .insert(key, CachedFunction { function: function.clone(), last: None });
         Ok(function)
     }
 
@@ -154,11 +163,11 @@ impl Stream {
     }
 
     #[cold]
-    fn launch_with_guests(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
+    fn launch_with_cudarc_args(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
         let declaration = call.kernel.declaration;
         let name =
             |index| format!("`{}` of kernel `{}`", declaration.buffers[index], declaration.name);
-        self.hosting(call.arguments, name, |arguments| {
+        self.with_cudarc_args(call.arguments, name, |arguments| {
             self.launch_erased(grid, &Erased { arguments, ..*call })
         })
     }

@@ -19,6 +19,7 @@ const MAX_REPEATS: u32 = 32;
 
 /// Times candidates, such as block sizes or const-generic variants of a kernel, and remembers the
 /// best for each model of GPU.
+#[doc(alias = "autotune")]
 #[derive(Debug, Default)]
 pub struct Tuner {
     /// The index of the best candidate, by the device, the label and the candidates.
@@ -34,6 +35,10 @@ impl Tuner {
 
     /// A tuner that also keeps its results in a text file, which it creates when it has one.
     /// Processes can share the file.
+    ///
+    /// # Errors
+    ///
+    /// If the file can't be read, or has a line that is not a result.
     pub fn with_file(path: impl Into<PathBuf>) -> Result<Self> {
         let path = path.into();
         let bytes = match std::fs::read(&path) {
@@ -56,7 +61,12 @@ impl Tuner {
     /// each, so that work must bear repeating. Later calls run nothing. Put into the label whatever
     /// else changes the answer, such as the size of the problem.
     ///
-    /// A candidate that the device can't launch is passed over. Any other error is returned.
+    /// A candidate that the device can't launch is passed over.
+    ///
+    /// # Errors
+    ///
+    /// Any other error of `queue` or of its kernels, or an error if no candidate can run or the
+    /// file can't be written.
     #[track_caller]
     pub fn best<'a, C: Debug>(
         &self,
@@ -130,7 +140,7 @@ fn fastest(
     count: usize,
     queue: &mut dyn FnMut(usize) -> Result<()>,
 ) -> Result<usize> {
-    stream.queue_to("tune")?;
+    stream.live_queue_for("tune")?;
     let mut refusal = Error::Invalid("there are no candidates to tune".into());
     let mut timings = Vec::new();
     for index in 0..count {

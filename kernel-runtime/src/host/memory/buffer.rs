@@ -17,6 +17,7 @@ use std::sync::Arc;
 ///
 /// `S` tells how the memory is held: see [`Slice`], [`SliceMut`] and
 /// [`HostBuffer`](crate::HostBuffer).
+#[doc(alias("DeviceBuffer", "device_vector", "cudaFree"))]
 #[derive(Clone, Copy)]
 pub struct Buffer<T, S = Owned> {
     pub(crate) storage: S,
@@ -84,7 +85,7 @@ impl<T, S: Storage> Buffer<T, S> {
             end: self.offset + self.len * size_of::<T>(),
             element: size_of::<T>(),
             mode: Mode::Read,
-            guest: None,
+            cudarc_arg: None,
         }
     }
 
@@ -126,6 +127,10 @@ impl<T, S: StorageMut> Buffer<T, S> {
     }
 
     /// Like [`slice`](Self::slice), to write.
+    ///
+    /// # Panics
+    ///
+    /// If the range is not within the buffer.
     #[track_caller]
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> SliceMut<'_, T> {
         self.part(Mut, within(range, self.len))
@@ -143,6 +148,10 @@ impl<T, S: StorageMut> Buffer<T, S> {
     }
 
     /// Like [`chunks`](Self::chunks), to write.
+    ///
+    /// # Panics
+    ///
+    /// If `size` is zero.
     #[track_caller]
     pub fn chunks_mut(&mut self, size: usize) -> impl ExactSizeIterator<Item = SliceMut<'_, T>> {
         let whole = &*self;
@@ -151,8 +160,13 @@ impl<T, S: StorageMut> Buffer<T, S> {
 }
 
 impl<T: Element, S: Storage> Buffer<T, S> {
-    /// Copies the elements to the host. It waits for the stream that last wrote the buffer, and
-    /// returns the error if a kernel there failed.
+    /// Copies the elements to the host. It waits for the stream that last wrote the buffer.
+    ///
+    /// # Errors
+    ///
+    /// The failure of a kernel on that stream. The simulator also reports an element that nothing
+    /// wrote.
+    #[doc(alias = "copy_to_host")]
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let (from, mut all) = (self.access(), Vec::<T>::new());
@@ -167,8 +181,11 @@ impl<T: Element, S: Storage> Buffer<T, S> {
         Ok(all)
     }
 
-    /// The same bytes as elements of `U`. It is an error if they are not a whole number of them,
-    /// or not aligned for them.
+    /// The same bytes as elements of `U`.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are not a whole number of `U`s, or are not aligned for them.
     pub fn cast<U: Pod>(&self) -> Result<Slice<'_, U>> {
         let len = self.len_as::<U>()?;
         Ok(Buffer::from_parts(Ref(self.storage.lend().0), self.offset, len))
@@ -180,6 +197,10 @@ impl<T: Element, S: Storage> Buffer<T, S> {
     /// let mut flags = kernel_runtime::Device::simulator().zeros::<bool>(4).unwrap();
     /// flags.cast_mut::<u8>();
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`cast`](Self::cast).
     pub fn cast_mut<U: Pod>(&mut self) -> Result<SliceMut<'_, U>>
     where
         T: Pod,

@@ -6,7 +6,7 @@ use crate::error::{Located, Result};
 use crate::exec::allocation::{Access, Allocation, Mode, layout_of};
 use crate::exec::backend::Placement;
 use crate::exec::copy;
-use crate::exec::hazards::Loan;
+use crate::exec::hazards::HostBorrow;
 use crate::host::{Buffer, Stream};
 use bytemuck::Zeroable;
 use std::ops::{Deref, DerefMut};
@@ -30,12 +30,23 @@ pub type HostBuffer<T> = Buffer<T, Host>;
 impl Stream {
     /// `len` zeros in host memory that is pinned, and mapped for the device. A kernel that takes
     /// it reads and writes across the bus.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory) if it does not fit.
+    #[doc(alias("cudaMallocHost", "cudaHostAlloc"))]
     #[track_caller]
     pub fn pinned<T: Element + Zeroable>(&self, len: usize) -> Result<HostBuffer<T>> {
         self.host_buffer(len, Placement::Pinned).located()
     }
 
     /// `len` zeros in managed memory, whose pages move to whichever side touches them.
+    ///
+    /// # Errors
+    ///
+    /// If it does not fit, or the device has no [managed
+    /// memory](crate::DeviceInfo::managed_memory).
+    #[doc(alias = "cudaMallocManaged")]
     #[track_caller]
     pub fn managed<T: Element + Zeroable>(&self, len: usize) -> Result<HostBuffer<T>> {
         self.host_buffer(len, Placement::Managed).located()
@@ -57,6 +68,11 @@ fn first<T>(access: Access<'_>) -> *mut T {
 
 impl<T: Element> HostBuffer<T> {
     /// Waits for the work that writes the buffer, and borrows its elements.
+    ///
+    /// # Errors
+    ///
+    /// The failure of a kernel that it waits for, or an error if a graph that is being recorded
+    /// writes the buffer.
     #[track_caller]
     pub fn read(&self) -> Result<impl Deref<Target = [T]>> {
         let borrowed = Borrowed::new(self.access(), self.len()).located()?;
@@ -65,6 +81,10 @@ impl<T: Element> HostBuffer<T> {
     }
 
     /// Waits for all work on the buffer, and borrows its elements to change them.
+    ///
+    /// # Errors
+    ///
+    /// As for [`read`](Self::read).
     #[track_caller]
     pub fn write(&mut self) -> Result<impl DerefMut<Target = [T]>> {
         let (len, access) = (self.len(), self.access_mut());
@@ -74,10 +94,10 @@ impl<T: Element> HostBuffer<T> {
     }
 }
 
-/// The loan keeps away a graph, which holds the memory without borrowing the buffer.
+/// The `HostBorrow` keeps away a graph, which holds the memory without borrowing the buffer.
 struct Borrowed<'a, T> {
     elements: *mut [T],
-    _loan: Loan<'a>,
+    _borrow: HostBorrow<'a>,
 }
 
 // SAFETY: it is a reference to the elements.
@@ -88,7 +108,7 @@ unsafe impl<T: Sync> Sync for Borrowed<'_, T> {}
 impl<'a, T> Borrowed<'a, T> {
     fn new(access: Access<'a>, len: usize) -> Result<Self> {
         let elements = slice_from_raw_parts_mut(first(access), len);
-        Ok(Self { elements, _loan: Loan::new(access)? })
+        Ok(Self { elements, _borrow: HostBorrow::new(access)? })
     }
 }
 
@@ -96,14 +116,14 @@ impl<T> Deref for Borrowed<'_, T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        // SAFETY: the elements are valid, and the loan keeps writers away.
+        // SAFETY: the elements are valid, and the borrow keeps writers away.
         unsafe { &*self.elements }
     }
 }
 
 impl<T> DerefMut for Borrowed<'_, T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: only `write` lets this be called, and its loan keeps all others away.
+        // SAFETY: only `write` lets this be called, and its borrow keeps all others away.
         unsafe { &mut *self.elements }
     }
 }

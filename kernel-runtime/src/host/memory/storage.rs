@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 pub(crate) mod sealed {
     /// Lends an allocation without making its type public.
+    #[expect(missing_debug_implementations, reason = "no other crate can name it")]
     pub struct Lent<'a>(pub(crate) &'a super::Arc<super::Allocation>);
 
     pub trait Sealed {
@@ -52,6 +53,12 @@ macro_rules! storage {
         }
 
         impl Storage for $type {}
+
+        impl std::fmt::Debug for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, "{} bytes on {}", self.0.bytes, self.0.backend.info)
+            }
+        }
     )*};
 }
 storage!(Owned, Host, Ref<'_>, Mut<'_>);

@@ -10,8 +10,8 @@ use std::marker::PhantomData;
 
 /// A buffer as an array of 2 to 5 dimensions: the argument for a [`TensorMap`] of the same generics.
 ///
-/// `shape` and `strides` count elements, outermost first. The last stride is 1. The others, and the
-/// buffer's address, are multiples of 16 bytes. A tile has at most 256 rows and columns.
+/// `shape` and `strides` count elements, outermost first. The last stride must be 1. The others, and
+/// the buffer's address, must be multiples of 16 bytes. A tile must have at most 256 rows and columns.
 ///
 /// Like a slice, it borrows the buffer:
 ///
@@ -22,6 +22,7 @@ use std::marker::PhantomData;
 /// let to = Tiled::<_, 8, 8>::new_mut(&mut x, [8, 8], [8, 1]);
 /// drop(from);
 /// ```
+#[doc(alias = "cuTensorMapEncodeTiled")]
 #[derive(Debug)]
 pub struct Tiled<'a, E, const ROWS: usize, const COLUMNS: usize, const RANK: usize = 2> {
     description: Description<RANK>,
@@ -33,6 +34,11 @@ impl<'a, T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     Tiled<'a, T, ROWS, COLUMNS, RANK>
 {
     /// Describes a buffer to read.
+    ///
+    /// # Errors
+    ///
+    /// If the device is older than sm_90, or the layout breaks a rule of [`Tiled`] or leaves the
+    /// buffer.
     #[track_caller]
     pub fn new(
         buffer: &'a Buffer<T, impl Storage>,
@@ -46,8 +52,12 @@ impl<'a, T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
 impl<'a, T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     Tiled<'a, Slot<T>, ROWS, COLUMNS, RANK>
 {
-    /// Describes a buffer to read and write. The last dimension is a multiple of 16 bytes too,
-    /// because a store writes each 16 whole.
+    /// Describes a buffer to read and write. The last dimension must be a multiple of 16 bytes
+    /// too, because TMA stores 16 bytes at a time.
+    ///
+    /// # Errors
+    ///
+    /// As for [`new`](Tiled::new).
     #[track_caller]
     pub fn new_mut(
         buffer: &'a mut Buffer<T, impl StorageMut>,
@@ -67,9 +77,9 @@ impl<'a, E, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         strides: [usize; RANK],
     ) -> Result<Self> {
         const {
-            assert!(RANK >= 2 && RANK <= 5, "a tensor map has from 2 to 5 dimensions");
+            assert!(RANK >= 2 && RANK <= 5, "a tensor map must have 2 to 5 dimensions");
             assert!(Tile::<T, ROWS, COLUMNS>::BYTES > 0);
-            assert!(ROWS <= 256 && COLUMNS <= 256, "a copy has at most 256 rows and columns");
+            assert!(ROWS <= 256 && COLUMNS <= 256, "a copy must have at most 256 rows and columns");
         }
         let backend = &access.allocation.backend;
         if backend.info.arch < 90 {
@@ -101,7 +111,7 @@ fn check(
     let bytes = |elements: usize| elements as u128 * access.element as u128;
     let (past, row) = (access.address() % 16, bytes(shape[outer.len()]));
     if let Some(size) = shape.iter().find(|&&size| size == 0 || size > i32::MAX as usize) {
-        return Err(format!("a dimension has from 1 to {} elements, not {size}", i32::MAX));
+        return Err(format!("a dimension must have 1 to {} elements, not {size}", i32::MAX));
     } else if innermost != 1 {
         return Err("the last stride must be 1".into());
     } else if let Some(odd) =

@@ -5,7 +5,7 @@ use crate::error::{Error, Located, Result};
 use crate::exec::allocation::{Access, Allocation, Mode, layout_of};
 use crate::exec::backend::Placement;
 use crate::exec::command::Command;
-use crate::exec::copy::{hop, read, write};
+use crate::exec::copy::{copy_via_host, read, write};
 use crate::host::graph::recording;
 use crate::host::{Buffer, Stream};
 use crate::{Element, Pod};
@@ -17,6 +17,11 @@ const SEED_BYTES: usize = 16 << 10;
 
 impl Stream {
     /// A buffer that holds a copy of `data`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory) if it does not fit.
+    #[doc(alias("cudaMemcpyHostToDevice", "to_device"))]
     #[track_caller]
     pub fn upload<T: Element>(&self, data: &[T]) -> Result<Buffer<T>> {
         let mut buffer = self.allocate(data.len()).located()?;
@@ -26,6 +31,10 @@ impl Stream {
     }
 
     /// A buffer of `len` zeros.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory) if it does not fit.
     #[track_caller]
     pub fn zeros<T: Element + Zeroable>(&self, len: usize) -> Result<Buffer<T>> {
         let mut buffer = self.allocate(len).located()?;
@@ -34,6 +43,10 @@ impl Stream {
     }
 
     /// A buffer of `len` copies of `value`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory) if it does not fit.
     #[track_caller]
     pub fn filled<T: Element>(&self, len: usize, value: T) -> Result<Buffer<T>> {
         let mut buffer = self.allocate(len).located()?;
@@ -50,6 +63,11 @@ impl Stream {
     /// ```compile_fail,E0277
     /// kernel_runtime::Device::simulator().uninit::<bool>(4);
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory) if it does not fit.
+    #[doc(alias("cudaMalloc", "cudaMallocAsync"))]
     #[track_caller]
     pub fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         let buffer = self.allocate(len).located()?;
@@ -61,6 +79,11 @@ impl Stream {
     }
 
     /// Copies `data` into a buffer of the same length. `data` is free again on return.
+    ///
+    /// # Errors
+    ///
+    /// If the lengths differ, or the buffer is another device's.
+    #[doc(alias = "cuMemcpyHtoD")]
     #[track_caller]
     pub fn upload_into<T: Element>(
         &self,
@@ -72,18 +95,29 @@ impl Stream {
     }
 
     /// Copies a buffer into a slice of the same length, and waits for this stream.
+    ///
+    /// # Errors
+    ///
+    /// If the lengths differ, or the buffer is another device's. The failure of a kernel that it
+    /// waits for is returned too.
+    #[doc(alias("cudaMemcpyDeviceToHost", "cuMemcpyDtoH"))]
     #[track_caller]
     pub fn download<T: Element>(&self, from: &Buffer<T, impl Storage>, to: &mut [T]) -> Result<()> {
         check_lengths(from.len(), to.len())?;
         self.check_owns("the buffer", from.access())?;
         // SAFETY: the bytes that arrive are those of valid elements.
         let to = unsafe { std::slice::from_raw_parts_mut(to.as_mut_ptr().cast(), size_of_val(to)) };
-        read(self.queue_to("download")?, from.access(), to)
+        read(self.live_queue_for("download")?, from.access(), to)
     }
 
     /// Queues a copy between two buffers of the same length, of which at least one is this
     /// device's. To overlap a transfer with other work, make one a
     /// [`HostBuffer`](crate::HostBuffer).
+    ///
+    /// # Errors
+    ///
+    /// If the lengths differ, or neither buffer is this device's.
+    #[doc(alias("cudaMemcpy", "cudaMemcpyAsync", "cudaMemcpyPeer"))]
     #[track_caller]
     pub fn copy<T: Element>(
         &self,
@@ -95,6 +129,11 @@ impl Stream {
     }
 
     /// Queues setting each element to `value`.
+    ///
+    /// # Errors
+    ///
+    /// If the buffer is another device's.
+    #[doc(alias("cudaMemset", "cudaMemsetAsync"))]
     #[track_caller]
     pub fn fill<T: Element>(&self, to: &mut Buffer<T, impl StorageMut>, value: T) -> Result<()> {
         self.repeat(bytemuck::bytes_of(&value), to.access_mut()).located()
@@ -138,7 +177,7 @@ impl Stream {
         } else if from.allocation.backend.reaches(&to.allocation.backend) {
             self.run(Command::copy(from, to))
         } else {
-            self.check_not_missed().and_then(|()| hop(from, to))
+            self.check_not_missed().and_then(|()| copy_via_host(from, to))
         }
     }
 
@@ -156,7 +195,11 @@ impl Stream {
         if let Some(width) = [1, 2, 4].into_iter().find(|&width| repeats_every(width)) {
             let mut pattern = [0; 4];
             pattern[..width].copy_from_slice(&element[..width]);
-            return self.run(Command::Set { to: to.to(Mode::Replace).hold(), pattern, width });
+            return self.run(Command::Set {
+                to: to.to(Mode::Replace).to_owned_access(),
+                pattern,
+                width,
+            });
         }
         let seed = element.repeat(SEED_BYTES.min(to.len()).div_ceil(element.len()));
         let mut filled = seed.len();
