@@ -70,11 +70,11 @@ impl Table<'_> {
     /// The work reads and writes `passes` times as many bytes as the matrix has.
     fn print(&self, name: &str, passes: f64, target: &str, ours: f64) {
         let (peer, share) = (self.peers[name], 100.0 * passes / 2.0 * self.copy / ours);
-        let times = format!("{:.1} | {:.1} | {:.2}", ours * 1e6, peer * 1e6, peer / ours);
+        let times = format!("{:.1} | {:.1} | {:.2}", ours * 1e6, peer * 1e6, ours / peer);
         println!("| `{name}` | {times} | {share:.0}% | {target} |");
     }
 
-    /// Checks each element of the result against `exact` of its place in C order, and times it.
+    /// Checks each element of the result against `exact` of its index in C order, and times it.
     fn row<D: Dimension>(
         &self,
         (name, passes, target): (&str, f64, &str),
@@ -102,15 +102,13 @@ fn kernels(device: &Device, peers: &HashMap<String, f64>) -> Outcome {
     let copy = time(device, || Ok(device.copy(&from, &mut to)?))?;
     let table = Table { device, peers, copy };
     println!("{device}: a copy moves {:.0} GB/s\n", 8.0 * LEN as f64 / copy / 1e9);
-    println!(
-        "| 2^26 `f32` | Ours (µs) | CuPy (µs) | Times as fast | Of the copy's rate | Target |"
-    );
+    println!("| 2^26 `f32` | Ours (µs) | CuPy (µs) | Ratio | Of the copy's rate | Target |");
     println!("|---|---|---|---|---|---|");
 
     saxpy(0.5, &x, &mut y)?;
     let exact = host_m.iter().zip(host_y).map(|(x, y)| y + 0.5 * x);
     check("saxpy", y.to_vec()?.into_iter().eq(exact))?;
-    table.print("saxpy", 3.0, "1.5 times, and 92%", time(device, || saxpy(0.5, &x, &mut y))?);
+    table.print("saxpy", 3.0, "0.67, and 92%", time(device, || saxpy(0.5, &x, &mut y))?);
 
     let at = |at: usize| f64::from(host_m[at]);
     let across = |i: usize| at(i % SIDE * SIDE + i / SIDE);
@@ -120,8 +118,8 @@ fn kernels(device: &Device, peers: &HashMap<String, f64>) -> Outcome {
         (0..LEN).for_each(|i| sums[i % width] += at(i));
         move |i: usize| sums[i]
     };
-    let either = "1.5 times, or 90%";
-    table.row(("m + m.T", 3.0, "2 times"), || Ok(&m + m.t()), |i| at(i) + across(i))?;
+    let either = "0.67, or 90%";
+    table.row(("m + m.T", 3.0, "0.50"), || Ok(&m + m.t()), |i| at(i) + across(i))?;
     table.row(("m.sum(0)", 1.0, either), || m.sum_axis(Axis(0)), columns(SIDE))?;
     table.row(("m.sum(1)", 1.0, either), || m.sum_axis(Axis(1)), |i| run(i * SIDE, SIDE))?;
     table.row(("m.sum()", 1.0, ""), || m.sum_axis(..), |_| run(0, LEN))?;

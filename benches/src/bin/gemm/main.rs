@@ -127,11 +127,11 @@ impl Bench {
         }
         // The clock drifts as the GPU meets its power limit, so each turn gives its own ratio.
         let ratio =
-            median(times[0].iter().zip(&times[1]).map(|(ours, theirs)| theirs / ours).collect());
+            median(times[0].iter().zip(&times[1]).map(|(ours, theirs)| ours / theirs).collect());
         let [ours, theirs] = times.map(median);
         let rate = 2e-12 * (m * n * k) as f64 / ours;
         let (ours, theirs) = (1e6 * ours, 1e6 * theirs);
-        println!("{name:<40} {ours:9.1} {rate:8.1} {theirs:11.1} {ratio:6.3} {target:>6}");
+        println!("{name:<40} {ours:9.1} {rate:8.1} {theirs:11.1} {ratio:6.3} {target:>7}");
         Ok(())
     }
 
@@ -192,13 +192,13 @@ fn main() -> Outcome {
     let bench = Bench { cublas: Cublas::on(&device)?, device, filter };
     println!("{}", bench.device);
     println!(
-        "{:<40} {:>9} {:>8} {:>11} {:>6} {:>6}",
-        "", "ours, µs", "TFLOP/s", "cuBLAS, µs", "ratio", "target"
+        "{:<40} {:>9} {:>8} {:>11} {:>6} {:>7}",
+        "", "ours, µs", "TFLOP/s", "cuBLAS, µs", "ratio", "at most"
     );
-    bench.plain::<f32>("f32", [4096; 3], "0.90")?;
-    bench.plain::<bf16>("bf16", [4096; 3], "0.92")?;
-    bench.plain::<bf16>("bf16", [8192; 3], "0.92")?;
-    bench.fused([8192, 8192, 1024], "1.10")?;
+    bench.plain::<f32>("f32", [4096; 3], "1.11")?;
+    bench.plain::<bf16>("bf16", [4096; 3], "1.09")?;
+    bench.plain::<bf16>("bf16", [8192; 3], "1.09")?;
+    bench.fused([8192, 8192, 1024], "0.91")?;
     bench.transposed([4096; 3])?;
     bench.transposed([8192; 3])?;
     for size in [[8192, 8192, 1024], [2048; 3], [1024; 3], [4000; 3], [4095; 3]] {
