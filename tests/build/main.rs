@@ -4,6 +4,7 @@ mod distribution;
 #[cfg(target_os = "linux")]
 mod driver;
 mod interop;
+mod layers;
 mod maths;
 mod project;
 mod rebuilds;
