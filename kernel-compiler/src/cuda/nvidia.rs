@@ -2,7 +2,7 @@
 
 use super::toolkit;
 use crate::settings::setting;
-use crate::toolchain::files::entries;
+use crate::util::files::entries;
 use libloading::Library;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};

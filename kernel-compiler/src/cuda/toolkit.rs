@@ -1,8 +1,8 @@
 //! The two parts of NVIDIA's toolkit that any build can use, libdevice and ptxas. It needs neither.
 
 use crate::settings::{parse_archs, setting};
-use crate::toolchain::files::{about, entries};
-use crate::toolchain::store;
+use crate::util::files::{about, entries};
+use crate::util::store;
 use kernel_image::Instance;
 use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};

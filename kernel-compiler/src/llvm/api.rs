@@ -2,6 +2,7 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
+use super::machine;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
@@ -28,7 +29,7 @@ macro_rules! functions {
                 *unsafe { library.get(name) }.map_err(|_| name)?
             },)*};
             if TABLE.set(table).is_ok() {
-                super::machine::set_options();
+                machine::set_options();
             }
             ResetFatalErrorHandler();
             InstallFatalErrorHandler(super::fatal);

@@ -2,7 +2,7 @@
 
 use super::api::{self, Ref};
 use super::enums::{MetadataKind as Kind, enums};
-use super::{Value, chain, counted_text, message};
+use super::{Value, chain, counted_text, message, msvc};
 use kernel_image::Location;
 use std::path::Path;
 use std::ptr::null_mut;
@@ -76,7 +76,7 @@ impl Node {
 
     pub fn name(self) -> String {
         let name = self.raw_name();
-        if name.contains('$') || name.contains("(*)") { super::msvc::to_rust(&name) } else { name }
+        if name.contains('$') || name.contains("(*)") { msvc::to_rust(&name) } else { name }
     }
 
     fn raw_name(self) -> String {

@@ -1,6 +1,7 @@
 //! Finds an LLVM, and checks that it behaves as the compiler assumes.
 
 use super::{Context, Machine, Opcode, api, enums};
+use crate::util::rustc;
 use libloading::Library;
 use std::path::Path;
 
@@ -89,4 +90,14 @@ fn self_test() -> Result<(), String> {
     require(text.as_deref() == Some("b"), "constants read wrongly")?;
     let ptx = machine.emit(&module)?;
     require(ptx.contains(".entry sample") && ptx.contains(".maxntid 96"), "launch bounds are lost")
+}
+
+/// Names the toolchain, for an error that a newer one may have caused.
+pub fn versions() -> String {
+    let [major, minor, patch] = version();
+    let ours = env!("CARGO_PKG_VERSION");
+    format!(
+        "this is kernel-runtime {ours}, with {} and LLVM {major}.{minor}.{patch}",
+        rustc::version()
+    )
 }

@@ -22,7 +22,7 @@ pub(crate) use constant::Memory;
 pub(crate) use debug::{Frame, Node};
 pub(crate) use enums::{CallConv, FastMath, Linkage, Opcode, Predicate, TypeKind};
 pub(crate) use instruction::Block;
-pub(crate) use library::{LoadError, load, version};
+pub(crate) use library::{LoadError, load, version, versions};
 pub(crate) use machine::Machine;
 pub(crate) use metadata::Scope;
 pub(crate) use module::{Context, Module};

@@ -2,6 +2,7 @@
 
 use super::api::{self, Ref};
 use super::{Builder, Linkage, Type, Value, c_string, chain, message};
+use crate::llvm;
 use std::cell::RefCell;
 use std::ffi::CStr;
 use std::ptr::null_mut;
@@ -78,7 +79,7 @@ impl Context {
         let mut raw = null_mut();
         self.check(api::GetBitcodeModuleInContext2(self.raw, buffer(bitcode), &mut raw) != 0)
             .map_err(|error| {
-                format!("LLVM can't read the bitcode: {error}\n{}", crate::versions())
+                format!("LLVM can't read the bitcode: {error}\n{}", llvm::versions())
             })?;
         Ok(Module { raw, context: self })
     }

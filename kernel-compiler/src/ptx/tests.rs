@@ -1,5 +1,5 @@
-use super::link::Linked;
-use super::{Unit, driver_for, link};
+use super::link::{Linked, link};
+use super::{Unit, driver_for};
 
 fn unit(name: &str, target: &str, body: &str) -> Unit {
     let text =

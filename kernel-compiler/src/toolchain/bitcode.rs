@@ -1,8 +1,8 @@
 //! Runs rustc on a crate again, for its unoptimised bitcode.
 
 use super::command::RustcCommand;
-use super::files::{Scratch, about, entries, fresh_dir, lock};
-use super::{rustc, store};
+use crate::util::files::{Scratch, about, entries, fresh_dir, lock};
+use crate::util::{rustc, store};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 use std::{fmt, fs};

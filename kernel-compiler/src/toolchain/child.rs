@@ -3,9 +3,9 @@
 //! The child is rustc, expanding a hidden macro from the library that holds this code. So it needs
 //! no program of our own, and it has the LLVM that wrote the bitcode.
 
-use super::files::{Scratch, about};
 use super::invocation::Invocation;
-use super::rustc;
+use crate::util::files::{Scratch, about};
+use crate::util::rustc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::path::{Path, PathBuf};

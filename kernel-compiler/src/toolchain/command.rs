@@ -1,9 +1,10 @@
 //! All that it takes to run rustc on a crate again.
 
-use super::files::{about, modified};
 use super::invocation::Invocation;
 use super::library::Library;
-use super::{record, rustc};
+use super::record;
+use crate::util::files::{about, modified};
+use crate::util::rustc;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -5,13 +5,13 @@
 //! is explored only as far as a kernel needs.
 
 use super::command::RustcCommand;
-use super::files::lock;
 use super::library::Library;
 use super::replay::Replays;
 use super::sysroot::Sysroot;
 use super::units::{Run, Units};
 use super::{bitcode, child, libm};
 use crate::names;
+use crate::util::files::lock;
 use serde_bytes::ByteBuf;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};

@@ -5,8 +5,8 @@
 
 use super::bitcode::{self, Bitcode, Failure};
 use super::command::RustcCommand;
-use super::files::about;
 use super::invocation::Invocation;
+use crate::util::files::about;
 use std::path::Path;
 
 /// Gives the runtime's bitcode together with that of its `libm`.

@@ -1,7 +1,7 @@
 //! A dependency's files, as the real build left them.
 
-use super::files::{about, modified};
-use super::store;
+use crate::util::files::{about, modified};
+use crate::util::store;
 use object::ReadCache;
 use object::read::archive::ArchiveFile;
 use std::collections::{BTreeMap, HashSet};

@@ -1,9 +1,9 @@
 //! The standard library's rlibs, which carry optimised bitcode.
 
-use super::files::{about, entries};
 use super::invocation::Invocation;
 use super::library::{Library, archive_symbols};
-use super::rustc;
+use crate::util::files::{about, entries};
+use crate::util::rustc;
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection};
 use std::collections::HashSet;

@@ -2,9 +2,9 @@
 //! symbols, so that a build reads only the units that its kernels reach.
 
 use super::bitcode::Bitcode;
-use super::files::fresh_dir;
-use super::store;
 use crate::llvm::Context;
+use crate::util::files::fresh_dir;
+use crate::util::store;
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
 use std::collections::BTreeMap;

@@ -10,9 +10,10 @@ mod guesses;
 mod process;
 
 use super::command::{RustcCommand, without_crate_variables};
-use super::files::{Scratch, about, lock};
 use super::library::Library;
-use super::{jobs, record, store};
+use super::record;
+use crate::util::files::{Scratch, about, lock};
+use crate::util::{jobs, store};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};

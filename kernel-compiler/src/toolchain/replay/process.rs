@@ -2,7 +2,8 @@
 
 use crate::toolchain::invocation::Invocation;
 use std::path::{Path, PathBuf};
-use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind::Always};
+use sysinfo::UpdateKind::Always;
+use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// Its folder and arguments.
 ///

@@ -1,0 +1,47 @@
+//! The part of a build that runs in the child process, which has LLVM.
+
+use super::{Outcome, kernels};
+use crate::llvm::{self, LoadError};
+use crate::settings::setting;
+use crate::toolchain::command::RustcCommand;
+use crate::toolchain::invocation::Invocation;
+use crate::toolchain::{bitcode, child};
+use crate::util::rustc;
+use std::path::Path;
+
+/// The child process's half of [`build`](super::build).
+pub fn serve() {
+    child::answer(|invocation| compile(invocation).unwrap_or_else(Outcome::failed));
+}
+
+fn compile(invocation: &Invocation) -> Result<Outcome, String> {
+    let file = setting("KERNEL_LLVM");
+    match (llvm::load(file.as_deref().map(Path::new)), &file) {
+        (Ok(()), _) => {}
+        (Err(LoadError::NotExposed), _) => {
+            return Ok(Outcome::unsupported(&format!(
+                "{} does not expose an LLVM with the NVPTX back end; set KERNEL_LLVM to a shared \
+                 library of LLVM that is no older than the one that `rustc -vV` names",
+                rustc::version()
+            )));
+        }
+        (Err(LoadError::Unusable(why)), Some(file)) => {
+            return Err(format!("KERNEL_LLVM is `{file}`, but {why}"));
+        }
+        (Err(LoadError::Unusable(why)), None) => {
+            return Err(format!(
+                "the LLVM of {} can't be used: {why}\nupdate kernel-runtime, or set KERNEL_LLVM",
+                rustc::version()
+            ));
+        }
+    }
+    let current = RustcCommand::current(invocation)?;
+    match bitcode::generate(&current, &invocation.work_dir()) {
+        Ok(first) => kernels::compile(&current, &first),
+        // The run that this is part of is about to report the crate's errors in full.
+        Err(failure) if failure.is_rejection => {
+            Ok(Outcome { late_error: Some(failure.to_string()), ..Outcome::default() })
+        }
+        Err(failure) => Err(failure.to_string()),
+    }
+}

@@ -1,0 +1,8 @@
+//! Optimisations that LLVM lacks: for bounds checks, aliasing, index width and unrolling.
+
+pub mod addresses;
+pub mod aliasing;
+pub mod checks;
+mod prover;
+pub mod unroll;
+pub mod versioning;

@@ -1,0 +1,65 @@
+//! Makes a kernel do nothing when its stream has an unreported panic.
+//!
+//! The error code is loaded first but tested as late as is safe, so that the wait for it overlaps
+//! the kernel's own first loads. Up to the test a thread writes no global memory, does not loop,
+//! and uses no loaded value as an address or a condition.
+
+use crate::ir::effects::{self, is_hint, is_pure, is_shared};
+use crate::ir::entry;
+use crate::llvm::{Block, Builder, Module, Opcode, Value};
+use std::collections::HashSet;
+
+pub fn insert(module: &Module) {
+    let (entry, context) = (entry::of(module), module.context);
+    let mut places = Vec::new();
+    let start = entry.blocks().next().expect("the entry has a body");
+    find_places(start, &mut HashSet::new(), &mut places);
+    if places.is_empty() {
+        return;
+    }
+    let first = start.instructions().find(|instruction| instruction.opcode() != Opcode::Alloca);
+    let load = "ld.global.nc.u32 $0, [$1];";
+    let builder = Builder::before(first.expect("a block has a terminator"));
+    let code = builder.assembly(context.int(32), load, "=r,l", true, &[entry.param(0)]);
+    for place in places {
+        let test = "{ .reg .pred %failed; setp.ne.u32 %failed, $0, 0; @%failed exit; }";
+        Builder::before(place).assembly(context.void(), test, "r", true, &[code]);
+    }
+}
+
+/// `loaded` holds the values that depend on memory that an earlier kernel may have left unfinished.
+fn find_places(block: Block, loaded: &mut HashSet<Value>, places: &mut Vec<Value>) {
+    if is_harmless_end(block) {
+        return;
+    }
+    for instruction in block.instructions() {
+        let depends = instruction.operands().any(|operand| loaded.contains(&operand));
+        let must_wait = match instruction.opcode() {
+            Opcode::Store => {
+                !is_shared(instruction.operand(1)) || loaded.contains(&instruction.operand(1))
+            }
+            Opcode::Fence | Opcode::AtomicCmpXchg | Opcode::AtomicRMW | Opcode::Unknown => true,
+            Opcode::Call => !is_pure(instruction) && !is_hint(instruction),
+            Opcode::Load => depends || !instruction.is_plain(),
+            _ if instruction == block.terminator() => {
+                let joins = |next: &Block| next.predecessors().len() > 1 && !is_harmless_end(*next);
+                depends || block.successors().iter().any(joins)
+            }
+            _ => false,
+        };
+        if must_wait {
+            return places.push(instruction);
+        }
+        if depends || (instruction.opcode() == Opcode::Load && !is_pure(instruction)) {
+            loaded.insert(instruction);
+        }
+    }
+    block.successors().into_iter().for_each(|next| find_places(next, loaded, places));
+}
+
+/// A block that only returns, or that panics: that can't replace the record of the first panic.
+fn is_harmless_end(block: Block) -> bool {
+    let idle = |part: Value| part == block.terminator() || is_pure(part) || is_hint(part);
+    (block.successors().is_empty() && block.instructions().all(idle))
+        || effects::panic_region(block).is_some()
+}
