@@ -1,6 +1,6 @@
 //! The part of a build that runs in the child process, which has LLVM.
 
-use super::{Outcome, kernels};
+use super::{Outcome, image};
 use crate::llvm::{self, LoadError};
 use crate::settings::setting;
 use crate::toolchain::command::RustcCommand;
@@ -37,7 +37,7 @@ fn compile(invocation: &Invocation) -> Result<Outcome, String> {
     }
     let current = RustcCommand::current(invocation)?;
     match bitcode::generate(&current, &invocation.work_dir()) {
-        Ok(first) => kernels::compile(&current, &first),
+        Ok(first) => image::build(&current, &first),
         // The run that this is part of is about to report the crate's errors in full.
         Err(failure) if failure.is_rejection => {
             Ok(Outcome { late_error: Some(failure.to_string()), ..Outcome::default() })

@@ -4,11 +4,15 @@
 
 mod cache;
 mod child;
+mod cubins;
+mod determinism;
 mod dump;
 mod fingerprint;
+mod image;
 mod kernels;
 mod outcome;
 mod snapshot;
+mod unit;
 
 pub use child::serve;
 pub use outcome::Outcome;

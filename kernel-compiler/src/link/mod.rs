@@ -1,10 +1,12 @@
-//! The stages that see the whole crate. They end with one module for each kernel.
+//! Links all that a crate's kernels reach into one module, retargets it to NVPTX, and splits it
+//! into a module for each kernel.
 
 mod cpu_features;
 pub mod debug_variables;
 mod entries;
 mod gather;
 mod host_pointers;
+mod portable_maths;
 mod retarget;
 mod shared_sites;
 pub mod shims;
@@ -12,20 +14,18 @@ pub mod shims;
 pub use retarget::HOST_ASSEMBLY;
 
 use crate::cuda::libdevice::Libdevice;
+use crate::ffi;
 use crate::ir::entry::Entry;
 use crate::ir::fmt::formatter;
 use crate::ir::{declaration, operations};
-use crate::llvm::{Context, Machine, Module, Opcode, Value};
+use crate::llvm::{Context, Machine, Module};
 use crate::toolchain::bitcode::Bitcode;
-use crate::toolchain::dependencies::{Dependencies, OptLevel};
+use crate::toolchain::dependencies::Dependencies;
 use crate::toolchain::units::Run;
 use crate::util::store;
-use crate::{ffi, names};
 use gather::{Gathered, Gatherer};
 use kernel_image::contract::operation;
-use kernel_image::contract::symbol::{PORTABLE_MATHS, mangled_tail};
 use serde::{Deserialize, Serialize};
-use shims::libm;
 use shims::maths::{self, MATH};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -65,7 +65,7 @@ pub fn build<'c>(
     let forms = called.flat_map(|name| [maths::fast_form(&name), Some(name)]).flatten();
     let wanted = Vec::from_iter(forms.filter(is_lacking));
     if !wanted.is_empty() {
-        match portable_maths(context, machine, dependencies, &wanted) {
+        match portable_maths::build(context, machine, dependencies, &wanted) {
             Ok(library) => program.portable = Some(library),
             Err(reason) => program
                 .unresolved
@@ -130,56 +130,6 @@ pub fn excerpt<'c>(
     let module = gatherer.link(&Vec::from_iter(roots.iter().cloned()))?.module;
     retarget::run(&module, &machine, shims::replacement, &roots.iter().cloned().collect())?;
     Ok((module, launches))
-}
-
-/// A library like libdevice, made from the runtime's own bodies. It is a module apart so that a
-/// kernel's `fma` and `fast_math` don't reach into code that relies on exact rounding.
-fn portable_maths(
-    context: &Context,
-    machine: &Machine,
-    dependencies: &mut Dependencies,
-    wanted: &[String],
-) -> Result<Vec<u8>, String> {
-    let tail = mangled_tail(PORTABLE_MATHS.trim_end_matches(':'));
-    let name_of = |symbol: &str| {
-        let name = symbol
-            .contains(&tail)
-            .then(|| names::path(symbol))?
-            .strip_prefix(PORTABLE_MATHS)?
-            .to_owned();
-        wanted.contains(&name).then_some(name)
-    };
-    let runtime = dependencies.runtime()?;
-    let units = dependencies.units(runtime, OptLevel::Highest)?;
-    let roots = Vec::from_iter(units.symbols().filter(|it| name_of(it).is_some()).cloned());
-
-    let gatherer =
-        Gatherer::new(context, machine, Some((dependencies, Run::First)), shims::inside_maths);
-    let Gathered { module, unresolved: failures, .. } = gatherer.link(&roots)?;
-    if let Some(reason) = failures.into_values().next() {
-        return Err(reason);
-    }
-    module.strip_debug_info();
-    retarget::run(&module, machine, shims::inside_maths, &roots.iter().cloned().collect())?;
-    // `libm` reads locals as volatile only to raise float exceptions, which GPUs don't have.
-    module
-        .instructions()
-        .filter(|load| load.opcode() == Opcode::Load)
-        .for_each(Value::clear_volatile);
-    for function in module.functions().filter(|function| !function.is_declaration()) {
-        function.set_property(maths::IN_PORTABLE, "");
-        if libm::OUT_OF_LINE.contains(&&*names::path(&function.name())) {
-            function.add_flag("noinline");
-        }
-    }
-    for function in roots.iter().filter_map(|root| module.function(root)) {
-        function.set_name(&format!(
-            "{MATH}{}",
-            name_of(&function.name()).expect("it was picked by name")
-        ));
-        function.remove_flag("noinline");
-    }
-    Ok(module.bitcode())
 }
 
 impl<'c> Program<'c> {

@@ -1,26 +1,55 @@
-//! The stages that take one kernel from retargeted bitcode to PTX.
+//! The phases that take one kernel from retargeted bitcode to PTX.
+//!
+//! | Phase | Does |
+//! |---|---|
+//! | 1. Lower | Makes the entry, and lowers FFI calls, maths, atomics, `gpu!` operations, formatting and statics |
+//! | 2. Specialise | Folds the tests of the architecture (`target::fold`) |
+//! | 3. Optimise | Runs LLVM's `O2` with no target, then alias scopes and versioning, then `O3` |
+//! | 4. Validate | Refuses what is left that a GPU can't run |
+//! | 5. Optimise late | Splits address offsets, marks read-only loads and merges bounds checks |
+//! | 6. Instrument | Adds stack checks, the exit protocol or the skip after a panic, warp votes, and the code that sends messages |
+//! | 7. Lay out memory | Lists the device statics, and checks the limits on shared and constant memory |
+//! | 8. Emit | Generates PTX, works around LLVM's and ptxas's bugs, and links foreign code |
+//!
+//! Phase 1 runs once, and the rest once for each target that `variants` chooses.
+//!
+//! # Orders that matter
+//!
+//! - FFI calls, the extent and the maths scopes are read before `intrinsics::bind`, which consumes
+//!   every `gpu!` operation that is left.
+//! - Atomics are lowered before it too, so that the runtime's own get no test for local memory.
+//! - Duplicated `.aligned` calls are merged after it, when their PTX is visible, and before any
+//!   inlining or optimisation of them hides that they were one call.
+//! - The support library is linked after every pass that adds a call of a shim.
+//! - Messages are resolved before optimisation, which would take `fmt::Arguments` apart. They are
+//!   numbered after it, and after the stack checks and warp votes have added their own panics.
+//! - Versioning runs between the two rounds: it needs plain loops, and leaves code for `O3` to clean.
+//! - Requirements and validation come after optimisation, so that dead code may need anything.
+//! - `addresses::split_offsets` reads the aliasing markers that `aliasing::finish` removes.
+//! - Checks are merged while each panic is still one marker call.
+//! - The context is passed after the code that sends messages has asked for it, and shared memory is
+//!   counted after that, as passing it may add a variable.
+//! - No optimisation follows the workarounds for LLVM's bugs, or it would undo them.
 
+mod compiled;
 #[cfg(test)]
 mod hardware_tests;
-mod job;
+mod phases;
 #[cfg(test)]
 pub mod tests;
+mod variants;
+
+pub use compiled::Compiled;
 
 use crate::cuda::libdevice::Libdevice;
-use crate::cuda::toolkit::Assembler;
 use crate::error::{Diagnostic, Fault};
+use crate::ffi;
 use crate::ffi::export::Export;
-use crate::ffi::{self, import};
 use crate::ir::declaration::Declaration;
 use crate::ir::entry::Entry;
 use crate::llvm::{self, Context};
-use crate::names;
-use job::Job;
-use kernel_image::contract::abi::Options;
-use kernel_image::{Cubin, Instance, Key, Location, Signature, Variant};
-use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::Path;
+use phases::Job;
+use std::collections::BTreeMap;
 
 /// What all the kernels of a build share.
 #[derive(Hash)]
@@ -32,48 +61,6 @@ pub struct Settings {
     pub gpus: Option<Vec<u32>>,
     pub sources: ffi::sources::Sources,
     pub keep_ir: bool,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Compiled {
-    pub instance: Instance,
-    /// Each variant's final IR, if the settings ask for it.
-    pub ir: Vec<String>,
-    /// Set if it is for C++, and not for the runtime.
-    pub export: Option<ffi::header::Declared>,
-    /// Whether the code itself holds the kernel's names or lines, so that no other can share it.
-    pub holds_lines: bool,
-    /// The names in the PTX that the entry can't have.
-    taken: BTreeSet<String>,
-}
-
-impl Compiled {
-    /// Puts each line of `to` in place of the line at the same position in `from`.
-    pub fn move_lines(&mut self, from: &[Location], to: &[Location]) {
-        let moves: HashMap<_, _> = from.iter().zip(to).collect();
-        let sites = self.instance.sites.iter_mut().map(|site| &mut site.location);
-        for location in sites.chain([&mut self.instance.signature.location]) {
-            *location = moves.get(location).map_or(&*location, |to| to).clone();
-        }
-    }
-
-    /// Makes this the code of the kernel `entry`.
-    pub fn assign(&mut self, entry: &Entry, Declaration { place, .. }: &Declaration) {
-        let instance = &mut self.instance;
-        instance.name = place.name.clone();
-        instance.signature = Signature {
-            type_name: entry.type_name.clone(),
-            size: entry.size,
-            align: entry.align,
-            location: Location { file: place.file.clone(), line: place.line },
-        };
-        if self.export.is_none() {
-            instance.entry = names::entry(&place.name, &entry.type_name);
-            while self.taken.contains(&instance.entry) {
-                instance.entry += "_kernel";
-            }
-        }
-    }
 }
 
 /// The result is no kernel's own until [`Compiled::assign`].
@@ -110,34 +97,4 @@ pub fn compile(
         };
         sentences.into_iter().map(diagnostic).collect()
     })
-}
-
-/// The machine code of the kernel `key`. `scratch` is a path for temporary files that no other
-/// kernel uses.
-pub fn assemble(
-    assembler: &Assembler,
-    instance: &Instance,
-    key: Key,
-    options: &Options,
-    scratch: &Path,
-) -> Result<Vec<Cubin>, String> {
-    let flags: &[&str] = match (options.debug, options.line_info) {
-        (true, _) => &["--device-debug"],
-        (false, true) => &["--generate-line-info"],
-        (false, false) => &[],
-    };
-    let variants =
-        assembler.archs.iter().filter_map(|&arch| Some((arch, instance.variant_for(arch)?)));
-    let cubin = |(arch, variant): (u32, &Variant)| {
-        let name = kernel_image::Arch { number: arch, exact: variant.exact }.to_string();
-        let is_partial = import::is_partial(variant);
-        let flags = [flags, if is_partial { &["--compile-only"] } else { &[] }].concat();
-        let mut bytes =
-            assembler.assemble(&instance.fill_in(&variant.ptx, key), &name, &flags, scratch)?;
-        if is_partial {
-            bytes = assembler.link(instance, &bytes, &name, scratch)?;
-        }
-        Ok(Cubin { arch, bytes })
-    };
-    variants.map(cubin).collect()
 }
