@@ -1,5 +1,6 @@
 //! Makes each compiled kernel once: within a build, and from one build to the next.
 
+use crate::error::Result;
 use crate::util::files::{about, entries};
 use crate::util::store;
 use serde::Serialize;
@@ -65,7 +66,7 @@ impl<T: Clone + Serialize + DeserializeOwned> Cache<T> {
     }
 
     /// Keeps what this build used, and nothing else.
-    pub fn save(&self) -> Result<(), String> {
+    pub fn save(&self) -> Result<()> {
         fs::create_dir_all(&self.dir).map_err(about(&self.dir))?;
         // A cache that can't be written only costs time.
         self.for_each_new(|key, value| _ = store::write(&self.file(key), (self.seed, key), value));

@@ -1,6 +1,7 @@
 //! The part of a build that runs in the child process, which has LLVM.
 
 use super::{Outcome, image};
+use crate::error::{Error, Result};
 use crate::llvm::{self, LoadError};
 use crate::settings::setting;
 use crate::toolchain::command::RustcCommand;
@@ -14,7 +15,7 @@ pub fn serve() {
     child::answer(|invocation| compile(invocation).unwrap_or_else(Outcome::failed));
 }
 
-fn compile(invocation: &Invocation) -> Result<Outcome, String> {
+fn compile(invocation: &Invocation) -> Result<Outcome> {
     let file = setting("KERNEL_LLVM");
     match (llvm::load(file.as_deref().map(Path::new)), &file) {
         (Ok(()), _) => {}
@@ -26,22 +27,22 @@ fn compile(invocation: &Invocation) -> Result<Outcome, String> {
             )));
         }
         (Err(LoadError::Unusable(why)), Some(file)) => {
-            return Err(format!("KERNEL_LLVM is `{file}`, but {why}"));
+            return Err(Error::user(format!("KERNEL_LLVM is `{file}`, but {why}")));
         }
         (Err(LoadError::Unusable(why)), None) => {
-            return Err(format!(
+            return Err(Error::environment(format!(
                 "the LLVM of {} can't be used: {why}\nupdate kernel-runtime, or set KERNEL_LLVM",
                 rustc::version()
-            ));
+            )));
         }
     }
     let current = RustcCommand::current(invocation)?;
     match bitcode::generate(&current, &invocation.work_dir()) {
         Ok(first) => image::build(&current, &first),
         // The run that this is part of is about to report the crate's errors in full.
-        Err(failure) if failure.is_rejection => {
-            Ok(Outcome { late_error: Some(failure.to_string()), ..Outcome::default() })
+        Err(Error::Rejected(message)) => {
+            Ok(Outcome { late_error: Some(message), ..Outcome::default() })
         }
-        Err(failure) => Err(failure.to_string()),
+        Err(error) => Err(error),
     }
 }

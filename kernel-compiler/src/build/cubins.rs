@@ -2,6 +2,7 @@
 
 use super::cache::Cache;
 use crate::cuda::toolkit::Assembler;
+use crate::error::Result;
 use crate::ffi::import;
 use crate::pipeline::Compiled;
 use crate::util::files::Scratch;
@@ -19,18 +20,13 @@ pub struct Cubins {
 
 impl Cubins {
     /// `dir` is the crate's own folder.
-    pub fn new(dir: &Path, assembler: Option<Assembler>) -> Result<Self, String> {
+    pub fn new(dir: &Path, assembler: Option<Assembler>) -> Result<Self> {
         let cache = Cache::new(dir.join("cubins"), store::hash(&assembler));
         Ok(Self { assembler, cache, scratch: Scratch::new(dir, "ptxas")? })
     }
 
     /// The cubins of the kernel `key`. An export has none.
-    pub fn get(
-        &self,
-        compiled: &Compiled,
-        key: Key,
-        options: &Options,
-    ) -> Result<Vec<Cubin>, String> {
+    pub fn get(&self, compiled: &Compiled, key: Key, options: &Options) -> Result<Vec<Cubin>> {
         let assembler = self.assembler.as_ref().filter(|_| compiled.export.is_none());
         let Some(assembler) = assembler else { return Ok(Vec::new()) };
         let instance = &compiled.instance;
@@ -39,7 +35,7 @@ impl Cubins {
         self.cache.get(code, || assemble(assembler, instance, key, options, &scratch))
     }
 
-    pub fn save(&self) -> Result<(), String> {
+    pub fn save(&self) -> Result<()> {
         self.cache.save()
     }
 }
@@ -52,7 +48,7 @@ fn assemble(
     key: Key,
     options: &Options,
     scratch: &Path,
-) -> Result<Vec<Cubin>, String> {
+) -> Result<Vec<Cubin>> {
     let flags: &[&str] = match (options.debug, options.line_info) {
         (true, _) => &["--device-debug"],
         (false, true) => &["--generate-line-info"],

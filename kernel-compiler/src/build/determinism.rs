@@ -1,7 +1,7 @@
 //! Finds the kernels whose code differs from one run of rustc to the next.
 
 use super::unit::Unit;
-use crate::error::Diagnostic;
+use crate::error::{Diagnostic, Result};
 use crate::link;
 use crate::llvm::Context;
 use crate::toolchain::bitcode::{self, Bitcode};
@@ -19,9 +19,8 @@ pub fn find_varying(
     first: &Bitcode,
     dependencies: &mut Dependencies,
     units: &[Unit],
-) -> Result<Vec<Diagnostic>, String> {
-    let second = bitcode::regenerate(current, &current.invocation.work_dir(), first);
-    let second = second.map_err(|failure| failure.to_string())?;
+) -> Result<Vec<Diagnostic>> {
+    let second = bitcode::regenerate(current, &current.invocation.work_dir(), first)?;
     let mut crates = Vec::from_iter(dependencies.varying().into_iter().map(String::from));
     crates.extend(second.as_ref().map(|_| current.invocation.crate_name().into()));
     if crates.is_empty() {

@@ -1,5 +1,6 @@
 //! The files that `KERNEL_DUMP` and `KERNEL_EXPORT` ask for.
 
+use crate::error::Result;
 use crate::pipeline::Compiled;
 use crate::util::files::{about, update};
 use kernel_image::Key;
@@ -8,7 +9,7 @@ use std::fs;
 use std::path::Path;
 
 /// Writes `NAME.sm_75.ptx` and `NAME.sm_75.ll` for each variant.
-pub fn kernels(dir: &Path, kernels: &[(Key, Compiled)]) -> Result<(), String> {
+pub fn kernels(dir: &Path, kernels: &[(Key, Compiled)]) -> Result<()> {
     fs::create_dir_all(dir).map_err(about(dir))?;
     let mut taken = HashSet::new();
     for (key, Compiled { instance, ir, .. }) in kernels {
@@ -29,7 +30,7 @@ pub fn kernels(dir: &Path, kernels: &[(Key, Compiled)]) -> Result<(), String> {
 }
 
 /// Writes `STEM.ptx` and `STEM.h`.
-pub fn exports(stem: &Path, ptx: &str, header: &str) -> Result<(), String> {
+pub fn exports(stem: &Path, ptx: &str, header: &str) -> Result<()> {
     update(&stem.with_extension("ptx"), ptx)?;
     update(&stem.with_extension("h"), header)
 }

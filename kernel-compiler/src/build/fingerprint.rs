@@ -4,6 +4,7 @@
 //! new names. Neither changes the PTX. So the hash leaves both out, and the lines are listed beside
 //! it, in an order that is the same for all modules with that hash.
 
+use crate::error::Result;
 use crate::ir::declaration::{self, Declaration};
 use crate::ir::fmt::{formatter, location};
 use crate::ir::operations;
@@ -79,7 +80,7 @@ fn order_variables(module: &Module) {
 }
 
 /// Covers the module's visible globals, with their names, and all that they reach.
-pub fn of(module: Module) -> Result<Fingerprint, String> {
+pub fn of(module: Module) -> Result<Fingerprint> {
     // The linker copies what it is asked for, in the order that it reaches it.
     let ordered = module.context.empty();
     let mut roots = Vec::from_iter(module.globals().filter(|global| global.is_exported()));

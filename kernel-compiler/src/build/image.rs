@@ -4,6 +4,7 @@ use super::kernels::{self, Built};
 use super::snapshot::Snapshot;
 use super::{Outcome, dump};
 use crate::cuda::toolkit::{self, Assembler};
+use crate::error::Result;
 use crate::ffi::export;
 use crate::llvm;
 use crate::settings::{SETTINGS, setting};
@@ -14,7 +15,7 @@ use crate::util::store;
 use kernel_image::Image;
 use std::path::Path;
 
-pub fn build(current: &RustcCommand, first: &Bitcode) -> Result<Outcome, String> {
+pub fn build(current: &RustcCommand, first: &Bitcode) -> Result<Outcome> {
     let invocation = &current.invocation;
     let (dir, libdevice, assembler) =
         (invocation.work_dir(), toolkit::libdevice()?, Assembler::requested()?);

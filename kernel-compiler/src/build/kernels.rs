@@ -7,7 +7,7 @@ use super::snapshot::Snapshot;
 use super::unit::Unit;
 use crate::cuda::libdevice::Libdevice;
 use crate::cuda::toolkit::Assembler;
-use crate::error::Diagnostic;
+use crate::error::{Diagnostic, Error, Result};
 use crate::ffi::sources::Sources;
 use crate::link;
 use crate::llvm::Context;
@@ -52,7 +52,7 @@ pub fn compile(
     libdevice: Option<PathBuf>,
     assembler: Option<Assembler>,
     tools: u64,
-) -> Result<Built, String> {
+) -> Result<Built> {
     let (context, dir) = (Context::new(), current.invocation.work_dir());
     let libdevice = libdevice.map(|path| Libdevice::read(&context, &path)).transpose()?;
     let mut dependencies = Dependencies::new(current);
@@ -82,7 +82,7 @@ pub fn compile(
     let finished = jobs::map(program.split()?, |(entry, bitcode)| {
         let unit = Unit::new(entry, &bitcode)?;
         let result = batch.compile(&unit, &bitcode);
-        Ok::<_, String>((unit, result))
+        Ok::<_, Error>((unit, result))
     })?;
     let (units, results): (Vec<_>, Vec<_>) = finished.into_iter().collect::<Result<_, _>>()?;
 

@@ -17,6 +17,7 @@ mod unit;
 pub use child::serve;
 pub use outcome::Outcome;
 
+use crate::error::Result;
 use crate::settings::Archs;
 use crate::toolchain::invocation::Invocation;
 use crate::toolchain::{self, command};
@@ -46,7 +47,7 @@ pub fn record(invocation: &Invocation) -> Outcome {
 
 /// A cache such as sccache can't see all that the compiler reads and writes. An input that is new
 /// each time makes it run rustc.
-fn defeat_compiler_cache(invocation: &Invocation) -> Result<Outcome, String> {
+fn defeat_compiler_cache(invocation: &Invocation) -> Result<Outcome> {
     let file = invocation.work_root().join(invocation.unit()).join("nonce");
     files::update(&file, &format!("{:?}", std::time::SystemTime::now()))?;
     let file = std::path::absolute(&file).map_err(files::about(&file))?;

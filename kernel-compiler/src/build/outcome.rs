@@ -1,6 +1,6 @@
 //! What the macros get back from a build.
 
-use crate::error::Diagnostic;
+use crate::error::{Diagnostic, Error};
 use kernel_image::Image;
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +34,8 @@ impl Outcome {
         Self { warning: Some(reason.into()), ..Self::unavailable(reason) }
     }
 
-    pub(super) fn failed(message: String) -> Self {
+    pub(super) fn failed(error: Error) -> Self {
+        let message = error.to_string();
         Self { errors: vec![Diagnostic { kernel: None, message }], ..Self::default() }
     }
 }

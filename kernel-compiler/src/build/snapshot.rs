@@ -5,6 +5,7 @@
 //! the same kernels, then at most some lines have moved.
 
 use super::fingerprint::{self, Fingerprint};
+use crate::error::Result;
 use crate::link::{self, Usage};
 use crate::llvm::Context;
 use crate::pipeline::Compiled;
@@ -35,7 +36,7 @@ impl Snapshot {
     }
 
     /// `seed` stands for all else that the kernels depend on.
-    pub fn save(&self, dir: &Path, seed: u64, bitcode: &Bitcode) -> Result<(), String> {
+    pub fn save(&self, dir: &Path, seed: u64, bitcode: &Bitcode) -> Result<()> {
         let units = dir.join("units");
         fs::create_dir_all(&units).map_err(files::about(&units))?;
         entries(&units).iter().for_each(|stale| _ = fs::remove_file(stale));

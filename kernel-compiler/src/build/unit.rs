@@ -1,6 +1,7 @@
 //! One kernel's part of the linked program.
 
 use super::fingerprint::{self, Fingerprint};
+use crate::error::{Error, Result};
 use crate::ir::declaration;
 use crate::ir::entry::Entry;
 use crate::llvm::Context;
@@ -14,12 +15,12 @@ pub struct Unit {
 }
 
 impl Unit {
-    pub fn new(entry: Entry, bitcode: &[u8]) -> Result<Self, String> {
+    pub fn new(entry: Entry, bitcode: &[u8]) -> Result<Self> {
         let context = Context::new();
         let module = context.parse(bitcode)?;
         let declaration = declaration::all(&module).next();
-        let declaration =
-            declaration.ok_or_else(|| format!("`{}` has no declaration", entry.type_name))?;
+        let declaration = declaration
+            .ok_or_else(|| Error::internal(format!("`{}` has no declaration", entry.type_name)))?;
         // Instances with the same code differ in this name.
         module.function(&entry.symbol).inspect(|function| function.set_name("entry"));
         let mut fingerprint = fingerprint::of(module)?;

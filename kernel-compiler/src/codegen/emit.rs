@@ -1,6 +1,7 @@
 //! From a finished module to the text of PTX.
 
 use super::{conversions, cyclic_statics, llvm_bugs};
+use crate::error::{Error, Result};
 use crate::ir::entry;
 use crate::llvm::{Frame, Machine, Module, Value};
 use crate::ptx;
@@ -8,12 +9,7 @@ use kernel_image::contract::abi::Options;
 use kernel_image::contract::symbol::RUNTIME_PACKAGE;
 
 /// Gives everything its final name, and drops the debug info that was not asked for.
-pub fn prepare(
-    module: &Module,
-    machine: &Machine,
-    name: &str,
-    options: &Options,
-) -> Result<(), String> {
+pub fn prepare(module: &Module, machine: &Machine, name: &str, options: &Options) -> Result<()> {
     machine.run(module, "globaldce")?;
     let entry = entry::of(module);
     for (number, global) in module.globals().filter(|global| !global.is_declaration()).enumerate() {
@@ -31,12 +27,12 @@ pub fn prepare(
     // The driver would refuse the whole module.
     let is_undefined = |it: &Value| it.is_declaration() && it.name().starts_with("kernel.");
     if let Some(global) = module.globals().find(is_undefined) {
-        return Err(format!("nothing defines `{}`", global.name()));
+        return Err(Error::internal(format!("nothing defines `{}`", global.name())));
     }
     module.verify()
 }
 
-pub fn ptx(module: &Module, machine: &Machine, options: &Options) -> Result<String, String> {
+pub fn ptx(module: &Module, machine: &Machine, options: &Options) -> Result<String> {
     conversions::lower(module);
     llvm_bugs::avoid(module);
     cyclic_statics::break_in(module);
@@ -44,7 +40,7 @@ pub fn ptx(module: &Module, machine: &Machine, options: &Options) -> Result<Stri
     Ok(ptx::finish(&ptx, !options.fast_math))
 }
 
-fn generate(module: &Module, machine: &Machine, options: &Options) -> Result<String, String> {
+fn generate(module: &Module, machine: &Machine, options: &Options) -> Result<String> {
     if options.debug {
         // ptxas fails on the tables of names that some hosts ask for, if there are several units.
         let unindexed = |unit: &str| match unit.strip_suffix(')') {
@@ -72,10 +68,7 @@ fn generate(module: &Module, machine: &Machine, options: &Options) -> Result<Str
 }
 
 /// A copy with the text of each compile unit edited, which the C API has no other way to do.
-fn with_units<'c>(
-    module: &Module<'c>,
-    edit: impl Fn(&str) -> String,
-) -> Result<Module<'c>, String> {
+fn with_units<'c>(module: &Module<'c>, edit: impl Fn(&str) -> String) -> Result<Module<'c>> {
     let is_unit =
         |line: &str| line.starts_with('!') && line.contains(" = distinct !DICompileUnit(");
     let text = module.text();

@@ -1,5 +1,6 @@
 //! Which architectures a kernel gets a variant for, and what each variant may assume.
 
+use crate::error::{Error, Result};
 use crate::ir::markers::{AT_LEAST, REQUIRE};
 use crate::llvm::{Machine, Module, TypeKind, Value};
 use crate::ptx::{driver_for, version};
@@ -38,18 +39,20 @@ const TARGETS: [Target; 14] = [
 ];
 
 impl Target {
-    pub fn at_least(arch: u32) -> Result<Self, String> {
+    pub fn at_least(arch: u32) -> Result<Self> {
         let newest = TARGETS[TARGETS.len() - 1].arch;
         let found = TARGETS.into_iter().find(|target| target.arch >= arch);
         found.ok_or_else(|| {
-            format!("names sm_{arch}, and the newest known architecture is sm_{newest}")
+            Error::kernel(format!(
+                "names sm_{arch}, and the newest known architecture is sm_{newest}"
+            ))
         })
     }
 
-    fn named((arch, exact): (u32, bool)) -> Result<Self, String> {
+    fn named((arch, exact): (u32, bool)) -> Result<Self> {
         match Self::at_least(arch)? {
             found if !exact || (found.arch == arch && arch >= 90) => Ok(Self { exact, ..found }),
-            _ => Err(format!("names sm_{arch}a, and there is no such architecture")),
+            _ => Err(Error::kernel(format!("names sm_{arch}a, and there is no such architecture"))),
         }
     }
 
@@ -64,7 +67,7 @@ impl Target {
         Arch { number: self.arch, exact: self.exact }
     }
 
-    pub fn machine(self, optimise: bool) -> Result<Machine, String> {
+    pub fn machine(self, optimise: bool) -> Result<Machine> {
         Machine::new(&self.for_llvm().name().to_string(), self.for_llvm().isa, optimise)
     }
 
@@ -94,14 +97,15 @@ fn named_arch(call: Value) -> Option<(u32, bool)> {
 }
 
 /// The oldest architecture, and each later one at which the code may change.
-pub fn targets(module: &Module, options: &Options) -> Result<BTreeSet<Target>, String> {
+pub fn targets(module: &Module, options: &Options) -> Result<BTreeSet<Target>> {
     let oldest = options.arch;
     if options.exact {
         return Ok([Target::named((oldest, true))?].into());
     }
     let named = [AT_LEAST, REQUIRE].into_iter().flat_map(|name| module.calls(name)).map(named_arch);
-    let mut archs =
-        named.collect::<Option<Vec<_>>>().ok_or("names an architecture that is not a constant")?;
+    let mut archs = named
+        .collect::<Option<Vec<_>>>()
+        .ok_or_else(|| Error::kernel("names an architecture that is not a constant"))?;
     // LLVM emulates `bfloat` where it must: all of it before sm_80, and its sums before sm_90.
     if module.instructions().any(|instruction| instruction.ty().scalar().kind() == TypeKind::BFloat)
     {

@@ -1,5 +1,6 @@
 //! NVIDIA's maths library, as bitcode.
 
+use crate::error::{Error, Result};
 use crate::llvm::Context;
 use crate::util::files::about;
 use std::collections::BTreeSet;
@@ -14,11 +15,11 @@ pub struct Libdevice {
 }
 
 impl Libdevice {
-    pub fn read(context: &Context, path: &Path) -> Result<Self, String> {
+    pub fn read(context: &Context, path: &Path) -> Result<Self> {
         let bitcode = std::fs::read(path).map_err(about(path))?;
-        let module = context
-            .open(&bitcode)
-            .map_err(|error| format!("{} is not libdevice: {error}", path.display()))?;
+        let module = context.open(&bitcode).map_err(|error| {
+            Error::environment(format!("{} is not libdevice: {error}", path.display()))
+        })?;
         let defined = module.functions().filter(|function| !function.is_declaration());
         let functions = defined.filter_map(|it| it.name().strip_prefix("__nv_").map(String::from));
         Ok(Self { path: path.display().to_string(), functions: functions.collect(), bitcode })

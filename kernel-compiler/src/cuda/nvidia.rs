@@ -1,6 +1,7 @@
 //! NVRTC and nvJitLink, which are loaded only for a kernel that calls CUDA C++.
 
 use super::toolkit;
+use crate::error::{Error, Result};
 use crate::settings::setting;
 use crate::util::files::entries;
 use libloading::Library;
@@ -39,7 +40,7 @@ fn installed(stem: &str) -> Option<PathBuf> {
     roots.iter().filter(|root| root.is_absolute()).find_map(|root| library_under(root, stem))
 }
 
-pub fn nvrtc_path() -> Result<PathBuf, String> {
+pub fn nvrtc_path() -> Result<PathBuf> {
     const STEM: &str = "libnvrtc.so";
     let (found, why) = match setting("KERNEL_NVRTC") {
         Some(path) if Path::new(&path).is_file() => return Ok(path.into()),
@@ -50,28 +51,30 @@ pub fn nvrtc_path() -> Result<PathBuf, String> {
         None => (installed(STEM), "none was found".into()),
     };
     found.ok_or_else(|| {
-        format!(
+        Error::environment(format!(
             "compiling CUDA C++ needs NVRTC, and {why}\n\
              install it with `pip install nvidia-cuda-nvrtc` or with the CUDA toolkit, or set \
              KERNEL_NVRTC to its file"
+        ))
+    })
+}
+
+pub fn linker_path() -> Result<PathBuf> {
+    installed("libnvJitLink.so").ok_or_else(|| {
+        Error::environment(
+            "linking LTO-IR needs nvJitLink, and none was found\n\
+         install it with `pip install nvidia-nvjitlink` or with the CUDA toolkit",
         )
     })
 }
 
-pub fn linker_path() -> Result<PathBuf, String> {
-    installed("libnvJitLink.so").ok_or_else(|| {
-        "linking LTO-IR needs nvJitLink, and none was found\n\
-         install it with `pip install nvidia-nvjitlink` or with the CUDA toolkit"
-            .into()
-    })
-}
-
-fn open(path: &Path) -> Result<Library, String> {
+fn open(path: &Path) -> Result<Library> {
     // SAFETY: NVIDIA's libraries have no initialiser with a precondition.
-    unsafe { Library::new(path) }.map_err(|error| format!("{}: {error}", path.display()))
+    unsafe { Library::new(path) }
+        .map_err(|error| Error::environment(format!("{}: {error}", path.display())))
 }
 
-static NVRTC: LazyLock<Result<Library, String>> = LazyLock::new(|| {
+static NVRTC: LazyLock<Result<Library>> = LazyLock::new(|| {
     let path = nvrtc_path()?;
     // NVRTC opens this by name, and the loader does not search a wheel's folder.
     let builtins = path.parent().and_then(|dir| library_in(dir, "libnvrtc-builtins.so"));
@@ -79,7 +82,7 @@ static NVRTC: LazyLock<Result<Library, String>> = LazyLock::new(|| {
     open(&path)
 });
 
-static LINKER: LazyLock<Result<Library, String>> = LazyLock::new(|| open(&linker_path()?));
+static LINKER: LazyLock<Result<Library>> = LazyLock::new(|| open(&linker_path()?));
 
 /// Calls a library's function by name. Each argument has the type that the header gives it.
 macro_rules! call {
@@ -87,7 +90,7 @@ macro_rules! call {
         $library
             .get::<unsafe extern "C" fn($($ty),*) -> $result>($name.as_bytes())
             .map(|function| function($($argument),*))
-            .map_err(|error| format!("`{}` is missing, so the library is too old: {error}", $name))
+            .map_err(|error| Error::environment(format!("`{}` is missing, so the library is too old: {error}", $name)))
     };
 }
 
@@ -103,7 +106,7 @@ struct Session<'a> {
 
 impl Session<'_> {
     /// Words a failure as the runtime words the driver's.
-    fn check(&self, operation: &str, code: c_int) -> Result<(), String> {
+    fn check(&self, operation: &str, code: c_int) -> Result<()> {
         if code == 0 {
             return Ok(());
         }
@@ -123,11 +126,12 @@ impl Session<'_> {
         let log = String::from_utf8_lossy(&log);
         let text =
             format!("CUDA error code={code}({name}) in {operation} at {}\n{log}", self.place);
-        Err(text.trim_end_matches(['\0', '\n']).into())
+        // Most often the log is about the user's C++ or options.
+        Err(Error::user(text.trim_end_matches(['\0', '\n'])))
     }
 
     /// What the function `getter` gives, or its code. A twin of that function gives the size.
-    fn read(&self, getter: &str) -> Result<Result<Vec<u8>, c_int>, String> {
+    fn read(&self, getter: &str) -> Result<Result<Vec<u8>, c_int>> {
         let (mut size, sizer) = (0, format!("{getter}Size"));
         // SAFETY: both libraries refuse a null handle, and write as many bytes as they announce,
         // or in some releases a terminator more.
@@ -144,7 +148,7 @@ impl Session<'_> {
         }
     }
 
-    fn output(&self, getter: &str) -> Result<Vec<u8>, String> {
+    fn output(&self, getter: &str) -> Result<Vec<u8>> {
         self.read(getter)?.or_else(|code| self.check(getter, code).map(|()| Vec::new()))
     }
 }
@@ -160,21 +164,16 @@ impl Drop for Session<'_> {
     }
 }
 
-fn c_strings<T: AsRef<[u8]>>(texts: &[T]) -> Result<Vec<CString>, String> {
+fn c_strings<T: AsRef<[u8]>>(texts: &[T]) -> Result<Vec<CString>> {
     let strings = texts.iter().map(|text| CString::new(text.as_ref()));
     strings
         .collect::<Result<_, _>>()
-        .map_err(|_| "C++, a path or an option holds a zero byte".into())
+        .map_err(|_| Error::user("C++, a path or an option holds a zero byte"))
 }
 
 /// Compiles C++ to PTX, or with `-dlto` among the `options` to LTO-IR.
-pub fn compile(
-    name: &str,
-    source: &[u8],
-    options: &[String],
-    place: &str,
-) -> Result<Vec<u8>, String> {
-    let library = NVRTC.as_ref()?;
+pub fn compile(name: &str, source: &[u8], options: &[String], place: &str) -> Result<Vec<u8>> {
+    let library = NVRTC.as_ref().map_err(Error::clone)?;
     let ends = ["nvrtcGetProgramLog", "nvrtcDestroyProgram"];
     let mut session = Session { library, handle: null_mut(), ends, place };
     let (texts, flags) = (c_strings(&[source, name.as_bytes()])?, c_strings(options)?);
@@ -201,8 +200,8 @@ pub fn compile(
 }
 
 /// Optimises named pieces of LTO-IR together, to PTX. `arch` is as in `90a`.
-pub fn link(inputs: &[(&str, &[u8])], arch: &str, place: &str) -> Result<Vec<u8>, String> {
-    let library = LINKER.as_ref()?;
+pub fn link(inputs: &[(&str, &[u8])], arch: &str, place: &str) -> Result<Vec<u8>> {
+    let library = LINKER.as_ref().map_err(Error::clone)?;
     let ends = ["nvJitLinkGetErrorLog", "nvJitLinkDestroy"];
     let mut session = Session { library, handle: null_mut(), ends, place };
     let flags = c_strings(&[&format!("-arch=sm_{arch}"), "-lto", "-ptx"])?;

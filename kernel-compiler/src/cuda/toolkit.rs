@@ -1,5 +1,6 @@
 //! The two parts of NVIDIA's toolkit that any build can use, libdevice and ptxas. It needs neither.
 
+use crate::error::{Error, Result};
 use crate::settings::{parse_archs, setting};
 use crate::util::files::{about, entries};
 use crate::util::store;
@@ -43,7 +44,7 @@ fn libdevice_in(root: &Path) -> Option<PathBuf> {
 }
 
 /// The libdevice to use, or `None` for the portable bodies.
-pub fn libdevice() -> Result<Option<PathBuf>, String> {
+pub fn libdevice() -> Result<Option<PathBuf>> {
     let found = || roots().iter().find_map(|root| libdevice_in(root));
     let value = setting("KERNEL_LIBDEVICE").unwrap_or_default();
     let path = Path::new(&value);
@@ -55,10 +56,10 @@ pub fn libdevice() -> Result<Option<PathBuf>, String> {
         _ => libdevice_in(path),
     };
     required.map(Some).ok_or_else(|| {
-        format!(
+        Error::user(format!(
             "KERNEL_LIBDEVICE is `{value}`, but that leads to no {LIBDEVICE}; set it to the file or \
              to a toolkit's folder, or to `none` for the portable maths functions"
-        )
+        ))
     })
 }
 
@@ -72,7 +73,7 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    pub fn requested() -> Result<Option<Self>, String> {
+    pub fn requested() -> Result<Option<Self>> {
         let Some(list) = setting("KERNEL_CUBIN") else { return Ok(None) };
         let archs = parse_archs("KERNEL_CUBIN", &list)?;
         let program = roots()
@@ -81,7 +82,7 @@ impl Assembler {
             .find(|file| file.is_file());
         let missing =
             "KERNEL_CUBIN needs ptxas: put it on PATH, or set CUDA_HOME to a toolkit's folder";
-        let program = program.ok_or(missing)?;
+        let program = program.ok_or_else(|| Error::environment(missing))?;
         Ok(Some(Self { stamp: store::stamp(&program), program, archs }))
     }
 
@@ -92,17 +93,17 @@ impl Assembler {
         arch: &str,
         flags: &[&str],
         scratch: &Path,
-    ) -> Result<Vec<u8>, String> {
+    ) -> Result<Vec<u8>> {
         let (input, cubin) = (scratch.with_extension("ptx"), scratch.with_extension("cubin"));
         fs::write(&input, ptx).map_err(about(&input))?;
         let mut ptxas = Command::new(&self.program);
         ptxas.arg(format!("-arch={arch}")).args(flags).arg(&input).arg("-o").arg(&cubin);
         let output = ptxas.output().map_err(about(&self.program))?;
         if !output.status.success() {
-            return Err(format!(
+            return Err(Error::environment(format!(
                 "ptxas failed for {arch}:\n{}",
                 String::from_utf8_lossy(&output.stderr)
-            ));
+            )));
         }
         fs::read(&cubin).map_err(about(&cubin))
     }
@@ -116,7 +117,7 @@ impl Assembler {
         cubin: &[u8],
         arch: &str,
         scratch: &Path,
-    ) -> Result<Vec<u8>, String> {
+    ) -> Result<Vec<u8>> {
         let (program, output) = (
             self.program.with_file_name(format!("nvlink{EXE_SUFFIX}")),
             scratch.with_extension("cubin"),
@@ -141,6 +142,8 @@ impl Assembler {
         let log = String::from_utf8_lossy(&result.stderr).trim_end().to_owned();
         let log = names.iter().fold(log, |log, (file, name)| log.replace(file, name));
         let (code, place) = (result.status.code().unwrap_or(-1), &kernel.signature.location);
-        Err(format!("CUDA error code={code}(NVLINK_ERROR) in nvlink at {place}\n{log}"))
+        Err(Error::user(format!(
+            "CUDA error code={code}(NVLINK_ERROR) in nvlink at {place}\n{log}"
+        )))
     }
 }

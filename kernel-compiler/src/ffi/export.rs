@@ -2,8 +2,8 @@
 
 use super::header::{self, Declared};
 use super::types::Ty;
-use super::{Prototype, UNREADABLE};
-use crate::error::Fault;
+use super::{Prototype, unreadable};
+use crate::error::{Error, Result};
 use crate::ir::address_space::GLOBAL_SPACE;
 use crate::ir::{entry, markers, operations};
 use crate::llvm::{Builder, Linkage, Module, Value};
@@ -23,7 +23,7 @@ pub struct Export {
 
 impl Export {
     /// What the module's kernel stands for, if it is an export.
-    pub fn find(module: &Module) -> Result<Option<Self>, String> {
+    pub fn find(module: &Module) -> Result<Option<Self>> {
         let read = |operands: Vec<Value>| {
             let memory = operands[0].pointee()?;
             Some(Self {
@@ -34,7 +34,7 @@ impl Export {
             })
         };
         let found = operations::find(module, operation::EXPORT).next();
-        found.map(|operands| read(operands).ok_or(UNREADABLE.into())).transpose()
+        found.map(|operands| read(operands).ok_or_else(unreadable)).transpose()
     }
 
     pub fn symbol(&self) -> &str {
@@ -46,10 +46,10 @@ impl Export {
     }
 
     /// Makes the module's entry, in place of [`entry::wrap`].
-    pub fn wrap(&self, module: &Module, options: &Options) -> Result<Declared, Fault> {
+    pub fn wrap(&self, module: &Module, options: &Options) -> Result<Declared> {
         let Prototype { symbol, result, params } = &self.prototype;
         if header::identifier(symbol) != *symbol {
-            return Err(Fault::user(format!(
+            return Err(Error::kernel(format!(
                 "can't be exported as `{symbol}`, which C++ reserves"
             )));
         }
@@ -122,19 +122,16 @@ pub fn own_context(module: &Module) {
 }
 
 /// Refuses an export that needs the runtime's help.
-pub fn check(instance: &Instance) -> Result<(), Fault> {
+pub fn check(instance: &Instance) -> Result<()> {
     if instance.symbols.is_empty() {
         return Ok(());
     }
     let advice = "only the runtime can set one up: pass its value or its address as an argument";
-    Err(Fault::user(format!("is exported, and uses a `device_static!`\n{advice}")))
+    Err(Error::kernel(format!("is exported, and uses a `device_static!`\n{advice}")))
 }
 
 /// The PTX and the header of a crate's exports.
-pub fn join(
-    crate_name: &str,
-    exports: &[(&Instance, &Declared)],
-) -> Result<(String, String), String> {
+pub fn join(crate_name: &str, exports: &[(&Instance, &Declared)]) -> Result<(String, String)> {
     let mut exports = exports.to_vec();
     exports.sort_by_key(|(instance, _)| &instance.entry);
     if let Some([(first, _), (second, _)]) =
@@ -142,7 +139,7 @@ pub fn join(
     {
         let (name, [first, second]) =
             (&first.entry, [first, second].map(|it| &it.signature.location));
-        return Err(format!("`{name}` is exported at both {first} and {second}"));
+        return Err(Error::user(format!("`{name}` is exported at both {first} and {second}")));
     }
     let header = header::write(crate_name, exports.iter().map(|export| export.1))?;
     let parse = |(instance, _): &(&Instance, _)| {

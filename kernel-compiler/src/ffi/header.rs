@@ -2,6 +2,7 @@
 
 use super::Prototype;
 use super::types::{Definition, Shape, Ty};
+use crate::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -124,7 +125,7 @@ fn define(Definition { name, shape }: &Definition) -> [String; 3] {
 pub(super) fn write<'a>(
     crate_name: &str,
     exports: impl Iterator<Item = &'a Declared>,
-) -> Result<String, String> {
+) -> Result<String> {
     let (mut known, mut parts, mut functions) =
         (HashMap::new(), <[String; 3]>::default(), String::new());
     for Declared { text, definitions } in exports {
@@ -136,9 +137,9 @@ pub(super) fn write<'a>(
                 }
                 Some(other) if other == shape => {}
                 Some(_) => {
-                    return Err(format!(
+                    return Err(Error::user(format!(
                         "the exports use two types that C++ would both call `{name}`"
-                    ));
+                    )));
                 }
             }
         }

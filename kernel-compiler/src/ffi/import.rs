@@ -2,8 +2,8 @@
 
 use super::sources::{Block, Sources};
 use super::types::Ty;
-use super::{Prototype, UNREADABLE, signature_check};
-use crate::error::Fault;
+use super::{Prototype, signature_check, unreadable};
+use crate::error::{Error, Result};
 use crate::ir::operations;
 use crate::llvm::{Builder, Module};
 use crate::ptx::{self, Unit};
@@ -11,7 +11,7 @@ use kernel_image::contract::operation;
 use kernel_image::{Object, Variant};
 use object::{Object as _, ObjectSymbol as _};
 use std::collections::{BTreeMap, HashSet};
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 /// A foreign function's name starts with this until the last stage, so that LLVM takes it for none
 /// of the C library's.
@@ -24,18 +24,18 @@ const PARTIAL: &str = "// Calls machine code.\n";
 #[derive(Default)]
 pub struct Imports(BTreeMap<String, (Prototype, Block)>);
 
-fn unlinkable(why: String) -> Fault {
-    Fault::user(format!("can't be linked: {why}"))
+fn unlinkable(why: impl Display) -> Error {
+    Error::kernel(format!("can't be linked: {why}"))
 }
 
 impl Imports {
     /// Turns each `import` operation into a call.
-    pub fn bind(module: &Module) -> Result<Self, Fault> {
+    pub fn bind(module: &Module) -> Result<Self> {
         let (mut imports, mut text) = (Self::default(), String::new());
         for (call, operands) in operations::calls(module, operation::IMPORT) {
             let prototype = operands[1].pointee().and_then(|memory| Prototype::read(&memory, 0));
             let (prototype, block) =
-                prototype.zip(Block::read(operands[0])).ok_or(UNREADABLE.to_owned())?;
+                prototype.zip(Block::read(operands[0])).ok_or_else(unreadable)?;
             let (symbol, definition) = (prototype.symbol.clone(), caller(&prototype));
             match imports.0.get(&symbol) {
                 Some((first, other)) if caller(first) != definition || *other != block => {
@@ -68,7 +68,7 @@ impl Imports {
     }
 
     /// Gives those that a finished module still calls their own names, and returns them.
-    pub fn reveal(&self, module: &Module, entry: &str) -> Result<Self, Fault> {
+    pub fn reveal(&self, module: &Module, entry: &str) -> Result<Self> {
         if self.has(entry) {
             return Err(unlinkable(format!(
                 "it is exported as `{entry}`, and calls a foreign `{entry}`"
@@ -96,7 +96,7 @@ impl Imports {
         sources: &Sources,
         variant: &mut Variant,
         objects: &mut Vec<Object>,
-    ) -> Result<(), Fault> {
+    ) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());
         }
@@ -196,7 +196,7 @@ fn caller(Prototype { symbol, result, params }: &Prototype) -> String {
 }
 
 /// A fatbin's symbols are compressed, so only the linker can tell.
-fn may_define(object: &Object, symbol: &str) -> Result<bool, Fault> {
+fn may_define(object: &Object, symbol: &str) -> Result<bool> {
     const CUDA_MACHINE: &[u8] = &[190, 0];
     if object.is_fat {
         return Ok(true);

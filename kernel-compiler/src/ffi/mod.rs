@@ -12,6 +12,7 @@ mod types;
 
 pub use types::note_types;
 
+use crate::error::Error;
 use crate::llvm::{Memory, Value};
 use kernel_image::contract::ffi;
 use std::mem::offset_of;
@@ -53,5 +54,8 @@ fn list<T, R>(
     }
 }
 
-const UNREADABLE: &str =
-    "this rustc's bitcode describes a call to or from CUDA C++ in an unknown way";
+fn unreadable() -> Error {
+    Error::environment(
+        "this rustc's bitcode describes a call to or from CUDA C++ in an unknown way",
+    )
+}

@@ -6,6 +6,7 @@
 
 use super::Prototype;
 use super::types::{Class, Ty};
+use crate::error::{Error, Result};
 use crate::ptx::Unit;
 
 const INTEGER: u8 = 0x10;
@@ -75,7 +76,7 @@ fn describe(kind: u8) -> String {
 }
 
 /// `declared` is the place of the Rust declaration.
-pub(super) fn check(prototype: &Prototype, declared: &str, unit: &Unit) -> Result<(), String> {
+pub(super) fn check(prototype: &Prototype, declared: &str, unit: &Unit) -> Result<()> {
     let Prototype { symbol, result, params } = prototype;
     let name = format!("{PREFIX}kinds_{symbol}");
     let table = unit.items.iter().find(|item| item.name == name);
@@ -88,12 +89,12 @@ pub(super) fn check(prototype: &Prototype, declared: &str, unit: &Unit) -> Resul
         [("the result".into(), result)].into_iter().chain(params).zip(theirs)
     {
         if !agree(kind(&ours.ty), theirs) {
-            return Err(format!(
+            return Err(Error::user(format!(
                 "the signatures of `{symbol}` do not match: {what} is {} in {declared}, but {} in {}",
                 describe(kind(&ours.ty)),
                 describe(theirs),
                 unit.name
-            ));
+            )));
         }
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use super::{list, signature_check};
 use crate::cuda::nvidia;
+use crate::error::{Error, Result};
 use crate::ir::operations;
 use crate::llvm::{Memory, Module, Value};
 use crate::ptx::{self, Unit};
@@ -121,7 +122,7 @@ impl Block {
         }
     }
 
-    fn compile(&self, source: &Source, arch: &str) -> Result<Unit, String> {
+    fn compile(&self, source: &Source, arch: &str) -> Result<Unit> {
         let toolkit =
             nvidia::nvrtc_path()?.ancestors().nth(2).unwrap_or("".as_ref()).join("include");
         let folders = [source.dir.join(".")].into_iter().chain(self.includes.clone());
@@ -139,7 +140,7 @@ impl Block {
     }
 
     /// Optimises the block's LTO-IR together, to PTX.
-    fn finish_lto(&self, sources: &[&Source], arch: &str) -> Result<Unit, String> {
+    fn finish_lto(&self, sources: &[&Source], arch: &str) -> Result<Unit> {
         // The linker keeps only what a kernel reaches.
         let declare = |symbol: &String| format!("extern \"C\" __device__ void {symbol}();\n");
         let take = |symbol: &String| format!("*all++ = (void*){symbol};\n");
@@ -161,12 +162,14 @@ impl Block {
         Ok(unit)
     }
 
-    fn prepare(&self, arch: &str) -> Result<Prepared, String> {
+    fn prepare(&self, arch: &str) -> Result<Prepared> {
         let (mut prepared, mut lto) = (Prepared::default(), Vec::new());
         for source in &self.sources {
             let Source { name, bytes, .. } = source;
             if source.format() == Format::Cpp && bytes.contains(&0) {
-                return Err(format!("{name} is not C++, PTX, LTO-IR, a cubin or a fatbin"));
+                return Err(Error::user(format!(
+                    "{name} is not C++, PTX, LTO-IR, a cubin or a fatbin"
+                )));
             }
             match source.format() {
                 Format::Cpp => prepared.units.push(self.compile(source, arch)?.adapt()),
@@ -208,7 +211,7 @@ pub(super) struct Prepared {
     pub objects: Vec<Object>,
 }
 
-type Once = Arc<OnceLock<Result<Arc<Prepared>, String>>>;
+type Once = Arc<OnceLock<Result<Arc<Prepared>>>>;
 
 /// What the foreign code of a crate's kernels depends on, and that code once it is compiled.
 #[derive(Default)]
@@ -250,7 +253,7 @@ impl Sources {
     }
 
     /// `arch` is as in `90a`.
-    pub(super) fn prepare(&self, block: &Block, arch: &str) -> Result<Arc<Prepared>, String> {
+    pub(super) fn prepare(&self, block: &Block, arch: &str) -> Result<Arc<Prepared>> {
         let key = (block.clone(), arch.into());
         let once =
             self.prepared.lock().expect("no worker panicked").entry(key).or_default().clone();

@@ -1,6 +1,7 @@
 //! Finds the launches: each leaves an `Identity` constant in the bitcode.
 
 use super::host_pointers;
+use crate::error::{Error, Result};
 use crate::ir::entry::Entry;
 use crate::llvm::{self, Module, Opcode, Value};
 use crate::names;
@@ -51,7 +52,7 @@ pub fn distinct(found: impl Iterator<Item = Found>) -> Vec<Found> {
 }
 
 /// Completes the entries from the linked module, while it still has types in its debug info.
-pub fn describe(module: &Module, found: Vec<Found>) -> Result<Vec<Entry>, String> {
+pub fn describe(module: &Module, found: Vec<Found>) -> Result<Vec<Entry>> {
     let describe = |Found { entry, type_name_symbol }| {
         let mut body = module.function(&type_name_symbol)?.instructions();
         let name = body.find(|instruction| instruction.opcode() == Opcode::Ret)?.operand(0);
@@ -61,7 +62,10 @@ pub fn describe(module: &Module, found: Vec<Found>) -> Result<Vec<Entry>, String
     };
     let entries: Option<Vec<_>> = found.into_iter().map(describe).collect();
     let mut entries = entries.ok_or_else(|| {
-        format!("this rustc's bitcode describes a launch in an unknown way\n{}", llvm::versions())
+        Error::environment(format!(
+            "this rustc's bitcode describes a launch in an unknown way\n{}",
+            llvm::versions()
+        ))
     })?;
     // Neighbours in the source tend to share code, which keeps the halves small when they split.
     entries.sort_by(|a, b| a.type_name.cmp(&b.type_name));

@@ -5,6 +5,7 @@
 
 use super::debug_variables;
 use super::shims::{self, Replacement};
+use crate::error::{Error, Result};
 use crate::llvm::{Context, Linkage, Machine, Module, Opcode, Value};
 use crate::names;
 use crate::toolchain::dependencies::Dependencies;
@@ -23,7 +24,7 @@ struct Source<'c> {
 pub struct Gathered<'c> {
     pub module: Module<'c>,
     /// Why each symbol that it lacks could not be had.
-    pub unresolved: BTreeMap<String, String>,
+    pub unresolved: BTreeMap<String, Error>,
     /// The symbols taken from each unit, in the order that the units were opened.
     pub taken: Vec<Vec<String>>,
 }
@@ -68,7 +69,7 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
 
     /// The private functions of `optimised` code may have changed their signatures, so they can't
     /// stand in for their namesakes.
-    pub fn open(&mut self, units: &[impl AsRef<[u8]>], optimised: bool) -> Result<(), String> {
+    pub fn open(&mut self, units: &[impl AsRef<[u8]>], optimised: bool) -> Result<()> {
         let is_switch = [ON_DEVICE, ON_DEVICE_FLAG].map(names::matcher);
         for bitcode in units {
             let module = self.context.open(bitcode.as_ref())?;
@@ -99,7 +100,7 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
         Ok(())
     }
 
-    pub fn link(mut self, roots: &[String]) -> Result<Gathered<'c>, String> {
+    pub fn link(mut self, roots: &[String]) -> Result<Gathered<'c>> {
         let mut unresolved = BTreeMap::new();
         let (mut seen_names, mut seen_locals) = (HashSet::new(), HashSet::new());
         let (mut symbols, mut bodies) = (roots.to_vec(), Vec::new());
@@ -137,7 +138,7 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
         Ok(Gathered { module, unresolved, taken })
     }
 
-    fn definition(&mut self, symbol: &str) -> Result<Option<(usize, Value)>, String> {
+    fn definition(&mut self, symbol: &str) -> Result<Option<(usize, Value)>> {
         let path = names::path(symbol);
         if (self.replacement)(&path).is_some() || shims::is_feature_cache(&path) {
             return Ok(None);
@@ -161,7 +162,7 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
     }
 
     /// What `global` refers to on a GPU.
-    fn references(&self, source: usize, global: Value) -> Result<Vec<Value>, String> {
+    fn references(&self, source: usize, global: Value) -> Result<Vec<Value>> {
         if global.is_function() {
             let Source { module, switches, .. } = &self.sources[source];
             module.materialise(global);

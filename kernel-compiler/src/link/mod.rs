@@ -14,6 +14,7 @@ pub mod shims;
 pub use retarget::HOST_ASSEMBLY;
 
 use crate::cuda::libdevice::Libdevice;
+use crate::error::{Error, Result};
 use crate::ffi;
 use crate::ir::entry::Entry;
 use crate::ir::fmt::formatter;
@@ -37,7 +38,7 @@ pub struct Program<'c> {
     /// The bitcode of the portable maths functions that kernels may need.
     pub portable: Option<Vec<u8>>,
     /// Why a symbol's code could not be had. That matters only if a kernel still needs it.
-    pub unresolved: BTreeMap<String, String>,
+    pub unresolved: BTreeMap<String, Error>,
     /// For each of the crate's own codegen units.
     pub usage: Vec<Usage>,
 }
@@ -56,7 +57,7 @@ pub fn build<'c>(
     bitcode: &Bitcode,
     dependencies: &mut Dependencies,
     libdevice: Option<&Libdevice>,
-) -> Result<Program<'c>, String> {
+) -> Result<Program<'c>> {
     let mut program = gather(context, bitcode, dependencies, Run::First)?;
     let Program { module, machine, .. } = &program;
     let forced = operations::find(module, operation::PORTABLE_MATHS).next().is_some();
@@ -81,7 +82,7 @@ pub fn gather<'c>(
     bitcode: &Bitcode,
     dependencies: &mut Dependencies,
     run: Run,
-) -> Result<Program<'c>, String> {
+) -> Result<Program<'c>> {
     let machine = Machine::base()?;
     let mut gather = |for_debugger| {
         let mut gatherer =
@@ -104,7 +105,7 @@ pub fn gather<'c>(
         ffi::note_types(&module);
         let kept: HashSet<_> = entries.iter().map(|entry| entry.symbol.clone()).collect();
         retarget::run(&module, &machine, shims::replacement, &kept)?;
-        Ok::<_, String>((module, entries, unresolved, usage.collect()))
+        Ok::<_, Error>((module, entries, unresolved, usage.collect()))
     };
     // Options can be read only from gathered code, and gathering drops what a debugger needs.
     let (mut module, mut entries, mut unresolved, mut usage) = gather(false)?;
@@ -122,7 +123,7 @@ pub fn excerpt<'c>(
     context: &'c Context,
     units: &[impl AsRef<[u8]>],
     roots: &BTreeSet<String>,
-) -> Result<(Module<'c>, BTreeSet<u64>), String> {
+) -> Result<(Module<'c>, BTreeSet<u64>)> {
     let machine = Machine::base()?;
     let mut gatherer = Gatherer::new(context, &machine, None, shims::replacement);
     gatherer.open(units, false)?;
@@ -138,7 +139,7 @@ impl<'c> Program<'c> {
     }
 
     /// Every kernel, with the bitcode of what it alone reaches.
-    pub fn split(self) -> Result<Vec<(Entry, Vec<u8>)>, String> {
+    pub fn split(self) -> Result<Vec<(Entry, Vec<u8>)>> {
         // Halving copies each function once for each level, not once for each kernel.
         let mut kernels = Vec::new();
         let mut pending = vec![(self.module, &self.entries[..])];

@@ -4,6 +4,7 @@ use super::gather::{Gathered, Gatherer};
 use super::retarget;
 use super::shims::maths::{self, MATH};
 use super::shims::{self, libm};
+use crate::error::Result;
 use crate::llvm::{Context, Machine, Opcode, Value};
 use crate::names;
 use crate::toolchain::dependencies::{Dependencies, OptLevel};
@@ -17,7 +18,7 @@ pub fn build(
     machine: &Machine,
     dependencies: &mut Dependencies,
     wanted: &[String],
-) -> Result<Vec<u8>, String> {
+) -> Result<Vec<u8>> {
     let tail = mangled_tail(PORTABLE_MATHS.trim_end_matches(':'));
     let name_of = |symbol: &str| {
         let name = symbol

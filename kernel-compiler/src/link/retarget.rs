@@ -2,6 +2,7 @@
 
 use super::shims::maths::MATH;
 use super::shims::{self, Replacement};
+use crate::error::Result;
 use crate::llvm::{Builder, CallConv, Linkage, Machine, Module, Opcode, Value};
 use crate::names;
 use std::collections::HashSet;
@@ -27,7 +28,7 @@ pub fn run(
     machine: &Machine,
     replacement: Replacement,
     roots: &HashSet<String>,
-) -> Result<(), String> {
+) -> Result<()> {
     machine.adopt(module);
     module.clear_inline_asm();
     for alias in module.aliases() {

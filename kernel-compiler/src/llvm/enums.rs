@@ -3,6 +3,7 @@
 
 use super::api::{self, Ref};
 use super::{Context, Module, Value};
+use crate::error::{Error, Result};
 use std::fmt::Write;
 use std::sync::OnceLock;
 
@@ -196,7 +197,7 @@ impl<T: Copy + Default + PartialEq + std::fmt::Debug> Codes<T> {
         samples: &[(T, &str)],
         define: impl Fn(&str) -> String,
         read: impl Fn(Value) -> u32,
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         let mut text = String::from(
             "@variable = global i8 0\n@alias = alias i8, ptr @variable\ndeclare void @function(...)\n",
         );
@@ -206,11 +207,19 @@ impl<T: Copy + Default + PartialEq + std::fmt::Debug> Codes<T> {
         let module: Module = context.parse(text.as_bytes())?;
         let mut variants = Vec::new();
         for (number, &(variant, _)) in samples.iter().enumerate() {
-            let code = read(module.function(&format!("s{number}")).ok_or("a sample was lost")?);
+            let code = read(
+                module
+                    .function(&format!("s{number}"))
+                    .ok_or_else(|| Error::environment("a sample was lost"))?,
+            );
             variants.resize(variants.len().max(code as usize + 1), T::default());
             match std::mem::replace(&mut variants[code as usize], variant) {
                 other if other == T::default() || other == variant => {}
-                other => return Err(format!("it does not tell {variant:?} from {other:?}")),
+                other => {
+                    return Err(Error::environment(format!(
+                        "it does not tell {variant:?} from {other:?}"
+                    )));
+                }
             }
         }
         Ok(Self(variants))
@@ -243,7 +252,7 @@ pub(super) fn enums() -> &'static Enums {
     ENUMS.get().expect("LLVM is loaded")
 }
 
-pub(super) fn probe() -> Result<(), String> {
+pub(super) fn probe() -> Result<()> {
     let context = &Context::new();
     let body = |code: &str| {
         let parameters = "i1 %c, i32 %i, float %f, ptr %p, <2 x i32> %v, {i32} %s";

@@ -1,6 +1,7 @@
 //! Finds an LLVM, and checks that it behaves as the compiler assumes.
 
 use super::{Context, Machine, Opcode, api, enums};
+use crate::error::{Error, Result};
 use crate::util::rustc;
 use libloading::Library;
 use std::path::Path;
@@ -50,7 +51,7 @@ pub fn version() -> [u32; 3] {
 
 /// Checks what the passes assume and no error would reveal: the order of operands, how constants
 /// read, and that the back end obeys the attributes of an entry.
-fn self_test() -> Result<(), String> {
+fn self_test() -> Result<()> {
     const SAMPLE: &str = r#"
         @table = constant <{ [2 x i8], ptr }> <{ [2 x i8] c"cd", ptr getelementptr (i8, ptr @text, i64 1) }>
         @text = constant [2 x i8] c"ab"
@@ -64,15 +65,17 @@ fn self_test() -> Result<(), String> {
         else:
           ret void
         }"#;
-    let require = |holds: bool, what: &str| if holds { Ok(()) } else { Err(what.to_owned()) };
+    let require =
+        |holds: bool, what: &str| if holds { Ok(()) } else { Err(Error::environment(what)) };
     let (context, machine) = (Context::new(), Machine::new("sm_75", 80, false)?);
     let module = context.parse(SAMPLE.as_bytes())?;
     machine.adopt(&module);
-    let function = module.function("sample").ok_or("a function was lost")?;
+    let function =
+        module.function("sample").ok_or_else(|| Error::environment("a function was lost"))?;
     let ([c, p, a, b], blocks) =
         ([0, 1, 2, 3].map(|n| function.param(n)), Vec::from_iter(function.blocks()));
     let [select, store, branch] = Vec::from_iter(blocks[0].instructions())[..] else {
-        return Err("instructions were lost".into());
+        return Err(Error::environment("instructions were lost"));
     };
     require(select.operands().eq([c, a, b]), "the operands of `select` have moved")?;
     require(store.operands().eq([select, p]), "the operands of `store` have moved")?;

@@ -3,6 +3,7 @@
 use super::api::{self, Ref};
 use super::module::take_buffer;
 use super::{Module, Value, c_string, message};
+use crate::error::{Error, Result};
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
@@ -36,10 +37,10 @@ pub struct Machine {
 
 impl Machine {
     /// `arch` is a name such as `sm_90`, and `isa` is 80 for PTX 8.0.
-    pub fn new(arch: &str, isa: u32, optimise: bool) -> Result<Self, String> {
+    pub fn new(arch: &str, isa: u32, optimise: bool) -> Result<Self> {
         let (mut target, mut error) = (null_mut(), null_mut());
         if api::GetTargetFromTriple(TRIPLE.as_ptr(), &mut target, &mut error) != 0 {
-            return Err(message(error));
+            return Err(Error::environment(message(error)));
         }
         let (cpu, features) = (c_string(arch), c_string(&format!("+ptx{isa}")));
         let level = if optimise { 3 } else { 0 };
@@ -60,7 +61,7 @@ impl Machine {
     }
 
     /// For the passes that run before a kernel has a target of its own.
-    pub fn base() -> Result<Self, String> {
+    pub fn base() -> Result<Self> {
         Self::new(&kernel_image::Arch::at_least(kernel_image::BASE_ARCH).to_string(), 80, true)
     }
 
@@ -73,19 +74,19 @@ impl Machine {
     }
 
     /// Runs a pipeline written as for `opt -passes`.
-    pub fn run(&self, module: &Module, passes: &str) -> Result<(), String> {
+    pub fn run(&self, module: &Module, passes: &str) -> Result<()> {
         passed(api::RunPasses(module.raw, c_string(passes).as_ptr(), self.raw, self.options))?;
         module.context.check(false)
     }
 
     /// Like [`Self::run`], with the costs and limits of no machine in particular.
-    pub fn run_untargeted(&self, module: &Module, passes: &str) -> Result<(), String> {
+    pub fn run_untargeted(&self, module: &Module, passes: &str) -> Result<()> {
         passed(api::RunPasses(module.raw, c_string(passes).as_ptr(), null_mut(), self.options))?;
         module.context.check(false)
     }
 
     /// Runs function passes that need no target, so `function` may still be the host's.
-    pub fn run_on(&self, function: Value, passes: &str) -> Result<(), String> {
+    pub fn run_on(&self, function: Value, passes: &str) -> Result<()> {
         passed(api::RunPassesOnFunction(
             function.0,
             c_string(passes).as_ptr(),
@@ -94,7 +95,7 @@ impl Machine {
         ))
     }
 
-    pub fn emit(&self, module: &Module) -> Result<String, String> {
+    pub fn emit(&self, module: &Module) -> Result<String> {
         const ASSEMBLY: u32 = 0;
         let (mut error, mut buffer) = (null_mut(), null_mut());
         if api::TargetMachineEmitToMemoryBuffer(
@@ -105,19 +106,20 @@ impl Machine {
             &mut buffer,
         ) != 0
         {
-            return Err(message(error));
+            return Err(Error::internal(message(error)));
         }
         let ptx = String::from_utf8_lossy(&take_buffer(buffer)).into_owned();
         module.context.check(false).map(|()| ptx)
     }
 }
 
-fn passed(error: Ref) -> Result<(), String> {
+fn passed(error: Ref) -> Result<()> {
     if error.is_null() {
         return Ok(());
     }
     // SAFETY: the message ends in NUL. It is leaked, as the process is about to end.
-    Err(unsafe { CStr::from_ptr(api::GetErrorMessage(error)) }.to_string_lossy().into_owned())
+    let message = unsafe { CStr::from_ptr(api::GetErrorMessage(error)) };
+    Err(Error::internal(message.to_string_lossy()))
 }
 
 impl Drop for Machine {

@@ -2,6 +2,7 @@
 
 use super::api::{self, Ref};
 use super::{Builder, Linkage, Type, Value, c_string, chain, message};
+use crate::error::{Error, Result};
 use crate::llvm;
 use std::cell::RefCell;
 use std::ffi::CStr;
@@ -44,9 +45,9 @@ impl Context {
     }
 
     /// The errors since the last call, if there were any or if the call `failed`.
-    pub(super) fn check(&self, failed: bool) -> Result<(), String> {
+    pub(super) fn check(&self, failed: bool) -> Result<()> {
         let errors = self.errors.take();
-        if failed || !errors.is_empty() { Err(errors.join("\n")) } else { Ok(()) }
+        if failed || !errors.is_empty() { Err(Error::internal(errors.join("\n"))) } else { Ok(()) }
     }
 
     pub fn empty(&self) -> Module<'_> {
@@ -57,17 +58,17 @@ impl Context {
     }
 
     /// Reads bitcode or text.
-    pub fn parse(&self, bytes: &[u8]) -> Result<Module<'_>, String> {
+    pub fn parse(&self, bytes: &[u8]) -> Result<Module<'_>> {
         let (mut raw, mut error) = (null_mut(), null_mut());
         match api::ParseIRInContext(self.raw, buffer(bytes), &mut raw, &mut error) {
             0 => Ok(Module { raw, context: self }),
-            _ => Err(message(error)),
+            _ => Err(Error::internal(message(error))),
         }
     }
 
     /// A function that has only the `attributes`, written as in IR. The parser upgrades the
     /// spellings of older releases, which the C API does not.
-    pub fn with_attributes(&self, attributes: &str) -> Result<(Module<'_>, Value), String> {
+    pub fn with_attributes(&self, attributes: &str) -> Result<(Module<'_>, Value)> {
         let module =
             self.parse(format!("define void @model() {attributes} {{ ret void }}").as_bytes())?;
         let model = module.function("model").expect("the text defines it");
@@ -75,11 +76,14 @@ impl Context {
     }
 
     /// Reads bitcode, but each function's body only when it is linked or materialised.
-    pub fn open(&self, bitcode: &[u8]) -> Result<Module<'_>, String> {
+    pub fn open(&self, bitcode: &[u8]) -> Result<Module<'_>> {
         let mut raw = null_mut();
         self.check(api::GetBitcodeModuleInContext2(self.raw, buffer(bitcode), &mut raw) != 0)
             .map_err(|error| {
-                format!("LLVM can't read the bitcode: {error}\n{}", llvm::versions())
+                Error::environment(format!(
+                    "LLVM can't read the bitcode: {error}\n{}",
+                    llvm::versions()
+                ))
             })?;
         Ok(Module { raw, context: self })
     }
@@ -213,13 +217,13 @@ impl<'c> Module<'c> {
         api::DisposePassManager(manager);
     }
 
-    pub fn link(&self, other: Module<'c>) -> Result<(), String> {
+    pub fn link(&self, other: Module<'c>) -> Result<()> {
         let other = std::mem::ManuallyDrop::new(other);
         self.context.check(api::LinkModules2(self.raw, other.raw) != 0)
     }
 
     /// Links in the definitions of `library` that this module declares, and what those need.
-    pub fn link_needed(&self, library: Module<'c>) -> Result<(), String> {
+    pub fn link_needed(&self, library: Module<'c>) -> Result<()> {
         for global in library.globals().filter(|global| global.is_exported()) {
             global.set_linkage(Linkage::LinkOnceOdr);
         }
@@ -228,7 +232,7 @@ impl<'c> Module<'c> {
     }
 
     /// Like [`Self::link_needed`], for IR as text.
-    pub fn link_text(&self, text: &str) -> Result<(), String> {
+    pub fn link_text(&self, text: &str) -> Result<()> {
         // SAFETY: the module owns the string, which ends in NUL.
         let layout = unsafe { CStr::from_ptr(api::GetDataLayoutStr(self.raw)) }.to_string_lossy();
         // The parser takes each unstated alignment from the layout.
@@ -261,12 +265,12 @@ impl<'c> Module<'c> {
         api::StripModuleDebugInfo(self.raw);
     }
 
-    pub fn verify(&self) -> Result<(), String> {
+    pub fn verify(&self) -> Result<()> {
         const RETURN_STATUS: u32 = 2;
         let mut error = null_mut();
         let failed = api::VerifyModule(self.raw, RETURN_STATUS, &mut error) != 0;
         let error = message(error);
-        if failed { Err(error) } else { Ok(()) }
+        if failed { Err(Error::internal(error)) } else { Ok(()) }
     }
 
     pub fn bitcode(&self) -> Vec<u8> {

@@ -42,7 +42,7 @@ mod variants;
 pub use compiled::Compiled;
 
 use crate::cuda::libdevice::Libdevice;
-use crate::error::{Diagnostic, Fault};
+use crate::error::{Diagnostic, Error};
 use crate::ffi;
 use crate::ffi::export::Export;
 use crate::ir::declaration::Declaration;
@@ -56,7 +56,7 @@ use std::collections::BTreeMap;
 pub struct Settings {
     pub libdevice: Option<Libdevice>,
     pub portable: Option<Vec<u8>>,
-    pub unresolved: BTreeMap<String, String>,
+    pub unresolved: BTreeMap<String, Error>,
     /// The only GPUs to build for.
     pub gpus: Option<Vec<u32>>,
     pub sources: ffi::sources::Sources,
@@ -71,7 +71,7 @@ pub fn compile(
     settings: &Settings,
 ) -> Result<Compiled, Vec<Diagnostic>> {
     let context = Context::new();
-    let unknown = |message| vec![Diagnostic { kernel: None, message }];
+    let unknown = |error: Error| vec![Diagnostic { kernel: None, message: error.to_string() }];
     let module = context.parse(bitcode).map_err(unknown)?;
     let mut declaration = declaration.clone();
     let export = Export::find(&module).map_err(unknown)?;
@@ -85,9 +85,9 @@ pub fn compile(
     let job = Job { entry, declaration: &declaration, export: export.as_ref(), bitcode, settings };
     job.run(module).map_err(|fault| {
         let sentences = match fault {
-            Fault::User(sentences) => sentences,
-            Fault::Tool(message) => {
-                vec![format!("could not be compiled: {message}\n{}", llvm::versions())]
+            Error::Kernel(sentences) => sentences,
+            error => {
+                vec![format!("could not be compiled: {error}\n{}", llvm::versions())]
             }
         };
         let (noun, name) = (export.as_ref().map_or("kernel", Export::noun), &place.name);

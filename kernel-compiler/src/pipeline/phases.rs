@@ -4,7 +4,7 @@ use super::variants::{self, Built};
 use super::{Compiled, Settings};
 use crate::codegen::target::{self, Target};
 use crate::codegen::{emit, tables};
-use crate::error::Fault;
+use crate::error::{Error, Result};
 use crate::ffi::export::{self, Export};
 use crate::ffi::import::Imports;
 use crate::ir::declaration::Declaration;
@@ -45,13 +45,13 @@ struct State {
 }
 
 impl Job<'_> {
-    pub fn run(&self, module: Module) -> Result<Compiled, Fault> {
+    pub fn run(&self, module: Module) -> Result<Compiled> {
         if !self.entry.faults.is_empty() {
-            return Err(Fault::User(self.entry.faults.clone()));
+            return Err(Error::Kernel(self.entry.faults.clone()));
         }
         let mut state = self.lower(&module)?;
 
-        let targets = target::targets(&module, &self.declaration.options).map_err(Fault::user)?;
+        let targets = target::targets(&module, &self.declaration.options)?;
         let gpus = self.settings.gpus.as_deref().filter(|_| self.export.is_none());
         let built = variants::build(&targets, gpus, self.export.is_some(), |target| {
             self.variant(module.clone(), target, &mut state)
@@ -67,12 +67,7 @@ impl Job<'_> {
     }
 
     /// The code for one architecture, unless the kernel needs a later one.
-    fn variant(
-        &self,
-        module: Module,
-        target: Target,
-        state: &mut State,
-    ) -> Result<Option<Built>, Fault> {
+    fn variant(&self, module: Module, target: Target, state: &mut State) -> Result<Option<Built>> {
         let options = &self.declaration.options;
         let machine = target.machine(!options.debug)?;
 
@@ -89,11 +84,11 @@ impl Job<'_> {
     }
 
     /// Phase 1.
-    fn lower(&self, module: &Module) -> Result<State, Fault> {
+    fn lower(&self, module: &Module) -> Result<State> {
         let Self { entry, settings, .. } = *self;
         let Declaration { place, options } = self.declaration;
         let mut instance = Instance { entry: ENTRY_PLACEHOLDER.into(), ..Instance::default() };
-        let machine = Target::at_least(options.arch).map_err(Fault::user)?.machine(true)?;
+        let machine = Target::at_least(options.arch)?.machine(true)?;
 
         debug_variables::settle(module, options.debug);
         if !options.debug {
@@ -126,7 +121,7 @@ impl Job<'_> {
         location::hide_caller_locations(module);
         let fallback = Location { file: place.file.clone(), line: place.line };
         let messages = Messages::resolve(module, &machine, options, fallback)?;
-        unroll::apply(module).map_err(Fault::user)?;
+        unroll::apply(module)?;
         statics::place(module);
 
         // Foreign code and debug info name the kernel's files.
@@ -142,7 +137,7 @@ impl Job<'_> {
         module: &Module,
         target: Target,
         machine: &Machine,
-    ) -> Result<Option<Precondition>, String> {
+    ) -> Result<Option<Precondition>> {
         // Even for a debugger, branches on constants must go: their other arms may be the host's.
         const FOR_DEBUGGER: &str =
             "always-inline,cgscc(inline,function(sroa,instsimplify,simplifycfg)),globaldce";
@@ -169,7 +164,7 @@ impl Job<'_> {
     }
 
     /// Phase 4.
-    fn validate(&self, module: &Module, instance: &mut Instance) -> Result<(), Fault> {
+    fn validate(&self, module: &Module, instance: &mut Instance) -> Result<()> {
         match self.export {
             Some(_) => extent::take_from_grid(module),
             None => extent::read_everywhere(module, self.entry.size),
@@ -186,7 +181,7 @@ impl Job<'_> {
         target: Target,
         machine: &Machine,
         messages: &Messages,
-    ) -> Result<bool, Fault> {
+    ) -> Result<bool> {
         let options = &self.declaration.options;
         messages.inline_for_lines(module, machine)?;
         let has_exit_protocol = exit_protocol::is_needed(module, target.arch);
@@ -207,7 +202,7 @@ impl Job<'_> {
         machine: &Machine,
         has_exit_protocol: bool,
         state: &mut State,
-    ) -> Result<Option<Stack>, Fault> {
+    ) -> Result<Option<Stack>> {
         let (messages, debug) = (&mut state.messages, self.declaration.options.debug);
         let stack = stack::guard(module, self.export.is_none().then_some(&mut *messages), debug)?;
         parameter_address::locate(module, &state.compiled.instance.entry)?;
@@ -215,7 +210,7 @@ impl Job<'_> {
             if has_exit_protocol {
                 let why = "uses barriers, copies, `wgmma` or clusters of sm_90, which need a kernel of \
                            Rust's around them";
-                return Err(Fault::user(why.into()));
+                return Err(Error::kernel(why));
             }
             messages.finish_as_c(module, export.symbol())?;
             export::own_context(module);
@@ -242,7 +237,7 @@ impl Job<'_> {
         mut precondition: Option<Precondition>,
         stack: Option<Stack>,
         state: &mut State,
-    ) -> Result<Built, Fault> {
+    ) -> Result<Built> {
         let State { imports, compiled, .. } = state;
         let (options, instance) = (&self.declaration.options, &mut compiled.instance);
         let imports = imports.reveal(module, &instance.entry)?;
@@ -275,25 +270,21 @@ impl Job<'_> {
 }
 
 /// Phase 7.
-fn lay_out_memory(
-    module: &Module,
-    has_exit_protocol: bool,
-    instance: &mut Instance,
-) -> Result<(), Fault> {
+fn lay_out_memory(module: &Module, has_exit_protocol: bool, instance: &mut Instance) -> Result<()> {
     const CONSTANT_BANK: u64 = 64 * 1024;
 
     statics::list(module, &mut instance.symbols);
     let shared = statics::shared_bytes(module)
         + if has_exit_protocol { exit_protocol::SHARED_BYTES } else { 0 };
     if shared > MAX_STATIC_SHARED.into() {
-        return Err(Fault::user(format!(
+        return Err(Error::kernel(format!(
             "has {shared} bytes of static shared memory, and the limit is {MAX_STATIC_SHARED}\n\
                  take the rest as dynamic shared memory"
         )));
     }
     let constant = statics::constant_bytes(module);
     if constant > CONSTANT_BANK {
-        return Err(Fault::user(format!(
+        return Err(Error::kernel(format!(
             "uses {constant} bytes of constant memory, and the limit is {CONSTANT_BANK}\n\
                  make the large tables `Global`, or plain `static`s if they never change"
         )));

@@ -50,9 +50,9 @@ pub fn try_kernel(items: &str, body: &str, arch: u32) -> Result<Compiled, String
         String::from_iter(loads)
     );
     let context = Context::new();
-    let module = context.parse(text.as_bytes())?;
-    Machine::base()?.adopt(&module);
-    module.verify()?;
+    let module = context.parse(text.as_bytes()).unwrap();
+    Machine::base().unwrap().adopt(&module);
+    module.verify().unwrap();
     let entry = Entry {
         key: [0; 2],
         symbol: "body".into(),

@@ -3,7 +3,7 @@
 use super::Compiled;
 use crate::codegen::emit;
 use crate::codegen::target::Target;
-use crate::error::Fault;
+use crate::error::{Error, Result};
 use crate::ptx::tma;
 use kernel_image::Variant;
 use std::collections::{BTreeMap, BTreeSet, btree_map};
@@ -24,10 +24,10 @@ pub fn build(
     targets: &BTreeSet<Target>,
     gpus: Option<&[u32]>,
     is_export: bool,
-    mut compile: impl FnMut(Target) -> Result<Option<Built>, Fault>,
-) -> Result<Attempts, Fault> {
+    mut compile: impl FnMut(Target) -> Result<Option<Built>>,
+) -> Result<Attempts> {
     let mut attempts = Attempts::new();
-    let mut build = |target| -> Result<bool, Fault> {
+    let mut build = |target| -> Result<bool> {
         if let btree_map::Entry::Vacant(slot) = attempts.entry(target) {
             slot.insert(compile(target)?);
         }
@@ -61,7 +61,7 @@ pub fn collect(
     gpus: Option<&[u32]>,
     mut attempts: Attempts,
     compiled: &mut Compiled,
-) -> Result<(), Fault> {
+) -> Result<()> {
     let Compiled { instance, ir, .. } = compiled;
     for target in targets {
         match attempts.remove(target) {
@@ -77,7 +77,7 @@ pub fn collect(
         }
     }
     if instance.variants.is_empty() && instance.omitted.is_empty() {
-        return Err(Fault::user("needs architectures that no one GPU has".into()));
+        return Err(Error::kernel("needs architectures that no one GPU has"));
     }
     tma::choose_state_space(instance, ir, gpus);
     Ok(())

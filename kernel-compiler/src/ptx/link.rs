@@ -2,6 +2,7 @@
 
 use super::parse::{is_name, tokens};
 use super::{Item, Kind, Linkage, Unit};
+use crate::error::{Error, Result};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// The functions that the driver supplies. A name with underscores stands for all that start so.
@@ -23,7 +24,7 @@ pub struct Linked {
 
 /// Keeps all of `own`, and what it reaches of `libraries`. If the result is `open` to more code,
 /// it also keeps and shows every function that a library shows.
-pub fn link(own: &[&Unit], libraries: &[&Unit], open: bool) -> Result<Linked, String> {
+pub fn link(own: &[&Unit], libraries: &[&Unit], open: bool) -> Result<Linked> {
     let linker = Linker::new([own, libraries].concat());
     let is_root = |&place: &Place| {
         let item = linker.item(place);
@@ -95,7 +96,7 @@ impl<'a> Linker<'a> {
         Some(if is_private { local } else { self.shared[name][0] })
     }
 
-    fn reach(&self, mut pending: Vec<Place>) -> Result<BTreeSet<Place>, String> {
+    fn reach(&self, mut pending: Vec<Place>) -> Result<BTreeSet<Place>> {
         let (mut kept, mut checked) = (BTreeSet::new(), HashSet::new());
         while let Some(place) = pending.pop() {
             if !kept.insert(place) {
@@ -114,7 +115,7 @@ impl<'a> Linker<'a> {
     }
 
     /// Whether `target` is the only thing that `local` could mean, and is what that expects.
-    fn check(&self, local: Place, target: Place) -> Result<(), String> {
+    fn check(&self, local: Place, target: Place) -> Result<()> {
         let (expected, found) = (self.item(local), self.item(target));
         let (name, here, there) =
             (&found.name, &self.units[local.0].name, &self.units[target.0].name);
@@ -124,10 +125,10 @@ impl<'a> Linker<'a> {
         if found.linkage != Linkage::Private
             && let Some(second) = self.shared[&**name].iter().filter(is_strong).nth(1)
         {
-            return Err(format!(
+            return Err(Error::user(format!(
                 "`{name}` is defined by both {there} and {}",
                 self.units[second.0].name
-            ));
+            )));
         }
         if expected.kind != found.kind {
             let [wanted, kind] = [expected.kind, found.kind].map(|kind| match kind {
@@ -135,14 +136,16 @@ impl<'a> Linker<'a> {
                 Kind::Entry => "a `__global__` function",
                 _ => "a variable",
             });
-            return Err(format!("`{name}` is {wanted} in {here}, but {kind} in {there}"));
+            return Err(Error::user(format!(
+                "`{name}` is {wanted} in {here}, but {kind} in {there}"
+            )));
         }
         if found.kind == Kind::Function && expected.signature() != found.signature() {
-            return Err(format!(
+            return Err(Error::user(format!(
                 "the signatures of `{name}` do not match:\n    {} in {here}\n    {} in {there}",
                 expected.signature(),
                 found.signature()
-            ));
+            )));
         }
         Ok(())
     }
@@ -164,18 +167,18 @@ impl<'a> Linker<'a> {
         &self,
         kept: &BTreeSet<Place>,
         linkage: impl Fn(Place) -> &'static str,
-    ) -> Result<Linked, String> {
+    ) -> Result<Linked> {
         let used: BTreeSet<_> = kept.iter().map(|place| place.0).collect();
         let used = || used.iter().map(|&unit| self.units[unit]);
         let newest = used().max_by_key(|unit| (unit.arch, !unit.suffix.is_empty()));
-        let newest = newest.ok_or("there is nothing to link")?;
+        let newest = newest.ok_or_else(|| Error::internal("there is nothing to link"))?;
         if let Some(bound) = used().find(|unit| !unit.suffix.is_empty() && unit.arch != newest.arch)
         {
             let Unit { name, arch, suffix, .. } = bound;
-            return Err(format!(
+            return Err(Error::user(format!(
                 "{name} is only for sm_{arch}{suffix}, but {} needs sm_{}",
                 newest.name, newest.arch
-            ));
+            )));
         }
         let isa = used().map(|unit| unit.isa).max().unwrap_or(newest.isa);
         let debug = if used().any(|unit| unit.debug) { ", debug" } else { "" };

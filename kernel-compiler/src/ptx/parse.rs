@@ -1,6 +1,7 @@
 //! Reads just enough of PTX to tell where each item ends and what it is called.
 
 use super::{Item, Kind, Linkage, Signature, Slot, Unit};
+use crate::error::{Error, Result};
 
 fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%' | '.')
@@ -48,8 +49,8 @@ impl Unit {
         words(text).next() == Some(".version")
     }
 
-    pub fn parse(name: &str, text: &str) -> Result<Self, String> {
-        let bad = |why: &str| format!("{name} is not PTX that can be linked: {why}");
+    pub fn parse(name: &str, text: &str) -> Result<Self> {
+        let bad = |why: &str| Error::user(format!("{name} is not PTX that can be linked: {why}"));
         let (suffix, items) = Default::default();
         let mut unit = Self { name: name.into(), isa: 0, arch: 0, suffix, debug: false, items };
         let (mut tokens, mut is_wide) = (tokens(text.trim_end_matches('\0')), false);

@@ -1,5 +1,6 @@
 use super::link::{Linked, link};
 use super::{Unit, driver_for};
+use crate::error::Result;
 
 fn unit(name: &str, target: &str, body: &str) -> Unit {
     let text =
@@ -7,7 +8,7 @@ fn unit(name: &str, target: &str, body: &str) -> Unit {
     Unit::parse(name, &text).unwrap()
 }
 
-fn linked(libraries: &[&str]) -> Result<Linked, String> {
+fn linked(libraries: &[&str]) -> Result<Linked> {
     let kernel = ".extern .func (.param .b32 r) f(.param .align 1 .b8 a[3]);
         .global .u32 table[2] = {1, 2};
         .visible .entry k() { call (r), f, (a); mov.u64 %rd1, table; }";
@@ -43,7 +44,7 @@ fn a_strong_definition_beats_weak_ones_but_not_another() {
     assert!(ptx.contains("strong;") && !ptx.contains("weak"), "{ptx}");
     assert_eq!(linked(&[&weak, &weak]).unwrap().ptx.matches("weak;").count(), 1);
     assert_eq!(
-        linked(&[&strong, &strong]).err().unwrap(),
+        linked(&[&strong, &strong]).err().unwrap().to_string(),
         "`f` is defined by both first and second"
     );
 }
@@ -51,10 +52,18 @@ fn a_strong_definition_beats_weak_ones_but_not_another() {
 #[test]
 fn what_is_missing_or_different_is_named() {
     assert_eq!(linked(&[]).unwrap().undefined["f"], "kernel");
-    let error = linked(&[&(F.replace("align 1", "align 4") + "{}")]).err().unwrap();
+    let error = linked(&[&(F.replace("align 1", "align 4") + "{}")]).err().unwrap().to_string();
     assert!(error.contains("(3-byte struct aligned to 4) -> 32-bit scalar in first"), "{error}");
-    assert!(linked(&[".visible .entry f() {}"]).err().unwrap().contains("`__global__`"));
-    assert!(Unit::parse("cut", ".version 8.0\n.func f() {").err().unwrap().contains("too soon"));
+    assert!(
+        linked(&[".visible .entry f() {}"]).err().unwrap().to_string().contains("`__global__`")
+    );
+    assert!(
+        Unit::parse("cut", ".version 8.0\n.func f() {")
+            .err()
+            .unwrap()
+            .to_string()
+            .contains("too soon")
+    );
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! Runs rustc on a crate again, for its unoptimised bitcode.
 
 use super::command::RustcCommand;
+use crate::error::{Error, Result};
 use crate::util::files::{Scratch, about, entries, fresh_dir, lock};
 use crate::util::{rustc, store};
+use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
-use std::{fmt, fs};
 
 /// One module for each codegen unit.
 pub struct Bitcode {
@@ -14,36 +15,20 @@ pub struct Bitcode {
     ended: Duration,
 }
 
-pub struct Failure {
-    /// rustc ended in the ordinary way, so the crate itself probably has errors.
-    pub is_rejection: bool,
-    message: String,
-}
-
-impl From<String> for Failure {
-    fn from(message: String) -> Self {
-        Self { is_rejection: false, message }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.message.trim_end())
-    }
-}
-
 fn now() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
 /// Compiles the crate. `dir` is its own folder, for rustc's incremental state.
-pub fn generate(command: &RustcCommand, dir: &Path) -> Result<Bitcode, Failure> {
+pub fn generate(command: &RustcCommand, dir: &Path) -> Result<Bitcode> {
     if command.invocation.is_incremental() {
         // With this flag an inline function has one copy, and not one in each unit that calls it,
         // so an edit changes few units. But a constant in dead code may now fail to evaluate.
         match generate_with(command, dir, &["-Clink-dead-code".into()]) {
             Err(failure)
-                if ["E0080", "recursion limit"].iter().any(|it| failure.message.contains(it)) => {}
+                if ["E0080", "recursion limit"]
+                    .iter()
+                    .any(|it| failure.to_string().contains(it)) => {}
             result => return result,
         }
     }
@@ -51,11 +36,7 @@ pub fn generate(command: &RustcCommand, dir: &Path) -> Result<Bitcode, Failure> 
 }
 
 /// Like [`generate`], with `more` arguments.
-pub fn generate_with(
-    command: &RustcCommand,
-    dir: &Path,
-    more: &[String],
-) -> Result<Bitcode, Failure> {
+pub fn generate_with(command: &RustcCommand, dir: &Path, more: &[String]) -> Result<Bitcode> {
     // The state holds only for one output folder, so that has a fixed name where it can be locked.
     let dir = std::path::absolute(dir.join("rustc")).map_err(about(dir))?;
     let guard = lock(&dir)?;
@@ -91,16 +72,13 @@ pub fn generate_with(
     let log = String::from_utf8_lossy(&output.stderr);
     let message =
         format!("the run of rustc that compiles `{name}` for the GPU failed ({status})\n{log}");
-    Err(Failure { is_rejection, message })
+    let message = message.trim_end().to_owned();
+    Err(if is_rejection { Error::Rejected(message) } else { Error::Environment(message) })
 }
 
 /// Compiles the crate once more, and gives the bitcode if it differs from the `first`. Then a macro
 /// expands differently from run to run.
-pub fn regenerate(
-    command: &RustcCommand,
-    dir: &Path,
-    first: &Bitcode,
-) -> Result<Option<Bitcode>, Failure> {
+pub fn regenerate(command: &RustcCommand, dir: &Path, first: &Bitcode) -> Result<Option<Bitcode>> {
     if !command.invocation.may_use_foreign_macros() {
         return Ok(None);
     }

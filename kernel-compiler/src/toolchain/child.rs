@@ -4,6 +4,7 @@
 //! no program of our own, and it has the LLVM that wrote the bitcode.
 
 use super::invocation::Invocation;
+use crate::error::{Error, Result};
 use crate::util::files::{Scratch, about};
 use crate::util::rustc;
 use serde::Serialize;
@@ -16,7 +17,7 @@ const LOST: &str = "the macros can't find their own library";
 
 /// The shared library that this code is in.
 #[cfg(unix)]
-pub fn library() -> Result<PathBuf, String> {
+pub fn library() -> Result<PathBuf> {
     use std::ffi::{CStr, OsStr};
     use std::os::unix::ffi::OsStrExt;
     // SAFETY: zero is a valid `Dl_info`, and on success it names a file by a C string.
@@ -24,13 +25,13 @@ pub fn library() -> Result<PathBuf, String> {
         let mut info = std::mem::zeroed();
         let found = libc::dladdr(library as *const _, &mut info) != 0;
         let file = found.then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()));
-        file.map(PathBuf::from).ok_or_else(|| LOST.into())
+        file.map(PathBuf::from).ok_or_else(|| Error::environment(LOST))
     }
 }
 
 /// The shared library that this code is in.
 #[cfg(windows)]
-pub fn library() -> Result<PathBuf, String> {
+pub fn library() -> Result<PathBuf> {
     use std::ffi::{OsString, c_void};
     use std::os::windows::ffi::OsStringExt;
     #[link(name = "kernel32")]
@@ -48,11 +49,13 @@ pub fn library() -> Result<PathBuf, String> {
             _ => GetModuleFileNameW(module, name.as_mut_ptr(), name.len() as u32),
         }
     };
-    (len != 0).then(|| OsString::from_wide(&name[..len as usize]).into()).ok_or_else(|| LOST.into())
+    (len != 0)
+        .then(|| OsString::from_wide(&name[..len as usize]).into())
+        .ok_or_else(|| Error::environment(LOST))
 }
 
 /// Has a child answer `invocation`. `dir` is the crate's own folder.
-pub fn run<R: DeserializeOwned>(invocation: &Invocation, dir: &Path) -> Result<R, String> {
+pub fn run<R: DeserializeOwned>(invocation: &Invocation, dir: &Path) -> Result<R> {
     let scratch = Scratch::new(dir, "child")?;
     let [job, source, reply] = ["job", "child.rs", "job.reply"].map(|name| scratch.0.join(name));
     fs::write(&job, kernel_image::encode(invocation)).map_err(about(&job))?;
@@ -71,10 +74,10 @@ pub fn run<R: DeserializeOwned>(invocation: &Invocation, dir: &Path) -> Result<R
     let answer = fs::read(&reply).ok().and_then(|bytes| kernel_image::decode(&bytes));
     answer.filter(|_| output.status.success()).ok_or_else(|| {
         let (status, log) = (output.status, String::from_utf8_lossy(&output.stderr));
-        format!(
+        Error::internal(format!(
             "the process that compiles this crate's kernels stopped ({status}), under {}\n{log}",
             rustc::version()
-        )
+        ))
     })
 }
 

@@ -3,6 +3,7 @@
 use super::invocation::Invocation;
 use super::library::Library;
 use super::record;
+use crate::error::Result;
 use crate::util::files::{about, modified};
 use crate::util::rustc;
 use serde::{Deserialize, Serialize};
@@ -20,14 +21,14 @@ pub struct RustcCommand {
 }
 
 /// Leaves this process's command beside its output, for the crates that depend on this one.
-pub fn record_current(invocation: &Invocation) -> Result<(), String> {
+pub fn record_current(invocation: &Invocation) -> Result<()> {
     let file = record::file(&invocation.out_dir(), &invocation.unit());
     record::write(&file, &invocation.words()).map_err(about(&file))
 }
 
 impl RustcCommand {
     /// For the crate that this process, or the parent that it inherits from, is compiling.
-    pub fn current(invocation: &Invocation) -> Result<Self, String> {
+    pub fn current(invocation: &Invocation) -> Result<Self> {
         let variables = record::crate_variables().into_iter();
         Ok(Self {
             dir: env::current_dir().map_err(about(".".as_ref()))?,
@@ -105,7 +106,7 @@ impl RustcCommand {
     }
 
     /// rustc, in this crate's folder and with its variables, but with no argument yet.
-    pub(super) fn rustc(&self) -> Result<Command, String> {
+    pub(super) fn rustc(&self) -> Result<Command> {
         let mut command = rustc::command()?;
         without_crate_variables(command.current_dir(&self.dir));
         for (name, value) in &self.variables {

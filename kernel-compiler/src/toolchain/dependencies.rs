@@ -10,6 +10,7 @@ use super::replay::Replays;
 use super::sysroot::Sysroot;
 use super::units::{Run, Units};
 use super::{bitcode, child, libm};
+use crate::error::Result;
 use crate::names;
 use crate::util::files::lock;
 use serde_bytes::ByteBuf;
@@ -47,10 +48,10 @@ pub enum OptLevel {
 
 pub struct Dependencies<'a> {
     current: &'a RustcCommand,
-    sysroot: OnceCell<Result<Sysroot, String>>,
+    sysroot: OnceCell<Result<Sysroot>>,
     crates: Vec<Crate>,
     replays: Replays<'a>,
-    compiled: BTreeMap<(CrateId, OptLevel), Result<Rc<Units>, String>>,
+    compiled: BTreeMap<(CrateId, OptLevel), Result<Rc<Units>>>,
 }
 
 impl<'a> Dependencies<'a> {
@@ -82,7 +83,7 @@ impl<'a> Dependencies<'a> {
         }
     }
 
-    pub fn sysroot(&self) -> Result<&Sysroot, String> {
+    pub fn sysroot(&self) -> Result<&Sysroot> {
         self.sysroot
             .get_or_init(|| Sysroot::find(&self.current.invocation))
             .as_ref()
@@ -90,7 +91,7 @@ impl<'a> Dependencies<'a> {
     }
 
     /// The runtime whose macros these are. A program may hold another version too.
-    pub fn runtime(&mut self) -> Result<CrateId, String> {
+    pub fn runtime(&mut self) -> Result<CrateId> {
         let macros = Library::of(&child::library()?).map(|macros| macros.unit);
         let uses_them = |command: &RustcCommand| {
             command.invocation.libraries().any(|it| Some(it.unit) == macros)
@@ -124,7 +125,7 @@ impl<'a> Dependencies<'a> {
     }
 
     /// Runs one more replay, for the commands that are still unknown.
-    fn explore(&mut self) -> Result<(), String> {
+    fn explore(&mut self) -> Result<()> {
         let unknown = self.crates.iter().find(|known| known.command.is_none());
         self.replays.run_next(unknown.map_or("", |known| known.library.crate_name()))?;
         for index in 0..self.crates.len() {
@@ -141,11 +142,7 @@ impl<'a> Dependencies<'a> {
     ///
     /// An rlib's index is the best evidence. An rlib that is still being built is not waited for,
     /// since its build may have failed: that crate is simply a candidate too.
-    fn candidate(
-        &mut self,
-        symbol: &str,
-        tried: &HashSet<CrateId>,
-    ) -> Result<Option<CrateId>, String> {
+    fn candidate(&mut self, symbol: &str, tried: &HashSet<CrateId>) -> Result<Option<CrateId>> {
         let path = names::demangle(symbol);
         let is_named = |it: &Crate| path.contains(&format!("{}::", it.library.crate_name()));
         let lists = |it: &Crate| it.lists(symbol);
@@ -173,7 +170,7 @@ impl<'a> Dependencies<'a> {
     }
 
     /// The crate's bitcode. It is compiled once for each build of the crate.
-    pub fn units(&mut self, id: CrateId, level: OptLevel) -> Result<Rc<Units>, String> {
+    pub fn units(&mut self, id: CrateId, level: OptLevel) -> Result<Rc<Units>> {
         if !self.compiled.contains_key(&(id, level)) {
             let units = self.compile(id, level, false).map(Rc::new);
             self.compiled.insert((id, level), units);
@@ -182,7 +179,7 @@ impl<'a> Dependencies<'a> {
     }
 
     /// The codegen unit that defines `symbol`.
-    pub fn definition(&mut self, symbol: &str, run: Run) -> Result<Option<ByteBuf>, String> {
+    pub fn definition(&mut self, symbol: &str, run: Run) -> Result<Option<ByteBuf>> {
         for (id, level) in Vec::from_iter(self.compiled().map(|(key, _)| key)) {
             if let Some(bitcode) = self.definition_in(id, level, symbol, run)? {
                 return Ok(Some(bitcode));
@@ -213,7 +210,7 @@ impl<'a> Dependencies<'a> {
         level: OptLevel,
         symbol: &str,
         run: Run,
-    ) -> Result<Option<ByteBuf>, String> {
+    ) -> Result<Option<ByteBuf>> {
         let units = self.units(id, level)?;
         let Some(unit) = units.definer(symbol, run) else { return Ok(None) };
         if let Some(bitcode) = units.bitcode(unit) {
@@ -235,7 +232,7 @@ impl<'a> Dependencies<'a> {
         varying.map(|((id, _), _)| self.crates[id.0].library.crate_name()).collect()
     }
 
-    fn compile(&mut self, id: CrateId, level: OptLevel, is_damaged: bool) -> Result<Units, String> {
+    fn compile(&mut self, id: CrateId, level: OptLevel, is_damaged: bool) -> Result<Units> {
         let library = self.crates[id.0].library.clone();
         // The crate's own build, if it has kernels, works in the folder above.
         let folder = if level == OptLevel::Highest { "dependency" } else { "dependency-as-built" };
@@ -252,7 +249,7 @@ impl<'a> Dependencies<'a> {
             let first = bitcode::generate(&command, &dir);
             first.and_then(|first| Ok((bitcode::regenerate(&command, &dir, &first)?, first)))
         };
-        let (second, first) = runs.map_err(|failure| failure.to_string())?;
+        let (second, first) = runs?;
         Units::write(&dir, stamp, &first, second.as_ref())
     }
 
@@ -260,7 +257,7 @@ impl<'a> Dependencies<'a> {
         self.current.invocation.is_pipelined() && it.library.is_pending()
     }
 
-    fn command(&mut self, id: CrateId) -> Result<RustcCommand, String> {
+    fn command(&mut self, id: CrateId) -> Result<RustcCommand> {
         loop {
             match &self.crates[id.0].command {
                 Some(command) => return Ok(command.clone()),

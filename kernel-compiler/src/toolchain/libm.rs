@@ -3,14 +3,15 @@
 //! `libm` records no command, but any build of it will do here: only the runtime's bitcode, which
 //! is compiled against this one, names its symbols. So `sin` needs no replay.
 
-use super::bitcode::{self, Bitcode, Failure};
+use super::bitcode::{self, Bitcode};
 use super::command::RustcCommand;
 use super::invocation::Invocation;
+use crate::error::Result;
 use crate::util::files::about;
 use std::path::Path;
 
 /// Gives the runtime's bitcode together with that of its `libm`.
-pub fn with_runtime(mut runtime: RustcCommand, dir: &Path) -> Result<Bitcode, Failure> {
+pub fn with_runtime(mut runtime: RustcCommand, dir: &Path) -> Result<Bitcode> {
     let metadata = std::path::absolute(dir.join("liblibm-portable.rmeta")).map_err(about(dir))?;
     let Some(libm) = command(&runtime) else { return bitcode::generate(&runtime, dir) };
     let emit = format!("--emit=metadata={}", metadata.display());

@@ -1,5 +1,6 @@
 //! A dependency's files, as the real build left them.
 
+use crate::error::{Error, Result};
 use crate::util::files::{about, modified};
 use crate::util::store;
 use object::ReadCache;
@@ -64,7 +65,7 @@ impl Library {
 }
 
 /// The symbols that an rlib defines, as LLVM IR names them.
-pub fn archive_symbols(rlib: &Path) -> Result<HashSet<String>, String> {
+pub fn archive_symbols(rlib: &Path) -> Result<HashSet<String>> {
     use object::read::archive::ArchiveKind::{Bsd, Bsd64};
     let file = ReadCache::new(File::open(rlib).map_err(about(rlib))?);
     let read = || -> object::Result<_> {
@@ -74,7 +75,7 @@ pub fn archive_symbols(rlib: &Path) -> Result<HashSet<String>, String> {
         let name = |name: &[u8]| String::from_utf8_lossy(&name[skipped.min(name.len())..]).into();
         archive.symbols()?.into_iter().flatten().map(|symbol| Ok(name(symbol?.name()))).collect()
     };
-    read().map_err(|error| format!("{}: {error}", rlib.display()))
+    read().map_err(|error| Error::environment(format!("{}: {error}", rlib.display())))
 }
 
 /// What rustc's `.d` file says that a crate read.

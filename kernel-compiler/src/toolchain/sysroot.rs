@@ -2,6 +2,7 @@
 
 use super::invocation::Invocation;
 use super::library::{Library, archive_symbols};
+use crate::error::{Error, Result};
 use crate::util::files::{about, entries};
 use crate::util::rustc;
 use object::read::archive::ArchiveFile;
@@ -19,7 +20,7 @@ pub struct Sysroot(Vec<Rlib>);
 
 impl Sysroot {
     /// That of the target of `invocation`.
-    pub fn find(invocation: &Invocation) -> Result<Self, String> {
+    pub fn find(invocation: &Invocation) -> Result<Self> {
         let mut command = rustc::command()?;
         for flag in ["--target", "--sysroot"] {
             command.args(invocation.values(flag).flat_map(|value| [flag, value]));
@@ -43,17 +44,21 @@ impl Sysroot {
 }
 
 impl Rlib {
-    pub fn bitcode(&self) -> Result<Vec<Vec<u8>>, String> {
+    pub fn bitcode(&self) -> Result<Vec<Vec<u8>>> {
         let bytes = std::fs::read(&self.file).map_err(about(&self.file))?;
         let archive = ArchiveFile::parse(&*bytes);
-        let archive = archive.map_err(|error| format!("{}: {error}", self.file.display()))?;
+        let archive = archive
+            .map_err(|error| Error::environment(format!("{}: {error}", self.file.display())))?;
         let sections = archive.members().flatten().filter_map(|member| {
             let object = object::File::parse(member.data(&*bytes).ok()?).ok()?;
             let section = [".llvmbc", "__bitcode"].iter().find_map(|it| object.section_by_name(it));
             Some(section?.data().ok()?.to_vec())
         });
         Some(Vec::from_iter(sections)).filter(|units| !units.is_empty()).ok_or_else(|| {
-            format!("{} has no bitcode; use a toolchain from rustup", self.file.display())
+            Error::environment(format!(
+                "{} has no bitcode; use a toolchain from rustup",
+                self.file.display()
+            ))
         })
     }
 }

@@ -2,6 +2,7 @@
 //! symbols, so that a build reads only the units that its kernels reach.
 
 use super::bitcode::Bitcode;
+use crate::error::{Error, Result};
 use crate::llvm::Context;
 use crate::util::files::fresh_dir;
 use crate::util::store;
@@ -31,7 +32,7 @@ pub struct Units {
     second: Option<Index>,
 }
 
-pub fn write_unit(dir: &Path, bitcode: &[u8]) -> Result<UnitId, String> {
+pub fn write_unit(dir: &Path, bitcode: &[u8]) -> Result<UnitId> {
     let id = store::hash(bitcode);
     store::write(&dir.join(format!("{id:016x}")), id, &Bytes::new(bitcode)).map(|()| id)
 }
@@ -51,7 +52,7 @@ impl Units {
         stamp: u64,
         first: &Bitcode,
         second: Option<&Bitcode>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         let units = dir.join("units");
         fresh_dir(&units)?;
         let index = |bitcode: &Bitcode| {
@@ -62,7 +63,7 @@ impl Units {
                     index.entry(global.name()).or_insert(id);
                 }
             }
-            Ok::<_, String>(Vec::from_iter(index))
+            Ok::<_, Error>(Vec::from_iter(index))
         };
         let all = Self { first: index(first)?, second: second.map(index).transpose()?, dir: units };
         store::write(&dir.join("index"), (stamp, dir), &all).map(|()| all)

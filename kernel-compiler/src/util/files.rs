@@ -1,16 +1,17 @@
 //! Small file operations whose errors name the file.
 
+use crate::error::{Error, Result};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-/// Turns an I/O error into a message that names the file.
-pub fn about(path: &Path) -> impl Fn(std::io::Error) -> String {
-    move |error| format!("{}: {error}", path.display())
+/// Turns an I/O error into one that names the file.
+pub fn about(path: &Path) -> impl Fn(std::io::Error) -> Error {
+    move |error| Error::environment(format!("{}: {error}", path.display()))
 }
 
 /// Makes `dir` exist and be empty.
-pub fn fresh_dir(dir: &Path) -> Result<(), String> {
+pub fn fresh_dir(dir: &Path) -> Result<()> {
     if dir.exists() {
         fs::remove_dir_all(dir).map_err(about(dir))?;
     }
@@ -30,7 +31,7 @@ pub fn modified(path: &Path) -> Option<SystemTime> {
 }
 
 /// Leaves a file that has not changed alone, so that `make` does too.
-pub fn update(file: &Path, text: &str) -> Result<(), String> {
+pub fn update(file: &Path, text: &str) -> Result<()> {
     if fs::read(file).is_ok_and(|old| old == text.as_bytes()) {
         return Ok(());
     }
@@ -44,7 +45,7 @@ pub fn update(file: &Path, text: &str) -> Result<(), String> {
 ///
 /// A network file system may have no locks, and then the result is `None`. The builds then share
 /// the folder, so each must rename whole files into place, and do other work in a [`Scratch`].
-pub fn lock(dir: &Path) -> Result<Option<File>, String> {
+pub fn lock(dir: &Path) -> Result<Option<File>> {
     fs::create_dir_all(dir).map_err(about(dir))?;
     let file = File::create(dir.join("lock")).map_err(about(dir))?;
     Ok(file.lock().is_ok().then_some(file))
@@ -54,7 +55,7 @@ pub fn lock(dir: &Path) -> Result<Option<File>, String> {
 pub struct Scratch(pub PathBuf);
 
 impl Scratch {
-    pub fn new(parent: &Path, name: &str) -> Result<Self, String> {
+    pub fn new(parent: &Path, name: &str) -> Result<Self> {
         let dir = parent.join(format!("{name}-{}", std::process::id()));
         let dir = std::path::absolute(&dir).map_err(about(&dir))?;
         fresh_dir(&dir).map(|()| Self(dir))

@@ -1,5 +1,6 @@
 //! Shares the cores with the rest of the build, through cargo's jobserver.
 
+use crate::error::{Error, Result};
 use jobserver::Client;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, mpsc};
@@ -21,10 +22,7 @@ pub fn share_with(command: &mut Command) {
 }
 
 /// Applies `work` to each of `items`, on one thread and on one more for each token that comes.
-pub fn map<T: Send, R: Send>(
-    items: Vec<T>,
-    work: impl Fn(T) -> R + Sync,
-) -> Result<Vec<R>, String> {
+pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Result<Vec<R>> {
     map_under(JOBSERVER.clone(), items, work)
 }
 
@@ -32,12 +30,12 @@ fn map_under<T: Send, R: Send>(
     jobserver: Option<Client>,
     items: Vec<T>,
     work: impl Fn(T) -> R + Sync,
-) -> Result<Vec<R>, String> {
+) -> Result<Vec<R>> {
     enum Event {
         Token(jobserver::Acquired),
         Drained,
     }
-    let failed = |error| format!("a thread could not start: {error}");
+    let failed = |error| Error::environment(format!("a thread could not start: {error}"));
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let extra = cores.min(items.len()).saturating_sub(1);
     let client = jobserver.map_or_else(|| Client::new(extra), Ok).map_err(failed)?;

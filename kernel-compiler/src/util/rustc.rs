@@ -2,20 +2,21 @@
 
 use super::files::about;
 use super::jobs;
+use crate::error::Result;
 use std::process::{Command, Output, Stdio};
 
 /// Set in each rustc that this crate starts, so that the macros there compile nothing.
 pub const NESTED: &str = "KERNEL_NESTED_BUILD";
 
 /// Another run of this compiler.
-pub fn command() -> Result<Command, String> {
+pub fn command() -> Result<Command> {
     let mut command = Command::new(std::env::current_exe().map_err(about("rustc".as_ref()))?);
     jobs::share_with(&mut command);
     command.env(NESTED, "1").stdin(Stdio::null());
     Ok(command)
 }
 
-pub fn output(command: &mut Command) -> Result<Output, String> {
+pub fn output(command: &mut Command) -> Result<Output> {
     command.output().map_err(about(command.get_program().as_ref()))
 }
 

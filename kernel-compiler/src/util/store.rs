@@ -1,6 +1,7 @@
 //! What the compiler keeps between builds. Anything damaged reads as absent, and so is made again.
 
 use super::files::{about, entries};
+use crate::error::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::fs;
@@ -15,7 +16,7 @@ pub fn hash(value: impl Hash) -> u64 {
 }
 
 /// Writes `value` behind a checksum that also covers `key`, which says what it was made from.
-pub fn write(file: &Path, key: impl Hash, value: &impl Serialize) -> Result<(), String> {
+pub fn write(file: &Path, key: impl Hash, value: &impl Serialize) -> Result<()> {
     let body = kernel_image::encode(value);
     let partial = file.with_extension(format!("{}.partial", std::process::id()));
     fs::write(&partial, [&hash((key, &body)).to_le_bytes(), &body[..]].concat())

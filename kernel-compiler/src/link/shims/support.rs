@@ -1,6 +1,7 @@
 //! The support library: the IR of every shim, and of the `gpu!` operations that have a body.
 
 use super::{half, libdevice, neon, stdlib, x86};
+use crate::error::Result;
 use crate::llvm::Module;
 use std::sync::LazyLock;
 
@@ -17,6 +18,6 @@ static TEXT: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// Defines those that `module` calls.
-pub fn link(module: &Module) -> Result<(), String> {
+pub fn link(module: &Module) -> Result<()> {
     module.link_text(&TEXT)
 }

@@ -1,10 +1,11 @@
 //! Lets `core`'s atomics work on a thread's own variables. PTX has no atomic on local memory, where
 //! a plain access does the same.
 
+use crate::error::Result;
 use crate::llvm::{Builder, Linkage, Machine, Module, Opcode, Value};
 
 /// Must run before the runtime's own operations are bound: those are never on local memory.
-pub fn lower_on_locals(module: &Module, machine: &Machine) -> Result<(), String> {
+pub fn lower_on_locals(module: &Module, machine: &Machine) -> Result<()> {
     let atomics = Vec::from_iter(module.instructions().filter(|it| it.is_atomic_access()));
     for (number, atomic) in atomics.into_iter().enumerate() {
         let operands = Vec::from_iter(atomic.operands());
@@ -19,7 +20,7 @@ pub fn lower_on_locals(module: &Module, machine: &Machine) -> Result<(), String>
 
 /// Makes `helper` do `atomic` on its parameters, plainly if the address is local. The test folds
 /// wherever the address space is known.
-fn define(module: &Module, machine: &Machine, helper: Value, atomic: Value) -> Result<(), String> {
+fn define(module: &Module, machine: &Machine, helper: Value, atomic: Value) -> Result<()> {
     helper.set_linkage(Linkage::Internal);
     ["alwaysinline", "nounwind"].into_iter().for_each(|flag| helper.add_flag(flag));
     let [start, local, other] = [(); 3].map(|()| helper.add_block());

@@ -1,6 +1,6 @@
 //! Gives a kernel the parameters that the runtime launches it with.
 
-use crate::error::Fault;
+use crate::error::{Error, Result};
 use crate::ir::entry::{self, Entry, NAME, first_instruction, inline_callees, set_limits};
 use crate::ir::{address_space, markers};
 use crate::llvm::{Builder, CallConv, Module};
@@ -11,18 +11,13 @@ use kernel_image::precondition::Verdict;
 const MAX_PARAMETER_ALIGN: u64 = 64;
 
 /// Moves the body of the Rust entry into a function with the parameters of `kernel_image::contract::abi`.
-pub fn wrap(
-    module: &Module,
-    entry: &Entry,
-    options: &Options,
-    has_extent: bool,
-) -> Result<(), Fault> {
+pub fn wrap(module: &Module, entry: &Entry, options: &Options, has_extent: bool) -> Result<()> {
     let Entry { mut size, mut align, .. } = *entry;
     // The extent fits in what is kept for padding, unless the padding takes all of that.
     let limit =
         MAX_ARGUMENT_BYTES - if has_extent && align >= MAX_PARAMETER_ALIGN { 64 } else { 0 };
     if size > limit as u64 {
-        return Err(Fault::user(format!(
+        return Err(Error::kernel(format!(
             "has {size} bytes of arguments, and the limit is {limit}\n\
              upload the large ones and take them as `&[T]`"
         )));

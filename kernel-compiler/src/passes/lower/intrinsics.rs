@@ -1,6 +1,7 @@
 //! Replaces the runtime's `gpu!` operations, which `kernel_image::contract::operation` lists.
 
 use super::inline_ptx;
+use crate::error::{Error, Result};
 use crate::ir::address_space::shared_variable;
 use crate::ir::markers::COOPERATIVE;
 use crate::ir::operations;
@@ -9,13 +10,15 @@ use kernel_image::contract::operation as spec;
 use std::collections::HashMap;
 use std::fmt::Write;
 
-pub fn bind(module: &Module) -> Result<(), String> {
+pub fn bind(module: &Module) -> Result<()> {
     let mut binder =
         Binder { module, shared: HashMap::new(), snippets: HashMap::new(), text: String::new() };
     for (call, spec, operands) in operations::all(module) {
-        let spec = spec.ok_or("a `gpu!` operation's spec is not a constant")?;
-        let result =
-            binder.bind(call, &spec, &operands).map_err(|fault| format!("`{spec}`: {fault}"))?;
+        let spec =
+            spec.ok_or_else(|| Error::internal("a `gpu!` operation's spec is not a constant"))?;
+        let result = binder
+            .bind(call, &spec, &operands)
+            .map_err(|fault| Error::internal(format!("`{spec}`: {fault}")))?;
         match result.filter(|_| call.ty() != module.context.void()) {
             Some(result) => call.replace(result),
             None => call.erase(),
@@ -39,12 +42,7 @@ struct Binder<'a, 'c> {
 }
 
 impl Binder<'_, '_> {
-    fn bind(
-        &mut self,
-        call: Value,
-        spec: &str,
-        operands: &[Value],
-    ) -> Result<Option<Value>, String> {
+    fn bind(&mut self, call: Value, spec: &str, operands: &[Value]) -> Result<Option<Value>> {
         let (module, builder) = (self.module, Builder::before(call));
         let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
         let (result, ty) = (call.ty(), call.ty().function(&types));
@@ -68,7 +66,8 @@ impl Binder<'_, '_> {
             | spec::EXTENT => module.declare(&format!("kernel.{kind}"), ty),
             spec::IR => self.snippet(result, &types, rest.into()),
             spec::PTX => {
-                let body = inline_ptx::body(rest, operands).ok_or("its operands don't fit")?;
+                let body = inline_ptx::body(rest, operands)
+                    .ok_or_else(|| Error::internal("its operands don't fit"))?;
                 self.snippet(result, &types, body)
             }
             spec::CALL => {
@@ -85,7 +84,7 @@ impl Binder<'_, '_> {
                 };
                 self.snippet(result, &types, body)
             }
-            _ => return Err("no such operation".into()),
+            _ => return Err(Error::internal("no such operation")),
         };
         Ok(Some(builder.call(function, operands)))
     }
@@ -105,12 +104,13 @@ impl Binder<'_, '_> {
         })
     }
 
-    fn shared(&mut self, operands: &[Value]) -> Result<Value, String> {
+    fn shared(&mut self, operands: &[Value]) -> Result<Value> {
         let constants = match *operands {
             [site, size, align] if site.is_function() => size.integer().zip(align.integer()),
             _ => None,
         };
-        let (size, align) = constants.ok_or("the site, size and alignment must be constants")?;
+        let (size, align) = constants
+            .ok_or_else(|| Error::internal("the site, size and alignment must be constants"))?;
         let name = format!("shared_{}", self.shared.len());
         let ty = self.module.context.bytes(size.max(1));
         let add = || shared_variable(self.module, &name, ty, align as u32);
@@ -124,7 +124,7 @@ fn assembly(
     text: &str,
     effects: bool,
     operands: &[Value],
-) -> Result<Value, String> {
+) -> Result<Value> {
     let register = |ty: Type| match ty.to_string().as_str() {
         "i1" => Ok("b"),
         "i8" | "i16" => Ok("h"),
@@ -132,7 +132,7 @@ fn assembly(
         "i64" | "ptr" => Ok("l"),
         "float" => Ok("f"),
         "double" => Ok("d"),
-        other => Err(format!("PTX has no register for {other}")),
+        other => Err(Error::internal(format!("PTX has no register for {other}"))),
     };
     let mut constraints = Vec::new();
     if result.to_string() != "void" {

@@ -1,6 +1,7 @@
 //! Gives the address of an argument in parameter space, which is where TMA wants a tensor map.
 //! LLVM would answer with the address of a copy on the stack.
 
+use crate::error::{Error, Result};
 use crate::ir::entry;
 use crate::llvm::{Builder, Module, Opcode, Value};
 
@@ -8,12 +9,13 @@ use crate::llvm::{Builder, Module, Opcode, Value};
 const PARAMETER: &str = "kernel.parameter_address";
 
 /// `name` is the one that the entry will have.
-pub fn locate(module: &Module, name: &str) -> Result<(), String> {
+pub fn locate(module: &Module, name: &str) -> Result<()> {
     for call in module.calls(PARAMETER) {
         let word = call.operand(0);
         let offset = (word.opcode() == Opcode::Load).then(|| offset_of(word.operand(0))).flatten();
         let offset = offset.filter(|_| entry::is_entry(call.function()));
-        let offset = offset.ok_or("a tensor map could not be traced to its parameter")?;
+        let offset = offset
+            .ok_or_else(|| Error::internal("a tensor map could not be traced to its parameter"))?;
         let text =
             format!("mov.u64 $0, {name}_param_1; cvta.param.u64 $0, $0; add.u64 $0, $0, {offset};");
         let address = Builder::before(call).assembly(call.ty(), &text, "=l", false, &[]);

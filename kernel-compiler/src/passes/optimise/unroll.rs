@@ -1,14 +1,17 @@
 //! Turns each `unroll` operation into a request on the innermost loop around it.
 
+use crate::error::{Error, Result};
 use crate::ir::cfg::back_edges;
 use crate::ir::markers::UNROLL;
 use crate::llvm::{Block, Module, Value};
 use std::collections::HashSet;
 
-pub fn apply(module: &Module) -> Result<(), String> {
+pub fn apply(module: &Module) -> Result<()> {
     for call in module.calls(UNROLL) {
-        let count =
-            call.operand(0).integer().ok_or("has an `unroll!` whose count is not a constant")?;
+        let count = call
+            .operand(0)
+            .integer()
+            .ok_or_else(|| Error::kernel("has an `unroll!` whose count is not a constant"))?;
         // A loop that can't repeat is gone by now, and needs no unrolling.
         if let Some(latches) = innermost_loop(call.block(), call.function()) {
             let branches: Vec<_> = latches.into_iter().map(Block::terminator).collect();

@@ -4,11 +4,12 @@
 //! that. The lanes of a warp would then run two instructions, where the hardware needs them at one.
 //! The copies have the same callee and source position, and neither follows the other.
 
+use crate::error::Result;
 use crate::ir::cfg::{back_edges, split};
 use crate::llvm::{Block, Builder, Machine, Module, Value};
 use std::collections::HashSet;
 
-pub fn apply(module: &Module, machine: &Machine) -> Result<(), String> {
+pub fn apply(module: &Module, machine: &Machine) -> Result<()> {
     let is_aligned = |call: &Value| {
         call.callee().and_then(Value::assembly).is_some_and(|text| text.contains(".aligned"))
     };

@@ -7,7 +7,7 @@
 //! Only ptxas knows a frame's true size. So the limit leaves a margin that is an upper bound on all
 //! that can be pushed between one check and the next.
 
-use crate::error::Fault;
+use crate::error::{Error, Result};
 use crate::ir::address_space::{self, GLOBAL_SPACE};
 use crate::ir::{cfg, entry};
 use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Value};
@@ -146,7 +146,7 @@ pub fn guard(
     module: &Module,
     messages: Option<&mut Messages>,
     debug: bool,
-) -> Result<Option<Stack>, Fault> {
+) -> Result<Option<Stack>> {
     let functions = Vec::from_iter(module.functions().filter(|it| !it.is_declaration()));
     let (entry, calls) = (entry::of(module), Calls::of(&functions));
     let components = graph::components(&functions, |function| calls.callees[&function].clone());
@@ -156,7 +156,7 @@ pub fn guard(
 
     let least = calls.depths(&order, &checked, variable_bytes).into_values().max().unwrap_or(0);
     if least > MAX_LOCAL_BYTES {
-        return Err(Fault::user(format!(
+        return Err(Error::kernel(format!(
             "has {least} bytes of local variables, and a GPU thread has room for {MAX_LOCAL_BYTES}\n\
              keep the large arrays in a buffer"
         )));

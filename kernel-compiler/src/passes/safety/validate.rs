@@ -1,6 +1,6 @@
 //! Refuses what is left after optimisation that a GPU can't do, and says how the kernel gets there.
 
-use crate::error::Fault;
+use crate::error::{Error, Result};
 use crate::ir::address_space::SHARED_SPACE;
 use crate::ir::entry::Entry;
 use crate::ir::fmt::formatter;
@@ -18,8 +18,8 @@ pub fn check(
     module: &Module,
     original: &[u8],
     entry: &Entry,
-    unresolved: &BTreeMap<String, String>,
-) -> Result<(), Fault> {
+    unresolved: &BTreeMap<String, Error>,
+) -> Result<()> {
     let is_missing = |global: &Value| {
         let name = global.name();
         let ours = name.starts_with("llvm.")
@@ -52,9 +52,9 @@ pub fn check(
     }
     if faults.is_empty() {
         let names: Vec<_> = missing.iter().map(|name| names::demangle(name)).collect();
-        return Err(Fault::Tool(format!("nothing defines {}", names.join(", "))));
+        return Err(Error::internal(format!("nothing defines {}", names.join(", "))));
     }
-    Err(Fault::User(faults.into_values().collect()))
+    Err(Error::Kernel(faults.into_values().collect()))
 }
 
 /// A global, and the line of the previous link's code that refers to it.
@@ -103,7 +103,7 @@ fn chains(root: Value, targets: &HashSet<String>) -> Vec<Vec<Link>> {
 /// The user's line that starts the trouble, and the error.
 fn explain(
     chain: &[Link],
-    unresolved: &BTreeMap<String, String>,
+    unresolved: &BTreeMap<String, Error>,
 ) -> (Option<(String, u32)>, String) {
     let target = chain[chain.len() - 1].global;
     let path = |link: &Link| names::path(&link.global.name());

@@ -12,6 +12,7 @@ mod process;
 use super::command::{RustcCommand, without_crate_variables};
 use super::library::Library;
 use super::record;
+use crate::error::{Error, Result};
 use crate::util::files::{Scratch, about, lock};
 use crate::util::{jobs, store};
 use std::path::{Path, PathBuf};
@@ -72,22 +73,23 @@ impl<'a> Replays<'a> {
     }
 
     /// Replays the next selection. The error, when none is left, is about the crate `wanted`.
-    pub fn run_next(&mut self, wanted: &str) -> Result<(), String> {
+    pub fn run_next(&mut self, wanted: &str) -> Result<()> {
         let under_cargo =
             self.current.invocation.profile_dir().filter(|_| env::var_os("CARGO").is_some());
         let Some(profile) = under_cargo else {
-            return Err("cargo is not running this build, so kernels can call only generic and \
-                        `#[inline]` functions of crates that have no kernels"
-                .into());
+            return Err(Error::environment(
+                "cargo is not running this build, so kernels can call only generic and \
+                        `#[inline]` functions of crates that have no kernels",
+            ));
         };
         let Some(selection) = self.selections.next() else {
-            return Err(format!(
+            return Err(Error::environment(format!(
                 "no replay of cargo's build compiled `{wanted}` as this build does\n\
                  have the commands recorded: `cargo install` the package `kernel-compiler`, set \
                  RUSTC_WRAPPER=kernel-rustc-wrapper, and run `cargo clean` once\n\
                  the replays were:\n    {}",
                 self.tried.join("\n    ")
-            ));
+            )));
         };
         let _lock = lock(&self.store())?;
         let scratch = Scratch::new(&self.store(), "replay")?;
@@ -114,7 +116,7 @@ impl<'a> Replays<'a> {
         reproduced: bool,
         records: &Path,
         seen: &mut Vec<Library>,
-    ) -> Result<(), String> {
+    ) -> Result<()> {
         for library in command.invocation.libraries() {
             if seen.contains(&library) {
                 continue;
@@ -137,7 +139,7 @@ impl<'a> Replays<'a> {
 
 /// Leaves the records in `scratch`, and gives cargo's first error. Even a run that fails, as an
 /// `install` of nothing does, may have recorded all that is wanted.
-fn replay(selection: &Selection, profile: &Path, scratch: &Path) -> Result<String, String> {
+fn replay(selection: &Selection, profile: &Path, scratch: &Path) -> Result<String> {
     let shim = scratch.join(format!("shim{}", env::consts::EXE_SUFFIX));
     fs::write(&shim, SHIM).map_err(about(&shim))?;
     #[cfg(unix)]
@@ -150,7 +152,8 @@ fn replay(selection: &Selection, profile: &Path, scratch: &Path) -> Result<Strin
         cargo.arg("--root").arg(scratch);
     }
     // The real build holds the lock on its own build folder, which `--config` may have named.
-    let toml = serde_json::to_string(scratch).map_err(|error| error.to_string())?;
+    let toml =
+        serde_json::to_string(scratch).map_err(|error| Error::environment(error.to_string()))?;
     cargo.arg(format!("--config=build.build-dir={toml}"));
     cargo
         .env("RUSTC_WRAPPER", &shim)

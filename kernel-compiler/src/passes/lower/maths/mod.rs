@@ -3,6 +3,7 @@
 mod scopes;
 
 use crate::cuda::libdevice::Libdevice;
+use crate::error::Result;
 use crate::ir::operations;
 use crate::link::shims::maths::{IN_PORTABLE, MATH, fast_form};
 use crate::llvm::{Builder, FastMath, Machine, Module, Opcode, Value};
@@ -16,7 +17,7 @@ pub fn link(
     options: &Options,
     libdevice: Option<&Libdevice>,
     portable_bitcode: Option<&[u8]>,
-) -> Result<Option<String>, String> {
+) -> Result<Option<String>> {
     scopes::apply(module, machine)?;
     if options.fma || options.fast_math {
         module.instructions().for_each(|instruction| relax(instruction, options.fast_math));
@@ -119,7 +120,7 @@ fn freeze(call: Value) {
 }
 
 /// Functions inline into each other only if they agree on this.
-pub fn set_denormals(module: &Module, options: &Options) -> Result<(), String> {
+pub fn set_denormals(module: &Module, options: &Options) -> Result<()> {
     let flush = r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#;
     let (_owner, model) = module.context.with_attributes(flush)?;
     for function in module.functions().filter(|function| !function.is_declaration()) {

@@ -4,6 +4,7 @@
 //! each callee that computes with floats is inlined into the scope's function, which alone is changed.
 
 use super::relax;
+use crate::error::Result;
 use crate::ir::operations;
 use crate::link::shims::maths::{MATH, fast_form};
 use crate::llvm::{Machine, Module, Opcode, Value};
@@ -11,7 +12,7 @@ use crate::util::graph;
 use kernel_image::contract::operation;
 use std::collections::HashSet;
 
-pub fn apply(module: &Module, machine: &Machine) -> Result<(), String> {
+pub fn apply(module: &Module, machine: &Machine) -> Result<()> {
     // The wider option comes first, as an outer scope takes copies of the inner ones.
     let scopes =
         [(operation::WITH_FAST_MATH, true), (operation::WITH_FMA, false)].map(|(name, is_fast)| {
@@ -45,7 +46,7 @@ fn call_fast_form(module: &Module, call: Value) {
 }
 
 /// Inlines into `scopes` all that is [`inlinable`], and nothing anywhere else.
-fn flatten(module: &Module, machine: &Machine, scopes: &[Value]) -> Result<(), String> {
+fn flatten(module: &Module, machine: &Machine, scopes: &[Value]) -> Result<()> {
     let inlinable = inlinable(module);
     // Later stages need these functions whole.
     let forced = Vec::from_iter(module.functions().filter(|it| it.has_flag("alwaysinline")));

@@ -1,6 +1,7 @@
 //! Numbers the messages that survived optimisation, and writes the code that sends them.
 
 use super::{Messages, Part, calls, counts, force_inline};
+use crate::error::Result;
 use crate::ir::entry;
 use crate::ir::fmt::location;
 use crate::ir::markers::{self, CONTEXT};
@@ -33,7 +34,7 @@ struct Payload {
 
 impl Messages {
     /// Inlines the functions in which a panic's line is not yet known.
-    pub fn inline_for_lines(&self, module: &Module, machine: &Machine) -> Result<(), String> {
+    pub fn inline_for_lines(&self, module: &Module, machine: &Machine) -> Result<()> {
         loop {
             let unknown = calls(module)
                 .into_iter()
@@ -47,12 +48,7 @@ impl Messages {
         }
     }
 
-    pub fn finish(
-        &mut self,
-        module: &Module,
-        machine: &Machine,
-        inline: bool,
-    ) -> Result<(), String> {
+    pub fn finish(&mut self, module: &Module, machine: &Machine, inline: bool) -> Result<()> {
         let context = module.context;
         let (word, calls) = (context.int(64), calls(module));
         let inline = inline || calls.len() <= MOST_INLINED;

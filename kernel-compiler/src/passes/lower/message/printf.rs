@@ -4,6 +4,7 @@
 
 use super::finish::lines;
 use super::{Messages, Part, calls, counts};
+use crate::error::Result;
 use crate::ir::entry;
 use crate::llvm::{Builder, Module, Value};
 use kernel_image::{Format, Location, Scalar, Shape, SiteKind, Style};
@@ -139,7 +140,7 @@ impl Message {
 
 impl Messages {
     /// In place of [`Self::finish`], for the export `function`.
-    pub fn finish_as_c(&self, module: &Module, function: &str) -> Result<(), String> {
+    pub fn finish_as_c(&self, module: &Module, function: &str) -> Result<()> {
         let mut text = String::from(LIBRARY);
         for (number, call) in calls(module).into_iter().enumerate() {
             let (mut message, (kind, _, parts)) = (Message::default(), self.read(call));

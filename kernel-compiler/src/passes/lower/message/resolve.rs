@@ -5,7 +5,7 @@
 //! or a vtable. Where that stalls on a function's parameter, the function is inlined.
 
 use super::{Draft, Messages, Part, calls, force_inline};
-use crate::error::Fault;
+use crate::error::{Error, Result};
 use crate::ir::fmt::encoding::{ARGUMENT_SIZE, CHECKED, FIRST_METHOD};
 use crate::ir::fmt::formatter::{self, Ty};
 use crate::ir::fmt::template::{self, Item};
@@ -30,7 +30,7 @@ impl Messages {
         machine: &Machine,
         options: &Options,
         fallback: Location,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self> {
         let mut messages = Self { drafts: Vec::new(), sites: Vec::new(), fallback };
         messages.replace_sinks(module, options);
         for function in module.functions().filter(|function| !function.is_declaration()) {
@@ -191,7 +191,7 @@ impl Messages {
     }
 
     /// What is still unknown is chosen at run time. A panic keeps its place and the rest of its text.
-    fn give_up(&mut self, module: &Module) -> Result<(), Fault> {
+    fn give_up(&mut self, module: &Module) -> Result<()> {
         for call in calls(module) {
             let (kind, location, mut parts) = self.read(call);
             if !parts.iter().any(|(part, _)| is_pending(part)) {
@@ -201,12 +201,12 @@ impl Messages {
                 && parts.iter().any(|(part, _)| matches!(part, Part::Arguments))
             {
                 if !CHECKED.arguments {
-                    return Err(Fault::Tool(
-                        "it prints, and this Rust's `format_args!` has an unknown encoding".into(),
+                    return Err(Error::environment(
+                        "it prints, and this Rust's `format_args!` has an unknown encoding",
                     ));
                 }
                 let frame = call.frames().map(|frame| frame.location()).find(|line| !line.is_std());
-                return Err(Fault::user(format!(
+                return Err(Error::kernel(format!(
                     "prints at {} with a format that is not known when it is built\n\
                      write the format string in the `println!` itself",
                     frame.as_ref().unwrap_or(&self.fallback)

@@ -19,6 +19,7 @@ mod tests;
 
 use super::checks::Check;
 use super::prover::symbols::Tightness;
+use crate::error::Result;
 use crate::ir::flow::{Flow, Loop};
 use crate::ir::{effects, entry};
 use crate::llvm::{Block, Machine, Module, Value};
@@ -34,11 +35,7 @@ const MAX_BATCHED: usize = 8;
 const CANONICAL: &str = "loop-simplify,lcssa";
 
 /// `has_host` says whether our runtime launches the entry, and can pass it one more parameter.
-pub fn apply(
-    module: &Module,
-    machine: &Machine,
-    has_host: bool,
-) -> Result<Option<Precondition>, String> {
+pub fn apply(module: &Module, machine: &Machine, has_host: bool) -> Result<Option<Precondition>> {
     let functions = || module.functions().filter(|it| !it.is_declaration());
     for function in functions() {
         if let Some(flow) = Flow::of(function).filter(|it| !it.loops.is_empty()) {
@@ -68,7 +65,7 @@ fn version_loops(
     machine: &Machine,
     function: Value,
     checked: Option<Block>,
-) -> Result<(), String> {
+) -> Result<()> {
     let (mut checked, mut budget) = (Vec::from_iter(checked), MAX_GROWTH);
     // Threads of a warp may choose different copies, and they must meet at the same barriers.
     let may_copy = |flow: &Flow, it: &Loop, checked: &[Block]| {

@@ -3,13 +3,14 @@
 //! ptxas aims for a register count at which a multiprocessor is full, but only if all of a kernel can
 //! reach it. In one entry, the checked copy would cost the fast one its occupancy.
 
+use crate::error::Result;
 use crate::ir::cfg;
 use crate::ir::flow::Flow;
 use crate::llvm::{CallConv, Machine, Module, Opcode, Value};
 use kernel_image::precondition::CHECKED_SUFFIX;
 
 /// Says whether it did. `name` is the entry's.
-pub fn apply(module: &Module, machine: &Machine, name: &str) -> Result<bool, String> {
+pub fn apply(module: &Module, machine: &Machine, name: &str) -> Result<bool> {
     let fast = module.function(name).expect("the entry is never removed");
     // Assembly may name the entry's parameters, and the runtime aligns dynamic shared memory for one
     // entry only.
