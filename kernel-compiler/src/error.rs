@@ -5,7 +5,8 @@ use std::fmt;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure, by who can mend it. There is no `From<String>`, so that each site must choose.
+/// A compile error, classified by its cause. There is no `From<String>`, so that each site must
+/// choose.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Error {
     /// Mistakes in one kernel's code. Each is a sentence without its subject, such as "uses a
@@ -22,8 +23,8 @@ pub enum Error {
 }
 
 impl Error {
-    pub fn kernel(predicate: impl Into<String>) -> Self {
-        Self::Kernel(vec![predicate.into()])
+    pub fn kernel(sentence: impl Into<String>) -> Self {
+        Self::Kernel(vec![sentence.into()])
     }
 
     pub fn user(message: impl Into<String>) -> Self {
@@ -42,7 +43,7 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Kernel(predicates) => f.write_str(&predicates.join("\n")),
+            Self::Kernel(sentences) => f.write_str(&sentences.join("\n")),
             Self::User(message)
             | Self::Rejected(message)
             | Self::Environment(message)

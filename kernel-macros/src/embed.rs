@@ -23,7 +23,7 @@ pub fn unit() -> String {
 }
 
 /// The file and line of a kernel's name.
-pub fn place(name: &Ident) -> (String, u32) {
+pub fn location(name: &Ident) -> (String, u32) {
     let span = name.span().unwrap();
     (span.file(), span.line() as u32)
 }
@@ -38,7 +38,8 @@ pub fn image(rt: &Path, kernel: Option<&Ident>) -> TokenStream {
     let unit = unit();
     let belongs_here = |diagnostic: &&Diagnostic| match &diagnostic.kernel {
         Some(declared) if declared.unit == unit => kernel.is_some_and(|name| {
-            name.unraw() == declared.name && place(name) == (declared.file.clone(), declared.line)
+            name.unraw() == declared.name
+                && location(name) == (declared.file.clone(), declared.line)
         }),
         _ => first,
     };

@@ -5,7 +5,7 @@
 //! instance whatever kinds of buffer the host passes.
 
 use crate::ast::{Contents, Function, Kernel, Param};
-use crate::{boundary, embed};
+use crate::{embed, ffi};
 use kernel_image::contract::symbol;
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -52,7 +52,7 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
             static __KEEP: #rt::__private::Keep = #rt::__private::Keep(#prepare as *const ());
         }
     });
-    let export = boundary::export::kernel(kernel, inner_name, rt);
+    let export = ffi::export::kernel(kernel, inner_name, rt);
     let image = embed::image(rt, Some(name));
     let body = local("body");
     quote! {
@@ -217,7 +217,7 @@ fn argument(param: &Param, rt: &Path) -> TokenStream {
 pub fn declaration(kernel: &Kernel, references: &[&Param], rt: &Path) -> TokenStream {
     let ident = &kernel.function.sig.ident;
     let name = ident.unraw().to_string();
-    let (file, line) = embed::place(ident);
+    let (file, line) = embed::location(ident);
     let unit = embed::unit();
     let buffers = references.iter().map(|param| param.name.unraw().to_string());
     let options = kernel.options.fields.iter().map(|(field, value)| quote!(#field: #value));

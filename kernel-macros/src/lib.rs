@@ -2,9 +2,9 @@
 
 mod ast;
 mod attr;
-mod boundary;
 mod embed;
 mod expand;
+mod ffi;
 mod ptx;
 mod valid;
 
@@ -48,10 +48,13 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut expanded = match syn::parse(item.clone()) {
         Ok(function) => {
             let kernel = ast::Kernel::new(function, options);
-            let faults = valid::check(&kernel);
-            let expanded =
-                if faults.is_empty() { expand::kernel(&kernel) } else { expand::stub(&kernel) };
-            errors.extend(faults);
+            let signature_errors = valid::check(&kernel);
+            let expanded = if signature_errors.is_empty() {
+                expand::kernel(&kernel)
+            } else {
+                expand::stub(&kernel)
+            };
+            errors.extend(signature_errors);
             expanded
         }
         Err(_) => {
@@ -91,9 +94,9 @@ pub fn compile_kernels(input: TokenStream) -> TokenStream {
 /// The options that take text may be repeated, and may be written with `concat!` and `env!`.
 #[proc_macro_attribute]
 pub fn link_cuda(options: TokenStream, item: TokenStream) -> TokenStream {
-    let options = syn::parse_macro_input!(options as boundary::import::Options);
-    let block = syn::parse_macro_input!(item as boundary::import::Block);
-    boundary::import::expand(&options, &block).into()
+    let options = syn::parse_macro_input!(options as ffi::import::Options);
+    let block = syn::parse_macro_input!(item as ffi::import::Block);
+    ffi::import::expand(&options, &block).into()
 }
 
 /// Makes a function a `__device__` function that CUDA C++ can call. It stays a Rust function too.
@@ -106,7 +109,7 @@ pub fn link_cuda(options: TokenStream, item: TokenStream) -> TokenStream {
 /// writes them to that folder.
 #[proc_macro_attribute]
 pub fn export_cuda(options: TokenStream, mut item: TokenStream) -> TokenStream {
-    let added = boundary::export::function(options.into(), item.clone().into());
+    let added = ffi::export::function(options.into(), item.clone().into());
     item.extend(TokenStream::from(added.unwrap_or_else(syn::Error::into_compile_error)));
     item
 }

@@ -39,7 +39,7 @@ fn compile(invocation: &Invocation) -> Result<Outcome> {
     let current = RustcCommand::current(invocation)?;
     match bitcode::generate(&current, &invocation.work_dir()) {
         Ok(first) => image::build(&current, &first),
-        // The run that this is part of is about to report the crate's errors in full.
+        // The outer rustc is about to report the crate's errors in full.
         Err(Error::Rejected(message)) => {
             Ok(Outcome { late_error: Some(message), ..Outcome::default() })
         }

@@ -36,12 +36,12 @@ pub fn find_varying(
     let again: HashMap<Key, _> = again.collect::<Result<_, _>>()?;
     let differs = |unit: &&Unit| again.get(&unit.entry.key) != Some(&unit.fingerprint);
     let error = |unit: &Unit| Diagnostic {
-        kernel: Some(unit.declaration.place.clone()),
+        kernel: Some(unit.declaration.declared.clone()),
         message: format!(
             "kernel `{}` uses code that a macro in `{}` expands differently from one run of rustc to \
              the next, so the GPU's code would differ from the host's\n\
              pass the value as an argument, or have a build script write it",
-            unit.declaration.place.name,
+            unit.declaration.declared.name,
             crates.join("` or `")
         ),
     };

@@ -20,7 +20,7 @@ use twox_hash::XxHash64;
 #[derive(Clone, PartialEq)]
 pub struct Fingerprint {
     pub hash: u64,
-    /// Each line of the workspace's that a message can name.
+    /// Each source line in the workspace that a message can name.
     pub lines: Vec<Location>,
 }
 
@@ -91,8 +91,8 @@ pub fn of(module: Module) -> Result<Fingerprint> {
     roots.iter().for_each(|root| root.name().hash(&mut builder.hasher));
     ordered.link(module)?;
 
-    for Declaration { place, options } in declaration::all(&ordered) {
-        let line = builder.line(Location { file: place.file, line: place.line });
+    for Declaration { declared, options } in declaration::all(&ordered) {
+        let line = builder.line(Location { file: declared.file, line: declared.line });
         (line, options).hash(&mut builder.hasher);
     }
     Vec::from_iter(operations::calls(&ordered, operation::DECLARE))

@@ -25,7 +25,7 @@ use std::path::PathBuf;
 #[derive(Clone, Serialize, Deserialize)]
 struct Shared {
     compiled: Compiled,
-    /// Those of the fingerprint that it was compiled from.
+    /// The source lines of the fingerprint that it was compiled from.
     lines: Vec<Location>,
     /// The hash of that kernel's bitcode, with its names and lines.
     exact: u64,
@@ -70,7 +70,7 @@ pub fn compile(
         portable: program.portable.clone(),
         unresolved: program.unresolved.clone(),
         gpus,
-        sources: Sources::survey(program.module()),
+        sources: Sources::scan(program.module()),
         keep_ir: setting("KERNEL_DUMP").is_some(),
     };
     let seed = store::hash((tools, &settings));
@@ -90,10 +90,10 @@ pub fn compile(
     for (unit, result) in units.iter().zip(results) {
         match result {
             Ok(compiled) => kernels.push((unit.entry.key, compiled)),
-            Err(faults) => errors.extend(faults),
+            Err(diagnostics) => errors.extend(diagnostics),
         }
     }
-    // Only code that has passed this check is cached, so an edit of the host's code is spared it.
+    // Only code that has passed this check is cached, so an edit of host code alone skips it.
     let varying = match batch.kernels.has_new() {
         true => determinism::find_varying(current, first, &mut dependencies, &units)?,
         false => Vec::new(),
@@ -131,9 +131,9 @@ impl Batch {
         compiled.assign(entry, declaration);
         let cubins = self.cubins.get(&compiled, entry.key, &declaration.options);
         compiled.instance.cubins = cubins.map_err(|message| {
-            let kernel = Some(declaration.place.clone());
+            let kernel = Some(declaration.declared.clone());
             let message =
-                format!("kernel `{}` could not be compiled: {message}", declaration.place.name);
+                format!("kernel `{}` could not be compiled: {message}", declaration.declared.name);
             vec![Diagnostic { kernel, message }]
         })?;
         Ok(compiled)

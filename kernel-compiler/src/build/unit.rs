@@ -24,7 +24,8 @@ impl Unit {
         // Instances with the same code differ in this name.
         module.function(&entry.symbol).inspect(|function| function.set_name("entry"));
         let mut fingerprint = fingerprint::of(module)?;
-        fingerprint.hash = store::hash((fingerprint.hash, entry.size, entry.align, &entry.faults));
+        fingerprint.hash =
+            store::hash((fingerprint.hash, entry.size, entry.align, &entry.argument_errors));
         Ok(Self { entry, declaration, fingerprint })
     }
 }

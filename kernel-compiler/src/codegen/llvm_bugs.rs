@@ -1,5 +1,5 @@
-//! Keeps known miscompiles of LLVM's NVPTX back end from seeing their patterns. These run last,
-//! since the optimiser would undo them.
+//! Works around known miscompiles in LLVM's NVPTX back end, by rewriting the patterns that trigger
+//! them. These run last, since the optimiser would undo them.
 
 use crate::llvm::{self, Builder, Module, Opcode, Value};
 
@@ -51,7 +51,7 @@ fn keep_guard_of_shift(shift: Value) {
     }
 }
 
-/// It widens `shl nsw x, 31` to a signed multiplication by `1 << 31`, which is negative
+/// LLVM widens `shl nsw x, 31` to a signed multiplication by `1 << 31`, which is negative
 /// (llvm-project 200924).
 fn forget_nsw_at_top_bit(instruction: Value) {
     let Some(top @ ..64) = instruction.ty().bits().checked_sub(1) else { return };
@@ -61,15 +61,15 @@ fn forget_nsw_at_top_bit(instruction: Value) {
     }
 }
 
-/// LLVM 22 turns a choice between two loads into a load from a chosen address, which is wild if
-/// the condition is poison (llvm-project 208683).
+/// LLVM 22 turns a `select` of two loads into a load from a selected address, which is wild if the
+/// condition is poison (llvm-project 208683).
 fn freeze_choice_of_loads(select: Value) {
     if select.operands().skip(1).all(|arm| arm.opcode() == Opcode::Load) {
         select.set_operand(0, Builder::before(select).freeze(select.operand(0)));
     }
 }
 
-/// It drops the choice in `if x < 0.0 { NAN } else { x.sqrt() }`, though the root's own NaN has
+/// LLVM drops the `select` in `if x < 0.0 { NAN } else { x.sqrt() }`, though the root's own NaN has
 /// other bits. So the constant is hidden.
 fn keep_nan_beside_root(select: Value) {
     let is_root =
@@ -90,7 +90,7 @@ fn keep_nan_beside_root(select: Value) {
     }
 }
 
-/// It turns `if x < 0.0 { x } else { 0.0 }` into a minimum, for which -0 is less than 0.
+/// LLVM turns `if x < 0.0 { x } else { 0.0 }` into a minimum, for which -0 is less than 0.
 fn keep_sign_of_zero(select: Value) {
     let (test, arms) = (select.operand(0), [select.operand(1), select.operand(2)]);
     let is_number = |arm: Value| !arm.is_instruction() && !arm.is_parameter();

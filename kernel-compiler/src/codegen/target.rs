@@ -106,7 +106,7 @@ pub fn targets(module: &Module, options: &Options) -> Result<BTreeSet<Target>> {
     let mut archs = named
         .collect::<Option<Vec<_>>>()
         .ok_or_else(|| Error::kernel("names an architecture that is not a constant"))?;
-    // LLVM emulates `bfloat` where it must: all of it before sm_80, and its sums before sm_90.
+    // LLVM emulates `bfloat` where it must: all of it before sm_80, and its additions before sm_90.
     if module.instructions().any(|instruction| instruction.ty().scalar().kind() == TypeKind::BFloat)
     {
         archs.extend([(80, false), (90, false)]);

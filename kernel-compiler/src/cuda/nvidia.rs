@@ -101,11 +101,11 @@ struct Session<'a> {
     /// The functions that give the log and that end the session.
     ends: [&'static str; 2],
     /// The user's file and line.
-    place: &'a str,
+    location: &'a str,
 }
 
 impl Session<'_> {
-    /// Words a failure as the runtime words the driver's.
+    /// Turns a result code into an error, in the format of the runtime's driver errors.
     fn check(&self, operation: &str, code: c_int) -> Result<()> {
         if code == 0 {
             return Ok(());
@@ -125,12 +125,12 @@ impl Session<'_> {
         let log = self.read(self.ends[0]).ok().and_then(Result::ok).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
         let text =
-            format!("CUDA error code={code}({name}) in {operation} at {}\n{log}", self.place);
+            format!("CUDA error code={code}({name}) in {operation} at {}\n{log}", self.location);
         // Most often the log is about the user's C++ or options.
         Err(Error::user(text.trim_end_matches(['\0', '\n'])))
     }
 
-    /// What the function `getter` gives, or its code. A twin of that function gives the size.
+    /// What the function `getter` gives, or its code. Its `Size` counterpart gives the size.
     fn read(&self, getter: &str) -> Result<Result<Vec<u8>, c_int>> {
         let (mut size, sizer) = (0, format!("{getter}Size"));
         // SAFETY: both libraries refuse a null handle, and write as many bytes as they announce,
@@ -172,10 +172,10 @@ fn c_strings<T: AsRef<[u8]>>(texts: &[T]) -> Result<Vec<CString>> {
 }
 
 /// Compiles C++ to PTX, or with `-dlto` among the `options` to LTO-IR.
-pub fn compile(name: &str, source: &[u8], options: &[String], place: &str) -> Result<Vec<u8>> {
+pub fn compile(name: &str, source: &[u8], options: &[String], location: &str) -> Result<Vec<u8>> {
     let library = NVRTC.as_ref().map_err(Error::clone)?;
     let ends = ["nvrtcGetProgramLog", "nvrtcDestroyProgram"];
-    let mut session = Session { library, handle: null_mut(), ends, place };
+    let mut session = Session { library, handle: null_mut(), ends, location };
     let (texts, flags) = (c_strings(&[source, name.as_bytes()])?, c_strings(options)?);
     let flags: Vec<_> = flags.iter().map(|flag| flag.as_ptr()).collect();
     // SAFETY: each string has its terminator, and each list its length.
@@ -200,10 +200,10 @@ pub fn compile(name: &str, source: &[u8], options: &[String], place: &str) -> Re
 }
 
 /// Optimises named pieces of LTO-IR together, to PTX. `arch` is as in `90a`.
-pub fn link(inputs: &[(&str, &[u8])], arch: &str, place: &str) -> Result<Vec<u8>> {
+pub fn link(inputs: &[(&str, &[u8])], arch: &str, location: &str) -> Result<Vec<u8>> {
     let library = LINKER.as_ref().map_err(Error::clone)?;
     let ends = ["nvJitLinkGetErrorLog", "nvJitLinkDestroy"];
-    let mut session = Session { library, handle: null_mut(), ends, place };
+    let mut session = Session { library, handle: null_mut(), ends, location };
     let flags = c_strings(&[&format!("-arch=sm_{arch}"), "-lto", "-ptx"])?;
     let flags: Vec<_> = flags.iter().map(|flag| flag.as_ptr()).collect();
     // SAFETY: each string has its terminator, and each list and input its length.

@@ -141,9 +141,9 @@ impl Assembler {
         }
         let log = String::from_utf8_lossy(&result.stderr).trim_end().to_owned();
         let log = names.iter().fold(log, |log, (file, name)| log.replace(file, name));
-        let (code, place) = (result.status.code().unwrap_or(-1), &kernel.signature.location);
+        let (code, location) = (result.status.code().unwrap_or(-1), &kernel.signature.location);
         Err(Error::user(format!(
-            "CUDA error code={code}(NVLINK_ERROR) in nvlink at {place}\n{log}"
+            "CUDA error code={code}(NVLINK_ERROR) in nvlink at {location}\n{log}"
         )))
     }
 }

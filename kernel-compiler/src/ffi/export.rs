@@ -45,7 +45,7 @@ impl Export {
         if self.is_kernel { "kernel" } else { "function" }
     }
 
-    /// Makes the module's entry, in place of [`entry::wrap`].
+    /// Makes the module's entry, in place of `entry_point::wrap`.
     pub fn wrap(&self, module: &Module, options: &Options) -> Result<Declared> {
         let Prototype { symbol, result, params } = &self.prototype;
         if header::identifier(symbol) != *symbol {

@@ -13,8 +13,8 @@ use object::{Object as _, ObjectSymbol as _};
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::{Display, Write};
 
-/// A foreign function's name starts with this until the last stage, so that LLVM takes it for none
-/// of the C library's.
+/// A foreign function's name starts with this until the last phase, so that LLVM can't mistake it
+/// for a C library function.
 const FOREIGN: &str = "kernel.foreign.";
 
 /// Starts PTX that ptxas can assemble only as a part of a program.
@@ -39,7 +39,7 @@ impl Imports {
             let (symbol, definition) = (prototype.symbol.clone(), caller(&prototype));
             match imports.0.get(&symbol) {
                 Some((first, other)) if caller(first) != definition || *other != block => {
-                    let (first, second) = (&other.place, &block.place);
+                    let (first, second) = (&other.location, &block.location);
                     return Err(unlinkable(format!(
                         "`{symbol}` is declared at both {first} and {second}"
                     )));
@@ -67,8 +67,8 @@ impl Imports {
         self.0.contains_key(symbol)
     }
 
-    /// Gives those that a finished module still calls their own names, and returns them.
-    pub fn reveal(&self, module: &Module, entry: &str) -> Result<Self> {
+    /// Restores the real names of the imports that a finished module still calls, and returns them.
+    pub fn restore_names(&self, module: &Module, entry: &str) -> Result<Self> {
         if self.has(entry) {
             return Err(unlinkable(format!(
                 "it is exported as `{entry}`, and calls a foreign `{entry}`"
@@ -103,14 +103,14 @@ impl Imports {
         let (mut own, mut prepared) = (Unit::parse("Rust", &variant.ptx)?, Vec::new());
         let arch = format!("{}{}", own.arch, own.suffix);
         let mut blocks: Vec<_> = self.0.values().map(|(_, block)| block).collect();
-        blocks.sort_by_key(|block| &block.place);
+        blocks.sort_by_key(|block| &block.location);
         blocks.dedup();
         for block in &blocks {
             prepared.push(sources.prepare(block, &arch)?);
         }
         own.name = format!(
             "Rust, at {}",
-            Vec::from_iter(blocks.iter().map(|it| &*it.place)).join(" and ")
+            Vec::from_iter(blocks.iter().map(|it| &*it.location)).join(" and ")
         );
 
         // Blocks may name the same file.
@@ -121,7 +121,7 @@ impl Imports {
         let binaries: Vec<_> = prepared.iter().flat_map(|it| &it.objects).collect();
         let mut linked = ptx::link(&[&own], &units, false).map_err(unlinkable)?;
         for (prototype, block) in self.0.values() {
-            let declared = format!("Rust, at {}", block.place);
+            let declared = format!("Rust, at {}", block.location);
             let defines = |unit: &&Unit| {
                 unit.items.iter().any(|it| it.name == prototype.symbol && it.is_definition())
             };
@@ -155,7 +155,7 @@ impl Imports {
     }
 }
 
-/// A unit's items, but for the tables that `kinds` added.
+/// A unit's items, without the tables that `signature_check` added.
 fn code_of(unit: &Unit) -> Vec<&str> {
     let users = unit.items.iter().filter(|item| !item.name.starts_with(signature_check::PREFIX));
     users.map(|item| &*item.text).collect()

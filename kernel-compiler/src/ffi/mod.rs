@@ -1,7 +1,7 @@
 //! Calls between Rust and CUDA C++.
 //!
-//! The host's C ABI splits and merges structs, and nvcc's does not. So values cross this boundary
-//! by address in the host's bitcode, and the stages here write each call anew from its `types`.
+//! The host's C ABI splits and merges structs, and nvcc's does not. So values are passed by address
+//! in the host's bitcode, and the passes here rebuild each call from its `types`.
 
 pub mod export;
 pub mod header;

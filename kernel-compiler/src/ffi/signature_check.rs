@@ -75,7 +75,7 @@ fn describe(kind: u8) -> String {
     }
 }
 
-/// `declared` is the place of the Rust declaration.
+/// `declared` is the location of the Rust declaration.
 pub(super) fn check(prototype: &Prototype, declared: &str, unit: &Unit) -> Result<()> {
     let Prototype { symbol, result, params } = prototype;
     let name = format!("{PREFIX}kinds_{symbol}");

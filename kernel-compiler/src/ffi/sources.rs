@@ -24,7 +24,7 @@ pub(super) struct Block {
     options: Vec<String>,
     symbols: Vec<String>,
     /// Its file and line.
-    pub place: String,
+    pub location: String,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -61,7 +61,7 @@ impl Block {
         let memory = address.pointee()?;
         let strings = |at| list::<&str, _>(&memory, at, Memory::string);
         let file = memory.string(offset_of!(ffi::Link, file))?;
-        let place = format!("{file}:{}", memory.u32(offset_of!(ffi::Link, line))?);
+        let location = format!("{file}:{}", memory.u32(offset_of!(ffi::Link, line))?);
         let dir = Path::new(&file).parent()?;
         let source = |memory: &Memory, at: usize| {
             let path = memory.string(at + offset_of!(ffi::Source, path))?;
@@ -70,7 +70,7 @@ impl Block {
             let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
             if path.is_empty() {
                 return Some(Source {
-                    name: format!("<the source at {place}>"),
+                    name: format!("<the source at {location}>"),
                     dir: dir.into(),
                     bytes,
                 });
@@ -88,7 +88,7 @@ impl Block {
             options: options.iter().map(|option| option.trim().into()).collect(),
             // Declarations under different `cfg`s may share one.
             symbols: Vec::from_iter(BTreeSet::from_iter(strings(offset_of!(ffi::Link, symbols))?)),
-            place,
+            location,
         })
     }
 
@@ -135,7 +135,7 @@ impl Block {
         let text =
             [&source.bytes, &b"\n\n"[..], signature_check::epilogue(&self.symbols).as_bytes()]
                 .concat();
-        let ptx = nvidia::compile(&source.name, &text, &options, &self.place)?;
+        let ptx = nvidia::compile(&source.name, &text, &options, &self.location)?;
         Unit::parse(&source.name, &String::from_utf8_lossy(&ptx))
     }
 
@@ -148,11 +148,11 @@ impl Block {
             [declare, take].map(|line| self.symbols.iter().map(line).collect::<String>());
         let keeper = format!("{declared}__global__ void __rust_keep(void** all) {{\n{taken}}}");
         let options = [format!("-arch=compute_{arch}"), "-rdc=true".into(), "-dlto".into()];
-        let keeper = nvidia::compile("<keep>", keeper.as_bytes(), &options, &self.place)?;
+        let keeper = nvidia::compile("<keep>", keeper.as_bytes(), &options, &self.location)?;
 
         let mut inputs: Vec<_> = sources.iter().map(|it| (&*it.name, &*it.bytes)).collect();
         inputs.push(("<keep>", &keeper));
-        let ptx = nvidia::link(&inputs, arch, &self.place)?;
+        let ptx = nvidia::link(&inputs, arch, &self.location)?;
         let mut unit = Unit::parse(&sources[0].name, &String::from_utf8_lossy(&ptx))?;
         for item in
             unit.items.iter_mut().filter(|it| it.is_definition() && self.symbols.contains(&it.name))
@@ -231,7 +231,7 @@ impl Hash for Sources {
 
 impl Sources {
     /// `program` holds all of the crate's kernels.
-    pub fn survey(program: &Module) -> Self {
+    pub fn scan(program: &Module) -> Self {
         let mut addresses: Vec<_> =
             operations::find(program, operation::IMPORT).map(|operands| operands[0]).collect();
         addresses.dedup();

@@ -84,13 +84,13 @@ pub fn note_types(module: &Module) {
         let mut reader = Reader::default();
         let described = Described { ty: reader.read_all(node), definitions: reader.definitions };
         let bytes = kernel_image::encode(&described).into_iter().map(|byte| format!("{byte:02x}"));
-        probe.set_property(PROPERTY, &bytes.collect::<String>());
+        probe.set_string_attribute(PROPERTY, &bytes.collect::<String>());
     }
 }
 
 impl Described {
     pub fn of(probe: Value) -> Option<Self> {
-        let hex = probe.property(PROPERTY)?;
+        let hex = probe.string_attribute(PROPERTY)?;
         let byte = |at: usize| u8::from_str_radix(&hex[2 * at..][..2], 16).ok();
         kernel_image::decode(&(0..hex.len() / 2).map(byte).collect::<Option<Vec<_>>>()?)
     }
@@ -140,8 +140,8 @@ impl Ty {
 
     /// The LLVM type of a scalar, and the attribute that widens it as nvcc does.
     ///
-    /// A pointer goes as an integer, which is the same to PTX. Later stages take each load through
-    /// a pointer parameter for a read of the launch's arguments.
+    /// A pointer goes as an integer, which is the same to PTX. Later passes would mistake a load
+    /// through a pointer parameter for a read of the launch's arguments.
     pub fn scalar(&self) -> Option<(String, &'static str)> {
         Some(match *self {
             Self::Scalar { bytes: 4, class: Class::Float, .. } => ("float".into(), ""),

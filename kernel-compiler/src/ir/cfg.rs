@@ -41,7 +41,8 @@ impl Copy {
 }
 
 /// Copies `region`, which is in reverse postorder, and whose values leave it only through phis.
-/// Those phis learn of the copy. Nothing branches to it yet, but its phis expect the same entries.
+/// Those phis get incoming values from the copy. Nothing branches to it yet, but its phis expect
+/// the same entries.
 pub fn copy(region: &[Block]) -> Copy {
     let function = region[0].terminator().function();
     let blocks: HashMap<_, _> = region.iter().map(|&block| (block, function.add_block())).collect();

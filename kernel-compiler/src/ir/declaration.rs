@@ -1,4 +1,4 @@
-//! Reads a kernel's name, place and options from the constant that its macro left.
+//! Reads a kernel's name, location and options from the constant that its macro left.
 
 use super::operations;
 use crate::error::Declared;
@@ -9,7 +9,7 @@ use std::mem::offset_of;
 
 #[derive(Clone)]
 pub struct Declaration {
-    pub place: Declared,
+    pub declared: Declared,
     pub options: Options,
 }
 
@@ -19,7 +19,7 @@ pub fn all(module: &Module) -> impl Iterator<Item = Declaration> {
 }
 
 fn read(memory: &Memory) -> Option<Declaration> {
-    let place = Declared {
+    let declared = Declared {
         name: memory.string(offset_of!(abi::Declaration, name))?,
         file: memory.string(offset_of!(abi::Declaration, file))?,
         line: memory.u32(offset_of!(abi::Declaration, line))?,
@@ -40,5 +40,5 @@ fn read(memory: &Memory) -> Option<Declaration> {
         debug: flag(offset_of!(Options, debug))?,
         unchecked: flag(offset_of!(Options, unchecked))?,
     };
-    Some(Declaration { place, options })
+    Some(Declaration { declared, options })
 }

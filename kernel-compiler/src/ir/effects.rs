@@ -18,7 +18,7 @@ pub fn either(builder: &Builder, a: Value, b: Value) -> Value {
 /// Whether the threads of a warp may run different copies of this instruction.
 pub fn may_diverge(instruction: Value) -> bool {
     match instruction.opcode() {
-        Opcode::Call => !instruction.call_has_flag("convergent"),
+        Opcode::Call => !instruction.call_has_attribute("convergent"),
         opcode => !matches!(opcode, Opcode::Alloca | Opcode::Unknown | Opcode::Invoke),
     }
 }
@@ -36,7 +36,7 @@ pub fn is_pure(instruction: Value) -> bool {
         }
         Opcode::Call => instruction
             .callee()
-            .is_some_and(|callee| callee.is_function() && callee.has_flag("speculatable")),
+            .is_some_and(|callee| callee.is_function() && callee.has_attribute("speculatable")),
         // Neither zero nor, at any width, minus one.
         Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem => instruction
             .operand(1)
@@ -53,7 +53,7 @@ pub fn is_pure(instruction: Value) -> bool {
     }
 }
 
-/// A fixed place among the entry's arguments.
+/// Whether `address` is at a constant offset in the entry's arguments.
 fn is_argument(address: Value, function: Value) -> bool {
     match address.opcode() {
         Opcode::GetElementPtr | Opcode::AddrSpaceCast => {

@@ -14,10 +14,10 @@ pub struct Entry {
     pub size: u64,
     pub align: u64,
     /// What is wrong with its arguments.
-    pub faults: Vec<String>,
+    pub argument_errors: Vec<String>,
 }
 
-/// The entry's name until its last stage, so that nothing else can collide with it.
+/// The entry's name until the last phase, so that nothing else can collide with it.
 pub const NAME: &str = "kernel.entry";
 
 pub fn of(module: &Module) -> Value {
@@ -57,7 +57,7 @@ pub fn set_limits(kernel: Value, options: &Options) {
         ("nvvm.minctasm", options.min_blocks),
     ];
     for (key, limit) in limits.into_iter().filter(|limit| limit.1 != 0) {
-        kernel.set_property(key, &limit.to_string());
+        kernel.set_string_attribute(key, &limit.to_string());
     }
 }
 
@@ -68,8 +68,8 @@ pub fn inline_callees(kernel: Value) {
     };
     for callee in callees(kernel).flat_map(|closure| callees(closure).chain([closure])) {
         if !callee.is_declaration() {
-            callee.remove_flag("noinline");
-            callee.add_flag("alwaysinline");
+            callee.remove_attribute("noinline");
+            callee.add_attribute("alwaysinline");
         }
     }
 }

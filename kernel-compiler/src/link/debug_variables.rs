@@ -35,7 +35,7 @@ fn is_variable(slot: Value) -> bool {
 }
 
 /// Removes the pins of one kernel, or makes them last to its PTX.
-pub fn settle(module: &Module, keep: bool) {
+pub fn finish(module: &Module, keep: bool) {
     for call in module.calls(PIN) {
         if keep {
             Builder::before(call).assembly(module.context.void(), "", "l", true, &call.arguments());

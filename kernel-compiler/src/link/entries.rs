@@ -31,7 +31,7 @@ impl Found {
             type_name: String::new(),
             size: memory.u64(offset_of!(Identity, size))?,
             align: memory.u64(offset_of!(Identity, align))?,
-            faults: Vec::new(),
+            argument_errors: Vec::new(),
         };
         Some(Self {
             entry,
@@ -57,8 +57,8 @@ pub fn describe(module: &Module, found: Vec<Found>) -> Result<Vec<Entry>> {
         let mut body = module.function(&type_name_symbol)?.instructions();
         let name = body.find(|instruction| instruction.opcode() == Opcode::Ret)?.operand(0);
         let [text, len] = name.operands().collect::<Vec<_>>().try_into().ok()?;
-        let faults = host_pointers::check(module.function(&entry.symbol)?)?;
-        Some(Entry { type_name: text.string(len.integer()?)?, faults, ..entry })
+        let argument_errors = host_pointers::check(module.function(&entry.symbol)?)?;
+        Some(Entry { type_name: text.string(len.integer()?)?, argument_errors, ..entry })
     };
     let entries: Option<Vec<_>> = found.into_iter().map(describe).collect();
     let mut entries = entries.ok_or_else(|| {
@@ -67,7 +67,8 @@ pub fn describe(module: &Module, found: Vec<Found>) -> Result<Vec<Entry>> {
             llvm::versions()
         ))
     })?;
-    // Neighbours in the source tend to share code, which keeps the halves small when they split.
+    // Neighbours in the source tend to share code, which keeps both halves small in
+    // `Program::split`.
     entries.sort_by(|a, b| a.type_name.cmp(&b.type_name));
     Ok(entries)
 }

@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 struct Source<'c> {
     module: Module<'c>,
-    /// What tells the back ends apart, where this module has it.
+    /// What the runtime's `on_device` test reads, if this module has it.
     switches: Vec<Value>,
     taken: Vec<String>,
 }
@@ -23,7 +23,7 @@ struct Source<'c> {
 /// What some symbols reach.
 pub struct Gathered<'c> {
     pub module: Module<'c>,
-    /// Why each symbol that it lacks could not be had.
+    /// Why each symbol that it lacks could not be obtained.
     pub unresolved: BTreeMap<String, Error>,
     /// The symbols taken from each unit, in the order that the units were opened.
     pub taken: Vec<Vec<String>>,
@@ -68,7 +68,7 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
     }
 
     /// The private functions of `optimised` code may have changed their signatures, so they can't
-    /// stand in for their namesakes.
+    /// replace other modules' functions of the same name.
     pub fn open(&mut self, units: &[impl AsRef<[u8]>], optimised: bool) -> Result<()> {
         let is_switch = [ON_DEVICE, ON_DEVICE_FLAG].map(names::matcher);
         for bitcode in units {
@@ -84,7 +84,7 @@ impl<'c, 'a, 'd> Gatherer<'c, 'a, 'd> {
                     continue;
                 }
                 if global.is_function() {
-                    global.add_flag("convergent");
+                    global.add_attribute("convergent");
                 }
                 if is_switch.iter().any(|matches| matches(&name)) {
                     switches.push(global);

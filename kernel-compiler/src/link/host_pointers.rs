@@ -4,7 +4,8 @@
 use crate::llvm::{Node, Opcode, Value};
 use std::collections::HashSet;
 
-/// The faults of the closure that `entry` calls, or `None` if its type can't be read.
+/// The errors in the captures of the closure that `entry` calls, or `None` if its type can't be
+/// read.
 pub fn check(entry: Value) -> Option<Vec<String>> {
     let mut callees =
         entry.instructions().filter(|call| call.opcode() == Opcode::Call).filter_map(Value::callee);
@@ -13,7 +14,7 @@ pub fn check(entry: Value) -> Option<Vec<String>> {
         let closure = *receiver.parts().first().filter(|_| receiver.is_pointer())?;
         closure.name().starts_with("{closure_env").then_some(closure)
     })?;
-    let fault = |argument: Node| {
+    let check_argument = |argument: Node| {
         let (path, ty) = first_pointer(argument, "", &mut HashSet::new())?;
         let advice = if ty.contains("fn(") {
             "a GPU can't call host code: pass a closure, or a function by its name to a generic \
@@ -24,7 +25,14 @@ pub fn check(entry: Value) -> Option<Vec<String>> {
         };
         Some(format!("has an argument that points into the host: `{path}` is a `{ty}`\n{advice}"))
     };
-    Some(closure.parts().into_iter().filter(|part| part.is_field()).filter_map(fault).collect())
+    Some(
+        closure
+            .parts()
+            .into_iter()
+            .filter(|part| part.is_field())
+            .filter_map(check_argument)
+            .collect(),
+    )
 }
 
 /// The path to a pointer within `node`, and the name of its type.

@@ -37,7 +37,7 @@ pub struct Program<'c> {
     entries: Vec<Entry>,
     /// The bitcode of the portable maths functions that kernels may need.
     pub portable: Option<Vec<u8>>,
-    /// Why a symbol's code could not be had. That matters only if a kernel still needs it.
+    /// Why a symbol's code could not be obtained. That matters only if a kernel still needs it.
     pub unresolved: BTreeMap<String, Error>,
     /// For each of the crate's own codegen units.
     pub usage: Vec<Usage>,

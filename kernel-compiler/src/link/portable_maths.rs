@@ -46,9 +46,9 @@ pub fn build(
         .filter(|load| load.opcode() == Opcode::Load)
         .for_each(Value::clear_volatile);
     for function in module.functions().filter(|function| !function.is_declaration()) {
-        function.set_property(maths::IN_PORTABLE, "");
+        function.set_string_attribute(maths::IN_PORTABLE, "");
         if libm::OUT_OF_LINE.contains(&&*names::path(&function.name())) {
-            function.add_flag("noinline");
+            function.add_attribute("noinline");
         }
     }
     for function in roots.iter().filter_map(|root| module.function(root)) {
@@ -56,7 +56,7 @@ pub fn build(
             "{MATH}{}",
             name_of(&function.name()).expect("it was picked by name")
         ));
-        function.remove_flag("noinline");
+        function.remove_attribute("noinline");
     }
     Ok(module.bitcode())
 }

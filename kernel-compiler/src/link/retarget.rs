@@ -1,4 +1,4 @@
-//! Takes the host out of a module.
+//! Retargets host IR to NVPTX.
 
 use super::shims::maths::MATH;
 use super::shims::{self, Replacement};
@@ -29,7 +29,7 @@ pub fn run(
     replacement: Replacement,
     roots: &HashSet<String>,
 ) -> Result<()> {
-    machine.adopt(module);
+    machine.set_target(module);
     module.clear_inline_asm();
     for alias in module.aliases() {
         alias.replace_uses(alias.operand(0));
@@ -45,18 +45,18 @@ pub fn run(
         .into_iter()
         .filter(|call| call.opcode() == Opcode::Call)
         .for_each(Value::erase);
-    module.variables().for_each(|variable| adopt_variable(module, variable));
+    module.variables().for_each(|variable| retarget_variable(module, variable));
     module.internalise(|global| roots.contains(&global.name()));
     machine.run(module, "globaldce")?;
 
     for function in module.functions().filter(|function| !function.name().starts_with("llvm.")) {
-        adopt_function(function);
-        function.instructions().for_each(|instruction| adopt_instruction(module, instruction));
+        retarget_function(function);
+        function.instructions().for_each(|instruction| retarget_instruction(module, instruction));
     }
     Ok(())
 }
 
-fn adopt_variable(module: &Module, variable: Value) {
+fn retarget_variable(module: &Module, variable: Value) {
     variable.clear_object_format();
     if shims::is_feature_cache(&names::path(&variable.name())) {
         // With no feature found, code takes its portable path.
@@ -67,23 +67,24 @@ fn adopt_variable(module: &Module, variable: Value) {
     }
 }
 
-fn adopt_function(function: Value) {
+fn retarget_function(function: Value) {
     function.clear_object_format();
     function.set_convention(CallConv::C);
-    HOST_PROPERTIES.iter().for_each(|key| function.remove_property(key));
-    HOST_FLAGS.iter().for_each(|flag| function.remove_flag(flag));
-    function.add_flag("nounwind");
-    function.add_flag("convergent");
-    // The standard library keeps code out of line to spare a CPU's cache. Users get what they ask.
+    HOST_PROPERTIES.iter().for_each(|key| function.remove_string_attribute(key));
+    HOST_FLAGS.iter().for_each(|flag| function.remove_attribute(flag));
+    function.add_attribute("nounwind");
+    function.add_attribute("convergent");
+    // The standard library keeps code out of line to spare a CPU's cache. The user's own
+    // `#[inline(never)]` is kept.
     if names::is_std(&names::path(&function.name())) {
-        function.remove_flag("noinline");
+        function.remove_attribute("noinline");
     }
 }
 
-fn adopt_instruction(module: &Module, instruction: Value) {
+fn retarget_instruction(module: &Module, instruction: Value) {
     if let Some(callee) = instruction.callee() {
         instruction.set_convention(CallConv::C);
-        instruction.remove_flag("noinline");
+        instruction.remove_attribute("noinline");
         if let Some(text) = callee.assembly() {
             replace_assembly(module, instruction, &text);
         }

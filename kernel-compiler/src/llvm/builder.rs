@@ -84,7 +84,7 @@ impl Builder {
             0,
         );
         let call = self.call_as(ty, assembly, args);
-        call.add_flag("nounwind");
+        call.add_attribute("nounwind");
         call
     }
 
@@ -158,7 +158,7 @@ impl Builder {
     }
 
     /// A phi of these values, each with the block that it comes from.
-    pub fn choose(&self, incoming: &[(Value, Block)]) -> Value {
+    pub fn phi_of(&self, incoming: &[(Value, Block)]) -> Value {
         let phi = self.phi(incoming[0].0.ty());
         incoming.iter().for_each(|&(value, from)| phi.add_incoming(value, from));
         phi

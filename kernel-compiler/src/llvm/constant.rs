@@ -3,7 +3,7 @@
 use super::enums::ValueKind;
 use super::{Opcode, Type, Value, api, counted};
 
-/// What a variable holds at first, from some offset on.
+/// A variable's initializer, from some offset on.
 #[derive(Default)]
 pub struct Memory {
     /// Zero where a pointer or padding lies.
@@ -71,7 +71,7 @@ impl Value {
         Some(Memory { bytes: bytes.get(offset..)?.to_vec(), pointers: later.collect() })
     }
 
-    /// What a variable holds at first.
+    /// A variable's initializer.
     pub fn contents(self) -> Option<Memory> {
         let mut memory = Memory::default();
         memory.append(self.initializer()?, self)?;

@@ -29,7 +29,7 @@ pub fn load(file: Option<&Path>) -> Result<(), LoadError> {
     })?;
     enums::probe()
         .and_then(|()| self_test())
-        .map_err(|fault| LoadError::Unusable(format!("it fails the compiler's self-test: {fault}")))
+        .map_err(|error| LoadError::Unusable(format!("it fails the compiler's self-test: {error}")))
 }
 
 #[cfg(unix)]
@@ -49,8 +49,8 @@ pub fn version() -> [u32; 3] {
     [major, minor, patch]
 }
 
-/// Checks what the passes assume and no error would reveal: the order of operands, how constants
-/// read, and that the back end obeys the attributes of an entry.
+/// Checks what the passes assume but LLVM would report no error for: the order of operands, how
+/// constants read, and that the back end obeys the attributes of an entry.
 fn self_test() -> Result<()> {
     const SAMPLE: &str = r#"
         @table = constant <{ [2 x i8], ptr }> <{ [2 x i8] c"cd", ptr getelementptr (i8, ptr @text, i64 1) }>
@@ -69,7 +69,7 @@ fn self_test() -> Result<()> {
         |holds: bool, what: &str| if holds { Ok(()) } else { Err(Error::environment(what)) };
     let (context, machine) = (Context::new(), Machine::new("sm_75", 80, false)?);
     let module = context.parse(SAMPLE.as_bytes())?;
-    machine.adopt(&module);
+    machine.set_target(&module);
     let function =
         module.function("sample").ok_or_else(|| Error::environment("a function was lost"))?;
     let ([c, p, a, b], blocks) =

@@ -12,7 +12,8 @@ const TRIPLE: &CStr = c"nvptx64-nvidia-cuda";
 /// A call costs a GPU far more than a CPU: it spills registers and hides address spaces.
 const INLINE_THRESHOLD: i32 = 2000;
 
-/// Settings that the C API has no other way to. LLVM ignores one that it does not have.
+/// Sets LLVM's command-line options, for what the C API has no function for. LLVM ignores one that
+/// it does not have.
 pub(super) fn set_options() {
     let options = [
         // The last few iterations of an unrolled loop then issue their loads together.
@@ -66,7 +67,7 @@ impl Machine {
     }
 
     /// Gives `module` this target's triple and data layout.
-    pub fn adopt(&self, module: &Module) {
+    pub fn set_target(&self, module: &Module) {
         api::SetTarget(module.raw, TRIPLE.as_ptr());
         let layout = api::CreateTargetDataLayout(self.raw);
         api::SetModuleDataLayout(module.raw, layout);

@@ -59,7 +59,7 @@ impl fmt::Display for Type {
 }
 
 /// The attribute index of a function itself. Parameters count from 1.
-pub(super) const WHOLE: u32 = !0;
+pub(super) const FUNCTION_INDEX: u32 = !0;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -198,10 +198,11 @@ impl Value {
         self.is_variable().then(|| api::GetInitializer(self.0)).and_then(Value::present)
     }
 
-    /// Sets what a variable holds at first. `hidden` stops the optimiser from relying on it.
-    pub fn initialise(self, value: Value, hidden: bool) {
+    /// Sets a variable's initializer. `externally_initialized` stops the optimiser from relying on
+    /// it.
+    pub fn initialise(self, value: Value, externally_initialized: bool) {
         api::SetInitializer(self.0, value.0);
-        api::SetExternallyInitialized(self.0, hidden.into());
+        api::SetExternallyInitialized(self.0, externally_initialized.into());
     }
 
     pub fn is_read_only(self) -> bool {
@@ -248,20 +249,23 @@ impl Value {
     }
 
     /// Adds an attribute such as `convergent` to a function or a call.
-    pub fn add_flag(self, name: &str) {
-        assert!(flag_kind(name) != 0, "this LLVM has no attribute `{name}`");
-        self.attach(WHOLE, api::CreateEnumAttribute(self.context(), flag_kind(name), 0));
+    pub fn add_attribute(self, name: &str) {
+        assert!(attribute_kind(name) != 0, "this LLVM has no attribute `{name}`");
+        self.attach(
+            FUNCTION_INDEX,
+            api::CreateEnumAttribute(self.context(), attribute_kind(name), 0),
+        );
     }
 
     /// Declares that a call touches no memory, and returns.
     pub fn set_pure(self) {
         // The attribute's value is zero for `memory(none)`.
-        ["memory", "willreturn", "nosync"].into_iter().for_each(|name| self.add_flag(name));
+        ["memory", "willreturn", "nosync"].into_iter().for_each(|name| self.add_attribute(name));
     }
 
     /// Gives a function or a call the attributes of the function `model`.
     pub fn copy_attributes(self, model: Value) {
-        self.copy_attributes_at(model, WHOLE);
+        self.copy_attributes_at(model, FUNCTION_INDEX);
     }
 
     pub fn copy_parameter_attributes(self, model: Value, param: u32) {
@@ -276,63 +280,65 @@ impl Value {
 
     /// The alignment that a call states for one of its pointers.
     pub fn argument_alignment(self, argument: u32) -> u32 {
-        let align = api::GetCallSiteEnumAttribute(self.0, argument + 1, flag_kind("align"));
+        let align = api::GetCallSiteEnumAttribute(self.0, argument + 1, attribute_kind("align"));
         if align.is_null() { 1 } else { api::GetEnumAttributeValue(align) as u32 }
     }
 
     /// Whether a call or its callee has an attribute such as `convergent`.
-    pub fn call_has_flag(self, name: &str) -> bool {
-        !api::GetCallSiteEnumAttribute(self.0, WHOLE, flag_kind(name)).is_null()
-            || self.callee().is_some_and(|callee| callee.is_function() && callee.has_flag(name))
+    pub fn call_has_attribute(self, name: &str) -> bool {
+        !api::GetCallSiteEnumAttribute(self.0, FUNCTION_INDEX, attribute_kind(name)).is_null()
+            || self
+                .callee()
+                .is_some_and(|callee| callee.is_function() && callee.has_attribute(name))
     }
 
-    pub fn has_flag(self, name: &str) -> bool {
-        !api::GetEnumAttributeAtIndex(self.0, WHOLE, flag_kind(name)).is_null()
+    pub fn has_attribute(self, name: &str) -> bool {
+        !api::GetEnumAttributeAtIndex(self.0, FUNCTION_INDEX, attribute_kind(name)).is_null()
     }
 
-    pub fn remove_flag(self, name: &str) {
+    pub fn remove_attribute(self, name: &str) {
         let remove = if self.is_function() {
             api::RemoveEnumAttributeAtIndex
         } else {
             api::RemoveCallSiteEnumAttribute
         };
-        if let kind @ 1.. = flag_kind(name) {
-            remove(self.0, WHOLE, kind);
+        if let kind @ 1.. = attribute_kind(name) {
+            remove(self.0, FUNCTION_INDEX, kind);
         }
     }
 
     /// Adds an attribute such as `"nvvm.maxnreg"="32"` to a function.
-    pub fn set_property(self, key: &str, value: &str) {
-        self.attach(WHOLE, self.string_attribute(key, value));
+    pub fn set_string_attribute(self, key: &str, value: &str) {
+        self.attach(FUNCTION_INDEX, self.create_string_attribute(key, value));
     }
 
-    pub fn property(self, key: &str) -> Option<String> {
+    pub fn string_attribute(self, key: &str) -> Option<String> {
         let attribute =
-            api::GetStringAttributeAtIndex(self.0, WHOLE, key.as_ptr(), key.len() as u32);
+            api::GetStringAttributeAtIndex(self.0, FUNCTION_INDEX, key.as_ptr(), key.len() as u32);
         (!attribute.is_null())
             .then(|| counted_text(|len| api::GetStringAttributeValue(attribute, len)))
     }
 
-    pub fn remove_property(self, key: &str) {
-        api::RemoveStringAttributeAtIndex(self.0, WHOLE, key.as_ptr(), key.len() as u32);
+    pub fn remove_string_attribute(self, key: &str) {
+        api::RemoveStringAttributeAtIndex(self.0, FUNCTION_INDEX, key.as_ptr(), key.len() as u32);
     }
 
     /// Makes a kernel's parameter an unchanging block of type `ty` in parameter space.
     pub fn pass_by_value(self, param: u32, ty: Type, align: u64) {
         let context = self.context();
-        self.attach(param + 1, api::CreateTypeAttribute(context, flag_kind("byval"), ty.0));
-        self.attach(param + 1, api::CreateEnumAttribute(context, flag_kind("align"), align));
-        self.attach(param + 1, self.string_attribute("nvvm.grid_constant", ""));
+        self.attach(param + 1, api::CreateTypeAttribute(context, attribute_kind("byval"), ty.0));
+        self.attach(param + 1, api::CreateEnumAttribute(context, attribute_kind("align"), align));
+        self.attach(param + 1, self.create_string_attribute("nvvm.grid_constant", ""));
     }
 
-    fn string_attribute(self, key: &str, value: &str) -> Ref {
+    fn create_string_attribute(self, key: &str, value: &str) -> Ref {
         let (key_len, len) = (key.len() as u32, value.len() as u32);
         api::CreateStringAttribute(self.context(), key.as_ptr(), key_len, value.as_ptr(), len)
     }
 }
 
 /// Zero for an attribute that this LLVM does not have.
-fn flag_kind(name: &str) -> u32 {
+fn attribute_kind(name: &str) -> u32 {
     api::GetEnumAttributeKindForName(name.as_ptr(), name.len())
 }
 

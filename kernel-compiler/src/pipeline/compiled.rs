@@ -31,17 +31,17 @@ impl Compiled {
     }
 
     /// Makes this the code of the kernel `entry`.
-    pub fn assign(&mut self, entry: &Entry, Declaration { place, .. }: &Declaration) {
+    pub fn assign(&mut self, entry: &Entry, Declaration { declared, .. }: &Declaration) {
         let instance = &mut self.instance;
-        instance.name = place.name.clone();
+        instance.name = declared.name.clone();
         instance.signature = Signature {
             type_name: entry.type_name.clone(),
             size: entry.size,
             align: entry.align,
-            location: Location { file: place.file.clone(), line: place.line },
+            location: Location { file: declared.file.clone(), line: declared.line },
         };
         if self.export.is_none() {
-            instance.entry = names::entry(&place.name, &entry.type_name);
+            instance.entry = names::entry(&declared.name, &entry.type_name);
             while self.taken.contains(&instance.entry) {
                 instance.entry += "_kernel";
             }

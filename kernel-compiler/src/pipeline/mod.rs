@@ -63,7 +63,7 @@ pub struct Settings {
     pub keep_ir: bool,
 }
 
-/// The result is no kernel's own until [`Compiled::assign`].
+/// Runs the phases. The result has placeholders for the kernel's names until [`Compiled::assign`].
 pub fn compile(
     entry: &Entry,
     declaration: &Declaration,
@@ -79,20 +79,20 @@ pub fn compile(
     declaration.options.debug &= export.is_none();
     declaration.options.line_info &= export.is_none();
 
-    let place = &declaration.place;
-    llvm::SUBJECT.set(format!("kernel `{}` at {}:{}", place.name, place.file, place.line));
+    let declared = &declaration.declared;
+    llvm::SUBJECT.set(format!("kernel `{}` at {}:{}", declared.name, declared.file, declared.line));
 
     let job = Job { entry, declaration: &declaration, export: export.as_ref(), bitcode, settings };
-    job.run(module).map_err(|fault| {
-        let sentences = match fault {
+    job.run(module).map_err(|error| {
+        let sentences = match error {
             Error::Kernel(sentences) => sentences,
             error => {
                 vec![format!("could not be compiled: {error}\n{}", llvm::versions())]
             }
         };
-        let (noun, name) = (export.as_ref().map_or("kernel", Export::noun), &place.name);
+        let (noun, name) = (export.as_ref().map_or("kernel", Export::noun), &declared.name);
         let diagnostic = |sentence| Diagnostic {
-            kernel: Some(declaration.place.clone()),
+            kernel: Some(declaration.declared.clone()),
             message: format!("{noun} `{name}` {sentence}"),
         };
         sentences.into_iter().map(diagnostic).collect()

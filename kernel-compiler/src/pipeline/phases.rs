@@ -46,8 +46,8 @@ struct State {
 
 impl Job<'_> {
     pub fn run(&self, module: Module) -> Result<Compiled> {
-        if !self.entry.faults.is_empty() {
-            return Err(Error::Kernel(self.entry.faults.clone()));
+        if !self.entry.argument_errors.is_empty() {
+            return Err(Error::Kernel(self.entry.argument_errors.clone()));
         }
         let mut state = self.lower(&module)?;
 
@@ -86,11 +86,11 @@ impl Job<'_> {
     /// Phase 1.
     fn lower(&self, module: &Module) -> Result<State> {
         let Self { entry, settings, .. } = *self;
-        let Declaration { place, options } = self.declaration;
+        let Declaration { declared, options } = self.declaration;
         let mut instance = Instance { entry: ENTRY_PLACEHOLDER.into(), ..Instance::default() };
         let machine = Target::at_least(options.arch)?.machine(true)?;
 
-        debug_variables::settle(module, options.debug);
+        debug_variables::finish(module, options.debug);
         if !options.debug {
             machine.run(module, "strip-nonlinetable-debuginfo")?;
         }
@@ -119,10 +119,10 @@ impl Job<'_> {
         entry::internalise(module);
 
         location::hide_caller_locations(module);
-        let fallback = Location { file: place.file.clone(), line: place.line };
+        let fallback = Location { file: declared.file.clone(), line: declared.line };
         let messages = Messages::resolve(module, &machine, options, fallback)?;
         unroll::apply(module)?;
-        statics::place(module);
+        statics::assign_address_spaces(module);
 
         // Foreign code and debug info name the kernel's files.
         let holds_lines = options.debug || options.line_info || has_ffi;
@@ -240,7 +240,7 @@ impl Job<'_> {
     ) -> Result<Built> {
         let State { imports, compiled, .. } = state;
         let (options, instance) = (&self.declaration.options, &mut compiled.instance);
-        let imports = imports.reveal(module, &instance.entry)?;
+        let imports = imports.restore_names(module, &instance.entry)?;
         emit::prepare(module, &machine, &instance.entry, options)?;
         // The runtime sizes the stack and a cooperative grid for one entry.
         let may_split = stack.is_none() && imports.is_empty() && !instance.cooperative;

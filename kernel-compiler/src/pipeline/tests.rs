@@ -1,4 +1,4 @@
-//! Small programs in LLVM IR go through every stage. The simulator runs the host's code, so without
+//! Small programs in LLVM IR go through every phase. The simulator runs the host's code, so without
 //! a GPU only these show that a pass has done its work.
 
 use super::{Compiled, Settings, compile};
@@ -51,7 +51,7 @@ pub fn try_kernel(items: &str, body: &str, arch: u32) -> Result<Compiled, String
     );
     let context = Context::new();
     let module = context.parse(text.as_bytes()).unwrap();
-    Machine::base().unwrap().adopt(&module);
+    Machine::base().unwrap().set_target(&module);
     module.verify().unwrap();
     let entry = Entry {
         key: [0; 2],
@@ -59,9 +59,9 @@ pub fn try_kernel(items: &str, body: &str, arch: u32) -> Result<Compiled, String
         type_name: String::new(),
         size: 40,
         align: 8,
-        faults: Vec::new(),
+        argument_errors: Vec::new(),
     };
-    let place =
+    let declared =
         Declared { name: "body".into(), file: "lib.rs".into(), line: 1, unit: String::new() };
     let settings = Settings {
         libdevice: None,
@@ -71,7 +71,7 @@ pub fn try_kernel(items: &str, body: &str, arch: u32) -> Result<Compiled, String
         sources: Default::default(),
         keep_ir: true,
     };
-    let declaration = Declaration { place, options: Options { arch, ..Options::NONE } };
+    let declaration = Declaration { declared, options: Options { arch, ..Options::NONE } };
     compile(&entry, &declaration, module.text().as_bytes(), &settings)
         .map_err(|errors| errors[0].message.clone())
 }
@@ -195,15 +195,15 @@ fn a_loop_is_unrolled_as_often_as_it_asks() {
 }
 
 #[test]
-fn each_end_of_a_hopper_kernel_exit_states_and_only_needed_roll_calls_stay() {
-    let roll_call =
+fn each_exit_runs_the_exit_protocol_and_only_needed_liveness_barriers_stay() {
+    let liveness_barrier =
         |number| assembly(&format!("/* liveness barrier */ mbarrier.inval.b64 [{number}]; exit;"));
     let steps = [
-        roll_call(8),
+        liveness_barrier(8),
         check("%a", "checked"),
-        roll_call(16),
+        liveness_barrier(16),
         assembly("wgmma.mma_async;"),
-        roll_call(24),
+        liveness_barrier(24),
         assembly("/* mbarrier wait */ exit;"),
         "ret void".into(),
     ];

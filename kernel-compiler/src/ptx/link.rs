@@ -10,7 +10,7 @@ const SYSTEM: [&str; 7] =
     ["vprintf", "vfprintf", "malloc", "free", "__assertfail", "__cuda_syscall", "__profile"];
 
 /// A unit's index, and an item's within it.
-type Place = (usize, usize);
+type ItemId = (usize, usize);
 
 pub struct Linked {
     pub ptx: String,
@@ -23,24 +23,24 @@ pub struct Linked {
 }
 
 /// Keeps all of `own`, and what it reaches of `libraries`. If the result is `open` to more code,
-/// it also keeps and shows every function that a library shows.
+/// every visible function of a library also stays, and stays visible.
 pub fn link(own: &[&Unit], libraries: &[&Unit], open: bool) -> Result<Linked> {
     let linker = Linker::new([own, libraries].concat());
-    let is_root = |&place: &Place| {
-        let item = linker.item(place);
+    let is_root = |&id: &ItemId| {
+        let item = linker.item(id);
         let is_shown = item.kind == Kind::Function && item.linkage != Linkage::Private;
         if item.kind == Kind::Other {
-            return place.0 < own.len();
+            return id.0 < own.len();
         }
-        let is_chosen = item.is_definition() && linker.resolve(place.0, &item.name) == Some(place);
-        is_chosen && (place.0 < own.len() || open && is_shown)
+        let is_chosen = item.is_definition() && linker.resolve(id.0, &item.name) == Some(id);
+        is_chosen && (id.0 < own.len() || open && is_shown)
     };
-    let kept = linker.reach(linker.places().filter(is_root).collect())?;
-    linker.write(&kept, |place| match linker.item(place).linkage {
+    let kept = linker.reach(linker.ids().filter(is_root).collect())?;
+    linker.write(&kept, |id| match linker.item(id).linkage {
         Linkage::Extern => ".extern ",
         Linkage::Private => "",
-        Linkage::Visible if place.0 < own.len() => ".visible ",
-        _ if place.0 < own.len() || open => ".weak ",
+        Linkage::Visible if id.0 < own.len() => ".visible ",
+        _ if id.0 < own.len() || open => ".weak ",
         _ => "",
     })
 }
@@ -50,7 +50,7 @@ struct Linker<'a> {
     /// For each unit, the item that each name means: its definition, if it has one.
     scopes: Vec<HashMap<&'a str, usize>>,
     /// Each name's items that are not private: strong definitions, weak ones, then declarations.
-    shared: HashMap<&'a str, Vec<Place>>,
+    shared: HashMap<&'a str, Vec<ItemId>>,
 }
 
 impl<'a> Linker<'a> {
@@ -71,8 +71,8 @@ impl<'a> Linker<'a> {
             }
             scopes.push(scope);
         }
-        for places in shared.values_mut() {
-            places.sort_by_key(|&(unit, index)| {
+        for ids in shared.values_mut() {
+            ids.sort_by_key(|&(unit, index)| {
                 let item = &units[unit].items[index];
                 (!item.is_definition(), item.linkage == Linkage::Weak)
             });
@@ -80,33 +80,33 @@ impl<'a> Linker<'a> {
         Self { units, scopes, shared }
     }
 
-    fn item(&self, (unit, index): Place) -> &'a Item {
+    fn item(&self, (unit, index): ItemId) -> &'a Item {
         &self.units[unit].items[index]
     }
 
-    fn places(&self) -> impl Iterator<Item = Place> {
+    fn ids(&self) -> impl Iterator<Item = ItemId> {
         let units = self.units.iter().enumerate();
         units.flat_map(|(unit, it)| (0..it.items.len()).map(move |index| (unit, index)))
     }
 
     /// The item that `name` stands for in `unit`.
-    fn resolve(&self, unit: usize, name: &str) -> Option<Place> {
+    fn resolve(&self, unit: usize, name: &str) -> Option<ItemId> {
         let local = (unit, *self.scopes[unit].get(name)?);
         let is_private = self.item(local).linkage == Linkage::Private;
         Some(if is_private { local } else { self.shared[name][0] })
     }
 
-    fn reach(&self, mut pending: Vec<Place>) -> Result<BTreeSet<Place>> {
+    fn reach(&self, mut pending: Vec<ItemId>) -> Result<BTreeSet<ItemId>> {
         let (mut kept, mut checked) = (BTreeSet::new(), HashSet::new());
-        while let Some(place) = pending.pop() {
-            if !kept.insert(place) {
+        while let Some(id) = pending.pop() {
+            if !kept.insert(id) {
                 continue;
             }
-            for name in tokens(&self.item(place).text).filter(|token| is_name(token)) {
-                if let Some(target) = self.resolve(place.0, name)
-                    && checked.insert((place.0, name))
+            for name in tokens(&self.item(id).text).filter(|token| is_name(token)) {
+                if let Some(target) = self.resolve(id.0, name)
+                    && checked.insert((id.0, name))
                 {
-                    self.check((place.0, self.scopes[place.0][name]), target)?;
+                    self.check((id.0, self.scopes[id.0][name]), target)?;
                     pending.push(target);
                 }
             }
@@ -115,12 +115,12 @@ impl<'a> Linker<'a> {
     }
 
     /// Whether `target` is the only thing that `local` could mean, and is what that expects.
-    fn check(&self, local: Place, target: Place) -> Result<()> {
+    fn check(&self, local: ItemId, target: ItemId) -> Result<()> {
         let (expected, found) = (self.item(local), self.item(target));
         let (name, here, there) =
             (&found.name, &self.units[local.0].name, &self.units[target.0].name);
-        let is_strong = |place: &&Place| {
-            self.item(**place).is_definition() && self.item(**place).linkage == Linkage::Visible
+        let is_strong = |id: &&ItemId| {
+            self.item(**id).is_definition() && self.item(**id).linkage == Linkage::Visible
         };
         if found.linkage != Linkage::Private
             && let Some(second) = self.shared[&**name].iter().filter(is_strong).nth(1)
@@ -150,25 +150,25 @@ impl<'a> Linker<'a> {
         Ok(())
     }
 
-    /// A name for each item. A private one gives way to all others.
-    fn names(&self, kept: &BTreeSet<Place>) -> HashMap<Place, String> {
+    /// A name for each item. On a clash, the private item is renamed.
+    fn names(&self, kept: &BTreeSet<ItemId>) -> HashMap<ItemId, String> {
         let mut taken: HashSet<_> = self.shared.keys().map(|name| name.to_string()).collect();
-        let mut name_of = |place: Place| {
-            let Item { name, linkage, .. } = self.item(place);
-            let numbered = (place.0..).map(|number| format!("{name}${number}"));
+        let mut name_of = |id: ItemId| {
+            let Item { name, linkage, .. } = self.item(id);
+            let numbered = (id.0..).map(|number| format!("{name}${number}"));
             let mut names = std::iter::once(name.clone()).chain(numbered);
             names.find(|name| *linkage != Linkage::Private || taken.insert(name.clone()))
         };
-        let named = kept.iter().filter(|&&place| self.item(place).kind != Kind::Other);
-        named.map(|&place| (place, name_of(place).expect("the numbers don't end"))).collect()
+        let named = kept.iter().filter(|&&id| self.item(id).kind != Kind::Other);
+        named.map(|&id| (id, name_of(id).expect("the numbers don't end"))).collect()
     }
 
     fn write(
         &self,
-        kept: &BTreeSet<Place>,
-        linkage: impl Fn(Place) -> &'static str,
+        kept: &BTreeSet<ItemId>,
+        linkage: impl Fn(ItemId) -> &'static str,
     ) -> Result<Linked> {
-        let used: BTreeSet<_> = kept.iter().map(|place| place.0).collect();
+        let used: BTreeSet<_> = kept.iter().map(|id| id.0).collect();
         let used = || used.iter().map(|&unit| self.units[unit]);
         let newest = used().max_by_key(|unit| (unit.arch, !unit.suffix.is_empty()));
         let newest = newest.ok_or_else(|| Error::internal("there is nothing to link"))?;
@@ -188,27 +188,24 @@ impl<'a> Linker<'a> {
         );
 
         let names = self.names(kept);
-        let mut add = |place: Place, text: &str, end: &str| {
+        let mut add = |id: ItemId, text: &str, end: &str| {
             let renamed = |token| {
-                let target = is_name(token).then(|| self.resolve(place.0, token)).flatten();
+                let target = is_name(token).then(|| self.resolve(id.0, token)).flatten();
                 target.and_then(|target| names.get(&target)).map_or(token, String::as_str)
             };
             ptx.extend(
-                ["\n", linkage(place)]
-                    .into_iter()
-                    .chain(tokens(text).map(renamed))
-                    .chain([end, "\n"]),
+                ["\n", linkage(id)].into_iter().chain(tokens(text).map(renamed)).chain([end, "\n"]),
             );
         };
         // PTX wants each name declared ahead of its uses.
         let of = |kinds: &'static [Kind]| {
-            let items = kept.iter().map(|&place| (place, self.item(place)));
+            let items = kept.iter().map(|&id| (id, self.item(id)));
             items.filter(|(_, item)| kinds.contains(&item.kind))
         };
-        of(&[Kind::Function]).for_each(|(place, item)| add(place, item.head(), ";"));
-        of(&[Kind::Variable]).for_each(|(place, item)| add(place, &item.text, ""));
+        of(&[Kind::Function]).for_each(|(id, item)| add(id, item.head(), ";"));
+        of(&[Kind::Variable]).for_each(|(id, item)| add(id, &item.text, ""));
         let bodies = of(&[Kind::Function, Kind::Entry]).filter(|(_, item)| item.is_definition());
-        bodies.chain(of(&[Kind::Other])).for_each(|(place, item)| add(place, &item.text, ""));
+        bodies.chain(of(&[Kind::Other])).for_each(|(id, item)| add(id, &item.text, ""));
 
         let is_undefined = |item: &Item| {
             let is_dynamic_shared = item.kind == Kind::Variable && item.text.starts_with(".shared");
@@ -219,7 +216,7 @@ impl<'a> Linker<'a> {
         };
         let undefined = of(&[Kind::Function, Kind::Entry, Kind::Variable])
             .filter(|(_, item)| is_undefined(item))
-            .map(|(place, item)| (item.name.clone(), self.units[place.0].name.clone()));
+            .map(|(id, item)| (item.name.clone(), self.units[id.0].name.clone()));
         Ok(Linked { undefined: undefined.collect(), ptx, isa, arch: *arch, exact: suffix == "a" })
     }
 }

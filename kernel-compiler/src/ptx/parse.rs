@@ -34,13 +34,13 @@ fn is_comment(token: &str) -> bool {
     token.starts_with("//") || token.starts_with("/*")
 }
 
-fn is_solid(token: &&str) -> bool {
+fn is_significant(token: &&str) -> bool {
     !token.trim().is_empty() && !is_comment(token)
 }
 
 /// The tokens that mean something.
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    tokens(text).filter(is_solid)
+    tokens(text).filter(is_significant)
 }
 
 impl Unit {
@@ -54,7 +54,7 @@ impl Unit {
         let (suffix, items) = Default::default();
         let mut unit = Self { name: name.into(), isa: 0, arch: 0, suffix, debug: false, items };
         let (mut tokens, mut is_wide) = (tokens(text.trim_end_matches('\0')), false);
-        while let Some(first) = tokens.find(is_solid) {
+        while let Some(first) = tokens.find(is_significant) {
             if ![".version", ".target", ".address_size", ".file"].contains(&first) {
                 let item = item(first, &mut tokens).ok_or_else(|| bad("it ends too soon"))?;
                 unit.items.push(item);
@@ -152,7 +152,7 @@ fn item<'a>(first: &'a str, rest: &mut impl Iterator<Item = &'a str>) -> Option<
             let name = name.filter(|_| kind != Kind::Other).unwrap_or_default().into();
             return Some(Item { name, kind, linkage, text: text.trim().into() });
         }
-        if is_solid(&token) {
+        if is_significant(&token) {
             previous = token;
         }
     }

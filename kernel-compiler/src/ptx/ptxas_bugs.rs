@@ -1,4 +1,5 @@
-//! Keeps known miscompiles of integer code in ptxas 13 from seeing their patterns.
+//! Works around known miscompiles of integer code in ptxas 13, by rewriting the patterns that
+//! trigger them.
 
 use super::line::{Instruction, edit};
 use std::collections::HashSet;

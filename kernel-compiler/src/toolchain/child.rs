@@ -54,7 +54,7 @@ pub fn library() -> Result<PathBuf> {
         .ok_or_else(|| Error::environment(LOST))
 }
 
-/// Has a child answer `invocation`. `dir` is the crate's own folder.
+/// Runs a child process on `invocation`, and returns its result. `dir` is the crate's own folder.
 pub fn run<R: DeserializeOwned>(invocation: &Invocation, dir: &Path) -> Result<R> {
     let scratch = Scratch::new(dir, "child")?;
     let [job, source, reply] = ["job", "child.rs", "job.reply"].map(|name| scratch.0.join(name));

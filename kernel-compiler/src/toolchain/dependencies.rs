@@ -90,7 +90,7 @@ impl<'a> Dependencies<'a> {
             .map_err(Clone::clone)
     }
 
-    /// The runtime whose macros these are. A program may hold another version too.
+    /// The runtime crate that these macros belong to. A program may hold another version too.
     pub fn runtime(&mut self) -> Result<CrateId> {
         let macros = Library::of(&child::library()?).map(|macros| macros.unit);
         let uses_them = |command: &RustcCommand| {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 /// Our own crates, whose macros expand the same in every run.
-const OURS: [&str; 6] = [
+const PROJECT_CRATES: [&str; 6] = [
     "kernel_algorithms",
     "kernel_array",
     "kernel_image",
@@ -163,8 +163,8 @@ impl Invocation {
 
     /// Any dependency may be, or may re-export, a procedural macro.
     pub(crate) fn may_use_foreign_macros(&self) -> bool {
-        !OURS.contains(&self.crate_name())
-            && self.libraries().any(|it| !OURS.contains(&it.crate_name()))
+        !PROJECT_CRATES.contains(&self.crate_name())
+            && self.libraries().any(|it| !PROJECT_CRATES.contains(&it.crate_name()))
     }
 
     /// Cargo's hash of the unit, which its symbols depend on.

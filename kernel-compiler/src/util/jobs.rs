@@ -13,7 +13,8 @@ const WORKER_STACK: usize = 64 << 20;
 static JOBSERVER: LazyLock<Option<Client>> =
     LazyLock::new(|| unsafe { Client::from_env_ext(true) }.client.ok());
 
-/// Lets `command` take part. It runs on this process's token, as this process waits for it.
+/// Passes the jobserver on to `command`. It runs on this process's token, as this process waits for
+/// it.
 pub fn share_with(command: &mut Command) {
     command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env_remove("MFLAGS");
     if let Some(client) = &*JOBSERVER {

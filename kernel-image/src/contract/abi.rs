@@ -96,7 +96,7 @@ pub struct LogEntry {
 /// to patch.
 pub const SYMBOL_MAGIC: [u8; 16] = *b"kernel.static.v1";
 
-/// A kernel's name, place and options, which the compiler reads out of the crate's bitcode.
+/// A kernel's name, location and options, which the compiler reads out of the crate's bitcode.
 #[derive(Debug)]
 #[repr(C)]
 pub struct Declaration {
@@ -167,6 +167,11 @@ pub struct Identity {
     /// The closure's alignment.
     pub align: usize,
     /// Calls the closure at the given address.
+    ///
+    /// # Safety
+    ///
+    /// The address must hold a valid closure of this type, and the caller must be a thread of its
+    /// launch.
     pub entry: unsafe fn(*const ()),
     /// Gives the closure's `type_name`, which is not yet a `const fn`.
     pub type_name: fn() -> &'static str,

@@ -58,6 +58,10 @@ pub struct Export {
     /// Its doc comment.
     pub docs: &'static str,
     /// Calls it, given the address of each of [`Prototype::values`].
+    ///
+    /// # Safety
+    ///
+    /// The first address must have room for the result, and each other must hold a valid argument.
     pub run: unsafe fn(*const *mut u8),
     /// Whether it is a kernel.
     pub is_kernel: bool,

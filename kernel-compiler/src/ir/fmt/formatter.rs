@@ -37,7 +37,7 @@ pub fn note_formatters(module: &Module) {
     for function in module.functions().filter(|&function| is_formatter(function)) {
         let receiver = function.first_parameter_type().map(|ty| ty.name());
         if let Some(ty) = receiver.as_deref().and_then(|receiver| receiver.strip_prefix('&')) {
-            function.set_property(SELF_TYPE, ty);
+            function.set_string_attribute(SELF_TYPE, ty);
         }
     }
 }
@@ -61,7 +61,9 @@ fn implementation(function: Value) -> Option<(String, Option<Style>)> {
 /// The type that `function` formats, and how. `{:p}` has no meaning on the host, so it is opaque.
 pub fn formatted_by(function: Value) -> (Ty, Style) {
     match implementation(function) {
-        Some((ty, Some(style))) => (Ty::parse(&function.property(SELF_TYPE).unwrap_or(ty)), style),
+        Some((ty, Some(style))) => {
+            (Ty::parse(&function.string_attribute(SELF_TYPE).unwrap_or(ty)), style)
+        }
         Some((_, None)) => (Ty::Other("pointer".into()), Style::Display),
         None => (Ty::Other("value".into()), Style::Display),
     }

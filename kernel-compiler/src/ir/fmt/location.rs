@@ -12,7 +12,7 @@ pub fn caller_location(address: Value) -> Option<Location> {
     }
     let memory = address.pointee()?;
     let file = memory.string(0)?;
-    // The zero tells it from a user's own string with two numbers.
+    // The file name's NUL terminator distinguishes it from a user's own string with two numbers.
     let is_terminated = memory.pointer(0)?.pointee()?.bytes.get(file.len()) == Some(&0);
     is_terminated.then_some(Location { file, line: memory.u32(LOCATION_LINE)? })
 }

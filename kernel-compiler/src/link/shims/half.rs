@@ -72,3 +72,29 @@ pub fn definitions() -> String {
     let narrow = NARROW.to_owned() + &operators.concat();
     narrow.replace("$T", "half") + &narrow.replace("$T", "bfloat")
 }
+
+#[cfg(test)]
+mod tests {
+    use std::any::type_name_of_val;
+    use std::ops::{Add, Div, Mul, Sub};
+
+    #[test]
+    fn each_conversion_and_operator_of_half_has_its_shim() {
+        macro_rules! check {
+            ($ty:ty, $name:literal) => {
+                for (operation, path) in [
+                    ("from_f32", type_name_of_val(&<$ty>::from_f32)),
+                    ("to_f32", type_name_of_val(&<$ty>::to_f32)),
+                    ("add", type_name_of_val(&<$ty as Add>::add)),
+                    ("sub", type_name_of_val(&<$ty as Sub>::sub)),
+                    ("mul", type_name_of_val(&<$ty as Mul>::mul)),
+                    ("div", type_name_of_val(&<$ty as Div>::div)),
+                ] {
+                    assert_eq!(super::shim(path), Some(format!("{}.{operation}", $name)), "{path}");
+                }
+            };
+        }
+        check!(half::f16, "half");
+        check!(half::bf16, "bfloat");
+    }
+}

@@ -34,3 +34,30 @@ pub const OUT_OF_LINE: [&str; 7] = [
     "libm::math::jn::jn",
     "libm::math::jn::yn",
 ];
+
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
+mod tests {
+    use super::{BY_PATH, OUT_OF_LINE};
+    use crate::names;
+    use object::{Object, ObjectSymbol};
+    use std::collections::HashSet;
+
+    /// Some of the functions are private, so this looks for them among its own program's symbols.
+    #[test]
+    fn each_path_is_a_function_of_libm() {
+        use libm::{fma, fmaf, j0, j1, jn, sin, sqrt, sqrtf, y0, y1, yn};
+        macro_rules! keep {
+            ($($function:ident)*) => { std::hint::black_box([$($function as *const ()),*]) };
+        }
+        keep!(fma fmaf j0 j1 jn sin sqrt sqrtf y0 y1 yn);
+
+        let program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
+        let program = object::File::parse(&*program).unwrap();
+        let symbols = program.symbols().filter_map(|symbol| symbol.name().ok());
+        let linked: HashSet<_> = symbols.map(names::path).collect();
+        for path in BY_PATH.iter().map(|entry| entry.0).chain(OUT_OF_LINE) {
+            let may_be_inlined = !cfg!(debug_assertions) && path.contains("::arch::");
+            assert!(may_be_inlined || linked.contains(path), "libm has no `{path}`");
+        }
+    }
+}

@@ -1,4 +1,4 @@
-; The Arm instructions in `substitute.rs`, which LLVM has no portable IR for. The compiler puts each
+; The Arm instructions in `neon.rs`, which LLVM has no portable IR for. The compiler puts each
 ; vector of floats for $V, its element for $T, and LLVM's suffix for $W.
 
 ; Adds neighbours, first those of %a and then those of %b.

@@ -1,7 +1,7 @@
-; What kernels call in place of the functions in `substitute.rs`, and of some `gpu!` operations.
-; Only what a kernel uses is linked.
+; The shims that the tables in this folder name, and the bodies of some `gpu!` operations. Only what
+; a kernel uses is linked.
 
-; These stay opaque while the optimiser runs. Later stages replace them.
+; These stay opaque while the optimiser runs. Later passes replace them.
 declare i64 @kernel.context_address() memory(none) speculatable nounwind willreturn nosync
 declare i64 @kernel.extent_word(i32) memory(none) speculatable nounwind willreturn nosync
 declare i64 @kernel.unchanging(i64) memory(none) speculatable nounwind willreturn nosync

@@ -1,4 +1,4 @@
-; The x86 instructions in `substitute.rs`, which LLVM has no portable IR for.
+; The x86 instructions in `x86.rs`, which LLVM has no portable IR for.
 
 define <4 x float> @kernel.sse.min(<4 x float> %a, <4 x float> %b) alwaysinline {
   %first = fcmp olt <4 x float> %a, %b

@@ -22,7 +22,7 @@ pub fn lower_on_locals(module: &Module, machine: &Machine) -> Result<()> {
 /// wherever the address space is known.
 fn define(module: &Module, machine: &Machine, helper: Value, atomic: Value) -> Result<()> {
     helper.set_linkage(Linkage::Internal);
-    ["alwaysinline", "nounwind"].into_iter().for_each(|flag| helper.add_flag(flag));
+    ["alwaysinline", "nounwind"].into_iter().for_each(|flag| helper.add_attribute(flag));
     let [start, local, other] = [(); 3].map(|()| helper.add_block());
     let position = u32::from(atomic.opcode() == Opcode::Store);
     let (address, context) = (helper.param(position), module.context);

@@ -31,8 +31,8 @@ pub fn wrap(module: &Module, entry: &Entry, options: &Options, has_extent: bool)
     let kernel =
         module.declare(NAME, context.void().function(&params[..if size == 0 { 1 } else { 2 }]));
     kernel.set_convention(CallConv::PtxKernel);
-    kernel.add_flag("convergent");
-    kernel.add_flag("nounwind");
+    kernel.add_attribute("convergent");
+    kernel.add_attribute("nounwind");
     set_limits(kernel, options);
 
     let body = module.function(&entry.symbol).expect("the module was cut out for it");

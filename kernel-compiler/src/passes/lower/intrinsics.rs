@@ -18,7 +18,7 @@ pub fn bind(module: &Module) -> Result<()> {
             spec.ok_or_else(|| Error::internal("a `gpu!` operation's spec is not a constant"))?;
         let result = binder
             .bind(call, &spec, &operands)
-            .map_err(|fault| Error::internal(format!("`{spec}`: {fault}")))?;
+            .map_err(|error| Error::internal(format!("`{spec}`: {error}")))?;
         match result.filter(|_| call.ty() != module.context.void()) {
             Some(result) => call.replace(result),
             None => call.erase(),
@@ -153,11 +153,11 @@ fn assembly(
         operands,
     );
     if effects {
-        call.add_flag("convergent");
+        call.add_attribute("convergent");
     } else {
-        call.add_flag("willreturn");
+        call.add_attribute("willreturn");
         // With the value 0, this attribute means that no memory is touched.
-        call.add_flag("memory");
+        call.add_attribute("memory");
     }
     Ok(call)
 }

@@ -10,7 +10,7 @@ use kernel_image::contract::abi::SYMBOL_MAGIC;
 
 const SYMBOL_PREFIX: &str = "static_";
 
-pub fn place(module: &Module) {
+pub fn assign_address_spaces(module: &Module) {
     let is_mutable = |variable: &Value| {
         variable.address_space() == 0 && !variable.is_declaration() && !variable.is_read_only()
     };
@@ -20,7 +20,8 @@ pub fn place(module: &Module) {
             let key = [memory.u64(SYMBOL_MAGIC.len())?, memory.u64(SYMBOL_MAGIC.len() + 8)?];
             Some((memory, key))
         }) else {
-            // The host's. Left defined, it would be folded to its first value without a word.
+            // A mutable static of the host's. Left defined, it would be silently folded to its
+            // initial value.
             variable.undefine();
             continue;
         };

@@ -69,7 +69,7 @@ pub fn mark_declared(module: &Module) {
             let marker = module.declare(READ_ONLY, ty.function(&[ty]));
             let marked = builder.call(marker, &[copy]);
             marked.set_pure();
-            marker.add_flag("speculatable");
+            marker.add_attribute("speculatable");
             load.replace(marked);
         }
         call.erase();

@@ -1,8 +1,9 @@
 //! Joins the copies that rustc has made of a call that leads to an `.aligned` instruction.
 //!
 //! Given `if c {..} f(); if c {..}`, rustc may put `f()` into both arms, before LLVM can forbid
-//! that. The lanes of a warp would then run two instructions, where the hardware needs them at one.
-//! The copies have the same callee and source position, and neither follows the other.
+//! that. The lanes of a warp would then diverge between two copies, but `.aligned` requires them
+//! all to run the same one. The copies have the same callee and source position, and neither
+//! follows the other.
 
 use crate::error::Result;
 use crate::ir::cfg::{back_edges, split};
@@ -73,12 +74,12 @@ fn join(module: &Module, twins @ [kept, dropped]: [Value; 2]) {
     sources.into_iter().for_each(|source| source.terminator().set_successor(0, common));
 
     let builder = Builder::at_end(common, kept);
-    let choose = |values: [Value; 2]| builder.choose(&[0, 1].map(|at| (values[at], sources[at])));
+    let phi_of = |values: [Value; 2]| builder.phi_of(&[0, 1].map(|at| (values[at], sources[at])));
     let flag = module.context.int(1);
-    let which = choose([flag.constant(1), flag.constant(0)]);
+    let which = phi_of([flag.constant(1), flag.constant(0)]);
     for (index, (a, b)) in (0..).zip(kept.arguments().into_iter().zip(dropped.arguments())) {
         if a != b {
-            kept.set_operand(index, choose([a, b]));
+            kept.set_operand(index, phi_of([a, b]));
         }
     }
     builder.take(kept);

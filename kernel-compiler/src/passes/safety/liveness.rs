@@ -1,4 +1,4 @@
-//! Whether a thread can end between two instructions that its warp or warpgroup must run together.
+//! Whether a thread can exit between two instructions that its warp or warpgroup must run together.
 
 use crate::llvm::{Block, Opcode, Value};
 use kernel_image::contract::ptx::MBARRIER_WAIT;
@@ -14,14 +14,14 @@ pub struct Exits {
     returning: HashSet<Block>,
 }
 
-/// What can have happened to the other threads since the last meeting point.
+/// What can have happened to the other threads since the last sync point.
 #[derive(PartialEq)]
-pub enum Since {
-    /// None has ended.
-    Whole,
-    /// None has panicked, but there is a path from the function's start with no meeting point.
-    Start,
-    MayHaveEnded,
+pub enum Liveness {
+    /// None has exited.
+    AllAlive,
+    /// None has panicked, but there is a path from the function's start with no sync point.
+    FromEntry,
+    MayHaveExited,
 }
 
 impl Exits {
@@ -37,14 +37,16 @@ impl Exits {
         Self { returning }
     }
 
-    /// Walks back from `call` to the meeting points before it.
-    pub fn before(&self, call: Value, is_meeting: impl Fn(Value) -> bool) -> Since {
-        let (mut seen, mut pending, mut since) = (HashSet::new(), vec![call], Since::Whole);
+    /// Walks back from `call` to the sync points before it.
+    pub fn before(&self, call: Value, is_sync_point: impl Fn(Value) -> bool) -> Liveness {
+        let (mut seen, mut pending, mut liveness) =
+            (HashSet::new(), vec![call], Liveness::AllAlive);
         while let Some(end) = pending.pop() {
             let block = end.block();
             let before: Vec<_> = block.instructions().take_while(|&other| other != end).collect();
-            let last_meeting = before.iter().rposition(|&other| is_meeting(other));
-            // A wait gives up only on a barrier that stays shut, so all give up if all must pass it.
+            let last_sync_point = before.iter().rposition(|&other| is_sync_point(other));
+            // A wait gives up only on an mbarrier that never completes. So if every thread must
+            // pass the wait, they all give up together.
             let together = end == call;
             let ends = |&other: &Value| match text_of(other) {
                 Some(text) => {
@@ -55,20 +57,20 @@ impl Exits {
                     !is_marker && !callee.name().starts_with("llvm.")
                 }),
             };
-            if before[last_meeting.map_or(0, |at| at + 1)..].iter().any(ends) {
-                return Since::MayHaveEnded;
-            } else if last_meeting.is_some() {
+            if before[last_sync_point.map_or(0, |at| at + 1)..].iter().any(ends) {
+                return Liveness::MayHaveExited;
+            } else if last_sync_point.is_some() {
                 continue;
             } else if block.predecessors().is_empty() {
-                since = Since::Start;
+                liveness = Liveness::FromEntry;
             }
             for earlier in block.predecessors() {
                 if earlier.successors().iter().any(|next| !self.returning.contains(next)) {
-                    return Since::MayHaveEnded;
+                    return Liveness::MayHaveExited;
                 }
                 pending.extend(seen.insert(earlier).then(|| earlier.terminator()));
             }
         }
-        since
+        liveness
     }
 }

@@ -11,24 +11,24 @@ use std::collections::HashSet;
 
 pub fn insert(module: &Module) {
     let (entry, context) = (entry::of(module), module.context);
-    let mut places = Vec::new();
+    let mut points = Vec::new();
     let start = entry.blocks().next().expect("the entry has a body");
-    find_places(start, &mut HashSet::new(), &mut places);
-    if places.is_empty() {
+    find_test_points(start, &mut HashSet::new(), &mut points);
+    if points.is_empty() {
         return;
     }
     let first = start.instructions().find(|instruction| instruction.opcode() != Opcode::Alloca);
     let load = "ld.global.nc.u32 $0, [$1];";
     let builder = Builder::before(first.expect("a block has a terminator"));
     let code = builder.assembly(context.int(32), load, "=r,l", true, &[entry.param(0)]);
-    for place in places {
+    for point in points {
         let test = "{ .reg .pred %failed; setp.ne.u32 %failed, $0, 0; @%failed exit; }";
-        Builder::before(place).assembly(context.void(), test, "r", true, &[code]);
+        Builder::before(point).assembly(context.void(), test, "r", true, &[code]);
     }
 }
 
 /// `loaded` holds the values that depend on memory that an earlier kernel may have left unfinished.
-fn find_places(block: Block, loaded: &mut HashSet<Value>, places: &mut Vec<Value>) {
+fn find_test_points(block: Block, loaded: &mut HashSet<Value>, points: &mut Vec<Value>) {
     if is_harmless_end(block) {
         return;
     }
@@ -48,16 +48,17 @@ fn find_places(block: Block, loaded: &mut HashSet<Value>, places: &mut Vec<Value
             _ => false,
         };
         if must_wait {
-            return places.push(instruction);
+            return points.push(instruction);
         }
         if depends || (instruction.opcode() == Opcode::Load && !is_pure(instruction)) {
             loaded.insert(instruction);
         }
     }
-    block.successors().into_iter().for_each(|next| find_places(next, loaded, places));
+    block.successors().into_iter().for_each(|next| find_test_points(next, loaded, points));
 }
 
-/// A block that only returns, or that panics: that can't replace the record of the first panic.
+/// A block that only returns, or that panics. A later panic never overwrites the first one's
+/// record.
 fn is_harmless_end(block: Block) -> bool {
     let idle = |part: Value| part == block.terminator() || is_pure(part) || is_hint(part);
     (block.successors().is_empty() && block.instructions().all(idle))

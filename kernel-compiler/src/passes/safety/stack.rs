@@ -30,7 +30,7 @@ impl Frame {
     fn of(function: Value, debug: bool) -> Self {
         let variables = variable_bytes(function);
         let (across_calls, anywhere) = live_bytes(function);
-        // For a debugger, every value has a place in the frame.
+        // For a debugger, every value has a slot in the frame.
         let spills = if debug { 16 * function.instructions().count() as u64 } else { 0 };
         Self {
             variables,

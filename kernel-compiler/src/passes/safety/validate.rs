@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 const HOST_INTRINSICS: [&str; 3] = ["llvm.x86.", "llvm.aarch64.", "llvm.ppc."];
 
-/// `original` is the kernel's bitcode before any stage, which still has every call.
+/// `original` is the kernel's bitcode before any pass, which still has every call.
 pub fn check(
     module: &Module,
     original: &[u8],
@@ -37,8 +37,8 @@ pub fn check(
 
     let original = module.context.parse(original)?;
     let root = original.function(&entry.symbol).expect("the module was cut out for it");
-    let mut faults = BTreeMap::new();
-    // Dropping a value is at fault only if nothing that made it is.
+    let mut errors = BTreeMap::new();
+    // Blame a drop only if nothing else fails: the code that made the value is the likelier cause.
     let is_drop = |link: &Link| {
         ["core::ptr::drop_in_place", "core::ptr::drop_glue"]
             .contains(&&*names::path(&link.global.name()))
@@ -46,15 +46,15 @@ pub fn check(
     let (drops, others): (Vec<_>, Vec<_>) =
         chains(root, &missing).into_iter().partition(|chain| chain.iter().any(is_drop));
     for chain in if others.is_empty() { drops } else { others } {
-        let (place, sentence) = explain(&chain, unresolved);
-        // One line of the user's often leads to many missing symbols. The nearest tells the story.
-        faults.entry(place).or_insert(sentence);
+        let (location, sentence) = explain(&chain, unresolved);
+        // One line of the user's often leads to many missing symbols. Report only the nearest.
+        errors.entry(location).or_insert(sentence);
     }
-    if faults.is_empty() {
+    if errors.is_empty() {
         let names: Vec<_> = missing.iter().map(|name| names::demangle(name)).collect();
         return Err(Error::internal(format!("nothing defines {}", names.join(", "))));
     }
-    Err(Error::Kernel(faults.into_values().collect()))
+    Err(Error::Kernel(errors.into_values().collect()))
 }
 
 /// A global, and the line of the previous link's code that refers to it.
@@ -84,7 +84,7 @@ fn chains(root: Value, targets: &HashSet<String>) -> Vec<Vec<Link>> {
         for user in users {
             let mut named = Vec::new();
             user.operands().for_each(|operand| operand.named_globals(&mut named));
-            // Formatters never run on the device, and the host's code hides behind them.
+            // Formatters never run on the device, so the host code that they reach is no error.
             for next in named
                 .into_iter()
                 .filter(|&next| user.callee() == Some(next) || !formatter::is_formatter(next))
@@ -100,7 +100,7 @@ fn chains(root: Value, targets: &HashSet<String>) -> Vec<Vec<Link>> {
     chains
 }
 
-/// The user's line that starts the trouble, and the error.
+/// The user's line at which the chain starts, and the error message.
 fn explain(
     chain: &[Link],
     unresolved: &BTreeMap<String, Error>,

@@ -5,7 +5,7 @@
 //! false. The others then panic too, and the first panic is the one reported.
 
 use super::exit_protocol;
-use super::liveness::{Exits, Since, text_of};
+use super::liveness::{Exits, Liveness, text_of};
 use crate::ir::cfg;
 use crate::llvm::{Builder, Module, Value};
 use crate::passes::lower::message::Messages;
@@ -29,9 +29,10 @@ pub fn insert_votes(module: &Module, messages: &mut Messages) {
         if calls.is_empty() {
             continue;
         }
-        let (exits, meets) =
-            (Exits::of(function), |it| needs_whole_warp(it) || exit_protocol::is_roll_call(it));
-        calls.retain(|&call| exits.before(call, meets) != Since::Whole);
+        let (exits, is_sync_point) = (Exits::of(function), |it| {
+            needs_whole_warp(it) || exit_protocol::is_liveness_barrier(it)
+        });
+        calls.retain(|&call| exits.before(call, is_sync_point) != Liveness::AllAlive);
         cfg::after_allocas(function);
         for call in calls {
             let head = call.block();
@@ -39,7 +40,7 @@ pub fn insert_votes(module: &Module, messages: &mut Messages) {
             head.terminator().erase();
             let builder = Builder::at_end(head, call);
             let is_short = builder.assembly(module.context.int(1), VOTE, "=b", true, &[]);
-            is_short.add_flag("convergent");
+            is_short.add_attribute("convergent");
             builder.branch_if(is_short, failure, rest);
             let builder = Builder::at_end(failure, call);
             messages.panic(module, &builder, MESSAGE);

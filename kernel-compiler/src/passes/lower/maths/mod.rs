@@ -77,10 +77,10 @@ fn adapt_portable(module: &Module, options: &Options) {
     }
     // ptxas gives up on overlapping `wgmma` in a kernel that has calls, even to a rare slow path.
     let is_slow_path =
-        |it: &Value| it.property(IN_PORTABLE).is_some() && it.name().contains("elementary");
+        |it: &Value| it.string_attribute(IN_PORTABLE).is_some() && it.name().contains("elementary");
     for function in module.functions().filter(|it| options.exact && is_slow_path(it)) {
-        function.remove_flag("noinline");
-        function.add_flag("alwaysinline");
+        function.remove_attribute("noinline");
+        function.add_attribute("alwaysinline");
     }
 }
 
@@ -124,9 +124,9 @@ pub fn set_denormals(module: &Module, options: &Options) -> Result<()> {
     let flush = r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#;
     let (_owner, model) = module.context.with_attributes(flush)?;
     for function in module.functions().filter(|function| !function.is_declaration()) {
-        function.remove_property("denormal-fp-math");
-        function.remove_property("denormal-fp-math-f32");
-        function.remove_flag("denormal_fpenv");
+        function.remove_string_attribute("denormal-fp-math");
+        function.remove_string_attribute("denormal-fp-math-f32");
+        function.remove_attribute("denormal_fpenv");
         if options.fast_math {
             function.copy_attributes(model);
         }

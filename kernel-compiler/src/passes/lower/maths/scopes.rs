@@ -24,7 +24,7 @@ pub fn apply(module: &Module, machine: &Machine) -> Result<()> {
     for (functions, is_fast) in scopes.into_iter().filter(|scope| !scope.0.is_empty()) {
         flatten(module, machine, &functions)?;
         for function in functions {
-            function.remove_flag("noinline");
+            function.remove_attribute("noinline");
             for instruction in function.instructions() {
                 relax(instruction, is_fast);
                 if is_fast {
@@ -48,24 +48,24 @@ fn call_fast_form(module: &Module, call: Value) {
 /// Inlines into `scopes` all that is [`inlinable`], and nothing anywhere else.
 fn flatten(module: &Module, machine: &Machine, scopes: &[Value]) -> Result<()> {
     let inlinable = inlinable(module);
-    // Later stages need these functions whole.
-    let forced = Vec::from_iter(module.functions().filter(|it| it.has_flag("alwaysinline")));
-    forced.iter().for_each(|function| function.remove_flag("alwaysinline"));
+    // Later passes need these functions whole.
+    let forced = Vec::from_iter(module.functions().filter(|it| it.has_attribute("alwaysinline")));
+    forced.iter().for_each(|function| function.remove_attribute("alwaysinline"));
     // Without cycles, no chain of calls is longer than this. LLVM may decline a call for good.
     for _ in 0..inlinable.len() {
         let calls = scopes.iter().flat_map(|scope| scope.instructions());
         let calls = calls.filter(|call| call.callee().is_some_and(|it| inlinable.contains(&it)));
-        if calls.map(|call| call.add_flag("alwaysinline")).count() == 0 {
+        if calls.map(|call| call.add_attribute("alwaysinline")).count() == 0 {
             break;
         }
         machine.run(module, "always-inline")?;
     }
-    forced.iter().for_each(|function| function.add_flag("alwaysinline"));
+    forced.iter().for_each(|function| function.add_attribute("alwaysinline"));
     Ok(())
 }
 
 /// The functions that reach float arithmetic. That leaves out those that recurse, and those that
-/// reach an `.aligned` instruction, whose calls `rejoin` must see.
+/// reach an `.aligned` instruction, whose calls `aligned_calls` must see.
 fn inlinable(module: &Module) -> HashSet<Value> {
     let callers =
         |function: Value| Vec::from_iter(function.calls().into_iter().map(Value::function));

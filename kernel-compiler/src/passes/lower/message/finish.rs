@@ -40,7 +40,7 @@ impl Messages {
                 .into_iter()
                 .filter(|&call| markers::is_panic(call) && lines(call).is_none())
                 // These checks never fail, so their lines are not worth a copy for each caller.
-                .filter(|call| call.function().property(IN_PORTABLE).is_none());
+                .filter(|call| call.function().string_attribute(IN_PORTABLE).is_none());
             if unknown.filter(|call| force_inline(call.function())).count() == 0 {
                 return Ok(());
             }
@@ -176,7 +176,7 @@ impl Payload {
     }
 }
 
-/// The room for the words, and for each run's two lengths.
+/// The size of the words, and of the two lengths of each string or slice.
 fn fixed_bytes(fields: &[Field]) -> u64 {
     fields.iter().map(|field| if *field == Field::Word { 8 } else { 16 }).sum()
 }

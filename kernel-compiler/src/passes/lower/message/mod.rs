@@ -89,12 +89,12 @@ fn calls(module: &Module) -> Vec<Value> {
         .collect()
 }
 
-/// Asks for `function` to be inlined, and says whether that is news and may help.
+/// Asks for `function` to be inlined, and returns whether that is a change and may help.
 fn force_inline(function: Value) -> bool {
-    let helps = !function.has_flag("alwaysinline") && !function.calls().is_empty();
+    let helps = !function.has_attribute("alwaysinline") && !function.calls().is_empty();
     if helps {
-        function.remove_flag("noinline");
-        function.add_flag("alwaysinline");
+        function.remove_attribute("noinline");
+        function.add_attribute("alwaysinline");
     }
     helps
 }

@@ -117,8 +117,8 @@ impl Message {
         let end = match panic {
             None => print(string("format", &self.format)) + "ret void",
             Some((location, function)) => {
-                let place = location.to_string().replace('%', "%%");
-                let format = string("format", &format!("panicked at {place}: {}\n", self.format));
+                let escaped = location.to_string().replace('%', "%%");
+                let format = string("format", &format!("panicked at {escaped}: {}\n", self.format));
                 let print = if self.words.is_empty() { String::new() } else { print(format) };
                 let [outline, file, function] =
                     [("outline", &*self.outline), ("file", &location.file), ("function", function)]

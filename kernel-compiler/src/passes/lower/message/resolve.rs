@@ -39,7 +39,7 @@ impl Messages {
                 let path = names::path(&symbol);
                 path.starts_with("core::fmt::rt::") || path.starts_with("core::fmt::Arguments::")
             };
-            if builds_arguments || function.has_flag("noreturn") {
+            if builds_arguments || function.has_attribute("noreturn") {
                 force_inline(function);
             }
         }
@@ -157,7 +157,7 @@ impl Messages {
         let marker = module.declare(if panics { PANIC } else { PRINT }, context.void().variadic());
         // Merged calls would lose their drafts and their lines.
         let flags: &[&str] = if panics { &["noreturn", "cold"] } else { &["willreturn"] };
-        ["nomerge", "nounwind"].iter().chain(flags).for_each(|flag| marker.add_flag(flag));
+        ["nomerge", "nounwind"].iter().chain(flags).for_each(|flag| marker.add_attribute(flag));
 
         let mut operands = vec![context.int(32).constant(self.drafts.len() as u64), location];
         operands.extend(parts.iter().flat_map(|(_, operands)| operands));
@@ -165,7 +165,8 @@ impl Messages {
         builder.call(marker, &operands);
     }
 
-    /// Whether a step could be taken, or `None` if the message needs none.
+    /// Resolves one more level of the message. Returns whether it could, or `None` if nothing is
+    /// left.
     fn advance(&mut self, module: &Module, call: Value) -> Option<bool> {
         let (kind, location, parts) = self.read(call);
         parts.iter().find(|(part, _)| is_pending(part))?;
@@ -190,7 +191,8 @@ impl Messages {
         Some(advanced)
     }
 
-    /// What is still unknown is chosen at run time. A panic keeps its place and the rest of its text.
+    /// What is still unknown is chosen at run time. A panic keeps its location and the rest of its
+    /// text.
     fn give_up(&mut self, module: &Module) -> Result<()> {
         for call in calls(module) {
             let (kind, location, mut parts) = self.read(call);

@@ -1,5 +1,5 @@
-; Sends panics and prints to the host, in the layouts of `kernel_image::abi`.
-; The compiler fills in each name in capitals.
+; Sends panics and prints to the host, in the layouts of `kernel_image::contract::abi`. The compiler
+; fills in each name in capitals.
 
 define ptr addrspace(1) @kernel.field(i64 %address, i64 %offset) alwaysinline {
   %context = inttoptr i64 %address to ptr addrspace(1)
@@ -39,7 +39,8 @@ define ptr addrspace(1) @kernel.put(ptr addrspace(1) %at, i64 %value) alwaysinli
   ret ptr addrspace(1) %next
 }
 
-; The room that a run takes: its two lengths, then its bytes, up to a multiple of 8.
+; The size of a string or slice in the payload: its two lengths, then its bytes, up to a multiple of
+; 8.
 define i64 @kernel.run_size(i64 %len, i64 %item) alwaysinline {
   %bytes = mul i64 %len, %item
   %padded = add i64 %bytes, 23
@@ -75,7 +76,7 @@ define ptr addrspace(1) @kernel.begin_panic(ptr addrspace(1) %record, i32 %site)
   ret ptr addrspace(1) %payload
 }
 
-; Takes room in the log and gives the address for the values, or null if the print is dropped.
+; Reserves space in the log and gives the address for the values, or null if the print is dropped.
 define ptr addrspace(1) @kernel.begin_print(i64 %context, i32 %site, i64 %size) alwaysinline {
   %log_field = call ptr addrspace(1) @kernel.field(i64 %context, i64 $LOG)
   %capacity_field = call ptr addrspace(1) @kernel.field(i64 %context, i64 $CAPACITY)

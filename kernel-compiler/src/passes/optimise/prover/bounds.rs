@@ -1,7 +1,7 @@
 //! Bounds a polynomial by one in invariant symbols, by Fourier–Motzkin elimination.
 
 use super::polynomial::{Interval, Polynomial, Symbol};
-use super::symbols::{Meaning, Needs, Term, Tightness};
+use super::symbols::{Assumptions, SymbolKind, Term, Tightness};
 use super::{Known, Prover};
 
 /// The most eliminations that one bound may try, and that all of a region's may.
@@ -12,7 +12,7 @@ pub const REGION_FUEL: u32 = 3000;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Step {
     known: Known,
-    /// No fact may bring these back.
+    /// The symbols already eliminated, which no fact may reintroduce.
     eliminated: Vec<Symbol>,
 }
 
@@ -39,24 +39,29 @@ impl Prover<'_> {
         Some(self.lower_bound(&-value.clone(), known)?.map(|it| -it))
     }
 
-    /// What makes `term` not negative.
-    pub(super) fn prove(&mut self, term: &Term, known: Known) -> Option<Needs> {
+    /// The assumptions under which `term` is not negative.
+    pub(super) fn prove(&mut self, term: &Term, known: Known) -> Option<Assumptions> {
         if self.symbols.range(&term.value).0 >= 0 {
-            return Some(term.needs.clone());
+            return Some(term.assumptions.clone());
         }
         let bound = self.lower_bound(&term.value, known)?;
-        Some(self.require(bound)?.and(&term.needs))
+        Some(self.require(bound)?.and(&term.assumptions))
     }
 
-    /// What makes the invariant `bound` not negative.
-    pub(super) fn require(&mut self, Term { value, needs }: Term) -> Option<Needs> {
-        Some(self.symbols.require(value)?.and(&needs))
+    /// The assumptions under which the invariant `bound` is not negative.
+    pub(super) fn require(&mut self, Term { value, assumptions }: Term) -> Option<Assumptions> {
+        Some(self.symbols.require(value)?.and(&assumptions))
     }
 
-    /// What keeps `term` in `range`.
-    pub(super) fn within(&mut self, term: &Term, range: Interval, known: Known) -> Option<Needs> {
+    /// The assumptions under which `term` lies in `range`.
+    pub(super) fn within(
+        &mut self,
+        term: &Term,
+        range: Interval,
+        known: Known,
+    ) -> Option<Assumptions> {
         if range.contains(self.symbols.range(&term.value)) {
-            return Some(term.needs.clone());
+            return Some(term.assumptions.clone());
         }
         // The tests are made in 64 bits.
         let Interval(least, most) = range.intersection(Interval::of_type(63, true));
@@ -85,12 +90,12 @@ impl Prover<'_> {
     }
 
     fn eliminate(&mut self, value: &Polynomial, symbol: Symbol, step: &Step) -> Option<Term> {
-        if let Meaning::Recurrence(phi) = self.symbols[symbol].meaning {
+        if let SymbolKind::Recurrence(phi) = self.symbols[symbol].kind {
             self.bound_recurrence(symbol, phi);
         }
         let by_facts = match self.sign(&value.coefficient(symbol), step) {
-            Some((rises, needs)) => {
-                self.at_end(value, symbol, rises, step).map(|it| it.given(&needs))
+            Some((rises, assumptions)) => {
+                self.at_end(value, symbol, rises, step).map(|it| it.given(&assumptions))
             }
             // Whichever the sign is, the least value lies at one end.
             None => self.at_end(value, symbol, true, step).and_then(|low| {
@@ -102,8 +107,8 @@ impl Prover<'_> {
         self.better(by_facts, by_cases)
     }
 
-    /// Whether `value` is at least zero or else at most zero, and what that needs.
-    fn sign(&mut self, value: &Polynomial, step: &Step) -> Option<(bool, Needs)> {
+    /// Whether `value` is at least zero or else at most zero, and under which assumptions.
+    fn sign(&mut self, value: &Polynomial, step: &Step) -> Option<(bool, Assumptions)> {
         [true, false].into_iter().find_map(|positive| {
             let signed = if positive { value.clone() } else { -value.clone() };
             let bound = self.search(&signed, step)?;
@@ -135,19 +140,20 @@ impl Prover<'_> {
             if !self.symbols.is_invariant(&scale) || self.symbols.likely(&scale).0 < 1 {
                 continue;
             }
-            let Some(needs) = self.symbols.require(scale.clone() + -1) else { continue };
-            let needs = needs.and(&fact.needs);
-            let mut subtract = |this: &mut Self, multiple: Polynomial, needs: &Needs| {
-                let rest = value.clone() - &multiple;
-                let bound = this.search(&rest, &step.without(symbol, &rest));
-                best = this.better(best.take(), bound.map(|it| it.given(needs)));
-            };
+            let Some(assumptions) = self.symbols.require(scale.clone() + -1) else { continue };
+            let assumptions = assumptions.and(&fact.assumptions);
+            let mut subtract =
+                |this: &mut Self, multiple: Polynomial, assumptions: &Assumptions| {
+                    let rest = value.clone() - &multiple;
+                    let bound = this.search(&rest, &step.without(symbol, &rest));
+                    best = this.better(best.take(), bound.map(|it| it.given(assumptions)));
+                };
             let factor = slope.divide(&scale);
             if let Some(factor) = &factor {
-                subtract(self, fact.value.clone() * factor, &needs);
+                subtract(self, fact.value.clone() * factor, &assumptions);
             }
             // That lets other symbols cancel, but only a division rounds down.
-            let is_quotient = matches!(self.symbols[symbol].meaning, Meaning::Derived);
+            let is_quotient = matches!(self.symbols[symbol].kind, SymbolKind::Derived);
             if factor.is_none() || (is_quotient && scale.as_constant() != Some(1)) {
                 let negated = -fact.value.partition(|it| it == symbol).1;
                 if let Some(most) = self.search(&negated, &step.without(symbol, &negated)) {
@@ -155,7 +161,7 @@ impl Prover<'_> {
                     subtract(
                         self,
                         (toward(symbol.into()) + &limit) * &slope,
-                        &needs.and(&most.needs),
+                        &assumptions.and(&most.assumptions),
                     );
                 }
             }
@@ -169,17 +175,17 @@ impl Prover<'_> {
             let rest = (case.value.value - &symbol.into()) * &slope + value;
             let known = self.extend(step.known, case.facts);
             let bound = self.search(&rest, &Step { known, ..step.without(symbol, &rest) })?;
-            let bound = bound.given(&case.value.needs);
+            let bound = bound.given(&case.value.assumptions);
             least = Some(least.map_or(bound.clone(), |least| self.lesser(least, &bound)));
         }
         least
     }
 
     fn lesser(&mut self, a: Term, b: &Term) -> Term {
-        a.map(|it| self.symbols.min(&it, &b.value)).given(&b.needs)
+        a.map(|it| self.symbols.min(&it, &b.value)).given(&b.assumptions)
     }
 
-    /// Of two bounds that both hold.
+    /// The better of two bounds that both hold.
     pub(super) fn better(&mut self, a: Option<Term>, b: Option<Term>) -> Option<Term> {
         let (Some(a), Some(b)) = (&a, &b) else { return a.or(b) };
         let gap = a.value.clone() - &b.value;
@@ -187,17 +193,21 @@ impl Prover<'_> {
         let is_linear = gap.terms().iter().all(|it| it.0.degree() < 2 && it.1.abs() < 1 << 16);
         let Interval(least, most) =
             if is_linear { self.symbols.range(&gap) } else { self.symbols.likely(&gap) };
-        let is_loose = |it: &Term| it.needs.tightness >= Tightness::ByType;
+        let is_loose = |it: &Term| it.assumptions.tightness >= Tightness::ByType;
         Some(match (is_loose(a), is_loose(b)) {
             (false, true) => a.clone(),
             (true, false) => b.clone(),
-            _ if a.value == b.value && b.needs.tightness < a.needs.tightness => b.clone(),
+            _ if a.value == b.value && b.assumptions.tightness < a.assumptions.tightness => {
+                b.clone()
+            }
             _ if least >= 0 => a.clone(),
             _ if most <= 0 => b.clone(),
             _ => {
-                let mut both = a.clone().map(|it| self.symbols.max(&it, &b.value)).given(&b.needs);
+                let mut both =
+                    a.clone().map(|it| self.symbols.max(&it, &b.value)).given(&b.assumptions);
                 if !is_loose(a) {
-                    both.needs.tightness = a.needs.tightness.min(b.needs.tightness);
+                    both.assumptions.tightness =
+                        a.assumptions.tightness.min(b.assumptions.tightness);
                 }
                 both
             }

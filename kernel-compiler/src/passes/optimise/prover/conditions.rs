@@ -1,7 +1,8 @@
-//! What the branches on the way to a block say, and what makes a check pass.
+//! Path conditions: the facts that dominating branches give, and the assumptions that make a check
+//! pass.
 
 use super::polynomial::{Interval, Polynomial, Symbol};
-use super::symbols::{Case, Meaning, Needs, Term, Tightness};
+use super::symbols::{Assumptions, Case, SymbolKind, Term, Tightness};
 use super::values::combine;
 use super::{Known, Prover, Region};
 use crate::ir::flow;
@@ -133,7 +134,7 @@ impl Prover<'_> {
                 [gap.clone(), gap.clone().map(|it| -it)].into_iter().find_map(|gap| {
                     let least = self.lower_bound(&gap.value, known)?;
                     (least.value.as_constant() == Some(0))
-                        .then(|| gap.offset(-1).given(&least.needs))
+                        .then(|| gap.offset(-1).given(&least.assumptions))
                 }),
             ),
             Relation::Equal => {
@@ -146,10 +147,10 @@ impl Prover<'_> {
                 // One unsigned comparison often stands for `0 <= a && a < b`.
                 let as_signed = (!signed).then(|| {
                     let (a, limit) = (self.exact(a, true, known)?, self.exact(b, true, known)?);
-                    let limit = limit.given(&self.exact(b, false, known)?.needs);
-                    let needs = self.prove(&limit, known)?;
-                    let gap = limit.minus(&a).offset(-strict).given(&needs);
-                    Some(vec![Term { value: a.value, needs: gap.needs.clone() }, gap])
+                    let limit = limit.given(&self.exact(b, false, known)?.assumptions);
+                    let assumptions = self.prove(&limit, known)?;
+                    let gap = limit.minus(&a).offset(-strict).given(&assumptions);
+                    Some(vec![Term { value: a.value, assumptions: gap.assumptions.clone() }, gap])
                 });
                 match as_signed.flatten() {
                     Some(facts) => facts,
@@ -158,7 +159,7 @@ impl Prover<'_> {
             }
         };
         let is_derived = |it: &Symbol| {
-            !matches!(self.symbols[*it].meaning, Meaning::Index | Meaning::Invariant(_))
+            !matches!(self.symbols[*it].kind, SymbolKind::Index | SymbolKind::Invariant(_))
         };
         let symbols = gap.value.symbols().filter(is_derived).collect();
         let is_useful = |it: &Term| {
@@ -201,15 +202,15 @@ impl Prover<'_> {
         case
     }
 
-    /// What makes a check pass.
-    pub fn passes(&mut self, check: &Check) -> Option<Needs> {
+    /// The assumptions under which a check passes.
+    pub fn passes(&mut self, check: &Check) -> Option<Assumptions> {
         let path = self.path(check.block);
-        let mut all = Needs::default();
+        let mut all = Assumptions::default();
         for (condition, truth) in patterns::edge_conditions(check.block, check.next)? {
-            let (needs, about) = self.holds(condition, truth, path.known)?;
+            let (assumptions, about) = self.holds(condition, truth, path.known)?;
             let is_used = |doubt: &Vec<Symbol>| doubt.iter().any(|&it| about.contains(it));
             let is_tight = path.doubts.iter().all(is_used);
-            all = all.and(&needs).at_best(if is_tight {
+            all = all.and(&assumptions).at_best(if is_tight {
                 Tightness::Tight
             } else {
                 Tightness::Doubtful
@@ -218,36 +219,37 @@ impl Prover<'_> {
         Some(all)
     }
 
-    /// What gives `condition` the value `truth`, and the polynomial that it is about.
+    /// The assumptions that give `condition` the value `truth`, and the polynomial that it is
+    /// about.
     fn holds(
         &mut self,
         condition: Value,
         truth: bool,
         known: Known,
-    ) -> Option<(Needs, Polynomial)> {
+    ) -> Option<(Assumptions, Polynomial)> {
         if let Some(truth) = self.switch(condition, truth) {
             return Some((self.symbols.require(truth + -1)?, 0.into()));
         } else if !self.is_inside(condition) && condition.is_instruction() {
             let value = self.exact(condition, false, known)?;
             let goal = if truth { value.offset(-1) } else { value.map(|it| -it) };
-            return Some((self.symbols.demand(goal.value).and(&goal.needs), 0.into()));
+            return Some((self.symbols.demand(goal.value).and(&goal.assumptions), 0.into()));
         } else if let Some((result, range)) = self.unwrapped(condition, known).filter(|_| !truth) {
             return Some((self.within(&result, range, known)?, result.value));
         }
         let (relation, a, b) = comparison(condition, truth)?;
         let gap = self.term(b).minus(&self.term(a));
         let negated = gap.clone().map(|it| -it);
-        let needs = match relation {
+        let assumptions = match relation {
             Relation::Equal => self.prove(&gap, known)?.and(&self.prove(&negated, known)?),
             Relation::Unequal => {
                 let limit = Interval::of_type(integer_bits(a).unwrap_or(64), false).1;
-                let needs = self.within(&gap, Interval(-limit, limit), known)?;
+                let assumptions = self.within(&gap, Interval(-limit, limit), known)?;
                 let [above, below] = [&gap, &negated].map(|it| self.lower_bound(&it.value, known));
                 let distance = self.better(above, below)?;
-                let tightness = distance.needs.tightness;
-                let mut needs = self.require(distance.offset(-1))?.and(&needs);
-                needs.tightness = tightness;
-                needs
+                let tightness = distance.assumptions.tightness;
+                let mut assumptions = self.require(distance.offset(-1))?.and(&assumptions);
+                assumptions.tightness = tightness;
+                assumptions
             }
             Relation::Less { signed: true, strict } => {
                 let gap = self.gap(a, b, true, known)?;
@@ -260,6 +262,6 @@ impl Prover<'_> {
                 self.prove(&a, known)?.and(&self.prove(&gap, known)?)
             }
         };
-        Some((needs, gap.value))
+        Some((assumptions, gap.value))
     }
 }

@@ -1,7 +1,7 @@
 //! Induction variables, and how often a loop can repeat.
 
 use super::polynomial::{Interval, Symbol};
-use super::symbols::{Meaning, Term, Tightness};
+use super::symbols::{SymbolKind, Term, Tightness};
 use super::{Known, Prover};
 use crate::ir::flow::Loop;
 use crate::ir::patterns::{self, Relation, arithmetic, comparison, integer_bits};
@@ -65,7 +65,7 @@ impl Prover<'_> {
             return Some((start, step));
         }
         let gap = self.term(next.incoming_from(region.preheader)).minus(&start).minus(&step);
-        (gap.value.as_constant() == Some(0)).then(|| (start.given(&gap.needs), step))
+        (gap.value.as_constant() == Some(0)).then(|| (start.given(&gap.assumptions), step))
     }
 
     /// Makes the loop's counter. It comes after all that bounds it, so it is eliminated first.
@@ -86,7 +86,7 @@ impl Prover<'_> {
         if self.counters.contains_key(&region.header) {
             return;
         }
-        let counter = self.symbols.add(Meaning::Index, Interval::NON_NEGATIVE);
+        let counter = self.symbols.add(SymbolKind::Index, Interval::NON_NEGATIVE);
         self.symbols[counter].facts.push(counter.into());
         self.counters.insert(region.header, counter);
         for (phi, (start, step)) in phis {
@@ -147,16 +147,16 @@ impl Prover<'_> {
                 // The last value that is compared lies up to a step past the end.
                 let excess = toward(step.clone()).offset(-i128::from(strict));
                 let last = end.plus(&toward(excess));
-                let mut needs = self.prove(&toward(step.clone()).offset(-1), known)?;
-                needs = needs.and(&self.within(&first, range, known)?);
-                needs = needs.and(&self.within(&last, range, known)?);
-                needs.tightness = Tightness::Tight;
-                (toward(last.minus(&first)).given(&needs), toward(step))
+                let mut assumptions = self.prove(&toward(step.clone()).offset(-1), known)?;
+                assumptions = assumptions.and(&self.within(&first, range, known)?);
+                assumptions = assumptions.and(&self.within(&last, range, known)?);
+                assumptions.tightness = Tightness::Tight;
+                (toward(last.minus(&first)).given(&assumptions), toward(step))
             }
         };
-        let mut needs = self.prove(&room, known)?;
-        needs.tightness = Tightness::Tight;
-        Some(room.minus(&step.times(&counter.into())).given(&needs))
+        let mut assumptions = self.prove(&room, known)?;
+        assumptions.tightness = Tightness::Tight;
+        Some(room.minus(&step.times(&counter.into())).given(&assumptions))
     }
 
     /// An induction variable whose increment has `nsw` or `nuw`.
@@ -179,13 +179,13 @@ impl Prover<'_> {
 
     /// Bounds a phi that is not affine by the greatest of the values that it takes in.
     pub(super) fn bound_recurrence(&mut self, symbol: Symbol, phi: Value) {
-        self.symbols[symbol].meaning = Meaning::Derived;
+        self.symbols[symbol].kind = SymbolKind::Derived;
         let signed = self.symbols[symbol].range.0 < 0;
         let mut bounds = phi
             .incoming()
             .map(|(value, from)| self.bound_incoming(value, signed, from, phi.block()));
         if let (Some(Some(a)), Some(Some(b))) = (bounds.next(), bounds.next()) {
-            let most = a.map(|it| self.symbols.max(&it, &b.value)).given(&b.needs);
+            let most = a.map(|it| self.symbols.max(&it, &b.value)).given(&b.assumptions);
             self.symbols[symbol]
                 .facts
                 .push(most.minus(&symbol.into()).at_best(Tightness::Doubtful));
@@ -211,6 +211,6 @@ impl Prover<'_> {
             });
         let (limit, strict) = limit.unwrap_or((value, false));
         let limit = self.exact(limit, signed, known)?.offset(-i128::from(strict));
-        Some(self.upper_bound(&limit.value, known)?.given(&limit.needs))
+        Some(self.upper_bound(&limit.value, known)?.given(&limit.assumptions))
     }
 }

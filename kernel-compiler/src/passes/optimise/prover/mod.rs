@@ -4,10 +4,11 @@
 //! Each integer becomes a polynomial that equals it modulo its type's size (`values`, `induction`).
 //! The polynomial's symbols are invariant in the region, or they vary. The branches that dominate a
 //! block give facts (`conditions`), with which `bounds` eliminates the symbols that vary. What is
-//! left is a need: a polynomial in invariants that must not be negative.
+//! left is an assumption, to be tested at run time: a polynomial in invariants that must not be
+//! negative.
 //!
-//! Every step holds for whole numbers. Nothing is assumed not to wrap without a need or an IR flag
-//! that says so. Guesses choose only between sound proofs.
+//! Every step holds for whole numbers. Arithmetic is taken not to wrap only under an assumption or
+//! an IR flag that says so. Heuristics choose only between sound proofs.
 
 mod bounds;
 mod conditions;
@@ -22,7 +23,7 @@ use conditions::Path;
 use polynomial::{Interval, Polynomial};
 use std::collections::HashMap;
 use std::rc::Rc;
-use symbols::{Needs, Symbols, Term};
+use symbols::{Assumptions, Symbols, Term};
 
 /// The most instructions in a region, so that the time stays bounded and the symbols can be counted.
 pub const MAX_INSTRUCTIONS: usize = 1200;
@@ -35,7 +36,7 @@ pub enum Region<'a> {
     Loop(&'a Loop),
 }
 
-/// The number of a list of facts.
+/// The index of a list of facts.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Known(usize);
 
@@ -75,8 +76,9 @@ impl<'a> Prover<'a> {
         }
     }
 
-    /// What makes `value`, read as signed or not as `range` suggests, lie in `range` at `block`.
-    pub fn in_range(&mut self, value: Value, range: Interval, block: Block) -> Option<Needs> {
+    /// The assumptions under which `value`, read as signed or not as `range` suggests, lies in
+    /// `range` at `block`.
+    pub fn in_range(&mut self, value: Value, range: Interval, block: Block) -> Option<Assumptions> {
         let (term, known) = (self.term(value), self.path(block).known);
         self.within(&term, range, known)
     }

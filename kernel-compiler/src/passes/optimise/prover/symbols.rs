@@ -5,7 +5,7 @@ use crate::llvm::Value;
 use kernel_image::precondition::Node;
 use std::collections::{HashMap, HashSet};
 
-/// How likely a proof's needs are to hold when the code that it is about does not fail.
+/// How likely a proof's assumptions are to hold when the code that it is about does not fail.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tightness {
     #[default]
@@ -20,20 +20,20 @@ pub enum Tightness {
 
 /// A condition on invariant symbols, to be tested at run time.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Need {
+pub enum Assumption {
     NonNegative(Polynomial),
     /// A 64-bit input fits an `i32`, as its symbol's range says.
     Fits(Symbol),
 }
 
-/// A set of [`Need`]s, by number.
+/// A set of [`Assumption`]s, by number.
 #[derive(Clone, Debug, Default)]
-pub struct Needs {
+pub struct Assumptions {
     numbers: Vec<u32>,
     pub tightness: Tightness,
 }
 
-impl Needs {
+impl Assumptions {
     pub fn and(mut self, other: &Self) -> Self {
         for &number in &other.numbers {
             if let Err(at) = self.numbers.binary_search(&number) {
@@ -49,26 +49,26 @@ impl Needs {
     }
 }
 
-/// A polynomial that is a value, a bound or not negative, provided that the needs hold.
+/// A polynomial that is a value, a bound or not negative, provided that the assumptions hold.
 #[derive(Clone, Debug, Default)]
 pub struct Term {
     pub value: Polynomial,
-    pub needs: Needs,
+    pub assumptions: Assumptions,
 }
 
 impl<P: Into<Polynomial>> From<P> for Term {
     fn from(value: P) -> Self {
-        Self { value: value.into(), needs: Needs::default() }
+        Self { value: value.into(), assumptions: Assumptions::default() }
     }
 }
 
 impl Term {
-    pub fn given(self, needs: &Needs) -> Self {
-        Self { needs: self.needs.and(needs), ..self }
+    pub fn given(self, assumptions: &Assumptions) -> Self {
+        Self { assumptions: self.assumptions.and(assumptions), ..self }
     }
 
     pub fn at_best(self, tightness: Tightness) -> Self {
-        Self { needs: self.needs.at_best(tightness), ..self }
+        Self { assumptions: self.assumptions.at_best(tightness), ..self }
     }
 
     pub fn map(self, change: impl FnOnce(Polynomial) -> Polynomial) -> Self {
@@ -76,15 +76,15 @@ impl Term {
     }
 
     pub fn plus(self, other: &Self) -> Self {
-        self.map(|it| it + &other.value).given(&other.needs)
+        self.map(|it| it + &other.value).given(&other.assumptions)
     }
 
     pub fn minus(self, other: &Self) -> Self {
-        self.map(|it| it - &other.value).given(&other.needs)
+        self.map(|it| it - &other.value).given(&other.assumptions)
     }
 
     pub fn times(self, other: &Self) -> Self {
-        self.map(|it| it * &other.value).given(&other.needs)
+        self.map(|it| it * &other.value).given(&other.assumptions)
     }
 
     pub fn offset(self, by: i128) -> Self {
@@ -107,7 +107,7 @@ pub enum Invariant {
     PowerOfTwo(Polynomial),
 }
 
-pub enum Meaning {
+pub enum SymbolKind {
     Invariant(Invariant),
     /// An index of the thread or its block, or a loop's count of iterations.
     Index,
@@ -125,7 +125,7 @@ pub struct Case {
 }
 
 pub struct Definition {
-    pub meaning: Meaning,
+    pub kind: SymbolKind,
     pub range: Interval,
     /// Where it lies in a launch that is worth making fast. This guides guesses, and no proof.
     likely: Interval,
@@ -143,8 +143,8 @@ pub struct Symbols {
     invariants: HashMap<(Invariant, bool), Symbol>,
     /// Divisors, whose sign may not show in their terms.
     positive: HashSet<Polynomial>,
-    needs: Vec<Need>,
-    need_numbers: HashMap<Need, u32>,
+    assumptions: Vec<Assumption>,
+    need_numbers: HashMap<Assumption, u32>,
 }
 
 impl std::ops::Index<Symbol> for Symbols {
@@ -164,10 +164,10 @@ impl std::ops::IndexMut<Symbol> for Symbols {
 const LIKELY: Interval = Interval(1, 1 << 24);
 
 impl Symbols {
-    pub fn add(&mut self, meaning: Meaning, range: Interval) -> Symbol {
+    pub fn add(&mut self, kind: SymbolKind, range: Interval) -> Symbol {
         let (facts, cases) = (Vec::new(), Vec::new());
         self.definitions.push(Definition {
-            meaning,
+            kind,
             range,
             likely: range,
             large: range,
@@ -183,7 +183,7 @@ impl Symbols {
         if let Some(&symbol) = self.invariants.get(&key) {
             return symbol;
         }
-        let symbol = self.add(Meaning::Invariant(key.0.clone()), ranges[0]);
+        let symbol = self.add(SymbolKind::Invariant(key.0.clone()), ranges[0]);
         (self[symbol].likely, self[symbol].large) = (ranges[1], ranges[2]);
         self.invariants.insert(key, symbol);
         symbol
@@ -199,7 +199,7 @@ impl Symbols {
     /// A 64-bit input that must fit an `i32`.
     pub fn small_input(&mut self, input: Invariant) -> Term {
         let symbol = self.invariant(input, true, [Interval::I32, LIKELY, Interval(16, LIKELY.1)]);
-        Term::from(symbol).given(&self.need(Need::Fits(symbol)))
+        Term::from(symbol).given(&self.assumption(Assumption::Fits(symbol)))
     }
 
     fn derive(&mut self, it: Invariant) -> Polynomial {
@@ -271,9 +271,10 @@ impl Symbols {
         value.interval(|symbol| self[symbol].large)
     }
 
-    /// Whether `needs` can hold only where some size is tiny.
-    pub fn are_cramped(&self, needs: &Needs) -> bool {
-        self.list(needs).any(|it| matches!(it, Need::NonNegative(value) if self.large(value).1 < 0))
+    /// Whether `assumptions` can hold only where some size is tiny.
+    pub fn hold_only_for_tiny_sizes(&self, assumptions: &Assumptions) -> bool {
+        self.list(assumptions)
+            .any(|it| matches!(it, Assumption::NonNegative(value) if self.large(value).1 < 0))
     }
 
     pub fn expect_positive(&mut self, value: &Polynomial) {
@@ -281,25 +282,26 @@ impl Symbols {
     }
 
     pub fn varies(&self, symbol: Symbol) -> bool {
-        !matches!(self[symbol].meaning, Meaning::Invariant(_))
+        !matches!(self[symbol].kind, SymbolKind::Invariant(_))
     }
 
     pub fn is_invariant(&self, value: &Polynomial) -> bool {
         !value.has_overflowed() && !value.symbols().any(|symbol| self.varies(symbol))
     }
 
-    fn need(&mut self, need: Need) -> Needs {
-        let number = *self.need_numbers.entry(need).or_insert_with_key(|need| {
-            self.needs.push(need.clone());
-            self.needs.len() as u32 - 1
+    fn assumption(&mut self, assumption: Assumption) -> Assumptions {
+        let number = *self.need_numbers.entry(assumption).or_insert_with_key(|assumption| {
+            self.assumptions.push(assumption.clone());
+            self.assumptions.len() as u32 - 1
         });
-        Needs { numbers: vec![number], tightness: Tightness::Tight }
+        Assumptions { numbers: vec![number], tightness: Tightness::Tight }
     }
 
-    /// The need that the invariant `value` is not negative, unless no likely launch would meet it.
-    pub fn require(&mut self, value: Polynomial) -> Option<Needs> {
+    /// The assumption that the invariant `value` is not negative, unless no likely launch would
+    /// meet it.
+    pub fn require(&mut self, value: Polynomial) -> Option<Assumptions> {
         if self.range(&value).0 >= 0 {
-            return Some(Needs::default());
+            return Some(Assumptions::default());
         } else if self.likely(&value).1 < 0 || value.has_overflowed() {
             return None;
         }
@@ -308,7 +310,7 @@ impl Symbols {
             && product.degree() > 1
         {
             let mut factors = product.symbols();
-            let all = factors.try_fold(Needs::default(), |all, symbol| {
+            let all = factors.try_fold(Assumptions::default(), |all, symbol| {
                 Some(all.and(&self.require(symbol.into())?))
             });
             if all.is_some() {
@@ -318,13 +320,16 @@ impl Symbols {
         Some(self.demand(value))
     }
 
-    /// The need that the invariant `value` is not negative, however unlikely that is.
-    pub fn demand(&mut self, value: Polynomial) -> Needs {
-        self.need(Need::NonNegative(value))
+    /// The assumption that the invariant `value` is not negative, however unlikely that is.
+    pub fn demand(&mut self, value: Polynomial) -> Assumptions {
+        self.assumption(Assumption::NonNegative(value))
     }
 
-    pub fn list<'a>(&'a self, needs: &'a Needs) -> impl Iterator<Item = &'a Need> {
-        needs.numbers.iter().map(|&number| &self.needs[number as usize])
+    pub fn list<'a>(
+        &'a self,
+        assumptions: &'a Assumptions,
+    ) -> impl Iterator<Item = &'a Assumption> {
+        assumptions.numbers.iter().map(|&number| &self.assumptions[number as usize])
     }
 }
 

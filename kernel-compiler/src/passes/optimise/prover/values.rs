@@ -1,7 +1,7 @@
 //! The polynomial of each integer and address.
 
 use super::polynomial::{Interval, Polynomial, Symbol};
-use super::symbols::{Case, Invariant, Meaning, Term, Tightness};
+use super::symbols::{Case, Invariant, SymbolKind, Term, Tightness};
 use super::{Known, Prover, Region};
 use crate::ir::parameters;
 use crate::ir::patterns::{self, Relation, arithmetic, constant, integer_bits, intrinsic};
@@ -65,7 +65,7 @@ impl Prover<'_> {
             |it: &Term| !it.value.has_overflowed() && it.value.terms().len() <= MAX_TERMS;
         // A cycle through a phi may have got here first.
         let term = self.terms.get(&value).cloned().or(term.filter(is_small));
-        let term = term.unwrap_or_else(|| self.opaque(value, Meaning::Derived).into());
+        let term = term.unwrap_or_else(|| self.opaque(value, SymbolKind::Derived).into());
         self.terms.insert(value, term.clone());
         term
     }
@@ -83,11 +83,11 @@ impl Prover<'_> {
         let by_flag = (self.depth < MAX_DEPTH).then(|| self.exact_by_flag(value, signed, known));
         self.depth -= 1;
         by_flag.flatten().or_else(|| {
-            let needs = self.within(&term, range, known)?;
+            let assumptions = self.within(&term, range, known)?;
             // Far from the ends of a type, a loose bound is as good as any.
-            let tightness = term.needs.tightness;
-            let mut term = term.given(&needs);
-            term.needs.tightness = tightness;
+            let tightness = term.assumptions.tightness;
+            let mut term = term.given(&assumptions);
+            term.assumptions.tightness = tightness;
             Some(term)
         })
     }
@@ -113,13 +113,13 @@ impl Prover<'_> {
     }
 
     /// A symbol for `value` that has only its type's range.
-    pub(super) fn opaque(&mut self, value: Value, meaning: Meaning) -> Symbol {
+    pub(super) fn opaque(&mut self, value: Value, kind: SymbolKind) -> Symbol {
         let range = integer_bits(value).map(|bits| Interval::of_type(bits, seems_signed(value)));
-        self.bounded(meaning, range.unwrap_or(Interval::ALL))
+        self.bounded(kind, range.unwrap_or(Interval::ALL))
     }
 
-    fn bounded(&mut self, meaning: Meaning, range: Interval) -> Symbol {
-        let symbol = self.symbols.add(meaning, range);
+    fn bounded(&mut self, kind: SymbolKind, range: Interval) -> Symbol {
+        let symbol = self.symbols.add(kind, range);
         let Interval(least, most) = range;
         let below = if least < 0 { Tightness::ByType } else { Tightness::Tight };
         let facts = [
@@ -132,7 +132,7 @@ impl Prover<'_> {
         symbol
     }
 
-    /// An argument as it is, with no need that it be small.
+    /// An argument as it is, with no assumption that it is small.
     pub fn argument(&mut self, value: Value) -> Option<Polynomial> {
         if value.opcode() == Opcode::Freeze {
             return self.argument(value.operand(0));
@@ -151,8 +151,8 @@ impl Prover<'_> {
         let bits = integer_bits(value).filter(|_| value.is_instruction())?;
         if let Some(argument) = self.argument(value) {
             let symbol = argument.symbols().next()?;
-            return Some(match &self.symbols[symbol].meaning {
-                Meaning::Invariant(input) if bits == 64 => {
+            return Some(match &self.symbols[symbol].kind {
+                SymbolKind::Invariant(input) if bits == 64 => {
                     let input = input.clone();
                     self.symbols.small_input(input)
                 }
@@ -236,14 +236,14 @@ impl Prover<'_> {
             return Some(term);
         }
         let exact = self.exact(narrow, value.extends_sign(), known);
-        Some(exact.unwrap_or_else(|| self.bounded(Meaning::Derived, range).into()))
+        Some(exact.unwrap_or_else(|| self.bounded(SymbolKind::Derived, range).into()))
     }
 
     /// The value, if it is not negative when read as signed.
     fn natural(&mut self, value: Value, known: Known) -> Option<Term> {
         let (term, most) = (self.term(value), Interval::of_type(integer_bits(value)?, true).1);
-        let needs = self.within(&term, Interval(0, most), known)?;
-        Some(term.given(&needs))
+        let assumptions = self.within(&term, Interval(0, most), known)?;
+        Some(term.given(&assumptions))
     }
 
     fn power_of_two(&mut self, count: Value) -> Option<Term> {
@@ -251,9 +251,9 @@ impl Prover<'_> {
         let is_invariant = self.symbols.is_invariant(&exponent.value);
         let is_cheap = matches!(self.region, Region::Kernel) || count.integer().is_some();
         let range = Interval(0, 62.min(i128::from(count.ty().bits()) - 1));
-        let needs =
+        let assumptions =
             self.within(Some(&exponent).filter(|_| is_invariant && is_cheap)?, range, Known(0))?;
-        Some(exponent.map(|it| self.symbols.power_of_two(&it)).given(&needs))
+        Some(exponent.map(|it| self.symbols.power_of_two(&it)).given(&assumptions))
     }
 
     fn division(&mut self, value: Value) -> Option<Term> {
@@ -267,7 +267,7 @@ impl Prover<'_> {
             Opcode::SDiv => self.natural(a, known)?,
             Opcode::AShr => self.exact(a, true, known)?,
             _ => self.exact(a, false, known).unwrap_or_else(|| {
-                self.bounded(Meaning::Derived, Interval::of_type(a.ty().bits(), false)).into()
+                self.bounded(SymbolKind::Derived, Interval::of_type(a.ty().bits(), false)).into()
             }),
         };
         self.quotient(dividend, divisor)
@@ -277,26 +277,26 @@ impl Prover<'_> {
         if !self.symbols.is_invariant(&divisor.value) {
             return None;
         }
-        let needs = self.require(divisor.clone().offset(-1))?.and(&dividend.needs);
+        let assumptions = self.require(divisor.clone().offset(-1))?.and(&dividend.assumptions);
         self.symbols.expect_positive(&divisor.value);
         if self.symbols.is_invariant(&dividend.value) {
             return Some(Term {
                 value: self.symbols.quotient(&dividend.value, &divisor.value),
-                needs,
+                assumptions,
             });
         }
         let range = self.symbols.range(&dividend.value).divide(self.symbols.range(&divisor.value));
-        let symbol = self.symbols.add(Meaning::Derived, range);
+        let symbol = self.symbols.add(SymbolKind::Derived, range);
         let remainder = dividend.minus(&Term::from(symbol).times(&divisor));
         self.symbols[symbol].facts = vec![divisor.offset(-1).minus(&remainder), remainder];
-        Some(Term::from(symbol).given(&needs))
+        Some(Term::from(symbol).given(&assumptions))
     }
 
     fn remainder(&mut self, value: Value) -> Option<Term> {
         let (a, b, known) = (value.operand(0), value.operand(1), self.path(value.block()).known);
         let divisor = match value.opcode() {
             Opcode::URem => self.exact(b, false, known)?,
-            _ => self.natural(b, known)?.given(&self.natural(a, known)?.needs),
+            _ => self.natural(b, known)?.given(&self.natural(a, known)?.assumptions),
         };
         Some(self.at_most(vec![divisor.offset(-1)], value))
     }
@@ -307,15 +307,17 @@ impl Prover<'_> {
         let mask = constant(value.operand(1), true);
         if let Some(mask) = mask.filter(|mask| mask & 1 == 0 && *mask != 0) {
             let (unit, term) = (mask & -mask, self.term(value.operand(0)));
-            let needs = match mask + unit {
-                0 => Some(term.needs.clone()),
+            let assumptions = match mask + unit {
+                0 => Some(term.assumptions.clone()),
                 end @ 0x4000_0000.. if end.count_ones() == 1 => {
                     self.within(&term, Interval(0, end - 1), known)
                 }
                 _ => None,
             };
-            if let Some(needs) = needs {
-                return Some(self.quotient(term.given(&needs), unit.into())?.times(&unit.into()));
+            if let Some(assumptions) = assumptions {
+                return Some(
+                    self.quotient(term.given(&assumptions), unit.into())?.times(&unit.into()),
+                );
             }
         }
         // The other operand may be a hash, which has no useful bound.
@@ -329,10 +331,11 @@ impl Prover<'_> {
     /// A symbol for `value` that lies between zero and each of `limits`.
     fn at_most(&mut self, limits: Vec<Term>, value: Value) -> Term {
         let mut range = Interval::of_type(value.ty().bits(), false);
-        for limit in limits.iter().filter(|it| self.symbols.list(&it.needs).next().is_none()) {
+        for limit in limits.iter().filter(|it| self.symbols.list(&it.assumptions).next().is_none())
+        {
             range.1 = range.1.min(self.symbols.range(&limit.value).1).max(0);
         }
-        let symbol = self.bounded(Meaning::Derived, range);
+        let symbol = self.bounded(SymbolKind::Derived, range);
         self.symbols[symbol].facts.extend(limits.into_iter().map(|it| it.minus(&symbol.into())));
         symbol.into()
     }
@@ -359,7 +362,7 @@ impl Prover<'_> {
         };
         if self.symbols.is_invariant(&a.value) && self.symbols.is_invariant(&b.value) {
             let pick = if is_min { prover::Symbols::min } else { prover::Symbols::max };
-            return Some(a.map(|it| pick(&mut self.symbols, &it, &b.value)).given(&b.needs));
+            return Some(a.map(|it| pick(&mut self.symbols, &it, &b.value)).given(&b.assumptions));
         }
         let toward = |it: Term| if is_min { it } else { it.map(|it| -it) };
         let case = |own: &Term, other: &Term| Case {
@@ -382,7 +385,7 @@ impl Prover<'_> {
             _ => return None,
         };
         if let Region::Loop(_) = self.region {
-            return Some(self.bounded(Meaning::Derived, Interval(0, most)));
+            return Some(self.bounded(SymbolKind::Derived, Interval(0, most)));
         }
         let size = self.symbols.input(Invariant::Launch(node), Interval(1, most));
         if name.starts_with('n') {
@@ -392,7 +395,7 @@ impl Prover<'_> {
             self.register("tid", axis);
         }
         Some(*self.indices.entry(size).or_insert_with(|| {
-            let index = self.symbols.add(Meaning::Index, Interval(0, most - 1));
+            let index = self.symbols.add(SymbolKind::Index, Interval(0, most - 1));
             self.symbols[index].facts =
                 vec![index.into(), Term::from(size).minus(&index.into()).offset(-1)];
             index
@@ -416,7 +419,7 @@ impl Prover<'_> {
     fn phi(&mut self, phi: Value) -> Option<Term> {
         let block = phi.block();
         if self.flow.loop_at(block).is_some() {
-            return Some(self.opaque(phi, Meaning::Recurrence(phi)).into());
+            return Some(self.opaque(phi, SymbolKind::Recurrence(phi)).into());
         }
         let edges = Vec::from_iter(phi.incoming());
         if let [(only, _)] = edges[..] {
@@ -438,9 +441,10 @@ impl Prover<'_> {
     fn choice(&mut self, cases: Vec<Case>) -> Term {
         let ranges = cases.iter().map(|case| self.symbols.range(&case.value.value));
         let range = ranges.reduce(Interval::hull).unwrap_or(Interval::ALL);
-        let symbol = self.symbols.add(Meaning::Derived, range);
-        let mut term = cases.iter().fold(Term::from(symbol), |all, it| all.given(&it.value.needs));
-        term.needs.tightness = Tightness::Tight;
+        let symbol = self.symbols.add(SymbolKind::Derived, range);
+        let mut term =
+            cases.iter().fold(Term::from(symbol), |all, it| all.given(&it.value.assumptions));
+        term.assumptions.tightness = Tightness::Tight;
         self.symbols[symbol].cases = cases;
         term
     }

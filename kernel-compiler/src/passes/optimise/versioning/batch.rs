@@ -8,7 +8,7 @@
 //! When too few iterations are left or a test fails, it hands over to the old loop, which has done
 //! nothing twice and so panics as it always did.
 
-use super::lookahead::{Early, Test, slice};
+use super::lookahead::{Lookahead, Test, slice};
 use super::strides;
 use crate::ir::cfg;
 use crate::ir::flow::{Flow, Loop};
@@ -166,27 +166,27 @@ impl<'a> Batch<'a> {
         let [start, header, handover] = [(); 3].map(|()| function.add_block());
         let old: Vec<_> = region.header.phis().collect();
         let starts: Vec<_> = old.iter().map(|phi| phi.incoming_from(entry)).collect();
-        let mut ahead = Early::new(region, start, &old, &starts);
+        let mut ahead = Lookahead::new(region, start, &old, &starts);
         if !self.streams.is_empty() {
             self.test_exit(&mut ahead, handover);
             self.test_alignment(&mut ahead, handover);
         }
         Builder::at_end(ahead.block, model).branch(header);
         let new_phi =
-            |&value: &Value| Builder::at_end(header, model).choose(&[(value, ahead.block)]);
+            |&value: &Value| Builder::at_end(header, model).phi_of(&[(value, ahead.block)]);
         let phis: Vec<_> = starts.iter().map(new_phi).collect();
 
-        let mut early = Early::new(region, header, &old, &phis);
-        self.test_exit(&mut early, handover);
+        let mut lookahead = Lookahead::new(region, header, &old, &phis);
+        self.test_exit(&mut lookahead, handover);
         for round in 1..=self.checks.iter().map(|it| it.round).max().unwrap_or(0) {
             let all = Vec::from_iter(self.checks.iter().filter(|it| it.round == round));
             let is_needed = |it: &&&Test| !all.iter().any(|other| implies(other.edge(), it.edge()));
             let checks = all.iter().filter(is_needed);
-            let fails = checks.flat_map(|check| early.all_fail(check, self.len)).collect();
-            early.branch(fails, handover);
+            let fails = checks.flat_map(|check| lookahead.all_fail(check, self.len)).collect();
+            lookahead.branch(fails, handover);
         }
-        let elements = self.load_streams(&mut early);
-        let (latch, nexts) = self.unroll(early.block, &phis, &elements, header);
+        let elements = self.load_streams(&mut lookahead);
+        let (latch, nexts) = self.unroll(lookahead.block, &phis, &elements, header);
         phis.iter().zip(nexts).for_each(|(phi, next)| phi.add_incoming(next, latch));
         Value::set_loop_property(&[latch.terminator()], "llvm.loop.unroll.disable", None);
 
@@ -194,11 +194,11 @@ impl<'a> Batch<'a> {
         for (at, phi) in old.iter().enumerate() {
             let before = ahead.exits.iter().map(|&from| (starts[at], from));
             let edges =
-                Vec::from_iter(before.chain(early.exits.iter().map(|&from| (phis[at], from))));
+                Vec::from_iter(before.chain(lookahead.exits.iter().map(|&from| (phis[at], from))));
             let index = phi.incoming().position(|edge| edge.1 == entry);
             phi.set_operand(
                 index.expect("the entry is a predecessor") as u32,
-                builder.choose(&edges),
+                builder.phi_of(&edges),
             );
         }
         builder.branch(region.header);
@@ -212,14 +212,15 @@ impl<'a> Batch<'a> {
         self.exit.block == self.region.latch
     }
 
-    fn test_exit(&self, early: &mut Early, otherwise: Block) {
+    fn test_exit(&self, lookahead: &mut Lookahead, otherwise: Block) {
         let count = self.len - usize::from(self.keeps_exit());
         let Some((moving, limit, step)) = self.counted() else {
-            let fails = (0..count).map(|iteration| early.fails(&self.exit, iteration)).collect();
-            return early.branch(fails, otherwise);
+            let fails =
+                (0..count).map(|iteration| lookahead.fails(&self.exit, iteration)).collect();
+            return lookahead.branch(fails, otherwise);
         };
-        let first = early.value(moving, 0);
-        let builder = early.builder();
+        let first = lookahead.value(moving, 0);
+        let builder = lookahead.builder();
         let number = |it: Value| match it.ty().kind() {
             TypeKind::Pointer => builder.cast(Opcode::PtrToInt, it, builder.int(64)),
             _ => it,
@@ -230,9 +231,9 @@ impl<'a> Batch<'a> {
         let mut fails = vec![builder.compare(Predicate::Ule, distance, needed)];
         let condition = edge_conditions(self.exit.block, self.exit.next).unwrap_or_default();
         if !matches!(comparison(condition[0].0, condition[0].1), Some((Relation::Unequal, ..))) {
-            fails.push(early.fails(&self.exit, 0));
+            fails.push(lookahead.fails(&self.exit, 0));
         }
-        early.branch(fails, otherwise);
+        lookahead.branch(fails, otherwise);
     }
 
     /// The bytes of each wide load of a stream.
@@ -241,10 +242,10 @@ impl<'a> Batch<'a> {
     }
 
     /// The threads of a warp that went different ways would take the time of both loops.
-    fn test_alignment(&self, early: &mut Early, otherwise: Block) {
+    fn test_alignment(&self, lookahead: &mut Lookahead, otherwise: Block) {
         let addresses: Vec<_> =
-            self.streams.iter().map(|it| early.value(it.0.operand(0), 0)).collect();
-        let builder = early.builder();
+            self.streams.iter().map(|it| lookahead.value(it.0.operand(0), 0)).collect();
+        let builder = lookahead.builder();
         let offsets = addresses.into_iter().zip(&self.streams).map(|(address, &(_, bytes))| {
             let low = builder.cast(Opcode::PtrToInt, address, builder.int(32));
             builder.binary(Opcode::And, low, low.ty().constant(self.width(bytes) - 1))
@@ -255,15 +256,16 @@ impl<'a> Batch<'a> {
                     setp.ne.u32 %own, $1, 0; vote.sync.any.pred $0, %own, %lanes; }";
         let any = builder.assembly(builder.int(1), vote, "=b,r", false, &[offsets]);
         any.set_pure();
-        early.branch(vec![any], otherwise);
+        lookahead.branch(vec![any], otherwise);
     }
 
     /// What each stream's load gives in each iteration.
-    fn load_streams(&self, early: &mut Early) -> HashMap<(Value, usize), Value> {
+    fn load_streams(&self, lookahead: &mut Lookahead) -> HashMap<(Value, usize), Value> {
         let mut elements = HashMap::new();
         for &(load, bytes) in &self.streams {
-            let (first, width) = (early.value(load.operand(0), 0), self.width(bytes));
-            let (builder, each) = (Builder::at_end(early.block, load), (width / bytes) as usize);
+            let (first, width) = (lookahead.value(load.operand(0), 0), self.width(bytes));
+            let (builder, each) =
+                (Builder::at_end(lookahead.block, load), (width / bytes) as usize);
             for start in (0..self.len).step_by(each) {
                 let address = builder.offset(first, start as u64 * bytes);
                 let wide = builder.load(load.ty().vector(each as u32), address);

@@ -7,7 +7,7 @@ use crate::ir::flow::Flow;
 use crate::ir::{cfg, entry};
 use crate::llvm::{Block, Builder, Module, Opcode, Predicate, Value};
 use crate::passes::optimise::prover::polynomial::{Monomial, Polynomial, Symbol};
-use crate::passes::optimise::prover::symbols::{Invariant, Meaning, Symbols, Tightness};
+use crate::passes::optimise::prover::symbols::{Invariant, SymbolKind, Symbols, Tightness};
 use crate::passes::optimise::prover::{MAX_INSTRUCTIONS, Region};
 use kernel_image::precondition::{Condition, Node, Precondition};
 use std::collections::HashMap;
@@ -85,11 +85,11 @@ impl Program<'_> {
     /// `None` if there is no room.
     fn node(&mut self, node: Node) -> Option<u8> {
         let nodes = &mut self.precondition.nodes;
-        let place = nodes.iter().position(|&it| it == node).unwrap_or_else(|| {
+        let index = nodes.iter().position(|&it| it == node).unwrap_or_else(|| {
             nodes.push(node);
             nodes.len() - 1
         });
-        place.try_into().ok()
+        index.try_into().ok()
     }
 
     fn sum(&mut self, value: &Polynomial) -> Option<u8> {
@@ -117,7 +117,7 @@ impl Program<'_> {
         if let Some(&node) = self.known.get(&symbol) {
             return Some(node);
         }
-        let Meaning::Invariant(invariant) = &self.symbols[symbol].meaning else { return None };
+        let SymbolKind::Invariant(invariant) = &self.symbols[symbol].kind else { return None };
         let node = match invariant {
             Invariant::Launch(node) => *node,
             Invariant::Value(..) => return None,

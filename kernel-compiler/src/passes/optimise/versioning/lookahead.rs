@@ -77,7 +77,7 @@ pub fn slice(
 }
 
 /// Computes the loop's values for the coming iterations, and branches on them.
-pub struct Early<'a> {
+pub struct Lookahead<'a> {
     region: &'a Loop,
     pub block: Block,
     values: HashMap<(Value, usize), Value>,
@@ -85,7 +85,7 @@ pub struct Early<'a> {
     pub exits: Vec<Block>,
 }
 
-impl<'a> Early<'a> {
+impl<'a> Lookahead<'a> {
     /// The header's `phis` have the `values` in the first iteration.
     pub fn new(region: &'a Loop, block: Block, phis: &[Value], values: &[Value]) -> Self {
         let values = phis.iter().zip(values).map(|(&phi, &value)| ((phi, 0), value)).collect();

@@ -8,7 +8,7 @@ use crate::ir::flow::{Flow, Loop};
 use crate::llvm::{Block, Builder, Module, Opcode, Predicate, Value};
 use crate::passes::optimise::prover::Region;
 use crate::passes::optimise::prover::polynomial::{Interval, Polynomial, Symbol};
-use crate::passes::optimise::prover::symbols::{Invariant, Meaning, Symbols, Tightness};
+use crate::passes::optimise::prover::symbols::{Invariant, SymbolKind, Symbols, Tightness};
 use std::collections::HashMap;
 
 /// Returns the header of the checked copy.
@@ -103,7 +103,7 @@ impl Emitter<'_> {
         if let Some(&number) = self.known.get(&symbol) {
             return Some(number);
         }
-        let Meaning::Invariant(invariant) = &self.symbols[symbol].meaning else { return None };
+        let SymbolKind::Invariant(invariant) = &self.symbols[symbol].kind else { return None };
         let (narrow, wide) = (self.builder.int(32), self.builder.int(64));
         let number = match invariant {
             // The loop may never have used it, and then it may be poison.

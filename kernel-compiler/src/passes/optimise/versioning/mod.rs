@@ -1,4 +1,5 @@
-//! Takes checks out of the code that runs, without changing what a failing one does.
+//! Loop and kernel versioning: removes checks from the hot path, without changing what a failing
+//! one does.
 //!
 //! Each pass copies a region, removes checks from one copy, and chooses that copy where a test
 //! shows that they would pass. The other copy is the code as it was, so a panic has the same index
@@ -34,8 +35,12 @@ const MAX_BATCHED: usize = 8;
 
 const CANONICAL: &str = "loop-simplify,lcssa";
 
-/// `has_host` says whether our runtime launches the entry, and can pass it one more parameter.
-pub fn apply(module: &Module, machine: &Machine, has_host: bool) -> Result<Option<Precondition>> {
+/// `can_version_launch` says whether our runtime launches the entry, and can pass it one more parameter.
+pub fn apply(
+    module: &Module,
+    machine: &Machine,
+    can_version_launch: bool,
+) -> Result<Option<Precondition>> {
     let functions = || module.functions().filter(|it| !it.is_declaration());
     for function in functions() {
         if let Some(flow) = Flow::of(function).filter(|it| !it.loops.is_empty()) {
@@ -43,7 +48,7 @@ pub fn apply(module: &Module, machine: &Machine, has_host: bool) -> Result<Optio
             machine.run_on(function, "instsimplify,loop-simplify")?;
         }
     }
-    let precondition = has_host.then(|| launch::apply(module)).flatten();
+    let precondition = can_version_launch.then(|| launch::apply(module)).flatten();
     for function in functions() {
         let has_copy = precondition.is_some() && entry::is_entry(function);
         let cleanup = if has_copy {

@@ -46,7 +46,8 @@ struct Rewriter<'a> {
     low: HashMap<Value, Value>,
 }
 
-/// `blocks` are in reverse postorder. `verdict` is the address of the host's, if there is one.
+/// `blocks` are in reverse postorder. `verdict` is the address of the host's `Verdict`, if there is
+/// one.
 pub fn apply(module: &Module, plan: &Plan, blocks: &[Block], verdict: Option<Value>) {
     let mut rewriter = Rewriter { module, low: HashMap::new() };
     let (mut replacements, mut phis) = (Vec::new(), Vec::new());
@@ -54,9 +55,9 @@ pub fn apply(module: &Module, plan: &Plan, blocks: &[Block], verdict: Option<Val
     for old in instructions {
         let (narrowing, builder) = (plan.narrowed.get(&old).copied(), Builder::before(old));
         let new = match (plan.divisions.get(&old).zip(verdict), narrowing) {
-            (Some((&place, verdict)), _) => {
-                let word = builder.offset(verdict, 8 * (1 + place as u64));
-                rewriter.divide(&builder, old, word, plan.divisors[place].1)
+            (Some((&index, verdict)), _) => {
+                let word = builder.offset(verdict, 8 * (1 + index as u64));
+                rewriter.divide(&builder, old, word, plan.divisors[index].1)
             }
             (None, Some(_)) if old.opcode() == Opcode::Phi => {
                 let new = builder.phi(builder.int(32));
@@ -67,12 +68,12 @@ pub fn apply(module: &Module, plan: &Plan, blocks: &[Block], verdict: Option<Val
             (None, None) => continue,
         };
         let is_signed = narrowing.is_some_and(Narrowing::is_signed);
-        let place = old
+        let position = old
             .block()
             .instructions()
             .skip_while(|&it| it != old)
             .find(|it| it.opcode() != Opcode::Phi);
-        let builder = Builder::before(place.expect("a block has a terminator"));
+        let builder = Builder::before(position.expect("a block has a terminator"));
         let extension = if is_signed { Opcode::SExt } else { Opcode::ZExt };
         replacements.push((old, builder.cast(extension, new, old.ty())));
         if new.ty().bits() == 32 {

@@ -1,8 +1,8 @@
 //! Chooses what a fast copy leaves out or narrows.
 //!
-//! One need that fails sends the whole region to its checked copy. So a need is taken on only where
-//! a correct program is likely to meet it: for a check whose bound is tight, and for a value that
-//! serves as an index. Other values are narrowed if that asks for nothing more.
+//! One assumption that fails sends the whole region to its checked copy. So an assumption is
+//! accepted only where a correct program is likely to meet it: for a check whose bound is tight,
+//! and for a value that serves as an index. Other values are narrowed if that adds no assumption.
 
 use super::narrow::Narrowing;
 use super::precondition::Precondition;
@@ -14,7 +14,7 @@ use crate::ir::patterns::{
 use crate::llvm::{Block, Opcode, Value};
 use crate::passes::optimise::checks::Check;
 use crate::passes::optimise::prover::polynomial::{Interval, Polynomial};
-use crate::passes::optimise::prover::symbols::{Needs, Tightness};
+use crate::passes::optimise::prover::symbols::{Assumptions, Tightness};
 use crate::passes::optimise::prover::{Prover, Region};
 use kernel_image::precondition::{MAX_DIVISORS, Reciprocal};
 use std::collections::{HashMap, HashSet};
@@ -22,11 +22,11 @@ use std::collections::{HashMap, HashSet};
 const NATURAL: Interval = Interval(0, Interval::I32.1);
 const U32: Interval = Interval::of_type(32, false);
 
-/// How readily a value's needs are taken on.
+/// Which assumptions may be added to the precondition in order to narrow a value.
 #[derive(Clone, Copy, PartialEq)]
-enum Appetite {
+enum Policy {
     All,
-    /// If they limit no new input, which might be a seed.
+    /// Those that constrain no new input. A new one might be a random seed, of any size.
     KnownInputs,
     Implied,
 }
@@ -38,7 +38,7 @@ pub struct Plan<'a> {
     pub checks: Vec<Check>,
     pub narrowed: HashMap<Value, Narrowing>,
     pub divisors: Vec<(Polynomial, Reciprocal)>,
-    /// Each division by an invariant, with its place in `divisors`.
+    /// Each division by an invariant, with its index in `divisors`.
     pub divisions: HashMap<Value, usize>,
     is_kernel: bool,
 }
@@ -64,14 +64,14 @@ impl<'a> Plan<'a> {
         let mut doubtful = Vec::new();
         for check in checks {
             match plan.prover.passes(&check) {
-                Some(needs)
-                    if needs.tightness <= limit
-                        && (needs.tightness < Tightness::ByType || is_lookup(&check)) =>
+                Some(assumptions)
+                    if assumptions.tightness <= limit
+                        && (assumptions.tightness < Tightness::ByType || is_lookup(&check)) =>
                 {
-                    plan.accept(&needs, check.block, Appetite::All);
+                    plan.accept(&assumptions, check.block, Policy::All);
                     plan.checks.push(check);
                 }
-                Some(needs) => doubtful.push((check, needs)),
+                Some(assumptions) => doubtful.push((check, assumptions)),
                 None => {}
             }
         }
@@ -91,12 +91,12 @@ impl<'a> Plan<'a> {
         let (divisions, rest): (Vec<_>, Vec<_>) =
             instructions.into_iter().partition(|&it| is_division(it));
         let (first, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|it| indices.contains(it));
-        first.into_iter().for_each(|it| plan.narrow(it, Appetite::All));
+        first.into_iter().for_each(|it| plan.narrow(it, Policy::All));
         divisions.into_iter().for_each(|it| plan.divide(it));
-        rest.into_iter().for_each(|it| plan.narrow(it, Appetite::Implied));
+        rest.into_iter().for_each(|it| plan.narrow(it, Policy::Implied));
         plan.extend_arguments(blocks);
-        for (check, needs) in doubtful {
-            if plan.accept(&needs, check.block, Appetite::Implied) {
+        for (check, assumptions) in doubtful {
+            if plan.accept(&assumptions, check.block, Policy::Implied) {
                 plan.checks.push(check);
             }
         }
@@ -108,20 +108,20 @@ impl<'a> Plan<'a> {
         for load in blocks.iter().take(self.is_kernel.into()).flat_map(|block| block.instructions())
         {
             let is_argument = integer_bits(load) == Some(64) && parameters::read_by(load).is_some();
-            if is_argument && self.confine(&[load], NATURAL, load, Appetite::Implied) {
+            if is_argument && self.confine(&[load], NATURAL, load, Policy::Implied) {
                 self.narrowed.insert(load, Narrowing::Argument);
             }
         }
     }
 
-    fn accept(&mut self, needs: &Needs, block: Block, appetite: Appetite) -> bool {
+    fn accept(&mut self, assumptions: &Assumptions, block: Block, policy: Policy) -> bool {
         let (path, symbols) = (self.prover.path(block), &self.prover.symbols);
-        match appetite {
-            Appetite::Implied => return self.precondition.implies(symbols, needs, &path.runs),
-            Appetite::KnownInputs if !self.precondition.knows_inputs(symbols, needs) => {
+        match policy {
+            Policy::Implied => return self.precondition.implies(symbols, assumptions, &path.runs),
+            Policy::KnownInputs if !self.precondition.knows_inputs(symbols, assumptions) => {
                 return false;
             }
-            _ => self.precondition.add(symbols, needs, &path.runs),
+            _ => self.precondition.add(symbols, assumptions, &path.runs),
         }
         true
     }
@@ -149,15 +149,9 @@ impl<'a> Plan<'a> {
                 .all(|operand| integer_bits(operand) == Some(64) && self.is_plain(operand))
     }
 
-    /// Takes on what keeps all `values` in `range` where `user` runs.
-    fn confine(
-        &mut self,
-        values: &[Value],
-        range: Interval,
-        user: Value,
-        appetite: Appetite,
-    ) -> bool {
-        let needs = values.iter().try_fold(Needs::default(), |all, &value| {
+    /// Accepts the assumptions that keep all `values` in `range` where `user` runs.
+    fn confine(&mut self, values: &[Value], range: Interval, user: Value, policy: Policy) -> bool {
+        let assumptions = values.iter().try_fold(Assumptions::default(), |all, &value| {
             let is_known = range == Interval::I32
                 && self.narrowed.get(&value).is_some_and(|it| it.is_signed());
             if is_known {
@@ -167,16 +161,19 @@ impl<'a> Plan<'a> {
             }
         });
         // A loaded index is scaled and added to an address in one instruction as it is.
-        needs.filter(|it| it.tightness < Tightness::Loose).is_some_and(|needs| {
-            let appetite =
-                if self.prover.symbols.are_cramped(&needs) { Appetite::Implied } else { appetite };
-            self.accept(&needs, user.block(), appetite)
+        assumptions.filter(|it| it.tightness < Tightness::Loose).is_some_and(|assumptions| {
+            let policy = if self.prover.symbols.hold_only_for_tiny_sizes(&assumptions) {
+                Policy::Implied
+            } else {
+                policy
+            };
+            self.accept(&assumptions, user.block(), policy)
         })
     }
 
-    fn narrow(&mut self, it: Value, appetite: Appetite) {
+    fn narrow(&mut self, it: Value, policy: Policy) {
         let bits = integer_bits(it).unwrap_or(0);
-        let mut confine = |values: &[Value], range| self.confine(values, range, it, appetite);
+        let mut confine = |values: &[Value], range| self.confine(values, range, it, policy);
         let pair = || [it.operand(0), it.operand(1)];
         let is_wide = |index| integer_bits(it.operand(index)) == Some(64);
         let narrowing = match (it.opcode(), arithmetic(it)) {
@@ -214,8 +211,8 @@ impl<'a> Plan<'a> {
             {
                 let range = if it.opcode() == Opcode::LShr { NATURAL } else { Interval::I32 };
                 let is_plain = self.is_plain(it.operand(0));
-                let appetite = if is_plain { appetite } else { Appetite::Implied };
-                self.confine(&[it.operand(0)], range, it, appetite).then_some(Narrowing::Truncated)
+                let policy = if is_plain { policy } else { Policy::Implied };
+                self.confine(&[it.operand(0)], range, it, policy).then_some(Narrowing::Truncated)
             }
             (Opcode::Call, _) if is_extremum(it) => {
                 let range = if it.callee_name().contains("sat") { NATURAL } else { Interval::I32 };
@@ -230,18 +227,13 @@ impl<'a> Plan<'a> {
         let (dividend, divisor, bits) = (it.operand(0), it.operand(1), it.ty().bits());
         let is_signed = matches!(it.opcode(), Opcode::SDiv | Opcode::SRem);
         let is_plain = self.is_kernel && self.is_plain(dividend);
-        let appetite = if is_plain { Appetite::KnownInputs } else { Appetite::Implied };
-        let is_natural = self.confine(&[dividend], NATURAL, it, appetite)
-            && self.confine(
-                &[divisor],
-                NATURAL,
-                it,
-                if is_plain { Appetite::All } else { appetite },
-            );
+        let policy = if is_plain { Policy::KnownInputs } else { Policy::Implied };
+        let is_natural = self.confine(&[dividend], NATURAL, it, policy)
+            && self.confine(&[divisor], NATURAL, it, if is_plain { Policy::All } else { policy });
         let is_unsigned = is_natural
             || (!is_signed
                 && bits == 64
-                && self.confine(&[dividend, divisor], U32, it, Appetite::Implied));
+                && self.confine(&[dividend, divisor], U32, it, Policy::Implied));
         if is_unsigned {
             self.narrowed.insert(it, Narrowing::Division);
         } else if is_signed {
@@ -250,7 +242,7 @@ impl<'a> Plan<'a> {
 
         let term = self.prover.term(divisor);
         let is_known = self.prover.symbols.is_invariant(&term.value)
-            && self.accept(&term.needs, it.block(), Appetite::Implied);
+            && self.accept(&term.assumptions, it.block(), Policy::Implied);
         let value = if is_known { Some(term.value) } else { self.prover.argument(divisor) };
         let Some(value) = value.filter(|it| self.is_kernel && it.as_constant().is_none()) else {
             return;
@@ -261,10 +253,10 @@ impl<'a> Plan<'a> {
             _ => Reciprocal::Estimate64,
         };
         let entry = (value, form);
-        let place = self.divisors.iter().position(|it| *it == entry).unwrap_or(self.divisors.len());
-        if place < MAX_DIVISORS {
-            self.divisors.extend((place == self.divisors.len()).then_some(entry));
-            self.divisions.insert(it, place);
+        let index = self.divisors.iter().position(|it| *it == entry).unwrap_or(self.divisors.len());
+        if index < MAX_DIVISORS {
+            self.divisors.extend((index == self.divisors.len()).then_some(entry));
+            self.divisions.insert(it, index);
         }
     }
 }

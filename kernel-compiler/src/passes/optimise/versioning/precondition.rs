@@ -1,7 +1,9 @@
-//! The needs that a fast copy rests on, without those that follow from others.
+//! The assumptions that a fast copy rests on, without those that follow from others.
 
 use crate::passes::optimise::prover::polynomial::{Interval, Polynomial, Symbol};
-use crate::passes::optimise::prover::symbols::{Invariant, Meaning, Need, Needs, Symbols};
+use crate::passes::optimise::prover::symbols::{
+    Assumption, Assumptions, Invariant, SymbolKind, Symbols,
+};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// An invariant must lie in a range, unless `runs` is zero.
@@ -13,20 +15,20 @@ pub struct Test {
 
 #[derive(Default)]
 pub struct Precondition {
-    /// The needs that are about one symbol.
+    /// The assumptions that are about one symbol.
     ranges: BTreeMap<Symbol, Interval>,
     /// The other polynomials that must not be negative.
     others: Vec<Polynomial>,
-    /// The needs of blocks that some launches never run, each after its block's `runs`.
-    optional: Vec<(Polynomial, Need)>,
+    /// The assumptions of blocks that some launches never run, each after its block's `runs`.
+    optional: Vec<(Polynomial, Assumption)>,
     fitted: BTreeSet<Symbol>,
 }
 
-/// The range that a need puts on a symbol, if that is all it does.
-fn as_range(need: &Need) -> Option<(Symbol, Interval)> {
-    let (constant, rest) = match need {
-        Need::Fits(symbol) => return Some((*symbol, Interval::I32)),
-        Need::NonNegative(value) => value.split_constant(),
+/// The range that an assumption puts on a symbol, if that is all it does.
+fn as_range(assumption: &Assumption) -> Option<(Symbol, Interval)> {
+    let (constant, rest) = match assumption {
+        Assumption::Fits(symbol) => return Some((*symbol, Interval::I32)),
+        Assumption::NonNegative(value) => value.split_constant(),
     };
     let &[(monomial, by)] = rest.terms() else { return None };
     let symbol = monomial.symbols().next().filter(|_| monomial.degree() == 1)?;
@@ -35,21 +37,21 @@ fn as_range(need: &Need) -> Option<(Symbol, Interval)> {
 }
 
 impl Precondition {
-    pub fn add(&mut self, symbols: &Symbols, needs: &Needs, runs: &Polynomial) {
-        for need in symbols.list(needs) {
-            if let Need::Fits(symbol) = need {
+    pub fn add(&mut self, symbols: &Symbols, assumptions: &Assumptions, runs: &Polynomial) {
+        for assumption in symbols.list(assumptions) {
+            if let Assumption::Fits(symbol) = assumption {
                 self.fitted.insert(*symbol);
             }
-            match (as_range(need), need) {
+            match (as_range(assumption), assumption) {
                 _ if runs.as_constant().is_none() => {
-                    let entry = (runs.clone(), need.clone());
+                    let entry = (runs.clone(), assumption.clone());
                     self.optional.extend((!self.optional.contains(&entry)).then_some(entry));
                 }
                 (Some((symbol, range)), _) => {
                     let known = self.ranges.entry(symbol).or_insert(range);
                     *known = known.intersection(range);
                 }
-                (None, Need::NonNegative(value)) if !self.others.contains(value) => {
+                (None, Assumption::NonNegative(value)) if !self.others.contains(value) => {
                     self.others.push(value.clone());
                 }
                 _ => {}
@@ -57,25 +59,29 @@ impl Precondition {
         }
     }
 
-    /// Whether `needs` ask nothing more of a block that has this `runs`.
-    pub fn implies(&self, symbols: &Symbols, needs: &Needs, runs: &Polynomial) -> bool {
-        symbols.list(needs).all(|need| {
-            self.optional.iter().any(|it| it.0 == *runs && it.1 == *need)
-                || self.always_implies(symbols, need)
+    /// Whether `assumptions` ask nothing more of a block that has this `runs`.
+    pub fn implies(&self, symbols: &Symbols, assumptions: &Assumptions, runs: &Polynomial) -> bool {
+        symbols.list(assumptions).all(|assumption| {
+            self.optional.iter().any(|it| it.0 == *runs && it.1 == *assumption)
+                || self.always_implies(symbols, assumption)
         })
     }
 
-    /// Whether `needs` put no limit on an input that had none.
-    pub fn knows_inputs(&self, symbols: &Symbols, needs: &Needs) -> bool {
-        symbols.list(needs).all(|need| !matches!(need, Need::Fits(it) if !self.fitted.contains(it)))
+    /// Whether `assumptions` put no limit on an input that had none.
+    pub fn knows_inputs(&self, symbols: &Symbols, assumptions: &Assumptions) -> bool {
+        symbols.list(assumptions).all(
+            |assumption| !matches!(assumption, Assumption::Fits(it) if !self.fitted.contains(it)),
+        )
     }
 
-    fn always_implies(&self, symbols: &Symbols, need: &Need) -> bool {
-        match need {
-            Need::Fits(symbol) => {
+    fn always_implies(&self, symbols: &Symbols, assumption: &Assumption) -> bool {
+        match assumption {
+            Assumption::Fits(symbol) => {
                 self.ranges.get(symbol).is_some_and(|&it| Interval::I32.contains(it))
             }
-            Need::NonNegative(value) => self.others.contains(value) || self.follows(symbols, value),
+            Assumption::NonNegative(value) => {
+                self.others.contains(value) || self.follows(symbols, value)
+            }
         }
     }
 
@@ -93,9 +99,9 @@ impl Precondition {
     fn interval(&self, symbols: &Symbols, value: &Polynomial) -> Interval {
         value.interval(|symbol| {
             let own = self.ranges.get(&symbol).copied().unwrap_or(Interval::ALL);
-            let derived = match &symbols[symbol].meaning {
+            let derived = match &symbols[symbol].kind {
                 // Only inputs' ranges go into those of other symbols, so that the cost is bounded.
-                Meaning::Invariant(it @ Invariant::Quotient(..)) => it.interval(|operand| {
+                SymbolKind::Invariant(it @ Invariant::Quotient(..)) => it.interval(|operand| {
                     operand
                         .interval(|it| self.ranges.get(&it).copied().unwrap_or(symbols[it].range))
                 }),
@@ -112,10 +118,10 @@ impl Precondition {
                 self.others.insert(index, value);
             }
         }
-        let test = |need: &Need, runs: &Polynomial| {
-            let (value, range) = match need {
-                Need::Fits(symbol) => ((*symbol).into(), Interval::I32),
-                Need::NonNegative(value) => {
+        let test = |assumption: &Assumption, runs: &Polynomial| {
+            let (value, range) = match assumption {
+                Assumption::Fits(symbol) => ((*symbol).into(), Interval::I32),
+                Assumption::NonNegative(value) => {
                     let (constant, rest) = value.split_constant();
                     (rest, Interval(-constant, Interval::ALL.1))
                 }
@@ -128,8 +134,12 @@ impl Precondition {
             range,
             runs: always.clone(),
         });
-        let others = self.others.iter().map(|it| test(&Need::NonNegative(it.clone()), &always));
+        let others =
+            self.others.iter().map(|it| test(&Assumption::NonNegative(it.clone()), &always));
         let optional = self.optional.iter().filter(|it| !self.always_implies(symbols, &it.1));
-        ranges.chain(others).chain(optional.map(|(runs, need)| test(need, runs))).collect()
+        ranges
+            .chain(others)
+            .chain(optional.map(|(runs, assumption)| test(assumption, runs)))
+            .collect()
     }
 }

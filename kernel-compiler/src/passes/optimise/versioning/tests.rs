@@ -1,4 +1,4 @@
-//! Loops in LLVM IR go through every stage, and their preconditions are tried at their edges.
+//! Loops in LLVM IR go through every phase, and their preconditions are tried at their edges.
 
 use crate::pipeline::tests::{check, kernel, ptx};
 

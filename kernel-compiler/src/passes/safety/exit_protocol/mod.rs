@@ -1,14 +1,45 @@
-//! Lets a kernel that uses Hopper's asynchronous units or its cluster end at any point.
+//! The exit protocol: lets any thread exit at any point, in a kernel that uses Hopper's
+//! asynchronous units (TMA, `wgmma`, mbarriers) or its cluster.
 //!
-//! Shared memory must outlast the copies and the other blocks that reach into it. So threads count
-//! themselves out as they end, and the last one stays until that is safe. The variable
-//! `kernel_drain` has that count, then the count of finished blocks, then an mbarrier for each
-//! warpgroup's roll call, then a flag for each that has lost a thread. The upper half of each count is of those that ended in a panic.
+//! A block's shared memory is freed when its last thread exits, but a TMA copy or another block of
+//! the cluster may still be accessing it. A panic exits early, so the kernel's own synchronisation
+//! can't prevent that. Instead each thread counts itself out in the block's [`ExitState`], and the
+//! last one stays resident until the memory is safe to free.
+//!
+//! [`insert`] adds `enter.ptx` to the IR and marks each return. After code generation, [`expand`]
+//! replaces those marks, and every `exit`, by `leave.ptx`.
+//!
+//! # States of a thread
+//!
+//! | State | Does | Next |
+//! |---|---|---|
+//! | Entering | Initialises the state, and waits for its block, its cluster and the previous kernel | Running, or Leaving if the stream has an unreported panic |
+//! | Running | The kernel's code | Leaving, on a return, a panic or a wait that gives up |
+//! | Leaving | Waits for its bulk stores to read their source, sets its warpgroup's `has_lost_thread`, and adds itself to `threads` | Exits, unless it is the block's last. That one goes to Notifying in a cluster, and otherwise to Grace |
+//! | Notifying | Adds its block to `blocks`, in every block of the cluster | Awaiting |
+//! | Awaiting | Passes cluster barriers until its own `blocks` counts the whole cluster | Grace |
+//! | Grace | Sleeps for a millisecond, if any thread of the cluster exited abnormally | Exits |
+//!
+//! The low 16 bits of each counter count all exits, and the high 16 bits count the abnormal ones.
+//!
+//! # Invariants
+//!
+//! - Every block of the cluster has initialised its state before any thread is Running or Leaving.
+//! - Each thread is Leaving exactly once, so exactly one per block sees the full count.
+//! - A block stays resident until every thread of its cluster has left the kernel's code, so an
+//!   access to distributed shared memory always finds its target.
+//! - An Awaiting thread keeps arriving at the cluster barrier, so it blocks no running block.
+//! - After an earlier kernel's panic, all of a block's threads skip the kernel's code or none does.
+//! - A thread sets `has_lost_thread` before it exits, so no [`liveness_barrier`] waits for ever.
+//! - A thread that gives up a wait first waits for its `wgmma` in flight ([`wgmma`]).
+//!
+//! The grace period is a timeout, not a guarantee. Only its mbarrier shows that a TMA load has
+//! landed, and after a panic that barrier's phase may never complete.
 
 mod liveness_barrier;
 mod wgmma;
 
-pub use liveness_barrier::is_roll_call;
+pub use liveness_barrier::is_liveness_barrier;
 
 use super::liveness::text_of;
 use crate::ir::entry;
@@ -19,7 +50,7 @@ use std::mem::offset_of;
 /// The size of the [`ExitState`], with the padding that can follow it.
 pub const SHARED_BYTES: u64 = 256;
 
-/// A made-up instruction, for an end that is no failure.
+/// A pseudo-instruction that marks a normal exit.
 const LEAVE: &str = "kernel.leave;";
 
 const INSTRUCTIONS: [&str; 6] =
@@ -30,7 +61,7 @@ pub fn is_needed(module: &Module, arch: u32) -> bool {
     arch >= 90 && texts.any(|text| INSTRUCTIONS.iter().any(|name| text.contains(name)))
 }
 
-/// Adds the beginning, which takes the place of the usual guard, and marks the ordinary ends.
+/// Adds the prologue, which replaces `skip_after_panic`, and marks the normal exits.
 pub fn insert(module: &Module) {
     liveness_barrier::prune(module);
     wgmma::mark(module);
@@ -58,7 +89,7 @@ fn one_line(ptx: &str) -> String {
         .replace("LOST", &offset_of!(ExitState, has_lost_thread).to_string())
 }
 
-/// Writes out each end of a kernel that has had [`insert`], and says whether it has.
+/// Expands each exit of a kernel that went through [`insert`]. Returns whether the kernel did.
 pub fn expand(ptx: String) -> (String, bool) {
     if !ptx.contains(LEAVE) {
         return (ptx, false);
@@ -66,7 +97,7 @@ pub fn expand(ptx: String) -> (String, bool) {
     let (leave, mut count) = (one_line(include_str!("leave.ptx")), 0);
     let (mut expanded, mut first) = (String::new(), "");
     for piece in ptx.split_inclusive(|c: char| c.is_whitespace() || matches!(c, ';' | '{')) {
-        let share = match piece {
+        let increment = match piece {
             "exit;" => "65537",
             LEAVE => "1",
             wgmma::IN_FLIGHT => {
@@ -78,11 +109,14 @@ pub fn expand(ptx: String) -> (String, bool) {
                 continue;
             }
         };
-        // A predicate may stand before the instruction. Each end has its own copy, since ptxas
+        // A predicate may stand before the instruction. Each exit has its own copy, since ptxas
         // would make lanes wait for each other at a shared one.
         count += 1;
-        let (go, stay, leave) =
-            (format!("k_go{count}"), format!("k_stay{count}"), leave.replace("SHARE", share));
+        let (go, stay, leave) = (
+            format!("k_go{count}"),
+            format!("k_stay{count}"),
+            leave.replace("INCREMENT", increment),
+        );
         let first = std::mem::take(&mut first);
         expanded += &format!("bra {go}; bra {stay}; {go}: {first} {leave} {stay}:");
     }

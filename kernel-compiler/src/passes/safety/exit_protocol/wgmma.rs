@@ -1,7 +1,7 @@
 //! Finds the waits that can give up while a `wgmma` is in flight.
 //!
-//! Such an end must wait for the product itself. If ptxas has to add that, it runs every `wgmma` of
-//! the kernel one at a time.
+//! Such an exit must first wait for the MMA. If ptxas has to add that wait, it serialises every
+//! `wgmma` of the kernel.
 
 use super::text_of;
 use crate::ir::entry;
@@ -9,7 +9,7 @@ use crate::llvm::{Builder, Module};
 use kernel_image::contract::ptx::{LIVENESS_BARRIER, MBARRIER_WAIT};
 use std::collections::HashSet;
 
-/// A made-up instruction, which says that the next end must begin with [`WAIT`].
+/// A pseudo-instruction, which says that the next exit must begin with [`WAIT`].
 pub const IN_FLIGHT: &str = "kernel.in_flight;";
 pub const WAIT: &str = "wgmma.wait_group.sync.aligned 0;";
 

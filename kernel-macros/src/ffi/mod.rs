@@ -21,10 +21,10 @@ impl Prototype {
         let Self { symbol, result, params } = self;
         let named = params.iter().map(|(name, ty)| (name.as_str(), ty));
         let values = [("", result)].into_iter().chain(named).map(|(name, ty)| {
-            let probe = quote!(#rt::__private::boundary::type_probe::<#ty> as *const ());
-            quote!(#rt::__private::boundary::Parameter { name: #name, probe: #probe })
+            let probe = quote!(#rt::__private::ffi::type_probe::<#ty> as *const ());
+            quote!(#rt::__private::ffi::Parameter { name: #name, probe: #probe })
         });
-        quote!(#rt::__private::boundary::Prototype { symbol: #symbol, values: &[#(#values),*] })
+        quote!(#rt::__private::ffi::Prototype { symbol: #symbol, values: &[#(#values),*] })
     }
 
     /// Has rustc refuse the types whose layout C can't know.
@@ -71,13 +71,13 @@ fn check_signature(sig: &Signature) -> syn::Result<()> {
     };
     let generics = &sig.generics;
     let is_generic = generics.params.len() > generics.lifetimes().count();
-    let faults = [
+    let errors = [
         sig.asyncness.and_then(|token| refuse(&token, "be `async`")),
         sig.receiver().and_then(|receiver| refuse(receiver, "take `self`")),
         sig.variadic.as_ref().and_then(|dots| refuse(dots, "be variadic")),
         refuse(generics, "be generic: write one for each type").filter(|_| is_generic),
     ];
-    faults.into_iter().flatten().next().map_or(Ok(()), Err)
+    errors.into_iter().flatten().next().map_or(Ok(()), Err)
 }
 
 /// Refuses a name that is not an identifier in both C and PTX.

@@ -141,9 +141,10 @@ pub fn expand(options: &Options, block: &Block) -> TokenStream {
     let Some(first) = block.functions.first() else { return TokenStream::new() };
     let rt = &options.runtime.clone().unwrap_or_else(embed::runtime_path);
     let Options { includes, options: flags, .. } = options;
-    let sources = options.sources.iter().map(
-        |(path, bytes)| quote!(#rt::__private::boundary::Source { path: #path, bytes: #bytes }),
-    );
+    let sources = options
+        .sources
+        .iter()
+        .map(|(path, bytes)| quote!(#rt::__private::ffi::Source { path: #path, bytes: #bytes }));
     let symbols = block.functions.iter().map(|function| &function.symbol);
     let site = Span::call_site().unwrap();
     let file = site.local_file().map_or_else(|| site.file(), |file| file.display().to_string());
@@ -152,7 +153,7 @@ pub fn expand(options: &Options, block: &Block) -> TokenStream {
     let functions = block.functions.iter().map(|it| function(it, block, options, &link, rt));
     quote! {
         #[allow(dead_code, non_upper_case_globals)]
-        const #link: &#rt::__private::boundary::Link = &#rt::__private::boundary::Link {
+        const #link: &#rt::__private::ffi::Link = &#rt::__private::ffi::Link {
             sources: &[#(#sources),*],
             includes: &[#(#includes),*],
             options: &[#(#flags),*],
@@ -206,7 +207,7 @@ fn function(
     let on_gpu = if options.numba {
         let (call, failed) = (call(quote!(&raw const #address,)), format!("`{symbol}` failed"));
         quote! {
-            let mut #result = #rt::__private::boundary::Returned::empty();
+            let mut #result = #rt::__private::ffi::Returned::empty();
             let #address = &raw mut #result;
             let #status = #call;
             ::core::assert!(#status == 0, "{} with status {}", #failed, #status);

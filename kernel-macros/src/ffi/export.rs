@@ -65,8 +65,7 @@ fn hidden(kernel: &Kernel, callee: &Ident, is_kernel: bool, rt: &Path) -> Result
     };
     check_symbol(&symbol, at)?;
 
-    let (boundary, frame) =
-        (quote!(#rt::__private::boundary), Ident::new("frame", Span::mixed_site()));
+    let (ffi, frame) = (quote!(#rt::__private::ffi), Ident::new("frame", Span::mixed_site()));
     let mut prototype = Prototype { symbol, result: result_of(sig), params: Vec::new() };
     let mut arguments = Vec::new();
     for param in &kernel.params {
@@ -75,25 +74,25 @@ fn hidden(kernel: &Kernel, callee: &Ident, is_kernel: bool, rt: &Path) -> Result
         let is_slice = |to: &&syn::TypeReference| matches!(unwrapped(&to.elem), Type::Slice(_));
         let Some(to) = param.reference().filter(|to| is_kernel || is_slice(to)) else {
             let ty = without_lifetimes(param.ty(), &sig.generics);
-            arguments.push(quote!(#boundary::value::<#ty>(#frame, #at).read()));
+            arguments.push(quote!(#ffi::value::<#ty>(#frame, #at).read()));
             prototype.params.push((name, ty));
             continue;
         };
         let (target, mutability) = (without_lifetimes(&to.elem, &sig.generics), to.mutability);
-        let raw = quote_spanned!(to.span()=> <<#target as #rt::Param>::Raw as #boundary::Flat>);
+        let raw = quote_spanned!(to.span()=> <<#target as #rt::Param>::Raw as #ffi::Flat>);
         let element = match unwrapped(&target) {
             Type::Slice(slice) => (*slice.elem).clone(),
             _ => parse_quote!(#raw::Element),
         };
-        let first = quote!(#boundary::value::<*mut u8>(#frame, #at).read().cast());
-        let len = quote!(#boundary::value::<usize>(#frame, #next).read());
+        let first = quote!(#ffi::value::<*mut u8>(#frame, #at).read().cast());
+        let len = quote!(#ffi::value::<usize>(#frame, #next).read());
         arguments.push(match (is_kernel, mutability) {
             (true, None) => quote!(<#target as #rt::Param>::from_raw(&#raw::new(#first, #len))),
             (true, Some(_)) => {
                 quote!(<#target as #rt::ParamMut>::from_raw_mut(&mut #raw::new(#first, #len)))
             }
             (false, _) => quote! {
-                ::core::slice::from_raw_parts_mut::<#element>(#boundary::not_null(#first), #len)
+                ::core::slice::from_raw_parts_mut::<#element>(#ffi::not_null(#first), #len)
             },
         });
         let pointer: Type = match mutability {
@@ -120,14 +119,14 @@ fn hidden(kernel: &Kernel, callee: &Ident, is_kernel: bool, rt: &Path) -> Result
 
         #[allow(clippy::unit_arg, deprecated)]
         unsafe fn __call(#frame: *const *mut u8) {
-            unsafe { ::core::ptr::write(#boundary::value(#frame, 0), #callee(#(#arguments),*)) }
+            unsafe { ::core::ptr::write(#ffi::value(#frame, 0), #callee(#(#arguments),*)) }
         }
 
         fn __export() -> #rt::__private::Kernel {
             let #body = || {
                 if #rt::__private::on_device() {
                     let export = const {
-                        &#boundary::Export {
+                        &#ffi::Export {
                             prototype: #described,
                             docs: #docs,
                             run: __call,
