@@ -58,7 +58,7 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
             expanded
         }
         Err(_) => {
-            let message = "`#[kernel]` goes on a function with a body";
+            let message = "`#[kernel]` must be on a function with a body";
             errors.push(syn::Error::new(proc_macro2::Span::call_site(), message));
             item.into()
         }

@@ -208,8 +208,8 @@ impl Job<'_> {
         parameter_address::locate(module, &state.compiled.instance.entry)?;
         if let Some(export) = self.export {
             if has_exit_protocol {
-                let why = "uses barriers, copies, `wgmma` or clusters of sm_90, which need a kernel of \
-                           Rust's around them";
+                let why = "uses barriers, copies, `wgmma` or clusters of sm_90, which work only in a \
+                           kernel that the Rust runtime launches";
                 return Err(Error::kernel(why));
             }
             messages.finish_as_c(module, export.symbol())?;

@@ -24,7 +24,7 @@ pub fn write(file: &Path, key: impl Hash, value: &impl Serialize) -> Result<()> 
         .map_err(about(file))
 }
 
-/// What [`write`] stored under an equal `key`.
+/// What [`write()`] stored under an equal `key`.
 pub fn read<T: DeserializeOwned>(file: &Path, key: impl Hash) -> Option<T> {
     let bytes = fs::read(file).ok()?;
     let (checksum, body) = bytes.split_first_chunk()?;

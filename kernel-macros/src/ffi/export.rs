@@ -35,7 +35,7 @@ pub fn function(options: TokenStream, item: TokenStream) -> Result<TokenStream> 
 
     let misused = |message| Error::new(Span::call_site(), message);
     let function: Function = syn::parse2(item)
-        .map_err(|_| misused("`#[export_cuda]` goes on a function with a body"))?;
+        .map_err(|_| misused("`#[export_cuda]` must be on a function with a body"))?;
     let is_kernel = |path: &Path| path.segments.last().is_some_and(|last| last.ident == "kernel");
     if function.attrs.iter().any(|attr| is_kernel(attr.path())) {
         return Err(misused("write `#[kernel(export)]` to export a kernel"));

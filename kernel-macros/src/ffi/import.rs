@@ -92,7 +92,7 @@ impl Parse for Block {
     fn parse(input: ParseStream) -> Result<Self> {
         let attrs = input.call(Attribute::parse_outer)?;
         if !(input.peek(Token![unsafe]) && input.peek2(Token![extern])) {
-            return Err(input.error("`#[link_cuda]` goes on an `unsafe extern \"C\"` block"));
+            return Err(input.error("`#[link_cuda]` must be on an `unsafe extern \"C\"` block"));
         }
         input.parse::<Token![unsafe]>()?;
         if let Some(abi) = input.parse::<syn::Abi>()?.name.filter(|abi| abi.value() != "C") {
@@ -114,7 +114,7 @@ impl Parse for Declaration {
         let safe = input.parse::<Option<Ident>>()?;
         let is_function = input.peek(Token![fn]) || input.peek2(Token![fn]);
         if !is_function || safe.as_ref().is_some_and(|word| word != "safe") {
-            return Err(input.error("a `#[link_cuda]` block holds only functions"));
+            return Err(input.error("a `#[link_cuda]` block must hold only functions"));
         }
         let mut sig: Signature = input.parse()?;
         check_signature(&sig)?;

@@ -86,6 +86,6 @@ fn check_symbol(symbol: &str, at: proc_macro2::Span) -> syn::Result<()> {
     if is_word && symbol.starts_with(|c: char| !c.is_ascii_digit()) && symbol != "_" {
         return Ok(());
     }
-    let why = "it takes ASCII letters, digits and `_`, and does not start with a digit";
+    let why = "it must have only ASCII letters, digits and `_`, and must not start with a digit";
     Err(Error::new(at, format!("{symbol:?} can't name a CUDA function: {why}")))
 }

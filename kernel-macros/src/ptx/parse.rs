@@ -76,7 +76,7 @@ impl Parse for Input {
             }
         }
         if template.is_empty() {
-            return Err(input.error("`ptx!` begins with its template, a string literal"));
+            return Err(input.error("`ptx!` must begin with its template, a string literal"));
         }
         let (pure, memory) = read_options(&options, &operands)?;
         Ok(Self { runtime, template, operands, pure, memory, simulator })
@@ -90,7 +90,7 @@ fn text(expr: &Expr, whole: bool) -> Result<String> {
         Expr::Lit(literal) => match &literal.lit {
             Lit::Str(string) => Ok(string.value()),
             Lit::Int(number) if !whole => Ok(number.base10_digits().into()),
-            other => Err(Error::new_spanned(other, "a template is a string")),
+            other => Err(Error::new_spanned(other, "a template must be a string")),
         },
         Expr::Macro(call) if call.mac.path.is_ident("stringify") => {
             Ok(call.mac.tokens.to_token_stream().to_string())
@@ -100,9 +100,10 @@ fn text(expr: &Expr, whole: bool) -> Result<String> {
                 call.mac.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
             parts.iter().map(|part| text(part, false)).collect()
         }
-        _ => {
-            Err(Error::new_spanned(expr, "a template is a string literal, or a `concat!` of them"))
-        }
+        _ => Err(Error::new_spanned(
+            expr,
+            "a template must be a string literal, or a `concat!` of them",
+        )),
     }
 }
 

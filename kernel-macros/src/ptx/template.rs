@@ -24,7 +24,7 @@ pub fn resolve(lines: &[(String, Span)], operands: &[Operand]) -> Result<(String
         let fail = |message: String| Error::new(span, message);
         if let Some(odd) = line.chars().find(|c| !c.is_ascii_graphic() && !c.is_ascii_whitespace())
         {
-            return Err(fail(format!("PTX is printable ASCII, and this has {odd:?}")));
+            return Err(fail(format!("PTX must be printable ASCII, and this has {odd:?}")));
         }
         let mut rest = line.as_str();
         while let Some(at) = rest.find(['{', '}']) {

@@ -126,7 +126,7 @@ fn explain(
     let is_thread_local = names::path(&symbol).ends_with("::__RUST_STD_INTERNAL_VAL")
         || passes(&["std::thread::local::", "std::sys::thread_local::"]);
     let headline = if let Some(reason) = unresolved.get(&symbol) {
-        format!("needs `{}`, whose code could not be had: {reason}", names::demangle(&symbol))
+        format!("needs `{}`, whose code could not be obtained: {reason}", names::demangle(&symbol))
     } else if symbol == HOST_ASSEMBLY || symbol.starts_with("llvm.") {
         "uses the CPU's own instructions, which a GPU doesn't have\n\
          call portable code, or build without a `target-cpu` that has a crate pick them"
