@@ -1,6 +1,7 @@
 //! Reads just enough of PTX to tell where each item ends and what it is called.
 
 use super::{Item, Kind, Linkage, Signature, Slot, Unit};
+use crate::error::{Error, Result};
 
 fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%' | '.')
@@ -33,13 +34,13 @@ fn is_comment(token: &str) -> bool {
     token.starts_with("//") || token.starts_with("/*")
 }
 
-fn is_solid(token: &&str) -> bool {
+fn is_significant(token: &&str) -> bool {
     !token.trim().is_empty() && !is_comment(token)
 }
 
 /// The tokens that mean something.
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    tokens(text).filter(is_solid)
+    tokens(text).filter(is_significant)
 }
 
 impl Unit {
@@ -48,12 +49,12 @@ impl Unit {
         words(text).next() == Some(".version")
     }
 
-    pub fn parse(name: &str, text: &str) -> Result<Self, String> {
-        let bad = |why: &str| format!("{name} is not PTX that can be linked: {why}");
+    pub fn parse(name: &str, text: &str) -> Result<Self> {
+        let bad = |why: &str| Error::user(format!("{name} is not PTX that can be linked: {why}"));
         let (suffix, items) = Default::default();
         let mut unit = Self { name: name.into(), isa: 0, arch: 0, suffix, debug: false, items };
         let (mut tokens, mut is_wide) = (tokens(text.trim_end_matches('\0')), false);
-        while let Some(first) = tokens.find(is_solid) {
+        while let Some(first) = tokens.find(is_significant) {
             if ![".version", ".target", ".address_size", ".file"].contains(&first) {
                 let item = item(first, &mut tokens).ok_or_else(|| bad("it ends too soon"))?;
                 unit.items.push(item);
@@ -151,7 +152,7 @@ fn item<'a>(first: &'a str, rest: &mut impl Iterator<Item = &'a str>) -> Option<
             let name = name.filter(|_| kind != Kind::Other).unwrap_or_default().into();
             return Some(Item { name, kind, linkage, text: text.trim().into() });
         }
-        if is_solid(&token) {
+        if is_significant(&token) {
             previous = token;
         }
     }
