@@ -96,7 +96,6 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::compiler_abi::{on_device, operation, spec};
-    pub use crate::device::ffi as boundary;
     pub use crate::device::hardware::mbarrier::Mbarriers;
     pub use crate::device::{ParamElement, StaticShared, ffi};
     pub use crate::exec::statics::Declared;
