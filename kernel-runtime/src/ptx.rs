@@ -59,7 +59,7 @@ macro_rules! ptx {
     note = "use `bool`, a number of 16 to 64 bits, a raw pointer, or an array of one of those"
 )]
 pub trait Operand: Copy + sealed::Sealed {
-    /// The register's class, and above its byte the length of an array.
+    /// The register class in the low byte, and an array's length in the bits above.
     #[doc(hidden)]
     const __SHAPE: u64;
 }

@@ -5,7 +5,8 @@ use std::{fmt, marker::PhantomData};
 
 /// The address of a `T` in a device's global memory, which a kernel may take by value.
 ///
-/// It keeps nothing alive and orders nothing. Those duties fall to whoever dereferences it.
+/// It does not keep the memory alive, and streams do not order its uses. Code that dereferences it
+/// must ensure both.
 #[repr(transparent)]
 pub struct DevicePtr<T> {
     // An integer, because the compiler refuses arguments that hold a pointer.
@@ -32,7 +33,7 @@ impl<T> DevicePtr<T> {
         DevicePtr::new(self.address)
     }
 
-    /// Tells the compiler what CUDA's `__restrict__` does.
+    /// Marks the address as unaliased, as CUDA's `__restrict__` does.
     ///
     /// # Safety
     ///

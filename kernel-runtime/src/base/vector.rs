@@ -87,7 +87,7 @@ macro_rules! operators {
 }
 
 macro_rules! vector {
-    ($(#[$doc:meta])* $name:ident, $count:literal, $align:ident, $spare:literal: $($lane:ident)*) => {
+    ($(#[$doc:meta])* $name:ident, $count:literal, $align:ident, $padding:literal: $($lane:ident)*) => {
         $(#[$doc])*
         ///
         /// It dereferences to an array of its lanes, which gives indexing and iteration. Operators
@@ -96,21 +96,21 @@ macro_rules! vector {
         #[repr(C)]
         pub struct $name<T: Lane> {
             $(#[doc = concat!("The lane `", stringify!($lane), "`.")] pub $lane: T,)*
-            spare: [T; $spare],
+            padding: [T; $padding],
             align: [T::$align; 0],
         }
 
         // SAFETY: it holds only lanes, which are `Pod`.
         unsafe impl<T: Lane> Zeroable for $name<T> {}
 
-        // SAFETY: its lanes are `Pod`, and with the spare one they fill its alignment exactly.
+        // SAFETY: its lanes are `Pod`, and with the padding lane they fill its alignment exactly.
         unsafe impl<T: Lane> Pod for $name<T> {}
 
         impl<T: Lane> $name<T> {
             /// The vector with these lanes.
             #[inline(always)]
             pub const fn new($($lane: T),*) -> Self {
-                Self { $($lane,)* spare: zero(), align: [] }
+                Self { $($lane,)* padding: zero(), align: [] }
             }
 
             /// The vector with `value` in every lane.

@@ -1,9 +1,9 @@
 //! The running thread's block, and its barriers.
 //!
 //! A barrier waits for every thread of the block that has not returned. They must all reach the
-//! same one. What each wrote before it, in shared or global memory, all can read after it.
+//! same one. Their writes before it, to shared or global memory, are visible to all of them after it.
 
-use super::{grid, thread, triple};
+use super::{grid, special_dim3, thread};
 use crate::Dim3;
 use crate::compiler_abi::{gpu, on_device};
 use crate::sim::{self, Barrier};
@@ -12,14 +12,14 @@ use crate::sim::{self, Barrier};
 #[inline(always)]
 #[track_caller]
 pub fn idx() -> Dim3 {
-    triple!("ctaid", sim::inside().block.get())
+    special_dim3!("ctaid", sim::inside().block.get())
 }
 
 /// The block's size in threads: CUDA's `blockDim`.
 #[inline(always)]
 #[track_caller]
 pub fn dim() -> Dim3 {
-    triple!("ntid", sim::inside().block_dim.get())
+    special_dim3!("ntid", sim::inside().block_dim.get())
 }
 
 /// How many threads the block has.
@@ -48,7 +48,7 @@ pub fn stride(len: usize) -> grid::Stride {
     grid::Stride::new(thread::rank() as usize, size() as usize, len)
 }
 
-// These are the unaligned barriers, because rustc may copy one call into both arms of a branch.
+// These barriers are not `.aligned`, because rustc may copy one call into both arms of a branch.
 
 /// Waits for the block's other threads: CUDA's `__syncthreads`.
 #[inline(always)]

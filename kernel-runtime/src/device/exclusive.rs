@@ -11,8 +11,8 @@ use std::marker::PhantomData;
 ///
 /// The buffer is cut into chunks of `N` elements. Thread `i` of a launch of `n` owns the chunks `i`,
 /// `i + n` and so on. Threads are numbered row by row over the extent that was launched, so in
-/// `launch((w, h), ..)` the thread at `(x, y)` is number `y * w + x`. Those that only fill a block
-/// own nothing. No write can race, so `T` may be `bool` or an enum.
+/// `launch((w, h), ..)` the thread at `(x, y)` is number `y * w + x`. Threads outside the extent,
+/// which only pad a block, own nothing. No write can race, so `T` may be `bool` or an enum.
 ///
 /// A thread can't hold its part twice:
 ///
@@ -50,19 +50,19 @@ use std::marker::PhantomData;
 #[repr(transparent)]
 pub struct Exclusive<T, const N: usize = 1> {
     raw: (DevicePtr<T>, usize),
-    /// It means something only to the thread that it was made for.
+    /// Makes it `!Send`: the handle is valid only in the thread that it was made for.
     thread: PhantomData<*mut T>,
 }
 
-/// The threads that the launch asked for along the axis `WORD`, or for 3 along all together.
+/// The launch's extent in threads along `AXIS`. An `AXIS` of 3 gives the product of all three.
 #[inline(always)]
 #[track_caller]
-fn extent<const WORD: u32>() -> usize {
+fn extent<const AXIS: u32>() -> usize {
     if on_device() {
         // SAFETY: it only reads the launch's arguments.
-        unsafe { gpu!(u64; spec::EXTENT, WORD) as usize }
+        unsafe { gpu!(u64; spec::EXTENT, AXIS) as usize }
     } else {
-        sim::inside().extent.get()[WORD as usize] as usize
+        sim::inside().extent.get()[AXIS as usize] as usize
     }
 }
 
@@ -116,7 +116,7 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
             let len = if N == 1 { 1 } else { N.min(len.wrapping_sub(start)) };
             let first = first.as_ptr().wrapping_add(start);
             if on_device() {
-                // SAFETY: the chunk is in the buffer. This spares an `Option` of it a test.
+                // SAFETY: the chunk is in the buffer. The hint removes an `Option`'s null check.
                 unsafe { gpu!((); "call llvm.assume", !first.is_null()) };
             } else {
                 sim::hand_out(first.addr(), len * size_of::<T>());
@@ -139,7 +139,7 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
                 let (index, chunk) = chunks.next()?;
                 (start, first, len, at) = (index, chunk.as_mut_ptr(), chunk.len(), 0);
             }
-            // SAFETY: no chunk is empty, and each of its elements is lent once.
+            // SAFETY: no chunk is empty, and each of its elements is borrowed once.
             let item = (start.wrapping_add(at), unsafe { &mut *first.add(at) });
             at = at.wrapping_add(1);
             Some(item)

@@ -12,7 +12,7 @@ pub use kernel_image::contract::ffi::{Export, Link, Parameter, Prototype, Source
 pub struct Returned<T>(pub MaybeUninit<T>, MaybeUninit<u64>);
 
 impl<T> Returned<T> {
-    /// Room that nothing has written.
+    /// Uninitialised storage for a result.
     #[inline(always)]
     pub fn empty() -> Self {
         Self(MaybeUninit::uninit(), MaybeUninit::uninit())
@@ -28,7 +28,7 @@ pub trait Flat {
     /// What the pointer points to.
     type Element;
 
-    /// Puts the two together.
+    /// Makes the raw form from a pointer and a length.
     fn new(first: *mut Self::Element, len: usize) -> Self;
 }
 

@@ -1,7 +1,7 @@
-//! The whole launch.
+//! The whole launch: its size, grid-stride loops and the grid-wide barrier.
 
 use super::atomic::{Ordering, Scope};
-use super::{block, thread, triple};
+use super::{block, special_dim3, thread};
 use crate::compiler_abi::{gpu, on_device, spec};
 use crate::{Dim3, Slot, sim};
 
@@ -9,7 +9,7 @@ use crate::{Dim3, Slot, sim};
 #[inline(always)]
 #[track_caller]
 pub fn dim() -> Dim3 {
-    triple!("nctaid", sim::inside().grid_dim.get())
+    special_dim3!("nctaid", sim::inside().grid_dim.get())
 }
 
 #[inline(always)]
@@ -87,7 +87,7 @@ impl Iterator for Stride {
 impl ExactSizeIterator for Stride {}
 impl std::iter::FusedIterator for Stride {}
 
-/// Waits for every thread of the launch. What each wrote before, all can read after.
+/// Waits for every thread of the launch. Writes before it are visible to all of them after it.
 ///
 /// Every thread must reach it. A kernel that calls it is launched cooperatively, so all its blocks
 /// must fit on the device at once; otherwise the launch is an error that names the largest grid.
@@ -101,21 +101,21 @@ pub fn sync() {
 fn sync_on_device() {
     /// The bit of the counter that changes when the last block arrives.
     const PHASE: u32 = 1 << 31;
-    // SAFETY: a mark for the compiler.
+    // SAFETY: a marker for the compiler.
     unsafe { gpu!((); spec::COOPERATIVE) };
     block::sync();
     if thread::rank() == 0 {
         // SAFETY: the context outlives the kernel, and only this function touches the counter.
         let counter: &Slot<u32> =
             unsafe { &*(&raw const (*thread::context()).grid_barrier).cast() };
-        // The shares add up to `PHASE`, so the other bits are zero again for the next time.
+        // The blocks' increments add up to `PHASE`, so the other bits are zero for the next barrier.
         let others = dim().x.wrapping_mul(dim().y).wrapping_mul(dim().z).wrapping_sub(1);
-        let share = if block::rank() == 0 { PHASE.wrapping_sub(others) } else { 1 };
-        let before = counter.atomic(Ordering::Release, Scope::Device).add(share);
+        let increment = if block::rank() == 0 { PHASE.wrapping_sub(others) } else { 1 };
+        let before = counter.atomic(Ordering::Release, Scope::Device).add(increment);
         let counter = counter.atomic(Ordering::Acquire, Scope::Device);
         thread::spin_until(|| (counter.load() ^ before) & PHASE != 0);
     }
-    // If the first thread has left because of a panic, no vote is true and the rest leave too.
+    // If the first thread has exited because of a panic, no vote is true and the rest exit too.
     if !block::sync_or(thread::rank() == 0) {
         thread::exit_if_failed();
     }

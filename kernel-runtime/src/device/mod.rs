@@ -25,30 +25,30 @@ pub use shared::{DynamicShared, StaticShared};
 pub use slot::Slot;
 
 /// Reads a special register.
-macro_rules! register {
+macro_rules! special_register {
     ($($name:literal),+) => {
         // SAFETY: reading a special register has no effect.
         unsafe { $crate::compiler_abi::gpu!(u32; concat!("call llvm.nvvm.read.ptx.sreg.", $($name),+)) }
     };
 }
-use register;
+use special_register;
 
-/// Reads the three special registers `$name`, or takes `$simulated`.
-macro_rules! triple {
+/// Reads the special registers `$name.x`, `.y` and `.z` on a GPU, and is `$simulated` elsewhere.
+macro_rules! special_dim3 {
     ($name:literal, $simulated:expr) => {
         if $crate::compiler_abi::on_device() {
-            use $crate::device::register;
+            use $crate::device::special_register;
             $crate::Dim3::new(
-                register!($name, ".x"),
-                register!($name, ".y"),
-                register!($name, ".z"),
+                special_register!($name, ".x"),
+                special_register!($name, ".y"),
+                special_register!($name, ".z"),
             )
         } else {
             $simulated
         }
     };
 }
-use triple;
+use special_dim3;
 
 /// Asks for the enclosing loop to be unrolled on the GPU. Write it as the body's first statement.
 ///
@@ -69,7 +69,7 @@ macro_rules! unroll {
     };
     ($count:expr) => {
         if $crate::__private::on_device() {
-            // Outside the block below, so that the count is not lent its `unsafe`.
+            // Outside the block below, so that the count can't use that block's `unsafe`.
             let _ = const { ($count) as u32 };
             // SAFETY: a hint, whose operand is a constant.
             unsafe { $crate::__gpu!((); $crate::__private::spec::UNROLL, const { ($count) as u32 }) }

@@ -6,19 +6,19 @@ use crate::Pod;
 use crate::compiler_abi::gpu;
 use std::mem::MaybeUninit;
 
-/// Runs `$piece!(type, bytes)` for the widest access that `$align` allows.
+/// Runs `$access!(type, bytes)` for the widest access that `$align` allows.
 macro_rules! widest {
-    ($align:expr, $piece:ident) => {
+    ($align:expr, $access:ident) => {
         if const { $align >= 16 } {
-            $piece!("<4 x i32>", 16)
+            $access!("<4 x i32>", 16)
         } else if const { $align == 8 } {
-            $piece!("i64", 8)
+            $access!("i64", 8)
         } else if const { $align == 4 } {
-            $piece!("i32", 4)
+            $access!("i32", 4)
         } else if const { $align == 2 } {
-            $piece!("i16", 2)
+            $access!("i16", 2)
         } else {
-            $piece!("i8", 1)
+            $access!("i8", 1)
         }
     };
 }
@@ -28,21 +28,23 @@ pub(super) trait Alignment {
     const BYTES: usize;
 }
 
-/// That of `T`.
+/// The alignment of `T`.
 pub(super) struct Natural<T>(T);
 
 impl<T> Alignment for Natural<T> {
     const BYTES: usize = align_of::<T>();
 }
 
+/// Loads a `T` in the widest accesses that `A` allows.
+///
 /// # Safety
 ///
-/// `from` can be read, and it and the size of `T` are multiples of `A::BYTES`.
+/// `from` must be valid for reads. It and the size of `T` must be multiples of `A::BYTES`.
 #[inline(always)]
 pub(super) unsafe fn load<T: Pod, A: Alignment>(from: *const T) -> T {
     let mut value = MaybeUninit::<T>::uninit();
     let (from, to) = (from as *const u8, &raw mut value as *mut u8);
-    macro_rules! piece {
+    macro_rules! access {
         ($type:literal, $bytes:literal) => {{
             let mut at = 0;
             while at < const { size_of::<T>() } {
@@ -58,20 +60,22 @@ pub(super) unsafe fn load<T: Pod, A: Alignment>(from: *const T) -> T {
             }
         }};
     }
-    // SAFETY: the pieces cover the value, and any bytes make a `T`.
+    // SAFETY: the accesses cover the value, and any bytes make a `T`.
     unsafe {
-        widest!(A::BYTES, piece);
+        widest!(A::BYTES, access);
         value.assume_init()
     }
 }
 
+/// Stores a `T` in the widest accesses that `A` allows.
+///
 /// # Safety
 ///
-/// `to` can be written, and it and the size of `T` are multiples of `A::BYTES`.
+/// `to` must be valid for writes. It and the size of `T` must be multiples of `A::BYTES`.
 #[inline(always)]
 pub(super) unsafe fn store<T: Pod, A: Alignment>(to: *mut T, value: T) {
     let (from, to) = (&raw const value as *const u8, to as *mut u8);
-    macro_rules! piece {
+    macro_rules! access {
         ($type:literal, $bytes:literal) => {{
             let mut at = 0;
             while at < const { size_of::<T>() } {
@@ -86,6 +90,6 @@ pub(super) unsafe fn store<T: Pod, A: Alignment>(to: *mut T, value: T) {
             }
         }};
     }
-    // SAFETY: the pieces cover the value, which has no padding.
-    unsafe { widest!(A::BYTES, piece) }
+    // SAFETY: the accesses cover the value, which has no padding.
+    unsafe { widest!(A::BYTES, access) }
 }

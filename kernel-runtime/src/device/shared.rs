@@ -1,6 +1,6 @@
 //! Memory that the threads of one block share.
 
-use super::register;
+use super::special_register;
 use crate::compiler_abi::{gpu, on_device, shared_site, spec};
 use crate::{Pod, Slot, Tile, ptx, sim};
 use std::cell::Cell;
@@ -14,7 +14,7 @@ use std::ops::Deref;
 /// | `shared![[f32; 33]; 32]` | 32 rows of 33, used as `tile[y][x].get()` |
 /// | `shared![u32]` | `&Slot<u32>` |
 ///
-/// It starts unwritten. Bind it with `let`: the borrow then ends with the enclosing scope, so it
+/// It starts uninitialised. Bind it with `let`: the borrow then ends with the enclosing scope, so it
 /// can't outlive the block:
 ///
 /// ```compile_fail,E0515
@@ -38,7 +38,7 @@ macro_rules! shared {
 #[macro_export]
 macro_rules! __shared {
     ($whole:ty, $element:ty) => {
-        // SAFETY: `shared!` only lends the value.
+        // SAFETY: `shared!` gives only a borrow of the temporary, which ends with the scope.
         unsafe { $crate::__private::StaticShared::<$whole>::new::<$element, _>(|| ()) }
     };
 }
@@ -96,7 +96,7 @@ impl<T> Deref for StaticShared<T> {
 #[macro_export]
 macro_rules! dynamic_shared {
     () => {
-        // SAFETY: the value is only lent.
+        // SAFETY: the expansion gives only a borrow of the temporary, which ends with the scope.
         &unsafe { $crate::DynamicShared::__new() }
     };
 }
@@ -104,9 +104,9 @@ macro_rules! dynamic_shared {
 /// The alignment of dynamic shared memory's first byte.
 pub(crate) const DYNAMIC_ALIGN: usize = 128;
 
-/// Cuts dynamic shared memory into slices that do not overlap. [`dynamic_shared!`] makes one.
+/// A bump allocator of dynamic shared memory. [`dynamic_shared!`] makes one.
 ///
-/// Threads that make the same cuts in the same order get the same slices.
+/// Its slices do not overlap. Threads that make the same calls in the same order get the same slices.
 #[derive(Debug)]
 pub struct DynamicShared {
     first: *mut u8,
@@ -125,9 +125,10 @@ impl DynamicShared {
         let (first, len) = if on_device() {
             // SAFETY: it only gives an address.
             let first = unsafe { gpu!(*mut u8; spec::DYNAMIC_SHARED) };
-            // This folds to zero unless the kernel is linked or for a debugger. The launch adds it.
+            // The padding folds to zero unless the kernel is linked with C++ or built for a debugger.
+            // The launch then allocates extra bytes for it.
             let padding = ptx::shared_address(first).wrapping_neg() & (DYNAMIC_ALIGN as u32 - 1);
-            let len = register!("dynamic_smem_size").saturating_sub(padding);
+            let len = special_register!("dynamic_smem_size").saturating_sub(padding);
             (first.wrapping_add(padding as usize), len as usize)
         } else {
             sim::dynamic_shared()
@@ -165,7 +166,7 @@ impl DynamicShared {
         len: usize,
     ) -> &[Tile<T, ROWS, COLUMNS>] {
         const { assert!(Tile::<T, ROWS, COLUMNS>::BYTES > 0) };
-        // The most padding is always taken, so that what fits is the same on every device.
+        // The worst-case padding is always reserved, so that what fits is the same on every device.
         let (start, size) = ((self.used.get() + 127) & !127, size_of::<Tile<T, ROWS, COLUMNS>>());
         let latest = start + (1024 - 128);
         let room = self.len.saturating_sub(latest) / size;

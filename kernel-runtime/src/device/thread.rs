@@ -1,6 +1,6 @@
-//! The running thread: where it is, and how it waits.
+//! The running thread: its index, spin waits and clocks.
 
-use super::{block, triple};
+use super::{block, special_dim3};
 use crate::compiler_abi::{gpu, on_device, spec};
 use crate::{Dim3, sim};
 use kernel_image::contract::abi::Context;
@@ -9,7 +9,7 @@ use kernel_image::contract::abi::Context;
 #[inline(always)]
 #[track_caller]
 pub fn idx() -> Dim3 {
-    triple!("tid", sim::inside().place.get().idx())
+    special_dim3!("tid", sim::inside().place.get().idx())
 }
 
 /// The thread's index in its block as one number, with `x` varying fastest.
@@ -68,13 +68,13 @@ pub fn spin_until(mut done: impl FnMut() -> bool) {
     let mut polls = 0_u32;
     while !done() {
         if !on_device() {
-            // It must not count here: a deadlock shows as a state that comes round again.
+            // Don't count polls here: the simulator detects a deadlock as a state that repeats.
             sim::pause();
             continue;
         }
         polls = polls.wrapping_add(1);
         if polls.is_multiple_of(8) {
-            // This takes as long as a poll does, so it would double the time to notice a change.
+            // The check costs as much as a poll, so making it every time would double the latency.
             exit_if_failed();
         }
     }

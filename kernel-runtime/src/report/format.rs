@@ -7,7 +7,7 @@ use std::fmt::{
 };
 
 /// Marks a string or list that did not fit in a panic's record.
-const CUT_SHORT: &str = "…";
+const ELLIPSIS: &str = "…";
 
 /// The text, or `None` if the payload is too short for the pieces.
 pub fn message(pieces: &[Piece], payload: &[u8]) -> Option<String> {
@@ -47,7 +47,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The number of items that were sent, their bytes, and whether there were more.
-    fn run(&mut self, item: u64) -> Option<(u64, &'a [u8], bool)> {
+    fn sequence(&mut self, item: u64) -> Option<(u64, &'a [u8], bool)> {
         let (len, sent) = (self.word()?, self.word()?);
         Some((sent, self.bytes(sent.checked_mul(item)?)?, sent < len))
     }
@@ -61,15 +61,16 @@ impl<'a> Reader<'a> {
                 Value::List(items.iter().map(|item| self.value(item)).collect::<Option<_>>()?)
             }
             Shape::Str => {
-                let (_, bytes, more) = self.run(1)?;
+                let (_, bytes, more) = self.sequence(1)?;
                 Value::Str(
-                    String::from_utf8_lossy(bytes).into_owned() + if more { CUT_SHORT } else { "" },
+                    String::from_utf8_lossy(bytes).into_owned() + if more { ELLIPSIS } else { "" },
                 )
             }
             Shape::List(scalar, dims) => {
-                let (sent, bytes, more) = self.run(scalar.size() * dims.iter().product::<u64>())?;
+                let (sent, bytes, more) =
+                    self.sequence(scalar.size() * dims.iter().product::<u64>())?;
                 let items = Value::items(*scalar, sent, dims, bytes);
-                Value::List(items.chain(more.then(|| Value::Verbatim(CUT_SHORT.into()))).collect())
+                Value::List(items.chain(more.then(|| Value::Verbatim(ELLIPSIS.into()))).collect())
             }
         })
     }

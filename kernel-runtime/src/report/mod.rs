@@ -18,7 +18,7 @@ fn site(kernel: u64, site: u32) -> Option<(&'static Instance, &'static Site)> {
     Some((instance, instance.sites.get(site as usize)?))
 }
 
-/// The panic in a record that is ready.
+/// Decodes a panic record that the GPU has finished writing.
 pub(crate) fn panic_in(record: &Record) -> Panic {
     let [thread, block] = [record.thread, record.block].map(|[x, y, z]| Dim3::new(x, y, z));
     let Some((instance, site)) = site(record.kernel, record.site) else {
@@ -58,13 +58,13 @@ fn next_entry<'a>(log: &mut &'a [u8]) -> Option<(LogEntry, &'a [u8])> {
 /// is inside the standard library. Call it while the panicking thread's stack is still there.
 pub(crate) fn users_line(instance: Option<&Instance>, location: Location) -> Location {
     let sites = instance.iter().flat_map(|instance| &instance.sites);
-    // The standard library's own code and its inlined copies spell its folder differently.
-    let within =
+    // Paths into the standard library have different prefixes in its own code and in inlined copies.
+    let std_relative =
         |line: &Location| Some((line.file.rsplit_once("library/")?.1.to_owned(), line.line));
-    let began_here = |site: &&Site| {
-        site.origin.as_ref().is_some_and(|origin| within(origin) == within(&location))
+    let has_this_origin = |site: &&Site| {
+        site.origin.as_ref().is_some_and(|origin| std_relative(origin) == std_relative(&location))
     };
-    let lines: Vec<_> = sites.filter(began_here).map(|site| &site.location).collect();
+    let lines: Vec<_> = sites.filter(has_this_origin).map(|site| &site.location).collect();
     match lines[..] {
         _ if !location.is_std() => location,
         [] => location,

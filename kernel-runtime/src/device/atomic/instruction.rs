@@ -1,14 +1,15 @@
 //! The GPU's atomic instructions.
 //!
-//! LLVM infers the address space of its own atomics, but for updates it drops the ordering and
-//! the scope. So the relaxed ones are LLVM's, and the others are PTX.
+//! LLVM infers the address space of its own atomics, but for a read-modify-write it drops the
+//! ordering and the scope. So the relaxed ones are LLVM's, and the others are inline PTX.
 
 use super::value::{Summable, bits, class, from_bits};
 use super::{Ordering, Scope};
 use crate::compiler_abi::gpu;
 use crate::{Pod, Slot, arch};
 
-/// The updates. They are numbers so that a kernel's code holds only those that it uses.
+/// The read-modify-write operations. They are const generic arguments, so that a kernel's code holds
+/// only those that it uses.
 pub(super) mod op {
     pub const ADD: u8 = 0;
     pub const MIN: u8 = 1;
@@ -29,20 +30,22 @@ pub(super) mod op {
 
 /// An ordering and a scope.
 pub(super) trait Mode: Copy {
-    /// Known to be relaxed and for the device, so that no other case need be compiled.
-    const PLAIN: bool;
+    /// Whether it is statically relaxed and of device scope, so that no other case need be compiled.
+    const IS_RELAXED_DEVICE: bool;
     fn explicit(self) -> Explicit;
     fn relaxed(self) -> Self;
 }
 
+/// The mode of `Slot::atomic_add` and its kin.
 #[derive(Clone, Copy)]
-pub(super) struct Plain;
+pub(super) struct RelaxedDevice;
 
+/// The mode that [`Slot::atomic`] is given.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Explicit(pub Ordering, pub Scope);
 
-impl Mode for Plain {
-    const PLAIN: bool = true;
+impl Mode for RelaxedDevice {
+    const IS_RELAXED_DEVICE: bool = true;
 
     #[inline(always)]
     fn explicit(self) -> Explicit {
@@ -56,7 +59,7 @@ impl Mode for Plain {
 }
 
 impl Mode for Explicit {
-    const PLAIN: bool = false;
+    const IS_RELAXED_DEVICE: bool = false;
 
     #[inline(always)]
     fn explicit(self) -> Self {
@@ -110,11 +113,11 @@ macro_rules! sized {
     };
 }
 
-/// Expands `$emit!(args.., LLVM ordering, scopes)` for a load or a store, whose own half of an
-/// ordering is `$half`.
-macro_rules! one_way {
+/// Expands `$emit!(args.., LLVM ordering, scopes)` for a load, where `$half` is `Acquire`, or for
+/// a store, where it is `Release`.
+macro_rules! load_or_store {
     ($mode:expr, $half:ident $name:literal, $emit:ident!($($arg:tt)*)) => {
-        if M::PLAIN {
+        if M::IS_RELAXED_DEVICE {
             $emit!($($arg)* "monotonic", ".gpu", " syncscope(\"device\") ")
         } else {
             let Explicit(ordering, scope) = $mode.explicit();
@@ -138,7 +141,7 @@ pub(super) fn load<T: Pod, M: Mode>(slot: &Slot<T>, mode: M) -> T {
         };
     }
     macro_rules! of {
-        ($($size:tt)*) => { one_way!(mode, Acquire "acquire", emit!($($size)*,)) };
+        ($($size:tt)*) => { load_or_store!(mode, Acquire "acquire", emit!($($size)*,)) };
     }
     // SAFETY: the slot has this size, and the simulator's arm asserts its alignment.
     from_bits(unsafe { sized!(of) })
@@ -156,13 +159,13 @@ pub(super) fn store<T: Pod, M: Mode>(slot: &Slot<T>, mode: M, value: T) {
         };
     }
     macro_rules! of {
-        ($($size:tt)*) => { one_way!(mode, Release "release", emit!($($size)*,)) };
+        ($($size:tt)*) => { load_or_store!(mode, Release "release", emit!($($size)*,)) };
     }
     // SAFETY: as in `load`.
     unsafe { sized!(of) }
 }
 
-/// An update: `$ir` where it is relaxed within the device, and otherwise `atom` with `$ptx`.
+/// A read-modify-write: `$ir` where it is relaxed within the device, and otherwise `atom` with `$ptx`.
 macro_rules! update {
     ($mode:expr, $int:ty, $ir:expr, $ptx:expr, $($operand:expr),+) => {{
         macro_rules! atom {
@@ -170,7 +173,7 @@ macro_rules! update {
                 gpu!($int; concat!("asm atom", $ordering, $scope, ".", $ptx, ";"), $($operand),+)
             };
         }
-        let old = if M::PLAIN {
+        let old = if M::IS_RELAXED_DEVICE {
             gpu!($int; $ir, $($operand),+)
         } else {
             match $mode.explicit() {
@@ -215,7 +218,7 @@ pub(super) fn compare_and_swap<T: Pod, M: Mode>(slot: &Slot<T>, mode: M, current
 
 macro_rules! updates {
     ($($op:ident $int:ident $type:literal: $llvm:literal $as:literal, $ptx:literal;)*) => {
-        /// One of the updates that the hardware has.
+        /// A read-modify-write that is one instruction.
         #[inline(always)]
         pub(super) fn modify<T: Pod, const OP: u8, M: Mode>(slot: &Slot<T>, mode: M, value: T) -> T {
             let (cell, operand) = (slot.as_ptr(), bits(value));
@@ -262,9 +265,9 @@ updates! {
     BFLOAT_ADD u16 "i16": "fadd" "bfloat", "add.noftz.bf16";
 }
 
-/// Whether [`arithmetic`] can do this.
+/// Whether the GPU has an instruction for `OP` on `T`. Otherwise it takes a compare-and-swap loop.
 #[inline(always)]
-pub(super) fn exists<T: Summable, const OP: u8>() -> bool {
+pub(super) fn is_native<T: Summable, const OP: u8>() -> bool {
     if const { T::CLASS == class::BFLOAT } {
         arch::at_least::<90>()
     } else if const { T::CLASS == class::FLOAT } {

@@ -23,7 +23,7 @@ pub use value::{Integer, Number, Summable, Unsigned};
 use crate::compiler_abi::on_device;
 use crate::sim::{self, Atomically};
 use crate::{Pod, Slot};
-use instruction::{Explicit, Mode, Plain, op};
+use instruction::{Explicit, Mode, RelaxedDevice, op};
 use value::{bits, from_bits};
 
 /// Orders this thread's accesses, as [`std::sync::atomic::fence`] does, for the threads of `scope`.
@@ -133,7 +133,7 @@ fn arithmetic<T: Summable, const OP: u8>(slot: &Slot<T>, mode: impl Mode, value:
         simulate(slot, mode, true, &|old| {
             Some(bits(value::simulate::<T, OP>(address, from_bits(old), value)))
         })
-    } else if instruction::exists::<T, OP>() {
+    } else if instruction::is_native::<T, OP>() {
         instruction::arithmetic::<T, OP>(slot, mode, value)
     } else {
         // Bits are compared, not numbers, so that a NaN ends the loop too.
@@ -179,7 +179,7 @@ macro_rules! operations {
             #[inline(always)]
             #[track_caller]
             pub fn $short(&self, $($arg: $type),*) $(-> $result)? where T: $bound {
-                $function(self, Plain, $($arg),*)
+                $function(self, RelaxedDevice, $($arg),*)
             }
         )*}
     };
@@ -196,8 +196,8 @@ operations! {
     compare_exchange atomic_compare_exchange(current: T, new: T) -> Result<T, T> where Sized = compare_exchange;
     /// Replaces the value with `change` of it, and returns the old one. `change` may run many times.
     update atomic_update(change: impl FnMut(T) -> T) -> T where Sized = update;
-    /// Adds, and returns the old value. Integers wrap. In global memory the hardware takes
-    /// subnormal `f32` operands and sums for zero.
+    /// Adds, and returns the old value. Integers wrap. In global memory the hardware flushes
+    /// subnormal `f32` operands and results to zero.
     add atomic_add(value: T) -> T where Summable = arithmetic::<T, { op::ADD }>;
     /// Adds the negated value, and returns the old one.
     sub atomic_sub(value: T) -> T where Summable = sub;

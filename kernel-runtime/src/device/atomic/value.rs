@@ -28,13 +28,13 @@ mod sealed {
         const CLASS: u8;
         fn plus(self, other: Self) -> Self;
         fn negated(self) -> Self;
-        fn below(self, other: Self) -> bool;
+        fn less_than(self, other: Self) -> bool;
         fn nan(self) -> bool;
     }
 }
 
 macro_rules! values {
-    ($($($type:ty),+: $class:ident $traits:tt |$a:ident, $b:ident| $plus:expr, $negated:expr, $below:expr, $nan:expr;)*) => {$($(
+    ($($($type:ty),+: $class:ident $traits:tt |$a:ident, $b:ident| $plus:expr, $negated:expr, $less_than:expr, $nan:expr;)*) => {$($(
         values!(@traits $type $traits);
 
         impl sealed::Value for $type {
@@ -53,9 +53,9 @@ macro_rules! values {
             }
 
             #[inline(always)]
-            fn below(self, $b: Self) -> bool {
+            fn less_than(self, $b: Self) -> bool {
                 let $a = self;
-                $below
+                $less_than
             }
 
             #[inline(always)]
@@ -108,8 +108,8 @@ pub(super) fn apply<T: Summable, const OP: u8>(old: T, value: T) -> T {
         op::ADD => old.plus(value),
         op::MIN | op::MAX if old.nan() || value.nan() => pick(!old.nan()),
         op::MIN_NUMBER | op::MAX_NUMBER if old.nan() || value.nan() => pick(!value.nan()),
-        op::MIN | op::MIN_NUMBER => pick(value.below(old)),
-        op::MAX | op::MAX_NUMBER => pick(old.below(value)),
+        op::MIN | op::MIN_NUMBER => pick(value.less_than(old)),
+        op::MAX | op::MAX_NUMBER => pick(old.less_than(value)),
         op::AND => from_bits(a & b),
         op::OR => from_bits(a | b),
         op::XOR => from_bits(a ^ b),

@@ -4,7 +4,7 @@
 //! of one. All of this needs sm_90 or later.
 
 use crate::compiler_abi::on_device;
-use crate::device::{register, triple};
+use crate::device::{special_dim3, special_register};
 use crate::{Dim3, Slot, arch, ptx, sim};
 
 /// The cluster's size in blocks.
@@ -12,7 +12,7 @@ use crate::{Dim3, Slot, arch, ptx, sim};
 #[track_caller]
 pub fn dim() -> Dim3 {
     arch::require::<90>();
-    triple!("cluster.nctaid", sim::cluster_dim())
+    special_dim3!("cluster.nctaid", sim::cluster_dim())
 }
 
 /// The cluster's index in the grid.
@@ -20,7 +20,7 @@ pub fn dim() -> Dim3 {
 #[track_caller]
 pub fn idx() -> Dim3 {
     arch::require::<90>();
-    triple!("clusterid", {
+    special_dim3!("clusterid", {
         let (block, dim) = (crate::block::idx(), dim());
         Dim3::new(block.x / dim.x, block.y / dim.y, block.z / dim.z)
     })
@@ -31,7 +31,7 @@ pub fn idx() -> Dim3 {
 #[track_caller]
 pub fn size() -> u32 {
     arch::require::<90>();
-    if on_device() { register!("cluster.nctarank") } else { sim::cluster_size() }
+    if on_device() { special_register!("cluster.nctarank") } else { sim::cluster_size() }
 }
 
 /// This block's number in its cluster, with `x` varying fastest.
@@ -39,11 +39,11 @@ pub fn size() -> u32 {
 #[track_caller]
 pub fn block_rank() -> u32 {
     arch::require::<90>();
-    if on_device() { register!("cluster.ctarank") } else { sim::cluster_member() }
+    if on_device() { special_register!("cluster.ctarank") } else { sim::cluster_member() }
 }
 
-/// Waits for every thread of the cluster that has not returned. What each wrote before, all can
-/// read after.
+/// Waits for every thread of the cluster that has not returned. Writes before it are visible to
+/// all of them after it.
 #[inline(always)]
 #[track_caller]
 pub fn sync() {
@@ -54,7 +54,7 @@ pub fn sync() {
     }
 }
 
-/// The same slots of shared memory in the block whose [`block_rank`] is `block`.
+/// Distributed shared memory: the same slots in the block whose [`block_rank`] is `block`.
 ///
 /// They last until the whole cluster has ended, even if that block returns or panics first.
 /// Atomics on them need `Scope::Device`. Panics if the slots are not in this block's shared memory.
@@ -68,7 +68,8 @@ pub fn peer<T>(slots: &[Slot<T>], block: u32) -> &[Slot<T>] {
     let (own, other): (_, *const Slot<T>);
     own = slots.as_ptr();
     super::assert_shared(own);
-    // SAFETY: every block has the same shared memory, which the compiler makes it keep.
+    // SAFETY: every block has the same layout of shared memory, and the exit protocol keeps that
+    // memory alive until the whole cluster has ended.
     unsafe {
         ptx!(
             "mapa.u64 {}, {}, {};", out(reg) other, in(reg) own, in(reg) block,

@@ -1,4 +1,5 @@
-//! Barriers that count arrivals and bytes, and that threads wait for separately. For sm_90 and later.
+//! Mbarriers: barriers in shared memory that count arrivals and TMA's bytes, and at which arriving and
+//! waiting are separate steps. For sm_90 and later.
 
 use super::cluster;
 use crate::compiler_abi::on_device;
@@ -25,19 +26,20 @@ macro_rules! mbarriers {
     ($arrivals:expr; $len:expr) => {
         &*{
             let arrivals = $arrivals;
-            // SAFETY: the value is only lent.
+            // SAFETY: the expansion gives only a borrow of the temporary, which ends with the scope.
             unsafe { $crate::__private::Mbarriers::<{ $len }>::new(arrivals, || ()) }
         }
     };
 }
 
-/// The most that a barrier counts, in arrivals and in bytes.
-const MOST: u32 = (1 << 20) - 1;
+/// The limit of an mbarrier's arrival count, and of its transaction count in bytes.
+const MAX_COUNT: u32 = (1 << 20) - 1;
 
 /// A barrier in shared memory, made by [`mbarriers!`](crate::mbarriers). For sm_90 and later.
 ///
-/// It goes through phases, numbered from 0. A phase ends when all its arrivals have come, and all
-/// the bytes that they expect. What threads did before they arrived, waiters see.
+/// It goes through phases, numbered from 0. A phase completes when it has had all its arrivals, and
+/// TMA has delivered the bytes that they expect. A thread that has waited for a phase sees what the
+/// arriving threads did before they arrived.
 #[derive(Debug)]
 #[repr(transparent)]
 pub struct Mbarrier(Slot<u64>);
@@ -54,7 +56,7 @@ impl<const N: usize> Mbarriers<N> {
     pub unsafe fn new<F>(arrivals: u32, site: F) -> Self {
         arch::require::<90>();
         assert!(
-            arrivals.wrapping_sub(1) < MOST,
+            arrivals.wrapping_sub(1) < MAX_COUNT,
             "an mbarrier counts from 1 to 1,048,575 arrivals, not {arrivals}"
         );
         // SAFETY: the caller's promise.
@@ -74,12 +76,12 @@ impl<const N: usize> Mbarriers<N> {
             unsafe { ptx!("fence.mbarrier_init.release.cluster;", simulator {}) };
         }
         if on_device() && cluster::size() > 1 {
-            // SAFETY: a barrier, which the fence above gives its order.
+            // SAFETY: a barrier. It can be relaxed, because the fence above releases the writes.
             unsafe { ptx!("barrier.cluster.arrive.relaxed; barrier.cluster.wait;") };
         } else if cluster::size() > 1 {
             cluster::sync();
         }
-        // The vote fails if the first thread has ended without making them.
+        // The vote fails if the first thread has ended without initialising the barriers.
         assert!(block::sync_or(thread::rank() == 0), "every thread must reach `mbarriers!`");
         all
     }
@@ -101,6 +103,7 @@ impl Mbarrier {
         shared_address(self)
     }
 
+    /// The address by which the simulator identifies this barrier.
     pub(super) fn key(&self) -> usize {
         self.0.as_ptr().addr()
     }
@@ -109,7 +112,7 @@ impl Mbarrier {
     #[inline(always)]
     #[track_caller]
     pub fn arrive(&self) {
-        // SAFETY: the barrier is made, and in this block.
+        // SAFETY: the barrier is initialised, and in this block.
         unsafe {
             ptx!(
                 "mbarrier.arrive.shared::cta.b64 _, [{}];", in(reg) self.address(),
@@ -123,8 +126,8 @@ impl Mbarrier {
     #[inline(always)]
     #[track_caller]
     pub fn arrive_expecting(&self, bytes: u32) {
-        assert!(bytes <= MOST, "an mbarrier counts at most 1,048,575 bytes, not {bytes}");
-        // SAFETY: the barrier is made, and in this block.
+        assert!(bytes <= MAX_COUNT, "an mbarrier counts at most 1,048,575 bytes, not {bytes}");
+        // SAFETY: the barrier is initialised, and in this block.
         unsafe {
             ptx!(
                 "mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {};",
@@ -134,15 +137,16 @@ impl Mbarrier {
         }
     }
 
-    /// Arrives at this barrier's twin in the block whose [`cluster::block_rank`] is `block`.
+    /// Arrives at the same barrier in the block whose [`cluster::block_rank`] is `block`.
     ///
-    /// This tells that block that memory has been read and is free again. To show it writes too,
-    /// put a release fence of `Scope::Device` before this, and an acquire fence after its wait.
+    /// That is enough to tell that block that a buffer has been read and is free again. To make
+    /// writes visible to it too, put a release fence of `Scope::Device` before this, and an acquire
+    /// fence after its wait.
     #[inline(always)]
     #[track_caller]
     pub fn arrive_in(&self, block: u32) {
         cluster::assert_member(block);
-        // SAFETY: every block made the barrier, and keeps it until the cluster ends.
+        // SAFETY: every block initialised the barrier, and keeps it until the cluster ends.
         unsafe {
             ptx!(
                 "{{ .reg .b32 %k_twin; mapa.shared::cluster.u32 %k_twin, {}, {};",
@@ -153,16 +157,16 @@ impl Mbarrier {
         }
     }
 
-    /// Waits for the end of `phase`, which is the current one or the one before: only its last bit
-    /// counts. A new barrier is past phase `u32::MAX`.
+    /// Waits until `phase` completes. It must be the current phase or the one before, since only its
+    /// parity counts. A new barrier acts as if phase `u32::MAX` had completed.
     ///
-    /// If any thread of the launch has panicked and the phase does not end, this thread ends.
+    /// If any thread of the launch has panicked and the phase does not complete, this thread exits.
     #[inline(always)]
     #[track_caller]
     pub fn wait(&self, phase: u32) {
-        // Each 2^17 cycles it looks for a panic, and the 16th sight of one is the end. The
-        // comment is the contract's `MBARRIER_WAIT`.
-        // SAFETY: the barrier is made, and a thread may end at any point after a panic.
+        // Every 2^17 cycles the loop polls the stream's panic code, and it exits the thread once 16
+        // polls have found that set. The PTX comment is the contract's `MBARRIER_WAIT`.
+        // SAFETY: the barrier is initialised, and a thread may end at any point after a panic.
         unsafe {
             ptx!(
                 "/* mbarrier wait */ {{ .reg .pred %k_p; .reg .b32 %k_since, %k_now, %k_strikes;",

@@ -1,49 +1,49 @@
-//! A warp's matrix product on the tensor cores: `mma.sync`, for sm_80 and later.
+//! Warp-level matrix multiply-accumulate (MMA) on the tensor cores: `mma.sync`, for sm_80 and later.
 //!
-//! [`multiply`] adds the product of an [`A`] of 16 rows and a [`B`] of 8 columns to 16 by 8 sums.
-//! The shared dimension has 32 bytes: [`Element::DEPTH`] elements. Each lane holds a part of each
-//! matrix. All 32 lanes must make each call here together, from the same line.
+//! [`multiply`] multiplies a 16 × K operand [`A`] by a K × 8 operand [`B`], and adds the result to
+//! 16 × 8 accumulators. K is [`Element::DEPTH`] elements, which make 32 bytes. Each lane holds a
+//! fragment of each matrix. All 32 lanes must make each call here together, from the same line.
 
-use super::number::{Number, Sum, dot, widen_all};
+use super::number::{AccumulatorType, OperandType, dot, widen_all};
 use crate::{Pod, Tf32, Tile, arch, bf16, f16, ptx, sim, unroll, warp};
 use std::marker::PhantomData;
 
-pub use super::matrices::{load_matrices, load_matrices_transposed, store_matrices};
+pub use super::ldmatrix::{load_matrices, load_matrices_transposed, store_matrices};
 
-/// A type that [`multiply`] takes: `f16`, `bf16` or [`Tf32`] with `f32` sums, and `i8` or `u8` with
-/// `i32` sums, which wrap.
-pub trait Element: Number {
-    /// The type of the sums.
-    type Sum: Sum;
+/// An operand type of [`multiply`]: `f16`, `bf16` or [`Tf32`] with `f32` accumulators, and `i8` or
+/// `u8` with `i32` accumulators, which wrap.
+pub trait Element: OperandType {
+    /// The type of the accumulators.
+    type Sum: AccumulatorType;
 
-    /// The columns of an [`A`], which are as many as the rows of a [`B`].
+    /// K: the number of columns of an [`A`], and of rows of a [`B`].
     const DEPTH: usize = 32 / size_of::<Self>();
 
     #[doc(hidden)]
     #[track_caller]
-    fn __multiply(a: [u32; 4], b: [u32; 2], sums: [Self::Sum; 4]) -> [Self::Sum; 4];
+    fn __mma(a: [u32; 4], b: [u32; 2], accumulators: [Self::Sum; 4]) -> [Self::Sum; 4];
 }
 
 macro_rules! elements {
-    ($($type:ty, $sum:ty: $name:literal $sum_name:literal;)*) => {$(
+    ($($type:ty, $accumulator:ty: $name:literal $accumulator_name:literal;)*) => {$(
         impl Element for $type {
-            type Sum = $sum;
+            type Sum = $accumulator;
 
             #[inline(always)]
-            fn __multiply(a: [u32; 4], b: [u32; 2], mut sums: [$sum; 4]) -> [$sum; 4] {
+            fn __mma(a: [u32; 4], b: [u32; 2], mut accumulators: [$accumulator; 4]) -> [$accumulator; 4] {
                 // SAFETY: it only computes.
                 unsafe {
                     ptx!(
                         concat!(
-                            "mma.sync.aligned.m16n8k{0}.row.col", $sum_name, $name, $name,
-                            $sum_name, " {1}, {2}, {3}, {1};"
+                            "mma.sync.aligned.m16n8k{0}.row.col", $accumulator_name, $name, $name,
+                            $accumulator_name, " {1}, {2}, {3}, {1};"
                         ),
-                        const Self::DEPTH, inout(reg) sums, in(reg) a, in(reg) b,
+                        const Self::DEPTH, inout(reg) accumulators, in(reg) a, in(reg) b,
                         options(nomem),
-                        simulator { simulate::<Self>(a, b, &mut sums) },
+                        simulator { simulate::<Self>(a, b, &mut accumulators) },
                     );
                 }
-                sums
+                accumulators
             }
         }
     )*};
@@ -57,16 +57,16 @@ elements! {
     u8, i32: ".u8" ".s32";
 }
 
-/// `sums + a × b`. [`position`] tells which four sums are this lane's.
+/// `accumulators + a × b`. [`position`] tells which four accumulators this lane holds.
 #[inline(always)]
 #[track_caller]
-pub fn multiply<T: Element>(a: A<T>, b: B<T>, sums: [T::Sum; 4]) -> [T::Sum; 4] {
+pub fn multiply<T: Element>(a: A<T>, b: B<T>, accumulators: [T::Sum; 4]) -> [T::Sum; 4] {
     arch::require::<80>();
-    T::__multiply(a.registers, b.registers, sums)
+    T::__mma(a.registers, b.registers, accumulators)
 }
 
-/// The row and column of this lane's sum number `index`. Sums 4 to 7 are those of the next 8
-/// columns, and so on.
+/// The row and column of this lane's accumulator number `index`. Numbers 4 to 7 are those of the
+/// next 8 columns, and so on.
 #[inline(always)]
 #[track_caller]
 pub fn position(index: usize) -> (usize, usize) {
@@ -80,28 +80,33 @@ fn lane() -> usize {
     warp::lane() as usize & 31
 }
 
-/// One row of an `A` or column of a `B`, from two of each lane's registers.
-pub(super) fn line<T: Number>(lanes: &[sim::Gift], line: usize, registers: [usize; 2]) -> Vec<f64> {
-    let words = registers.map(|register| [0, 1, 2, 3].map(|part| lanes[4 * line + part][register]));
+/// The K elements of row `mn` of an `A` or column `mn` of a `B`. Four lanes hold them, in these two
+/// registers each.
+pub(super) fn k_vector<T: OperandType>(
+    lanes: &[sim::Gift],
+    mn: usize,
+    registers: [usize; 2],
+) -> Vec<f64> {
+    let words = registers.map(|register| [0, 1, 2, 3].map(|part| lanes[4 * mn + part][register]));
     widen_all::<T>(bytemuck::bytes_of(&words)).collect()
 }
 
 #[track_caller]
-fn simulate<T: Element>(a: [u32; 4], b: [u32; 2], sums: &mut [T::Sum; 4]) {
-    let party = sim::gather(32, "mma::multiply", [a[0], a[1], a[2], a[3], b[0], b[1]]);
-    let products = party.once(|lanes| {
-        let columns: Vec<_> = (0..8).map(|column| line::<T>(lanes, column, [4, 5])).collect();
-        let rows = (0..16).map(|row| line::<T>(lanes, row % 8, [row / 8, row / 8 + 2]));
+fn simulate<T: Element>(a: [u32; 4], b: [u32; 2], accumulators: &mut [T::Sum; 4]) {
+    let rendezvous = sim::gather(32, "mma::multiply", [a[0], a[1], a[2], a[3], b[0], b[1]]);
+    let dot_products = rendezvous.once(|lanes| {
+        let columns: Vec<_> = (0..8).map(|column| k_vector::<T>(lanes, column, [4, 5])).collect();
+        let rows = (0..16).map(|row| k_vector::<T>(lanes, row % 8, [row / 8, row / 8 + 2]));
         rows.flat_map(|row| columns.iter().map(move |column| dot(&row, column))).collect()
     });
-    for (index, sum) in sums.iter_mut().enumerate() {
+    for (index, accumulator) in accumulators.iter_mut().enumerate() {
         let (row, column) = position(index);
-        *sum = sum.plus(products[row * 8 + column]);
+        *accumulator = accumulator.accumulate(dot_products[row * 8 + column]);
     }
 }
 
 macro_rules! fragments {
-    ($($(#[$doc:meta])* $name:ident $len:literal, |$register:ident| $place:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident $len:literal, |$register:ident| $position:expr;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug)]
         pub struct $name<T> {
@@ -126,18 +131,18 @@ macro_rules! fragments {
             #[inline(always)]
             #[track_caller]
             pub fn from_fn(mut element: impl FnMut(usize, usize) -> T) -> Self {
-                let each = const {
+                let per_register = const {
                     assert!(matches!(size_of::<T>(), 1 | 2 | 4), "an element has 1, 2 or 4 bytes");
                     4 / size_of::<T>()
                 };
                 let (lane, mut registers) = (lane(), [0; $len]);
                 for (index, to) in bytemuck::cast_slice_mut::<u32, T>(&mut registers).iter_mut().enumerate() {
                     unroll!();
-                    let $register = index / each;
-                    let (lower, deeper, by_rows): (usize, usize, bool) = $place;
-                    let line = lane / 4 + 8 * lower;
-                    let depth = (lane % 4 + 4 * deeper) * each + index % each;
-                    *to = if by_rows { element(line, depth) } else { element(depth, line) };
+                    let $register = index / per_register;
+                    let (mn_half, k_half, is_a): (usize, usize, bool) = $position;
+                    let mn = lane / 4 + 8 * mn_half;
+                    let k = (lane % 4 + 4 * k_half) * per_register + index % per_register;
+                    *to = if is_a { element(mn, k) } else { element(k, mn) };
                 }
                 Self::from_registers(registers)
             }
@@ -146,17 +151,17 @@ macro_rules! fragments {
 }
 
 fragments! {
-    /// A lane's part of a left factor, of 16 rows.
+    /// A lane's fragment of the A operand, which is 16 × K.
     A 4, |register| (register % 2, register / 2, true);
-    /// A lane's part of a right factor, of 8 columns.
+    /// A lane's fragment of the B operand, which is K × 8.
     B 2, |register| (0, register, false);
 }
 
-/// Four matrices from the 16 rows and 32 bytes at `row` and `column`. The second lies below the
-/// first if `DOWN`, and otherwise beside it.
+/// One `ldmatrix.x4` of the 16 rows and 32 bytes at `row` and `column`. The second matrix lies below
+/// the first if `DOWN`, and otherwise beside it.
 #[inline(always)]
 #[track_caller]
-fn square<T: Pod, const R: usize, const C: usize, const DOWN: bool, const TRANSPOSE: bool>(
+fn load_x4<T: Pod, const R: usize, const C: usize, const DOWN: bool, const TRANSPOSE: bool>(
     tile: &Tile<T, R, C>,
     row: usize,
     column: usize,
@@ -167,11 +172,11 @@ fn square<T: Pod, const R: usize, const C: usize, const DOWN: bool, const TRANSP
     let (below, beside) = if DOWN { (second, third) } else { (third, second) };
     let row = row.saturating_add(lane & 7 | below << 3);
     let column = column.saturating_add(beside * const { 16 / size_of::<T>() });
-    super::matrices::load::<4, TRANSPOSE>(tile.piece(row, column))
+    super::ldmatrix::load::<4, TRANSPOSE>(tile.chunk(row, column))
 }
 
 impl<T: Pod> A<T> {
-    /// Loads from `row` and `column` on, which is a multiple of 16 bytes.
+    /// Loads the 16 × K operand whose first element is at `row` and `column`.
     #[inline(always)]
     #[track_caller]
     pub fn load<const R: usize, const C: usize>(
@@ -179,7 +184,7 @@ impl<T: Pod> A<T> {
         row: usize,
         column: usize,
     ) -> Self {
-        Self::from_registers(square::<T, R, C, true, false>(tile, row, column))
+        Self::from_registers(load_x4::<T, R, C, true, false>(tile, row, column))
     }
 
     /// Like [`load`](Self::load), from a tile that holds the transpose. For 16-bit elements.
@@ -190,13 +195,13 @@ impl<T: Pod> A<T> {
         row: usize,
         column: usize,
     ) -> Self {
-        Self::from_registers(square::<T, R, C, false, true>(tile, row, column))
+        Self::from_registers(load_x4::<T, R, C, false, true>(tile, row, column))
     }
 }
 
 impl<T: Pod> B<T> {
-    /// Loads two neighbours, from a tile each of whose rows holds one of their columns. `column` is
-    /// a multiple of 16 bytes.
+    /// Loads the two operands that cover 16 columns of B, from a tile that holds B as N × K: each
+    /// of its rows is a column of B. The first element is at `row` and `column` of the tile.
     #[inline(always)]
     #[track_caller]
     pub fn load<const R: usize, const C: usize>(
@@ -204,10 +209,10 @@ impl<T: Pod> B<T> {
         row: usize,
         column: usize,
     ) -> [Self; 2] {
-        Self::pair(square::<T, R, C, false, false>(tile, row, column))
+        Self::pair(load_x4::<T, R, C, false, false>(tile, row, column))
     }
 
-    /// Like [`load`](Self::load), from a tile whose rows are their rows. For 16-bit elements.
+    /// Like [`load`](Self::load), from a tile that holds B as K × N. For 16-bit elements.
     #[inline(always)]
     #[track_caller]
     pub fn load_transposed<const R: usize, const C: usize>(
@@ -215,7 +220,7 @@ impl<T: Pod> B<T> {
         row: usize,
         column: usize,
     ) -> [Self; 2] {
-        Self::pair(square::<T, R, C, true, true>(tile, row, column))
+        Self::pair(load_x4::<T, R, C, true, true>(tile, row, column))
     }
 
     #[inline(always)]

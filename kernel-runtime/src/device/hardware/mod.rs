@@ -1,7 +1,7 @@
-//! Inline PTX, and the units of the chip that only it reaches.
+//! Typed wrappers of the PTX for tensor cores, TMA, mbarriers and thread block clusters.
 
 pub mod cluster;
-mod matrices;
+mod ldmatrix;
 pub(crate) mod mbarrier;
 pub mod mma;
 mod number;
@@ -13,28 +13,28 @@ pub mod wgmma;
 use crate::compiler_abi::{gpu, on_device};
 use crate::sim;
 
-/// Panics unless `place` is in this block's shared memory. That costs nothing on a GPU wherever
-/// the reference's origin is in sight.
+/// Panics unless `pointer` is in this block's shared memory. On a GPU the check folds away wherever
+/// LLVM can infer the address space.
 #[inline(always)]
 #[track_caller]
-fn assert_shared<P>(place: *const P) {
+fn assert_shared<P>(pointer: *const P) {
     let shared = if on_device() {
         // SAFETY: it only looks at the address.
-        unsafe { gpu!(bool; "call llvm.nvvm.isspacep.shared", place as *const u8) }
+        unsafe { gpu!(bool; "call llvm.nvvm.isspacep.shared", pointer as *const u8) }
     } else {
-        sim::is_shared(place.addr())
+        sim::is_shared(pointer.addr())
     };
     assert!(shared, "this needs a place in the block's own shared memory");
 }
 
-/// `&*place`, without the checks that a dev build would put at every use.
+/// `&*pointer`, without the checks that a dev build would put at every use.
 ///
 /// # Safety
 ///
-/// As for `&*place`.
+/// `pointer` must be aligned, and point to a valid `P` for all of `'a`.
 #[inline(always)]
 #[allow(clippy::transmute_ptr_to_ref)]
-unsafe fn lend<'a, P>(place: *const P) -> &'a P {
+unsafe fn deref_unchecked<'a, P>(pointer: *const P) -> &'a P {
     // SAFETY: the caller's promise.
-    unsafe { std::mem::transmute(place) }
+    unsafe { std::mem::transmute(pointer) }
 }

@@ -1,15 +1,15 @@
-//! The numbers of the tensor cores, as the simulator computes with them.
+//! The tensor cores' operand and accumulator types, and their arithmetic on the simulator.
 
 use crate::{F8E4M3, F8E5M2, Pod, Tf32, bf16, f16};
 
-/// A factor.
-pub trait Number: Pod {
+/// The element type of an MMA's operands, A and B.
+pub trait OperandType: Pod {
     fn widen(self) -> f64;
 }
 
-macro_rules! numbers {
+macro_rules! operand_types {
     ($($type:ty: $widen:expr;)*) => {$(
-        impl Number for $type {
+        impl OperandType for $type {
             fn widen(self) -> f64 {
                 f64::from($widen(self))
             }
@@ -17,7 +17,7 @@ macro_rules! numbers {
     )*};
 }
 
-numbers! {
+operand_types! {
     f16: f16::to_f32;
     bf16: bf16::to_f32;
     Tf32: Tf32::to_f32;
@@ -27,34 +27,35 @@ numbers! {
     u8: i32::from;
 }
 
-/// A sum of products.
-pub trait Sum: Pod + crate::ptx::Operand {
+/// The element type of an MMA's accumulators.
+pub trait AccumulatorType: Pod + crate::ptx::Operand {
     const ZERO: Self;
 
-    fn plus(self, products: f64) -> Self;
+    fn accumulate(self, dot_product: f64) -> Self;
 }
 
-impl Sum for f32 {
+impl AccumulatorType for f32 {
     const ZERO: Self = 0.0;
 
-    fn plus(self, products: f64) -> Self {
-        (f64::from(self) + products) as f32
+    fn accumulate(self, dot_product: f64) -> Self {
+        (f64::from(self) + dot_product) as f32
     }
 }
 
-impl Sum for i32 {
+impl AccumulatorType for i32 {
     const ZERO: Self = 0;
 
-    fn plus(self, products: f64) -> Self {
-        self.wrapping_add(products as i32)
+    fn accumulate(self, dot_product: f64) -> Self {
+        self.wrapping_add(dot_product as i32)
     }
 }
 
-/// The numbers that these bytes hold.
-pub fn widen_all<T: Number>(bytes: &[u8]) -> impl Iterator<Item = f64> {
+/// Reads `bytes` as elements of type `T`, and converts each to `f64`.
+pub fn widen_all<T: OperandType>(bytes: &[u8]) -> impl Iterator<Item = f64> {
     bytes.chunks(size_of::<T>()).map(|one| bytemuck::pod_read_unaligned::<T>(one).widen())
 }
 
+/// The dot product of two slices, whose length must be a multiple of 4.
 pub fn dot(mut a: &[f64], mut b: &[f64]) -> f64 {
     // Patterns, unlike iterators, are quick in a dev build.
     let mut sum = 0.0;

@@ -1,15 +1,15 @@
-//! Matrices in shared memory, laid out for the copy engine and the tensor cores.
+//! Matrices in shared memory, laid out for TMA and the tensor cores.
 
-use super::lend;
+use super::deref_unchecked;
 use crate::base::swizzle::offset;
 use crate::memory::Run;
 use crate::{Pod, Slot};
 
 /// A matrix in shared memory, from [`DynamicShared::tiles`](crate::DynamicShared::tiles).
 ///
-/// A row is a multiple of 16 bytes. Rows of 32, 64 or 128 bytes are swizzled: their 16-byte pieces
-/// change places, so that a column spreads over the banks. Every user of a tile takes the layout
-/// from its type, so none can disagree.
+/// A row must be a multiple of 16 bytes. Rows of 32, 64 or 128 bytes are swizzled: their 16-byte
+/// chunks are permuted, so that reading a column causes no bank conflicts. The accessors, TMA and
+/// the tensor cores all take the layout from the tile's type, so they always agree.
 #[derive(Debug)]
 #[repr(C, align(1024))]
 pub struct Tile<T, const ROWS: usize, const COLUMNS: usize>([[Slot<T>; COLUMNS]; ROWS]);
@@ -31,10 +31,10 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> {
     #[track_caller]
     pub fn at(&self, row: usize, column: usize) -> &Slot<T> {
         // SAFETY: the address is an element's.
-        unsafe { lend(self.find(row, column, 1).cast()) }
+        unsafe { deref_unchecked(self.address_of(row, column, 1).cast()) }
     }
 
-    /// The `N` elements from `column` on, which is a multiple of `N`. They have at most 16 bytes.
+    /// The `N` elements from `column` on, which must make 1, 2, 4, 8 or 16 bytes.
     #[inline(always)]
     #[track_caller]
     pub fn run<const N: usize>(&self, row: usize, column: usize) -> &Run<Slot<T>, N> {
@@ -44,21 +44,24 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> {
                 "a run in a tile has 1, 2, 4, 8 or 16 bytes"
             )
         };
-        // SAFETY: the run is aligned to its size, and so within one piece.
-        unsafe { lend(self.find(row, column, N).cast()) }
+        // SAFETY: the run is aligned to its size, and so within one chunk.
+        unsafe { deref_unchecked(self.address_of(row, column, N).cast()) }
     }
 
-    /// The 16 bytes from `column` on.
+    /// The 16-byte chunk that starts at `column`.
     #[inline(always)]
     #[track_caller]
-    pub(super) fn piece(&self, row: usize, column: usize) -> &Run<Slot<u32>, 4> {
-        // SAFETY: the piece is aligned, and any bytes make either type.
-        unsafe { lend(self.find(row, column, const { 16 / size_of::<T>() }).cast()) }
+    pub(super) fn chunk(&self, row: usize, column: usize) -> &Run<Slot<u32>, 4> {
+        // SAFETY: the chunk is aligned, and any bytes make either type.
+        unsafe {
+            deref_unchecked(self.address_of(row, column, const { 16 / size_of::<T>() }).cast())
+        }
     }
 
+    /// The swizzled address of `len` elements. `len` must be a power of two.
     #[inline(always)]
     #[track_caller]
-    fn find(&self, row: usize, column: usize, len: usize) -> *const u8 {
+    fn address_of(&self, row: usize, column: usize, len: usize) -> *const u8 {
         assert!(
             (row < ROWS) & (column < COLUMNS) & (column & len.wrapping_sub(1) == 0),
             "row {row}, column {column} is outside the tile, or not aligned for the run"

@@ -22,12 +22,12 @@ pub struct TensorMap<E, const ROWS: usize, const COLUMNS: usize, const RANK: usi
     element: PhantomData<E>,
 }
 
-/// What a launch passes for a tensor map.
+/// The kernel parameter behind a [`TensorMap`].
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 #[repr(C, align(64))]
 pub struct Description<const RANK: usize> {
-    /// The driver's encoding, which the simulator does without.
+    /// The driver's `CUtensorMap`. The simulator does not use it.
     pub(crate) encoded: [u64; 16],
     pub(crate) first: DevicePtr<u8>,
     pub(crate) len: usize,
@@ -44,8 +44,8 @@ unsafe impl<E, const ROWS: usize, const COLUMNS: usize, const RANK: usize> Param
 
     #[inline(always)]
     unsafe fn from_raw(raw: &Self::Raw) -> &Self {
-        // SAFETY: the map is a transparent wrapper. The copy engine can't read a thread's copy,
-        // so a GPU lends the launch's own.
+        // SAFETY: the map is a transparent wrapper. TMA can't read a thread's local copy, so on a
+        // GPU this borrows the kernel parameter itself, as `__grid_constant__` does.
         unsafe {
             if on_device() {
                 &*(gpu!(u64; spec::PARAMETER, raw.encoded[0]) as *const Self)
@@ -72,7 +72,7 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         unsafe { &*std::ptr::slice_from_raw_parts(self.raw.first.cast().as_ptr(), self.raw.len) }
     }
 
-    /// Starts to fetch the map itself, so that the first copy begins sooner.
+    /// Prefetches the map's descriptor, so that the first copy begins sooner.
     #[inline(always)]
     #[track_caller]
     pub fn prefetch(&self) {
@@ -85,8 +85,9 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     ///
     /// # Safety
     ///
-    /// An arrival expects the bytes, and a thread waits for that phase before the block ends,
-    /// unless the launch panics. The simulator checks this.
+    /// An arrival at `barrier` must [expect](Mbarrier::arrive_expecting) the bytes, and a thread must
+    /// wait for that phase before the block ends, unless the launch panics. The simulator checks
+    /// this.
     #[inline(always)]
     #[track_caller]
     pub unsafe fn load(
@@ -95,13 +96,13 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         from: [i32; RANK],
         barrier: &Mbarrier,
     ) {
-        let corner = Self::corner(from);
+        let coordinates = Self::coordinates(from);
         // SAFETY: the types make the tile fit, and the caller sees that it outlasts the copy.
         unsafe {
             ptx!(
                 "cp.async.bulk.tensor.{}d.shared::cta.global.mbarrier::complete_tx::bytes",
                 "[{}], [{}, {}], [{}];",
-                const RANK, in(reg) shared_address(to), in(reg) &raw const *self, in(reg) corner,
+                const RANK, in(reg) shared_address(to), in(reg) &raw const *self, in(reg) coordinates,
                 in(reg) barrier.address(),
                 simulator {
                     sim::bulk::load(to.as_ptr().addr(), &self.window(&from), barrier.key())
@@ -127,7 +128,7 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     ) {
         assert!(blocks != 0, "a multicast needs a block to go to");
         cluster::assert_member(15_u32.wrapping_sub(blocks.leading_zeros()));
-        let corner = Self::corner(from);
+        let coordinates = Self::coordinates(from);
         // SAFETY: as for `load`. Every block has the same shared memory.
         unsafe {
             ptx!(
@@ -135,7 +136,7 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
                     "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes",
                     ".multicast::cluster [{}], [{}, {}], [{}], {};",
                 ),
-                const RANK, in(reg) shared_address(to), in(reg) &raw const *self, in(reg) corner,
+                const RANK, in(reg) shared_address(to), in(reg) &raw const *self, in(reg) coordinates,
                 in(reg) barrier.address(), in(reg) blocks,
                 simulator {
                     for block in (0..16).filter(|block| blocks >> block & 1 != 0) {
@@ -150,24 +151,24 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     /// The indices as PTX takes them, innermost first.
     #[inline(always)]
     #[track_caller]
-    fn corner(indices: [i32; RANK]) -> [i32; RANK] {
+    fn coordinates(indices: [i32; RANK]) -> [i32; RANK] {
         arch::require::<90>();
-        let mut corner = indices;
+        let mut coordinates = indices;
         for axis in 0..RANK {
-            corner[axis] = indices[const { RANK - 1 }.wrapping_sub(axis)];
+            coordinates[axis] = indices[const { RANK - 1 }.wrapping_sub(axis)];
         }
-        let column = corner[0];
+        let column = coordinates[0];
         assert!(
             column & const { 16 / size_of::<E>() as i32 - 1 } == 0,
             "a tile can't start at column {column}, which is not a multiple of 16 bytes"
         );
-        corner
+        coordinates
     }
 
-    fn window<'a>(&'a self, corner: &'a [i32; RANK]) -> sim::bulk::Window<'a> {
+    fn window<'a>(&'a self, coordinates: &'a [i32; RANK]) -> sim::bulk::Window<'a> {
         let Description { first, shape, strides, .. } = &self.raw;
         let (first, row_bytes) = (first.address() as usize, COLUMNS * size_of::<E>());
-        sim::bulk::Window { first, shape, strides, corner, rows: ROWS, row_bytes }
+        sim::bulk::Window { first, shape, strides, corner: coordinates, rows: ROWS, row_bytes }
     }
 }
 
@@ -176,22 +177,22 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
 {
     /// Starts to copy `from` into the tile at `to`. Panics if an index is negative.
     ///
-    /// The threads that wrote `from` must first call [`fence`], and then meet this one at a
-    /// barrier. It can be written again after [`wait_stores`].
+    /// The threads that wrote `from` must first call [`fence`], and then synchronise with this one
+    /// at a barrier. The tile can be written again after [`wait_stores`].
     #[inline(always)]
     #[track_caller]
     pub fn store(&self, to: [i32; RANK], from: &Tile<T, ROWS, COLUMNS>) {
-        let corner = Self::corner(to);
-        for index in corner {
+        let coordinates = Self::coordinates(to);
+        for index in coordinates {
             assert!(index >= 0, "a store can't start at the negative index {index}");
         }
-        // SAFETY: it writes slots within the array, and the compiler makes the thread's end wait
+        // SAFETY: it writes slots within the array, and the exit protocol keeps the thread alive
         // until the tile has been read.
         unsafe {
             ptx!(
                 "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group [{}, {}], [{}];",
                 "cp.async.bulk.commit_group;",
-                const RANK, in(reg) &raw const *self, in(reg) corner, in(reg) shared_address(from),
+                const RANK, in(reg) &raw const *self, in(reg) coordinates, in(reg) shared_address(from),
                 simulator { sim::bulk::store(&self.window(&to), from.as_ptr().addr()) },
             );
         }
@@ -206,7 +207,8 @@ impl<E, const ROWS: usize, const COLUMNS: usize, const RANK: usize> std::fmt::De
     }
 }
 
-/// Shows what this thread has written in shared memory to later stores and `wgmma`.
+/// Makes this thread's writes to shared memory visible to later TMA stores and `wgmma`, which
+/// read it through the async proxy.
 #[inline(always)]
 #[track_caller]
 pub fn fence() {

@@ -8,8 +8,8 @@ use std::mem::offset_of;
 /// How many threads a warpgroup has.
 pub const SIZE: u32 = 128;
 
-/// The warpgroup's index in its block. The whole warp must call it: that tells the GPU's
-/// assembler that all lanes agree, and so lets it use the registers that they share.
+/// The warpgroup's index in its block. The whole warp must call it, because it shuffles: that shows
+/// ptxas that the index is warp-uniform, and so lets it use uniform registers.
 #[inline(always)]
 #[track_caller]
 pub fn index() -> u32 {
@@ -33,9 +33,10 @@ macro_rules! set_registers {
         ///
         /// # Safety
         ///
-        /// The whole warpgroup makes this call together, and no thread of the block can panic
-        /// before its own. The count moves in the direction of the name, and the block's total
-        /// ends no higher than it began. The simulator checks all but the panics.
+        /// The whole warpgroup must make this call together, and no thread of the block may panic
+        /// before it has made its own call. `lower_registers` must not raise the count, nor
+        /// `raise_registers` lower it, and the block's total must end no higher than it began. The
+        /// simulator checks all but the panics.
         #[inline(always)]
         #[track_caller]
         pub unsafe fn $name<const REGISTERS: u32>() {
@@ -59,10 +60,11 @@ set_registers! {
     raise_registers "inc" true;
 }
 
-/// Lets the whole warpgroup pass or, if one of its threads has ended, ends the others.
+/// The exit protocol's liveness barrier. `wgmma` needs all 128 threads, so this lets the warpgroup
+/// pass only if they are all alive. If one has exited, the others exit too.
 ///
-/// The compiler declares the variable and removes the calls that are needless. It knows both by the
-/// names in `kernel_image::contract::ptx`.
+/// The compiler declares `kernel_exit_state`, and removes the barriers that no thread can miss. It
+/// knows both by the names in `kernel_image::contract::ptx`.
 #[inline(always)]
 pub(super) fn liveness_barrier() {
     if on_device() {

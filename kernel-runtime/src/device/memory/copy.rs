@@ -1,4 +1,4 @@
-//! Copies from global to shared memory that run while the thread goes on: `cp.async`.
+//! Asynchronous copies from global to shared memory: `cp.async`.
 
 use super::{Source, Target, address, is_global};
 use crate::compiler_abi::{gpu, on_device};
@@ -7,8 +7,8 @@ use crate::{arch, sim};
 /// Starts to copy `from` into `to`. Nothing may touch `to` or write `from` until this thread has
 /// waited for the copy, and other threads need a barrier after that.
 ///
-/// The copy is asynchronous on sm_80 and later, from global to shared memory, for places aligned
-/// to 4 bytes or more. Otherwise it is an ordinary copy. Places aligned to 16 are the fastest.
+/// The copy is asynchronous on sm_80 and later, from global to shared memory, for locations aligned
+/// to 4 bytes or more. Otherwise it is an ordinary copy. Locations aligned to 16 are the fastest.
 #[inline(always)]
 #[track_caller]
 pub fn copy_async<T: Target, S: Source<Value = T::Value>>(to: &T, from: &S) {
@@ -31,11 +31,11 @@ pub fn copy_async<T: Target, S: Source<Value = T::Value>>(to: &T, from: &S) {
     {
         return to.__write(from.__read());
     }
-    macro_rules! pieces {
+    macro_rules! copies {
         ($cache:literal, $bytes:literal) => {{
             let mut at = 0;
             while at < const { size_of::<T>() } {
-                // SAFETY: both places are aligned for the piece and in the right memory. A copy
+                // SAFETY: both locations are aligned for the copy and in the right memory. A copy
                 // that is not waited for only leaves some value in slots.
                 unsafe {
                     gpu!((); concat!(
@@ -52,15 +52,15 @@ pub fn copy_async<T: Target, S: Source<Value = T::Value>>(to: &T, from: &S) {
         }};
     }
     if const { T::ALIGN >= 16 && S::ALIGN >= 16 } {
-        pieces!("cg", 16)
+        copies!("cg", 16)
     } else if const { T::ALIGN >= 8 && S::ALIGN >= 8 } {
-        pieces!("ca", 8)
+        copies!("ca", 8)
     } else {
-        pieces!("ca", 4)
+        copies!("ca", 4)
     }
 }
 
-/// Closes a batch: the copies that this thread has started since the last one.
+/// Commits the copies that this thread has started since its last commit, as one group.
 #[inline(always)]
 #[track_caller]
 pub fn commit_copies() {
@@ -72,7 +72,7 @@ pub fn commit_copies() {
     }
 }
 
-/// Waits for all this thread's committed batches but the last `PENDING`.
+/// Waits for all this thread's committed groups but the last `PENDING`.
 #[inline(always)]
 #[track_caller]
 pub fn wait_copies<const PENDING: u32>() {

@@ -1,4 +1,4 @@
-//! Loads and stores that tell the caches what to expect.
+//! Loads and stores with cache hints (PTX's cache operators).
 
 use super::{Source, Target, address, is_global};
 use crate::compiler_abi::{gpu, on_device};
@@ -34,10 +34,10 @@ pub enum Store {
     WriteThrough,
 }
 
-/// Runs `$piece!(hint, bytes, ..)` over the whole of a `P`, in the widest pieces that it allows.
-/// `$global` is the place's address, and `$local` the value's.
-macro_rules! pieces {
-    ($piece:ident, $hint:literal, $global:expr, $local:expr) => {{
+/// Runs `$access!(hint, bytes, ..)` over the whole of a `P`, in the widest accesses that it allows.
+/// `$global` is the location's address, and `$local` the value's.
+macro_rules! accesses {
+    ($access:ident, $hint:literal, $global:expr, $local:expr) => {{
         let mut at = 0;
         while at < const { size_of::<P>() } {
             macro_rules! emit {
@@ -51,22 +51,22 @@ macro_rules! pieces {
                             };
                         }
             if const { P::ALIGN >= 16 } {
-                emit!($piece!($hint))
+                emit!($access!($hint))
             } else if const { P::ALIGN == 8 } {
-                emit!($piece!($hint, "i64", ".b64", "l"))
+                emit!($access!($hint, "i64", ".b64", "l"))
             } else if const { P::ALIGN == 4 } {
-                emit!($piece!($hint, "i32", ".b32", "r"))
+                emit!($access!($hint, "i32", ".b32", "r"))
             } else if const { P::ALIGN == 2 } {
-                emit!($piece!($hint, "i16", ".b16", "h"))
+                emit!($access!($hint, "i16", ".b16", "h"))
             } else {
-                emit!($piece!($hint, "i8", ".u8", "h"))
+                emit!($access!($hint, "i8", ".u8", "h"))
             }
             at = at.wrapping_add(const { if P::ALIGN > 16 { 16 } else { P::ALIGN } });
         }
     }};
 }
 
-macro_rules! load_piece {
+macro_rules! load_access {
     ($hint:literal) => {
         concat!(
             "%value = call { i64, i64 } asm sideeffect \"ld.global",
@@ -92,7 +92,7 @@ macro_rules! load_piece {
     };
 }
 
-macro_rules! store_piece {
+macro_rules! store_access {
     ($hint:literal) => {
         concat!(
             "%value = load { i64, i64 }, ptr %local, align 1\n",
@@ -121,43 +121,43 @@ macro_rules! store_piece {
     };
 }
 
-/// Reads `place` with a hint, which matters only in global memory.
+/// Reads `location` with a hint, which matters only in global memory.
 #[inline(always)]
 #[track_caller]
-pub fn load<P: Source>(place: &P, hint: Load) -> P::Value {
-    if !on_device() || !is_global(place) {
-        return place.__read();
+pub fn load<P: Source>(location: &P, hint: Load) -> P::Value {
+    if !on_device() || !is_global(location) {
+        return location.__read();
     }
     let mut value = P::Value::zeroed();
-    let (from, to) = (address(place), &raw mut value as *mut u8);
-    // SAFETY: the place is aligned, in global memory, and has the layout of its value.
+    let (from, to) = (address(location), &raw mut value as *mut u8);
+    // SAFETY: the location is aligned, in global memory, and has the layout of its value.
     unsafe {
         match hint {
-            Load::CacheAll => pieces!(load_piece, ".ca", from, to),
-            Load::CacheGlobal => pieces!(load_piece, ".cg", from, to),
-            Load::Streaming => pieces!(load_piece, ".cs", from, to),
-            Load::LastUse => pieces!(load_piece, ".lu", from, to),
-            Load::Uncached => pieces!(load_piece, ".cv", from, to),
+            Load::CacheAll => accesses!(load_access, ".ca", from, to),
+            Load::CacheGlobal => accesses!(load_access, ".cg", from, to),
+            Load::Streaming => accesses!(load_access, ".cs", from, to),
+            Load::LastUse => accesses!(load_access, ".lu", from, to),
+            Load::Uncached => accesses!(load_access, ".cv", from, to),
         }
     }
     value
 }
 
-/// Writes `place` with a hint, which matters only in global memory.
+/// Writes `location` with a hint, which matters only in global memory.
 #[inline(always)]
 #[track_caller]
-pub fn store<P: Target>(place: &P, value: P::Value, hint: Store) {
-    if !on_device() || !is_global(place) {
-        return place.__write(value);
+pub fn store<P: Target>(location: &P, value: P::Value, hint: Store) {
+    if !on_device() || !is_global(location) {
+        return location.__write(value);
     }
-    let (from, to) = (address(&value), address(place));
-    // SAFETY: as in `load`, and the place is made of slots.
+    let (from, to) = (address(&value), address(location));
+    // SAFETY: as in `load`, and the location is made of slots.
     unsafe {
         match hint {
-            Store::WriteBack => pieces!(store_piece, ".wb", to, from),
-            Store::CacheGlobal => pieces!(store_piece, ".cg", to, from),
-            Store::Streaming => pieces!(store_piece, ".cs", to, from),
-            Store::WriteThrough => pieces!(store_piece, ".wt", to, from),
+            Store::WriteBack => accesses!(store_access, ".wb", to, from),
+            Store::CacheGlobal => accesses!(store_access, ".cg", to, from),
+            Store::Streaming => accesses!(store_access, ".cs", to, from),
+            Store::WriteThrough => accesses!(store_access, ".wt", to, from),
         }
     }
 }

@@ -12,8 +12,8 @@ use super::plain::Alignment;
 use crate::compiler_abi::gpu;
 use crate::{Pod, Slot};
 
-/// A place that can be read: an element of a slice, a [`Slot`], or a [`Run`] of either.
-pub trait Source: sealed::Place {
+/// A location that can be read: an element of a slice, a [`Slot`], or a [`Run`] of either.
+pub trait Source: sealed::Location {
     /// What it holds.
     type Value: Pod;
 
@@ -22,7 +22,7 @@ pub trait Source: sealed::Place {
     fn __read(&self) -> Self::Value;
 }
 
-/// A place that can be written: a [`Slot`] or a [`Run`] of them.
+/// A location that can be written: a [`Slot`] or a [`Run`] of them.
 pub trait Target: Source {
     /// Writes it in the ordinary way.
     #[doc(hidden)]
@@ -31,19 +31,19 @@ pub trait Target: Source {
 
 mod sealed {
     /// It has the layout of its value, at an address that is a multiple of `ALIGN`.
-    pub trait Place: Sized {
+    pub trait Location: Sized {
         const ALIGN: usize = align_of::<Self>();
     }
 }
 
-/// The alignment of a place.
-struct Of<P>(P);
+/// The alignment of a location.
+struct AlignOf<P>(P);
 
-impl<P: Source> Alignment for Of<P> {
+impl<P: Source> Alignment for AlignOf<P> {
     const BYTES: usize = P::ALIGN;
 }
 
-impl<T: Pod> sealed::Place for T {}
+impl<T: Pod> sealed::Location for T {}
 
 impl<T: Pod> Source for T {
     type Value = T;
@@ -54,7 +54,7 @@ impl<T: Pod> Source for T {
     }
 }
 
-impl<T: Pod> sealed::Place for Slot<T> {}
+impl<T: Pod> sealed::Location for Slot<T> {}
 
 impl<T: Pod> Source for Slot<T> {
     type Value = T;
@@ -75,13 +75,13 @@ impl<T: Pod> Target for Slot<T> {
 }
 
 #[inline(always)]
-fn address<P>(place: &P) -> *mut u8 {
-    place as *const P as *mut u8
+fn address<P>(location: &P) -> *mut u8 {
+    location as *const P as *mut u8
 }
 
-/// Only for the GPU, where it is a constant wherever the pointer's origin is in sight.
+/// Only for the GPU, where it folds to a constant wherever LLVM can infer the address space.
 #[inline(always)]
-fn is_global<P>(place: &P) -> bool {
+fn is_global<P>(location: &P) -> bool {
     // SAFETY: it only looks at the address.
-    unsafe { gpu!(bool; "call llvm.nvvm.isspacep.global", address(place)) }
+    unsafe { gpu!(bool; "call llvm.nvvm.isspacep.global", address(location)) }
 }

@@ -1,7 +1,7 @@
-//! Aligned runs of elements, which move as vectors.
+//! Vectorised loads and stores of aligned runs of elements.
 
-use super::sealed::Place;
-use super::{Of, Source, Target, address};
+use super::sealed::Location;
+use super::{AlignOf, Source, Target, address};
 use crate::compiler_abi::on_device;
 use crate::device::plain;
 use bytemuck::Zeroable;
@@ -22,7 +22,7 @@ use std::slice;
 #[repr(transparent)]
 pub struct Run<E, const N: usize>([E; N]);
 
-impl<E: Source, const N: usize> Place for Run<E, N> {
+impl<E: Source, const N: usize> Location for Run<E, N> {
     const ALIGN: usize = {
         assert!(size_of::<Self>() > 0, "a run needs at least one byte");
         let vector = 1 << (size_of::<Self>() | 16).trailing_zeros();
@@ -56,7 +56,7 @@ pub fn runs<const N: usize, E: Source>(elements: &[E]) -> (&[Run<E, N>], &[E]) {
     view(elements)
 }
 
-/// Callers see to it that the first run, if there is one, is aligned.
+/// Callers must ensure that the first run, if there is one, is aligned.
 #[inline(always)]
 fn view<E, const N: usize>(elements: &[E]) -> (&[Run<E, N>], &[E]) {
     let (arrays, tail) = elements.as_chunks::<N>();
@@ -71,7 +71,7 @@ impl<E: Source, const N: usize> Run<E, N> {
     pub fn get(&self) -> [E::Value; N] {
         if on_device() {
             // SAFETY: a run is aligned, and has the layout of its value.
-            return unsafe { plain::load::<_, Of<Self>>(address(self).cast()) };
+            return unsafe { plain::load::<_, AlignOf<Self>>(address(self).cast()) };
         }
         let mut values = [E::Value::zeroed(); N];
         for (value, element) in values.iter_mut().zip(&self.0) {
@@ -89,7 +89,7 @@ impl<E: Source, const N: usize> Run<E, N> {
     {
         if on_device() {
             // SAFETY: a run is aligned, and this one is made of slots.
-            return unsafe { plain::store::<_, Of<Self>>(address(self).cast(), values) };
+            return unsafe { plain::store::<_, AlignOf<Self>>(address(self).cast(), values) };
         }
         for (value, element) in values.into_iter().zip(&self.0) {
             element.__write(value);

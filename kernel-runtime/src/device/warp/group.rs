@@ -15,7 +15,7 @@ use std::marker::PhantomData;
 pub struct Group {
     pub(super) mask: u32,
     width: u32,
-    /// It means something only to the thread that made it.
+    /// Makes it `!Send`: a group is valid only in the thread that made it.
     thread: PhantomData<*const ()>,
 }
 
@@ -89,7 +89,7 @@ impl Group {
         Self { mask, ..Self::WARP }
     }
 
-    /// This lane's part of a warp cut into runs of `WIDTH` lanes, a power of two up to 32.
+    /// This lane's part of a warp partitioned into tiles of `WIDTH` lanes, a power of two up to 32.
     #[inline]
     #[track_caller]
     pub fn tile<const WIDTH: u32>() -> Self {
@@ -100,7 +100,7 @@ impl Group {
             )
         };
         let tile = Self { width: WIDTH, ..Self::WARP };
-        Self { mask: (u32::MAX >> (SIZE - WIDTH)).wrapping_shl(tile.first()), ..tile }
+        Self { mask: (u32::MAX >> (SIZE - WIDTH)).wrapping_shl(tile.first_lane()), ..tile }
     }
 
     /// The same lanes, numbered as in the warp.
@@ -112,7 +112,7 @@ impl Group {
     /// The lane of the warp that the group numbers 0.
     #[inline(always)]
     #[track_caller]
-    fn first(self) -> u32 {
+    fn first_lane(self) -> u32 {
         lane() & self.width.wrapping_neg() & (SIZE - 1)
     }
 
@@ -129,7 +129,7 @@ impl Group {
         lane() & self.width.wrapping_sub(1)
     }
 
-    /// Waits for the other lanes. What each wrote before, all can read after.
+    /// Waits for the other lanes. Writes before it are visible to all of them after it.
     #[inline(always)]
     #[track_caller]
     pub fn sync(self) {
@@ -178,7 +178,7 @@ impl Group {
         } else {
             sim::collective(Collective::Ballot, self.mask, predicate as u64, 0)
         };
-        (lanes & self.mask).wrapping_shr(self.first())
+        (lanes & self.mask).wrapping_shr(self.first_lane())
     }
 
     /// Whether `predicate` is true in any lane.
@@ -217,7 +217,7 @@ impl Group {
             } else {
                 sim::collective(Collective::MatchAny, self.mask, word as u64, 0)
             };
-            lanes &= equal.wrapping_shr(self.first());
+            lanes &= equal.wrapping_shr(self.first_lane());
             index += 1;
         }
         lanes

@@ -9,7 +9,7 @@ mod reduce;
 pub use group::Group;
 pub use reduce::Reducible;
 
-use super::{register, thread};
+use super::{special_register, thread};
 use crate::compiler_abi::{gpu, on_device};
 use crate::{Pod, sim};
 
@@ -20,7 +20,7 @@ pub const SIZE: u32 = 32;
 #[inline(always)]
 #[track_caller]
 pub fn lane() -> u32 {
-    if on_device() { register!("laneid") } else { thread::rank() % SIZE }
+    if on_device() { special_register!("laneid") } else { thread::rank() % SIZE }
 }
 
 /// The warp's index in its block.
@@ -48,7 +48,7 @@ macro_rules! lane_masks {
         #[track_caller]
         pub fn $name() -> u32 {
             if on_device() {
-                register!("lanemask.", $register)
+                special_register!("lanemask.", $register)
             } else {
                 let $own = 1_u32 << lane();
                 $mask

@@ -1,50 +1,62 @@
-//! The instruction for each type.
+//! The `wgmma.mma_async` instruction for each operand type.
 
-use super::super::number::{Number, Sum};
+use super::super::number::{AccumulatorType, OperandType};
 use super::Factor;
 use crate::{F8E4M3, F8E5M2, Tf32, bf16, f16, ptx};
 
-/// A type that an [`Accumulator`](super::Accumulator) multiplies: `f16`, `bf16`, [`Tf32`],
-/// [`F8E4M3`] or [`F8E5M2`] with `f32` sums, and `i8` or `u8` with `i32` sums, which wrap.
-pub trait Element: Number {
-    /// The type of the sums.
-    type Sum: Sum;
+/// An operand type of `wgmma`: `f16`, `bf16`, [`Tf32`], [`F8E4M3`] or [`F8E5M2`] with `f32`
+/// accumulators, and `i8` or `u8` with `i32` accumulators, which wrap.
+pub trait Element: OperandType {
+    /// The type of the accumulators.
+    type Sum: AccumulatorType;
 
     #[doc(hidden)]
     const __FLOAT: bool;
 
-    /// One step, from two descriptors of these factors. The sums are unreadable until a wait.
+    /// Issues one instruction, with both operands in shared memory. Unless `accumulate` (PTX's
+    /// `scale-d`) is true, the result replaces the accumulators.
+    ///
+    /// # Safety
+    ///
+    /// `a` and `b` must be the matrix descriptors of one K step of an `A` and a `B`. The whole
+    /// warpgroup must call this together, after a `wgmma.fence`, and nothing else may touch the
+    /// accumulators until a `wgmma.wait_group` has covered the instruction.
     #[doc(hidden)]
     unsafe fn __from_shared<const N: usize, A: Factor<Self>, B: Factor<Self>>(
-        sums: &mut [Self::Sum; N],
+        accumulators: &mut [Self::Sum; N],
         a: u64,
         b: u64,
-        keep: bool,
+        accumulate: bool,
     );
 
-    /// The same, with a fragment on the left.
+    /// Issues one instruction, with the A operand's fragment in registers.
+    ///
+    /// # Safety
+    ///
+    /// As for `__from_shared`. The registers of `a` must not change before that wait either.
     #[doc(hidden)]
     unsafe fn __from_registers<const N: usize, B: Factor<Self>>(
-        sums: &mut [Self::Sum; N],
+        accumulators: &mut [Self::Sum; N],
         a: [u32; 4],
         b: u64,
     );
 }
 
-/// Only floats take signs, and only those of 16 bits can be transposed. A comment hides the rest.
+/// Only floats take the `imm-scale` operands, and only 16-bit floats the `imm-trans` ones. `ptx!`
+/// rejects an unused operand, so the other types put theirs in a PTX comment.
 macro_rules! elements {
-    ($($type:ty, $sum:ty: $types:literal, $float:literal, $shared:literal, $registers:literal;)*) => {$(
+    ($($type:ty, $accumulator:ty: $types:literal, $float:literal, $shared:literal, $registers:literal;)*) => {$(
         impl Element for $type {
-            type Sum = $sum;
+            type Sum = $accumulator;
 
             const __FLOAT: bool = $float;
 
             #[inline(always)]
             unsafe fn __from_shared<const N: usize, A: Factor<Self>, B: Factor<Self>>(
-                sums: &mut [$sum; N],
+                accumulators: &mut [$accumulator; N],
                 a: u64,
                 b: u64,
-                keep: bool,
+                accumulate: bool,
             ) {
                 // SAFETY: the caller's promise.
                 unsafe {
@@ -53,15 +65,15 @@ macro_rules! elements {
                             "wgmma.mma_async.sync.aligned.m64n{}k{}", $types, " {}, {}, {}, {}",
                             $shared, ";"
                         ),
-                        const 2 * N, const 32 / size_of::<Self>(), inout(reg) *sums, in(reg) a,
-                        in(reg) b, in(reg) keep, const A::LAYOUT.transposed, const B::LAYOUT.transposed,
+                        const 2 * N, const 32 / size_of::<Self>(), inout(reg) *accumulators, in(reg) a,
+                        in(reg) b, in(reg) accumulate, const A::LAYOUT.transposed, const B::LAYOUT.transposed,
                     );
                 }
             }
 
             #[inline(always)]
             unsafe fn __from_registers<const N: usize, B: Factor<Self>>(
-                sums: &mut [$sum; N],
+                accumulators: &mut [$accumulator; N],
                 a: [u32; 4],
                 b: u64,
             ) {
@@ -72,7 +84,7 @@ macro_rules! elements {
                             "wgmma.mma_async.sync.aligned.m64n{}k{}", $types, " {}, {}, {}, {}",
                             $registers, ";"
                         ),
-                        const 2 * N, const 32 / size_of::<Self>(), inout(reg) *sums, in(reg) a,
+                        const 2 * N, const 32 / size_of::<Self>(), inout(reg) *accumulators, in(reg) a,
                         in(reg) b, in(reg) true, const B::LAYOUT.transposed,
                     );
                 }

@@ -1,39 +1,40 @@
-//! A warpgroup's matrix product, which runs while its threads go on: `wgmma`, for sm_90a.
+//! Asynchronous warpgroup-level matrix multiply-accumulate (MMA): `wgmma`, for sm_90a.
 //!
-//! An [`Accumulator`] sums products of [`Factor`]s in shared memory. All 128 threads of the
-//! [warpgroup](crate::warpgroup) must make each call here together, from the same line. Tiles that
-//! threads wrote need [`tma::fence`](crate::tma::fence) and then a barrier first.
+//! An [`Accumulator`] accumulates A × B, where each operand is a [`Factor`] in shared memory. All 128
+//! threads of the [warpgroup](crate::warpgroup) must make each call here together, from the same
+//! line. Tiles that threads wrote need [`tma::fence`](crate::tma::fence) and then a barrier first.
 
 mod element;
-mod factor;
+mod operand;
 mod simulated;
 
 pub use element::Element;
-pub use factor::{Factor, Transposed, transposed, transposed_if};
+pub use operand::{Factor, Transposed, transposed, transposed_if};
 
-use super::number::Sum;
+use super::number::AccumulatorType;
 use super::warpgroup::{self, liveness_barrier};
 use crate::compiler_abi::on_device;
 use crate::{arch, block, mma, ptx, sim, thread, unroll};
-use factor::Layout;
+use operand::Layout;
 
-/// A thread's `N` sums of a matrix of 64 rows and `2 * N` columns. `N` is a multiple of 4, up to 128.
+/// A thread's `N` accumulators, of a matrix of 64 rows and `2 * N` columns. `N` must be a multiple of
+/// 4, up to 128.
 ///
-/// The tensor cores may be writing them, so only [`wait`](Self::wait) shows them:
+/// The tensor cores may be writing them, so only [`wait`](Self::wait) gives access to them:
 ///
 /// ```compile_fail,E0499
 /// use kernel_runtime::{Tile, bf16, wgmma::Accumulator};
 /// fn early(accumulator: &mut Accumulator<f32, 32>, tile: &Tile<bf16, 64, 64>) -> f32 {
-///     let sums = accumulator.wait();
+///     let values = accumulator.wait();
 ///     accumulator.add_product(tile, tile);
-///     sums[0]
+///     values[0]
 /// }
 /// ```
 pub struct Accumulator<S, const N: usize> {
-    sums: [S; N],
+    registers: [S; N],
 }
 
-impl<S: Sum, const N: usize> Accumulator<S, N> {
+impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
     /// All zeros. Panics unless the block is made of whole warpgroups.
     #[inline(always)]
     #[track_caller]
@@ -50,55 +51,63 @@ impl<S: Sum, const N: usize> Accumulator<S, N> {
             threads.is_multiple_of(warpgroup::SIZE),
             "`wgmma` needs whole warpgroups of 128 threads, and the block has {threads}"
         );
-        // Unlike a repeated element, this leaves no loop to keep the sums out of registers.
-        let mut sums: [S; N] = bytemuck::Zeroable::zeroed();
-        // Zeros written anew on a path around a loop of products would make ptxas run those singly.
+        // Unlike a repeated element, this leaves no loop that would force the array into local memory.
+        let mut registers: [S; N] = bytemuck::Zeroable::zeroed();
+        // Hides the zeros from LLVM. If it rematerialised them on a path around a loop of `wgmma`
+        // instructions, ptxas would serialise those.
         // SAFETY: no instruction.
-        unsafe { ptx!("/* {} */", inout(reg) sums, options(nomem), simulator {}) };
-        Self { sums }
+        unsafe { ptx!("/* {} */", inout(reg) registers, options(nomem), simulator {}) };
+        Self { registers }
     }
 
-    /// Starts to add `a × b`, as one batch. `a` spans 64 rows, and `b` the accumulator's columns.
-    /// Their tiles can be written again once a wait has covered the batch.
+    /// Starts to add `a × b`, as one wgmma-group. `a` must have 64 rows, and `b` as many columns as
+    /// the accumulator. Their tiles can be written again once a wait has covered the group.
     #[inline(always)]
     #[track_caller]
     pub fn add_product<T: Element<Sum = S>>(&mut self, a: impl Factor<T>, b: impl Factor<T>) {
-        self.product(a, b, true);
+        self.issue(a, b, true);
     }
 
-    /// Like [`add_product`](Self::add_product), but the product replaces the sums.
+    /// Like [`add_product`](Self::add_product), but `a × b` replaces the accumulators.
     #[inline(always)]
     #[track_caller]
     pub fn set_product<T: Element<Sum = S>>(&mut self, a: impl Factor<T>, b: impl Factor<T>) {
-        self.product(a, b, false);
+        self.issue(a, b, false);
     }
 
     #[inline(always)]
     #[track_caller]
-    fn product<T: Element<Sum = S>, A: Factor<T>, B: Factor<T>>(&mut self, a: A, b: B, keep: bool) {
+    fn issue<T: Element<Sum = S>, A: Factor<T>, B: Factor<T>>(
+        &mut self,
+        a: A,
+        b: B,
+        accumulate: bool,
+    ) {
         let steps = const {
-            assert!(A::LAYOUT.span() == 64, "the left factor of `wgmma` spans 64 rows");
+            assert!(A::LAYOUT.mn_extent() == 64, "the left factor of `wgmma` spans 64 rows");
             A::LAYOUT.check::<T>();
-            Self::steps::<T>(B::LAYOUT, A::LAYOUT.steps())
+            Self::check_b::<T>(B::LAYOUT, A::LAYOUT.k_steps())
         };
         if !on_device() {
-            let (a, b) = ((A::LAYOUT, a.first().addr()), (B::LAYOUT, b.first().addr()));
-            return simulated::product::<T>(&mut self.sums, Ok(a), b, keep);
+            let (a, b) = ((A::LAYOUT, a.base().addr()), (B::LAYOUT, b.base().addr()));
+            return simulated::issue::<T>(&mut self.registers, Ok(a), b, accumulate);
         }
-        self.begin();
+        self.fence();
         for step in 0..steps {
             unroll!();
             let (a, b) =
-                (A::LAYOUT.descriptor(a.first(), step), B::LAYOUT.descriptor(b.first(), step));
-            // SAFETY: the descriptors are of whole factors of this shape, and the sums stay
-            // hidden until a wait.
-            unsafe { T::__from_shared::<N, A, B>(&mut self.sums, a, b, keep | (step > 0)) };
+                (A::LAYOUT.descriptor(a.base(), step), B::LAYOUT.descriptor(b.base(), step));
+            // SAFETY: the descriptors are of whole operands of this shape, and the accumulators
+            // can't be reached until a wait.
+            unsafe {
+                T::__from_shared::<N, A, B>(&mut self.registers, a, b, accumulate | (step > 0))
+            };
         }
         commit();
     }
 
     /// Adds `a × b` and waits for it, with `a` in registers. Each warp gives its 16 rows, as one
-    /// fragment for each 32 bytes of the shared dimension.
+    /// fragment for each 32 bytes of K.
     #[inline(always)]
     #[track_caller]
     pub fn add_fragments<T: Element<Sum = S>, B: Factor<T>, const STEPS: usize>(
@@ -106,7 +115,7 @@ impl<S: Sum, const N: usize> Accumulator<S, N> {
         a: [mma::A<T>; STEPS],
         b: B,
     ) -> &mut [S; N] {
-        const { Self::steps::<T>(B::LAYOUT, STEPS) };
+        const { Self::check_b::<T>(B::LAYOUT, STEPS) };
         if on_device() {
             let mut registers = [[0; 4]; STEPS];
             for step in 0..STEPS {
@@ -115,26 +124,29 @@ impl<S: Sum, const N: usize> Accumulator<S, N> {
                 // SAFETY: no instruction. It keeps the registers' writes ahead of the fence.
                 unsafe { ptx!("/* {} */", inout(reg) registers[step], options(nomem)) };
             }
-            self.begin();
+            self.fence();
             for (step, a) in registers.into_iter().enumerate() {
                 unroll!();
-                let b = B::LAYOUT.descriptor(b.first(), step);
-                // SAFETY: as in `product`, and the wait below comes before any change to `a`.
-                unsafe { T::__from_registers::<N, B>(&mut self.sums, a, b) };
+                let b = B::LAYOUT.descriptor(b.base(), step);
+                // SAFETY: as in `issue`, and the wait below comes before any change to `a`.
+                unsafe { T::__from_registers::<N, B>(&mut self.registers, a, b) };
             }
             commit();
         } else {
-            let (a, b) = (simulated::rows(&a), (B::LAYOUT, b.first().addr()));
-            simulated::product::<T>(&mut self.sums, Err(a), b, true);
+            let (a, b) = (simulated::rows(&a), (B::LAYOUT, b.base().addr()));
+            simulated::issue::<T>(&mut self.registers, Err(a), b, true);
         }
         self.wait()
     }
 
-    /// Checks a right factor against the sums and the left one.
-    const fn steps<T: Element>(b: Layout, steps: usize) -> usize {
+    /// Checks the B operand against the accumulators and against A's K `steps`, which it returns.
+    const fn check_b<T: Element>(b: Layout, steps: usize) -> usize {
         b.check::<T>();
-        assert!(b.span() == 2 * N, "the right factor of `wgmma` spans the accumulator's columns");
-        assert!(b.steps() == steps, "the factors of `wgmma` differ in their shared dimension");
+        assert!(
+            b.mn_extent() == 2 * N,
+            "the right factor of `wgmma` spans the accumulator's columns"
+        );
+        assert!(b.k_steps() == steps, "the factors of `wgmma` differ in their shared dimension");
         assert!(
             T::__FLOAT || N <= 16 || N.is_multiple_of(8),
             "past 32, an integer product's columns go in steps of 16"
@@ -143,25 +155,26 @@ impl<S: Sum, const N: usize> Accumulator<S, N> {
     }
 
     #[inline(always)]
-    fn begin(&mut self) {
+    fn fence(&mut self) {
         liveness_barrier();
-        // SAFETY: a fence. Naming the sums keeps other uses of them on their side of it.
-        unsafe { ptx!("wgmma.fence.sync.aligned; /* {} */", inout(reg) self.sums) };
+        // SAFETY: a fence. The operand keeps other uses of the accumulators from crossing it.
+        unsafe { ptx!("wgmma.fence.sync.aligned; /* {} */", inout(reg) self.registers) };
     }
 
-    /// Waits for all the warpgroup's batches, and gives the sums. [`position`] tells where they lie.
+    /// Waits for all the warpgroup's wgmma-groups, and gives the accumulators. [`position`] tells
+    /// the row and column of each.
     #[inline(always)]
     #[track_caller]
     pub fn wait(&mut self) -> &mut [S; N] {
         liveness_barrier();
-        // SAFETY: it only waits. Naming the sums keeps other uses of them after it.
+        // SAFETY: it only waits. The operand keeps other uses of the accumulators after it.
         unsafe {
             ptx!(
-                "wgmma.wait_group.sync.aligned 0; /* {} */", inout(reg) self.sums,
+                "wgmma.wait_group.sync.aligned 0; /* {} */", inout(reg) self.registers,
                 simulator { sim::bulk::wait_products(0) },
             );
         }
-        &mut self.sums
+        &mut self.registers
     }
 }
 
@@ -173,11 +186,12 @@ impl<S, const N: usize> std::fmt::Debug for Accumulator<S, N> {
 
 #[inline(always)]
 fn commit() {
-    // SAFETY: it only closes the batch.
+    // SAFETY: it only commits the wgmma-group.
     unsafe { ptx!("wgmma.commit_group.sync.aligned;") };
 }
 
-/// Waits for all the warpgroup's batches but the last `PENDING`. This warp has then read their tiles.
+/// Waits for all the warpgroup's wgmma-groups but the last `PENDING`. This warp has then finished
+/// reading their tiles.
 #[inline(always)]
 #[track_caller]
 pub fn wait<const PENDING: usize>() {
@@ -192,7 +206,7 @@ pub fn wait<const PENDING: usize>() {
     }
 }
 
-/// The row and column of this thread's sum number `index`.
+/// The row and column of this thread's accumulator number `index`.
 #[inline(always)]
 #[track_caller]
 pub fn position(index: usize) -> (usize, usize) {

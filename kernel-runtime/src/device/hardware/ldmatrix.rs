@@ -1,4 +1,5 @@
-//! Moves matrices of 8 rows of 16 bytes between shared memory and a warp's registers.
+//! `ldmatrix` and `stmatrix`, which move matrices of 8 rows of 16 bytes between shared memory and a
+//! warp's registers.
 
 use crate::memory::Run;
 use crate::ptx;
@@ -9,11 +10,11 @@ type Row = Run<Slot<u32>, 4>;
 
 #[inline(always)]
 #[track_caller]
-fn words<T: Pod, const LEN: usize>(row: &Run<Slot<T>, LEN>) -> &Row {
+fn as_words<T: Pod, const LEN: usize>(row: &Run<Slot<T>, LEN>) -> &Row {
     const { assert!(LEN * size_of::<T>() == 16, "a matrix's row has 16 bytes") };
     super::assert_shared(row);
     // SAFETY: the runs have the same size and alignment, and any bytes make either.
-    unsafe { super::lend(std::ptr::from_ref(row).cast()) }
+    unsafe { super::deref_unchecked(std::ptr::from_ref(row).cast()) }
 }
 
 const fn checked(matrices: usize) -> usize {
@@ -23,21 +24,21 @@ const fn checked(matrices: usize) -> usize {
 
 /// Loads `N` matrices of 8 rows from shared memory: `ldmatrix`. `N` is 1, 2 or 4.
 ///
-/// Lane `8 * m + r` names row `r` of matrix `m`, which has 16 bytes. Of each matrix, lane `l` gets
+/// Lane `8 * m + r` passes row `r` of matrix `m`, which has 16 bytes. Of each matrix, lane `l` gets
 /// word `l % 4` of row `l / 4`.
 #[inline(always)]
 #[track_caller]
 pub fn load_matrices<const N: usize, T: Pod, const LEN: usize>(
     row: &Run<Slot<T>, LEN>,
 ) -> [u32; N] {
-    load::<N, false>(words(row))
+    load::<N, false>(as_words(row))
 }
 
 /// Like [`load_matrices`], and transposes each one as 8 by 8 elements of 16 bits.
 #[inline(always)]
 #[track_caller]
 pub fn load_matrices_transposed<const N: usize, T: Pod>(row: &Run<Slot<T>, 8>) -> [u32; N] {
-    load::<N, true>(words(row))
+    load::<N, true>(as_words(row))
 }
 
 #[inline(always)]
@@ -69,8 +70,8 @@ pub(super) fn load<const N: usize, const TRANSPOSE: bool>(row: &Row) -> [u32; N]
 fn simulate_load<const N: usize>(row: &Row, transpose: bool) -> [u32; N] {
     let lane = warp::lane() as usize;
     let [a, b, c, d] = if lane < 8 * N { row.get() } else { [0; 4] };
-    let party = sim::gather(32, "mma::load_matrices", [a, b, c, d, 0, 0]);
-    let rows = party.gifts();
+    let rendezvous = sim::gather(32, "mma::load_matrices", [a, b, c, d, 0, 0]);
+    let rows = rendezvous.gifts();
     std::array::from_fn(|matrix| {
         let half = |row: usize| rows[8 * matrix + row][lane / 8] >> (lane / 4 % 2 * 16) & 0xFFFF;
         match transpose {
@@ -88,17 +89,18 @@ pub fn store_matrices<const N: usize, T: Pod, const LEN: usize>(
     matrices: [u32; N],
 ) {
     arch::require::<90>();
-    let row = words(row);
+    let row = as_words(row);
     // SAFETY: each row is aligned slots in shared memory.
     unsafe {
         ptx!(
             "stmatrix.sync.aligned.m8n8.x{}.shared.b16 [{}], {};",
             const checked(N), in(reg) shared_address(row), in(reg) matrices,
             simulator {
-                let gift = std::array::from_fn(|at| matrices.get(at).copied().unwrap_or(0));
-                let (party, lane) = (sim::gather(32, "mma::store_matrices", gift), warp::lane() as usize);
+                let operands = std::array::from_fn(|at| matrices.get(at).copied().unwrap_or(0));
+                let rendezvous = sim::gather(32, "mma::store_matrices", operands);
+                let lane = warp::lane() as usize;
                 if lane < 8 * N {
-                    let words = [0, 1, 2, 3].map(|word| party.gifts()[lane % 8 * 4 + word][lane / 8]);
+                    let words = [0, 1, 2, 3].map(|word| rendezvous.gifts()[lane % 8 * 4 + word][lane / 8]);
                     row.set(words);
                 }
             },
