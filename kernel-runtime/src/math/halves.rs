@@ -8,8 +8,8 @@ use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
 use std::{fmt, ops};
 
-/// `x` × `y` + `z` with its last bit set if it is inexact, so that rounding it again to a shorter
-/// type gives what rounding once would.
+/// `x` × `y` + `z`, rounded to odd: its last bit is set if it is inexact. Rounding that again to a
+/// shorter type gives what rounding once would.
 fn fma_to_odd(x: f32, y: f32, z: f32) -> f32 {
     let below = directed::fma(x, y, z, Toward::Down);
     if below.to_bits() & 1 == 1 { below } else { directed::fma(x, y, z, Toward::Up) }

@@ -1,4 +1,4 @@
-//! The floats that only the tensor cores compute with.
+//! TF32 and fp8: the floats that only the tensor cores compute with.
 
 use crate::compiler_abi::on_device;
 use crate::{F16x2, arch, f16, ptx};
@@ -77,21 +77,21 @@ impl Tf32 {
     }
 }
 
-/// Rounds to a float of 8 bits with this fraction and exponent bias, and stops at the code `most`.
+/// Rounds to a float of 8 bits with this fraction and exponent bias, and saturates at `max_code`.
 #[inline]
-fn to_byte(x: f32, fraction: u32, bias: u32, most: u32) -> u8 {
-    let (size, dropped) = (x.abs().to_bits(), 23 - fraction);
+fn to_byte(x: f32, fraction: u32, bias: u32, max_code: u32) -> u8 {
+    let (magnitude, dropped) = (x.abs().to_bits(), 23 - fraction);
     let code = if x.is_nan() {
         return 0x7F;
-    } else if size < (128 - bias) << 23 {
+    } else if magnitude < (128 - bias) << 23 {
         // The sum's last bit is worth one subnormal step, so adding rounds.
         let floor = f32::from_bits((128 - bias + dropped) << 23);
         (x.abs() + floor).to_bits() - floor.to_bits()
     } else {
-        let rounded = size + (1 << (dropped - 1)) - 1 + (size >> dropped & 1);
+        let rounded = magnitude + (1 << (dropped - 1)) - 1 + (magnitude >> dropped & 1);
         (rounded >> dropped) - ((127 - bias) << fraction)
     };
-    code.min(most) as u8 | u8::from(x.is_sign_negative()) << 7
+    code.min(max_code) as u8 | u8::from(x.is_sign_negative()) << 7
 }
 
 macro_rules! bytes {
@@ -159,7 +159,7 @@ bytes! {
     /// A float of 8 bits, 4 of exponent and 3 of fraction. It reaches 448, and has no infinity.
     F8E4M3 "e4m3x2" (3, 7, 0x7E) |bits| match bits & 0x7F {
         0x7F => f32::NAN,
-        size => f16::from_bits((bits & 0x80) << 8 | size << 7).to_f32() * 256.0,
+        magnitude => f16::from_bits((bits & 0x80) << 8 | magnitude << 7).to_f32() * 256.0,
     };
     /// A float of 8 bits, 5 of exponent and 2 of fraction. It reaches 57,344.
     F8E5M2 "e5m2x2" (2, 15, 0x7B) |bits| f16::from_bits(bits << 8).to_f32();

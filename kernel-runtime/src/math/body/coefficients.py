@@ -36,7 +36,7 @@ def fit(row: Fit) -> None:
 
 def rest(name: str, doc: str, value: Real) -> None:
     """Prints what the nearest float lacks of `value`."""
-    print(f"\n/// What the nearest `f64` lacks of {doc}.")
+    print(f"\n/// The low part of {doc}: what is left after subtracting the nearest `f64`.")
     print(f"pub const {name}: f64 = {float(value - float(value))!r};")
 
 

@@ -2,10 +2,10 @@
 
 use super::Polynomial;
 
-/// What the nearest `f64` lacks of π.
+/// The low part of π: what is left after subtracting the nearest `f64`.
 pub const PI_REST: f64 = 1.2246467991473532e-16;
 
-/// What the nearest `f64` lacks of 1 / √2.
+/// The low part of 1 / √2: what is left after subtracting the nearest `f64`.
 pub const FRAC_1_SQRT_2_REST: f64 = -4.833646656726457e-17;
 
 /// (sin(πx) / x - π) / x² in x², from 0 to 0.0625.

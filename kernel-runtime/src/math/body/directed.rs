@@ -14,49 +14,51 @@ pub enum Toward {
     Up,
 }
 
-/// The size `digits` × 2^`exponent`. The top digit is bit [`TOP`], so sizes order as their fields do.
+/// The magnitude `significand` × 2^`exponent`. It is normalised so that its leading one is bit
+/// [`TOP`], and so magnitudes order as their fields do.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Size {
+struct Magnitude {
     exponent: i32,
-    digits: u128,
+    significand: u128,
 }
 
 /// Leaves a bit above for a carry, and 20 below the longest product.
 const TOP: u32 = 126;
 
-impl Size {
-    const ZERO: Self = Self { exponent: -100_000, digits: 0 };
-    const INFINITE: Self = Self { exponent: 100_000, digits: 1 << TOP };
+impl Magnitude {
+    const ZERO: Self = Self { exponent: -100_000, significand: 0 };
+    const INFINITE: Self = Self { exponent: 100_000, significand: 1 << TOP };
 
-    fn new(digits: u128, exponent: i32) -> Self {
-        match (127 - TOP) as i32 - digits.leading_zeros() as i32 {
-            _ if digits == 0 => Self::ZERO,
-            1 => Self { exponent: exponent + 1, digits: shift_sticky(digits, 1) },
-            excess => Self { exponent: exponent + excess, digits: digits << -excess },
+    fn new(significand: u128, exponent: i32) -> Self {
+        match (127 - TOP) as i32 - significand.leading_zeros() as i32 {
+            _ if significand == 0 => Self::ZERO,
+            1 => Self { exponent: exponent + 1, significand: shift_sticky(significand, 1) },
+            excess => Self { exponent: exponent + excess, significand: significand << -excess },
         }
     }
 
     fn of(x: impl Float) -> Self {
-        let (digits, exponent) = split(x.into());
-        if x.is_finite() { Self::new(digits.into(), exponent) } else { Self::INFINITE }
+        let (significand, exponent) = split(x.into());
+        if x.is_finite() { Self::new(significand.into(), exponent) } else { Self::INFINITE }
     }
 
-    /// Of a product of finite floats.
+    /// The exact magnitude of a product of finite floats.
     fn of_product<F: Float>(x: F, y: F) -> Self {
         let (x, y) = (split(x.into()), split(y.into()));
         Self::new(u128::from(x.0).wrapping_mul(y.0.into()), x.1 + y.1)
     }
 
-    /// The sum or the difference, exact but for a last bit that is set if any below it would be.
+    /// The sum or the difference, exact but for a sticky last bit.
     fn combine(self, other: Self, subtract: bool) -> Self {
         let (large, small) = if self < other { (other, self) } else { (self, other) };
-        let aligned = shift_sticky(small.digits, (large.exponent - small.exponent) as u32);
-        let digits = if subtract { large.digits - aligned } else { large.digits + aligned };
-        Self::new(digits, large.exponent)
+        let aligned = shift_sticky(small.significand, (large.exponent - small.exponent) as u32);
+        let significand =
+            if subtract { large.significand - aligned } else { large.significand + aligned };
+        Self::new(significand, large.exponent)
     }
 }
 
-/// The integer and the power of 2 whose product is the size of `x`.
+/// The integer and the power of 2 whose product is the magnitude of `x`.
 fn split(x: f64) -> (u64, i32) {
     let fraction = x.to_bits() & ((1 << 52) - 1);
     match (x.to_bits() >> 52) as i32 & 0x7ff {
@@ -66,15 +68,15 @@ fn split(x: f64) -> (u64, i32) {
 }
 
 /// Shifts right, and sets the last bit if a set bit falls off.
-fn shift_sticky(digits: u128, by: u32) -> u128 {
-    let kept = digits.unbounded_shr(by);
-    kept | u128::from(kept.unbounded_shl(by) != digits)
+fn shift_sticky(significand: u128, by: u32) -> u128 {
+    let kept = significand.unbounded_shr(by);
+    kept | u128::from(kept.unbounded_shl(by) != significand)
 }
 
-/// Rounds a result, given its nearest float and how its size compares with that float's.
-fn round<F: Float>(nearest: F, size: Ordering, toward: Toward) -> F {
+/// Rounds a result, given its nearest float and how its magnitude compares with that float's.
+fn round<F: Float>(nearest: F, magnitude: Ordering, toward: Toward) -> F {
     let outward = toward == if nearest.is_negative() { Toward::Down } else { Toward::Up };
-    match size {
+    match magnitude {
         Greater if outward => nearest.outward(1),
         Less if !outward => nearest.outward(-1),
         _ => nearest,
@@ -107,7 +109,7 @@ pub fn mul<F: Float>(x: F, y: F, toward: Toward) -> F {
     if !(x.is_finite() && y.is_finite()) {
         return product;
     }
-    round(product, Size::of_product(x, y).cmp(&Size::of(product)), toward)
+    round(product, Magnitude::of_product(x, y).cmp(&Magnitude::of(product)), toward)
 }
 
 pub fn div<F: Float>(x: F, y: F, toward: Toward) -> F {
@@ -115,8 +117,9 @@ pub fn div<F: Float>(x: F, y: F, toward: Toward) -> F {
     if !(x.is_finite() && y.is_finite()) || y == F::from(0.0) {
         return quotient;
     }
-    let back = if quotient.is_finite() { Size::of_product(quotient, y) } else { Size::INFINITE };
-    round(quotient, Size::of(x).cmp(&back), toward)
+    let back =
+        if quotient.is_finite() { Magnitude::of_product(quotient, y) } else { Magnitude::INFINITE };
+    round(quotient, Magnitude::of(x).cmp(&back), toward)
 }
 
 pub fn sqrt<F: Float>(x: F, toward: Toward) -> F {
@@ -124,7 +127,7 @@ pub fn sqrt<F: Float>(x: F, toward: Toward) -> F {
     if !root.is_finite() {
         return root;
     }
-    round(root, Size::of(x).cmp(&Size::of_product(root, root)), toward)
+    round(root, Magnitude::of(x).cmp(&Magnitude::of_product(root, root)), toward)
 }
 
 pub fn fma<F: Float>(x: F, y: F, z: F, toward: Toward) -> F {
@@ -133,9 +136,9 @@ pub fn fma<F: Float>(x: F, y: F, z: F, toward: Toward) -> F {
         return nearest;
     }
     let subtract = x.is_negative() ^ y.is_negative() ^ z.is_negative();
-    match Size::of_product(x, y).combine(Size::of(z), subtract) {
-        Size::ZERO => cancelled(x * y, z, toward),
-        size => round(nearest, size.cmp(&Size::of(nearest)), toward),
+    match Magnitude::of_product(x, y).combine(Magnitude::of(z), subtract) {
+        Magnitude::ZERO => cancelled(x * y, z, toward),
+        magnitude => round(nearest, magnitude.cmp(&Magnitude::of(nearest)), toward),
     }
 }
 
@@ -144,7 +147,7 @@ pub fn narrow(x: f64, toward: Toward) -> f32 {
     round(nearest, x.abs().partial_cmp(&nearest.abs().into()).unwrap_or(Equal), toward)
 }
 
-/// Rounds an integer, given its nearest float and its size.
-pub fn integer<F: Float>(nearest: F, size: u64, toward: Toward) -> F {
-    round(nearest, Size::new(size.into(), 0).cmp(&Size::of(nearest)), toward)
+/// Rounds an integer, given its nearest float and its magnitude.
+pub fn integer<F: Float>(nearest: F, magnitude: u64, toward: Toward) -> F {
+    round(nearest, Magnitude::new(magnitude.into(), 0).cmp(&Magnitude::of(nearest)), toward)
 }

@@ -11,7 +11,7 @@ pub fn erfcx(x: f64) -> f64 {
     }
     let square = x * x;
     let product = libm::exp(square) * libm::erfc(x);
-    // The exponential magnifies what the square rounded away.
+    // The exponential magnifies the square's rounding error.
     if product.is_finite() { product.mul_add(x.mul_add(x, -square), product) } else { product }
 }
 
@@ -45,7 +45,7 @@ pub fn normcdf(x: f64) -> f64 {
     if !(t > 0.0 && tail > 0.0) {
         return 0.5 * tail;
     }
-    // The tail magnifies what `t` rounded away, by its logarithmic slope. A rough slope will do.
+    // The tail magnifies the rounding error of `t`, by its logarithmic slope. A rough slope will do.
     let lost = (-x).mul_add(FRAC_1_SQRT_2_REST, (-x).mul_add(FRAC_1_SQRT_2, -t));
     let slope = t + t.mul_add(t, 1.5).sqrt();
     0.5 * tail.mul_add(-slope * lost, tail)

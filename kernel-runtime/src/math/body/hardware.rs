@@ -13,7 +13,7 @@ pub fn is_fast_math() -> bool {
     on_device() && unsafe { gpu!(bool; spec::IS_FAST_MATH) }
 }
 
-/// Takes rows of `name flushing_name(operands) "instruction" error = exact result;`.
+/// Takes rows of `name flushing_name(operand) "instruction" error => exact result;`.
 macro_rules! instructions {
     ($($name:ident $ftz:ident($x:ident) $instruction:literal $error:expr => $exact:expr;)*) => {$(
         #[inline(always)]
@@ -59,7 +59,7 @@ pub fn tanh(x: f32) -> f32 {
     libm::tanhf(x)
 }
 
-/// `x` times the approximate reciprocal of `y`, which is zero if `y` is above 2¹²⁶ in size.
+/// `x` times the approximate reciprocal of `y`, which is zero if `y` is above 2¹²⁶ in magnitude.
 #[inline(always)]
 pub fn divide(x: f32, y: f32) -> f32 {
     if is_fast_math() {
@@ -146,7 +146,7 @@ fn round(exact: f64, _: Error) -> f32 {
 }
 
 #[cfg(test)]
-pub(super) use worst_case::SIDES;
+pub(super) use worst_case::ERROR_SIGNS;
 #[cfg(test)]
 use worst_case::{perturb, round};
 
@@ -157,13 +157,13 @@ mod worst_case {
     use std::cell::Cell;
 
     thread_local! {
-        /// Each instruction takes the next bit, which says on which side its result errs.
-        pub static SIDES: Cell<Option<u32>> = const { Cell::new(None) };
+        /// Each instruction takes the next bit, which is the sign of its error.
+        pub static ERROR_SIGNS: Cell<Option<u32>> = const { Cell::new(None) };
     }
 
     pub(super) fn perturb(exact: f64, error: Error) -> f64 {
-        let Some(sides) = SIDES.get().filter(|_| exact.is_normal()) else { return exact };
-        SIDES.set(Some(sides.rotate_right(1)));
+        let Some(signs) = ERROR_SIGNS.get().filter(|_| exact.is_normal()) else { return exact };
+        ERROR_SIGNS.set(Some(signs.rotate_right(1)));
         let error = match error {
             Error::Relative(power) => power.exp2() * exact.abs(),
             Error::OfBinade(power) => {
@@ -171,7 +171,7 @@ mod worst_case {
             }
             Error::AtLeastAbsolute(power) => power.exp2() * exact.abs().max(1.0),
         };
-        if sides & 1 == 0 { exact + error } else { exact - error }
+        if signs & 1 == 0 { exact + error } else { exact - error }
     }
 
     /// The float that is furthest from `exact` on one side, and still within `error`.

@@ -35,7 +35,7 @@ fn scaled_squares(values: &[f64]) -> (f64, f64) {
         _ if largest < const { two_to(-400) } => const { two_to(700) },
         _ => 1.0,
     };
-    // What each step rounds away is summed apart, so the error does not grow with the count.
+    // Compensated summation, so that the error does not grow with the count.
     let (mut sum, mut lost) = (0.0, 0.0);
     for value in values {
         let x = value * scale;

@@ -38,20 +38,21 @@ pub fn remquo(x: f64, y: f64) -> (f64, i32) {
     }
     // Whole multiples of 8 `y` change neither result. If that overflows, `x` holds none.
     let step = y.abs();
-    let mut rest = libm::fmod(x.abs(), 8.0 * step);
+    let mut remainder = libm::fmod(x.abs(), 8.0 * step);
     let mut multiple = 0;
     for bit in [4, 2, 1] {
-        if rest >= f64::from(bit) * step {
-            rest -= f64::from(bit) * step;
+        if remainder >= f64::from(bit) * step {
+            remainder -= f64::from(bit) * step;
             multiple |= bit;
         }
     }
-    if 2.0 * rest > step || (2.0 * rest == step && step.is_finite() && multiple & 1 != 0) {
-        rest -= step;
+    if 2.0 * remainder > step || (2.0 * remainder == step && step.is_finite() && multiple & 1 != 0)
+    {
+        remainder -= step;
         multiple = (multiple + 1) & 7;
     }
     (
-        if x.is_sign_negative() { -rest } else { rest },
+        if x.is_sign_negative() { -remainder } else { remainder },
         if x.is_sign_negative() == y.is_sign_negative() { multiple } else { -multiple },
     )
 }

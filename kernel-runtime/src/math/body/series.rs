@@ -6,12 +6,12 @@ use std::f64::consts::PI;
 pub fn sincospi(x: f64) -> (f64, f64) {
     // Every float from 2^53 up is even.
     let turns = if x.abs() < (1_u64 << 53) as f64 { x } else { x * 0.0 };
-    let quarters = (2.0 * turns).round_ties_even();
-    let rest = quarters.mul_add(-0.5, turns);
-    let square = rest * rest;
-    let sin = rest.mul_add(PI, rest * square.mul_add(SINPI.at(square), PI_REST));
+    let quadrant = (2.0 * turns).round_ties_even();
+    let reduced = quadrant.mul_add(-0.5, turns);
+    let square = reduced * reduced;
+    let sin = reduced.mul_add(PI, reduced * square.mul_add(SINPI.at(square), PI_REST));
     let cos = square.mul_add(COSPI.at(square), 1.0);
-    let (sin, cos) = match quarters as i64 & 3 {
+    let (sin, cos) = match quadrant as i64 & 3 {
         0 => (sin, cos),
         1 => (cos, -sin),
         2 => (-sin, -cos),
@@ -22,25 +22,25 @@ pub fn sincospi(x: f64) -> (f64, f64) {
 }
 
 pub fn bessel_i0(x: f64) -> f64 {
-    let size = x.abs();
-    if size < 8.0 {
+    let magnitude = x.abs();
+    if magnitude < 8.0 {
         let square = x * x;
         return square.mul_add(I0_NEAR.at(square), 1.0);
     }
-    grow(size, I0_FAR.at(1.0 / size))
+    asymptotic(magnitude, I0_FAR.at(1.0 / magnitude))
 }
 
 pub fn bessel_i1(x: f64) -> f64 {
-    let size = x.abs();
-    if size < 8.0 {
+    let magnitude = x.abs();
+    if magnitude < 8.0 {
         let square = x * x;
         return x * square.mul_add(I1_NEAR.at(square), 0.5);
     }
-    grow(size, I1_FAR.at(1.0 / size)).copysign(x)
+    asymptotic(magnitude, I1_FAR.at(1.0 / magnitude)).copysign(x)
 }
 
 /// `factor` × exp(`x`) / √`x`, which is finite a little beyond where the exponential is.
-fn grow(x: f64, factor: f64) -> f64 {
+fn asymptotic(x: f64, factor: f64) -> f64 {
     if x < 709.0 {
         libm::exp(x) * (factor / x.sqrt())
     } else if x > 720.0 {

@@ -29,7 +29,7 @@ macro_rules! __maths_integer {
             brev(n: u32) -> u32 [exact] = n.reverse_bits();
             /// The number of zeros above the highest set bit.
             clz(n: i32) -> i32 [exact] = n.leading_zeros() as i32;
-            /// The place of the lowest set bit, counting from 1, or 0 if none is set.
+            /// The position of the lowest set bit, counting from 1, or 0 if none is set.
             ffs(n: i32) -> i32 [exact] = if n == 0 { 0 } else { n.trailing_zeros() as i32 + 1 };
             /// The number of set bits.
             popc(n: u32) -> i32 [exact] = n.count_ones() as i32;
@@ -37,7 +37,7 @@ macro_rules! __maths_integer {
             brevll(n: u64) -> u64 [exact] = n.reverse_bits();
             /// The number of zeros above the highest set bit.
             clzll(n: i64) -> i32 [exact] = n.leading_zeros() as i32;
-            /// The place of the lowest set bit, counting from 1, or 0 if none is set.
+            /// The position of the lowest set bit, counting from 1, or 0 if none is set.
             ffsll(n: i64) -> i32 [exact] = if n == 0 { 0 } else { n.trailing_zeros() as i32 + 1 };
             /// The number of set bits.
             popcll(n: u64) -> i32 [exact] = n.count_ones() as i32;

@@ -84,8 +84,8 @@ macro_rules! __maths_parts {
             /// `x` less the nearest multiple of `y`, and which multiple that is: its sign and the
             /// low three bits of its magnitude.
             remquof(x: f32, y: f32) -> (f32, *i32) [exact] = {
-                let (rest, multiple) = parts::remquo(x as f64, y as f64);
-                (rest as f32, multiple)
+                let (remainder, multiple) = parts::remquo(x as f64, y as f64);
+                (remainder as f32, multiple)
             };
             /// A fraction of magnitude from 0.5 to below 1, and the power of 2 that scales it to
             /// `x`. Zero, ∞ and NaN come back with the power 0.

@@ -14,9 +14,9 @@ pub static TURNS_PER_RADIAN: [u64; 20] = [
 pub mod single {
     type F = f32;
 
-    /// Here erf has become 1.
+    /// From here, erf rounds to 1.
     pub const ERF_LIMIT: F = 4.0;
-    /// Here erfc has become 0.
+    /// From here, erfc rounds to 0.
     pub const ERFC_LIMIT: F = 10.25;
     pub const FRAC_2_PI: F = 0.63661975;
 
@@ -169,9 +169,9 @@ pub mod single {
 pub mod double {
     type F = f64;
 
-    /// Here erf has become 1.
+    /// From here, erf rounds to 1.
     pub const ERF_LIMIT: F = 6.0;
-    /// Here erfc has become 0.
+    /// From here, erfc rounds to 0.
     pub const ERFC_LIMIT: F = 27.5;
     pub const FRAC_2_PI: F = 0.6366197723675814;
 

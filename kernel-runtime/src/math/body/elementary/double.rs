@@ -1,4 +1,4 @@
-//! The `f64` functions. A name that ends in `low` is what the rounding of its namesake lost.
+//! The `f64` functions. `x_low` is the rounding error of `x`: together they are a double-double.
 
 #[path = "shared/mod.rs"]
 mod shared;
@@ -18,34 +18,34 @@ use constants::{
     LOG10_E, SINH,
 };
 use constants::{COS, LN_2, PI, POW_ATANH, SIN, TAN, TANH, THIRD};
-use root as rough_root;
-use shared::exponential::{OVERFLOW, exp_of_rest, exp2_of_rest, less_ln_2};
-use shared::logarithm::{is_ordinary, split};
+use shared::exponential::{OVERFLOW, exp_reduced, exp2_reduced, reduce_by_ln_2};
+use shared::logarithm::{is_positive_normal, split};
 use shared::power::finish_pow;
-use shared::{TINY, is_below, nearest, polynomial, scale, shift_exponent};
+use shared::{TINY, is_abs_below, nearest, polynomial, scale, shift_exponent};
+use sqrt as approx_sqrt;
 
 type F = f64;
 
-const TOP_FRACTION_BITS: u32 = 20;
-/// Three terms of π reduce any smaller angle.
+const HIGH_FRACTION_BITS: u32 = 20;
+/// Below this, Cody and Waite's reduction with three terms of π is accurate enough.
 const CODY_WAITE_LIMIT: f64 = (1_u64 << 31) as f64;
-/// The least factor that [`ln_of_parts`] takes.
+/// The least mantissa that [`ln_of_parts`] takes.
 const LN_LEAST: f64 = std::f64::consts::FRAC_1_SQRT_2;
 
 /// The word that has the sign and the exponent.
 #[inline(always)]
-fn top(x: f64) -> i32 {
+fn high_word(x: f64) -> i32 {
     (x.to_bits() >> 32) as i32
 }
 
 /// An intrinsic keeps LLVM from widening the word's arithmetic to 64 bits.
 #[inline(always)]
-fn with_top(x: f64, top: i32) -> f64 {
+fn with_high_word(x: f64, high_word: i32) -> f64 {
     if on_device() {
         // SAFETY: the intrinsic takes two words and gives an `f64`.
-        return unsafe { gpu!(f64; "call llvm.nvvm.lohi.i2d", low_word(x), top) };
+        return unsafe { gpu!(f64; "call llvm.nvvm.lohi.i2d", low_word(x), high_word) };
     }
-    f64::from_bits(((top as u64) << 32) | u64::from(low_word(x) as u32))
+    f64::from_bits(((high_word as u64) << 32) | u64::from(low_word(x) as u32))
 }
 
 #[inline(always)]
@@ -63,22 +63,22 @@ fn recip(x: f64) -> f64 {
 
 /// The square root of zero or of a number that is not tiny, to about half an ULP.
 #[inline(always)]
-fn root(x: f64) -> f64 {
+fn sqrt(x: f64) -> f64 {
     // Setting the least bit of a zero's exponent keeps the seed finite.
-    let least = top(f64::MIN_POSITIVE) as u32;
-    let seed = hardware::rsqrt_seed(with_top(x, (top(x) as u32).max(least) as i32));
-    let (rough, half) = (x * seed, 0.5 * seed);
-    let near = rough.mul_add(-rough, x).mul_add(half, rough);
+    let least = high_word(f64::MIN_POSITIVE) as u32;
+    let seed = hardware::rsqrt_seed(with_high_word(x, (high_word(x) as u32).max(least) as i32));
+    let (estimate, half) = (x * seed, 0.5 * seed);
+    let near = estimate.mul_add(-estimate, x).mul_add(half, estimate);
     near.mul_add(-near, x).mul_add(half, near)
 }
 
 /// `unscaled` × 2^`power`, which is an exponential of `x`. That is normal while `x` is below `normal`
-/// in size, and is zero or infinite from a tenth further on.
+/// in magnitude, and is zero or infinite from a tenth further on.
 #[inline(always)]
 fn finish_exp(x: f64, normal: f64, unscaled: f64, power: i32) -> f64 {
-    if is_below(x, normal) {
+    if is_abs_below(x, normal) {
         shift_exponent(unscaled, power)
-    } else if is_below(x, 1.1 * normal) {
+    } else if is_abs_below(x, 1.1 * normal) {
         scale(unscaled, power)
     } else if x < 0.0 {
         0.0
@@ -90,25 +90,25 @@ fn finish_exp(x: f64, normal: f64, unscaled: f64, power: i32) -> f64 {
 #[inline]
 pub fn exp(x: f64) -> f64 {
     let (whole, power) = nearest(x, LOG2_E[0]);
-    finish_exp(x, 707.0, exp_of_rest(less_ln_2(x, whole)), power)
+    finish_exp(x, 707.0, exp_reduced(reduce_by_ln_2(x, whole)), power)
 }
 
 #[inline]
 pub fn exp2(x: f64) -> f64 {
     let (whole, power) = nearest(x, 1.0);
-    finish_exp(x, 1020.0, exp2_of_rest(x - whole), power)
+    finish_exp(x, 1020.0, exp2_reduced(x - whole), power)
 }
 
 #[inline]
 pub fn exp10(x: f64) -> f64 {
     let (whole, power) = nearest(x, LOG2_10[0]);
-    let rest = whole.mul_add(-LOG10_2[1], whole.mul_add(-LOG10_2[0], x));
-    finish_exp(x, 307.0, polynomial(rest, EXP10).mul_add(rest, 1.0), power)
+    let reduced = whole.mul_add(-LOG10_2[1], whole.mul_add(-LOG10_2[0], x));
+    finish_exp(x, 307.0, polynomial(reduced, EXP10).mul_add(reduced, 1.0), power)
 }
 
 /// 1 - 2^`x`, for an `x` from -64 to -2, or NaN.
 #[inline(always)]
-fn one_less_exp2(x: f64) -> f64 {
+fn one_minus_exp2(x: f64) -> f64 {
     let (whole, power) = nearest(x, 1.0);
     let unscaled = polynomial(x - whole, ERF_EXP2).mul_add(x - whole, 1.0);
     unscaled.mul_add(-shift_exponent(1.0, power), 1.0)
@@ -118,14 +118,14 @@ fn one_less_exp2(x: f64) -> f64 {
 #[inline(always)]
 fn hyperbolic_parts(x: f64) -> [f64; 5] {
     let (whole, power) = nearest(x.abs(), LOG2_E[0]);
-    let rest = less_ln_2(x.abs(), whole);
-    let square = rest * rest;
+    let reduced = reduce_by_ln_2(x.abs(), whole);
+    let square = reduced * reduced;
     [
         shift_exponent(0.25, power),
         shift_exponent(0.25, power.min(100).wrapping_neg()),
         square,
         polynomial(square, COSH),
-        (polynomial(square, SINH) * square).mul_add(rest, rest),
+        (polynomial(square, SINH) * square).mul_add(reduced, reduced),
     ]
 }
 
@@ -133,8 +133,8 @@ fn hyperbolic_parts(x: f64) -> [f64; 5] {
 pub fn sinh(x: f64) -> f64 {
     let [up, down, square, even, odd] = hyperbolic_parts(x);
     let half = (up + down).mul_add(odd, (up - down) * (even * square)) + (up - down);
-    let size = if is_below(x, OVERFLOW) { half + half } else { x * f64::MAX };
-    if is_below(x, TINY) { x } else { size.copysign(x) }
+    let magnitude = if is_abs_below(x, OVERFLOW) { half + half } else { x * f64::MAX };
+    if is_abs_below(x, TINY) { x } else { magnitude.copysign(x) }
 }
 
 #[inline]
@@ -142,38 +142,40 @@ pub fn cosh(x: f64) -> f64 {
     let [up, down, square, even, odd] = hyperbolic_parts(x);
     let (rising, falling) = (even.mul_add(square, odd), even.mul_add(square, -odd));
     let half = up.mul_add(rising, down.mul_add(falling, down)) + up;
-    if is_below(x, OVERFLOW) { half + half } else { x.abs() * f64::MAX }
+    if is_abs_below(x, OVERFLOW) { half + half } else { x.abs() * f64::MAX }
 }
 
 #[inline]
 pub fn tanh(x: f64) -> f64 {
-    let size = if is_below(x, 0.625) {
+    let magnitude = if is_abs_below(x, 0.625) {
         let square = x * x;
         (polynomial(square, TANH) * square).mul_add(x.abs(), x.abs())
     } else {
         let (whole, power) = nearest(x.abs(), 2.0 * LOG2_E[0]);
-        let rest = less_ln_2(2.0 * x.abs(), whole);
-        let (part, scale) =
-            (polynomial(rest, EXP).mul_add(rest * rest, rest), shift_exponent(1.0, power));
-        let size = recip(part.mul_add(scale, scale + 1.0)).mul_add(-2.0, 1.0);
-        if x.abs() > 20.0 { 1.0 } else { size }
+        let reduced = reduce_by_ln_2(2.0 * x.abs(), whole);
+        let (part, scale) = (
+            polynomial(reduced, EXP).mul_add(reduced * reduced, reduced),
+            shift_exponent(1.0, power),
+        );
+        let magnitude = recip(part.mul_add(scale, scale + 1.0)).mul_add(-2.0, 1.0);
+        if x.abs() > 20.0 { 1.0 } else { magnitude }
     };
-    size.copysign(x)
+    magnitude.copysign(x)
 }
 
-/// s = `rest` / (`rest` + 2) and its low part. ln(1 + `rest`) is 2 atanh s.
+/// s = `reduced` / (`reduced` + 2) and its low part. ln(1 + `reduced`) is 2 atanh s.
 #[inline(always)]
-fn atanh_argument(rest: f64) -> (f64, f64) {
-    let inverse = recip(rest + 2.0);
-    let s = rest * inverse;
-    (s, s.mul_add(-rest, s.mul_add(-2.0, rest)) * inverse)
+fn atanh_argument(reduced: f64) -> (f64, f64) {
+    let inverse = recip(reduced + 2.0);
+    let s = reduced * inverse;
+    (s, s.mul_add(-reduced, s.mul_add(-2.0, reduced)) * inverse)
 }
 
-/// The logarithm of (1 + `rest`) × 2^`power`, given those of e and of 2 as sums of two terms. The
+/// The logarithm of (1 + `reduced`) × 2^`power`, given those of e and of 2 as sums of two terms. The
 /// first term for 2 has so few digits that its product with `power` is exact.
 #[inline(always)]
-fn log_of_parts(rest: f64, power: f64, of_e: [f64; 2], of_2: [f64; 2]) -> f64 {
-    let (s, s_low) = atanh_argument(rest);
+fn log_of_parts(reduced: f64, power: f64, of_e: [f64; 2], of_2: [f64; 2]) -> f64 {
+    let (s, s_low) = atanh_argument(reduced);
     let (square, slope) = (s * s, 2.0 * of_e[0]);
     let tail = (polynomial(square, ATANH) * square).mul_add(s, s_low);
     let high = s.mul_add(slope, power * of_2[0]);
@@ -188,14 +190,14 @@ fn log_of_parts(rest: f64, power: f64, of_e: [f64; 2], of_2: [f64; 2]) -> f64 {
 }
 
 #[inline(always)]
-fn ln_of_parts(rest: f64, power: f64) -> f64 {
-    log_of_parts(rest, power, [1.0, 0.0], LN_2_SHORT)
+fn ln_of_parts(reduced: f64, power: f64) -> f64 {
+    log_of_parts(reduced, power, [1.0, 0.0], LN_2_SHORT)
 }
 
 /// (m - 1, e), where a positive finite `x` is m × 2^e.
 #[inline(always)]
 fn parts(x: f64) -> (f64, f64) {
-    let is_subnormal = top(x) < top(f64::MIN_POSITIVE);
+    let is_subnormal = high_word(x) < high_word(f64::MIN_POSITIVE);
     let (x, bias) = if is_subnormal { (x * (1_u64 << 54) as f64, -54) } else { (x, 0) };
     let (factor, power) = split(x, LN_LEAST);
     (factor - 1.0, power.wrapping_add(bias).into())
@@ -203,9 +205,9 @@ fn parts(x: f64) -> (f64, f64) {
 
 #[inline(always)]
 fn logarithm(x: f64, of_e: [f64; 2], of_2: [f64; 2]) -> f64 {
-    let (rest, power) = parts(x);
-    if is_ordinary(x) || (x > 0.0 && x < 1.0) {
-        log_of_parts(rest, power, of_e, of_2)
+    let (reduced, power) = parts(x);
+    if is_positive_normal(x) || (x > 0.0 && x < 1.0) {
+        log_of_parts(reduced, power, of_e, of_2)
     } else {
         ln_of_special(x)
     }
@@ -248,8 +250,8 @@ fn fast_two_sum(large: f64, small: f64) -> (f64, f64) {
 #[inline]
 pub fn pow(x: f64, y: f64) -> f64 {
     // Half of ln |x| to 64 bits, from atanh s = s + s³ (1/3 + s² P(s²)).
-    let (rest, power) = parts(x.abs());
-    let (s, s_low) = atanh_argument(rest);
+    let (reduced, power) = parts(x.abs());
+    let (s, s_low) = atanh_argument(reduced);
     let square = s * s;
     let cube = s * square;
     let cube_low = s.mul_add(s.mul_add(s, -square), s.mul_add(square, -cube));
@@ -268,9 +270,9 @@ pub fn pow(x: f64, y: f64) -> f64 {
     let half_low = log_low.mul_add(y, log.mul_add(y, -half));
     let product = half + half;
     let (whole, power) = nearest(product, LOG2_E[0]);
-    let rest =
+    let reduced =
         whole.mul_add(-0.5 * LN_2[1], half_low).mul_add(2.0, whole.mul_add(-LN_2[0], product));
-    finish_pow(x, y, finish_exp(product, 707.0, exp_of_rest(rest), power))
+    finish_pow(x, y, finish_exp(product, 707.0, exp_reduced(reduced), power))
 }
 
 #[inline]
@@ -284,24 +286,24 @@ pub fn rsqrt(x: f64) -> f64 {
 
 #[inline]
 pub fn cbrt(x: f64) -> f64 {
-    let is_subnormal = top(x) & i32::MAX < top(f64::MIN_POSITIVE);
+    let is_subnormal = high_word(x) & i32::MAX < high_word(f64::MIN_POSITIVE);
     let (normal, bias) = if is_subnormal { (x * (1_u64 << 54) as f64, -18) } else { (x, 0) };
     // A third of the exponent, which leaves a factor from 1 to 8.
-    let third = (((top(normal) as u32 >> 20) & 0x7ff) / 3) as i32;
+    let third = (((high_word(normal) as u32 >> 20) & 0x7ff) / 3) as i32;
     let factor = shift_exponent(normal, third.wrapping_mul(-3).wrapping_add(1023));
     // One step of third order from an `f32` estimate of 1 / root.
     let log = hardware::log2_ftz(factor.abs() as f32);
     let inverse = f64::from(hardware::exp2_ftz(log * (-1.0 / 3.0)));
-    let rough = factor * (inverse * inverse);
-    let error = rough.abs().mul_add(-inverse, 1.0);
-    let root = (error.mul_add(5.0 / 9.0, 2.0 / 3.0) * error).mul_add(rough, rough);
+    let estimate = factor * (inverse * inverse);
+    let error = estimate.abs().mul_add(-inverse, 1.0);
+    let root = (error.mul_add(5.0 / 9.0, 2.0 / 3.0) * error).mul_add(estimate, estimate);
     let root = shift_exponent(root, third.wrapping_sub(341).wrapping_add(bias));
-    if is_ordinary(normal.abs()) { root } else { x }
+    if is_positive_normal(normal.abs()) { root } else { x }
 }
 
 /// Loads the coefficients of one polynomial, which is quicker than evaluating both.
 #[inline(always)]
-fn sin_or_cos(rest: f64, is_cos: bool) -> f64 {
+fn sin_or_cos(reduced: f64, is_cos: bool) -> f64 {
     #[derive(Clone, Copy)]
     #[repr(align(16))]
     struct Pair([f64; 2]);
@@ -311,25 +313,25 @@ fn sin_or_cos(rest: f64, is_cos: bool) -> f64 {
     static BOTH: [[Pair; 3]; 2] = [pairs(SIN), pairs(COS)];
 
     let [Pair([a, b]), Pair([c, d]), Pair([e, f])] = BOTH[usize::from(is_cos)];
-    let square = rest * rest;
-    let first = if is_cos { 1.0 } else { rest };
+    let square = reduced * reduced;
+    let first = if is_cos { 1.0 } else { reduced };
     polynomial(square, [a, b, c, d, e, f]).mul_add(square * first, first)
 }
 
-/// `size` less `quarters` × π/2, and its low part.
+/// `magnitude` - `quadrant` × π/2, and its low part.
 #[inline(always)]
-fn less_quarters_for_tan(size: f64, quarters: f64) -> (f64, f64) {
-    let second = quarters * (-0.5 * PI[1]);
-    let (rest, low) = fast_two_sum(quarters.mul_add(-0.5 * PI[0], size), second);
-    (rest, low + quarters.mul_add(-0.5 * PI[2], quarters.mul_add(-0.5 * PI[1], -second)))
+fn cody_waite_for_tan(magnitude: f64, quadrant: f64) -> (f64, f64) {
+    let second = quadrant * (-0.5 * PI[1]);
+    let (reduced, low) = fast_two_sum(quadrant.mul_add(-0.5 * PI[0], magnitude), second);
+    (reduced, low + quadrant.mul_add(-0.5 * PI[2], quadrant.mul_add(-0.5 * PI[1], -second)))
 }
 
-/// The tangent of `rest` + `rest_low`, or of that plus π/2.
+/// The tangent of `reduced` + `reduced_low`, or of that plus π/2.
 #[inline(always)]
-fn tan_of_rest(rest: f64, rest_low: f64, is_odd: bool) -> f64 {
-    let square = rest * rest;
+fn tan_reduced(reduced: f64, reduced_low: f64, is_odd: bool) -> f64 {
+    let square = reduced * reduced;
     let (tan, tan_low) =
-        fast_two_sum(rest, (polynomial(square, TAN) * square).mul_add(rest, rest_low));
+        fast_two_sum(reduced, (polynomial(square, TAN) * square).mul_add(reduced, reduced_low));
     if !is_odd {
         return tan;
     }

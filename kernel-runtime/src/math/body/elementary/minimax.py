@@ -174,8 +174,8 @@ def fits(digits: int, erf_limit: float, erfc_limit: float) -> list[Fit]:
 def module(name: str, kind: str, digits: int, erf_limit: float, erfc_limit: float) -> None:
     """Prints the constants of one width."""
     print(f"\npub mod {name} {{\n    type F = {kind};\n")
-    print(f"    /// Here erf has become 1.\n    pub const ERF_LIMIT: F = {erf_limit};")
-    print(f"    /// Here erfc has become 0.\n    pub const ERFC_LIMIT: F = {erfc_limit};")
+    print(f"    /// From here, erf rounds to 1.\n    pub const ERF_LIMIT: F = {erf_limit};")
+    print(f"    /// From here, erfc rounds to 0.\n    pub const ERFC_LIMIT: F = {erfc_limit};")
     print(f"    pub const FRAC_2_PI: F = {literal(nearest(2 / mp.pi, digits), digits)};")
     two, short = [digits] * 2, [digits - (8 if digits == 24 else 11), digits]
     terms("PI", "π", +mp.pi, [digits] * 3)

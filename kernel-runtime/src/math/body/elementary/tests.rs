@@ -1,9 +1,9 @@
 //! The bodies keep their stated bounds when each approximate instruction is as wrong as it may be.
 
-use super::super::hardware::SIDES;
+use super::super::hardware::ERROR_SIGNS;
 use super::{double, single};
 
-/// Seeded floats of every size, and more of them where the functions change their method.
+/// Seeded floats of every magnitude, and more of them where the functions change their method.
 fn samples(seed: u64) -> impl Iterator<Item = (f64, u32)> {
     (0..6000_u64).map(move |n| {
         let mix = |word: u64| (word ^ (word >> 31)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -45,14 +45,14 @@ macro_rules! functions {
         #[test]
         fn $name() {
             let bound = stated(concat!(stringify!($name), "f"));
-            for ((x, sides), (y, _)) in samples(1).zip(samples(2).skip(1)) {
+            for ((x, signs), (y, _)) in samples(1).zip(samples(2).skip(1)) {
                 let [$($x,)* ..] = [x, y];
-                SIDES.set(None);
-                let calm = double::$name($($x),*);
-                SIDES.set(Some(sides));
+                ERROR_SIGNS.set(None);
+                let unperturbed = double::$name($($x),*);
+                ERROR_SIGNS.set(Some(signs));
                 let got = double::$name($($x),*);
-                let is_near = got.to_bits().abs_diff(calm.to_bits()) <= 2;
-                assert!(is_near || got.is_nan() && calm.is_nan(), "{:?}: {got}, not {calm}", [$($x),*]);
+                let is_near = got.to_bits().abs_diff(unperturbed.to_bits()) <= 2;
+                assert!(is_near || got.is_nan() && unperturbed.is_nan(), "{:?}: {got}, not {unperturbed}", [$($x),*]);
 
                 let got = single::$name($($x as f32),*);
                 let exact = libm::$name($(f64::from($x as f32)),*) as f32;
@@ -70,8 +70,8 @@ functions! {
 
 #[test]
 fn acosh() {
-    for (x, sides) in samples(3).map(|(x, sides)| (1.0 + x.abs() as f32, sides)) {
-        SIDES.set(Some(sides));
+    for (x, signs) in samples(3).map(|(x, signs)| (1.0 + x.abs() as f32, signs)) {
+        ERROR_SIGNS.set(Some(signs));
         let (got, exact) = (single::acosh(x), libm::acosh(x.into()) as f32);
         let ulps = u64::from(got.to_bits().abs_diff(exact.to_bits()));
         assert!(ulps <= stated("acoshf") || x.is_nan(), "{x}: {got}, not {exact}");

@@ -1,15 +1,15 @@
 //! The inverse circular functions.
 
-use super::super::{F, recip, root};
+use super::super::{F, recip, sqrt};
 use super::constants::{ASIN, ATAN, PI};
-use super::{either, is_below, polynomial};
+use super::{either, is_abs_below, polynomial};
 
 /// asin |`x`| for a small `x`, and otherwise asin √((1 - |`x`|) / 2), which is half of acos |`x`|.
 #[inline(always)]
 fn reduced_asin(x: F) -> (F, bool) {
-    let is_small = is_below(x, 0.5625);
+    let is_small = is_abs_below(x, 0.5625);
     let square = either(is_small, || x * x, || x.abs().mul_add(-0.5, 0.5));
-    let sine = either(is_small, || x.abs(), || root(square));
+    let sine = either(is_small, || x.abs(), || sqrt(square));
     ((polynomial(square, ASIN) * square).mul_add(sine, sine), is_small)
 }
 
@@ -44,8 +44,8 @@ pub fn atan(x: F) -> F {
 #[inline]
 pub fn atan2(y: F, x: F) -> F {
     let is_steep = y.abs() > x.abs();
-    let (less, more) = if is_steep { (x, y) } else { (y, x) };
-    let mut ratio = less.abs() / more.abs();
+    let (smaller, larger) = if is_steep { (x, y) } else { (y, x) };
+    let mut ratio = smaller.abs() / larger.abs();
     // Two zeros or two infinities have no quotient.
     if x.abs() == y.abs() {
         ratio = if x == 0.0 { 0.0 } else { 1.0 };

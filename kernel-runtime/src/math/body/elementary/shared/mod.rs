@@ -7,11 +7,11 @@ pub mod inverse;
 pub mod logarithm;
 pub mod power;
 
-use super::{F, TOP_FRACTION_BITS, constants, low_word, top, with_top};
+use super::{F, HIGH_FRACTION_BITS, constants, high_word, low_word, with_high_word};
 
-/// Floats near this are 1 apart, so a sum with it has an integer in its low bits.
+/// Floats near this are 1 apart, so adding it rounds to an integer, which is in the sum's low bits.
 pub const SHIFT: F = (3_u64 << (F::MANTISSA_DIGITS - 2)) as F;
-/// Below this size, x² is lost beside x.
+/// Below this magnitude, x² is negligible beside x.
 pub const TINY: F = F::EPSILON / 4.0;
 
 /// Horner's rule. The coefficients run from the highest power down.
@@ -35,7 +35,7 @@ pub fn nearest(x: F, y: F) -> (F, i32) {
 /// `x` × 2^`power`, by a change of the exponent. Both `x` and the result must be normal.
 #[inline(always)]
 pub fn shift_exponent(x: F, power: i32) -> F {
-    with_top(x, top(x).wrapping_add(power << TOP_FRACTION_BITS))
+    with_high_word(x, high_word(x).wrapping_add(power << HIGH_FRACTION_BITS))
 }
 
 /// `x` × 2^`power` for `x` near 1, in two steps so as to reach subnormals and infinity.
@@ -57,14 +57,14 @@ fn either<T>(condition: bool, then: impl FnOnce() -> T, otherwise: impl FnOnce()
 
 /// `x`, negated if the top bit of `sign` is set.
 #[inline(always)]
-pub fn flip(x: F, sign: i32) -> F {
-    with_top(x, top(x) ^ (sign & i32::MIN))
+pub fn xor_sign(x: F, sign: i32) -> F {
+    with_high_word(x, high_word(x) ^ (sign & i32::MIN))
 }
 
-/// Whether `x` is below `limit` in size, which NaN is not. For `f64` it ignores the low words, and
+/// Whether `x` is below `limit` in magnitude, which NaN is not. For `f64` it ignores the low words, and
 /// `limit` must be far from subnormal.
 #[inline(always)]
-pub fn is_below(x: F, limit: F) -> bool {
+pub fn is_abs_below(x: F, limit: F) -> bool {
     // An `f32` comparison takes the absolute value for free, and leaves the `f64` units alone.
-    f32::from_bits(top(x) as u32).abs() < f32::from_bits(top(limit) as u32)
+    f32::from_bits(high_word(x) as u32).abs() < f32::from_bits(high_word(limit) as u32)
 }
