@@ -68,7 +68,7 @@ pub(crate) mod sealed {
     pub trait Sealed {}
 
     #[diagnostic::on_unimplemented(
-        message = "a constant in PTX is an integer or a `bool`, not `{Self}`"
+        message = "a constant in PTX must be an integer or a `bool`, not `{Self}`"
     )]
     pub trait Immediate {}
 }
@@ -98,7 +98,10 @@ impl<T: Operand, const N: usize> sealed::Sealed for [T; N] {}
 
 impl<T: Operand, const N: usize> Operand for [T; N] {
     const __SHAPE: u64 = {
-        assert!(N > 0 && T::__SHAPE >> 8 == 0, "an array in PTX has one dimension, and elements");
+        assert!(
+            N > 0 && T::__SHAPE >> 8 == 0,
+            "an array in PTX must have one dimension, and must not be empty"
+        );
         T::__SHAPE | (N as u64) << 8
     };
 }

@@ -107,7 +107,7 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
     #[inline]
     #[track_caller]
     pub fn chunks_mut(&mut self) -> impl Iterator<Item = (usize, &mut [T])> {
-        const { assert!(N > 0, "a chunk needs at least one element") };
+        const { assert!(N > 0, "a chunk must have at least one element") };
         let (first, len) = self.raw;
         // SAFETY: it is the argument's address, from a mutable borrow.
         let first = unsafe { first.restrict() };

@@ -139,8 +139,13 @@ impl DynamicShared {
     /// Where the next `T` would start, and how many fit from there.
     #[inline(always)]
     fn room<T>(&self) -> (usize, usize) {
-        const { assert!(align_of::<T>() <= DYNAMIC_ALIGN, "dynamic shared memory is aligned to 128") };
-        const { assert!(size_of::<T>() > 0, "an element of shared memory needs a size") };
+        const {
+            assert!(
+                align_of::<T>() <= DYNAMIC_ALIGN,
+                "an element of dynamic shared memory must have an alignment of at most 128"
+            )
+        };
+        const { assert!(size_of::<T>() > 0, "an element of shared memory must not be zero-sized") };
         let start = self.used.get().wrapping_add(align_of::<T>() - 1) & !(align_of::<T>() - 1);
         (start, self.len.saturating_sub(start) / size_of::<T>())
     }

@@ -25,7 +25,7 @@ macro_rules! public {
         ///
         /// If there are more than `i32::MAX` values.
         pub fn $name($x: &[$float]) -> $result {
-            assert!($x.len() <= i32::MAX as usize, "a norm takes at most `i32::MAX` values");
+            assert!($x.len() <= i32::MAX as usize, "a norm must have at most `i32::MAX` values");
             // SAFETY: each count is that of the values behind its pointer.
             unsafe {
                 match $x.len() {

@@ -64,7 +64,7 @@ fn simulate<T: Pod>(
     const {
         assert!(
             size_of::<T>() == align_of::<T>() && size_of::<T>() <= 8,
-            "an atomic value has 1, 2, 4 or 8 bytes and is aligned to its size"
+            "an atomic value must be 1, 2, 4 or 8 bytes and aligned to its size"
         );
     }
     let Explicit(ordering, scope) = mode.explicit();
@@ -92,7 +92,7 @@ fn store<T: Pod>(slot: &Slot<T>, mode: impl Mode, value: T) {
 #[inline(always)]
 #[track_caller]
 fn swap<T: Pod>(slot: &Slot<T>, mode: impl Mode, value: T) -> T {
-    const { assert!(size_of::<T>() >= 4, "an atomic exchange needs 4 or 8 bytes") };
+    const { assert!(size_of::<T>() >= 4, "an atomically exchanged value must be 4 or 8 bytes") };
     if on_device() {
         instruction::modify::<T, { op::SWAP }, _>(slot, mode, value)
     } else {
@@ -103,7 +103,7 @@ fn swap<T: Pod>(slot: &Slot<T>, mode: impl Mode, value: T) -> T {
 #[inline(always)]
 #[track_caller]
 fn compare_exchange<T: Pod>(slot: &Slot<T>, mode: impl Mode, current: T, new: T) -> Result<T, T> {
-    const { assert!(size_of::<T>() >= 4, "an atomic exchange needs 4 or 8 bytes") };
+    const { assert!(size_of::<T>() >= 4, "an atomically exchanged value must be 4 or 8 bytes") };
     let old = if on_device() {
         instruction::compare_and_swap(slot, mode, current, new)
     } else {

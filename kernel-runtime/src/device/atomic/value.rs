@@ -94,7 +94,7 @@ pub(super) fn bits<T: Pod>(value: T) -> u64 {
 /// The inverse of [`bits`].
 #[inline(always)]
 pub(super) fn from_bits<T: Pod>(bits: u64) -> T {
-    const { assert!(size_of::<T>() <= 8, "an atomic value has at most 8 bytes") };
+    const { assert!(size_of::<T>() <= 8, "an atomic value must be at most 8 bytes") };
     // SAFETY: there are enough bytes, and any make a `T`.
     unsafe { (&raw const bits).cast::<T>().read_unaligned() }
 }

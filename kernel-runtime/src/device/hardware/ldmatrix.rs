@@ -11,14 +11,14 @@ type Row = Run<Slot<u32>, 4>;
 #[inline(always)]
 #[track_caller]
 fn as_words<T: Pod, const LEN: usize>(row: &Run<Slot<T>, LEN>) -> &Row {
-    const { assert!(LEN * size_of::<T>() == 16, "a matrix's row has 16 bytes") };
+    const { assert!(LEN * size_of::<T>() == 16, "a matrix's row must be 16 bytes") };
     super::assert_shared(row);
     // SAFETY: the runs have the same size and alignment, and any bytes make either.
     unsafe { super::deref_unchecked(std::ptr::from_ref(row).cast()) }
 }
 
 const fn checked(matrices: usize) -> usize {
-    assert!(matches!(matrices, 1 | 2 | 4), "a warp moves 1, 2 or 4 matrices at once");
+    assert!(matches!(matrices, 1 | 2 | 4), "a warp must move 1, 2 or 4 matrices at once");
     matrices
 }
 

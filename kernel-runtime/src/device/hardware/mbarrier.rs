@@ -57,7 +57,7 @@ impl<const N: usize> Mbarriers<N> {
         arch::require::<90>();
         assert!(
             arrivals.wrapping_sub(1) < MAX_COUNT,
-            "an mbarrier counts from 1 to 1,048,575 arrivals, not {arrivals}"
+            "an mbarrier's arrival count must be 1 to 1,048,575, not {arrivals}"
         );
         // SAFETY: the caller's promise.
         let all = Self(unsafe { StaticShared::new::<u64, F>(site) });
@@ -126,7 +126,7 @@ impl Mbarrier {
     #[inline(always)]
     #[track_caller]
     pub fn arrive_expecting(&self, bytes: u32) {
-        assert!(bytes <= MAX_COUNT, "an mbarrier counts at most 1,048,575 bytes, not {bytes}");
+        assert!(bytes <= MAX_COUNT, "an mbarrier must expect at most 1,048,575 bytes, not {bytes}");
         // SAFETY: the barrier is initialised, and in this block.
         unsafe {
             ptx!(

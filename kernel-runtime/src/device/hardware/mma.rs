@@ -132,7 +132,7 @@ macro_rules! fragments {
             #[track_caller]
             pub fn from_fn(mut element: impl FnMut(usize, usize) -> T) -> Self {
                 let per_register = const {
-                    assert!(matches!(size_of::<T>(), 1 | 2 | 4), "an element has 1, 2 or 4 bytes");
+                    assert!(matches!(size_of::<T>(), 1 | 2 | 4), "an element must be 1, 2 or 4 bytes");
                     4 / size_of::<T>()
                 };
                 let (lane, mut registers) = (lane(), [0; $len]);
@@ -166,7 +166,9 @@ fn load_x4<T: Pod, const R: usize, const C: usize, const DOWN: bool, const TRANS
     row: usize,
     column: usize,
 ) -> [u32; 4] {
-    const { assert!(!TRANSPOSE || size_of::<T>() == 2, "only 16-bit elements can be transposed") };
+    const {
+        assert!(!TRANSPOSE || size_of::<T>() == 2, "a transposed operand must have 16-bit elements")
+    };
     let lane = lane();
     let (second, third) = (lane >> 3 & 1, lane >> 4);
     let (below, beside) = if DOWN { (second, third) } else { (third, second) };

@@ -24,7 +24,7 @@ fn assert_shared<P>(pointer: *const P) {
     } else {
         sim::is_shared(pointer.addr())
     };
-    assert!(shared, "this needs a place in the block's own shared memory");
+    assert!(shared, "the address must be in the block's own shared memory");
 }
 
 /// `&*pointer`, without the checks that a dev build would put at every use.

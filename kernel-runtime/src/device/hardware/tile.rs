@@ -19,10 +19,13 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> {
     pub const BYTES: u32 = (ROWS * Self::ROW_BYTES) as u32;
 
     pub(crate) const ROW_BYTES: usize = {
-        assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8), "a tile's element has 1, 2, 4 or 8 bytes");
-        assert!(ROWS > 0 && COLUMNS > 0, "a tile can't be empty");
+        assert!(
+            matches!(size_of::<T>(), 1 | 2 | 4 | 8),
+            "a tile's element must be 1, 2, 4 or 8 bytes"
+        );
+        assert!(ROWS > 0 && COLUMNS > 0, "a tile must not be empty");
         let bytes = COLUMNS * size_of::<T>();
-        assert!(bytes.is_multiple_of(16), "a tile's row is a multiple of 16 bytes");
+        assert!(bytes.is_multiple_of(16), "a tile's row must be a multiple of 16 bytes");
         bytes
     };
 
@@ -41,7 +44,7 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> {
         const {
             assert!(
                 N.is_power_of_two() && N * size_of::<T>() <= 16,
-                "a run in a tile has 1, 2, 4, 8 or 16 bytes"
+                "a run in a tile must be 1, 2, 4, 8 or 16 bytes"
             )
         };
         // SAFETY: the run is aligned to its size, and so within one chunk.

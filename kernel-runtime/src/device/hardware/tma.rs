@@ -126,7 +126,7 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         barrier: &Mbarrier,
         blocks: u16,
     ) {
-        assert!(blocks != 0, "a multicast needs a block to go to");
+        assert!(blocks != 0, "a multicast's mask must have at least one block");
         cluster::assert_member(15_u32.wrapping_sub(blocks.leading_zeros()));
         let coordinates = Self::coordinates(from);
         // SAFETY: as for `load`. Every block has the same shared memory.
@@ -160,7 +160,7 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         let column = coordinates[0];
         assert!(
             column & const { 16 / size_of::<E>() as i32 - 1 } == 0,
-            "a tile can't start at column {column}, which is not a multiple of 16 bytes"
+            "a tile must start at a multiple of 16 bytes, not at column {column}"
         );
         coordinates
     }
@@ -184,7 +184,7 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     pub fn store(&self, to: [i32; RANK], from: &Tile<T, ROWS, COLUMNS>) {
         let coordinates = Self::coordinates(to);
         for index in coordinates {
-            assert!(index >= 0, "a store can't start at the negative index {index}");
+            assert!(index >= 0, "a store must not start at the negative index {index}");
         }
         // SAFETY: it writes slots within the array, and the exit protocol keeps the thread alive
         // until the tile has been read.

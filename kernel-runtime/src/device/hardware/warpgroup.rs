@@ -19,7 +19,7 @@ pub fn index() -> u32 {
 const fn checked(registers: u32) -> u32 {
     assert!(
         registers >= 24 && registers <= 256 && registers.is_multiple_of(8),
-        "a thread can have from 24 to 256 registers, in steps of 8"
+        "the register count must be a multiple of 8, from 24 to 256"
     );
     registers
 }

@@ -24,7 +24,7 @@ pub struct Run<E, const N: usize>([E; N]);
 
 impl<E: Source, const N: usize> Location for Run<E, N> {
     const ALIGN: usize = {
-        assert!(size_of::<Self>() > 0, "a run needs at least one byte");
+        assert!(size_of::<Self>() > 0, "a run must have at least one byte");
         let vector = 1 << (size_of::<Self>() | 16).trailing_zeros();
         if E::ALIGN > vector { E::ALIGN } else { vector }
     };

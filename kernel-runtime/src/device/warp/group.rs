@@ -96,7 +96,7 @@ impl Group {
         const {
             assert!(
                 WIDTH.is_power_of_two() && WIDTH <= SIZE,
-                "a tile has 1, 2, 4, 8, 16 or 32 lanes"
+                "a tile must have 1, 2, 4, 8, 16 or 32 lanes"
             )
         };
         let tile = Self { width: WIDTH, ..Self::WARP };

@@ -42,14 +42,14 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
         const {
             assert!(
                 N > 0 && N <= 128 && N.is_multiple_of(4),
-                "an accumulator has from 4 to 128 sums, in steps of 4"
+                "an accumulator's `N` must be a multiple of 4, from 4 to 128"
             )
         };
         arch::require_exactly::<90>();
         let threads = block::size();
         assert!(
             threads.is_multiple_of(warpgroup::SIZE),
-            "`wgmma` needs whole warpgroups of 128 threads, and the block has {threads}"
+            "a block that uses `wgmma` must have a multiple of 128 threads, not {threads}"
         );
         // Unlike a repeated element, this leaves no loop that would force the array into local memory.
         let mut registers: [S; N] = bytemuck::Zeroable::zeroed();
@@ -84,7 +84,7 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
         accumulate: bool,
     ) {
         let steps = const {
-            assert!(A::LAYOUT.mn_extent() == 64, "the left factor of `wgmma` spans 64 rows");
+            assert!(A::LAYOUT.mn_extent() == 64, "the A operand of `wgmma` must have 64 rows");
             A::LAYOUT.check::<T>();
             Self::check_b::<T>(B::LAYOUT, A::LAYOUT.k_steps())
         };
@@ -144,12 +144,12 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
         b.check::<T>();
         assert!(
             b.mn_extent() == 2 * N,
-            "the right factor of `wgmma` spans the accumulator's columns"
+            "the B operand of `wgmma` must have as many columns as the accumulator"
         );
-        assert!(b.k_steps() == steps, "the factors of `wgmma` differ in their shared dimension");
+        assert!(b.k_steps() == steps, "the operands of `wgmma` must have the same K");
         assert!(
             T::__FLOAT || N <= 16 || N.is_multiple_of(8),
-            "past 32, an integer product's columns go in steps of 16"
+            "an integer `wgmma` must have at most 32 columns, or a multiple of 16"
         );
         steps
     }

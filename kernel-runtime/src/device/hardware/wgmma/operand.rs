@@ -84,14 +84,17 @@ pub struct Layout {
 
 impl Layout {
     pub const fn check<T>(self) {
-        assert!(is_swizzled(self.row_bytes), "`wgmma` takes rows of 32, 64 or 128 bytes");
+        assert!(
+            is_swizzled(self.row_bytes),
+            "an operand of `wgmma` must have rows of 32, 64 or 128 bytes"
+        );
         assert!(
             self.tiles == 1 || self.tile_bytes().is_multiple_of(1024),
-            "each tile of an array for `wgmma` has a multiple of 1,024 bytes"
+            "each tile of an array for `wgmma` must be a multiple of 1,024 bytes"
         );
         assert!(
             !self.transposed || (size_of::<T>() == 2 && self.rows.is_multiple_of(16)),
-            "a transposed operand has 16-bit elements, and a multiple of 16 rows"
+            "a transposed operand must have 16-bit elements, and a multiple of 16 rows"
         );
     }
 
