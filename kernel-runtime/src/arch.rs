@@ -7,6 +7,7 @@ use crate::sim;
 ///
 /// The branch is taken at compile time: the binary holds a variant of the kernel for each side,
 /// and the runtime picks one.
+#[doc(alias = "__CUDA_ARCH__")]
 #[inline(always)]
 #[track_caller]
 pub fn at_least<const ARCH: u32>() -> bool {
@@ -34,6 +35,7 @@ pub fn require<const ARCH: u32>() {
 
 /// Whether the GPU is `ARCH` and no newer. That variant is built for the target with the suffix
 /// `a`, such as sm_90a, and so may use the instructions that later GPUs lack.
+#[doc(alias = "__CUDA_ARCH_SPECIFIC__")]
 #[inline(always)]
 #[track_caller]
 pub fn exactly<const ARCH: u32>() -> bool {

@@ -38,6 +38,7 @@ use crate::{bf16, f16};
 ///
 /// The PTX writes no input and every output, keeps to its options, and reaches memory only as
 /// Rust code could through the same pointers.
+#[doc(alias = "asm")]
 #[macro_export]
 macro_rules! ptx {
     ($($arguments:tt)*) => {
@@ -124,6 +125,7 @@ pub fn no_simulator_body() -> ! {
 
 /// The address that PTX's `.shared` instructions take for a pointer into shared memory. It means
 /// nothing for any other pointer, or on the simulator.
+#[doc(alias = "__cvta_generic_to_shared")]
 #[inline(always)]
 pub fn shared_address<T>(pointer: *const T) -> u32 {
     const CAST: &str = "ir %shared = addrspacecast ptr %0 to ptr addrspace(3)

@@ -5,6 +5,7 @@ use std::fmt;
 /// A size or an index in up to three dimensions.
 ///
 /// As a size it converts from `x`, `(x, y)` and `(x, y, z)`; missing dimensions are 1.
+#[doc(alias = "uint3")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dim3 {
     /// The dimension that varies fastest.

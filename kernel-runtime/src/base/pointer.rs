@@ -7,6 +7,7 @@ use std::{fmt, marker::PhantomData};
 ///
 /// It does not keep the memory alive, and streams do not order its uses. Code that dereferences it
 /// must ensure both.
+#[doc(alias = "CUdeviceptr")]
 #[repr(transparent)]
 pub struct DevicePtr<T> {
     // An integer, because the compiler refuses arguments that hold a pointer.

@@ -1,6 +1,7 @@
 //! The scopes of PTX's memory model.
 
 /// The threads for which an operation is atomic and ordered.
+#[doc(alias = "thread_scope")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Scope {

@@ -236,17 +236,20 @@ macro_rules! vector {
 
 vector! {
     /// One lane, for code that is written once for every width.
+    #[doc(alias = "float1", alias = "double1", alias = "int1", alias = "uint1")]
     Vector1, 1, One, 0: x
 }
 
 vector! {
     /// Two lanes, aligned to their total size so that one instruction loads or stores both.
+    #[doc(alias = "float2", alias = "double2", alias = "int2", alias = "uint2")]
     Vector2, 2, Two, 0: x y
 }
 
 vector! {
     /// Three lanes, with the size and alignment of a [`Vector4`], because no instruction moves
     /// exactly three. For the packed layout of CUDA's `float3`, use `[T; 3]`.
+    #[doc(alias = "float3", alias = "double3", alias = "int3")]
     Vector3, 3, Four, 1: x y z
 }
 
@@ -261,5 +264,6 @@ vector! {
     /// assert_eq!((v.x, v[3], v.iter().sum::<f32>()), (3.0, 9.0, 24.0));
     /// assert_eq!(align_of_val(&v), 16);
     /// ```
+    #[doc(alias = "float4", alias = "double4", alias = "int4", alias = "uint4")]
     Vector4, 4, Four, 0: x y z w
 }

@@ -9,6 +9,7 @@ use crate::compiler_abi::{gpu, on_device};
 use crate::sim::{self, Barrier};
 
 /// The block's index in the grid: CUDA's `blockIdx`.
+#[doc(alias = "blockIdx", alias = "ctaid")]
 #[inline(always)]
 #[track_caller]
 pub fn idx() -> Dim3 {
@@ -16,6 +17,7 @@ pub fn idx() -> Dim3 {
 }
 
 /// The block's size in threads: CUDA's `blockDim`.
+#[doc(alias = "blockDim", alias = "ntid")]
 #[inline(always)]
 #[track_caller]
 pub fn dim() -> Dim3 {
@@ -23,6 +25,7 @@ pub fn dim() -> Dim3 {
 }
 
 /// How many threads the block has.
+#[doc(alias = "num_threads")]
 #[inline]
 #[track_caller]
 pub fn size() -> u32 {
@@ -31,6 +34,7 @@ pub fn size() -> u32 {
 }
 
 /// The block's index in the grid as one number, with `x` varying fastest.
+#[doc(alias = "block_rank")]
 #[inline]
 #[track_caller]
 pub fn rank() -> usize {
@@ -51,6 +55,7 @@ pub fn stride(len: usize) -> grid::Stride {
 // These barriers are not `.aligned`, because rustc may copy one call into both arms of a branch.
 
 /// Waits for the block's other threads: CUDA's `__syncthreads`.
+#[doc(alias = "__syncthreads", alias = "barrier.sync")]
 #[inline(always)]
 #[track_caller]
 pub fn sync() {
@@ -63,6 +68,7 @@ pub fn sync() {
 }
 
 /// Like [`sync`], and counts the threads whose `predicate` is true.
+#[doc(alias = "__syncthreads_count")]
 #[inline(always)]
 #[track_caller]
 pub fn sync_count(predicate: bool) -> u32 {
@@ -89,6 +95,7 @@ macro_rules! vote {
 }
 
 /// Like [`sync`], and says whether `predicate` is true in every thread.
+#[doc(alias = "__syncthreads_and")]
 #[inline(always)]
 #[track_caller]
 pub fn sync_and(predicate: bool) -> bool {
@@ -96,6 +103,7 @@ pub fn sync_and(predicate: bool) -> bool {
 }
 
 /// Like [`sync`], and says whether `predicate` is true in any thread.
+#[doc(alias = "__syncthreads_or")]
 #[inline(always)]
 #[track_caller]
 pub fn sync_or(predicate: bool) -> bool {

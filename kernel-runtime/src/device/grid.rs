@@ -6,6 +6,7 @@ use crate::compiler_abi::{gpu, on_device, spec};
 use crate::{Dim3, Slot, sim};
 
 /// The grid's size in blocks: CUDA's `gridDim`.
+#[doc(alias = "gridDim", alias = "nctaid")]
 #[inline(always)]
 #[track_caller]
 pub fn dim() -> Dim3 {
@@ -91,6 +92,7 @@ impl std::iter::FusedIterator for Stride {}
 ///
 /// Every thread must reach it. A kernel that calls it is launched cooperatively, so all its blocks
 /// must fit on the device at once; otherwise the launch is an error that names the largest grid.
+#[doc(alias = "grid_group::sync", alias = "this_grid")]
 #[inline(always)]
 #[track_caller]
 pub fn sync() {

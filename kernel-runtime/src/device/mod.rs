@@ -62,6 +62,7 @@ use special_dim3;
 /// const unsafe fn count() -> u32 { 4 }
 /// kernel_runtime::unroll!(count());
 /// ```
+#[doc(alias = "pragma unroll")]
 #[macro_export]
 macro_rules! unroll {
     () => {

@@ -24,6 +24,7 @@ use std::ops::Deref;
 ///     tile
 /// }
 /// ```
+#[doc(alias = "__shared__")]
 #[macro_export]
 macro_rules! shared {
     ($element:ty; $len:expr) => {
@@ -93,6 +94,7 @@ impl<T> Deref for StaticShared<T> {
 ///     memory.take(4)
 /// }
 /// ```
+#[doc(alias = "extern __shared__")]
 #[macro_export]
 macro_rules! dynamic_shared {
     () => {

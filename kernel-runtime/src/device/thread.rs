@@ -6,6 +6,7 @@ use crate::{Dim3, sim};
 use kernel_image::contract::abi::Context;
 
 /// The thread's index in its block: CUDA's `threadIdx`.
+#[doc(alias = "threadIdx", alias = "tid")]
 #[inline(always)]
 #[track_caller]
 pub fn idx() -> Dim3 {
@@ -13,6 +14,7 @@ pub fn idx() -> Dim3 {
 }
 
 /// The thread's index in its block as one number, with `x` varying fastest.
+#[doc(alias = "thread_rank")]
 #[inline(always)]
 #[track_caller]
 pub fn rank() -> u32 {
@@ -101,6 +103,7 @@ pub(super) fn exit_if_failed() {
 }
 
 /// Pauses the thread for about this long: at most twice as long, and at most a millisecond.
+#[doc(alias = "__nanosleep")]
 #[inline(always)]
 #[track_caller]
 pub fn nanosleep(nanoseconds: u32) {
@@ -113,6 +116,7 @@ pub fn nanosleep(nanoseconds: u32) {
 }
 
 /// The cycle counter of the thread's multiprocessor. Only differences within a thread mean anything.
+#[doc(alias = "clock64")]
 #[inline(always)]
 #[track_caller]
 pub fn clock() -> u64 {
@@ -121,6 +125,7 @@ pub fn clock() -> u64 {
 }
 
 /// The device's clock in nanoseconds. It may advance in steps of a microsecond.
+#[doc(alias = "globaltimer")]
 #[inline(always)]
 #[track_caller]
 pub fn nanoseconds() -> u64 {

@@ -60,6 +60,7 @@ macro_rules! operators {
 macro_rules! halves {
     ($(#[$doc:meta])* $pair:ident, $half:ident, $fma:ident, $llvm:literal, $vector:literal, $native:expr) => {
         /// `x` × `y` + `z`, rounded once.
+        #[doc(alias = "__hfma")]
         #[inline(always)]
         pub fn $fma(x: $half, y: $half, z: $half) -> $half {
             if $native {
@@ -73,6 +74,7 @@ macro_rules! halves {
         $(#[$doc])*
         ///
         /// Its operators work lane by lane and round to nearest even. The first lane is the low 16 bits.
+        #[doc(alias = "__hadd2", alias = "__hsub2", alias = "__hmul2", alias = "__h2div", alias = "__hneg2")]
         #[derive(Clone, Copy, Default)]
         #[repr(transparent)]
         pub struct $pair(u32);
@@ -85,12 +87,14 @@ macro_rules! halves {
 
         impl $pair {
             /// The pair with these lanes.
+            #[doc(alias = "__halves2half2", alias = "__halves2bfloat162")]
             #[inline(always)]
             pub const fn new(first: $half, second: $half) -> Self {
                 Self(first.to_bits() as u32 | ((second.to_bits() as u32) << 16))
             }
 
             /// The pair with `value` in both lanes.
+            #[doc(alias = "__half2half2", alias = "__bfloat162bfloat162")]
             #[inline(always)]
             pub const fn splat(value: $half) -> Self {
                 Self::new(value, value)
@@ -115,6 +119,7 @@ macro_rules! halves {
             }
 
             /// The pair nearest to these values, with ties to even.
+            #[doc(alias = "__float22half2_rn", alias = "__float22bfloat162_rn")]
             #[inline(always)]
             pub fn from_f32([first, second]: [f32; 2]) -> Self {
                 if $native {
@@ -132,6 +137,7 @@ macro_rules! halves {
             }
 
             /// The lanes, in order and exactly.
+            #[doc(alias = "__half22float2", alias = "__bfloat1622float2")]
             #[inline(always)]
             pub fn to_f32(self) -> [f32; 2] {
                 let [first, second] = self.to_array();
@@ -139,6 +145,7 @@ macro_rules! halves {
             }
 
             /// `self` × `y` + `z` in each lane, rounded once.
+            #[doc(alias = "__hfma2")]
             #[inline(always)]
             pub fn mul_add(self, y: Self, z: Self) -> Self {
                 if $native {
@@ -151,6 +158,7 @@ macro_rules! halves {
             }
 
             /// The magnitude of each lane.
+            #[doc(alias = "__habs2")]
             #[inline(always)]
             pub fn abs(self) -> Self {
                 if $native {
@@ -162,6 +170,7 @@ macro_rules! halves {
             }
 
             /// The lesser in each lane. It ignores a NaN, and -0 is less than +0.
+            #[doc(alias = "__hmin2")]
             #[inline(always)]
             pub fn min(self, other: Self) -> Self {
                 if from_sm_80() {
@@ -173,6 +182,7 @@ macro_rules! halves {
             }
 
             /// The greater in each lane. It ignores a NaN, and +0 is greater than -0.
+            #[doc(alias = "__hmax2")]
             #[inline(always)]
             pub fn max(self, other: Self) -> Self {
                 if from_sm_80() {
@@ -249,11 +259,13 @@ fn from_sm_80() -> bool {
 
 halves! {
     /// Two `f16`s in one register, which one instruction adds or multiplies.
+    #[doc(alias = "__half2")]
     F16x2, f16, fma_f16, "half", "<2 x half>", on_device()
 }
 
 halves! {
     /// Two `bf16`s in one register, which one instruction adds or multiplies from sm_80 on.
+    #[doc(alias = "__nv_bfloat162")]
     Bf16x2, bf16, fma_bf16, "bfloat", "<2 x bfloat>", from_sm_80()
 }
 

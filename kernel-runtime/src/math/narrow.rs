@@ -56,6 +56,7 @@ macro_rules! narrow {
 
 narrow! {
     /// An `f32` of whose fraction only the first 10 bits count.
+    #[doc(alias = "precision::tf32")]
     Tf32(u32)
 }
 
@@ -65,6 +66,7 @@ impl Tf32 {
     const KEPT: u32 = !0x1FFF;
 
     /// The nearest number, with ties away from zero.
+    #[doc(alias = "__float_to_tf32")]
     #[inline(always)]
     pub const fn from_f32(x: f32) -> Self {
         Self(if x.is_nan() { u32::MAX >> 1 } else { x.to_bits().wrapping_add(0x1000) } & Self::KEPT)
@@ -105,18 +107,21 @@ macro_rules! bytes {
 
         impl $name {
             /// The nearest finite number, with ties to even. NaN stays NaN.
+            #[doc(alias = "__nv_cvt_float_to_fp8")]
             #[inline(always)]
             pub fn from_f32(x: f32) -> Self {
                 Self::from_pair([x, 0.0])[0]
             }
 
             /// The value, exactly.
+            #[doc(alias = "__nv_cvt_fp8_to_halfraw")]
             #[inline(always)]
             pub fn to_f32(self) -> f32 {
                 Self::to_pair([self, Self(0)])[0]
             }
 
             /// [`from_f32`](Self::from_f32) of two.
+            #[doc(alias = "__nv_cvt_float2_to_fp8x2")]
             #[inline(always)]
             pub fn from_pair([x, y]: [f32; 2]) -> [Self; 2] {
                 if !(on_device() && arch::at_least::<89>()) {
@@ -134,6 +139,7 @@ macro_rules! bytes {
             }
 
             /// [`to_f32`](Self::to_f32) of two.
+            #[doc(alias = "__nv_cvt_fp8x2_to_halfraw2")]
             #[inline(always)]
             pub fn to_pair([x, y]: [Self; 2]) -> [f32; 2] {
                 if !(on_device() && arch::at_least::<89>()) {
@@ -157,10 +163,12 @@ macro_rules! bytes {
 
 bytes! {
     /// A float of 8 bits, 4 of exponent and 3 of fraction. It reaches 448, and has no infinity.
+    #[doc(alias = "__nv_fp8_e4m3")]
     F8E4M3 "e4m3x2" (3, 7, 0x7E) |bits| match bits & 0x7F {
         0x7F => f32::NAN,
         magnitude => f16::from_bits((bits & 0x80) << 8 | magnitude << 7).to_f32() * 256.0,
     };
     /// A float of 8 bits, 5 of exponent and 2 of fraction. It reaches 57,344.
+    #[doc(alias = "__nv_fp8_e5m2")]
     F8E5M2 "e5m2x2" (2, 15, 0x7B) |bits| f16::from_bits(bits << 8).to_f32();
 }

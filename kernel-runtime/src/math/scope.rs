@@ -30,6 +30,7 @@ scopes! {
     /// let axpy = |x: f32, y: f32| with_fma(|| 2.0 * x + y);
     /// assert_eq!(axpy(3.0, 1.0), 7.0);
     /// ```
+    #[doc(alias = "fmad")]
     with_fma = WITH_FMA;
     /// Like [`with_fma`], and a GPU also approximates `f32` division, roots and transcendental
     /// functions.
@@ -43,5 +44,6 @@ scopes! {
     /// let sigmoid = |x: f32| with_fast_math(|| 1.0 / (1.0 + (-x).exp()));
     /// assert_eq!(sigmoid(0.0), 0.5);
     /// ```
+    #[doc(alias = "use_fast_math")]
     with_fast_math = WITH_FAST_MATH;
 }

@@ -29,6 +29,12 @@ use value::{bits, from_bits};
 /// Orders this thread's accesses, as [`std::sync::atomic::fence`] does, for the threads of `scope`.
 ///
 /// CUDA's `__threadfence` is `fence(Ordering::SeqCst, Scope::Device)`. A relaxed fence does nothing.
+#[doc(
+    alias = "__threadfence",
+    alias = "__threadfence_block",
+    alias = "__threadfence_system",
+    alias = "atomic_thread_fence"
+)]
 #[inline(always)]
 #[track_caller]
 pub fn fence(ordering: Ordering, scope: Scope) {
@@ -38,6 +44,7 @@ pub fn fence(ordering: Ordering, scope: Scope) {
 /// A slot with the ordering and scope for its atomic operations. [`Slot::atomic`] makes one.
 ///
 /// An operation that only reads or only writes takes the half of the ordering that applies to it.
+#[doc(alias = "atomic_ref")]
 #[derive(Clone, Copy, Debug)]
 pub struct Atomic<'a, T> {
     slot: &'a Slot<T>,
@@ -187,36 +194,49 @@ macro_rules! operations {
 
 operations! {
     /// Reads the value.
+    #[doc(alias = "__nv_atomic_load")]
     load atomic_load() -> T where Sized = load;
     /// Writes the value.
+    #[doc(alias = "__nv_atomic_store")]
     store atomic_store(value: T) where Sized = store;
     /// Writes the value, and returns the old one.
+    #[doc(alias = "atomicExch", alias = "atomicExch_block", alias = "atomicExch_system")]
     swap atomic_swap(value: T) -> T where Sized = swap;
     /// Writes `new` if the slot has the bits of `current`. Returns the old value, as `Ok` if it did.
+    #[doc(alias = "atomicCAS", alias = "atomicCAS_block", alias = "atomicCAS_system")]
     compare_exchange atomic_compare_exchange(current: T, new: T) -> Result<T, T> where Sized = compare_exchange;
     /// Replaces the value with `change` of it, and returns the old one. `change` may run many times.
     update atomic_update(change: impl FnMut(T) -> T) -> T where Sized = update;
     /// Adds, and returns the old value. Integers wrap. In global memory the hardware flushes
     /// subnormal `f32` operands and results to zero.
+    #[doc(alias = "atomicAdd", alias = "atomicAdd_block", alias = "atomicAdd_system")]
     add atomic_add(value: T) -> T where Summable = arithmetic::<T, { op::ADD }>;
     /// Adds the negated value, and returns the old one.
+    #[doc(alias = "atomicSub", alias = "atomicSub_block", alias = "atomicSub_system")]
     sub atomic_sub(value: T) -> T where Summable = sub;
     /// Keeps the lesser value, and returns the old one. A NaN wins, and -0 is below +0.
+    #[doc(alias = "atomicMin", alias = "atomicMin_block", alias = "atomicMin_system")]
     min atomic_min(value: T) -> T where Number = arithmetic::<T, { op::MIN }>;
     /// Keeps the greater value, and returns the old one. A NaN wins, and -0 is below +0.
+    #[doc(alias = "atomicMax", alias = "atomicMax_block", alias = "atomicMax_system")]
     max atomic_max(value: T) -> T where Number = arithmetic::<T, { op::MAX }>;
     /// Keeps the lesser value that is not a NaN, and returns the old one.
     min_number atomic_min_number(value: T) -> T where Number = arithmetic::<T, { op::MIN_NUMBER }>;
     /// Keeps the greater value that is not a NaN, and returns the old one.
     max_number atomic_max_number(value: T) -> T where Number = arithmetic::<T, { op::MAX_NUMBER }>;
     /// Keeps only these bits, and returns the old value.
+    #[doc(alias = "atomicAnd", alias = "atomicAnd_block", alias = "atomicAnd_system")]
     and atomic_and(bits: T) -> T where Integer = arithmetic::<T, { op::AND }>;
     /// Sets these bits, and returns the old value.
+    #[doc(alias = "atomicOr", alias = "atomicOr_block", alias = "atomicOr_system")]
     or atomic_or(bits: T) -> T where Integer = arithmetic::<T, { op::OR }>;
     /// Flips these bits, and returns the old value.
+    #[doc(alias = "atomicXor", alias = "atomicXor_block", alias = "atomicXor_system")]
     xor atomic_xor(bits: T) -> T where Integer = arithmetic::<T, { op::XOR }>;
     /// Adds one, or goes back to zero from `limit` or more. Returns the old value.
+    #[doc(alias = "atomicInc", alias = "atomicInc_block", alias = "atomicInc_system")]
     inc atomic_inc(limit: T) -> T where Unsigned = arithmetic::<T, { op::INC }>;
     /// Subtracts one, or goes to `limit` from zero or from above `limit`. Returns the old value.
+    #[doc(alias = "atomicDec", alias = "atomicDec_block", alias = "atomicDec_system")]
     dec atomic_dec(limit: T) -> T where Unsigned = arithmetic::<T, { op::DEC }>;
 }

@@ -8,6 +8,7 @@ use crate::device::{special_dim3, special_register};
 use crate::{Dim3, Slot, arch, ptx, sim};
 
 /// The cluster's size in blocks.
+#[doc(alias = "__clusterDim", alias = "dim_blocks")]
 #[inline(always)]
 #[track_caller]
 pub fn dim() -> Dim3 {
@@ -16,6 +17,7 @@ pub fn dim() -> Dim3 {
 }
 
 /// The cluster's index in the grid.
+#[doc(alias = "__clusterIdx", alias = "clusterid")]
 #[inline(always)]
 #[track_caller]
 pub fn idx() -> Dim3 {
@@ -27,6 +29,7 @@ pub fn idx() -> Dim3 {
 }
 
 /// How many blocks the cluster has.
+#[doc(alias = "__clusterSizeInBlocks", alias = "num_blocks")]
 #[inline(always)]
 #[track_caller]
 pub fn size() -> u32 {
@@ -35,6 +38,7 @@ pub fn size() -> u32 {
 }
 
 /// This block's number in its cluster, with `x` varying fastest.
+#[doc(alias = "__clusterRelativeBlockRank", alias = "cluster_ctarank")]
 #[inline(always)]
 #[track_caller]
 pub fn block_rank() -> u32 {
@@ -44,6 +48,7 @@ pub fn block_rank() -> u32 {
 
 /// Waits for every thread of the cluster that has not returned. Writes before it are visible to
 /// all of them after it.
+#[doc(alias = "cluster_group::sync", alias = "barrier.cluster")]
 #[inline(always)]
 #[track_caller]
 pub fn sync() {
@@ -58,6 +63,7 @@ pub fn sync() {
 ///
 /// They last until the whole cluster has ended, even if that block returns or panics first.
 /// Atomics on them need `Scope::Device`. Panics if the slots are not in this block's shared memory.
+#[doc(alias = "map_shared_rank", alias = "mapa", alias = "DSMEM")]
 #[inline(always)]
 #[track_caller]
 pub fn peer<T>(slots: &[Slot<T>], block: u32) -> &[Slot<T>] {

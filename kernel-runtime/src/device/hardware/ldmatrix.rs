@@ -26,6 +26,7 @@ const fn checked(matrices: usize) -> usize {
 ///
 /// Lane `8 * m + r` passes row `r` of matrix `m`, which has 16 bytes. Of each matrix, lane `l` gets
 /// word `l % 4` of row `l / 4`.
+#[doc(alias = "ldmatrix")]
 #[inline(always)]
 #[track_caller]
 pub fn load_matrices<const N: usize, T: Pod, const LEN: usize>(
@@ -35,6 +36,7 @@ pub fn load_matrices<const N: usize, T: Pod, const LEN: usize>(
 }
 
 /// Like [`load_matrices`], and transposes each one as 8 by 8 elements of 16 bits.
+#[doc(alias = "ldmatrix.trans")]
 #[inline(always)]
 #[track_caller]
 pub fn load_matrices_transposed<const N: usize, T: Pod>(row: &Run<Slot<T>, 8>) -> [u32; N] {
@@ -82,6 +84,7 @@ fn simulate_load<const N: usize>(row: &Row, transpose: bool) -> [u32; N] {
 }
 
 /// The reverse of [`load_matrices`]: `stmatrix`, for sm_90 and later.
+#[doc(alias = "stmatrix")]
 #[inline(always)]
 #[track_caller]
 pub fn store_matrices<const N: usize, T: Pod, const LEN: usize>(

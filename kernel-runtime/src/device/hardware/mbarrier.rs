@@ -21,6 +21,7 @@ use std::ops::Deref;
 ///     barriers
 /// }
 /// ```
+#[doc(alias = "mbarrier.init")]
 #[macro_export]
 macro_rules! mbarriers {
     ($arrivals:expr; $len:expr) => {
@@ -40,6 +41,7 @@ const MAX_COUNT: u32 = (1 << 20) - 1;
 /// It goes through phases, numbered from 0. A phase completes when it has had all its arrivals, and
 /// TMA has delivered the bytes that they expect. A thread that has waited for a phase sees what the
 /// arriving threads did before they arrived.
+#[doc(alias = "cuda::barrier", alias = "__mbarrier_t")]
 #[derive(Debug)]
 #[repr(transparent)]
 pub struct Mbarrier(Slot<u64>);
@@ -109,6 +111,7 @@ impl Mbarrier {
     }
 
     /// Counts one arrival, and does not wait.
+    #[doc(alias = "mbarrier.arrive")]
     #[inline(always)]
     #[track_caller]
     pub fn arrive(&self) {
@@ -123,6 +126,7 @@ impl Mbarrier {
 
     /// Arrives, and makes the phase last until [loads](crate::TensorMap::load) have brought this
     /// many more bytes.
+    #[doc(alias = "mbarrier.arrive.expect_tx", alias = "barrier_arrive_tx")]
     #[inline(always)]
     #[track_caller]
     pub fn arrive_expecting(&self, bytes: u32) {
@@ -142,6 +146,7 @@ impl Mbarrier {
     /// That is enough to tell that block that a buffer has been read and is free again. To make
     /// writes visible to it too, put a release fence of `Scope::Device` before this, and an acquire
     /// fence after its wait.
+    #[doc(alias = "mbarrier.arrive")]
     #[inline(always)]
     #[track_caller]
     pub fn arrive_in(&self, block: u32) {
@@ -161,6 +166,7 @@ impl Mbarrier {
     /// parity counts. A new barrier acts as if phase `u32::MAX` had completed.
     ///
     /// If any thread of the launch has panicked and the phase does not complete, this thread exits.
+    #[doc(alias = "mbarrier.try_wait.parity", alias = "wait_parity")]
     #[inline(always)]
     #[track_caller]
     pub fn wait(&self, phase: u32) {

@@ -58,6 +58,7 @@ elements! {
 }
 
 /// `accumulators + a × b`. [`position`] tells which four accumulators this lane holds.
+#[doc(alias = "mma.sync", alias = "mma_sync", alias = "wmma")]
 #[inline(always)]
 #[track_caller]
 pub fn multiply<T: Element>(a: A<T>, b: B<T>, accumulators: [T::Sum; 4]) -> [T::Sum; 4] {
@@ -152,8 +153,10 @@ macro_rules! fragments {
 
 fragments! {
     /// A lane's fragment of the A operand, which is 16 × K.
+    #[doc(alias = "fragment", alias = "matrix_a")]
     A 4, |register| (register % 2, register / 2, true);
     /// A lane's fragment of the B operand, which is K × 8.
+    #[doc(alias = "fragment", alias = "matrix_b")]
     B 2, |register| (0, register, false);
 }
 
@@ -179,6 +182,7 @@ fn load_x4<T: Pod, const R: usize, const C: usize, const DOWN: bool, const TRANS
 
 impl<T: Pod> A<T> {
     /// Loads the 16 × K operand whose first element is at `row` and `column`.
+    #[doc(alias = "ldmatrix", alias = "load_matrix_sync")]
     #[inline(always)]
     #[track_caller]
     pub fn load<const R: usize, const C: usize>(
@@ -190,6 +194,7 @@ impl<T: Pod> A<T> {
     }
 
     /// Like [`load`](Self::load), from a tile that holds the transpose. For 16-bit elements.
+    #[doc(alias = "ldmatrix.trans")]
     #[inline(always)]
     #[track_caller]
     pub fn load_transposed<const R: usize, const C: usize>(
@@ -204,6 +209,7 @@ impl<T: Pod> A<T> {
 impl<T: Pod> B<T> {
     /// Loads the two operands that cover 16 columns of B, from a tile that holds B as N × K: each
     /// of its rows is a column of B. The first element is at `row` and `column` of the tile.
+    #[doc(alias = "ldmatrix", alias = "load_matrix_sync")]
     #[inline(always)]
     #[track_caller]
     pub fn load<const R: usize, const C: usize>(
@@ -215,6 +221,7 @@ impl<T: Pod> B<T> {
     }
 
     /// Like [`load`](Self::load), from a tile that holds B as K × N. For 16-bit elements.
+    #[doc(alias = "ldmatrix.trans")]
     #[inline(always)]
     #[track_caller]
     pub fn load_transposed<const R: usize, const C: usize>(

@@ -16,6 +16,7 @@ use std::marker::PhantomData;
 /// is named by the indices of its first element, outermost first. It may lie partly or wholly
 /// outside the array: there a load gives zeros, and a store does nothing. Its first column must be
 /// a multiple of 16 bytes, or the copy panics. One thread starts each copy.
+#[doc(alias = "CUtensorMap")]
 #[repr(transparent)]
 pub struct TensorMap<E, const ROWS: usize, const COLUMNS: usize, const RANK: usize = 2> {
     raw: Description<RANK>,
@@ -73,6 +74,7 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     }
 
     /// Prefetches the map's descriptor, so that the first copy begins sooner.
+    #[doc(alias = "prefetch.tensormap")]
     #[inline(always)]
     #[track_caller]
     pub fn prefetch(&self) {
@@ -88,6 +90,7 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     /// An arrival at `barrier` must [expect](Mbarrier::arrive_expecting) the bytes, and a thread must
     /// wait for that phase before the block ends, unless the launch panics. The simulator checks
     /// this.
+    #[doc(alias = "cp.async.bulk.tensor")]
     #[inline(always)]
     #[track_caller]
     pub unsafe fn load(
@@ -117,6 +120,7 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     /// # Safety
     ///
     /// As for `load`, in each of those blocks.
+    #[doc(alias = "cp.async.bulk.tensor", alias = "multicast::cluster")]
     #[inline(always)]
     #[track_caller]
     pub unsafe fn multicast(
@@ -179,6 +183,7 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     ///
     /// The threads that wrote `from` must first call [`fence`], and then synchronise with this one
     /// at a barrier. The tile can be written again after [`wait_stores`].
+    #[doc(alias = "cp.async.bulk.tensor")]
     #[inline(always)]
     #[track_caller]
     pub fn store(&self, to: [i32; RANK], from: &Tile<T, ROWS, COLUMNS>) {
@@ -209,6 +214,7 @@ impl<E, const ROWS: usize, const COLUMNS: usize, const RANK: usize> std::fmt::De
 
 /// Makes this thread's writes to shared memory visible to later TMA stores and `wgmma`, which
 /// read it through the async proxy.
+#[doc(alias = "fence.proxy.async")]
 #[inline(always)]
 #[track_caller]
 pub fn fence() {
@@ -218,6 +224,7 @@ pub fn fence() {
 }
 
 /// Waits until all this thread's stores but the last `PENDING` have read their tiles.
+#[doc(alias = "cp.async.bulk.wait_group.read")]
 #[inline(always)]
 #[track_caller]
 pub fn wait_stores<const PENDING: usize>() {
@@ -232,6 +239,7 @@ pub fn wait_stores<const PENDING: usize>() {
 }
 
 /// Waits until all this thread's stores have reached global memory, as the kernel's end does.
+#[doc(alias = "cp.async.bulk.wait_group")]
 #[inline(always)]
 #[track_caller]
 pub fn finish_stores() {

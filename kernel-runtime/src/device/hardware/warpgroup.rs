@@ -55,8 +55,10 @@ macro_rules! set_registers {
 
 set_registers! {
     /// Gives registers to the block, until each thread of the warpgroup has this many.
+    #[doc(alias = "setmaxnreg.dec")]
     lower_registers "dec" false;
     /// Waits for registers from the block, until each thread of the warpgroup has this many.
+    #[doc(alias = "setmaxnreg.inc")]
     raise_registers "inc" true;
 }
 

@@ -9,6 +9,7 @@ use crate::{arch, sim};
 ///
 /// The copy is asynchronous on sm_80 and later, from global to shared memory, for locations aligned
 /// to 4 bytes or more. Otherwise it is an ordinary copy. Locations aligned to 16 are the fastest.
+#[doc(alias = "cp.async", alias = "__pipeline_memcpy_async", alias = "memcpy_async")]
 #[inline(always)]
 #[track_caller]
 pub fn copy_async<T: Target, S: Source<Value = T::Value>>(to: &T, from: &S) {
@@ -61,6 +62,7 @@ pub fn copy_async<T: Target, S: Source<Value = T::Value>>(to: &T, from: &S) {
 }
 
 /// Commits the copies that this thread has started since its last commit, as one group.
+#[doc(alias = "cp.async.commit_group", alias = "__pipeline_commit")]
 #[inline(always)]
 #[track_caller]
 pub fn commit_copies() {
@@ -73,6 +75,7 @@ pub fn commit_copies() {
 }
 
 /// Waits for all this thread's committed groups but the last `PENDING`.
+#[doc(alias = "cp.async.wait_group", alias = "__pipeline_wait_prior")]
 #[inline(always)]
 #[track_caller]
 pub fn wait_copies<const PENDING: u32>() {
@@ -85,6 +88,7 @@ pub fn wait_copies<const PENDING: u32>() {
 }
 
 /// Waits for every copy that this thread has started, committed or not.
+#[doc(alias = "cp.async.wait_all")]
 #[inline(always)]
 #[track_caller]
 pub fn wait_all_copies() {

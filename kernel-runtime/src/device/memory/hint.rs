@@ -122,6 +122,7 @@ macro_rules! store_access {
 }
 
 /// Reads `location` with a hint, which matters only in global memory.
+#[doc(alias = "__ldca", alias = "__ldcg", alias = "__ldcs", alias = "__ldlu", alias = "__ldcv")]
 #[inline(always)]
 #[track_caller]
 pub fn load<P: Source>(location: &P, hint: Load) -> P::Value {
@@ -144,6 +145,7 @@ pub fn load<P: Source>(location: &P, hint: Load) -> P::Value {
 }
 
 /// Writes `location` with a hint, which matters only in global memory.
+#[doc(alias = "__stwb", alias = "__stcg", alias = "__stcs", alias = "__stwt")]
 #[inline(always)]
 #[track_caller]
 pub fn store<P: Target>(location: &P, value: P::Value, hint: Store) {

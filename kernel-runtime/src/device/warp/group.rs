@@ -11,6 +11,7 @@ use std::marker::PhantomData;
 /// An operation waits for every lane of the group that has not returned. Each must reach the same
 /// operation with the same group. Lanes are numbered from the start of the tile in a
 /// [`tile`](Self::tile), and as in the warp otherwise.
+#[doc(alias = "thread_block_tile", alias = "coalesced_group")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Group {
     pub(super) mask: u32,
@@ -90,6 +91,7 @@ impl Group {
     }
 
     /// This lane's part of a warp partitioned into tiles of `WIDTH` lanes, a power of two up to 32.
+    #[doc(alias = "tiled_partition")]
     #[inline]
     #[track_caller]
     pub fn tile<const WIDTH: u32>() -> Self {
@@ -123,6 +125,7 @@ impl Group {
     }
 
     /// This lane's number, as the group's shuffles and ballots count.
+    #[doc(alias = "thread_rank")]
     #[inline(always)]
     #[track_caller]
     pub fn lane(self) -> u32 {
@@ -130,6 +133,7 @@ impl Group {
     }
 
     /// Waits for the other lanes. Writes before it are visible to all of them after it.
+    #[doc(alias = "__syncwarp")]
     #[inline(always)]
     #[track_caller]
     pub fn sync(self) {
@@ -143,14 +147,18 @@ impl Group {
 
     shuffles! {
         /// The `value` of `lane`, modulo the width. That lane must take part.
+        #[doc(alias = "__shfl_sync")]
         shuffle(lane) Index "idx" 31;
         /// The `value` of the lane `delta` below, or this lane's if there is none. `delta` counts
         /// modulo 32.
+        #[doc(alias = "__shfl_up_sync")]
         shuffle_up(delta) Up "up" 0;
         /// The `value` of the lane `delta` above, or this lane's if that is past the width. `delta`
         /// counts modulo 32.
+        #[doc(alias = "__shfl_down_sync")]
         shuffle_down(delta) Down "down" 31;
         /// The `value` of the lane whose number differs from this one's in `bits`.
+        #[doc(alias = "__shfl_xor_sync")]
         shuffle_xor(bits) Xor "bfly" 31;
     }
 
@@ -170,6 +178,7 @@ impl Group {
     }
 
     /// The mask of the lanes whose `predicate` is true.
+    #[doc(alias = "__ballot_sync")]
     #[inline(always)]
     #[track_caller]
     pub fn ballot(self, predicate: bool) -> u32 {
@@ -182,6 +191,7 @@ impl Group {
     }
 
     /// Whether `predicate` is true in any lane.
+    #[doc(alias = "__any_sync")]
     #[inline(always)]
     #[track_caller]
     pub fn any(self, predicate: bool) -> bool {
@@ -193,6 +203,7 @@ impl Group {
     }
 
     /// Whether `predicate` is true in every lane.
+    #[doc(alias = "__all_sync")]
     #[inline(always)]
     #[track_caller]
     pub fn all(self, predicate: bool) -> bool {
@@ -204,6 +215,7 @@ impl Group {
     }
 
     /// The mask of the lanes whose `value` has the same bits as this one's.
+    #[doc(alias = "__match_any_sync")]
     #[inline(always)]
     #[track_caller]
     pub fn match_any<T: Pod>(self, value: T) -> u32 {
@@ -224,6 +236,7 @@ impl Group {
     }
 
     /// Whether `value` has the same bits in every lane.
+    #[doc(alias = "__match_all_sync")]
     #[inline(always)]
     #[track_caller]
     pub fn match_all<T: Pod>(self, value: T) -> bool {

@@ -14,9 +14,11 @@ use crate::compiler_abi::{gpu, on_device};
 use crate::{Pod, sim};
 
 /// How many lanes a warp has.
+#[doc(alias = "warpSize")]
 pub const SIZE: u32 = 32;
 
 /// This thread's lane, below [`SIZE`].
+#[doc(alias = "laneid")]
 #[inline(always)]
 #[track_caller]
 pub fn lane() -> u32 {
@@ -34,6 +36,7 @@ pub fn index() -> u32 {
 ///
 /// Lanes that took the same branch need not all be in it. To learn who takes a branch, use
 /// [`ballot`] before it.
+#[doc(alias = "__activemask")]
 #[inline(always)]
 #[track_caller]
 pub fn active_mask() -> u32 {
@@ -42,8 +45,9 @@ pub fn active_mask() -> u32 {
 }
 
 macro_rules! lane_masks {
-    ($($name:ident $register:literal $doc:literal |$own:ident| $mask:expr;)*) => {$(
+    ($($name:ident $register:literal $alias:literal $doc:literal |$own:ident| $mask:expr;)*) => {$(
         #[doc = concat!("The mask of ", $doc, ".")]
+        #[doc(alias = $alias)]
         #[inline(always)]
         #[track_caller]
         pub fn $name() -> u32 {
@@ -58,17 +62,18 @@ macro_rules! lane_masks {
 }
 
 lane_masks! {
-    lane_mask_eq "eq" "this lane alone" |own| own;
-    lane_mask_lt "lt" "the lanes below this one" |own| own - 1;
-    lane_mask_le "le" "this lane and those below it" |own| own | (own - 1);
-    lane_mask_gt "gt" "the lanes above this one" |own| !(own | (own - 1));
-    lane_mask_ge "ge" "this lane and those above it" |own| !(own - 1);
+    lane_mask_eq "eq" "lanemask_eq" "this lane alone" |own| own;
+    lane_mask_lt "lt" "lanemask_lt" "the lanes below this one" |own| own - 1;
+    lane_mask_le "le" "lanemask_le" "this lane and those below it" |own| own | (own - 1);
+    lane_mask_gt "gt" "lanemask_gt" "the lanes above this one" |own| !(own | (own - 1));
+    lane_mask_ge "ge" "lanemask_ge" "this lane and those above it" |own| !(own - 1);
 }
 
 macro_rules! whole_warp {
-    ($($doc:literal $name:ident $(<$t:ident: $bound:ident>)? ($($arg:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+    ($($doc:literal $alias:literal $name:ident $(<$t:ident: $bound:ident>)? ($($arg:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
         #[doc = $doc]
         #[doc = concat!("\n\nThis is [`Group::", stringify!($name), "`] for the whole warp.")]
+        #[doc(alias = $alias)]
         #[inline(always)]
         #[track_caller]
         pub fn $name $(<$t: $bound>)? ($($arg: $type),*) $(-> $result)? {
@@ -78,23 +83,36 @@ macro_rules! whole_warp {
 }
 
 whole_warp! {
-    "Waits for the other lanes, and orders their memory accesses." sync();
-    "The `value` of `lane`, modulo 32." shuffle<T: Pod>(value: T, lane: u32) -> T;
+    "Waits for the other lanes, and orders their memory accesses."
+        "__syncwarp" sync();
+    "The `value` of `lane`, modulo 32."
+        "__shfl_sync" shuffle<T: Pod>(value: T, lane: u32) -> T;
     "The `value` of the lane `delta` below, or this lane's if there is none."
-        shuffle_up<T: Pod>(value: T, delta: u32) -> T;
+        "__shfl_up_sync" shuffle_up<T: Pod>(value: T, delta: u32) -> T;
     "The `value` of the lane `delta` above, or this lane's if that is past 31."
-        shuffle_down<T: Pod>(value: T, delta: u32) -> T;
-    "The `value` of lane `lane() ^ bits`." shuffle_xor<T: Pod>(value: T, bits: u32) -> T;
-    "The mask of the lanes whose `predicate` is true." ballot(predicate: bool) -> u32;
-    "Whether `predicate` is true in any lane." any(predicate: bool) -> bool;
-    "Whether `predicate` is true in every lane." all(predicate: bool) -> bool;
+        "__shfl_down_sync" shuffle_down<T: Pod>(value: T, delta: u32) -> T;
+    "The `value` of lane `lane() ^ bits`."
+        "__shfl_xor_sync" shuffle_xor<T: Pod>(value: T, bits: u32) -> T;
+    "The mask of the lanes whose `predicate` is true."
+        "__ballot_sync" ballot(predicate: bool) -> u32;
+    "Whether `predicate` is true in any lane."
+        "__any_sync" any(predicate: bool) -> bool;
+    "Whether `predicate` is true in every lane."
+        "__all_sync" all(predicate: bool) -> bool;
     "The mask of the lanes whose `value` has the same bits as this one's."
-        match_any<T: Pod>(value: T) -> u32;
-    "Whether `value` has the same bits in every lane." match_all<T: Pod>(value: T) -> bool;
-    "The wrapping sum of all lanes' values." reduce_add<T: Reducible>(value: T) -> T;
-    "The least of all lanes' values." reduce_min<T: Reducible>(value: T) -> T;
-    "The greatest of all lanes' values." reduce_max<T: Reducible>(value: T) -> T;
-    "The bitwise and of all lanes' values." reduce_and<T: Reducible>(value: T) -> T;
-    "The bitwise or of all lanes' values." reduce_or<T: Reducible>(value: T) -> T;
-    "The bitwise exclusive or of all lanes' values." reduce_xor<T: Reducible>(value: T) -> T;
+        "__match_any_sync" match_any<T: Pod>(value: T) -> u32;
+    "Whether `value` has the same bits in every lane."
+        "__match_all_sync" match_all<T: Pod>(value: T) -> bool;
+    "The wrapping sum of all lanes' values."
+        "__reduce_add_sync" reduce_add<T: Reducible>(value: T) -> T;
+    "The least of all lanes' values."
+        "__reduce_min_sync" reduce_min<T: Reducible>(value: T) -> T;
+    "The greatest of all lanes' values."
+        "__reduce_max_sync" reduce_max<T: Reducible>(value: T) -> T;
+    "The bitwise and of all lanes' values."
+        "__reduce_and_sync" reduce_and<T: Reducible>(value: T) -> T;
+    "The bitwise or of all lanes' values."
+        "__reduce_or_sync" reduce_or<T: Reducible>(value: T) -> T;
+    "The bitwise exclusive or of all lanes' values."
+        "__reduce_xor_sync" reduce_xor<T: Reducible>(value: T) -> T;
 }

@@ -39,8 +39,9 @@ macro_rules! reducible {
 reducible!(u32, i32);
 
 macro_rules! reductions {
-    ($($doc:literal $name:ident: $unsigned:ident $unsigned_ptx:literal, $signed:ident $signed_ptx:literal;)*) => {$(
+    ($($doc:literal $alias:literal $name:ident: $unsigned:ident $unsigned_ptx:literal, $signed:ident $signed_ptx:literal;)*) => {$(
         #[doc = concat!("The ", $doc, " of all lanes' values.")]
+        #[doc(alias = $alias)]
         #[inline(always)]
         #[track_caller]
         pub fn $name<T: Reducible>(self, value: T) -> T {
@@ -62,12 +63,12 @@ macro_rules! reductions {
 
 impl Group {
     reductions! {
-        "wrapping sum" reduce_add: Add "add", Add "add";
-        "least" reduce_min: Min "umin", SignedMin "min";
-        "greatest" reduce_max: Max "umax", SignedMax "max";
-        "bitwise and" reduce_and: And "and", And "and";
-        "bitwise or" reduce_or: Or "or", Or "or";
-        "bitwise exclusive or" reduce_xor: Xor "xor", Xor "xor";
+        "wrapping sum" "__reduce_add_sync" reduce_add: Add "add", Add "add";
+        "least" "__reduce_min_sync" reduce_min: Min "umin", SignedMin "min";
+        "greatest" "__reduce_max_sync" reduce_max: Max "umax", SignedMax "max";
+        "bitwise and" "__reduce_and_sync" reduce_and: And "and", And "and";
+        "bitwise or" "__reduce_or_sync" reduce_or: Or "or", Or "or";
+        "bitwise exclusive or" "__reduce_xor_sync" reduce_xor: Xor "xor", Xor "xor";
     }
 
     #[inline]

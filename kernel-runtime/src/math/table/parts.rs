@@ -26,6 +26,7 @@ macro_rules! __maths_parts {
             /// `x` - `y`, or +0 if that is not positive.
             fdimf(x: f32, y: f32) -> f32 [exact] = if x <= y { 0.0 } else { x - y };
             /// `x` clamped to between +0 and 1. NaN gives +0.
+            #[doc(alias = "__saturatef")]
             saturatef(x: f32) -> f32 [exact] =
                 if x >= 1.0 { 1.0 } else if x > 0.0 { x } else { 0.0 };
             /// `x` × `y` + `z`, rounded once.
@@ -114,20 +115,28 @@ macro_rules! __maths_parts {
             /// The float next to `x` in the direction of `y`, or `y` if they are equal.
             nextafterf(x: f32, y: f32) -> f32 [exact] = libm::nextafterf(x, y);
             /// Whether `x` is neither infinite nor NaN.
+            #[doc(alias = "isfinite")]
             isfinited(x: f64) -> bool [exact] = x.is_finite();
             /// Whether `x` is neither infinite nor NaN.
+            #[doc(alias = "isfinite")]
             finitef(x: f32) -> bool [exact] = x.is_finite();
             /// Whether `x` is infinite.
+            #[doc(alias = "isinf")]
             isinfd(x: f64) -> bool [exact] = x.is_infinite();
             /// Whether `x` is infinite.
+            #[doc(alias = "isinf")]
             isinff(x: f32) -> bool [exact] = x.is_infinite();
             /// Whether `x` is NaN.
+            #[doc(alias = "isnan")]
             isnand(x: f64) -> bool [exact] = x.is_nan();
             /// Whether `x` is NaN.
+            #[doc(alias = "isnan")]
             isnanf(x: f32) -> bool [exact] = x.is_nan();
             /// Whether the sign bit is set, as it is in -0.
+            #[doc(alias = "signbit")]
             signbitd(x: f64) -> bool [exact] = x.is_sign_negative();
             /// Whether the sign bit is set, as it is in -0.
+            #[doc(alias = "signbit")]
             signbitf(x: f32) -> bool [exact] = x.is_sign_negative();
         }
     };

@@ -62,6 +62,7 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
 
     /// Starts to add `a × b`, as one wgmma-group. `a` must have 64 rows, and `b` as many columns as
     /// the accumulator. Their tiles can be written again once a wait has covered the group.
+    #[doc(alias = "wgmma.mma_async")]
     #[inline(always)]
     #[track_caller]
     pub fn add_product<T: Element<Sum = S>>(&mut self, a: impl Factor<T>, b: impl Factor<T>) {
@@ -69,6 +70,7 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
     }
 
     /// Like [`add_product`](Self::add_product), but `a × b` replaces the accumulators.
+    #[doc(alias = "wgmma.mma_async")]
     #[inline(always)]
     #[track_caller]
     pub fn set_product<T: Element<Sum = S>>(&mut self, a: impl Factor<T>, b: impl Factor<T>) {
@@ -108,6 +110,7 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
 
     /// Adds `a × b` and waits for it, with `a` in registers. Each warp gives its 16 rows, as one
     /// fragment for each 32 bytes of K.
+    #[doc(alias = "wgmma.mma_async")]
     #[inline(always)]
     #[track_caller]
     pub fn add_fragments<T: Element<Sum = S>, B: Factor<T>, const STEPS: usize>(
@@ -163,6 +166,7 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
 
     /// Waits for all the warpgroup's wgmma-groups, and gives the accumulators. [`position`] tells
     /// the row and column of each.
+    #[doc(alias = "wgmma.wait_group")]
     #[inline(always)]
     #[track_caller]
     pub fn wait(&mut self) -> &mut [S; N] {
@@ -192,6 +196,7 @@ fn commit() {
 
 /// Waits for all the warpgroup's wgmma-groups but the last `PENDING`. This warp has then finished
 /// reading their tiles.
+#[doc(alias = "wgmma.wait_group")]
 #[inline(always)]
 #[track_caller]
 pub fn wait<const PENDING: usize>() {

@@ -9,6 +9,7 @@ use crate::{Pod, Tile};
 /// A tile's rows must have 32, 64 or 128 bytes, and run along K (the operand is K-major). So they are
 /// the rows of the A operand, and the columns of the B operand. An array's tiles follow one another
 /// along M or N.
+#[doc(alias = "operand")]
 pub trait Factor<T>: Copy + SharedOperand<T> {}
 
 impl<T, F: Copy + SharedOperand<T>> Factor<T> for F {}
