@@ -21,6 +21,10 @@ pub fn at_least<const ARCH: u32>() -> bool {
 
 /// Says that this code needs `ARCH` or newer. Launching it on an older GPU is an error that names
 /// what is needed, unless [`at_least`] keeps that GPU away from the call.
+///
+/// # Panics
+///
+/// On a simulator of an older architecture.
 #[inline(always)]
 #[track_caller]
 pub fn require<const ARCH: u32>() {
@@ -48,6 +52,10 @@ pub fn exactly<const ARCH: u32>() -> bool {
 }
 
 /// Like [`require`], for code that runs only where [`exactly`] holds.
+///
+/// # Panics
+///
+/// On a simulator of another architecture.
 #[inline(always)]
 #[track_caller]
 pub fn require_exactly<const ARCH: u32>() {

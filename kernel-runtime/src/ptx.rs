@@ -36,7 +36,7 @@ use crate::{bf16, f16};
 ///
 /// # Safety
 ///
-/// The PTX writes no input and every output, keeps to its options, and reaches memory only as
+/// The PTX must write every output and no input, keep to its options, and reach memory only as
 /// Rust code could through the same pointers.
 #[doc(alias = "asm")]
 #[macro_export]
@@ -131,8 +131,8 @@ pub fn shared_address<T>(pointer: *const T) -> u32 {
     const CAST: &str = "ir %shared = addrspacecast ptr %0 to ptr addrspace(3)
         %address = ptrtoint ptr addrspace(3) %shared to i32
         ret i32 %address";
-    // SAFETY: a cast, which touches no memory.
     if on_device() {
+        // SAFETY: a cast, which touches no memory.
         unsafe { gpu!(u32; CAST, pointer as *const u8) }
     } else {
         pointer.addr() as u32

@@ -38,11 +38,11 @@ impl<T> DevicePtr<T> {
     ///
     /// # Safety
     ///
-    /// This is the address in a kernel's argument, and the host borrowed that memory mutably.
+    /// This must be the address in a kernel's argument, whose memory the host borrowed mutably.
     #[inline(always)]
     pub(crate) unsafe fn restrict(self) -> Self {
-        // SAFETY: the caller's promise.
         if on_device() {
+            // SAFETY: the caller's promise.
             Self::new(unsafe { gpu!(u64; spec::RESTRICT, self.address) })
         } else {
             self

@@ -17,7 +17,7 @@ mod sealed {
 
     macro_rules! alignments {
         ($($name:ident $bytes:literal),*) => {$(
-            #[derive(Clone, Copy)]
+            #[derive(Clone, Copy, Debug)]
             #[repr(C, align($bytes))]
             pub struct $name([u8; 0]);
         )*};

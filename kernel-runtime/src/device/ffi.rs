@@ -8,6 +8,7 @@ pub use kernel_image::contract::ffi::{Export, Link, Parameter, Prototype, Source
 
 /// Where a function in Numba's convention leaves its result. One with no result may still write a
 /// word there.
+#[derive(Debug)]
 #[repr(C)]
 pub struct Returned<T>(pub MaybeUninit<T>, MaybeUninit<u64>);
 
@@ -51,7 +52,7 @@ pub fn not_null<T>(first: *mut T) -> *mut T {
 ///
 /// # Safety
 ///
-/// `frame` is what the compiler gave to [`Export::run`], and has that many values.
+/// `frame` must be what the compiler gave to [`Export::run`], and have a value number `index`.
 #[inline(always)]
 pub unsafe fn value<T>(frame: *const *mut u8, index: usize) -> *mut T {
     // SAFETY: the caller's promise.

@@ -22,7 +22,7 @@ pub unsafe trait Param {
     ///
     /// # Safety
     ///
-    /// `raw` is this thread's own copy of a value bound for the launch that is running.
+    /// `raw` must be this thread's own copy of a value bound for the launch that is running.
     unsafe fn from_raw(raw: &Self::Raw) -> &Self;
 }
 
@@ -81,7 +81,7 @@ pub trait ParamElement {
     ///
     /// # Safety
     ///
-    /// It is a field of a kernel's argument, whose access is as `Self` says.
+    /// `address` must be a field of a kernel's argument, whose access is as `Self` says.
     #[inline(always)]
     unsafe fn declare(_address: u64) {}
 }
@@ -99,6 +99,11 @@ impl<T: Element> ParamElement for T {
 }
 
 /// `slice::from_raw_parts` without the checks that a dev build would put into every kernel.
+///
+/// # Safety
+///
+/// As for `slice::from_raw_parts`: `first` must be aligned and not null, and `len` elements there
+/// must stay valid for `'a`.
 #[inline(always)]
 unsafe fn slice<'a, T>(first: DevicePtr<T>, len: usize) -> &'a [T] {
     #[allow(clippy::transmute_ptr_to_ref)]

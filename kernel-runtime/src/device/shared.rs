@@ -45,6 +45,7 @@ macro_rules! __shared {
 }
 
 /// The temporary that [`shared!`] borrows from.
+#[derive(Debug)]
 pub struct StaticShared<T>(*const Slot<T>);
 
 impl<T> StaticShared<T> {
@@ -54,9 +55,11 @@ impl<T> StaticShared<T> {
         if align_of::<T>() > vector { align_of::<T>() } else { vector }
     };
 
+    /// The allocation that belongs to the call site whose closure has the type `F`.
+    ///
     /// # Safety
     ///
-    /// `T` is `E` or an array of it, and the result does not outlive the running thread.
+    /// `T` must be `E` or an array of it, and the result must not outlive the running thread.
     #[inline(always)]
     #[track_caller]
     pub unsafe fn new<E: Pod, F>(_site: F) -> Self {
@@ -119,7 +122,7 @@ pub struct DynamicShared {
 impl DynamicShared {
     /// # Safety
     ///
-    /// The result does not outlive the running thread.
+    /// The result must not outlive the running thread.
     #[doc(hidden)]
     #[inline(always)]
     #[track_caller]
@@ -152,8 +155,11 @@ impl DynamicShared {
         (start, self.len.saturating_sub(start) / size_of::<T>())
     }
 
-    /// The next `len` elements, after any padding that their alignment needs. Panics if the launch
-    /// gave too few bytes.
+    /// The next `len` elements, after any padding that their alignment needs.
+    ///
+    /// # Panics
+    ///
+    /// If the launch gave too few bytes.
     #[inline]
     #[track_caller]
     pub fn take<T: Pod>(&self, len: usize) -> &[Slot<T>] {
@@ -165,7 +171,11 @@ impl DynamicShared {
     }
 
     /// The next `len` tiles. Aligning them takes up to 1,024 bytes more than their size, whatever
-    /// came before. Panics if the launch gave too few bytes.
+    /// came before.
+    ///
+    /// # Panics
+    ///
+    /// If the launch gave too few bytes.
     #[inline]
     #[track_caller]
     pub fn tiles<T: Pod, const ROWS: usize, const COLUMNS: usize>(

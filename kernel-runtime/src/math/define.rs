@@ -91,7 +91,7 @@ macro_rules! bodies {
     (@ $name:ident($x:ident: &[$float:ty]) -> $result:ty = $body:expr) => {
         /// # Safety
         ///
-        /// `first` points to `count` values.
+        /// `first` must point to `count` values.
         #[inline(never)]
         pub unsafe fn $name(count: i32, first: *const $float) -> $result {
             // SAFETY: the caller's promise.
@@ -102,7 +102,7 @@ macro_rules! bodies {
     (@ $name:ident($x:ident: $float:ty) -> (*$first:ty, *$second:ty) = $body:expr) => {
         /// # Safety
         ///
-        /// Both pointers can be written.
+        /// Both pointers must be valid for writes.
         #[inline(never)]
         pub unsafe fn $name($x: $float, first: *mut $first, second: *mut $second) {
             let result = $body;
@@ -113,7 +113,7 @@ macro_rules! bodies {
     (@ $name:ident($($x:ident: $float:ty),*) -> ($first:ty, *$second:ty) = $body:expr) => {
         /// # Safety
         ///
-        /// `second` can be written.
+        /// `second` must be valid for writes.
         #[inline(never)]
         pub unsafe fn $name($($x: $float,)* second: *mut $second) -> $first {
             let result = $body;

@@ -203,6 +203,10 @@ operations! {
     #[doc(alias = "atomicExch", alias = "atomicExch_block", alias = "atomicExch_system")]
     swap atomic_swap(value: T) -> T where Sized = swap;
     /// Writes `new` if the slot has the bits of `current`. Returns the old value, as `Ok` if it did.
+    ///
+    /// # Errors
+    ///
+    /// The value that the slot held instead, which it keeps.
     #[doc(alias = "atomicCAS", alias = "atomicCAS_block", alias = "atomicCAS_system")]
     compare_exchange atomic_compare_exchange(current: T, new: T) -> Result<T, T> where Sized = compare_exchange;
     /// Replaces the value with `change` of it, and returns the old one. `change` may run many times.

@@ -62,7 +62,11 @@ pub fn sync() {
 /// Distributed shared memory: the same slots in the block whose [`block_rank`] is `block`.
 ///
 /// They last until the whole cluster has ended, even if that block returns or panics first.
-/// Atomics on them need `Scope::Device`. Panics if the slots are not in this block's shared memory.
+/// Atomics on them need `Scope::Device`.
+///
+/// # Panics
+///
+/// If the cluster has no such block, or the slots are not in this block's shared memory.
 #[doc(alias = "map_shared_rank", alias = "mapa", alias = "DSMEM")]
 #[inline(always)]
 #[track_caller]

@@ -26,6 +26,10 @@ const fn checked(matrices: usize) -> usize {
 ///
 /// Lane `8 * m + r` passes row `r` of matrix `m`, which has 16 bytes. Of each matrix, lane `l` gets
 /// word `l % 4` of row `l / 4`.
+///
+/// # Panics
+///
+/// If `row` is not in this block's shared memory.
 #[doc(alias = "ldmatrix")]
 #[inline(always)]
 #[track_caller]
@@ -36,6 +40,10 @@ pub fn load_matrices<const N: usize, T: Pod, const LEN: usize>(
 }
 
 /// Like [`load_matrices`], and transposes each one as 8 by 8 elements of 16 bits.
+///
+/// # Panics
+///
+/// If `row` is not in this block's shared memory.
 #[doc(alias = "ldmatrix.trans")]
 #[inline(always)]
 #[track_caller]
@@ -84,6 +92,10 @@ fn simulate_load<const N: usize>(row: &Row, transpose: bool) -> [u32; N] {
 }
 
 /// The reverse of [`load_matrices`]: `stmatrix`, for sm_90 and later.
+///
+/// # Panics
+///
+/// If `row` is not in this block's shared memory.
 #[doc(alias = "stmatrix")]
 #[inline(always)]
 #[track_caller]

@@ -21,6 +21,11 @@ use std::ops::Deref;
 ///     barriers
 /// }
 /// ```
+///
+/// # Panics
+///
+/// Unless `arrivals` is from 1 to 1,048,575, or if the block's first thread returned without
+/// reaching it.
 #[doc(alias = "mbarrier.init")]
 #[macro_export]
 macro_rules! mbarriers {
@@ -47,12 +52,19 @@ const MAX_COUNT: u32 = (1 << 20) - 1;
 pub struct Mbarrier(Slot<u64>);
 
 /// The temporary that [`mbarriers!`](crate::mbarriers) borrows from.
+#[derive(Debug)]
 pub struct Mbarriers<const N: usize>(StaticShared<[u64; N]>);
 
 impl<const N: usize> Mbarriers<N> {
+    /// Allocates and initialises the barriers, and waits for the cluster.
+    ///
+    /// # Panics
+    ///
+    /// As [`mbarriers!`](crate::mbarriers) does.
+    ///
     /// # Safety
     ///
-    /// The result does not outlive the running thread.
+    /// The result must not outlive the running thread.
     #[inline(always)]
     #[track_caller]
     pub unsafe fn new<F>(arrivals: u32, site: F) -> Self {
@@ -126,6 +138,10 @@ impl Mbarrier {
 
     /// Arrives, and makes the phase last until [loads](crate::TensorMap::load) have brought this
     /// many more bytes.
+    ///
+    /// # Panics
+    ///
+    /// If `bytes` is over 1,048,575.
     #[doc(alias = "mbarrier.arrive.expect_tx", alias = "barrier_arrive_tx")]
     #[inline(always)]
     #[track_caller]
@@ -146,6 +162,10 @@ impl Mbarrier {
     /// That is enough to tell that block that a buffer has been read and is free again. To make
     /// writes visible to it too, put a release fence of `Scope::Device` before this, and an acquire
     /// fence after its wait.
+    ///
+    /// # Panics
+    ///
+    /// If the cluster has no such block.
     #[doc(alias = "mbarrier.arrive")]
     #[inline(always)]
     #[track_caller]

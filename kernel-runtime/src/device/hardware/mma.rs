@@ -182,6 +182,10 @@ fn load_x4<T: Pod, const R: usize, const C: usize, const DOWN: bool, const TRANS
 
 impl<T: Pod> A<T> {
     /// Loads the 16 × K operand whose first element is at `row` and `column`.
+    ///
+    /// # Panics
+    ///
+    /// If the elements are not all in the tile, or `column` is not at a multiple of 16 bytes.
     #[doc(alias = "ldmatrix", alias = "load_matrix_sync")]
     #[inline(always)]
     #[track_caller]
@@ -194,6 +198,10 @@ impl<T: Pod> A<T> {
     }
 
     /// Like [`load`](Self::load), from a tile that holds the transpose. For 16-bit elements.
+    ///
+    /// # Panics
+    ///
+    /// As `load` does.
     #[doc(alias = "ldmatrix.trans")]
     #[inline(always)]
     #[track_caller]
@@ -209,6 +217,10 @@ impl<T: Pod> A<T> {
 impl<T: Pod> B<T> {
     /// Loads the two operands that cover 16 columns of B, from a tile that holds B as N × K: each
     /// of its rows is a column of B. The first element is at `row` and `column` of the tile.
+    ///
+    /// # Panics
+    ///
+    /// If the elements are not all in the tile, or `column` is not at a multiple of 16 bytes.
     #[doc(alias = "ldmatrix", alias = "load_matrix_sync")]
     #[inline(always)]
     #[track_caller]
@@ -221,6 +233,10 @@ impl<T: Pod> B<T> {
     }
 
     /// Like [`load`](Self::load), from a tile that holds B as K × N. For 16-bit elements.
+    ///
+    /// # Panics
+    ///
+    /// As `load` does.
     #[doc(alias = "ldmatrix.trans")]
     #[inline(always)]
     #[track_caller]

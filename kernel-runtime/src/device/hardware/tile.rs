@@ -29,7 +29,11 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> {
         bytes
     };
 
-    /// One element. Panics if it is outside the tile.
+    /// One element.
+    ///
+    /// # Panics
+    ///
+    /// If it is outside the tile.
     #[inline(always)]
     #[track_caller]
     pub fn at(&self, row: usize, column: usize) -> &Slot<T> {
@@ -38,6 +42,10 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize> Tile<T, ROWS, COLUMNS> {
     }
 
     /// The `N` elements from `column` on, which must make 1, 2, 4, 8 or 16 bytes.
+    ///
+    /// # Panics
+    ///
+    /// If they are outside the tile, or `column` is not a multiple of `N`.
     #[inline(always)]
     #[track_caller]
     pub fn run<const N: usize>(&self, row: usize, column: usize) -> &Run<Slot<T>, N> {

@@ -85,6 +85,10 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
 
     /// Starts to copy the tile at `from` into `to`. Its [bytes](Tile::BYTES) count toward `barrier`.
     ///
+    /// # Panics
+    ///
+    /// If the tile's first column is not at a multiple of 16 bytes.
+    ///
     /// # Safety
     ///
     /// An arrival at `barrier` must [expect](Mbarrier::arrive_expecting) the bytes, and a thread must
@@ -116,6 +120,10 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
 
     /// Like [`load`](Self::load), into the same tile of several blocks of the cluster. `blocks` has
     /// a bit for each one's [`cluster::block_rank`]. The bytes count toward each one's barrier.
+    ///
+    /// # Panics
+    ///
+    /// As `load` does, and if `blocks` is zero or has a bit for a block that the cluster lacks.
     ///
     /// # Safety
     ///
@@ -179,10 +187,14 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
 impl<T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     TensorMap<Slot<T>, ROWS, COLUMNS, RANK>
 {
-    /// Starts to copy `from` into the tile at `to`. Panics if an index is negative.
+    /// Starts to copy `from` into the tile at `to`.
     ///
     /// The threads that wrote `from` must first call [`fence`], and then synchronise with this one
     /// at a barrier. The tile can be written again after [`wait_stores`].
+    ///
+    /// # Panics
+    ///
+    /// If an index is negative, or the tile's first column is not at a multiple of 16 bytes.
     #[doc(alias = "cp.async.bulk.tensor")]
     #[inline(always)]
     #[track_caller]

@@ -43,8 +43,12 @@ pub fn split_runs<const N: usize, E: Source>(elements: &[E]) -> (&[E], &[Run<E, 
     (head, body, tail)
 }
 
-/// Cuts a slice into runs and the rest. Panics unless it starts aligned, as whole buffers and
-/// shared arrays do.
+/// Cuts a slice into runs and the rest.
+///
+/// # Panics
+///
+/// If the slice is long enough for a run and does not start aligned for one. Whole buffers and
+/// shared arrays are aligned. For other slices, use [`split_runs`].
 #[inline]
 #[track_caller]
 pub fn runs<const N: usize, E: Source>(elements: &[E]) -> (&[Run<E, N>], &[E]) {

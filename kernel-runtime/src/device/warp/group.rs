@@ -81,7 +81,11 @@ impl Group {
     /// The whole warp.
     pub const WARP: Self = Self { mask: u32::MAX, width: SIZE, thread: PhantomData };
 
-    /// The lanes whose bits are set in `mask`. Panics if this lane is not one of them.
+    /// The lanes whose bits are set in `mask`.
+    ///
+    /// # Panics
+    ///
+    /// If this lane is not one of them.
     #[inline]
     #[track_caller]
     pub fn new(mask: u32) -> Self {

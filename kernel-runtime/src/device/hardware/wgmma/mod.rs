@@ -35,7 +35,11 @@ pub struct Accumulator<S, const N: usize> {
 }
 
 impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
-    /// All zeros. Panics unless the block is made of whole warpgroups.
+    /// All zeros.
+    ///
+    /// # Panics
+    ///
+    /// Unless the block is made of whole warpgroups.
     #[inline(always)]
     #[track_caller]
     pub fn zeros() -> Self {

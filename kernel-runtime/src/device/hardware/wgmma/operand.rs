@@ -74,7 +74,7 @@ impl<T, F: SharedOperand<T>, const TRANSPOSE: bool> SharedOperand<T> for Transpo
 }
 
 /// The shape of an operand. `rows`, `columns` and `row_bytes` are those of each of its `tiles`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub tiles: usize,
     pub rows: usize,
