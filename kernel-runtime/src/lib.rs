@@ -100,7 +100,8 @@ pub mod __private {
     pub use crate::exec::statics::Declared;
     pub use crate::host::launch::call::Bound;
     pub use crate::host::statics::Marks;
-    pub use crate::math::portable_maths;
+    #[cfg(feature = "testing")]
+    pub use crate::math::testing::portable_maths;
     pub use crate::ptx::{immediate, no_simulator_body};
     pub use crate::registry::{Body, Keep, Kernel, embed};
     pub use kernel_image::contract::abi::{Declaration, Options};

@@ -25,8 +25,8 @@ mod scope;
 mod table;
 // Its tests read the table.
 mod body;
-
-use crate::compiler_abi::{gpu, on_device, spec};
+#[cfg(feature = "testing")]
+pub(crate) mod testing;
 
 pub use halves::{fma_bf16, fma_f16};
 pub use scope::{with_fast_math, with_fma};
@@ -44,14 +44,4 @@ pub mod portable {
     use std::f32::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
     all_rows!(bodies);
-}
-
-/// Makes the calling kernel use the portable bodies, even where the build has libdevice.
-#[doc(hidden)]
-#[inline(always)]
-pub fn portable_maths() {
-    if on_device() {
-        // SAFETY: it only marks the kernel.
-        unsafe { gpu!((); spec::PORTABLE_MATHS) }
-    }
 }

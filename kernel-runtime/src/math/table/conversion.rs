@@ -1,7 +1,7 @@
 //! Conversions with a chosen rounding, and casts of bits.
 
 #[doc(hidden)]
-#[macro_export]
+#[cfg_attr(feature = "testing", macro_export)]
 macro_rules! __maths_conversion {
     ($then:ident) => {
         $then! {

@@ -1,7 +1,7 @@
 //! Exponentials, logarithms, powers, roots and norms.
 
 #[doc(hidden)]
-#[macro_export]
+#[cfg_attr(feature = "testing", macro_export)]
 macro_rules! __maths_exponential {
     ($then:ident) => {
         $then! {

@@ -1,7 +1,7 @@
 //! Approximations of one or two instructions.
 
 #[doc(hidden)]
-#[macro_export]
+#[cfg_attr(feature = "testing", macro_export)]
 macro_rules! __maths_fast {
     ($then:ident) => {
         $then! {

@@ -1,7 +1,7 @@
 //! Operations on integers.
 
 #[doc(hidden)]
-#[macro_export]
+#[cfg_attr(feature = "testing", macro_export)]
 macro_rules! __maths_integer {
     ($then:ident) => {
         $then! {

@@ -1,9 +1,11 @@
 //! The table of functions, a file for each topic.
 //!
 //! Each topic is a macro that hands its rows to another: `define` makes the public functions and
-//! the portable bodies from them, and the tests make their kernels. A row is
-//! `name(parameters) -> result [error] = body;`, after its docs. Where CUDA C++ has another name for
-//! the function than libdevice, the row has that as an alias.
+//! the portable bodies from them, and the tests make their kernels. Only the feature `testing`
+//! exports the macros.
+//!
+//! A row is `name(parameters) -> result [error] = body;`, after its docs. Where CUDA C++ and libdevice
+//! name a function differently, the row has CUDA's name as an alias.
 //!
 //! A `*` marks a part of the result that libdevice returns through a pointer. The error is `exact`,
 //! or the most ULPs by which libdevice and then the body miss the correctly rounded result. After

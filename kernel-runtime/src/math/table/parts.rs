@@ -1,7 +1,7 @@
 //! Exact operations on floats: their signs, integer parts, remainders, exponents and classes.
 
 #[doc(hidden)]
-#[macro_export]
+#[cfg_attr(feature = "testing", macro_export)]
 macro_rules! __maths_parts {
     ($then:ident) => {
         $then! {

@@ -1,7 +1,7 @@
 //! Arithmetic with a chosen rounding.
 
 #[doc(hidden)]
-#[macro_export]
+#[cfg_attr(feature = "testing", macro_export)]
 macro_rules! __maths_rounded {
     ($then:ident) => {
         $then! {

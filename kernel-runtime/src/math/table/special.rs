@@ -1,7 +1,7 @@
 //! Error, gamma and Bessel functions.
 
 #[doc(hidden)]
-#[macro_export]
+#[cfg_attr(feature = "testing", macro_export)]
 macro_rules! __maths_special {
     ($then:ident) => {
         $then! {

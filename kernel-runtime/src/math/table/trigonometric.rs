@@ -1,7 +1,7 @@
 //! Circular and hyperbolic functions, and their inverses.
 
 #[doc(hidden)]
-#[macro_export]
+#[cfg_attr(feature = "testing", macro_export)]
 macro_rules! __maths_trigonometric {
     ($then:ident) => {
         $then! {
