@@ -130,8 +130,8 @@ impl DynamicShared {
         let (first, len) = if on_device() {
             // SAFETY: it only gives an address.
             let first = unsafe { gpu!(*mut u8; spec::DYNAMIC_SHARED) };
-            // The padding folds to zero unless the kernel is linked with C++ or built for a debugger.
-            // The launch then allocates extra bytes for it.
+            // The padding folds to zero unless the kernel is linked with other code or built for a
+            // debugger. The launch then allocates extra bytes for it.
             let padding = ptx::shared_address(first).wrapping_neg() & (DYNAMIC_ALIGN as u32 - 1);
             let len = special_register!("dynamic_smem_size").saturating_sub(padding);
             (first.wrapping_add(padding as usize), len as usize)

@@ -74,7 +74,8 @@ macro_rules! halves {
         $(#[$doc])*
         ///
         /// Its operators work lane by lane and round to nearest even. The first lane is the low 16 bits.
-        #[doc(alias = "__hadd2", alias = "__hsub2", alias = "__hmul2", alias = "__h2div", alias = "__hneg2")]
+        #[doc(alias = "__hadd2", alias = "__hsub2", alias = "__hmul2")]
+        #[doc(alias = "__h2div", alias = "__hneg2")]
         #[derive(Clone, Copy, Default)]
         #[repr(transparent)]
         pub struct $pair(u32);

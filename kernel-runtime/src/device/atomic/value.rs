@@ -34,7 +34,7 @@ mod sealed {
 }
 
 macro_rules! values {
-    ($($($type:ty),+: $class:ident $traits:tt |$a:ident, $b:ident| $plus:expr, $negated:expr, $less_than:expr, $nan:expr;)*) => {$($(
+    ($($($type:ty),+: $class:ident $traits:tt |$a:ident, $b:ident| $plus:expr, $negated:expr, $less:expr, $nan:expr;)*) => {$($(
         values!(@traits $type $traits);
 
         impl sealed::Value for $type {
@@ -55,7 +55,7 @@ macro_rules! values {
             #[inline(always)]
             fn less_than(self, $b: Self) -> bool {
                 let $a = self;
-                $less_than
+                $less
             }
 
             #[inline(always)]

@@ -115,7 +115,8 @@ pub fn store_matrices<const N: usize, T: Pod, const LEN: usize>(
                 let rendezvous = sim::gather(32, "mma::store_matrices", operands);
                 let lane = warp::lane() as usize;
                 if lane < 8 * N {
-                    let words = [0, 1, 2, 3].map(|word| rendezvous.gifts()[lane % 8 * 4 + word][lane / 8]);
+                    let words = [0, 1, 2, 3]
+                        .map(|word| rendezvous.gifts()[lane % 8 * 4 + word][lane / 8]);
                     row.set(words);
                 }
             },

@@ -30,7 +30,11 @@ macro_rules! elements {
             type Sum = $accumulator;
 
             #[inline(always)]
-            fn __mma(a: [u32; 4], b: [u32; 2], mut accumulators: [$accumulator; 4]) -> [$accumulator; 4] {
+            fn __mma(
+                a: [u32; 4],
+                b: [u32; 2],
+                mut accumulators: [$accumulator; 4],
+            ) -> [$accumulator; 4] {
                 // SAFETY: it only computes.
                 unsafe {
                     ptx!(

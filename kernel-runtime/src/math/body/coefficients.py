@@ -35,7 +35,7 @@ def fit(row: Fit) -> None:
 
 
 def rest(name: str, doc: str, value: Real) -> None:
-    """Prints what the nearest float lacks of `value`."""
+    """Prints the low part of `value`."""
     print(f"\n/// The low part of {doc}: what is left after subtracting the nearest `f64`.")
     print(f"pub const {name}: f64 = {float(value - float(value))!r};")
 

@@ -65,8 +65,9 @@ macro_rules! elements {
                             "wgmma.mma_async.sync.aligned.m64n{}k{}", $types, " {}, {}, {}, {}",
                             $shared, ";"
                         ),
-                        const 2 * N, const 32 / size_of::<Self>(), inout(reg) *accumulators, in(reg) a,
-                        in(reg) b, in(reg) accumulate, const A::LAYOUT.transposed, const B::LAYOUT.transposed,
+                        const 2 * N, const 32 / size_of::<Self>(), inout(reg) *accumulators,
+                        in(reg) a, in(reg) b, in(reg) accumulate,
+                        const A::LAYOUT.transposed, const B::LAYOUT.transposed,
                     );
                 }
             }
@@ -84,8 +85,9 @@ macro_rules! elements {
                             "wgmma.mma_async.sync.aligned.m64n{}k{}", $types, " {}, {}, {}, {}",
                             $registers, ";"
                         ),
-                        const 2 * N, const 32 / size_of::<Self>(), inout(reg) *accumulators, in(reg) a,
-                        in(reg) b, in(reg) true, const B::LAYOUT.transposed,
+                        const 2 * N, const 32 / size_of::<Self>(), inout(reg) *accumulators,
+                        in(reg) a, in(reg) b, in(reg) true,
+                        const B::LAYOUT.transposed,
                     );
                 }
             }

@@ -72,8 +72,8 @@ fn sqrt(x: f64) -> f64 {
     near.mul_add(-near, x).mul_add(half, near)
 }
 
-/// `unscaled` × 2^`power`, which is an exponential of `x`. That is normal while `x` is below `normal`
-/// in magnitude, and is zero or infinite from a tenth further on.
+/// `unscaled` × 2^`power`, which is an exponential of `x`. The result is a normal number while |`x`|
+/// is below `normal`, and is zero or infinite from 1.1 times that.
 #[inline(always)]
 fn finish_exp(x: f64, normal: f64, unscaled: f64, power: i32) -> f64 {
     if is_abs_below(x, normal) {

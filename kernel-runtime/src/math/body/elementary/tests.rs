@@ -48,11 +48,11 @@ macro_rules! functions {
             for ((x, signs), (y, _)) in samples(1).zip(samples(2).skip(1)) {
                 let [$($x,)* ..] = [x, y];
                 ERROR_SIGNS.set(None);
-                let unperturbed = double::$name($($x),*);
+                let baseline = double::$name($($x),*);
                 ERROR_SIGNS.set(Some(signs));
                 let got = double::$name($($x),*);
-                let is_near = got.to_bits().abs_diff(unperturbed.to_bits()) <= 2;
-                assert!(is_near || got.is_nan() && unperturbed.is_nan(), "{:?}: {got}, not {unperturbed}", [$($x),*]);
+                let is_near = got.to_bits().abs_diff(baseline.to_bits()) <= 2;
+                assert!(is_near || got.is_nan() && baseline.is_nan(), "{:?}: {got}, not {baseline}", [$($x),*]);
 
                 let got = single::$name($($x as f32),*);
                 let exact = libm::$name($(f64::from($x as f32)),*) as f32;

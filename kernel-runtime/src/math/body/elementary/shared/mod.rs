@@ -61,7 +61,7 @@ pub fn xor_sign(x: F, sign: i32) -> F {
     with_high_word(x, high_word(x) ^ (sign & i32::MIN))
 }
 
-/// Whether `x` is below `limit` in magnitude, which NaN is not. For `f64` it ignores the low words, and
+/// Whether |`x`| is below `limit`, which NaN is not. For `f64` it ignores the low words, and
 /// `limit` must be far from subnormal.
 #[inline(always)]
 pub fn is_abs_below(x: F, limit: F) -> bool {
