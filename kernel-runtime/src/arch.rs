@@ -7,6 +7,7 @@ use crate::sim;
 ///
 /// The branch is taken at compile time: the binary holds a variant of the kernel for each side,
 /// and the runtime picks one.
+#[doc(alias = "__CUDA_ARCH__")]
 #[inline(always)]
 #[track_caller]
 pub fn at_least<const ARCH: u32>() -> bool {
@@ -20,6 +21,10 @@ pub fn at_least<const ARCH: u32>() -> bool {
 
 /// Says that this code needs `ARCH` or newer. Launching it on an older GPU is an error that names
 /// what is needed, unless [`at_least`] keeps that GPU away from the call.
+///
+/// # Panics
+///
+/// On a simulator of an older architecture.
 #[inline(always)]
 #[track_caller]
 pub fn require<const ARCH: u32>() {
@@ -34,6 +39,7 @@ pub fn require<const ARCH: u32>() {
 
 /// Whether the GPU is `ARCH` and no newer. That variant is built for the target with the suffix
 /// `a`, such as sm_90a, and so may use the instructions that later GPUs lack.
+#[doc(alias = "__CUDA_ARCH_SPECIFIC__")]
 #[inline(always)]
 #[track_caller]
 pub fn exactly<const ARCH: u32>() -> bool {
@@ -46,6 +52,10 @@ pub fn exactly<const ARCH: u32>() -> bool {
 }
 
 /// Like [`require`], for code that runs only where [`exactly`] holds.
+///
+/// # Panics
+///
+/// On a simulator of another architecture.
 #[inline(always)]
 #[track_caller]
 pub fn require_exactly<const ARCH: u32>() {

@@ -36,8 +36,9 @@ use crate::{bf16, f16};
 ///
 /// # Safety
 ///
-/// The PTX writes no input and every output, keeps to its options, and reaches memory only as
+/// The PTX must write every output and no input, keep to its options, and reach memory only as
 /// Rust code could through the same pointers.
+#[doc(alias = "asm")]
 #[macro_export]
 macro_rules! ptx {
     ($($arguments:tt)*) => {
@@ -59,7 +60,7 @@ macro_rules! ptx {
     note = "use `bool`, a number of 16 to 64 bits, a raw pointer, or an array of one of those"
 )]
 pub trait Operand: Copy + sealed::Sealed {
-    /// The register's class, and above its byte the length of an array.
+    /// The register class in the low byte, and an array's length in the bits above.
     #[doc(hidden)]
     const __SHAPE: u64;
 }
@@ -68,7 +69,7 @@ pub(crate) mod sealed {
     pub trait Sealed {}
 
     #[diagnostic::on_unimplemented(
-        message = "a constant in PTX is an integer or a `bool`, not `{Self}`"
+        message = "a constant in PTX must be an integer or a `bool`, not `{Self}`"
     )]
     pub trait Immediate {}
 }
@@ -98,7 +99,10 @@ impl<T: Operand, const N: usize> sealed::Sealed for [T; N] {}
 
 impl<T: Operand, const N: usize> Operand for [T; N] {
     const __SHAPE: u64 = {
-        assert!(N > 0 && T::__SHAPE >> 8 == 0, "an array in PTX has one dimension, and elements");
+        assert!(
+            N > 0 && T::__SHAPE >> 8 == 0,
+            "an array in PTX must have one dimension, and must not be empty"
+        );
         T::__SHAPE | (N as u64) << 8
     };
 }
@@ -121,13 +125,14 @@ pub fn no_simulator_body() -> ! {
 
 /// The address that PTX's `.shared` instructions take for a pointer into shared memory. It means
 /// nothing for any other pointer, or on the simulator.
+#[doc(alias = "__cvta_generic_to_shared")]
 #[inline(always)]
 pub fn shared_address<T>(pointer: *const T) -> u32 {
     const CAST: &str = "ir %shared = addrspacecast ptr %0 to ptr addrspace(3)
         %address = ptrtoint ptr addrspace(3) %shared to i32
         ret i32 %address";
-    // SAFETY: a cast, which touches no memory.
     if on_device() {
+        // SAFETY: a cast, which touches no memory.
         unsafe { gpu!(u32; CAST, pointer as *const u8) }
     } else {
         pointer.addr() as u32

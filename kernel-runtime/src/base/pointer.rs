@@ -5,7 +5,9 @@ use std::{fmt, marker::PhantomData};
 
 /// The address of a `T` in a device's global memory, which a kernel may take by value.
 ///
-/// It keeps nothing alive and orders nothing. Those duties fall to whoever dereferences it.
+/// It does not keep the memory alive, and streams do not order its uses. Code that dereferences it
+/// must ensure both.
+#[doc(alias = "CUdeviceptr")]
 #[repr(transparent)]
 pub struct DevicePtr<T> {
     // An integer, because the compiler refuses arguments that hold a pointer.
@@ -32,15 +34,15 @@ impl<T> DevicePtr<T> {
         DevicePtr::new(self.address)
     }
 
-    /// Tells the compiler what CUDA's `__restrict__` does.
+    /// Marks the address as unaliased, as CUDA's `__restrict__` does.
     ///
     /// # Safety
     ///
-    /// This is the address in a kernel's argument, and the host borrowed that memory mutably.
+    /// This must be the address in a kernel's argument, whose memory the host borrowed mutably.
     #[inline(always)]
     pub(crate) unsafe fn restrict(self) -> Self {
-        // SAFETY: the caller's promise.
         if on_device() {
+            // SAFETY: the caller's promise.
             Self::new(unsafe { gpu!(u64; spec::RESTRICT, self.address) })
         } else {
             self

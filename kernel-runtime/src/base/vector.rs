@@ -17,7 +17,7 @@ mod sealed {
 
     macro_rules! alignments {
         ($($name:ident $bytes:literal),*) => {$(
-            #[derive(Clone, Copy)]
+            #[derive(Clone, Copy, Debug)]
             #[repr(C, align($bytes))]
             pub struct $name([u8; 0]);
         )*};
@@ -87,7 +87,7 @@ macro_rules! operators {
 }
 
 macro_rules! vector {
-    ($(#[$doc:meta])* $name:ident, $count:literal, $align:ident, $spare:literal: $($lane:ident)*) => {
+    ($(#[$doc:meta])* $name:ident, $count:literal, $align:ident, $padding:literal: $($lane:ident)*) => {
         $(#[$doc])*
         ///
         /// It dereferences to an array of its lanes, which gives indexing and iteration. Operators
@@ -96,21 +96,21 @@ macro_rules! vector {
         #[repr(C)]
         pub struct $name<T: Lane> {
             $(#[doc = concat!("The lane `", stringify!($lane), "`.")] pub $lane: T,)*
-            spare: [T; $spare],
+            padding: [T; $padding],
             align: [T::$align; 0],
         }
 
         // SAFETY: it holds only lanes, which are `Pod`.
         unsafe impl<T: Lane> Zeroable for $name<T> {}
 
-        // SAFETY: its lanes are `Pod`, and with the spare one they fill its alignment exactly.
+        // SAFETY: its lanes are `Pod`, and with the padding lane they fill its alignment exactly.
         unsafe impl<T: Lane> Pod for $name<T> {}
 
         impl<T: Lane> $name<T> {
             /// The vector with these lanes.
             #[inline(always)]
             pub const fn new($($lane: T),*) -> Self {
-                Self { $($lane,)* spare: zero(), align: [] }
+                Self { $($lane,)* padding: zero(), align: [] }
             }
 
             /// The vector with `value` in every lane.
@@ -236,17 +236,20 @@ macro_rules! vector {
 
 vector! {
     /// One lane, for code that is written once for every width.
+    #[doc(alias = "float1", alias = "double1", alias = "int1", alias = "uint1")]
     Vector1, 1, One, 0: x
 }
 
 vector! {
     /// Two lanes, aligned to their total size so that one instruction loads or stores both.
+    #[doc(alias = "float2", alias = "double2", alias = "int2", alias = "uint2")]
     Vector2, 2, Two, 0: x y
 }
 
 vector! {
     /// Three lanes, with the size and alignment of a [`Vector4`], because no instruction moves
     /// exactly three. For the packed layout of CUDA's `float3`, use `[T; 3]`.
+    #[doc(alias = "float3", alias = "double3", alias = "int3")]
     Vector3, 3, Four, 1: x y z
 }
 
@@ -261,5 +264,6 @@ vector! {
     /// assert_eq!((v.x, v[3], v.iter().sum::<f32>()), (3.0, 9.0, 24.0));
     /// assert_eq!(align_of_val(&v), 16);
     /// ```
+    #[doc(alias = "float4", alias = "double4", alias = "int4", alias = "uint4")]
     Vector4, 4, Four, 0: x y z w
 }

@@ -1,28 +1,31 @@
 //! The running thread's block, and its barriers.
 //!
 //! A barrier waits for every thread of the block that has not returned. They must all reach the
-//! same one. What each wrote before it, in shared or global memory, all can read after it.
+//! same one. Their writes before it, to shared or global memory, are visible to all of them after it.
 
-use super::{grid, thread, triple};
+use super::{grid, special_dim3, thread};
 use crate::Dim3;
 use crate::compiler_abi::{gpu, on_device};
 use crate::sim::{self, Barrier};
 
 /// The block's index in the grid: CUDA's `blockIdx`.
+#[doc(alias = "blockIdx", alias = "ctaid")]
 #[inline(always)]
 #[track_caller]
 pub fn idx() -> Dim3 {
-    triple!("ctaid", sim::inside().block.get())
+    special_dim3!("ctaid", sim::inside().block.get())
 }
 
 /// The block's size in threads: CUDA's `blockDim`.
+#[doc(alias = "blockDim", alias = "ntid")]
 #[inline(always)]
 #[track_caller]
 pub fn dim() -> Dim3 {
-    triple!("ntid", sim::inside().block_dim.get())
+    special_dim3!("ntid", sim::inside().block_dim.get())
 }
 
 /// How many threads the block has.
+#[doc(alias = "num_threads")]
 #[inline]
 #[track_caller]
 pub fn size() -> u32 {
@@ -31,6 +34,7 @@ pub fn size() -> u32 {
 }
 
 /// The block's index in the grid as one number, with `x` varying fastest.
+#[doc(alias = "block_rank")]
 #[inline]
 #[track_caller]
 pub fn rank() -> usize {
@@ -48,9 +52,10 @@ pub fn stride(len: usize) -> grid::Stride {
     grid::Stride::new(thread::rank() as usize, size() as usize, len)
 }
 
-// These are the unaligned barriers, because rustc may copy one call into both arms of a branch.
+// These barriers are not `.aligned`, because rustc may copy one call into both arms of a branch.
 
 /// Waits for the block's other threads: CUDA's `__syncthreads`.
+#[doc(alias = "__syncthreads", alias = "barrier.sync")]
 #[inline(always)]
 #[track_caller]
 pub fn sync() {
@@ -63,6 +68,7 @@ pub fn sync() {
 }
 
 /// Like [`sync`], and counts the threads whose `predicate` is true.
+#[doc(alias = "__syncthreads_count")]
 #[inline(always)]
 #[track_caller]
 pub fn sync_count(predicate: bool) -> u32 {
@@ -89,6 +95,7 @@ macro_rules! vote {
 }
 
 /// Like [`sync`], and says whether `predicate` is true in every thread.
+#[doc(alias = "__syncthreads_and")]
 #[inline(always)]
 #[track_caller]
 pub fn sync_and(predicate: bool) -> bool {
@@ -96,6 +103,7 @@ pub fn sync_and(predicate: bool) -> bool {
 }
 
 /// Like [`sync`], and says whether `predicate` is true in any thread.
+#[doc(alias = "__syncthreads_or")]
 #[inline(always)]
 #[track_caller]
 pub fn sync_or(predicate: bool) -> bool {

@@ -8,11 +8,12 @@ pub use kernel_image::contract::ffi::{Export, Link, Parameter, Prototype, Source
 
 /// Where a function in Numba's convention leaves its result. One with no result may still write a
 /// word there.
+#[derive(Debug)]
 #[repr(C)]
 pub struct Returned<T>(pub MaybeUninit<T>, MaybeUninit<u64>);
 
 impl<T> Returned<T> {
-    /// Room that nothing has written.
+    /// Uninitialised storage for a result.
     #[inline(always)]
     pub fn empty() -> Self {
         Self(MaybeUninit::uninit(), MaybeUninit::uninit())
@@ -28,7 +29,7 @@ pub trait Flat {
     /// What the pointer points to.
     type Element;
 
-    /// Puts the two together.
+    /// Makes the raw form from a pointer and a length.
     fn new(first: *mut Self::Element, len: usize) -> Self;
 }
 
@@ -51,7 +52,7 @@ pub fn not_null<T>(first: *mut T) -> *mut T {
 ///
 /// # Safety
 ///
-/// `frame` is what the compiler gave to [`Export::run`], and has that many values.
+/// `frame` must be what the compiler gave to [`Export::run`], and have a value number `index`.
 #[inline(always)]
 pub unsafe fn value<T>(frame: *const *mut u8, index: usize) -> *mut T {
     // SAFETY: the caller's promise.

@@ -1,6 +1,6 @@
 //! Memory that the threads of one block share.
 
-use super::register;
+use super::special_register;
 use crate::compiler_abi::{gpu, on_device, shared_site, spec};
 use crate::{Pod, Slot, Tile, ptx, sim};
 use std::cell::Cell;
@@ -14,7 +14,7 @@ use std::ops::Deref;
 /// | `shared![[f32; 33]; 32]` | 32 rows of 33, used as `tile[y][x].get()` |
 /// | `shared![u32]` | `&Slot<u32>` |
 ///
-/// It starts unwritten. Bind it with `let`: the borrow then ends with the enclosing scope, so it
+/// It starts uninitialised. Bind it with `let`: the borrow then ends with the enclosing scope, so it
 /// can't outlive the block:
 ///
 /// ```compile_fail,E0515
@@ -24,6 +24,7 @@ use std::ops::Deref;
 ///     tile
 /// }
 /// ```
+#[doc(alias = "__shared__")]
 #[macro_export]
 macro_rules! shared {
     ($element:ty; $len:expr) => {
@@ -38,12 +39,13 @@ macro_rules! shared {
 #[macro_export]
 macro_rules! __shared {
     ($whole:ty, $element:ty) => {
-        // SAFETY: `shared!` only lends the value.
+        // SAFETY: `shared!` gives only a borrow of the temporary, which ends with the scope.
         unsafe { $crate::__private::StaticShared::<$whole>::new::<$element, _>(|| ()) }
     };
 }
 
 /// The temporary that [`shared!`] borrows from.
+#[derive(Debug)]
 pub struct StaticShared<T>(*const Slot<T>);
 
 impl<T> StaticShared<T> {
@@ -53,9 +55,11 @@ impl<T> StaticShared<T> {
         if align_of::<T>() > vector { align_of::<T>() } else { vector }
     };
 
+    /// The allocation that belongs to the call site whose closure has the type `F`.
+    ///
     /// # Safety
     ///
-    /// `T` is `E` or an array of it, and the result does not outlive the running thread.
+    /// `T` must be `E` or an array of it, and the result must not outlive the running thread.
     #[inline(always)]
     #[track_caller]
     pub unsafe fn new<E: Pod, F>(_site: F) -> Self {
@@ -93,10 +97,11 @@ impl<T> Deref for StaticShared<T> {
 ///     memory.take(4)
 /// }
 /// ```
+#[doc(alias = "extern __shared__")]
 #[macro_export]
 macro_rules! dynamic_shared {
     () => {
-        // SAFETY: the value is only lent.
+        // SAFETY: the expansion gives only a borrow of the temporary, which ends with the scope.
         &unsafe { $crate::DynamicShared::__new() }
     };
 }
@@ -104,9 +109,9 @@ macro_rules! dynamic_shared {
 /// The alignment of dynamic shared memory's first byte.
 pub(crate) const DYNAMIC_ALIGN: usize = 128;
 
-/// Cuts dynamic shared memory into slices that do not overlap. [`dynamic_shared!`] makes one.
+/// A bump allocator of dynamic shared memory. [`dynamic_shared!`] makes one.
 ///
-/// Threads that make the same cuts in the same order get the same slices.
+/// Its slices do not overlap. Threads that make the same calls in the same order get the same slices.
 #[derive(Debug)]
 pub struct DynamicShared {
     first: *mut u8,
@@ -117,7 +122,7 @@ pub struct DynamicShared {
 impl DynamicShared {
     /// # Safety
     ///
-    /// The result does not outlive the running thread.
+    /// The result must not outlive the running thread.
     #[doc(hidden)]
     #[inline(always)]
     #[track_caller]
@@ -125,9 +130,10 @@ impl DynamicShared {
         let (first, len) = if on_device() {
             // SAFETY: it only gives an address.
             let first = unsafe { gpu!(*mut u8; spec::DYNAMIC_SHARED) };
-            // This folds to zero unless the kernel is linked or for a debugger. The launch adds it.
+            // The padding folds to zero unless the kernel is linked with other code or built for a
+            // debugger. The launch then allocates extra bytes for it.
             let padding = ptx::shared_address(first).wrapping_neg() & (DYNAMIC_ALIGN as u32 - 1);
-            let len = register!("dynamic_smem_size").saturating_sub(padding);
+            let len = special_register!("dynamic_smem_size").saturating_sub(padding);
             (first.wrapping_add(padding as usize), len as usize)
         } else {
             sim::dynamic_shared()
@@ -138,14 +144,22 @@ impl DynamicShared {
     /// Where the next `T` would start, and how many fit from there.
     #[inline(always)]
     fn room<T>(&self) -> (usize, usize) {
-        const { assert!(align_of::<T>() <= DYNAMIC_ALIGN, "dynamic shared memory is aligned to 128") };
-        const { assert!(size_of::<T>() > 0, "an element of shared memory needs a size") };
+        const {
+            assert!(
+                align_of::<T>() <= DYNAMIC_ALIGN,
+                "an element of dynamic shared memory must have an alignment of at most 128"
+            )
+        };
+        const { assert!(size_of::<T>() > 0, "an element of shared memory must not be zero-sized") };
         let start = self.used.get().wrapping_add(align_of::<T>() - 1) & !(align_of::<T>() - 1);
         (start, self.len.saturating_sub(start) / size_of::<T>())
     }
 
-    /// The next `len` elements, after any padding that their alignment needs. Panics if the launch
-    /// gave too few bytes.
+    /// The next `len` elements, after any padding that their alignment needs.
+    ///
+    /// # Panics
+    ///
+    /// If the launch gave too few bytes.
     #[inline]
     #[track_caller]
     pub fn take<T: Pod>(&self, len: usize) -> &[Slot<T>] {
@@ -157,7 +171,11 @@ impl DynamicShared {
     }
 
     /// The next `len` tiles. Aligning them takes up to 1,024 bytes more than their size, whatever
-    /// came before. Panics if the launch gave too few bytes.
+    /// came before.
+    ///
+    /// # Panics
+    ///
+    /// If the launch gave too few bytes.
     #[inline]
     #[track_caller]
     pub fn tiles<T: Pod, const ROWS: usize, const COLUMNS: usize>(
@@ -165,7 +183,7 @@ impl DynamicShared {
         len: usize,
     ) -> &[Tile<T, ROWS, COLUMNS>] {
         const { assert!(Tile::<T, ROWS, COLUMNS>::BYTES > 0) };
-        // The most padding is always taken, so that what fits is the same on every device.
+        // The worst-case padding is always reserved, so that what fits is the same on every device.
         let (start, size) = ((self.used.get() + 127) & !127, size_of::<Tile<T, ROWS, COLUMNS>>());
         let latest = start + (1024 - 128);
         let room = self.len.saturating_sub(latest) / size;

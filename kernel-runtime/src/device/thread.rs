@@ -1,18 +1,20 @@
-//! The running thread: where it is, and how it waits.
+//! The running thread: its index, spin waits and clocks.
 
-use super::{block, triple};
+use super::{block, special_dim3};
 use crate::compiler_abi::{gpu, on_device, spec};
 use crate::{Dim3, sim};
 use kernel_image::contract::abi::Context;
 
 /// The thread's index in its block: CUDA's `threadIdx`.
+#[doc(alias = "threadIdx", alias = "tid")]
 #[inline(always)]
 #[track_caller]
 pub fn idx() -> Dim3 {
-    triple!("tid", sim::inside().place.get().idx())
+    special_dim3!("tid", sim::inside().place.get().idx())
 }
 
 /// The thread's index in its block as one number, with `x` varying fastest.
+#[doc(alias = "thread_rank")]
 #[inline(always)]
 #[track_caller]
 pub fn rank() -> u32 {
@@ -68,13 +70,13 @@ pub fn spin_until(mut done: impl FnMut() -> bool) {
     let mut polls = 0_u32;
     while !done() {
         if !on_device() {
-            // It must not count here: a deadlock shows as a state that comes round again.
+            // Don't count polls here: the simulator detects a deadlock as a state that repeats.
             sim::pause();
             continue;
         }
         polls = polls.wrapping_add(1);
         if polls.is_multiple_of(8) {
-            // This takes as long as a poll does, so it would double the time to notice a change.
+            // The check costs as much as a poll, so making it every time would double the latency.
             exit_if_failed();
         }
     }
@@ -101,6 +103,7 @@ pub(super) fn exit_if_failed() {
 }
 
 /// Pauses the thread for about this long: at most twice as long, and at most a millisecond.
+#[doc(alias = "__nanosleep")]
 #[inline(always)]
 #[track_caller]
 pub fn nanosleep(nanoseconds: u32) {
@@ -113,6 +116,7 @@ pub fn nanosleep(nanoseconds: u32) {
 }
 
 /// The cycle counter of the thread's multiprocessor. Only differences within a thread mean anything.
+#[doc(alias = "clock64")]
 #[inline(always)]
 #[track_caller]
 pub fn clock() -> u64 {
@@ -121,6 +125,7 @@ pub fn clock() -> u64 {
 }
 
 /// The device's clock in nanoseconds. It may advance in steps of a microsecond.
+#[doc(alias = "globaltimer")]
 #[inline(always)]
 #[track_caller]
 pub fn nanoseconds() -> u64 {

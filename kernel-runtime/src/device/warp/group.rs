@@ -11,11 +11,12 @@ use std::marker::PhantomData;
 /// An operation waits for every lane of the group that has not returned. Each must reach the same
 /// operation with the same group. Lanes are numbered from the start of the tile in a
 /// [`tile`](Self::tile), and as in the warp otherwise.
+#[doc(alias = "thread_block_tile", alias = "coalesced_group")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Group {
     pub(super) mask: u32,
     width: u32,
-    /// It means something only to the thread that made it.
+    /// Makes it `!Send`: a group is valid only in the thread that made it.
     thread: PhantomData<*const ()>,
 }
 
@@ -80,7 +81,11 @@ impl Group {
     /// The whole warp.
     pub const WARP: Self = Self { mask: u32::MAX, width: SIZE, thread: PhantomData };
 
-    /// The lanes whose bits are set in `mask`. Panics if this lane is not one of them.
+    /// The lanes whose bits are set in `mask`.
+    ///
+    /// # Panics
+    ///
+    /// If this lane is not one of them.
     #[inline]
     #[track_caller]
     pub fn new(mask: u32) -> Self {
@@ -89,18 +94,19 @@ impl Group {
         Self { mask, ..Self::WARP }
     }
 
-    /// This lane's part of a warp cut into runs of `WIDTH` lanes, a power of two up to 32.
+    /// This lane's part of a warp partitioned into tiles of `WIDTH` lanes, a power of two up to 32.
+    #[doc(alias = "tiled_partition")]
     #[inline]
     #[track_caller]
     pub fn tile<const WIDTH: u32>() -> Self {
         const {
             assert!(
                 WIDTH.is_power_of_two() && WIDTH <= SIZE,
-                "a tile has 1, 2, 4, 8, 16 or 32 lanes"
+                "a tile must have 1, 2, 4, 8, 16 or 32 lanes"
             )
         };
         let tile = Self { width: WIDTH, ..Self::WARP };
-        Self { mask: (u32::MAX >> (SIZE - WIDTH)).wrapping_shl(tile.first()), ..tile }
+        Self { mask: (u32::MAX >> (SIZE - WIDTH)).wrapping_shl(tile.first_lane()), ..tile }
     }
 
     /// The same lanes, numbered as in the warp.
@@ -112,7 +118,7 @@ impl Group {
     /// The lane of the warp that the group numbers 0.
     #[inline(always)]
     #[track_caller]
-    fn first(self) -> u32 {
+    fn first_lane(self) -> u32 {
         lane() & self.width.wrapping_neg() & (SIZE - 1)
     }
 
@@ -123,13 +129,15 @@ impl Group {
     }
 
     /// This lane's number, as the group's shuffles and ballots count.
+    #[doc(alias = "thread_rank")]
     #[inline(always)]
     #[track_caller]
     pub fn lane(self) -> u32 {
         lane() & self.width.wrapping_sub(1)
     }
 
-    /// Waits for the other lanes. What each wrote before, all can read after.
+    /// Waits for the other lanes. Writes before it are visible to all of them after it.
+    #[doc(alias = "__syncwarp")]
     #[inline(always)]
     #[track_caller]
     pub fn sync(self) {
@@ -143,14 +151,18 @@ impl Group {
 
     shuffles! {
         /// The `value` of `lane`, modulo the width. That lane must take part.
+        #[doc(alias = "__shfl_sync")]
         shuffle(lane) Index "idx" 31;
         /// The `value` of the lane `delta` below, or this lane's if there is none. `delta` counts
         /// modulo 32.
+        #[doc(alias = "__shfl_up_sync")]
         shuffle_up(delta) Up "up" 0;
         /// The `value` of the lane `delta` above, or this lane's if that is past the width. `delta`
         /// counts modulo 32.
+        #[doc(alias = "__shfl_down_sync")]
         shuffle_down(delta) Down "down" 31;
         /// The `value` of the lane whose number differs from this one's in `bits`.
+        #[doc(alias = "__shfl_xor_sync")]
         shuffle_xor(bits) Xor "bfly" 31;
     }
 
@@ -170,6 +182,7 @@ impl Group {
     }
 
     /// The mask of the lanes whose `predicate` is true.
+    #[doc(alias = "__ballot_sync")]
     #[inline(always)]
     #[track_caller]
     pub fn ballot(self, predicate: bool) -> u32 {
@@ -178,10 +191,11 @@ impl Group {
         } else {
             sim::collective(Collective::Ballot, self.mask, predicate as u64, 0)
         };
-        (lanes & self.mask).wrapping_shr(self.first())
+        (lanes & self.mask).wrapping_shr(self.first_lane())
     }
 
     /// Whether `predicate` is true in any lane.
+    #[doc(alias = "__any_sync")]
     #[inline(always)]
     #[track_caller]
     pub fn any(self, predicate: bool) -> bool {
@@ -193,6 +207,7 @@ impl Group {
     }
 
     /// Whether `predicate` is true in every lane.
+    #[doc(alias = "__all_sync")]
     #[inline(always)]
     #[track_caller]
     pub fn all(self, predicate: bool) -> bool {
@@ -204,6 +219,7 @@ impl Group {
     }
 
     /// The mask of the lanes whose `value` has the same bits as this one's.
+    #[doc(alias = "__match_any_sync")]
     #[inline(always)]
     #[track_caller]
     pub fn match_any<T: Pod>(self, value: T) -> u32 {
@@ -217,13 +233,14 @@ impl Group {
             } else {
                 sim::collective(Collective::MatchAny, self.mask, word as u64, 0)
             };
-            lanes &= equal.wrapping_shr(self.first());
+            lanes &= equal.wrapping_shr(self.first_lane());
             index += 1;
         }
         lanes
     }
 
     /// Whether `value` has the same bits in every lane.
+    #[doc(alias = "__match_all_sync")]
     #[inline(always)]
     #[track_caller]
     pub fn match_all<T: Pod>(self, value: T) -> bool {

@@ -1,7 +1,7 @@
 //! Exact operations on floats: their signs, integer parts, remainders, exponents and classes.
 
 #[doc(hidden)]
-#[macro_export]
+#[cfg_attr(feature = "testing", macro_export)]
 macro_rules! __maths_parts {
     ($then:ident) => {
         $then! {
@@ -26,6 +26,7 @@ macro_rules! __maths_parts {
             /// `x` - `y`, or +0 if that is not positive.
             fdimf(x: f32, y: f32) -> f32 [exact] = if x <= y { 0.0 } else { x - y };
             /// `x` clamped to between +0 and 1. NaN gives +0.
+            #[doc(alias = "__saturatef")]
             saturatef(x: f32) -> f32 [exact] =
                 if x >= 1.0 { 1.0 } else if x > 0.0 { x } else { 0.0 };
             /// `x` × `y` + `z`, rounded once.
@@ -84,8 +85,8 @@ macro_rules! __maths_parts {
             /// `x` less the nearest multiple of `y`, and which multiple that is: its sign and the
             /// low three bits of its magnitude.
             remquof(x: f32, y: f32) -> (f32, *i32) [exact] = {
-                let (rest, multiple) = parts::remquo(x as f64, y as f64);
-                (rest as f32, multiple)
+                let (remainder, multiple) = parts::remquo(x as f64, y as f64);
+                (remainder as f32, multiple)
             };
             /// A fraction of magnitude from 0.5 to below 1, and the power of 2 that scales it to
             /// `x`. Zero, ∞ and NaN come back with the power 0.
@@ -114,20 +115,28 @@ macro_rules! __maths_parts {
             /// The float next to `x` in the direction of `y`, or `y` if they are equal.
             nextafterf(x: f32, y: f32) -> f32 [exact] = libm::nextafterf(x, y);
             /// Whether `x` is neither infinite nor NaN.
+            #[doc(alias = "isfinite")]
             isfinited(x: f64) -> bool [exact] = x.is_finite();
             /// Whether `x` is neither infinite nor NaN.
+            #[doc(alias = "isfinite")]
             finitef(x: f32) -> bool [exact] = x.is_finite();
             /// Whether `x` is infinite.
+            #[doc(alias = "isinf")]
             isinfd(x: f64) -> bool [exact] = x.is_infinite();
             /// Whether `x` is infinite.
+            #[doc(alias = "isinf")]
             isinff(x: f32) -> bool [exact] = x.is_infinite();
             /// Whether `x` is NaN.
+            #[doc(alias = "isnan")]
             isnand(x: f64) -> bool [exact] = x.is_nan();
             /// Whether `x` is NaN.
+            #[doc(alias = "isnan")]
             isnanf(x: f32) -> bool [exact] = x.is_nan();
             /// Whether the sign bit is set, as it is in -0.
+            #[doc(alias = "signbit")]
             signbitd(x: f64) -> bool [exact] = x.is_sign_negative();
             /// Whether the sign bit is set, as it is in -0.
+            #[doc(alias = "signbit")]
             signbitf(x: f32) -> bool [exact] = x.is_sign_negative();
         }
     };
