@@ -5,8 +5,8 @@
 //! library aborts. So the handler of that signal abandons the thread's fiber, and the launch fails
 //! as usual.
 
-use super::here::here;
-use super::worker::{Pause, switch};
+use super::current::current;
+use super::worker::{YieldReason, switch};
 use std::sync::OnceLock;
 use std::{mem, ptr};
 
@@ -26,9 +26,9 @@ pub(super) fn install() {
 }
 
 extern "C" fn handle(_: libc::c_int) {
-    let is_free = here().try_worker().is_some_and(|it| it.state.try_borrow_mut().is_ok());
-    if is_free && !here().yielder.get().is_null() && std::thread::panicking() {
-        switch(Pause::Abandoned);
+    let is_free = current().try_worker().is_some_and(|it| it.state.try_borrow_mut().is_ok());
+    if is_free && !current().yielder.get().is_null() && std::thread::panicking() {
+        switch(YieldReason::Abandoned);
     }
     uninstall();
     // SAFETY: it only sends a signal, which now goes where it would have without this handler.
@@ -43,7 +43,7 @@ fn uninstall() {
 }
 
 /// Aborts the process.
-pub(super) fn for_good() -> ! {
+pub(super) fn abort_process() -> ! {
     uninstall();
     std::process::abort()
 }

@@ -2,10 +2,10 @@
 //!
 //! All are atomic on the host, so that a kernel's race is never the host's undefined behaviour.
 
-use super::Line;
-use super::check::Kind;
-use super::here::here;
-use super::progress::{POLL, burn};
+use super::SourceLocation;
+use super::check::AccessKind;
+use super::current::current;
+use super::progress::{POLL_FUEL, burn_fuel};
 use super::region::Region;
 use crate::Pod;
 use crate::base::Scope;
@@ -36,7 +36,7 @@ macro_rules! sized {
 ///
 /// Both pointers are valid for `size` bytes and aligned to `align`, which divides `size`.
 #[inline]
-pub(super) unsafe fn copy_out(from: *const u8, to: *mut u8, size: usize, align: usize) {
+pub(super) unsafe fn atomic_copy_from(from: *const u8, to: *mut u8, size: usize, align: usize) {
     sized!(align, Int, Atomic => for piece in 0..size / size_of::<Int>() {
         // SAFETY: the caller's promise.
         unsafe { to.cast::<Int>().add(piece).write((*from.cast::<Atomic>().add(piece)).load(Relaxed)) }
@@ -45,9 +45,9 @@ pub(super) unsafe fn copy_out(from: *const u8, to: *mut u8, size: usize, align: 
 
 /// # Safety
 ///
-/// As for [`copy_out`].
+/// As for [`atomic_copy_from`].
 #[inline]
-pub(super) unsafe fn copy_in(from: *const u8, to: *mut u8, size: usize, align: usize) {
+pub(super) unsafe fn atomic_copy_to(from: *const u8, to: *mut u8, size: usize, align: usize) {
     sized!(align, Int, Atomic => for piece in 0..size / size_of::<Int>() {
         // SAFETY: the caller's promise.
         unsafe { (*to.cast::<Atomic>().add(piece)).store(from.cast::<Int>().add(piece).read(), Relaxed) }
@@ -60,16 +60,16 @@ pub(super) unsafe fn copy_in(from: *const u8, to: *mut u8, size: usize, align: u
 #[inline]
 #[track_caller]
 pub(crate) unsafe fn load<T: Pod>(from: *const T) -> T {
-    let here = here();
-    let fuel = here.fuel.get().wrapping_sub(1);
-    here.fuel.set(fuel);
-    if fuel <= 0 || here.closely.get() {
+    let current = current();
+    let fuel = current.fuel.get().wrapping_sub(1);
+    current.fuel.set(fuel);
+    if fuel <= 0 || current.slow_path.get() {
         before_load(from.addr(), size_of::<T>(), Location::caller());
     }
     let mut value = MaybeUninit::<T>::uninit();
     // SAFETY: both point to a `T`, and any bytes make one.
     unsafe {
-        copy_out(from.cast(), value.as_mut_ptr().cast(), size_of::<T>(), align_of::<T>());
+        atomic_copy_from(from.cast(), value.as_mut_ptr().cast(), size_of::<T>(), align_of::<T>());
         value.assume_init()
     }
 }
@@ -83,34 +83,34 @@ pub(crate) unsafe fn store<T: Pod>(to: *mut T, value: T) {
     let (to, size, align) = (to.cast(), size_of::<T>(), align_of::<T>());
     // SAFETY: both point to a `T`, which has no padding.
     unsafe {
-        if !here().closely.get() || {
+        if !current().slow_path.get() || {
             let copy = value;
             before_store((&raw const copy).cast(), to, size, align, Location::caller())
         } {
-            copy_in((&raw const value).cast(), to, size, align);
+            atomic_copy_to((&raw const value).cast(), to, size, align);
         }
     }
 }
 
 #[inline(never)]
-fn before_load(address: usize, size: usize, at: Line) {
-    burn(0, at);
-    let written = here().worker().with(
+fn before_load(address: usize, size: usize, at: SourceLocation) {
+    burn_fuel(0, at);
+    let written = current().worker().with(
         #[inline(always)]
         |state| {
             state.note_read(address, false);
-            state.check(address, size, Kind::Read, true, at)
+            state.check(address, size, AccessKind::Read, true, at)
         },
     );
-    stop_unless(written);
+    stop_if_unwritten(written);
 }
 
 /// A thread that read unwritten memory goes no further, since it could do anything with the value.
 #[inline(always)]
-pub(super) fn stop_unless(written: Option<bool>) {
+pub(super) fn stop_if_unwritten(written: Option<bool>) {
     #[cold]
     fn stop() {
-        here().worker().wait(|_| Ok(()));
+        current().worker().wait(|_| Ok(()));
     }
     if written == Some(false) {
         stop();
@@ -121,17 +121,23 @@ pub(super) fn stop_unless(written: Option<bool>) {
 ///
 /// # Safety
 ///
-/// As for [`copy_out`].
+/// As for [`atomic_copy_from`].
 #[inline(never)]
-unsafe fn before_store(from: *const u8, to: *mut u8, size: usize, align: usize, at: Line) -> bool {
-    let allowed = here().worker().with(
+unsafe fn before_store(
+    from: *const u8,
+    to: *mut u8,
+    size: usize,
+    align: usize,
+    at: SourceLocation,
+) -> bool {
+    let allowed = current().worker().with(
         #[inline(always)]
         |state| {
             // SAFETY: the caller's promise.
             if state.watching() && unsafe { differ(from, to, size, align) } {
-                state.sign_of_life();
+                state.note_progress();
             }
-            state.check(to.addr(), size, Kind::Write, false, at)
+            state.check(to.addr(), size, AccessKind::Write, false, at)
         },
     );
     allowed.is_some()
@@ -139,7 +145,7 @@ unsafe fn before_store(from: *const u8, to: *mut u8, size: usize, align: usize, 
 
 /// # Safety
 ///
-/// As for [`copy_out`].
+/// As for [`atomic_copy_from`].
 #[cold]
 unsafe fn differ(from: *const u8, to: *mut u8, size: usize, align: usize) -> bool {
     sized!(align, Int, Atomic => (0..size / size_of::<Int>()).any(|piece| {
@@ -150,7 +156,7 @@ unsafe fn differ(from: *const u8, to: *mut u8, size: usize, align: usize) -> boo
 
 /// An atomic operation, apart from its arithmetic.
 #[derive(Clone, Copy)]
-pub(crate) struct Atomically {
+pub(crate) struct AtomicOp {
     pub size: usize,
     /// False for a plain atomic store.
     pub reads: bool,
@@ -162,18 +168,18 @@ pub(crate) struct Atomically {
 ///
 /// # Safety
 ///
-/// `cell` points to a slot whose size and alignment are `how.size`.
+/// `cell` points to a slot whose size and alignment are `op.size`.
 #[track_caller]
 #[allow(clippy::unnecessary_cast, reason = "the casts are for the narrower sizes")]
 pub(crate) unsafe fn atomic(
     cell: *mut u8,
-    how: Atomically,
+    op: AtomicOp,
     change: &dyn Fn(u64) -> Option<u64>,
 ) -> u64 {
-    let (worker, at) = (here().worker(), Location::caller());
+    let (worker, at) = (current().worker(), Location::caller());
     let allowed = worker.with(|_| Ok(())).is_some();
     let mut new = None;
-    let old = sized!(how.size, Int, Atomic => {
+    let old = sized!(op.size, Int, Atomic => {
         // SAFETY: the caller's promise.
         let cell = unsafe { &*cell.cast::<Atomic>() };
         let (Ok(old) | Err(old)) = cell.try_update(SeqCst, SeqCst, |old| {
@@ -183,49 +189,49 @@ pub(crate) unsafe fn atomic(
         old as u64
     });
     let changed = new.is_some_and(|new| new != old);
-    if here().closely.get() {
-        let kind = match (how.scope, new) {
-            (Scope::Block, None) => Kind::BlockAtomicRead,
-            (Scope::Block, Some(_)) => Kind::BlockAtomicWrite,
-            (_, None) => Kind::AtomicRead,
-            (_, Some(_)) => Kind::AtomicWrite,
+    if current().slow_path.get() {
+        let kind = match (op.scope, new) {
+            (Scope::Block, None) => AccessKind::BlockAtomicRead,
+            (Scope::Block, Some(_)) => AccessKind::BlockAtomicWrite,
+            (_, None) => AccessKind::AtomicRead,
+            (_, Some(_)) => AccessKind::AtomicWrite,
         };
-        stop_unless(worker.with(|state| {
+        stop_if_unwritten(worker.with(|state| {
             if changed {
-                state.sign_of_life();
+                state.note_progress();
             } else {
                 state.note_read(cell.addr(), true);
             }
-            let written = state.check(cell.addr(), how.size, kind, how.reads, at)?;
+            let written = state.check(cell.addr(), op.size, kind, op.reads, at)?;
             let rank = state.id().rank();
-            state.order(|order| order.atomic(rank, cell.addr(), how, new.is_some()))?;
+            state.order(|order| order.atomic(rank, cell.addr(), op, new.is_some()))?;
             Ok(written)
         }));
     }
-    burn(if changed { 1 } else { POLL }, at);
+    burn_fuel(if changed { 1 } else { POLL_FUEL }, at);
     old
 }
 
 #[track_caller]
 pub(crate) fn fence(ordering: Ordering, scope: Scope) {
-    let rank = here().place.get().rank.into();
-    here().worker().with(|state| state.order(|order| order.fence(rank, ordering, scope)));
+    let rank = current().place.get().rank.into();
+    current().worker().with(|state| state.order(|order| order.fence(rank, ordering, scope)));
     std::sync::atomic::fence(SeqCst);
 }
 
 /// Notes that the running thread holds these bytes as `&mut`, through which it writes unseen.
 #[inline]
-pub(crate) fn hand_out(address: usize, size: usize) {
+pub(crate) fn mark_borrowed_mut(address: usize, size: usize) {
     #[inline(never)]
     fn mark(address: usize, size: usize) {
-        here().worker().with(|state| {
+        current().worker().with(|state| {
             if let Some(checker) = state.checker.as_deref_mut().filter(|_| size > 0) {
                 Region::find(&mut checker.regions, address).mark_written(address, size);
             }
             Ok(())
         });
     }
-    if here().closely.get() {
+    if current().slow_path.get() {
         mark(address, size);
     }
 }

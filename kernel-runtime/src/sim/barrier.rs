@@ -1,9 +1,9 @@
 //! The barriers of a block and of the grid, and what it means when nothing is left to run.
 
-use super::here::here;
+use super::current::current;
 use super::state::{Block, Outcome, State, Wait};
-use super::worker::{Arrival, Pause, hand_over, suspend};
-use super::{Line, Violation, ViolationKind, Witness};
+use super::worker::{Arrival, YieldReason, suspend, yield_to_scheduler};
+use super::{SourceLocation, Violation, ViolationKind, Witness};
 
 /// The forms of a block's barrier.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,26 +33,26 @@ pub(crate) fn barrier(form: Barrier, vote: bool) -> u32 {
     #[track_caller]
     fn arrive(form: Barrier, vote: bool) -> Arrival {
         let at = std::panic::Location::caller();
-        here().worker().arrive(|state| state.reach_barrier(form, vote, at))
+        current().worker().arrive(|state| state.reach_barrier(form, vote, at))
     }
     #[inline(never)]
-    fn tally() -> u32 {
-        here().worker().with(|state| Ok(state.blocks[state.current].tally)).unwrap_or(0)
+    fn vote_count() -> u32 {
+        current().worker().with(|state| Ok(state.blocks[state.current].vote_count)).unwrap_or(0)
     }
-    if matches!(form, Barrier::Sync) && here().is_routine() {
-        here().at.set(std::panic::Location::caller());
-        hand_over(Pause::Sync);
+    if matches!(form, Barrier::Sync) && current().can_take_fast_path() {
+        current().at.set(std::panic::Location::caller());
+        yield_to_scheduler(YieldReason::Sync);
         return 0;
     }
     suspend(arrive(form, vote));
-    if matches!(form, Barrier::Sync) { 0 } else { tally() }
+    if matches!(form, Barrier::Sync) { 0 } else { vote_count() }
 }
 
 /// Waits for every thread of the launch.
 #[track_caller]
 pub(crate) fn grid_sync() {
     let at = std::panic::Location::caller();
-    here().worker().wait(|state| {
+    current().worker().wait(|state| {
         let (id, thread) = (state.id(), state.thread());
         (thread.wait, thread.at) = (Wait::Grid, at);
         state.blocks[state.current].at_grid.push(id);
@@ -65,7 +65,12 @@ const SAME_BARRIER: &str = "all the threads that are still running must reach th
 
 impl State<'_> {
     #[inline(always)]
-    pub(super) fn reach_barrier(&mut self, form: Barrier, vote: bool, at: Line) -> Outcome {
+    pub(super) fn reach_barrier(
+        &mut self,
+        form: Barrier,
+        vote: bool,
+        at: SourceLocation,
+    ) -> Outcome {
         let id = self.id();
         let block = &mut self.blocks[self.current];
         if block.at_barrier.is_empty() {
@@ -81,9 +86,9 @@ impl State<'_> {
     }
 
     #[cold]
-    fn compare_barriers(&self, form: Barrier, at: Line) -> Outcome {
+    fn compare_barriers(&self, form: Barrier, at: SourceLocation) -> Outcome {
         let block = &self.blocks[self.current];
-        if !self.crew.settings.checks || block.barrier == (form, at) {
+        if !self.launch.settings.checks || block.barrier == (form, at) {
             return Ok(());
         }
         let first = self.at_barrier(block, block.at_barrier[0].rank(), block.barrier);
@@ -95,70 +100,76 @@ impl State<'_> {
         &self,
         block: &Block,
         rank: usize,
-        (form, at): (Barrier, Line),
+        (form, at): (Barrier, SourceLocation),
     ) -> Witness {
-        self.crew.witness(block.rank, rank, &format!("waits in `block::{}`", form.name()), Some(at))
+        self.launch.witness(
+            block.rank,
+            rank,
+            &format!("waits in `block::{}`", form.name()),
+            Some(at),
+        )
     }
 
     #[inline(never)]
     pub(super) fn open_barrier(&mut self) -> Outcome {
         let block = &mut self.blocks[self.current];
-        block.tally = std::mem::take(&mut block.votes);
+        block.vote_count = std::mem::take(&mut block.votes);
         if self.checker.is_none() {
             // The last to arrive still have their stacks in the cache.
             block.at_barrier.reverse();
         }
-        self.dice.shuffle(&mut block.at_barrier);
+        self.rng.shuffle(&mut block.at_barrier);
         self.ready.extend(&block.at_barrier);
         block.at_barrier.clear();
-        self.order(|order| order.block_meets())
+        self.order(|order| order.block_barrier())
     }
 
     /// No thread is ready: that is the grid's barrier, or a bug.
-    pub(super) fn all_are_waiting(&mut self) -> Outcome {
+    pub(super) fn resolve_stall(&mut self) -> Outcome {
         if let Some((read, global)) =
-            self.checker.as_ref().and_then(|checker| checker.suspicion.as_ref())
+            self.checker.as_ref().and_then(|checker| checker.unwritten_read.as_ref())
         {
-            self.admitted = global.then(|| self.crew.claim_further()).flatten();
-            return self.admitted.map(drop).ok_or_else(|| read.clone());
+            self.next_cluster = global.then(|| self.launch.claim_extra_cluster()).flatten();
+            return self.next_cluster.map(drop).ok_or_else(|| read.clone());
         }
         if (0..self.blocks.len()).any(|block| self.open_cluster(block)) {
             return Ok(());
         }
-        self.diagnose_units()?;
+        self.diagnose_parked()?;
         let resident = || self.blocks.iter().filter(|block| block.live > 0);
         for block in resident() {
             self.diagnose(block)?;
         }
-        self.admitted = self.crew.claim_further();
-        if self.admitted.is_some() {
+        self.next_cluster = self.launch.claim_extra_cluster();
+        if self.next_cluster.is_some() {
             return Ok(());
         }
         let mut waiting: Vec<_> = resident().flat_map(|block| &block.at_grid).copied().collect();
         let (first, rank) = (&self.blocks[waiting[0].block as usize], waiting[0].rank());
         for (block, other) in waiting.iter().map(|id| (&self.blocks[id.block as usize], id.rank()))
         {
-            if self.crew.settings.checks && block.threads[other].at != first.threads[rank].at {
-                let threads = [self.whereabouts(first, rank), self.whereabouts(block, other)];
+            if self.launch.settings.checks && block.threads[other].at != first.threads[rank].at {
+                let threads =
+                    [self.describe_thread(first, rank), self.describe_thread(block, other)];
                 return Err(Violation::new(ViolationKind::BarrierMismatch, threads, SAME_BARRIER));
             }
         }
-        if !self.crew.meet(self.resident()) {
-            let advice = if self.crew.all_claimed() {
+        if !self.launch.wait_at_grid_barrier(self.resident()) {
+            let advice = if self.launch.all_claimed() {
                 "another block has returned or is stuck; every thread must reach `grid::sync`"
                     .into()
             } else {
-                let most = self.crew.job.resident;
+                let most = self.launch.job.resident;
                 format!("not all blocks can start; the largest grid that fits has {most} blocks")
             };
-            let threads = [self.whereabouts(first, rank)];
+            let threads = [self.describe_thread(first, rank)];
             return Err(Violation::new(ViolationKind::Deadlock, threads, advice));
         }
         self.blocks.iter_mut().for_each(|block| block.at_grid.clear());
-        self.dice.shuffle(&mut waiting);
+        self.rng.shuffle(&mut waiting);
         self.ready.extend(waiting);
         self.progress.ended = true;
-        self.order(|order| order.grid_meets())
+        self.order(|order| order.grid_barrier())
     }
 
     /// Explains a block in which no thread is ready, unless all are at the grid's barrier.
@@ -176,6 +187,6 @@ impl State<'_> {
                 (ViolationKind::Deadlock, [gone, waiting.rank()], advice)
             }
         };
-        Err(Violation::new(kind, ranks.map(|rank| self.whereabouts(block, rank)), advice))
+        Err(Violation::new(kind, ranks.map(|rank| self.describe_thread(block, rank)), advice))
     }
 }

@@ -3,12 +3,12 @@
 //! A target is off limits from the start of a copy until a wait lands it. A source is read at the
 //! start and again at the wait, so that any write between the two is reported.
 
-use super::access::{copy_in, copy_out, stop_unless};
-use super::check::{self, Kind};
-use super::here::here;
-use super::party::{Cause, gather};
+use super::access::{atomic_copy_from, atomic_copy_to, stop_if_unwritten};
+use super::check::{self, AccessKind};
+use super::current::current;
+use super::rendezvous::{ParkReason, rendezvous};
 use super::state::{Outcome, State};
-use super::{Line, Violation, ViolationKind, Witness};
+use super::{SourceLocation, Violation, ViolationKind, Witness};
 use crate::base::swizzle::offset;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -16,7 +16,7 @@ use std::panic::Location;
 use std::ptr::with_exposed_provenance_mut as pointer;
 
 /// A tile's place in an array. The strides count bytes.
-pub(crate) struct Window<'a> {
+pub(crate) struct TensorTile<'a> {
     pub first: usize,
     pub shape: &'a [usize],
     pub strides: &'a [usize],
@@ -25,7 +25,7 @@ pub(crate) struct Window<'a> {
     pub row_bytes: usize,
 }
 
-impl Window<'_> {
+impl TensorTile<'_> {
     /// Each piece that is inside the array: its bytes there, and its offset in the tile.
     fn pieces(&self) -> Vec<(Range<usize>, usize)> {
         let &Self { first, shape, strides, corner, rows, row_bytes } = self;
@@ -55,85 +55,85 @@ impl Window<'_> {
 }
 
 /// Bytes on their way.
-pub(super) struct Delivery {
+pub(super) struct TmaWrite {
     to: usize,
     bytes: Vec<u8>,
     /// The parts of a load's source that could be written meanwhile.
-    sources: Vec<check::Source>,
-    at: Line,
-    pub sender: Witness,
+    sources: Vec<check::GlobalRead>,
+    at: SourceLocation,
+    pub issuer: Witness,
 }
 
-impl Delivery {
+impl TmaWrite {
     pub fn len(&self) -> usize {
         self.bytes.len()
     }
 }
 
 /// Shared memory that a unit is reading, and what it held at the start.
-struct Source {
+struct SharedRead {
     from: Range<usize>,
     bytes: Vec<u8>,
-    at: Line,
+    at: SourceLocation,
 }
 
 /// One thread's unfinished work.
 #[derive(Default)]
 pub(super) struct InFlight {
-    products: VecDeque<Vec<Source>>,
-    stores: VecDeque<Source>,
-    deliveries: Vec<Delivery>,
+    mmas: VecDeque<Vec<SharedRead>>,
+    stores: VecDeque<SharedRead>,
+    writes: Vec<TmaWrite>,
 }
 
 /// Reads a tile or a part of a mapped array, unchecked.
-pub(crate) fn peek(from: Range<usize>) -> Vec<u8> {
+pub(crate) fn read_unchecked(from: Range<usize>) -> Vec<u8> {
     let mut bytes = vec![0; from.len()];
     // SAFETY: the callers' types keep the range within memory that the kernel can reach.
-    unsafe { copy_out(pointer(from.start), bytes.as_mut_ptr(), from.len(), 1) };
+    unsafe { atomic_copy_from(pointer(from.start), bytes.as_mut_ptr(), from.len(), 1) };
     bytes
 }
 
 #[track_caller]
-pub(crate) fn load(to: usize, from: &Window<'_>, barrier: usize) {
+pub(crate) fn load(to: usize, from: &TensorTile<'_>, barrier: usize) {
     let (at, mut bytes) = (Location::caller(), vec![0; from.rows * from.row_bytes]);
-    stop_unless(here().worker().with(|state| {
+    stop_if_unwritten(current().worker().with(|state| {
         let slots = state
             .checker
             .as_ref()
             .is_some_and(|it| it.regions.iter().any(|it| it.holds(from.first)));
         let mut sources = Vec::new();
         for (piece, offset) in from.pieces() {
-            if slots && !state.check(piece.start, piece.len(), Kind::Read, true, at)? {
+            if slots && !state.check(piece.start, piece.len(), AccessKind::Read, true, at)? {
                 return Ok(false);
             }
-            sources.extend(state.start_reading(piece.start, piece.len())?);
-            bytes[offset..][..piece.len()].copy_from_slice(&peek(piece));
+            sources.extend(state.start_global_read(piece.start, piece.len())?);
+            bytes[offset..][..piece.len()].copy_from_slice(&read_unchecked(piece));
         }
-        let (delivery, past) = (state.send(to, bytes, at)?, state.release()?);
-        let (block, counter) = state.mbarrier(barrier);
-        counter.loads.push(Delivery { sources, ..delivery });
-        counter.released.join(&past);
-        state.wake(block, Cause::Mbarrier(barrier));
+        let (write, clock) = (state.start_write(to, bytes, at)?, state.release()?);
+        let (block, mbarrier) = state.mbarrier(barrier);
+        mbarrier.loads.push(TmaWrite { sources, ..write });
+        mbarrier.released.join(&clock);
+        state.wake(block, ParkReason::Mbarrier(barrier));
         Ok(true)
     }));
 }
 
 #[track_caller]
-pub(crate) fn store(to: &Window<'_>, from: usize) {
+pub(crate) fn store(to: &TensorTile<'_>, from: usize) {
     let at = Location::caller();
-    stop_unless(here().worker().with(|state| {
+    stop_if_unwritten(current().worker().with(|state| {
         // The thread's end must be seen, as that finishes its stores.
-        state.introduce()?;
+        state.track_thread()?;
         let tile = from..from + to.rows * to.row_bytes;
-        state.check(from, tile.len(), Kind::Fetch, false, at)?;
-        let source = Source { bytes: peek(tile.clone()), from: tile, at };
+        state.check(from, tile.len(), AccessKind::AsyncSharedRead, false, at)?;
+        let source = SharedRead { bytes: read_unchecked(tile.clone()), from: tile, at };
         for (piece, offset) in to.pieces() {
-            if !state.check(from + offset, piece.len(), Kind::Fetch, true, at)? {
+            if !state.check(from + offset, piece.len(), AccessKind::AsyncSharedRead, true, at)? {
                 return Ok(false);
             }
-            let delivery =
-                state.send(piece.start, source.bytes[offset..][..piece.len()].into(), at)?;
-            state.in_flight().deliveries.push(delivery);
+            let write =
+                state.start_write(piece.start, source.bytes[offset..][..piece.len()].into(), at)?;
+            state.in_flight().writes.push(write);
         }
         state.in_flight().stores.push_back(source);
         Ok(true)
@@ -141,50 +141,50 @@ pub(crate) fn store(to: &Window<'_>, from: usize) {
 }
 
 pub(crate) fn wait_stores(pending: usize) {
-    here().worker().with(|state| state.wait_stores(pending));
+    current().worker().with(|state| state.wait_stores(pending));
 }
 
 pub(crate) fn finish_stores() {
-    here().worker().with(State::finish_stores);
+    current().worker().with(State::finish_stores);
 }
 
 pub(crate) fn fence() {
-    let rank = here().place.get().rank.into();
-    here().worker().with(|state| state.order(|order| order.fence_for_units(rank)));
+    let rank = current().place.get().rank.into();
+    current().worker().with(|state| state.order(|order| order.proxy_fence(rank)));
 }
 
 /// Each thread of the warpgroup answers for its share of the factors.
 #[track_caller]
-pub(crate) fn start_product(factors: impl Iterator<Item = Range<usize>>) {
-    let (at, member) = (Location::caller(), usize::from(here().place.get().rank) % 128);
-    stop_unless(here().worker().with(|state| {
-        let mut batch = Vec::new();
-        for factor in factors.filter(|_| here().closely.get()) {
-            let share = factor.len() / 128;
-            let from = factor.start + member * share..factor.start + (member + 1) * share;
-            if !state.check(from.start, share, Kind::Fetch, true, at)? {
+pub(crate) fn start_mma(operands: impl Iterator<Item = Range<usize>>) {
+    let (at, member) = (Location::caller(), usize::from(current().place.get().rank) % 128);
+    stop_if_unwritten(current().worker().with(|state| {
+        let mut group = Vec::new();
+        for operand in operands.filter(|_| current().slow_path.get()) {
+            let share = operand.len() / 128;
+            let from = operand.start + member * share..operand.start + (member + 1) * share;
+            if !state.check(from.start, share, AccessKind::AsyncSharedRead, true, at)? {
                 return Ok(false);
             }
-            batch.push(Source { bytes: peek(from.clone()), from, at });
+            group.push(SharedRead { bytes: read_unchecked(from.clone()), from, at });
         }
-        state.in_flight().products.push_back(batch);
+        state.in_flight().mmas.push_back(group);
         Ok(true)
     }));
 }
 
 #[track_caller]
-pub(crate) fn wait_products(pending: usize) {
-    here().worker().with(|state| {
-        while state.in_flight().products.len() > pending {
-            let batch = state.in_flight().products.pop_front().unwrap_or_default();
-            batch.into_iter().try_for_each(|source| state.finish_reading(source))?;
+pub(crate) fn wait_mmas(pending: usize) {
+    current().worker().with(|state| {
+        while state.in_flight().mmas.len() > pending {
+            let group = state.in_flight().mmas.pop_front().unwrap_or_default();
+            group.into_iter().try_for_each(|source| state.finish_shared_read(source))?;
         }
         Ok(())
     });
     // The first lane to go on tells the checks that its warp has met, before any other moves.
-    gather(32, "wgmma::wait", [0; 6]).once(|_| {
-        let warp = usize::from(here().place.get().rank) / 32;
-        here().worker().with(|state| state.order(|order| order.lanes_meet(warp, u32::MAX)));
+    rendezvous(32, "wgmma::wait", [0; 6]).once(|_| {
+        let warp = usize::from(current().place.get().rank) / 32;
+        current().worker().with(|state| state.order(|order| order.warp_barrier(warp, u32::MAX)));
         Vec::new()
     });
 }
@@ -192,44 +192,52 @@ pub(crate) fn wait_products(pending: usize) {
 impl State<'_> {
     fn in_flight(&mut self) -> &mut InFlight {
         let rank = self.id().rank();
-        self.blocks[self.current].units.in_flight.entry(rank).or_default()
+        self.blocks[self.current].async_state.in_flight.entry(rank).or_default()
     }
 
-    fn send(&mut self, to: usize, bytes: Vec<u8>, at: Line) -> Outcome<Delivery> {
-        self.check(to, bytes.len(), Kind::Copying, false, at)?;
-        let sender = self.running(Kind::Copying.action(), at);
-        Ok(Delivery { to, bytes, sources: Vec::new(), at, sender })
+    fn start_write(&mut self, to: usize, bytes: Vec<u8>, at: SourceLocation) -> Outcome<TmaWrite> {
+        self.check(to, bytes.len(), AccessKind::AsyncWriteStart, false, at)?;
+        let issuer = self.describe_running(AccessKind::AsyncWriteStart.action(), at);
+        Ok(TmaWrite { to, bytes, sources: Vec::new(), at, issuer })
     }
 
-    pub(super) fn land(&mut self, Delivery { to, bytes, sources, at, .. }: Delivery) -> Outcome {
-        sources.into_iter().try_for_each(|source| self.finish_source(source, at))?;
-        self.check(to, bytes.len(), Kind::Landing, false, at)?;
+    pub(super) fn complete_write(
+        &mut self,
+        TmaWrite { to, bytes, sources, at, .. }: TmaWrite,
+    ) -> Outcome {
+        sources.into_iter().try_for_each(|source| self.finish_global_read(source, at))?;
+        self.check(to, bytes.len(), AccessKind::AsyncWriteEnd, false, at)?;
         // SAFETY: the target is slots, which last as long as the cluster or the launch.
-        unsafe { copy_in(bytes.as_ptr(), pointer(to), bytes.len(), 1) };
+        unsafe { atomic_copy_to(bytes.as_ptr(), pointer(to), bytes.len(), 1) };
         Ok(())
     }
 
-    fn finish_reading(&mut self, Source { from, bytes, at }: Source) -> Outcome {
-        if self.checker.is_some() && peek(from.clone()) != bytes {
+    fn finish_shared_read(&mut self, SharedRead { from, bytes, at }: SharedRead) -> Outcome {
+        if self.checker.is_some() && read_unchecked(from.clone()) != bytes {
             let advice = "the tile changed while it was being read; `wgmma::wait` or \
                           `tma::wait_stores` must come before the next write";
-            let reader = self.running(Kind::Fetch.action(), at);
+            let reader = self.describe_running(AccessKind::AsyncSharedRead.action(), at);
             let race = Violation::new(ViolationKind::Race, [reader], advice);
             return Err(race.at(self.element_at(from.start).expect("it is shared memory")));
         }
-        self.check(from.start, from.len(), Kind::Fetch, false, at).map(drop)
+        self.check(from.start, from.len(), AccessKind::AsyncSharedRead, false, at).map(drop)
     }
 
     fn wait_stores(&mut self, pending: usize) -> Outcome {
         let stores = &mut self.in_flight().stores;
         let done: Vec<_> = stores.drain(..stores.len().saturating_sub(pending)).collect();
-        done.into_iter().try_for_each(|source| self.finish_reading(source))
+        done.into_iter().try_for_each(|source| self.finish_shared_read(source))
     }
 
     pub(super) fn finish_stores(&mut self) -> Outcome {
         self.wait_stores(0)?;
-        std::mem::take(&mut self.in_flight().deliveries)
+        std::mem::take(&mut self.in_flight().writes)
             .into_iter()
-            .try_for_each(|it| self.land(it))
+            .try_for_each(|it| self.complete_write(it))
     }
 }
+
+pub(crate) use {
+    TensorTile as Window, read_unchecked as peek, start_mma as start_product,
+    wait_mmas as wait_products,
+};

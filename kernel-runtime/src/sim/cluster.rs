@@ -1,34 +1,34 @@
 //! Blocks that start together on one worker, and keep their shared memory until all have ended.
 
-use super::check::Clock;
-use super::crew::{Crew, unflatten};
-use super::here::here;
-use super::party::Cause;
+use super::check::VectorClock;
+use super::current::current;
+use super::launch::{LaunchState, unflatten};
+use super::rendezvous::ParkReason;
 use super::state::{Outcome, State};
 use crate::Dim3;
 use std::panic::Location;
 
 pub(crate) fn cluster_dim() -> Dim3 {
-    here().worker().crew.job.cluster
+    current().worker().launch.job.cluster
 }
 
 pub(crate) fn cluster_size() -> u32 {
-    here().worker().crew.cluster_size() as u32
+    current().worker().launch.cluster_size() as u32
 }
 
 /// The running block's rank in its cluster.
-pub(crate) fn cluster_member() -> u32 {
-    let (block, dim) = (here().block.get(), cluster_dim());
+pub(crate) fn cluster_block_rank() -> u32 {
+    let (block, dim) = (current().block.get(), cluster_dim());
     (block.z % dim.z * dim.y + block.y % dim.y) * dim.x + block.x % dim.x
 }
 
 #[track_caller]
 pub(crate) fn cluster_sync() {
     let at = Location::caller();
-    here().worker().wait(|state| {
-        let past = state.release()?;
-        state.blocks[state.current].for_cluster.join(&past);
-        state.park(Cause::Cluster, "cluster::sync", at);
+    current().worker().wait(|state| {
+        let clock = state.release()?;
+        state.blocks[state.current].cluster_clock.join(&clock);
+        state.park(ParkReason::Cluster, "cluster::sync", at);
         state.open_cluster(state.current);
         Ok(())
     });
@@ -36,26 +36,26 @@ pub(crate) fn cluster_sync() {
 
 /// The twin, in another block of the cluster, of an address in this block's shared memory.
 #[track_caller]
-pub(crate) fn peer(address: usize, member: u32) -> usize {
-    let (worker, at) = (here().worker(), Location::caller());
-    if worker.with(|state| Ok(state.siblings.is_empty())) == Some(false) {
+pub(crate) fn map_shared_rank(address: usize, member: u32) -> usize {
+    let (worker, at) = (current().worker(), Location::caller());
+    if worker.with(|state| Ok(state.unstarted_members.is_empty())) == Some(false) {
         // They all start before any thread resumes.
         worker.wait(|state| {
             state.requeue(at);
             Ok(())
         });
     }
-    let twin = worker.with(|state| {
-        let rank = state.crew.member(state.blocks[state.current].cluster, member.into());
+    let map_shared = worker.with(|state| {
+        let rank = state.launch.member(state.blocks[state.current].cluster, member.into());
         let other = state.members(state.current).find(|&block| state.blocks[block].rank == rank);
-        Ok(state.twin(address, other.expect("the whole cluster has started")))
+        Ok(state.map_shared(address, other.expect("the whole cluster has started")))
     });
-    twin.unwrap_or(address)
+    map_shared.unwrap_or(address)
 }
 
-impl Crew<'_> {
+impl LaunchState<'_> {
     pub fn cluster_size(&self) -> u64 {
-        super::crew::volume(self.job.cluster)
+        super::launch::volume(self.job.cluster)
     }
 
     /// The rank in the grid of one block of a cluster.
@@ -80,26 +80,26 @@ impl State<'_> {
     pub(super) fn open_cluster(&mut self, block: usize) -> bool {
         let waiting = |it: usize| {
             self.blocks[it]
-                .units
+                .async_state
                 .parked
                 .iter()
-                .filter(|(_, cause)| *cause == Cause::Cluster)
+                .filter(|(_, reason)| *reason == ParkReason::Cluster)
                 .count()
         };
         let members: Vec<_> = self.members(block).collect();
         if waiting(block) == 0
-            || members.len() as u64 != self.crew.cluster_size()
+            || members.len() as u64 != self.launch.cluster_size()
             || members.iter().any(|&it| waiting(it) != self.blocks[it].live)
         {
             return false;
         }
-        let mut pooled = Clock::default();
-        members.iter().for_each(|&it| pooled.join(&self.blocks[it].for_cluster));
+        let mut joined = VectorClock::default();
+        members.iter().for_each(|&it| joined.join(&self.blocks[it].cluster_clock));
         for member in members {
             if let Some(checker) = &mut self.checker {
-                checker.order.tell_block(member, &pooled);
+                checker.order.acquire_for_block(member, &joined);
             }
-            self.wake(member, Cause::Cluster);
+            self.wake(member, ParkReason::Cluster);
         }
         true
     }
@@ -107,10 +107,11 @@ impl State<'_> {
     /// Frees the running block's cluster, if that was its last block.
     pub(super) fn end_cluster(&mut self) -> Outcome<bool> {
         let members: Vec<_> = self.members(self.current).collect();
-        if !self.siblings.is_empty() || members.iter().any(|&it| self.blocks[it].live > 0) {
+        if !self.unstarted_members.is_empty() || members.iter().any(|&it| self.blocks[it].live > 0)
+        {
             return Ok(false);
         }
-        members.iter().try_for_each(|&member| self.check_landed(member, None))?;
+        members.iter().try_for_each(|&member| self.check_no_pending_loads(member, None))?;
         self.vacant.extend(members);
         Ok(true)
     }

@@ -7,9 +7,9 @@
 //! The simulator's own counters must not show on those stacks. So during a probe its work runs on the
 //! scheduler's stack.
 
-use super::access::copy_out;
-use super::here::here;
-use super::worker::{Pause, switch_now};
+use super::access::atomic_copy_from;
+use super::current::current;
+use super::worker::{YieldReason, switch_now};
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
@@ -18,7 +18,7 @@ use std::ptr::with_exposed_provenance as pointer;
 /// Runs `work` on the scheduler's stack.
 #[cold]
 #[inline(never)]
-pub(super) fn off_stack<R>(work: impl FnOnce() -> R) -> R {
+pub(super) fn on_scheduler_stack<R>(work: impl FnOnce() -> R) -> R {
     struct Local<F>(F);
     // SAFETY: it stays on this thread. The bound is there to keep the yielder from being used on the
     // other stack, and the simulator's work never switches.
@@ -26,25 +26,25 @@ pub(super) fn off_stack<R>(work: impl FnOnce() -> R) -> R {
 
     let work = Local(work);
     // SAFETY: kernels run only on fibers, each of which sets this whenever it resumes.
-    unsafe { &*here().yielder.get() }.on_parent_stack(move || { work }.0())
+    unsafe { &*current().yielder.get() }.on_parent_stack(move || { work }.0())
 }
 
 /// Pauses, and tells the scheduler where the thread's state lies. As a function of its own, this
 /// saves the caller's registers there.
 #[cold]
 #[inline(never)]
-pub(super) fn switch_in_view(pause: Pause) -> bool {
+pub(super) fn switch_probed(reason: YieldReason) -> bool {
     /// Clears the room that the switch's own frames will take, and gives its lowest address.
     #[inline(never)]
     fn clear() -> usize {
         let room = [0_u8; 2048];
         std::hint::black_box(&room).as_ptr().expose_provenance()
     }
-    if !matches!(pause, Pause::Idle | Pause::Abandoned) {
+    if !matches!(reason, YieldReason::Idle | YieldReason::Abandoned) {
         // The yielder lies above all the frames.
-        here().paused_stack.set(Some([clear(), here().yielder.get().expose_provenance()]));
+        current().paused_stack.set(Some([clear(), current().yielder.get().expose_provenance()]));
     }
-    switch_now(pause)
+    switch_now(reason)
 }
 
 /// Brent's search for a cycle in one thread's states.
@@ -93,7 +93,7 @@ pub(super) fn fingerprint(regions: impl Iterator<Item = Range<usize>>) -> u64 {
         for at in (start..end).step_by(size_of_val(&piece)) {
             let len = size_of_val(&piece).min(end - at);
             // SAFETY: the launch can reach the region, and both sides are aligned.
-            unsafe { copy_out(pointer(at), piece.as_mut_ptr().cast(), len, align) };
+            unsafe { atomic_copy_from(pointer(at), piece.as_mut_ptr().cast(), len, align) };
             hasher.write(&bytemuck::bytes_of(&piece)[..len]);
         }
     }

@@ -1,7 +1,7 @@
 //! Catches a kernel's panic where it begins, which is the only place that knows its line.
 
 use super::Failure;
-use super::here::here;
+use super::current::current;
 use super::worker::Worker;
 use crate::Panic;
 use kernel_image::Location;
@@ -31,13 +31,13 @@ pub(super) fn install() {
     let (previous, installed) = (panic::take_hook(), Installed);
     panic::set_hook(Box::new(move |info| {
         let _ = &installed;
-        match (here().try_worker(), info.location()) {
-            (Some(worker), Some(at)) if !here().yielder.get().is_null() => {
+        match (current().try_worker(), info.location()) {
+            (Some(worker), Some(at)) if !current().yielder.get().is_null() => {
                 let location = Location { file: at.file().into(), line: at.line() };
-                let location = crate::report::users_line(worker.crew.job.instance, location);
+                let location = crate::report::users_line(worker.launch.job.instance, location);
                 // A second panic may be one that aborts, which only Unix lets a launch survive.
                 #[cfg(not(unix))]
-                worker.crew.print_failure();
+                worker.launch.print_failure();
                 report(worker, info.payload(), location);
                 #[cfg(unix)]
                 super::abort::install();
@@ -52,11 +52,11 @@ pub(super) fn report(worker: &Worker<'_>, payload: &(dyn Any + Send), location: 
     let literal = payload.downcast_ref::<&str>().copied();
     let message = literal.or(payload.downcast_ref::<String>().map(String::as_str));
     let panic = Panic::new(
-        worker.crew.job.kernel.declaration.name,
+        worker.launch.job.kernel.declaration.name,
         message.unwrap_or("Box<dyn Any>").into(),
         location,
-        here().place.get().idx(),
-        here().block.get(),
+        current().place.get().idx(),
+        current().block.get(),
     );
     worker.fail(Failure::Panic(Box::new(panic)));
 }

@@ -100,7 +100,7 @@ impl Memory {
     }
 
     #[inline(always)]
-    pub(super) fn is_whole(&self) -> bool {
+    pub(super) fn is_fully_written(&self) -> bool {
         self.whole.load(Relaxed)
     }
 
@@ -118,13 +118,18 @@ impl Memory {
     /// Notes a copy of `len` bytes from `source`, which leaves unwritten bytes unwritten.
     pub fn mark_copied(&self, at: usize, source: &Memory, from: usize, len: usize) {
         // The gaps are found first, since the source may be this memory.
-        let gaps = source.gaps(from..from + len);
+        let unwritten_runs = source.unwritten_runs(from..from + len);
         self.mark_written(at..at + len);
-        gaps.into_iter().for_each(|gap| self.forget(gap.start - from + at..gap.end - from + at));
+        unwritten_runs
+            .into_iter()
+            .for_each(|gap| self.forget(gap.start - from + at..gap.end - from + at));
     }
 
     /// The runs of unwritten bytes among these.
-    pub(super) fn gaps(&self, Range { start: mut next, end }: Range<usize>) -> Vec<Range<usize>> {
+    pub(super) fn unwritten_runs(
+        &self,
+        Range { start: mut next, end }: Range<usize>,
+    ) -> Vec<Range<usize>> {
         let gap = || {
             let start = self.first_unwritten(next..end)?;
             next = self.first(start..end, 0).unwrap_or(end);
@@ -135,8 +140,8 @@ impl Memory {
 
     /// The runs of written bytes among these.
     pub(super) fn written_runs(&self, bytes: Range<usize>) -> Vec<Range<usize>> {
-        let (gaps, mut next) = (self.gaps(bytes.clone()), bytes.start);
-        let ends = gaps.into_iter().chain(std::iter::once(bytes.end..bytes.end));
+        let (unwritten_runs, mut next) = (self.unwritten_runs(bytes.clone()), bytes.start);
+        let ends = unwritten_runs.into_iter().chain(std::iter::once(bytes.end..bytes.end));
         ends.map(|gap| std::mem::replace(&mut next, gap.end)..gap.start)
             .filter(|it| !it.is_empty())
             .collect()

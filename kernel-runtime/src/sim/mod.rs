@@ -8,18 +8,18 @@ pub(crate) mod bulk;
 mod check;
 mod cluster;
 mod copy;
-mod crew;
+mod current;
 mod cycle;
-mod here;
 mod hook;
+mod launch;
 pub(crate) mod mbarrier;
 mod memory;
 mod multiprocessor;
 #[cfg(unix)]
 mod overflow;
-mod party;
 mod progress;
 mod region;
+mod rendezvous;
 mod stack;
 mod state;
 mod unwritten;
@@ -28,16 +28,20 @@ mod warp;
 mod worker;
 
 pub(crate) use access::*;
+pub(crate) use access::{AtomicOp as Atomically, mark_borrowed_mut as hand_out};
 pub(crate) use barrier::{Barrier, barrier, grid_sync};
-pub(crate) use cluster::{cluster_dim, cluster_member, cluster_size, cluster_sync, peer};
-pub(crate) use copy::{settle_copies, start_copy};
-pub(crate) use crew::execute;
-pub(crate) use here::inside;
+pub(crate) use cluster::{
+    cluster_block_rank as cluster_member, cluster_dim, cluster_size, cluster_sync,
+    map_shared_rank as peer,
+};
+pub(crate) use copy::{complete_async_copies as settle_copies, start_async_copy as start_copy};
+pub(crate) use current::current_thread as inside;
+pub(crate) use launch::execute;
 pub(crate) use memory::Memory;
 pub(crate) use multiprocessor::Multiprocessor;
-pub(crate) use party::{Gift, gather, set_registers};
 pub(crate) use progress::{clock, pause, sleep};
 pub(crate) use region::{dynamic_shared, is_shared, shared};
+pub(crate) use rendezvous::{Operands as Gift, rendezvous as gather, set_registers};
 pub(crate) use unwritten::page_size;
 pub use violation::{Violation, ViolationKind, Witness};
 pub(crate) use warp::{Collective, Reduction, Shuffle, active_mask, collective};
@@ -65,7 +69,7 @@ pub(crate) struct Settings {
 pub(crate) const MULTIPROCESSORS: u32 = 4;
 
 /// A place in a kernel's source.
-pub(crate) type Line = &'static std::panic::Location<'static>;
+pub(crate) type SourceLocation = &'static std::panic::Location<'static>;
 
 /// A reference parameter or a device static that a launch can reach.
 pub(crate) struct Binding {
@@ -86,7 +90,7 @@ pub(crate) struct Binding {
 pub(crate) struct Program(Arc<RunThreads>);
 
 /// A fiber's life: whenever it is resumed, it runs the threads that have not started, in order.
-type RunThreads = dyn Fn(&[here::Place]) + Send + Sync;
+type RunThreads = dyn Fn(&[current::ThreadIndex]) + Send + Sync;
 
 impl Program {
     pub fn new<F: Body>(body: F) -> Self {
@@ -97,21 +101,21 @@ impl Program {
         let original = Original(body);
         // The loop is here so that the body can be inlined into it.
         Self(Arc::new(move |order| {
-            let (Original(body), here) = (&original, here::here());
+            let (Original(body), current) = (&original, current::current());
             let body = *body;
             loop {
-                let mut started = here.started.get();
-                while let Some(&place) = order.get(started) {
+                let mut started = current.started.get();
+                while let Some(&index) = order.get(started) {
                     started += 1;
-                    here.started.set(started);
-                    here.place.set(place);
+                    current.started.set(started);
+                    current.place.set(index);
                     body();
-                    if here.known.get() {
+                    if current.is_tracked.get() {
                         worker::end_thread();
-                        started = here.started.get();
+                        started = current.started.get();
                     }
                 }
-                if !worker::switch(worker::Pause::Idle) {
+                if !worker::switch(worker::YieldReason::Idle) {
                     return;
                 }
             }
@@ -156,7 +160,7 @@ impl Failure {
 
 /// Inside a simulated kernel, the memory of the binding whose `symbol` is `key`.
 pub(crate) fn symbol_address(key: Key) -> Option<*mut u8> {
-    let job = here::here().try_worker()?.crew.job;
+    let job = current::current().try_worker()?.launch.job;
     let binding = job.bindings.iter().find(|binding| binding.symbol == Some(key))?;
     Some(binding.memory.as_ptr().wrapping_add(binding.bytes.start))
 }
@@ -164,5 +168,5 @@ pub(crate) fn symbol_address(key: Key) -> Option<*mut u8> {
 /// Inside a simulated kernel, the architecture that it runs on.
 #[track_caller]
 pub(crate) fn arch() -> u32 {
-    here::here().worker().crew.settings.arch
+    current::current().worker().launch.settings.arch
 }

@@ -4,10 +4,10 @@
 //! recursive kernel faults at each new page. The handler counts the levels of recursion on it, and
 //! charges each the compiler's estimate of a GPU's frame.
 
-use super::here::here;
+use super::current::current;
 use super::stack::BYTES;
 use super::unwritten::{self, page_size};
-use super::worker::{Fault, Pause, Worker, switch};
+use super::worker::{PageFault, Worker, YieldReason, switch};
 use kernel_image::Stack;
 use std::ffi::c_void;
 use std::io::Write;
@@ -17,7 +17,7 @@ use std::{mem, ptr};
 const SIGNALS: [libc::c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 
 /// The top of a stack, which is never watched.
-const UNWATCHED: usize = 8 << 10;
+const UNGUARDED: usize = 8 << 10;
 /// The bottom of a stack, which is always watched. A thread that reaches it has room to unwind.
 const RESERVE: usize = 64 << 10;
 /// Unwinding needs more than the signal stack that Rust gives a thread.
@@ -62,10 +62,10 @@ pub(super) fn install(recurses: bool) -> Option<SignalStack> {
     })
 }
 
-/// Makes the stack that ends at `top` fault: most of it if `closely`, or else only its reserve.
-pub(super) fn watch(top: usize, closely: bool) {
-    let (bottom, most) = (top - BYTES, BYTES - UNWATCHED.next_multiple_of(page_size()));
-    let len = if closely { most } else { RESERVE };
+/// Makes the stack that ends at `top` fault: most of it if `every_page`, or else only its reserve.
+pub(super) fn protect(top: usize, every_page: bool) {
+    let (bottom, most) = (top - BYTES, BYTES - UNGUARDED.next_multiple_of(page_size()));
+    let len = if every_page { most } else { RESERVE };
     // SAFETY: the pages are the stack's own, and no frame is in them.
     unsafe {
         libc::mprotect(bottom as *mut c_void, len, libc::PROT_NONE);
@@ -78,7 +78,7 @@ pub(super) fn watch(top: usize, closely: bool) {
 }
 
 /// How often the commonest function is on the running thread's stack.
-fn levels() -> usize {
+fn recursion_depth() -> usize {
     /// Each function's address and count.
     type Counts = [[usize; 2]; 256];
     unsafe extern "C" {
@@ -103,21 +103,21 @@ fn levels() -> usize {
 }
 
 /// Whether the fault was on a watched page, which is now open.
-fn descend(worker: &Worker<'_>, top: usize, fault: usize) -> bool {
-    if !(top - BYTES..top).contains(&fault) {
+fn grow_stack(worker: &Worker<'_>, top: usize, address: usize) -> bool {
+    if !(top - BYTES..top).contains(&address) {
         return false;
     }
     let is_too_deep = |&(stack, limit): &(Stack, usize)| {
-        levels().saturating_sub(1) * stack.frame as usize > limit
+        recursion_depth().saturating_sub(1) * stack.frame as usize > limit
     };
     let mut lowest = top - BYTES;
     // A thread that is unwinding is in the unwinder already. Any other that has gone too far unwinds
     // at its next operation, for which it has all the rest.
     if !std::thread::panicking() {
-        match worker.crew.job.recursion.filter(is_too_deep) {
-            Some((_, limit)) => worker.stop(Fault::Overflow(limit)),
-            None if fault < lowest + RESERVE => worker.stop(Fault::Overflow(BYTES)),
-            None => lowest = fault / page_size() * page_size(),
+        match worker.launch.job.recursion.filter(is_too_deep) {
+            Some((_, limit)) => worker.stop(PageFault::Overflow(limit)),
+            None if address < lowest + RESERVE => worker.stop(PageFault::Overflow(BYTES)),
+            None => lowest = address / page_size() * page_size(),
         }
     }
     // SAFETY: the pages are the stack's own.
@@ -127,12 +127,12 @@ fn descend(worker: &Worker<'_>, top: usize, fault: usize) -> bool {
 }
 
 /// The thread has no stack left. It is abandoned, unless it may hold a lock.
-fn give_up(worker: &Worker<'_>) -> ! {
-    let job = worker.crew.job;
+fn abandon_or_abort(worker: &Worker<'_>) -> ! {
+    let job = worker.launch.job;
     let may_print = job.instance.is_none_or(|instance| instance.prints());
     if !may_print && !std::thread::panicking() && worker.state.try_borrow_mut().is_ok() {
-        worker.stop(Fault::Overflow(BYTES));
-        switch(Pause::Abandoned);
+        worker.stop(PageFault::Overflow(BYTES));
+        switch(YieldReason::Abandoned);
     }
     let (declaration, mut text) = (job.kernel.declaration, std::io::Cursor::new([0; 1024]));
     let _ = writeln!(
@@ -143,33 +143,33 @@ fn give_up(worker: &Worker<'_>) -> ! {
         declaration.file,
         declaration.line,
         BYTES / 1024,
-        here().place.get().idx(),
-        here().block.get()
+        current().place.get().idx(),
+        current().block.get()
     );
     // SAFETY: that many bytes are written, and `write` may be called in a handler.
     unsafe { libc::write(2, text.get_ref().as_ptr().cast(), text.position() as usize) };
-    super::abort::for_good();
+    super::abort::abort_process();
 }
 
 extern "C" fn handle(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the system passes a valid record, which has an address for these signals.
-    let fault = unsafe { (*info).si_addr() }.addr();
+    let address = unsafe { (*info).si_addr() }.addr();
     if let Some(worker) =
-        here().try_worker().filter(|it| it.crew.job.guarded_input(fault).is_some())
+        current().try_worker().filter(|it| it.launch.job.guarded_input(address).is_some())
     {
-        worker.stop(Fault::Unwritten(fault));
-        let page = fault / page_size() * page_size();
+        worker.stop(PageFault::Unwritten(address));
+        let page = address / page_size() * page_size();
         if unwritten::guard(page..page + page_size(), false) {
             return;
         }
     }
     // A fiber's yielder lies in the top page of its stack, and the guard page follows the stack.
-    let top = here().yielder.get().addr().next_multiple_of(page_size());
-    if let Some(worker) = here().try_worker().filter(|_| top != 0) {
-        if descend(worker, top, fault) {
+    let top = current().yielder.get().addr().next_multiple_of(page_size());
+    if let Some(worker) = current().try_worker().filter(|_| top != 0) {
+        if grow_stack(worker, top, address) {
             return;
-        } else if (top - BYTES).wrapping_sub(fault) < 1 << 16 {
-            give_up(worker);
+        } else if (top - BYTES).wrapping_sub(address) < 1 << 16 {
+            abandon_or_abort(worker);
         }
     }
     let Some(previous) = PREVIOUS.get() else { return };

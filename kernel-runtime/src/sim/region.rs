@@ -1,9 +1,9 @@
 //! The pieces of memory that a kernel can reach, and shared memory in particular.
 
 use super::check::Shadow;
-use super::here::here;
+use super::current::current;
 use super::state::State;
-use super::{Binding, Line, Memory, Multiprocessor};
+use super::{Binding, Memory, Multiprocessor, SourceLocation};
 use kernel_image::contract::abi::MAX_STATIC_SHARED;
 use std::any::TypeId;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use std::sync::Arc;
 #[derive(Clone, Copy)]
 pub(super) enum Origin {
     Binding(&'static str),
-    Static(TypeId, Line),
+    Static(TypeId, SourceLocation),
     Dynamic,
     /// Memory reached through a raw pointer, about which the launch says nothing.
     Unknown,
@@ -94,7 +94,7 @@ impl Region {
     /// Whether it holds `address`, and all of it is known to be written.
     #[inline(always)]
     pub fn holds_written(&self, address: usize) -> bool {
-        self.holds(address) && self.memory.as_ref().is_some_and(|memory| memory.is_whole())
+        self.holds(address) && self.memory.as_ref().is_some_and(|memory| memory.is_fully_written())
     }
 
     /// The region's name, and the index of `address`. Shared memory has no one element type, so
@@ -113,7 +113,7 @@ impl Region {
 /// This block's memory for the `shared!` that `site` stands for.
 #[track_caller]
 pub(crate) fn shared(site: TypeId, len: usize, align: usize) -> *mut u8 {
-    let worker = here().worker();
+    let worker = current().worker();
     let state = &mut *worker.state.borrow_mut();
     let regions = &mut state.blocks[state.current].shared;
     let ours = |region: &&Region| matches!(region.origin, Origin::Static(id, _) if id == site);
@@ -122,8 +122,8 @@ pub(crate) fn shared(site: TypeId, len: usize, align: usize) -> *mut u8 {
     }
     let statics = regions.iter().filter(|region| matches!(region.origin, Origin::Static(..)));
     let total = statics.map(|region| region.len).sum::<usize>().saturating_add(len);
-    let room = Multiprocessor::of(worker.crew.settings.arch).shared_per_block() as u32;
-    let most = MAX_STATIC_SHARED.min(room.saturating_sub(worker.crew.job.dynamic_shared));
+    let room = Multiprocessor::of(worker.launch.settings.arch).shared_per_block() as u32;
+    let most = MAX_STATIC_SHARED.min(room.saturating_sub(worker.launch.job.dynamic_shared));
     assert!(total <= most as usize, "{total} bytes of `shared!` exceed the limit of {most}");
     regions.push(Region::shared(Origin::Static(site, std::panic::Location::caller()), len, align));
     regions[regions.len() - 1].as_ptr()
@@ -132,8 +132,8 @@ pub(crate) fn shared(site: TypeId, len: usize, align: usize) -> *mut u8 {
 /// This block's dynamic shared memory, and its size.
 #[track_caller]
 pub(crate) fn dynamic_shared() -> (*mut u8, usize) {
-    let worker = here().worker();
-    let len = worker.crew.job.dynamic_shared as usize;
+    let worker = current().worker();
+    let len = worker.launch.job.dynamic_shared as usize;
     let state = &mut *worker.state.borrow_mut();
     let regions = &mut state.blocks[state.current].shared;
     let found = regions.iter().position(|region| matches!(region.origin, Origin::Dynamic));
@@ -146,13 +146,13 @@ pub(crate) fn dynamic_shared() -> (*mut u8, usize) {
 
 /// Whether `address` is in this block's shared memory.
 pub(crate) fn is_shared(address: usize) -> bool {
-    let state = here().worker().state.borrow();
+    let state = current().worker().state.borrow();
     state.blocks[state.current].shared.iter().any(|region| region.holds(address))
 }
 
 impl State<'_> {
     /// The place in the block at `other` that matches `address` in the running one.
-    pub(super) fn twin(&mut self, address: usize, other: usize) -> usize {
+    pub(super) fn map_shared(&mut self, address: usize, other: usize) -> usize {
         let own = self.blocks[self.current].shared.iter().find(|region| region.holds(address));
         let &Region { origin, start, len, .. } = own.expect("it is shared memory");
         let same = |region: &Region| match (region.origin, origin) {
@@ -169,7 +169,7 @@ impl State<'_> {
 
     /// Names the word at `address`.
     pub(super) fn element_at(&self, address: usize) -> Option<(String, usize)> {
-        let bound: Vec<_> = self.crew.job.bindings.iter().map(Region::bound).collect();
+        let bound: Vec<_> = self.launch.job.bindings.iter().map(Region::bound).collect();
         let mut regions = self.blocks.iter().flat_map(|block| &block.shared).chain(&bound);
         Some(regions.find(|region| region.holds(address))?.element(address, 4))
     }

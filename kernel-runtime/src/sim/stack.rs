@@ -18,32 +18,32 @@ pub(super) struct Stack {
     memory: DefaultStack,
     /// Keeps the tops of a block's stacks from all falling in the same cache sets.
     stagger: usize,
-    is_watched: bool,
+    is_guarded: bool,
 }
 
 impl Stack {
-    /// A thread that goes deep into a stack that `is_watched` faults at each further page.
-    pub fn take(number: usize, is_watched: bool) -> std::io::Result<Self> {
+    /// A thread that goes deep into a stack that `is_guarded` faults at each further page.
+    pub fn take(number: usize, is_guarded: bool) -> std::io::Result<Self> {
         let pooled = lock(&POOL).pop();
         let is_new = pooled.is_none();
         let memory = pooled.map_or_else(|| DefaultStack::new(BYTES), Ok)?;
-        let stack = Self { memory, stagger: number * 5 % 48 * 64, is_watched };
-        if is_new || is_watched {
-            stack.watch(is_watched);
+        let stack = Self { memory, stagger: number * 5 % 48 * 64, is_guarded };
+        if is_new || is_guarded {
+            stack.protect(is_guarded);
         }
         Ok(stack)
     }
 
-    fn watch(&self, _closely: bool) {
+    fn protect(&self, _every_page: bool) {
         #[cfg(unix)]
-        super::overflow::watch(stack::Stack::base(&self.memory).get(), _closely);
+        super::overflow::protect(stack::Stack::base(&self.memory).get(), _every_page);
     }
 
     /// One of them may have used its reserve if the launch `overflowed`.
     pub fn give_back(stacks: impl Iterator<Item = Self>, overflowed: bool) {
         let reset = |stack: &Self| {
-            if stack.is_watched || overflowed {
-                stack.watch(false);
+            if stack.is_guarded || overflowed {
+                stack.protect(false);
             }
         };
         lock(&POOL).extend(stacks.inspect(reset).map(|stack| stack.memory));
@@ -83,7 +83,7 @@ pub(super) struct Budget {
 pub(super) static FIRST_BLOCKS: Budget = Budget::new(12 * 1024);
 
 /// For launches whose blocks wait for each other.
-pub(super) static FURTHER_BLOCKS: Budget = Budget::new(16 * 1024);
+pub(super) static EXTRA_BLOCKS: Budget = Budget::new(16 * 1024);
 
 /// Stacks promised to a launch.
 pub(super) struct Grant(&'static Budget, usize);
@@ -97,9 +97,9 @@ impl Budget {
     pub fn grant(&'static self, stacks: usize, most: usize) -> (Grant, usize) {
         let left = self.returned.wait_while(lock(&self.left), |left| *left < stacks);
         let mut left = left.unwrap_or_else(PoisonError::into_inner);
-        let lots = most.min(*left / stacks);
-        *left -= lots * stacks;
-        (Grant(self, lots * stacks), lots)
+        let count = most.min(*left / stacks);
+        *left -= count * stacks;
+        (Grant(self, count * stacks), count)
     }
 }
 

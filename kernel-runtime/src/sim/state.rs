@@ -1,15 +1,15 @@
 //! A worker's blocks and threads, and whose turn is next.
 
 use super::barrier::Barrier;
-use super::check::{Checker, Clock};
-use super::copy::Parcel;
-use super::crew::{Crew, scramble, unflatten};
-use super::here::{Place, here};
-use super::party::Units;
+use super::check::{Checker, VectorClock};
+use super::copy::PendingCopy;
+use super::current::{ThreadIndex, current};
+use super::launch::{LaunchState, splitmix64, unflatten};
 use super::progress::Progress;
 use super::region::Region;
+use super::rendezvous::AsyncState;
 use super::warp::{Collective, Warp};
-use super::{Line, Violation, Witness};
+use super::{SourceLocation, Violation, Witness};
 use crate::Dim3;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -20,19 +20,19 @@ pub(super) type Outcome<T = ()> = Result<T, Box<Violation>>;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Wait {
     /// Only its turn.
-    Turn,
+    Preempted,
 
     Warp(Collective),
     Grid,
     /// It is parked in the operation of this name.
-    Unit(&'static str),
+    Parked(&'static str),
 }
 
 /// A thread that has waited.
 #[derive(Clone)]
 pub(super) struct Thread {
     pub wait: Wait,
-    pub at: Line,
+    pub at: SourceLocation,
     /// Its fiber and operands in a warp operation, and what it gets back.
     pub fiber: u16,
     pub mask: u32,
@@ -49,37 +49,37 @@ pub(super) struct Block {
     pub live: usize,
     pub threads: Vec<Thread>,
     pub warps: Vec<Warp>,
-    pub at_barrier: Vec<Id>,
+    pub at_barrier: Vec<ThreadId>,
     /// The barrier that the first of those reached.
-    pub barrier: (Barrier, Line),
-    pub at_grid: Vec<Id>,
+    pub barrier: (Barrier, SourceLocation),
+    pub at_grid: Vec<ThreadId>,
     /// The true predicates at the barrier so far, and the count that the last one ended with.
     pub votes: u32,
-    pub tally: u32,
+    pub vote_count: u32,
     pub shared: Vec<Region>,
     /// The copies in flight, for as many threads as have started one.
-    pub parcels: Vec<Vec<Parcel>>,
-    pub units: Units,
+    pub copies: Vec<Vec<PendingCopy>>,
+    pub async_state: AsyncState,
     /// Its cluster's rank, and what its threads have brought to that barrier.
     pub cluster: u64,
-    pub for_cluster: Clock,
+    pub cluster_clock: VectorClock,
 }
 
 /// A thread: its block's place in [`State::blocks`], and its own in that block.
 #[derive(Clone, Copy)]
-pub(super) struct Id {
+pub(super) struct ThreadId {
     pub block: u16,
-    pub place: Place,
+    pub index: ThreadIndex,
     /// The fiber that it runs on.
     pub fiber: u16,
     /// What it gets back from the warp operation that it waited in.
     pub result: u32,
 }
 
-impl Id {
+impl ThreadId {
     #[inline(always)]
     pub fn rank(self) -> usize {
-        self.place.rank.into()
+        self.index.rank.into()
     }
 }
 
@@ -90,54 +90,55 @@ pub(super) enum Next {
 }
 
 pub(super) struct State<'a> {
-    pub crew: &'a Crew<'a>,
+    pub launch: &'a LaunchState<'a>,
     pub blocks: Vec<Block>,
     /// The running thread's block.
     pub current: usize,
     /// The running thread's fiber.
     pub fiber: u16,
     pub vacant: Vec<usize>,
-    pub ready: VecDeque<Id>,
-    pub order: Vec<Place>,
+    pub ready: VecDeque<ThreadId>,
+    pub order: Vec<ThreadIndex>,
     /// Whether the current block has threads that have not started. They go first.
     pub starting: bool,
     /// How many of the started threads are accounted for. The rest ended without waiting.
-    settled: usize,
+    accounted: usize,
     /// A cluster to start next, because the others are waiting.
-    pub admitted: Option<u64>,
+    pub next_cluster: Option<u64>,
     /// The blocks of the newest cluster that have yet to start.
-    pub siblings: Range<u64>,
+    pub unstarted_members: Range<u64>,
     pub progress: Progress,
-    pub dice: Dice,
+    pub rng: ScheduleRng,
     pub checker: Option<Box<Checker>>,
 }
 
 /// The seed's choices. Seed 0 makes none.
-pub(super) struct Dice(Option<u64>);
+pub(super) struct ScheduleRng(Option<u64>);
 
-impl Dice {
+impl ScheduleRng {
     #[inline]
-    pub fn roll(&mut self, sides: usize) -> Option<usize> {
+    pub fn below(&mut self, bound: usize) -> Option<usize> {
         let state = self.0.as_mut()?;
         *state = state.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        Some((scramble(*state) % sides as u64) as usize)
+        Some((splitmix64(*state) % bound as u64) as usize)
     }
 
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
         for last in (1..items.len()).rev() {
-            let Some(other) = self.roll(last + 1) else { return };
+            let Some(other) = self.below(last + 1) else { return };
             items.swap(last, other);
         }
     }
 }
 
 impl<'a> State<'a> {
-    pub fn new(crew: &'a Crew<'a>) -> Self {
-        let seed = crew.settings.seed;
-        let (mut dice, mut order) = (Dice((seed != 0).then_some(seed)), crew.places.clone());
-        dice.shuffle(&mut order);
+    pub fn new(launch: &'a LaunchState<'a>) -> Self {
+        let seed = launch.settings.seed;
+        let (mut rng, mut order) =
+            (ScheduleRng((seed != 0).then_some(seed)), launch.thread_indices.clone());
+        rng.shuffle(&mut order);
         Self {
-            crew,
+            launch,
             blocks: Vec::new(),
             current: 0,
             fiber: 0,
@@ -145,24 +146,29 @@ impl<'a> State<'a> {
             ready: VecDeque::new(),
             order,
             starting: false,
-            settled: 0,
-            admitted: None,
-            siblings: 0..0,
+            accounted: 0,
+            next_cluster: None,
+            unstarted_members: 0..0,
             progress: Progress::default(),
-            dice,
-            checker: crew.settings.checks.then(|| Box::new(Checker::new(crew.job))),
+            rng,
+            checker: launch.settings.checks.then(|| Box::new(Checker::new(launch.job))),
         }
     }
 
     /// The running thread.
     #[inline(always)]
-    pub fn id(&self) -> Id {
-        Id { block: self.current as u16, place: here().place.get(), fiber: self.fiber, result: 0 }
+    pub fn id(&self) -> ThreadId {
+        ThreadId {
+            block: self.current as u16,
+            index: current().place.get(),
+            fiber: self.fiber,
+            result: 0,
+        }
     }
 
     #[inline(always)]
     pub fn thread(&mut self) -> &mut Thread {
-        &mut self.blocks[self.current].threads[usize::from(here().place.get().rank)]
+        &mut self.blocks[self.current].threads[usize::from(current().place.get().rank)]
     }
 
     pub fn resident(&self) -> usize {
@@ -173,7 +179,7 @@ impl<'a> State<'a> {
     #[inline(always)]
     pub fn next(&mut self) -> Outcome<Next> {
         if !self.starting
-            && self.admitted.is_none()
+            && self.next_cluster.is_none()
             && let Some(id) = self.ready.pop_front()
         {
             return self.resume(id);
@@ -182,13 +188,13 @@ impl<'a> State<'a> {
     }
 
     #[inline(always)]
-    fn resume(&mut self, id: Id) -> Outcome<Next> {
+    fn resume(&mut self, id: ThreadId) -> Outcome<Next> {
         if self.current != id.block as usize {
             self.switch_to(id.block as usize)?;
         }
-        here().place.set(id.place);
-        here().result.set(id.result);
-        here().known.set(true);
+        current().place.set(id.index);
+        current().result.set(id.result);
+        current().is_tracked.set(true);
         self.fiber = id.fiber;
         Ok(Next::Resume)
     }
@@ -196,24 +202,24 @@ impl<'a> State<'a> {
     #[inline(never)]
     fn find_work(&mut self) -> Outcome<Next> {
         loop {
-            if self.crew.failed() {
+            if self.launch.failed() {
                 return Ok(Next::Finish);
-            } else if self.starting && here().started.get() < self.order.len() {
-                here().known.set(false);
+            } else if self.starting && current().started.get() < self.order.len() {
+                current().is_tracked.set(false);
                 return Ok(Next::Start);
             } else if self.starting {
                 self.starting = false;
-                self.settle(self.order.len())?;
-            } else if let Some(member) = self.siblings.next() {
+                self.retire_untracked(self.order.len())?;
+            } else if let Some(member) = self.unstarted_members.next() {
                 let cluster = self.blocks[self.current].cluster;
-                self.start_block(cluster, self.crew.member(cluster, member))?;
-            } else if let Some(cluster) = self.admitted.take() {
+                self.start_block(cluster, self.launch.member(cluster, member))?;
+            } else if let Some(cluster) = self.next_cluster.take() {
                 self.start_cluster(cluster)?;
             } else if let Some(id) = self.ready.pop_front() {
                 return self.resume(id);
             } else if self.resident() > 0 {
-                self.all_are_waiting()?;
-            } else if let Some(cluster) = self.crew.claim() {
+                self.resolve_stall()?;
+            } else if let Some(cluster) = self.launch.claim_cluster() {
                 self.start_cluster(cluster)?;
             } else {
                 return Ok(Next::Finish);
@@ -222,11 +228,11 @@ impl<'a> State<'a> {
     }
 
     fn start_cluster(&mut self, cluster: u64) -> Outcome {
-        if self.crew.clusters == self.crew.blocks {
+        if self.launch.clusters == self.launch.blocks {
             return self.start_block(cluster, cluster);
         }
-        self.siblings = 1..self.crew.cluster_size();
-        self.start_block(cluster, self.crew.member(cluster, 0))
+        self.unstarted_members = 1..self.launch.cluster_size();
+        self.start_block(cluster, self.launch.member(cluster, 0))
     }
 
     fn start_block(&mut self, cluster: u64, rank: u64) -> Outcome {
@@ -236,20 +242,20 @@ impl<'a> State<'a> {
             self.blocks.len() - 1
         });
         let block = &mut self.blocks[slot];
-        (block.rank, block.idx) = (rank, unflatten(rank, self.crew.job.blocks));
+        (block.rank, block.idx) = (rank, unflatten(rank, self.launch.job.blocks));
         block.live = threads;
         for (index, warp) in block.warps.iter_mut().enumerate() {
             *warp = Warp::new(threads - index * 32);
         }
-        block.parcels.clear();
-        (block.units, block.cluster, block.for_cluster) =
-            (Units::default(), cluster, Clock::default());
+        block.copies.clear();
+        (block.async_state, block.cluster, block.cluster_clock) =
+            (AsyncState::default(), cluster, VectorClock::default());
         if let Some(checker) = &mut self.checker {
             block.shared.iter_mut().for_each(Region::reset);
             checker.order.start_block(slot, rank, block.warps.len());
         }
-        (self.starting, self.settled) = (true, 0);
-        here().started.set(0);
+        (self.starting, self.accounted) = (true, 0);
+        current().started.set(0);
         self.refuel();
         self.switch_to(slot)
     }
@@ -257,30 +263,30 @@ impl<'a> State<'a> {
     #[inline(never)]
     fn switch_to(&mut self, slot: usize) -> Outcome {
         self.current = slot;
-        here().block.set(self.blocks[slot].idx);
+        current().block.set(self.blocks[slot].idx);
         self.order(|order| order.switch_to(slot))
     }
 
     /// Brings the books up to date before the running thread first waits.
     #[inline(always)]
-    pub fn introduce(&mut self) -> Outcome {
-        if !here().known.replace(true) {
-            let started = here().started.get();
-            if self.settled + 1 < started {
-                self.settle(started - 1)?;
+    pub fn track_thread(&mut self) -> Outcome {
+        if !current().is_tracked.replace(true) {
+            let started = current().started.get();
+            if self.accounted + 1 < started {
+                self.retire_untracked(started - 1)?;
             }
-            self.settled = started;
+            self.accounted = started;
         }
         Ok(())
     }
 
     /// Accounts for the threads among the first `started` that ended without waiting.
     #[inline(never)]
-    fn settle(&mut self, started: usize) -> Outcome {
-        if started - self.settled == self.order.len() {
+    fn retire_untracked(&mut self, started: usize) -> Outcome {
+        if started - self.accounted == self.order.len() {
             return self.end_block();
         }
-        (self.settled..started).try_for_each(|turn| self.end_thread(self.order[turn].rank.into()))
+        (self.accounted..started).try_for_each(|turn| self.end_thread(self.order[turn].rank.into()))
     }
 
     /// As on a GPU, barriers and warp operations stop waiting for a thread that has ended.
@@ -305,40 +311,40 @@ impl<'a> State<'a> {
         self.progress.ended = true;
         self.blocks[self.current].live = 0;
         self.checker.iter_mut().for_each(|checker| checker.order.end_block());
-        if self.crew.clusters == self.crew.blocks {
-            self.check_landed(self.current, None)?;
+        if self.launch.clusters == self.launch.blocks {
+            self.check_no_pending_loads(self.current, None)?;
             self.vacant.push(self.current);
         } else if !self.end_cluster()? {
             return Ok(());
         }
         if self.resident() > 0 {
-            self.crew.make_room();
+            self.launch.release_cluster();
         }
         Ok(())
     }
 
     /// The running thread, which does `action`.
-    pub fn running(&self, action: &str, at: Line) -> Witness {
-        self.crew.witness(self.blocks[self.current].rank, self.id().rank(), action, Some(at))
+    pub fn describe_running(&self, action: &str, at: SourceLocation) -> Witness {
+        self.launch.witness(self.blocks[self.current].rank, self.id().rank(), action, Some(at))
     }
 
     /// Says where a thread that is not running has got to.
-    pub fn whereabouts(&self, block: &Block, rank: usize) -> Witness {
+    pub fn describe_thread(&self, block: &Block, rank: usize) -> Witness {
         let thread = &block.threads[rank];
         let action = match thread.wait {
             _ if !block.is_live(rank) => {
-                return self.crew.witness(block.rank, rank, "has returned", None);
+                return self.launch.witness(block.rank, rank, "has returned", None);
             }
             _ if block.at_barrier.iter().any(|id| id.rank() == rank) => {
                 return self.at_barrier(block, rank, block.barrier);
             }
-            Wait::Turn => "spins".into(),
+            Wait::Preempted => "spins".into(),
 
             Wait::Warp(op) => format!("waits in `{}` for lanes {:#010x}", op.name(), thread.mask),
             Wait::Grid => "waits in `grid::sync`".into(),
-            Wait::Unit(name) => format!("waits in `{name}`"),
+            Wait::Parked(name) => format!("waits in `{name}`"),
         };
-        self.crew.witness(block.rank, rank, &action, Some(thread.at))
+        self.launch.witness(block.rank, rank, &action, Some(thread.at))
     }
 }
 
@@ -346,7 +352,7 @@ impl Block {
     fn new(threads: usize) -> Self {
         let at = std::panic::Location::caller();
         let thread =
-            Thread { wait: Wait::Turn, at, fiber: 0, mask: 0, value: 0, source: 0, result: 0 };
+            Thread { wait: Wait::Preempted, at, fiber: 0, mask: 0, value: 0, source: 0, result: 0 };
         Self {
             rank: 0,
             idx: Dim3::new(0, 0, 0),
@@ -357,12 +363,12 @@ impl Block {
             barrier: (Barrier::Sync, at),
             at_grid: Vec::new(),
             votes: 0,
-            tally: 0,
+            vote_count: 0,
             shared: Vec::new(),
-            parcels: Vec::new(),
-            units: Units::default(),
+            copies: Vec::new(),
+            async_state: AsyncState::default(),
             cluster: 0,
-            for_cluster: Clock::default(),
+            cluster_clock: VectorClock::default(),
         }
     }
 

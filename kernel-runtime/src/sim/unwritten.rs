@@ -78,7 +78,7 @@ pub(super) struct Unwritten<'a> {
 }
 
 impl<'a> Unwritten<'a> {
-    pub fn before(job: &'a Job, checks: bool, is_alone: bool) -> Self {
+    pub fn before(job: &'a Job, checks: bool, is_exclusive: bool) -> Self {
         let (outputs, inputs): (Vec<_>, Vec<_>) = job.bindings.iter().partition(|it| it.writable);
         let mut unwritten = Self { suspects: Vec::new(), guarded: Vec::new() };
         if !checks {
@@ -88,11 +88,12 @@ impl<'a> Unwritten<'a> {
         let may_spread = job.has_unwritten_input();
         for &output in &outputs {
             let bytes = output.bytes.clone();
-            let suspects = if may_spread { vec![bytes] } else { output.memory.gaps(bytes) };
+            let suspects =
+                if may_spread { vec![bytes] } else { output.memory.unwritten_runs(bytes) };
             unwritten.suspects.push((output, suspects));
         }
         // An optimised kernel may load a value ahead of the test that would have skipped it.
-        for input in inputs.into_iter().filter(|_| is_alone && cfg!(debug_assertions)) {
+        for input in inputs.into_iter().filter(|_| is_exclusive && cfg!(debug_assertions)) {
             let (own, first, page) = (input.addresses(), input.memory.as_ptr().addr(), page_size());
             if outputs
                 .iter()
@@ -101,7 +102,7 @@ impl<'a> Unwritten<'a> {
             {
                 continue;
             }
-            for Range { start, mut end } in input.memory.gaps(input.bytes.clone()) {
+            for Range { start, mut end } in input.memory.unwritten_runs(input.bytes.clone()) {
                 if end == input.memory.len() {
                     end = end.next_multiple_of(page);
                 }
@@ -117,7 +118,7 @@ impl<'a> Unwritten<'a> {
     pub fn after(self) {
         for (output, suspects) in &self.suspects {
             let written = suspects.iter().flat_map(|it| output.memory.written_runs(it.clone()));
-            forget_poisoned(output, written);
+            mark_poisoned_unwritten(output, written);
         }
     }
 }
@@ -129,7 +130,7 @@ impl Drop for Unwritten<'_> {
 }
 
 /// Makes the elements among `written` that hold the pattern unwritten, where that can't be chance.
-fn forget_poisoned(output: &Binding, written: impl Iterator<Item = Range<usize>>) {
+fn mark_poisoned_unwritten(output: &Binding, written: impl Iterator<Item = Range<usize>>) {
     let (mut runs, mut has_near_miss) = (Vec::<Range<usize>>::new(), false);
     let poison = u32::from_le_bytes(POISON);
     for Range { start, end } in written {

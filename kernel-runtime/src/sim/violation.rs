@@ -1,6 +1,6 @@
 //! The bugs that the simulator reports.
 
-use super::Line;
+use super::SourceLocation;
 use crate::Dim3;
 use std::fmt;
 
@@ -72,7 +72,7 @@ impl Violation {
     }
 
     /// The host tried to read element `index` of a buffer, which nothing wrote.
-    pub(crate) fn unwritten_download(index: usize, at: Line) -> Self {
+    pub(crate) fn unwritten_download(index: usize, at: SourceLocation) -> Self {
         let advice = format!(
             "the host reads it at {}:{}; write every element first, or allocate with `zeros`",
             at.file(),

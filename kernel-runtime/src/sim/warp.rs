@@ -1,9 +1,9 @@
 //! Operations in which the lanes of a warp meet.
 
-use super::here::here;
-use super::state::{Block, Id, Outcome, State, Thread, Wait};
-use super::worker::{Arrival, Pause, hand_over, suspend};
-use super::{Line, Violation, ViolationKind};
+use super::current::current;
+use super::state::{Block, Outcome, State, Thread, ThreadId, Wait};
+use super::worker::{Arrival, YieldReason, suspend, yield_to_scheduler};
+use super::{SourceLocation, Violation, ViolationKind};
 
 /// The lanes of a warp, as bit masks.
 #[derive(Clone)]
@@ -12,12 +12,12 @@ pub(super) struct Warp {
     /// In a [`Collective`].
     pub waiting: u32,
     /// In [`active_mask`].
-    gathering: u32,
+    in_active_mask: u32,
 }
 
 impl Warp {
     pub fn new(threads: usize) -> Self {
-        Self { live: u32::MAX >> (32 - threads.min(32)), waiting: 0, gathering: 0 }
+        Self { live: u32::MAX >> (32 - threads.min(32)), waiting: 0, in_active_mask: 0 }
     }
 }
 
@@ -135,28 +135,28 @@ pub(super) fn lanes(mut mask: u32) -> impl Iterator<Item = usize> {
 #[inline(always)]
 #[track_caller]
 pub(crate) fn collective(op: Collective, mask: u32, value: u64, source: u32) -> u32 {
-    here().operands.set(Operands { op, mask, value, source: source as u8 });
-    if here().is_routine() {
-        here().at.set(std::panic::Location::caller());
-        hand_over(Pause::Warp);
+    current().operands.set(CollectiveOperands { op, mask, value, source: source as u8 });
+    if current().can_take_fast_path() {
+        current().at.set(std::panic::Location::caller());
+        yield_to_scheduler(YieldReason::Warp);
     } else {
         // A thread that is unwinding does not wait, and gets its own value.
-        here().result.set(value as u32);
+        current().result.set(value as u32);
         suspend(arrive());
     }
-    here().result.get()
+    current().result.get()
 }
 
 /// What one lane brings to a [`Collective`].
 #[derive(Clone, Copy)]
-pub(super) struct Operands {
+pub(super) struct CollectiveOperands {
     pub op: Collective,
     pub mask: u32,
     pub value: u64,
     pub source: u8,
 }
 
-impl Operands {
+impl CollectiveOperands {
     pub const NONE: Self = Self { op: Collective::Sync, mask: 0, value: 0, source: 0 };
 }
 
@@ -164,28 +164,28 @@ impl Operands {
 #[track_caller]
 fn arrive() -> Arrival {
     let at = std::panic::Location::caller();
-    here().worker().arrive(|state| state.reach_collective(at))
+    current().worker().arrive(|state| state.reach_collective(at))
 }
 
 /// The lanes that reach this line while the others of the warp have one turn each.
 #[track_caller]
 pub(crate) fn active_mask() -> u32 {
-    let (worker, at) = (here().worker(), std::panic::Location::caller());
-    let rank = usize::from(here().place.get().rank);
+    let (worker, at) = (current().worker(), std::panic::Location::caller());
+    let rank = usize::from(current().place.get().rank);
     let own = 1 << (rank % 32);
     worker.wait(|state| {
-        state.blocks[state.current].warps[rank / 32].gathering |= own;
+        state.blocks[state.current].warps[rank / 32].in_active_mask |= own;
         state.requeue(at);
         Ok(())
     });
     let gather = |state: &mut State<'_>| {
         let block = &mut state.blocks[state.current];
         let (warp, threads) = (&mut block.warps[rank / 32], &mut block.threads[rank & !31..]);
-        if warp.gathering & own != 0 {
-            let together = lanes(warp.gathering).filter(|&lane| threads[lane].at == at);
+        if warp.in_active_mask & own != 0 {
+            let together = lanes(warp.in_active_mask).filter(|&lane| threads[lane].at == at);
             let together = together.fold(0, |mask, lane| mask | 1 << lane);
             lanes(together).for_each(|lane| threads[lane].result = together);
-            warp.gathering &= !together;
+            warp.in_active_mask &= !together;
         }
         Ok(threads[rank % 32].result)
     };
@@ -194,7 +194,7 @@ pub(crate) fn active_mask() -> u32 {
 
 impl Block {
     /// A thread that the waiting thread `rank` needs, and that is not in the same operation.
-    fn straggler(&self, rank: usize) -> Option<usize> {
+    fn missing_lane(&self, rank: usize) -> Option<usize> {
         let (warp, waiter, first) = (&self.warps[rank / 32], &self.threads[rank], rank & !31);
         let differs = |&lane: &usize| {
             let other = &self.threads[first + lane];
@@ -206,37 +206,41 @@ impl Block {
 
 impl State<'_> {
     #[inline(always)]
-    pub(super) fn reach_collective(&mut self, at: Line) -> Outcome {
-        let Operands { op, mask, value, source } = here().operands.get();
+    pub(super) fn reach_collective(&mut self, at: SourceLocation) -> Outcome {
+        let CollectiveOperands { op, mask, value, source } = current().operands.get();
         let (rank, fiber, thread) = (self.id().rank(), self.fiber, self.thread());
         (thread.wait, thread.at, thread.mask) = (Wait::Warp(op), at, mask);
         (thread.fiber, thread.value, thread.source) = (fiber, value, source);
         let warp = &mut self.blocks[self.current].warps[rank / 32];
         warp.waiting |= 1 << (rank % 32);
-        if mask & warp.live & !warp.waiting == 0 { self.try_meeting(rank) } else { Ok(()) }
+        if mask & warp.live & !warp.waiting == 0 {
+            self.try_complete_collective(rank)
+        } else {
+            Ok(())
+        }
     }
 
     /// Completes the operation that thread `rank` waits in, if all its lanes are there.
     #[inline(never)]
-    fn try_meeting(&mut self, rank: usize) -> Outcome {
+    fn try_complete_collective(&mut self, rank: usize) -> Outcome {
         let (block, first) = (&self.blocks[self.current], rank & !31);
-        let (Wait::Warp(op), None) = (block.threads[rank].wait, block.straggler(rank)) else {
+        let (Wait::Warp(op), None) = (block.threads[rank].wait, block.missing_lane(rank)) else {
             return Ok(());
         };
         let members = block.threads[rank].mask & block.warps[rank / 32].live;
-        if self.crew.settings.checks && matches!(op, Collective::Shuffle(_)) {
+        if self.launch.settings.checks && matches!(op, Collective::Shuffle(_)) {
             lanes(members).try_for_each(|lane| self.check_source(block, first + lane, members))?;
         }
         let block = &mut self.blocks[self.current];
         op.finish(&mut block.threads[first..], members);
         block.warps[rank / 32].waiting &= !members;
-        let id = |rank: usize| Id {
+        let id = |rank: usize| ThreadId {
             block: self.current as u16,
-            place: self.crew.places[rank],
+            index: self.launch.thread_indices[rank],
             fiber: block.threads[rank].fiber,
             result: block.threads[rank].result,
         };
-        let turn = self.dice.roll(32).unwrap_or(0);
+        let turn = self.rng.below(32).unwrap_or(0);
         let rotated = lanes(members.rotate_right(turn as u32)).map(|lane| (lane + turn) % 32);
         if self.checker.is_none() {
             // The warp goes on while its stacks are in the cache.
@@ -246,7 +250,7 @@ impl State<'_> {
         }
         if op == Collective::Sync {
             let mask = self.blocks[self.current].threads[rank].mask;
-            self.order(|order| order.lanes_meet(rank / 32, mask))?;
+            self.order(|order| order.warp_barrier(rank / 32, mask))?;
         }
         Ok(())
     }
@@ -259,13 +263,14 @@ impl State<'_> {
         let other = (rank & !31) + usize::from(source);
         let absent = (other < block.threads.len()).then(|| {
             let why = if mask >> source & 1 == 0 { "is not in the group" } else { "has returned" };
-            self.crew.witness(block.rank, other, why, None)
+            self.launch.witness(block.rank, other, why, None)
         });
         let advice = match absent {
             Some(_) => "keep that lane in the shuffle, or read one that is",
             None => "the block ends before that lane; use whole warps, or read a lane that exists",
         };
-        let reader = self.crew.witness(block.rank, rank, &format!("reads lane {source}"), Some(at));
+        let reader =
+            self.launch.witness(block.rank, rank, &format!("reads lane {source}"), Some(at));
         Err(Violation::new(ViolationKind::AbsentLane, absent.into_iter().chain([reader]), advice))
     }
 
@@ -275,7 +280,7 @@ impl State<'_> {
             let (block, rank) = (&self.blocks[self.current], warp * 32 + lane);
             let Warp { live, waiting, .. } = block.warps[warp];
             if waiting >> lane & 1 != 0 && block.threads[rank].mask & live & !waiting == 0 {
-                self.try_meeting(rank)?;
+                self.try_complete_collective(rank)?;
             }
         }
         Ok(())
@@ -286,12 +291,12 @@ impl State<'_> {
         let waiting = block.warps.iter().enumerate();
         let mut waiting =
             waiting.flat_map(|(i, warp)| lanes(warp.waiting).map(move |l| i * 32 + l));
-        let Some(pair) = waiting.find_map(|rank| Some([rank, block.straggler(rank)?])) else {
+        let Some(pair) = waiting.find_map(|rank| Some([rank, block.missing_lane(rank)?])) else {
             return Ok(());
         };
         let advice = "every lane in a mask must reach the same operation with that mask; \
                       move it out of the branch, or use a `warp::Group` of the lanes that take part";
-        let threads = pair.map(|rank| self.whereabouts(block, rank));
+        let threads = pair.map(|rank| self.describe_thread(block, rank));
         Err(Violation::new(ViolationKind::WarpMismatch, threads, advice))
     }
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 /// A time for each key, zero for most.
 #[derive(Clone, Default)]
-pub struct Clock(Option<Rc<Node>>);
+pub struct VectorClock(Option<Rc<Node>>);
 
 /// All the keys that begin with `prefix`.
 struct Node {
@@ -63,7 +63,7 @@ fn join(a: &Rc<Node>, b: &Rc<Node>) -> Rc<Node> {
     }
 }
 
-impl Clock {
+impl VectorClock {
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
     }
@@ -95,23 +95,23 @@ impl Clock {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sim::crew::scramble;
+    use crate::sim::launch::splitmix64;
 
     #[test]
     fn clocks_agree_with_arrays() {
-        let keys: [u64; 24] = std::array::from_fn(|i| scramble(i as u64) >> (i * 7 % 60));
-        let mut pairs = vec![(Clock::default(), [0_u32; 24]); 6];
+        let keys: [u64; 24] = std::array::from_fn(|i| splitmix64(i as u64) >> (i * 7 % 60));
+        let mut pairs = vec![(VectorClock::default(), [0_u32; 24]); 6];
         for step in 0..3000 {
-            let dice = |salt: u64, sides: u64| (scramble(step * 8 + salt) % sides) as usize;
-            let (other, (clock, array)) = (pairs[dice(0, 6)].clone(), &mut pairs[dice(1, 6)]);
-            match dice(2, 8) {
+            let random = |salt: u64, bound: u64| (splitmix64(step * 8 + salt) % bound) as usize;
+            let (other, (clock, array)) = (pairs[random(0, 6)].clone(), &mut pairs[random(1, 6)]);
+            match random(2, 8) {
                 0 => (*clock, *array) = Default::default(),
                 1..4 => {
                     clock.join(&other.0);
                     *array = std::array::from_fn(|i| array[i].max(other.1[i]));
                 }
                 _ => {
-                    let (key, time) = (dice(3, 24), dice(4, 1000) as u32);
+                    let (key, time) = (random(3, 24), random(4, 1000) as u32);
                     clock.raise(keys[key], time);
                     array[key] = array[key].max(time);
                 }

@@ -4,33 +4,33 @@
 //! happen before which, and `record` which of them are kept.
 
 mod clock;
-mod displaced;
+mod evicted;
 mod order;
 mod record;
 mod shadow;
 mod site;
 
-pub(super) use clock::Clock;
+pub(super) use clock::VectorClock;
 pub(super) use shadow::Shadow;
-pub(super) use site::Kind;
+pub(super) use site::AccessKind;
 
 use super::region::Region;
 use super::state::{Outcome, State};
-use super::{Job, Line, Violation, ViolationKind};
-use order::{Order, Relation};
-use record::{Touch, record};
+use super::{Job, SourceLocation, Violation, ViolationKind};
+use order::{HappensBefore, Relation};
+use record::{WordAccess, record};
 use shadow::Stamp;
 use site::Sites;
 
 pub(super) struct Checker {
-    pub order: Order,
+    pub order: HappensBefore,
     sites: Sites,
     pub regions: Vec<Region>,
     /// The first read of unwritten memory, and whether another block could yet write there.
     ///
     /// Its thread is stopped while the others go on. If one of them then writes that byte, the
     /// report is of the race, which is the cause.
-    pub suspicion: Option<(Box<Violation>, bool)>,
+    pub unwritten_read: Option<(Box<Violation>, bool)>,
 }
 
 impl Checker {
@@ -39,10 +39,10 @@ impl Checker {
         let inputs = job.bindings.iter().filter(|it| !it.writable && it.is_partly_unwritten());
         let regions = job.bindings.iter().filter(|it| it.writable).chain(inputs).map(Region::bound);
         Self {
-            order: Order::default(),
+            order: HappensBefore::default(),
             sites: Sites::default(),
             regions: regions.collect(),
-            suspicion: None,
+            unwritten_read: None,
         }
     }
 }
@@ -51,23 +51,25 @@ const SOURCE_IN_FLIGHT: &str = "the copy's source must stay as it is until the w
                                 other threads need a barrier after the wait";
 
 /// Writable global memory that an asynchronous copy may read at any time until it is waited for.
-pub(super) struct Source {
+pub(super) struct GlobalRead {
     bytes: std::ops::Range<usize>,
     /// When the copy began.
     since: u32,
 }
 
-fn advice(earlier: Kind, later: Kind, relation: Relation) -> &'static str {
-    let atomic = |kind: Kind| kind.atomic_for(Relation::OtherLane);
+fn advice(earlier: AccessKind, later: AccessKind, relation: Relation) -> &'static str {
+    let atomic = |kind: AccessKind| kind.atomic_for(Relation::OtherLane);
     match relation {
-        _ if (earlier, later) == (Kind::Write, Kind::Fetch) => {
+        _ if (earlier, later) == (AccessKind::Write, AccessKind::AsyncSharedRead) => {
             "the writer must call `tma::fence` and then meet the reader at a barrier, and not write again until a wait has ended the read"
         }
-        _ if earlier == Kind::Sourcing || later == Kind::Sourcing => SOURCE_IN_FLIGHT,
+        _ if earlier == AccessKind::AsyncGlobalRead || later == AccessKind::AsyncGlobalRead => {
+            SOURCE_IN_FLIGHT
+        }
         Relation::Ordered => {
             "the copy is still in flight; `memory::wait_copies`, `Mbarrier::wait` or `tma::finish_stores` must come first"
         }
-        _ if earlier == Kind::Fetch => {
+        _ if earlier == AccessKind::AsyncSharedRead => {
             "`wgmma::wait` or `tma::wait_stores`, and then a barrier, must come before the write"
         }
         _ if atomic(earlier) && atomic(later) => "atomics that blocks share need `Scope::Device`",
@@ -89,9 +91,9 @@ impl State<'_> {
         &mut self,
         address: usize,
         size: usize,
-        kind: Kind,
+        kind: AccessKind,
         reads: bool,
-        at: Line,
+        at: SourceLocation,
     ) -> Outcome<bool> {
         match self.check_own_word(address, size, kind, at) {
             Some(()) => Ok(true),
@@ -101,14 +103,20 @@ impl State<'_> {
 
     /// The commonest case: a whole written word that no other thread has touched.
     #[inline(always)]
-    fn check_own_word(&mut self, address: usize, size: usize, kind: Kind, at: Line) -> Option<()> {
+    fn check_own_word(
+        &mut self,
+        address: usize,
+        size: usize,
+        kind: AccessKind,
+        at: SourceLocation,
+    ) -> Option<()> {
         let rank = self.id().rank();
         let Checker { order, sites, regions, .. } = self.checker.as_deref_mut()?;
         let region = regions.iter_mut().find(|region| region.holds_written(address))?;
         let cell = region.shadow.first(address / 4 - region.start / 4)?;
         let stamp = Stamp::new(rank, sites.number(at, kind).ok()?, order.now).with_bytes(15);
         let old = region.shadow.get(cell);
-        let own = kind == Kind::Write && (old.thread(), old.time()) == (rank, order.now);
+        let own = kind == AccessKind::Write && (old.thread(), old.time()) == (rank, order.now);
         let alone = region.shadow.next(cell).is_none() && (own || old.bytes() == 0);
         (alone && size == 4 && address.is_multiple_of(4)).then(|| region.shadow.set(cell, stamp))
     }
@@ -118,16 +126,17 @@ impl State<'_> {
         &mut self,
         address: usize,
         size: usize,
-        kind: Kind,
+        kind: AccessKind,
         reads: bool,
-        at: Line,
+        at: SourceLocation,
     ) -> Outcome<bool> {
         let rank = self.id().rank();
         let Some(checker) = self.checker.as_deref_mut().filter(|_| size > 0) else {
             return Ok(true);
         };
-        let Checker { order, sites, regions, suspicion } = checker;
-        let (own, alone) = (self.blocks[self.current].rank, self.crew.clusters == self.crew.blocks);
+        let Checker { order, sites, regions, unwritten_read } = checker;
+        let (own, alone) =
+            (self.blocks[self.current].rank, self.launch.clusters == self.launch.blocks);
         let reach =
             if alone { &mut self.blocks[self.current..=self.current] } else { &mut self.blocks };
         let shared =
@@ -143,7 +152,7 @@ impl State<'_> {
         while byte < end {
             let upto = end.min((byte | 3) + 1);
             let stamp = stamp.with_bytes(((1 << (upto - byte)) - 1) << (byte % 4));
-            let touch = Touch {
+            let access = WordAccess {
                 word: byte / 4 - region.start / 4,
                 stamp,
                 kind,
@@ -151,16 +160,16 @@ impl State<'_> {
                 settled,
                 is_private,
             };
-            if let Err((old, relation)) = record(order, sites, &mut region.shadow, &touch) {
+            if let Err((old, relation)) = record(order, sites, &mut region.shadow, &access) {
                 let (old_at, old_kind) = sites.all[old.site()];
                 let threads = [
-                    self.crew.witness(
+                    self.launch.witness(
                         order.block_at(old.time()),
                         old.thread(),
                         old_kind.action(),
                         Some(old_at),
                     ),
-                    self.crew.witness(own, rank, kind.action(), Some(at)),
+                    self.launch.witness(own, rank, kind.action(), Some(at)),
                 ];
                 let byte = (byte & !3) + (old.bytes() & stamp.bytes()).trailing_zeros() as usize;
                 let race =
@@ -171,8 +180,8 @@ impl State<'_> {
         }
 
         if reads && let Some(byte) = region.first_unwritten(address, size) {
-            suspicion.get_or_insert_with(|| {
-                let reader = self.crew.witness(own, rank, "reads", Some(at));
+            unwritten_read.get_or_insert_with(|| {
+                let reader = self.launch.witness(own, rank, "reads", Some(at));
                 let advice = match global {
                     true => "write it first, or allocate the buffer with `zeros`",
                     false => "shared memory starts unwritten in each block; write it first",
@@ -182,24 +191,32 @@ impl State<'_> {
             });
             return Ok(false);
         }
-        if kind.writes() && kind != Kind::Copying {
+        if kind.writes() && kind != AccessKind::AsyncWriteStart {
             region.mark_written(address, size);
         }
         Ok(true)
     }
 
     /// Notes that a copy from these bytes begins. `None` if there will be nothing to check.
-    pub(super) fn start_reading(&mut self, address: usize, size: usize) -> Outcome<Option<Source>> {
+    pub(super) fn start_global_read(
+        &mut self,
+        address: usize,
+        size: usize,
+    ) -> Outcome<Option<GlobalRead>> {
         let Some(checker) = self.checker.as_deref_mut() else { return Ok(None) };
         if !checker.regions.iter().any(|it| it.holds(address) && it.is_binding()) {
             return Ok(None);
         }
-        Ok(Some(Source { bytes: address..address + size, since: checker.order.tick()? }))
+        Ok(Some(GlobalRead { bytes: address..address + size, since: checker.order.tick()? }))
     }
 
     /// Checks that nothing has written the source since then, and reads it now.
-    pub(super) fn finish_source(&mut self, Source { bytes, since }: Source, at: Line) -> Outcome {
-        let reader = || self.running(Kind::Sourcing.action(), at);
+    pub(super) fn finish_global_read(
+        &mut self,
+        GlobalRead { bytes, since }: GlobalRead,
+        at: SourceLocation,
+    ) -> Outcome {
+        let reader = || self.describe_running(AccessKind::AsyncGlobalRead.action(), at);
         let Checker { order, sites, regions, .. } =
             self.checker.as_deref().expect("it made the source");
         let region =
@@ -213,7 +230,7 @@ impl State<'_> {
             {
                 let (old_at, kind) = sites.all[old.site()];
                 if kind.writes() && old.time() >= since {
-                    let writer = self.crew.witness(
+                    let writer = self.launch.witness(
                         order.block_at(old.time()),
                         old.thread(),
                         kind.action(),
@@ -225,23 +242,23 @@ impl State<'_> {
                 }
             }
         }
-        self.check(bytes.start, bytes.len(), Kind::Sourcing, false, at).map(drop)
+        self.check(bytes.start, bytes.len(), AccessKind::AsyncGlobalRead, false, at).map(drop)
     }
 
     /// All that happens before the running thread's next step, for another to [`Self::acquire`].
-    pub(super) fn release(&mut self) -> Outcome<Clock> {
+    pub(super) fn release(&mut self) -> Outcome<VectorClock> {
         let rank = self.id().rank();
-        self.checker.as_deref_mut().map_or(Ok(Clock::default()), |it| it.order.past(rank))
+        self.checker.as_deref_mut().map_or(Ok(VectorClock::default()), |it| it.order.release(rank))
     }
 
-    pub(super) fn acquire(&mut self, clock: &Clock) {
+    pub(super) fn acquire(&mut self, clock: &VectorClock) {
         let rank = self.id().rank();
-        self.checker.iter_mut().for_each(|checker| checker.order.tell(rank, clock));
+        self.checker.iter_mut().for_each(|checker| checker.order.acquire(rank, clock));
     }
 
     /// Tells the checker, if there is one, how the threads are ordered.
     #[inline(always)]
-    pub(super) fn order(&mut self, event: impl FnOnce(&mut Order) -> Outcome) -> Outcome {
+    pub(super) fn order(&mut self, event: impl FnOnce(&mut HappensBefore) -> Outcome) -> Outcome {
         self.checker.as_deref_mut().map_or(Ok(()), |checker| event(&mut checker.order))
     }
 }

@@ -4,13 +4,13 @@
 //! so a time also tells which block was running. Barriers need only a time each. Vector clocks
 //! carry what threads learn by acquiring, and stay empty in a kernel that never does.
 
-use super::clock::Clock;
+use super::clock::VectorClock;
 use super::shadow::{LAST_TIME, Stamp};
-use super::site::Kind;
+use super::site::AccessKind;
 use crate::base::Scope;
 use crate::sim::state::Outcome;
 use crate::sim::warp::lanes;
-use crate::sim::{Atomically, Violation, ViolationKind};
+use crate::sim::{AtomicOp, Violation, ViolationKind};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::Ordering;
 
@@ -24,7 +24,7 @@ pub enum Relation {
 }
 
 #[derive(Default)]
-pub struct Order {
+pub struct HappensBefore {
     pub now: u32,
     /// When each block got the worker, and its rank.
     turns: Vec<(u32, u64)>,
@@ -37,7 +37,7 @@ pub struct Order {
     blocks: Vec<Block>,
     current: usize,
     /// What has been released at each address to the whole device.
-    released: HashMap<usize, Clock>,
+    released: HashMap<usize, VectorClock>,
     /// By a block's rank and the time of one of its barriers, its last release before the next.
     releases: BTreeMap<(u64, u32), u32>,
     /// Something other than a barrier of a whole warp, block or grid may have ordered accesses.
@@ -51,17 +51,17 @@ struct Block {
     has_ended: bool,
     barrier: u32,
     warps: Vec<Warp>,
-    knows: Clock,
+    knows: VectorClock,
     /// Only as long as the threads that have used a fence or an ordering need it.
     threads: Vec<Thread>,
     /// What this block has released at each address, at any scope.
-    released: HashMap<usize, Clock>,
+    released: HashMap<usize, VectorClock>,
 }
 
 #[derive(Clone, Default)]
 struct Warp {
     /// When all lanes last met.
-    met: u32,
+    last_barrier: u32,
     /// For each lane, until when it has seen each other lane. Made by the first partial meeting.
     seen: Vec<[u32; 32]>,
 }
@@ -69,13 +69,13 @@ struct Warp {
 /// The pairs are for the block and for the device.
 #[derive(Clone, Default)]
 struct Thread {
-    knows: Clock,
+    knows: VectorClock,
     /// What its last release fence covered, which its next atomic write will publish.
-    fenced: [Clock; 2],
+    fenced: [VectorClock; 2],
     /// What its relaxed reads have found, which its next acquire fence will make known.
-    found: [Clock; 2],
+    found: [VectorClock; 2],
     /// When it last showed its writes to the asynchronous units.
-    shown: u32,
+    proxy_fence: u32,
 }
 
 /// A clock's keys: a thread, a warp or a block, or else the atomic writes to an address.
@@ -112,7 +112,7 @@ impl Block {
     }
 }
 
-impl Order {
+impl HappensBefore {
     #[inline]
     pub fn tick(&mut self) -> Outcome<u32> {
         if self.now == LAST_TIME {
@@ -130,7 +130,7 @@ impl Order {
         }
         // The warps' old times are all before the new block's, so they can stay.
         let block = &mut self.blocks[slot];
-        (block.rank, block.barrier, block.knows) = (rank, self.now + 1, Clock::default());
+        (block.rank, block.barrier, block.knows) = (rank, self.now + 1, VectorClock::default());
         (block.start, block.has_ended) = (block.barrier, false);
         block.threads.clear();
         block.released.clear();
@@ -168,9 +168,12 @@ impl Order {
         blocks.into_iter().find(|block| block.rank == rank && !block.has_ended)
     }
 
-    /// Whether the block released after `time`, having last met no later than `met`.
-    fn has_released(&self, block: u64, time: u32, met: u32) -> bool {
-        self.releases.range((block, 0)..=(block, met)).next_back().is_some_and(|it| *it.1 > time)
+    /// Whether the block released after `time`, having last met no later than `last_barrier`.
+    fn has_released(&self, block: u64, time: u32, last_barrier: u32) -> bool {
+        self.releases
+            .range((block, 0)..=(block, last_barrier))
+            .next_back()
+            .is_some_and(|it| *it.1 > time)
     }
 
     /// Whether the access's block has met or ended since, with no release between. Then whatever is
@@ -192,7 +195,7 @@ impl Order {
     }
 
     #[inline(always)]
-    pub fn relation(&self, earlier: Stamp, kind: Kind, rank: usize) -> Relation {
+    pub fn relation(&self, earlier: Stamp, kind: AccessKind, rank: usize) -> Relation {
         let (block, time, other) = (&self.blocks[self.current], earlier.time(), earlier.thread());
         if time < block.start && block.threads.is_empty() {
             return Relation::OtherBlock;
@@ -206,7 +209,7 @@ impl Order {
             Relation::OtherWarp
         } else {
             let warp = &block.warps[rank / 32];
-            if time < warp.met
+            if time < warp.last_barrier
                 || warp.seen.get(rank % 32).is_some_and(|seen| time < seen[other % 32])
             {
                 return Relation::Ordered;
@@ -217,7 +220,10 @@ impl Order {
             return apart;
         }
         let keys = [WHOLE_BLOCK, FIRST_WARP + other / 32, other].map(|part| key(owner, part));
-        let is_write = matches!(kind, Kind::Write | Kind::AtomicWrite | Kind::BlockAtomicWrite);
+        let is_write = matches!(
+            kind,
+            AccessKind::Write | AccessKind::AtomicWrite | AccessKind::BlockAtomicWrite
+        );
         let is_known = block.knows(rank, &keys, time)
             || !is_write && block.knows(rank, &keys.map(|key| key | ALL_BUT_WRITES), time);
         if is_known { Relation::Ordered } else { apart }
@@ -229,13 +235,13 @@ impl Order {
         self.blocks[self.current].knows(rank, &[ADDRESS | address as u64], time)
     }
 
-    pub fn grid_meets(&mut self) -> Outcome {
+    pub fn grid_barrier(&mut self) -> Outcome {
         self.grid = self.tick()?;
         self.blocks.iter_mut().for_each(|block| block.barrier = self.grid);
         Ok(())
     }
 
-    pub fn block_meets(&mut self) -> Outcome {
+    pub fn block_barrier(&mut self) -> Outcome {
         let now = self.tick()?;
         let block = &mut self.blocks[self.current];
         block.barrier = now;
@@ -245,127 +251,125 @@ impl Order {
         Ok(())
     }
 
-    pub fn lanes_meet(&mut self, warp: usize, mask: u32) -> Outcome {
+    pub fn warp_barrier(&mut self, warp: usize, mask: u32) -> Outcome {
         let now = self.tick()?;
         let block = &mut self.blocks[self.current];
-        let Warp { met, seen } = &mut block.warps[warp];
+        let Warp { last_barrier, seen } = &mut block.warps[warp];
         if mask == u32::MAX {
-            *met = now;
+            *last_barrier = now;
         } else {
             self.is_fine_grained = true;
             seen.resize(32, [0; 32]);
             let latest = |other| lanes(mask).map(|lane| seen[lane][other]).max().unwrap_or(0);
-            let pooled =
+            let joined =
                 std::array::from_fn(
                     |other| if mask >> other & 1 != 0 { now } else { latest(other) },
                 );
-            lanes(mask).for_each(|lane| seen[lane] = pooled);
+            lanes(mask).for_each(|lane| seen[lane] = joined);
         }
-        let (mut pooled, ranks) = (Clock::default(), || lanes(mask).map(|lane| warp * 32 + lane));
+        let (mut joined, ranks) =
+            (VectorClock::default(), || lanes(mask).map(|lane| warp * 32 + lane));
         ranks()
             .filter_map(|rank| block.threads.get(rank))
-            .for_each(|thread| pooled.join(&thread.knows));
-        if !pooled.is_empty() {
-            ranks().for_each(|rank| block.thread(rank).knows = pooled.clone());
+            .for_each(|thread| joined.join(&thread.knows));
+        if !joined.is_empty() {
+            ranks().for_each(|rank| block.thread(rank).knows = joined.clone());
         }
         Ok(())
     }
 
     /// All that happens before the thread's next step.
-    pub fn past(&mut self, rank: usize) -> Outcome<Clock> {
-        self.past_under(rank, 0)
+    pub fn release(&mut self, rank: usize) -> Outcome<VectorClock> {
+        self.release_with_flag(rank, 0)
     }
 
     /// What an arrival at another block's barrier tells: all but the writes of this block's threads,
     /// and then what the thread's last fence released, which takes a fence to acquire.
-    pub fn past_for_peer(&mut self, rank: usize) -> Outcome<[Clock; 2]> {
+    pub fn release_to_peer(&mut self, rank: usize) -> Outcome<[VectorClock; 2]> {
         let fenced = self.blocks[self.current].thread(rank).fenced[1].clone();
-        Ok([self.past_under(rank, ALL_BUT_WRITES)?, fenced])
+        Ok([self.release_with_flag(rank, ALL_BUT_WRITES)?, fenced])
     }
 
     /// Has the thread's next acquire fence for the device make it know what `clock` does.
-    pub fn offer(&mut self, rank: usize, clock: &Clock) {
+    pub fn acquire_at_next_fence(&mut self, rank: usize, clock: &VectorClock) {
         self.blocks[self.current].thread(rank).found[1].join(clock);
     }
 
-    fn past_under(&mut self, rank: usize, mark: u64) -> Outcome<Clock> {
-        let key = |block, part| key(block, part) | mark;
+    fn release_with_flag(&mut self, rank: usize, flag: u64) -> Outcome<VectorClock> {
+        let key = |block, part| key(block, part) | flag;
         let now = self.tick()?;
         let block = &mut self.blocks[self.current];
         self.is_fine_grained = true;
         self.releases.insert((block.rank, block.barrier), now);
-        let mut past = block.thread(rank).knows.clone();
-        let mut own = Clock::default();
+        let mut clock = block.thread(rank).knows.clone();
+        let mut own = VectorClock::default();
         own.raise(key(block.rank, WHOLE_BLOCK), block.barrier);
         own.raise(key(block.rank, rank), now);
-        let Warp { met, seen } = &block.warps[rank / 32];
+        let Warp { last_barrier, seen } = &block.warps[rank / 32];
         let lanes = seen.get(rank % 32).into_iter().flatten().zip(rank & !31..);
-        for (&time, part) in lanes.chain([(met, FIRST_WARP + rank / 32)]) {
+        for (&time, part) in lanes.chain([(last_barrier, FIRST_WARP + rank / 32)]) {
             if time > block.barrier {
                 own.raise(key(block.rank, part), time);
             }
         }
-        past.join(&block.knows);
-        past.join(&own);
-        Ok(past)
+        clock.join(&block.knows);
+        clock.join(&own);
+        Ok(clock)
     }
 
     /// Makes a thread of the running block know what `clock` does.
-    pub fn tell(&mut self, rank: usize, clock: &Clock) {
+    pub fn acquire(&mut self, rank: usize, clock: &VectorClock) {
         self.blocks[self.current].thread(rank).knows.join(clock);
     }
 
     /// The same for all the threads of the block at `slot`.
-    pub fn tell_block(&mut self, slot: usize, clock: &Clock) {
+    pub fn acquire_for_block(&mut self, slot: usize, clock: &VectorClock) {
         self.blocks[slot].thread(0);
         self.blocks[slot].knows.join(clock);
     }
 
-    pub fn fence_for_units(&mut self, rank: usize) -> Outcome {
-        self.blocks[self.current].thread(rank).shown = self.tick()?;
+    pub fn proxy_fence(&mut self, rank: usize) -> Outcome {
+        self.blocks[self.current].thread(rank).proxy_fence = self.tick()?;
         Ok(())
     }
 
     /// Whether a write of this block's has had no such fence since, by its thread or by `rank`.
-    pub fn is_hidden(&self, write: Stamp, rank: usize) -> bool {
+    pub fn lacks_proxy_fence(&self, write: Stamp, rank: usize) -> bool {
         let block = &self.blocks[self.current];
-        let shown = |rank: usize| block.threads.get(rank).is_some_and(|it| it.shown > write.time());
-        !shown(write.thread()) && !shown(rank) && self.block_at(write.time()) == block.rank
+        let proxy_fence =
+            |rank: usize| block.threads.get(rank).is_some_and(|it| it.proxy_fence > write.time());
+        !proxy_fence(write.thread())
+            && !proxy_fence(rank)
+            && self.block_at(write.time()) == block.rank
     }
 
     pub fn fence(&mut self, rank: usize, ordering: Ordering, scope: Scope) -> Outcome {
-        let reach = if scope == Scope::Block { 1 } else { 2 };
+        let scopes = if scope == Scope::Block { 1 } else { 2 };
         if acquires(ordering) {
             let Thread { knows, found, .. } = self.blocks[self.current].thread(rank);
-            found[..reach].iter_mut().for_each(|found| knows.join(&std::mem::take(found)));
+            found[..scopes].iter_mut().for_each(|found| knows.join(&std::mem::take(found)));
         }
         if releases(ordering) {
-            let past = self.past(rank)?;
-            self.blocks[self.current].thread(rank).fenced[..reach].fill(past);
+            let clock = self.release(rank)?;
+            self.blocks[self.current].thread(rank).fenced[..scopes].fill(clock);
         }
         Ok(())
     }
 
-    pub fn atomic(
-        &mut self,
-        rank: usize,
-        address: usize,
-        how: Atomically,
-        writes: bool,
-    ) -> Outcome {
-        let (block, reach) =
-            (&mut self.blocks[self.current], if how.scope == Scope::Block { 1 } else { 2 });
-        if !how.reads {
+    pub fn atomic(&mut self, rank: usize, address: usize, op: AtomicOp, writes: bool) -> Outcome {
+        let (block, scopes) =
+            (&mut self.blocks[self.current], if op.scope == Scope::Block { 1 } else { 2 });
+        if !op.reads {
             // A store begins a new release sequence.
             block.released.remove(&address);
             self.released.remove(&address);
         } else {
             let found =
                 [block.released.get(&address).cloned(), self.released.get(&address).cloned()];
-            for (level, found) in found[..reach].iter().enumerate() {
+            for (level, found) in found[..scopes].iter().enumerate() {
                 let Some(found) = found else { continue };
                 let thread = block.thread(rank);
-                if acquires(how.ordering) { &mut thread.knows } else { &mut thread.found[level] }
+                if acquires(op.ordering) { &mut thread.knows } else { &mut thread.found[level] }
                     .join(found);
             }
         }
@@ -373,15 +377,15 @@ impl Order {
             return Ok(());
         }
         let published = match block.threads.get(rank) {
-            _ if releases(how.ordering) => std::array::repeat(self.past(rank)?),
+            _ if releases(op.ordering) => std::array::repeat(self.release(rank)?),
             Some(thread) if !thread.fenced[0].is_empty() => thread.fenced.clone(),
             _ => return Ok(()),
         };
         let now = self.tick()?;
-        let places = [&mut self.blocks[self.current].released, &mut self.released];
-        for (place, clock) in places.into_iter().zip(&published).take(reach) {
+        let tables = [&mut self.blocks[self.current].released, &mut self.released];
+        for (table, clock) in tables.into_iter().zip(&published).take(scopes) {
             if !clock.is_empty() {
-                let released = place.entry(address).or_default();
+                let released = table.entry(address).or_default();
                 released.join(clock);
                 released.raise(ADDRESS | address as u64, now);
             }

@@ -5,20 +5,20 @@
 //! - A later access that is ordered after it, and that conflicts with at least as much, replaces it.
 //! - Of the unordered accesses of one kind, a word's own stamps are the two furthest apart in the
 //!   grid. Any barrier of a whole warp, block or grid that orders both orders the others too.
-//! - Those others are [displaced](super::displaced), and are looked at once threads have met in any
+//! - Those others are [displaced](super::evicted), and are looked at once threads have met in any
 //!   other way. One is outdated if an access of its block took its place and both are
-//!   [sealed](Order::is_sealed). It is needless from the start beside an [orphan](Order::is_orphan).
+//!   [sealed](HappensBefore::is_sealed). It is needless from the start beside an [orphan](HappensBefore::is_orphan).
 
-use super::displaced::{Entry, Verdict};
-use super::order::{Order, Relation};
+use super::evicted::{Entry, Verdict};
+use super::order::{HappensBefore, Relation};
 use super::shadow::{Cell, Shadow, Stamp};
-use super::site::{Kind, Sites};
+use super::site::{AccessKind, Sites};
 
 /// One access to some bytes of one word.
-pub struct Touch {
+pub struct WordAccess {
     pub word: usize,
     pub stamp: Stamp,
-    pub kind: Kind,
+    pub kind: AccessKind,
     pub address: usize,
     /// Accesses before this time are ordered for every thread that can reach the word.
     pub settled: u32,
@@ -29,23 +29,29 @@ pub struct Touch {
 /// The earlier access of a race.
 pub type Race = (Stamp, Relation);
 
-impl Touch {
+impl WordAccess {
     /// Whether it must be ordered after an access of that kind, by a thread in that relation.
     #[inline(always)]
-    fn conflicts(&self, other: Kind, relation: Relation) -> bool {
+    fn conflicts(&self, other: AccessKind, relation: Relation) -> bool {
         (self.kind.writes() || other.writes())
             && !(self.kind.atomic_for(relation) && other.atomic_for(relation))
     }
 
     /// For an access that conflicts and is not ordered, whether its write has been acquired from.
-    fn has_observed(&self, order: &Order, old: Stamp, kind: Kind, relation: Relation) -> bool {
+    fn has_observed(
+        &self,
+        order: &HappensBefore,
+        old: Stamp,
+        kind: AccessKind,
+        relation: Relation,
+    ) -> bool {
         kind.writes()
             && kind.atomic_for(relation)
             && order.observed(self.address, old.time(), self.stamp.thread())
     }
 
-    fn outdates(&self, order: &Order, entry: &Entry) -> bool {
-        entry.stamp.time() < self.settled || entry.has_stand_in && order.is_sealed(entry.stamp)
+    fn outdates(&self, order: &HappensBefore, entry: &Entry) -> bool {
+        entry.stamp.time() < self.settled || entry.has_replacement && order.is_sealed(entry.stamp)
     }
 }
 
@@ -59,22 +65,22 @@ struct Peer {
 
 #[inline(always)]
 pub fn record(
-    order: &Order,
+    order: &HappensBefore,
     sites: &Sites,
     shadow: &mut Shadow,
-    touch: &Touch,
+    access: &WordAccess,
 ) -> Result<(), Race> {
-    let &Touch { word, stamp, kind, .. } = touch;
+    let &WordAccess { word, stamp, kind, .. } = access;
     let (bytes, rank) = (stamp.bytes(), stamp.thread());
     if !kind.writes()
         && !order.is_fine_grained
-        && let Some(old) = join_broadcast(shadow, touch)
+        && let Some(old) = join_broadcast(shadow, access)
     {
-        log(order, shadow, touch, old, true);
+        log(order, shadow, access, old, true);
         return Ok(());
     }
     let (mut free, mut nearest, mut further) = (None, None::<Peer>, None);
-    let (mut twin, mut needless) = (None, false);
+    let (mut mergeable, mut needless) = (None, false);
     let mut next = shadow.first(word);
     while let Some(cell) = next {
         next = shadow.next(cell);
@@ -84,18 +90,19 @@ pub fn record(
             continue;
         }
         let old_kind = sites.all[old.site()].1;
-        let in_flight = old_kind == Kind::Copying && kind != Kind::Landing;
-        if kind == Kind::Fetch
-            && old_kind == Kind::Write
+        let in_flight =
+            old_kind == AccessKind::AsyncWriteStart && kind != AccessKind::AsyncWriteEnd;
+        if kind == AccessKind::AsyncSharedRead
+            && old_kind == AccessKind::Write
             && old.bytes() & bytes != 0
-            && order.is_hidden(old, rank)
+            && order.lacks_proxy_fence(old, rank)
         {
             return Err((old, order.relation(old, old_kind, rank)));
-        } else if old.time() < touch.settled && old_kind != Kind::Copying {
+        } else if old.time() < access.settled && old_kind != AccessKind::AsyncWriteStart {
             shadow.set(cell, old.with_bytes(0));
             free = Some(cell);
         } else if old.bytes() & bytes == 0 {
-            twin = twin.or((old.with_bytes(bytes) == stamp).then_some(cell));
+            mergeable = mergeable.or((old.with_bytes(bytes) == stamp).then_some(cell));
         } else if in_flight {
             return Err((old, Relation::Ordered));
         } else {
@@ -105,9 +112,9 @@ pub fn record(
                 free = free.or((old.bytes() & !bytes == 0).then_some(cell));
             } else if relation == Relation::Ordered {
                 let same_step = (old.thread(), old.time()) == (rank, stamp.time());
-                needless |= same_step && old_kind == Kind::Write && bytes & !old.bytes() == 0;
-            } else if touch.conflicts(old_kind, relation) {
-                if !touch.has_observed(order, old, old_kind, relation) {
+                needless |= same_step && old_kind == AccessKind::Write && bytes & !old.bytes() == 0;
+            } else if access.conflicts(old_kind, relation) {
+                if !access.has_observed(order, old, old_kind, relation) {
                     return Err((old, relation));
                 }
             } else if old_kind == kind && old.bytes() == bytes {
@@ -118,14 +125,14 @@ pub fn record(
             }
         }
     }
-    if order.is_fine_grained && !shadow.displaced.is_empty() {
-        compare_with_displaced(order, shadow, touch)?;
+    if order.is_fine_grained && !shadow.evicted.is_empty() {
+        compare_with_evicted(order, shadow, access)?;
     }
-    match (nearest.zip(further), twin) {
+    match (nearest.zip(further), mergeable) {
         _ if needless => {}
         (Some((nearest, further)), _) => {
             shadow.set(nearest.cell, stamp);
-            displace(order, shadow, touch, nearest, further);
+            evict(order, shadow, access, nearest, further);
         }
         (_, Some(cell)) => shadow.set(cell, stamp.with_bytes(shadow.get(cell).bytes() | bytes)),
         _ => {
@@ -137,23 +144,26 @@ pub fn record(
 }
 
 #[inline(always)]
-fn displace(order: &Order, shadow: &mut Shadow, touch: &Touch, old: Peer, kept: Peer) {
+fn evict(order: &HappensBefore, shadow: &mut Shadow, access: &WordAccess, old: Peer, kept: Peer) {
     // Acquiring from an atomic write orders the earlier ones too, so only a later write stands for one.
-    let stands_for_it = !touch.kind.writes() || kept.stamp.time() >= old.stamp.time();
-    if kept.relation == Relation::OtherBlock && stands_for_it && order.is_orphan(kept.stamp) {
+    let replaces_it = !access.kind.writes() || kept.stamp.time() >= old.stamp.time();
+    if kept.relation == Relation::OtherBlock && replaces_it && order.is_orphan(kept.stamp) {
         return;
     }
-    log(order, shadow, touch, old.stamp, old.relation != Relation::OtherBlock);
+    log(order, shadow, access, old.stamp, old.relation != Relation::OtherBlock);
 }
 
 /// A short cut for a word that has only two reads, by other threads at this very line and time. It
 /// gives the one that this read displaces.
 #[inline(always)]
-fn join_broadcast(shadow: &mut Shadow, &Touch { word, stamp, .. }: &Touch) -> Option<Stamp> {
+fn join_broadcast(
+    shadow: &mut Shadow,
+    &WordAccess { word, stamp, .. }: &WordAccess,
+) -> Option<Stamp> {
     let first = shadow.first(word)?;
     let second = shadow.next(first).filter(|&it| shadow.next(it).is_none())?;
     let (a, b) = (shadow.get(first), shadow.get(second));
-    if !(stamp.is_others_like(a) && stamp.is_others_like(b)) {
+    if !(stamp.differs_only_in_thread(a) && stamp.differs_only_in_thread(b)) {
         return None;
     }
     let (cell, old) = if a.thread() / 32 == stamp.thread() / 32 { (first, a) } else { (second, b) };
@@ -162,23 +172,33 @@ fn join_broadcast(shadow: &mut Shadow, &Touch { word, stamp, .. }: &Touch) -> Op
 }
 
 #[inline(always)]
-fn log(order: &Order, shadow: &mut Shadow, touch: &Touch, old: Stamp, has_stand_in: bool) {
-    if shadow.displaced.push(touch.word, old, touch.kind, has_stand_in) {
-        shadow.displaced.sweep(|entry| touch.outdates(order, entry), |time| order.block_at(time));
+fn log(
+    order: &HappensBefore,
+    shadow: &mut Shadow,
+    access: &WordAccess,
+    old: Stamp,
+    has_replacement: bool,
+) {
+    if shadow.evicted.push(access.word, old, access.kind, has_replacement) {
+        shadow.evicted.sweep(|entry| access.outdates(order, entry), |time| order.block_at(time));
     }
 }
 
 #[inline(never)]
-fn compare_with_displaced(order: &Order, shadow: &mut Shadow, touch: &Touch) -> Result<(), Race> {
-    let furthest = if touch.is_private { Relation::OtherWarp } else { Relation::OtherBlock };
-    let judge = |old, kind| match order.relation(old, kind, touch.stamp.thread()) {
-        Relation::Ordered if touch.kind.covers(kind) => Ok(Verdict::Forget),
+fn compare_with_evicted(
+    order: &HappensBefore,
+    shadow: &mut Shadow,
+    access: &WordAccess,
+) -> Result<(), Race> {
+    let furthest = if access.is_private { Relation::OtherWarp } else { Relation::OtherBlock };
+    let judge = |old, kind| match order.relation(old, kind, access.stamp.thread()) {
+        Relation::Ordered if access.kind.covers(kind) => Ok(Verdict::Forget),
         Relation::Ordered => Ok(Verdict::Keep),
-        relation if !touch.conflicts(kind, relation) => Ok(Verdict::Keep),
-        relation if touch.has_observed(order, old, kind, relation) => Ok(Verdict::Keep),
+        relation if !access.conflicts(kind, relation) => Ok(Verdict::Keep),
+        relation if access.has_observed(order, old, kind, relation) => Ok(Verdict::Keep),
         relation => Err((old, relation)),
     };
     let (bytes, matters) =
-        ((touch.word, touch.stamp.bytes()), |kind| touch.conflicts(kind, furthest));
-    shadow.displaced.scan(bytes, matters, |entry| touch.outdates(order, entry), judge)
+        ((access.word, access.stamp.bytes()), |kind| access.conflicts(kind, furthest));
+    shadow.evicted.scan(bytes, matters, |entry| access.outdates(order, entry), judge)
 }

@@ -1,6 +1,6 @@
 //! The accesses that each word of memory remembers.
 
-use super::displaced::Displaced;
+use super::evicted::Evicted;
 
 /// The latest time that a stamp can hold.
 pub const LAST_TIME: u32 = (1 << 30) - 1;
@@ -36,7 +36,7 @@ impl Stamp {
 
     /// Whether the two differ in their threads, and in nothing else.
     #[inline]
-    pub fn is_others_like(self, other: Self) -> bool {
+    pub fn differs_only_in_thread(self, other: Self) -> bool {
         self != other && (self.0 ^ other.0) & !(1023 << 4) == 0
     }
 
@@ -68,7 +68,7 @@ struct Layer {
 pub struct Shadow {
     first: Vec<u32>,
     layers: Vec<Layer>,
-    pub(super) displaced: Displaced,
+    pub(super) evicted: Evicted,
 }
 
 /// Where a stamp is kept.
@@ -86,7 +86,7 @@ impl Shadow {
     pub fn clear(&mut self) {
         self.first.fill(0);
         self.layers.clear();
-        self.displaced.clear();
+        self.evicted.clear();
     }
 
     #[inline]

@@ -3,11 +3,11 @@
 use super::order::Relation;
 use super::shadow::SITES;
 use crate::sim::state::Outcome;
-use crate::sim::{Line, Violation, ViolationKind};
+use crate::sim::{SourceLocation, Violation, ViolationKind};
 use std::collections::HashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
+pub enum AccessKind {
     Read,
     Write,
     AtomicRead,
@@ -15,21 +15,25 @@ pub enum Kind {
     BlockAtomicRead,
     BlockAtomicWrite,
     /// An asynchronous copy is on its way here.
-    Copying,
+    AsyncWriteStart,
     /// That copy arrives.
-    Landing,
+    AsyncWriteEnd,
     /// It reads its source in global memory, as late as it can.
-    Sourcing,
+    AsyncGlobalRead,
     /// The copy engine or a tensor core reads shared memory.
-    Fetch,
+    AsyncSharedRead,
 }
 
-impl Kind {
+impl AccessKind {
     #[inline]
     pub fn writes(self) -> bool {
         !matches!(
             self,
-            Self::Read | Self::Sourcing | Self::Fetch | Self::AtomicRead | Self::BlockAtomicRead
+            Self::Read
+                | Self::AsyncGlobalRead
+                | Self::AsyncSharedRead
+                | Self::AtomicRead
+                | Self::BlockAtomicRead
         )
     }
 
@@ -47,8 +51,8 @@ impl Kind {
     #[inline]
     pub fn covers(self, other: Self) -> bool {
         match self {
-            Self::Write | Self::Copying | Self::Landing => true,
-            Self::Read | Self::Sourcing | Self::Fetch => !other.writes(),
+            Self::Write | Self::AsyncWriteStart | Self::AsyncWriteEnd => true,
+            Self::Read | Self::AsyncGlobalRead | Self::AsyncSharedRead => !other.writes(),
             Self::AtomicWrite => matches!(other, Self::AtomicRead | Self::AtomicWrite),
             _ => self == other,
         }
@@ -62,19 +66,19 @@ impl Kind {
             Self::AtomicWrite => "writes atomically",
             Self::BlockAtomicRead => "reads atomically for its block only",
             Self::BlockAtomicWrite => "writes atomically for its block only",
-            Self::Copying => "starts an asynchronous copy",
-            Self::Sourcing => "reads by an asynchronous copy",
-            Self::Fetch => "reads asynchronously",
-            Self::Landing => "writes by an asynchronous copy",
+            Self::AsyncWriteStart => "starts an asynchronous copy",
+            Self::AsyncGlobalRead => "reads by an asynchronous copy",
+            Self::AsyncSharedRead => "reads asynchronously",
+            Self::AsyncWriteEnd => "writes by an asynchronous copy",
         }
     }
 }
 
 pub struct Sites {
-    pub all: Vec<(Line, Kind)>,
-    numbers: HashMap<(Line, Kind), u16>,
+    pub all: Vec<(SourceLocation, AccessKind)>,
+    numbers: HashMap<(SourceLocation, AccessKind), u16>,
     /// Spares most accesses the hashing of a file's name.
-    recent: [Option<(Line, Kind, u16)>; 256],
+    recent: [Option<(SourceLocation, AccessKind, u16)>; 256],
 }
 
 impl Default for Sites {
@@ -85,18 +89,18 @@ impl Default for Sites {
 
 impl Sites {
     #[inline]
-    pub fn number(&mut self, at: Line, kind: Kind) -> Outcome<usize> {
-        let place = (std::ptr::from_ref(at).addr() / 8 + kind as usize * 37) % 256;
-        match self.recent[place] {
+    pub fn number(&mut self, at: SourceLocation, kind: AccessKind) -> Outcome<usize> {
+        let index = (std::ptr::from_ref(at).addr() / 8 + kind as usize * 37) % 256;
+        match self.recent[index] {
             Some((line, same, number)) if std::ptr::eq(line, at) && same == kind => {
                 Ok(number.into())
             }
-            _ => self.look_up(at, kind, place),
+            _ => self.look_up(at, kind, index),
         }
     }
 
     #[cold]
-    fn look_up(&mut self, at: Line, kind: Kind, place: usize) -> Outcome<usize> {
+    fn look_up(&mut self, at: SourceLocation, kind: AccessKind, index: usize) -> Outcome<usize> {
         let number = *self.numbers.entry((at, kind)).or_insert_with(|| {
             self.all.push((at, kind));
             self.all.len() as u16 - 1
@@ -105,7 +109,7 @@ impl Sites {
             let advice = format!("the checks follow {SITES} places that use a slot in one kernel");
             return Err(Violation::new(ViolationKind::Capacity, [], advice));
         }
-        self.recent[place] = Some((at, kind, number));
+        self.recent[index] = Some((at, kind, number));
         Ok(number.into())
     }
 }

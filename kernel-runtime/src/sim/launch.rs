@@ -1,10 +1,10 @@
 //! One launch, and what the host threads that run it share.
 
-use super::here::{Place, here};
-use super::stack::{FIRST_BLOCKS, FURTHER_BLOCKS, Grant, lock};
+use super::current::{ThreadIndex, current};
+use super::stack::{EXTRA_BLOCKS, FIRST_BLOCKS, Grant, lock};
 use super::unwritten::Unwritten;
 use super::worker::Worker;
-use super::{Failure, Job, Line, Settings, Violation, ViolationKind, Witness, hook};
+use super::{Failure, Job, Settings, SourceLocation, Violation, ViolationKind, Witness, hook};
 use crate::Dim3;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -13,50 +13,50 @@ use std::thread;
 
 /// A seed reorders at most this many blocks at a time, and no more than fit on the device together.
 /// So a block may still wait for an earlier one.
-const WINDOW: u64 = 8;
+const SHUFFLE_WINDOW: u64 = 8;
 
-pub(super) struct Crew<'a> {
+pub(super) struct LaunchState<'a> {
     pub job: &'a Job,
     pub settings: &'a Settings,
     pub blocks: u64,
     pub clusters: u64,
     /// A block's threads, by rank.
-    pub places: Vec<Place>,
+    pub thread_indices: Vec<ThreadIndex>,
     claimed: AtomicU64,
     /// How many more clusters fit beside the one that each worker has.
-    room: AtomicUsize,
-    further_stacks: OnceLock<Grant>,
+    spare_clusters: AtomicUsize,
+    extra_stacks: OnceLock<Grant>,
     failed: AtomicBool,
     failure: Mutex<Option<Failure>>,
-    roll: Mutex<Roll>,
+    liveness: Mutex<Liveness>,
     changed: Condvar,
 }
 
 /// Who can still move. A worker is stuck only as of an era, which any sign of life ends.
 #[derive(Default)]
-struct Roll {
-    era: u64,
+struct Liveness {
+    epoch: u64,
     working: usize,
     stuck: usize,
     /// The blocks that have reached the grid's barrier, and how often it has opened.
     arrived: u64,
-    openings: u64,
+    generation: u64,
 }
 
 /// Runs the job to its end. Several host threads may each run one at the same time, unless
-/// the job `is_alone`: then nothing else reads the device's memory.
-pub(crate) fn execute(job: &Job, settings: &Settings, is_alone: bool) -> Result<(), Failure> {
-    assert!(here().try_worker().is_none(), "a kernel can't launch or wait for another kernel");
+/// the job `is_exclusive`: then nothing else reads the device's memory.
+pub(crate) fn execute(job: &Job, settings: &Settings, is_exclusive: bool) -> Result<(), Failure> {
+    assert!(current().try_worker().is_none(), "a kernel can't launch or wait for another kernel");
     // On a new thread, a slot that a kernel keeps in a thread-local ends with the launch. And this
     // thread may be panicking, when it can neither set a hook nor tell a kernel's unwinding.
     thread::scope(|scope| {
-        let leader = host_thread().spawn_scoped(scope, || lead(job, settings, is_alone)).map_err(
-            |error| {
+        let first_worker = host_thread()
+            .spawn_scoped(scope, || run_launch(job, settings, is_exclusive))
+            .map_err(|error| {
                 let advice = format!("the host can't start a thread for the launch: {error}");
                 Failure::Violation(Violation::new(ViolationKind::Capacity, [], advice))
-            },
-        )?;
-        leader.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload))
+            })?;
+        first_worker.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload))
     })
 }
 
@@ -64,43 +64,45 @@ fn host_thread() -> thread::Builder {
     thread::Builder::new().name("simulator".into())
 }
 
-fn lead(job: &Job, settings: &Settings, is_alone: bool) -> Result<(), Failure> {
+fn run_launch(job: &Job, settings: &Settings, is_exclusive: bool) -> Result<(), Failure> {
     hook::install();
 
     let (blocks, threads) = (volume(job.blocks), volume(job.threads));
     // Only one host thread gives the same schedule every time.
-    let (together, most) = (volume(job.cluster), settings.workers.max(1) as u64);
-    let wanted = if settings.checks { 1 } else { most.min(blocks / together) };
-    let (_stacks, workers) = FIRST_BLOCKS.grant((threads * together) as usize, wanted as usize);
-    let place = |rank| {
+    let (cluster_size, most) = (volume(job.cluster), settings.workers.max(1) as u64);
+    let wanted = if settings.checks { 1 } else { most.min(blocks / cluster_size) };
+    let (_stacks, workers) = FIRST_BLOCKS.grant((threads * cluster_size) as usize, wanted as usize);
+    let index = |rank| {
         let Dim3 { x, y, z } = unflatten(rank, job.threads);
-        Place { x: x as u16, y: y as u16, z: z as u16, rank: rank as u16 }
+        ThreadIndex { x: x as u16, y: y as u16, z: z as u16, rank: rank as u16 }
     };
-    let crew = Crew {
+    let launch = LaunchState {
         job,
         settings,
         blocks,
-        clusters: blocks / together,
-        places: (0..threads).map(place).collect(),
+        clusters: blocks / cluster_size,
+        thread_indices: (0..threads).map(index).collect(),
         claimed: AtomicU64::new(0),
-        room: AtomicUsize::new((job.resident as usize / together as usize).saturating_sub(1)),
-        further_stacks: OnceLock::new(),
+        spare_clusters: AtomicUsize::new(
+            (job.resident as usize / cluster_size as usize).saturating_sub(1),
+        ),
+        extra_stacks: OnceLock::new(),
         failed: AtomicBool::new(false),
         failure: Mutex::new(None),
-        roll: Mutex::new(Roll { working: workers, ..Roll::default() }),
+        liveness: Mutex::new(Liveness { working: workers, ..Liveness::default() }),
         changed: Condvar::new(),
     };
-    let unwritten = Unwritten::before(job, settings.checks, is_alone);
+    let unwritten = Unwritten::before(job, settings.checks, is_exclusive);
     thread::scope(|scope| {
         for _ in 1..workers {
-            if host_thread().spawn_scoped(scope, || Worker::run(&crew)).is_err() {
-                crew.leave();
+            if host_thread().spawn_scoped(scope, || Worker::run(&launch)).is_err() {
+                launch.remove_worker();
             }
         }
-        Worker::run(&crew);
+        Worker::run(&launch);
     });
     unwritten.after();
-    lock(&crew.failure).take().map_or(Ok(()), Err)
+    lock(&launch.failure).take().map_or(Ok(()), Err)
 }
 
 pub(super) fn volume(size: Dim3) -> u64 {
@@ -113,16 +115,22 @@ pub(super) fn unflatten(rank: u64, size: Dim3) -> Dim3 {
 }
 
 /// Scrambles a number. This is SplitMix64's output function.
-pub(super) fn scramble(number: u64) -> u64 {
+pub(super) fn splitmix64(number: u64) -> u64 {
     let number = (number ^ (number >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let number = (number ^ (number >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
     number ^ (number >> 31)
 }
 
-impl Crew<'_> {
-    pub fn witness(&self, block: u64, rank: usize, action: &str, at: Option<Line>) -> Witness {
+impl LaunchState<'_> {
+    pub fn witness(
+        &self,
+        block: u64,
+        rank: usize,
+        action: &str,
+        at: Option<SourceLocation>,
+    ) -> Witness {
         Witness {
-            thread: self.places[rank].idx(),
+            thread: self.thread_indices[rank].idx(),
             block: unflatten(block, self.job.blocks),
             action: action.into(),
             location: at.map(|at| (at.file(), at.line())),
@@ -131,32 +139,36 @@ impl Crew<'_> {
 
     /// The rank of a cluster that has not started, for a worker that has none. Most launches have
     /// a cluster for each block.
-    pub fn claim(&self) -> Option<u64> {
+    pub fn claim_cluster(&self) -> Option<u64> {
         let turn = self.claimed.fetch_add(1, Relaxed);
         let seed = self.settings.seed;
         (turn < self.clusters).then(|| {
             if seed == 0 {
                 return turn;
             }
-            let window = (u64::from(self.job.resident) / self.cluster_size()).clamp(1, WINDOW);
+            let window =
+                (u64::from(self.job.resident) / self.cluster_size()).clamp(1, SHUFFLE_WINDOW);
             let first = turn - turn % window;
-            let (len, dice) = (window.min(self.clusters - first), scramble(scramble(seed) ^ first));
-            let offset = (turn + (dice >> 1) % len) % len;
-            first + if dice & 1 == 0 { offset } else { len - 1 - offset }
+            let (len, random) =
+                (window.min(self.clusters - first), splitmix64(splitmix64(seed) ^ first));
+            let offset = (turn + (random >> 1) % len) % len;
+            first + if random & 1 == 0 { offset } else { len - 1 - offset }
         })
     }
 
-    /// Like [`Self::claim`], for a worker whose blocks are all waiting.
-    pub fn claim_further(&self) -> Option<u64> {
+    /// Like [`Self::claim_cluster`], for a worker whose blocks are all waiting.
+    pub fn claim_extra_cluster(&self) -> Option<u64> {
         if self.all_claimed() {
             return None;
         }
-        self.room.try_update(Relaxed, Relaxed, |room| room.checked_sub(1)).ok()?;
-        self.further_stacks.get_or_init(|| {
+        self.spare_clusters
+            .try_update(Relaxed, Relaxed, |spare_clusters| spare_clusters.checked_sub(1))
+            .ok()?;
+        self.extra_stacks.get_or_init(|| {
             let blocks = self.blocks.min(self.job.resident.into()) as usize;
-            FURTHER_BLOCKS.grant(blocks * self.places.len(), 1).0
+            EXTRA_BLOCKS.grant(blocks * self.thread_indices.len(), 1).0
         });
-        self.claim()
+        self.claim_cluster()
     }
 
     pub fn all_claimed(&self) -> bool {
@@ -164,8 +176,8 @@ impl Crew<'_> {
     }
 
     /// A block has ended that was not its worker's only one.
-    pub fn make_room(&self) {
-        self.room.fetch_add(1, Relaxed);
+    pub fn release_cluster(&self) {
+        self.spare_clusters.fetch_add(1, Relaxed);
     }
 
     pub fn failed(&self) -> bool {
@@ -184,7 +196,7 @@ impl Crew<'_> {
         }
         lock(&self.failure).get_or_insert(failure);
         self.failed.store(true, Relaxed);
-        self.stir();
+        self.bump_epoch();
     }
 
     #[cfg(not(unix))]
@@ -193,50 +205,50 @@ impl Crew<'_> {
     }
 
     /// Notes that memory may have changed, and gives the era that begins.
-    pub fn stir(&self) -> u64 {
-        self.stir_roll(&mut lock(&self.roll))
+    pub fn bump_epoch(&self) -> u64 {
+        self.bump_epoch_locked(&mut lock(&self.liveness))
     }
 
-    fn stir_roll(&self, roll: &mut Roll) -> u64 {
-        (roll.era, roll.stuck) = (roll.era + 1, 0);
+    fn bump_epoch_locked(&self, liveness: &mut Liveness) -> u64 {
+        (liveness.epoch, liveness.stuck) = (liveness.epoch + 1, 0);
         self.changed.notify_all();
-        roll.era
+        liveness.epoch
     }
 
-    pub fn era(&self) -> u64 {
-        lock(&self.roll).era
+    pub fn epoch(&self) -> u64 {
+        lock(&self.liveness).epoch
     }
 
     /// Notes, once in an era, that a worker has been stuck throughout it. Says whether all have.
-    pub fn stick(&self, era: u64) -> bool {
-        let mut roll = lock(&self.roll);
-        roll.stuck += usize::from(roll.era == era);
-        roll.stuck == roll.working
+    pub fn report_stuck(&self, epoch: u64) -> bool {
+        let mut liveness = lock(&self.liveness);
+        liveness.stuck += usize::from(liveness.epoch == epoch);
+        liveness.stuck == liveness.working
     }
 
-    pub fn leave(&self) {
-        let mut roll = lock(&self.roll);
-        roll.working -= 1;
-        self.stir_roll(&mut roll);
+    pub fn remove_worker(&self) {
+        let mut liveness = lock(&self.liveness);
+        liveness.working -= 1;
+        self.bump_epoch_locked(&mut liveness);
     }
 
     /// Brings a worker's blocks to the grid's barrier. Says whether it opened.
-    pub fn meet(&self, blocks: usize) -> bool {
-        let mut roll = lock(&self.roll);
-        let openings = roll.openings;
-        roll.arrived += blocks as u64;
-        if roll.arrived == self.blocks {
-            (roll.arrived, roll.openings) = (0, openings + 1);
+    pub fn wait_at_grid_barrier(&self, blocks: usize) -> bool {
+        let mut liveness = lock(&self.liveness);
+        let generation = liveness.generation;
+        liveness.arrived += blocks as u64;
+        if liveness.arrived == self.blocks {
+            (liveness.arrived, liveness.generation) = (0, generation + 1);
         }
-        self.stir_roll(&mut roll);
-        while roll.openings == openings {
-            roll.stuck += 1;
-            if roll.stuck == roll.working || self.failed() {
+        self.bump_epoch_locked(&mut liveness);
+        while liveness.generation == generation {
+            liveness.stuck += 1;
+            if liveness.stuck == liveness.working || self.failed() {
                 return false;
             }
-            let era = roll.era;
-            let woken = self.changed.wait_while(roll, |roll| roll.era == era);
-            roll = woken.unwrap_or_else(PoisonError::into_inner);
+            let epoch = liveness.epoch;
+            let woken = self.changed.wait_while(liveness, |liveness| liveness.epoch == epoch);
+            liveness = woken.unwrap_or_else(PoisonError::into_inner);
         }
         true
     }

@@ -5,7 +5,7 @@
 //! needs them has them filed by address.
 
 use super::shadow::{LINE, Stamp};
-use super::site::Kind;
+use super::site::AccessKind;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -17,24 +17,24 @@ pub struct Entry {
     /// A bit for each byte of the line.
     bytes: u64,
     line: u32,
-    kind: Kind,
+    kind: AccessKind,
     /// An access of the same block, with no barrier between them, took its place.
-    pub has_stand_in: bool,
+    pub has_replacement: bool,
 }
 
 #[derive(Default)]
-pub struct Displaced {
+pub struct Evicted {
     log: Vec<Entry>,
     /// Where in the log the next access may find its entry, by a hash.
     hints: [u32; 32],
-    filed: BTreeMap<(u32, Kind), Vec<Entry>>,
+    filed: BTreeMap<(u32, AccessKind), Vec<Entry>>,
     /// The kinds that there may be entries of.
-    kinds: Vec<Kind>,
+    kinds: Vec<AccessKind>,
     /// How many entries may be added before the next sweep.
     room: usize,
 }
 
-/// What [`Displaced::scan`] is to do with the bytes of an entry.
+/// What [`Evicted::scan`] is to do with the bytes of an entry.
 pub enum Verdict {
     Keep,
     Forget,
@@ -44,7 +44,7 @@ fn bytes_in_line(word: usize, bytes: u8) -> u64 {
     u64::from(bytes) << (word % LINE * 4)
 }
 
-impl Displaced {
+impl Evicted {
     pub fn clear(&mut self) {
         self.log.clear();
         self.filed.clear();
@@ -54,18 +54,24 @@ impl Displaced {
     /// True if it is time to [`sweep`](Self::sweep).
     #[inline(always)]
     #[must_use]
-    pub fn push(&mut self, word: usize, stamp: Stamp, kind: Kind, has_stand_in: bool) -> bool {
+    pub fn push(
+        &mut self,
+        word: usize,
+        stamp: Stamp,
+        kind: AccessKind,
+        has_replacement: bool,
+    ) -> bool {
         let (line, bytes) = ((word / LINE) as u32, bytes_in_line(word, stamp.bytes()));
         let (stamp, hint) =
             (stamp.with_bytes(0), &mut self.hints[(word / LINE + stamp.site() * 5) % 32]);
         if let Some(entry) = self.log.get_mut(*hint as usize)
-            && (entry.line, entry.stamp, entry.has_stand_in) == (line, stamp, has_stand_in)
+            && (entry.line, entry.stamp, entry.has_replacement) == (line, stamp, has_replacement)
         {
             entry.bytes |= bytes;
             return false;
         }
         *hint = self.log.len() as u32;
-        self.log.push(Entry { stamp, bytes, line, kind, has_stand_in });
+        self.log.push(Entry { stamp, bytes, line, kind, has_replacement });
         if !self.kinds.contains(&kind) {
             self.kinds.push(kind);
         }
@@ -80,7 +86,8 @@ impl Displaced {
         self.log.extend(std::mem::take(&mut self.filed).into_values().flatten());
         self.log.retain(|entry| !is_outdated(entry));
         if self.log.len() > 1 << 18 {
-            let who = |it: &Entry| (it.line, it.stamp.site(), it.stamp.thread(), it.has_stand_in);
+            let who =
+                |it: &Entry| (it.line, it.stamp.site(), it.stamp.thread(), it.has_replacement);
             self.log.sort_unstable_by_key(|it| (who(it), Reverse(it.stamp.time())));
             self.log.dedup_by(|earlier, later| {
                 let [then, now] = [&earlier, &later].map(|it| it.stamp.time());
@@ -103,9 +110,9 @@ impl Displaced {
     pub fn scan<E>(
         &mut self,
         (word, bytes): (usize, u8),
-        matters: impl Fn(Kind) -> bool,
+        matters: impl Fn(AccessKind) -> bool,
         is_outdated: impl Fn(&Entry) -> bool,
-        mut judge: impl FnMut(Stamp, Kind) -> Result<Verdict, E>,
+        mut judge: impl FnMut(Stamp, AccessKind) -> Result<Verdict, E>,
     ) -> Result<(), E> {
         if !self.kinds.iter().any(|&kind| matters(kind)) {
             return Ok(());
