@@ -1,172 +1,79 @@
-//! The simulator's engine: memory, and one launch at a time. Streams are the host side's job.
+//! The simulator's engine: it owns simulated memory and runs one launch at a time. Streams are the
+//! job of `exec`.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | [`operations`] | What device code calls in place of a PTX instruction |
+//! | [`schedule`] | The scheduler, which runs a launch's threads on fibers, and deadlock detection |
+//! | [`hardware`] | The state of warps, mbarriers and asynchronous operations, as plain data |
+//! | [`race`] | The race checker |
+//! | [`memory`] | Allocations, and which of their bytes have been written |
+//! | [`violation`] | The reports that users see |
 
-#[cfg(unix)]
-mod abort;
-mod access;
-mod barrier;
-pub(crate) mod bulk;
-mod check;
-mod cluster;
-mod copy;
-mod current;
-mod cycle;
-mod hook;
-mod launch;
-pub(crate) mod mbarrier;
+// Layers: index, rng, violation, memory, race, hardware, schedule, operations
+mod hardware;
+mod index;
 mod memory;
-mod multiprocessor;
-#[cfg(unix)]
-mod overflow;
-mod progress;
-mod region;
-mod rendezvous;
-mod stack;
-mod state;
-mod unwritten;
+mod operations;
+mod race;
+mod rng;
+mod schedule;
 mod violation;
-mod warp;
-mod worker;
 
-pub(crate) use access::*;
-pub(crate) use access::{AtomicOp as Atomically, mark_borrowed_mut as hand_out};
-pub(crate) use barrier::{Barrier, barrier, grid_sync};
-pub(crate) use cluster::{
-    cluster_block_rank as cluster_member, cluster_dim, cluster_size, cluster_sync,
-    map_shared_rank as peer,
+pub(crate) use hardware::{
+    Barrier, Collective, MULTIPROCESSORS, Multiprocessor, Operands, Reduction, Shuffle, TensorTile,
 };
-pub(crate) use copy::{complete_async_copies as settle_copies, start_async_copy as start_copy};
-pub(crate) use current::current_thread as inside;
-pub(crate) use launch::execute;
-pub(crate) use memory::Memory;
-pub(crate) use multiprocessor::Multiprocessor;
-pub(crate) use progress::{clock, pause, sleep};
-pub(crate) use region::{dynamic_shared, is_shared, shared};
-pub(crate) use rendezvous::{Operands as Gift, rendezvous as gather, set_registers};
-pub(crate) use unwritten::page_size;
+pub(crate) use memory::{Binding, Memory, page_size, read_unchecked};
+pub(crate) use operations::{
+    active_mask, arch, atomic, barrier, clock, cluster_block_rank, cluster_dim, cluster_size,
+    cluster_sync, collective, complete_async_copies, dynamic_shared, fence, grid_sync, is_shared,
+    load, map_shared_rank, mark_borrowed_mut, mbarrier_arrive, mbarrier_init, mbarrier_wait, pause,
+    proxy_fence, rendezvous, set_registers, shared, sleep, start_async_copy, start_mma, store,
+    symbol_address, tma_finish_stores, tma_load, tma_store, tma_wait_stores, wait_mmas,
+};
+pub(crate) use race::AtomicOp;
+pub(crate) use schedule::{Failure, Job, Program, Settings, current_thread, execute};
 pub use violation::{Violation, ViolationKind, Witness};
-pub(crate) use warp::{Collective, Reduction, Shuffle, active_mask, collective};
 
-use crate::registry::{Body, Kernel};
-use crate::{Dim3, Panic};
-use kernel_image::{Instance, Key};
-use std::ops::Range;
-use std::sync::Arc;
-
-/// How a simulated device runs its kernels.
-#[derive(Clone, Debug)]
-pub(crate) struct Settings {
-    /// Look for races, unwritten reads and misuse of warps.
-    pub checks: bool,
-    /// Varies the schedule.
-    pub seed: u64,
-    /// The most host threads for one launch.
-    pub workers: usize,
-    /// What `arch::at_least` compares with, such as 90.
-    pub arch: u32,
+// TEMPORARY: the old names, for callers outside `sim`. This block runs to the end of the file.
+pub(crate) use self::{
+    AtomicOp as Atomically, Operands as Gift, cluster_block_rank as cluster_member,
+    complete_async_copies as settle_copies, map_shared_rank as peer, mark_borrowed_mut as hand_out,
+    rendezvous as gather, start_async_copy as start_copy,
+};
+pub(crate) mod bulk {
+    pub(crate) use super::{
+        TensorTile as Window, proxy_fence as fence, read_unchecked as peek,
+        start_mma as start_product, tma_finish_stores as finish_stores, tma_load as load,
+        tma_store as store, tma_wait_stores as wait_stores, wait_mmas as wait_products,
+    };
 }
-
-/// The simulated GPU is a small one, because each waiting thread needs a stack on the host.
-pub(crate) const MULTIPROCESSORS: u32 = 4;
-
-/// A place in a kernel's source.
-pub(crate) type SourceLocation = &'static std::panic::Location<'static>;
-
-/// A reference parameter or a device static that a launch can reach.
-pub(crate) struct Binding {
-    /// The parameter's or the static's name.
-    pub name: &'static str,
-    /// The key, for a static.
-    pub symbol: Option<Key>,
-    pub memory: Arc<Memory>,
-    pub bytes: Range<usize>,
-    /// The size of one element, to turn addresses into indices.
-    pub element: usize,
-    /// If false, the kernel may read it unseen.
-    pub writable: bool,
+pub(crate) mod mbarrier {
+    pub(crate) use super::{
+        mbarrier_arrive as arrive, mbarrier_init as make, mbarrier_wait as wait,
+    };
 }
-
-/// A kernel's body with its type erased.
-#[derive(Clone)]
-pub(crate) struct Program(Arc<RunThreads>);
-
-/// A fiber's life: whenever it is resumed, it runs the threads that have not started, in order.
-type RunThreads = dyn Fn(&[current::ThreadIndex]) + Send + Sync;
-
-impl Program {
-    pub fn new<F: Body>(body: F) -> Self {
-        struct Original<F>(F);
-        // SAFETY: threads only copy the value, and each may own a copy because it is `Send`.
-        unsafe impl<F: Copy + Send> Sync for Original<F> {}
-
-        let original = Original(body);
-        // The loop is here so that the body can be inlined into it.
-        Self(Arc::new(move |order| {
-            let (Original(body), current) = (&original, current::current());
-            let body = *body;
-            loop {
-                let mut started = current.started.get();
-                while let Some(&index) = order.get(started) {
-                    started += 1;
-                    current.started.set(started);
-                    current.place.set(index);
-                    body();
-                    if current.is_tracked.get() {
-                        worker::end_thread();
-                        started = current.started.get();
-                    }
-                }
-                if !worker::switch(worker::YieldReason::Idle) {
-                    return;
-                }
-            }
-        }))
+impl hardware::Rendezvous {
+    pub fn gifts(&self) -> std::cell::Ref<'_, Vec<Operands>> {
+        self.operands()
     }
 }
-
-/// A launch whose shape has passed the device's limits and is not empty.
-pub(crate) struct Job {
-    pub kernel: Kernel,
-    /// `None` where the build could not compile kernels.
-    pub instance: Option<&'static Instance>,
-    /// If it recurses on a GPU: its frames there, and the bytes that they may take.
-    pub recursion: Option<(kernel_image::Stack, usize)>,
-    pub program: Program,
-    pub blocks: Dim3,
-    pub threads: Dim3,
-    pub extent: kernel_image::contract::abi::Extent,
-    pub dynamic_shared: u32,
-    /// How many of its blocks fit on the device at once.
-    pub resident: u32,
-    /// The blocks of one cluster.
-    pub cluster: Dim3,
-    pub bindings: Vec<Binding>,
+pub(crate) struct Inside {
+    pub place: &'static std::cell::Cell<index::ThreadIndex>,
+    pub block: &'static std::cell::Cell<crate::base::Dim3>,
+    pub block_dim: &'static std::cell::Cell<crate::base::Dim3>,
+    pub grid_dim: &'static std::cell::Cell<crate::base::Dim3>,
+    pub extent: &'static std::cell::Cell<kernel_image::contract::abi::Extent>,
 }
-
-/// Why a launch stopped.
-pub(crate) enum Failure {
-    Panic(Box<Panic>),
-    Violation(Box<Violation>),
-}
-
-impl Failure {
-    /// For a process that may be about to abort.
-    fn print(&self) {
-        match self {
-            Self::Panic(panic) => eprintln!("{panic}"),
-            Self::Violation(violation) => eprintln!("{violation}"),
-        }
-    }
-}
-
-/// Inside a simulated kernel, the memory of the binding whose `symbol` is `key`.
-pub(crate) fn symbol_address(key: Key) -> Option<*mut u8> {
-    let job = current::current().try_worker()?.launch.job;
-    let binding = job.bindings.iter().find(|binding| binding.symbol == Some(key))?;
-    Some(binding.memory.as_ptr().wrapping_add(binding.bytes.start))
-}
-
-/// Inside a simulated kernel, the architecture that it runs on.
+#[inline(always)]
 #[track_caller]
-pub(crate) fn arch() -> u32 {
-    current::current().worker().launch.settings.arch
+pub(crate) fn inside() -> Inside {
+    let it = current_thread();
+    Inside {
+        place: &it.thread,
+        block: &it.block,
+        block_dim: &it.block_dim,
+        grid_dim: &it.grid_dim,
+        extent: &it.extent,
+    }
 }

@@ -1,8 +1,13 @@
 //! The bugs that the simulator reports.
 
-use super::SourceLocation;
-use crate::Dim3;
+use crate::base::Dim3;
 use std::fmt;
+
+/// A location in a kernel's source.
+pub(crate) type SourceLocation = &'static std::panic::Location<'static>;
+
+/// A result whose error is a bug in the kernel.
+pub(crate) type Outcome<T = ()> = Result<T, Box<Violation>>;
 
 /// A bug that the simulator's checks found.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,7 +23,7 @@ pub struct Violation {
     pub index: Option<usize>,
     /// The threads involved, the earlier one first.
     pub threads: Vec<Witness>,
-    /// The cause or the cure.
+    /// What caused it, or how to fix it.
     advice: String,
 }
 
@@ -66,6 +71,7 @@ impl Violation {
         Box::new(Self { kind, kernel: None, buffer: None, index: None, threads, advice })
     }
 
+    /// Adds the buffer's name and the element's index.
     pub(super) fn at(mut self: Box<Self>, (buffer, index): (String, usize)) -> Box<Self> {
         (self.buffer, self.index) = (Some(buffer), Some(index));
         self
@@ -120,3 +126,10 @@ impl fmt::Display for Violation {
 }
 
 impl std::error::Error for Violation {}
+
+/// Turns ranks into the indices that a report shows.
+pub(super) trait Witnesses {
+    /// Describes thread `rank` of the block whose rank in the grid is `block`.
+    fn witness(&self, block: u64, rank: usize, action: &str, at: Option<SourceLocation>)
+    -> Witness;
+}
