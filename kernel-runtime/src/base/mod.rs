@@ -10,7 +10,7 @@ mod shape;
 mod startup;
 pub(crate) mod swizzle;
 mod sync;
-mod vector;
+pub(crate) mod vector;
 
 pub use device_info::DeviceInfo;
 pub use dim::Dim3;

@@ -7,7 +7,7 @@ use std::{fmt, ops};
 /// integer or float of up to 64 bits, or a pair of halves.
 pub trait Lane: Pod + sealed::Aligned {}
 
-mod sealed {
+pub(crate) mod sealed {
     /// Types of size zero whose alignment is the size of one, two and four lanes.
     pub trait Aligned {
         type One: Copy + Send + Sync + 'static;
@@ -26,6 +26,7 @@ mod sealed {
     alignments!(A1 1, A2 2, A4 4, A8 8, A16 16, A32 32);
 }
 
+/// Makes each type a [`Lane`], given the alignments of one, two and four of it.
 macro_rules! lanes {
     ($($one:ident $two:ident $four:ident: $($lane:ty),*;)*) => {$($(
         impl Lane for $lane {}
@@ -39,11 +40,12 @@ macro_rules! lanes {
         const _: () = assert!(size_of::<$lane>() == align_of::<sealed::$one>());
     )*)*};
 }
+pub(crate) use lanes;
 
 lanes! {
     A1 A2 A4: i8, u8;
     A2 A4 A8: i16, u16, half::f16, half::bf16;
-    A4 A8 A16: i32, u32, f32, crate::F16x2, crate::Bf16x2;
+    A4 A8 A16: i32, u32, f32;
     A8 A16 A32: i64, u64, isize, usize, f64;
 }
 

@@ -13,7 +13,7 @@ use crate::sim::{self, Barrier};
 #[inline(always)]
 #[track_caller]
 pub fn idx() -> Dim3 {
-    special_dim3!("ctaid", sim::inside().block.get())
+    special_dim3!("ctaid", sim::current_thread().block.get())
 }
 
 /// The block's size in threads: CUDA's `blockDim`.
@@ -21,7 +21,7 @@ pub fn idx() -> Dim3 {
 #[inline(always)]
 #[track_caller]
 pub fn dim() -> Dim3 {
-    special_dim3!("ntid", sim::inside().block_dim.get())
+    special_dim3!("ntid", sim::current_thread().block_dim.get())
 }
 
 /// How many threads the block has.

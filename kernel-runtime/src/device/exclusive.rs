@@ -62,7 +62,7 @@ fn extent<const AXIS: u32>() -> usize {
         // SAFETY: it only reads the launch's arguments.
         unsafe { gpu!(u64; spec::EXTENT, AXIS) as usize }
     } else {
-        sim::inside().extent.get()[AXIS as usize] as usize
+        sim::current_thread().extent.get()[AXIS as usize] as usize
     }
 }
 
@@ -119,7 +119,7 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
                 // SAFETY: the chunk is in the buffer. The hint removes an `Option`'s null check.
                 unsafe { gpu!((); "call llvm.assume", !first.is_null()) };
             } else {
-                sim::hand_out(first.addr(), len * size_of::<T>());
+                sim::mark_borrowed_mut(first.addr(), len * size_of::<T>());
             }
             // SAFETY: the chunk is in the buffer, no other thread has this number, and the
             // iterator borrows the thread's one handle and gives each chunk once.

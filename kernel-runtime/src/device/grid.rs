@@ -10,7 +10,7 @@ use crate::{Dim3, Slot, sim};
 #[inline(always)]
 #[track_caller]
 pub fn dim() -> Dim3 {
-    special_dim3!("nctaid", sim::inside().grid_dim.get())
+    special_dim3!("nctaid", sim::current_thread().grid_dim.get())
 }
 
 #[inline(always)]

@@ -10,7 +10,7 @@ use kernel_image::contract::abi::Context;
 #[inline(always)]
 #[track_caller]
 pub fn idx() -> Dim3 {
-    special_dim3!("tid", sim::inside().place.get().idx())
+    special_dim3!("tid", sim::current_thread().thread.get().idx())
 }
 
 /// The thread's index in its block as one number, with `x` varying fastest.
@@ -22,7 +22,7 @@ pub fn rank() -> u32 {
         let (idx, dim) = (idx(), block::dim());
         idx.z.wrapping_mul(dim.y).wrapping_add(idx.y).wrapping_mul(dim.x).wrapping_add(idx.x)
     } else {
-        sim::inside().place.get().rank as u32
+        sim::current_thread().thread.get().rank as u32
     }
 }
 
@@ -41,8 +41,8 @@ pub fn global_index() -> usize {
 #[inline]
 #[track_caller]
 fn simulated_index() -> usize {
-    let here = sim::inside();
-    along(here.block.get().x, here.block_dim.get().x, here.place.get().x as u32)
+    let current = sim::current_thread();
+    along(current.block.get().x, current.block_dim.get().x, current.thread.get().x as u32)
 }
 
 /// The thread's index in the grid, as `(x, y)`.

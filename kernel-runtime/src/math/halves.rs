@@ -2,11 +2,16 @@
 
 use super::body::directed::{self, Toward};
 use super::body::parts;
+use crate::base::vector::{Lane, lanes, sealed};
 use crate::compiler_abi::{gpu, on_device};
 use crate::{arch, ptx};
 use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
 use std::{fmt, ops};
+
+lanes! {
+    A4 A8 A16: F16x2, Bf16x2;
+}
 
 /// `x` × `y` + `z`, rounded to odd: its last bit is set if it is inexact. Rounding that again to a
 /// shorter type gives what rounding once would.

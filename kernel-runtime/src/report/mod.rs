@@ -19,7 +19,7 @@ fn site(kernel: u64, site: u32) -> Option<(&'static Instance, &'static Site)> {
 }
 
 /// Decodes a panic record that the GPU has finished writing.
-pub(crate) fn panic_in(record: &Record) -> Panic {
+pub(crate) fn decode_panic(record: &Record) -> Panic {
     let [thread, block] = [record.thread, record.block].map(|[x, y, z]| Dim3::new(x, y, z));
     let Some((instance, site)) = site(record.kernel, record.site) else {
         return Panic::new("?", DAMAGED.into(), Location::default(), thread, block);
@@ -56,7 +56,7 @@ fn next_entry<'a>(log: &mut &'a [u8]) -> Option<(LogEntry, &'a [u8])> {
 
 /// The line that a GPU would report for a simulated panic at `location`, which differs where that
 /// is inside the standard library. Call it while the panicking thread's stack is still there.
-pub(crate) fn users_line(instance: Option<&Instance>, location: Location) -> Location {
+pub(crate) fn user_location(instance: Option<&Instance>, location: Location) -> Location {
     let sites = instance.iter().flat_map(|instance| &instance.sites);
     // Paths into the standard library have different prefixes in its own code and in inlined copies.
     let std_relative =

@@ -21,7 +21,7 @@ pub use std::sync::atomic::Ordering;
 pub use value::{Integer, Number, Summable, Unsigned};
 
 use crate::compiler_abi::on_device;
-use crate::sim::{self, Atomically};
+use crate::sim::{self, AtomicOp};
 use crate::{Pod, Slot};
 use instruction::{Explicit, Mode, RelaxedDevice, op};
 use value::{bits, from_bits};
@@ -75,7 +75,7 @@ fn simulate<T: Pod>(
         );
     }
     let Explicit(ordering, scope) = mode.explicit();
-    let how = Atomically { size: size_of::<T>(), reads, ordering, scope };
+    let how = AtomicOp { size: size_of::<T>(), reads, ordering, scope };
     // SAFETY: the slot has that size and alignment.
     from_bits(unsafe { sim::atomic(slot.as_ptr().cast(), how, change) })
 }

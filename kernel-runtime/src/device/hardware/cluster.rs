@@ -43,7 +43,7 @@ pub fn size() -> u32 {
 #[track_caller]
 pub fn block_rank() -> u32 {
     arch::require::<90>();
-    if on_device() { special_register!("cluster.ctarank") } else { sim::cluster_member() }
+    if on_device() { special_register!("cluster.ctarank") } else { sim::cluster_block_rank() }
 }
 
 /// Waits for every thread of the cluster that has not returned. Writes before it are visible to
@@ -84,7 +84,7 @@ pub fn peer<T>(slots: &[Slot<T>], block: u32) -> &[Slot<T>] {
         ptx!(
             "mapa.u64 {}, {}, {};", out(reg) other, in(reg) own, in(reg) block,
             options(pure, nomem),
-            simulator { other = std::ptr::with_exposed_provenance(sim::peer(own.addr(), block)) },
+            simulator { other = std::ptr::with_exposed_provenance(sim::map_shared_rank(own.addr(), block)) },
         );
         std::slice::from_raw_parts(other, slots.len())
     }

@@ -80,8 +80,8 @@ pub(super) fn load<const N: usize, const TRANSPOSE: bool>(row: &Row) -> [u32; N]
 fn simulate_load<const N: usize>(row: &Row, transpose: bool) -> [u32; N] {
     let lane = warp::lane() as usize;
     let [a, b, c, d] = if lane < 8 * N { row.get() } else { [0; 4] };
-    let rendezvous = sim::gather(32, "mma::load_matrices", [a, b, c, d, 0, 0]);
-    let rows = rendezvous.gifts();
+    let rendezvous = sim::rendezvous(32, "mma::load_matrices", [a, b, c, d, 0, 0]);
+    let rows = rendezvous.operands();
     std::array::from_fn(|matrix| {
         let half = |row: usize| rows[8 * matrix + row][lane / 8] >> (lane / 4 % 2 * 16) & 0xFFFF;
         match transpose {
@@ -112,11 +112,11 @@ pub fn store_matrices<const N: usize, T: Pod, const LEN: usize>(
             const checked(N), in(reg) shared_address(row), in(reg) matrices,
             simulator {
                 let operands = std::array::from_fn(|at| matrices.get(at).copied().unwrap_or(0));
-                let rendezvous = sim::gather(32, "mma::store_matrices", operands);
+                let rendezvous = sim::rendezvous(32, "mma::store_matrices", operands);
                 let lane = warp::lane() as usize;
                 if lane < 8 * N {
                     let words = [0, 1, 2, 3]
-                        .map(|word| rendezvous.gifts()[lane % 8 * 4 + word][lane / 8]);
+                        .map(|word| rendezvous.operands()[lane % 8 * 4 + word][lane / 8]);
                     row.set(words);
                 }
             },

@@ -82,7 +82,7 @@ impl<const N: usize> Mbarriers<N> {
                     ptx!(
                         "mbarrier.init.shared::cta.b64 [{}], {};",
                         in(reg) barrier.address(), in(reg) arrivals,
-                        simulator { sim::mbarrier::make(barrier.key(), arrivals) },
+                        simulator { sim::mbarrier_init(barrier.key(), arrivals) },
                     );
                 }
             }
@@ -131,7 +131,7 @@ impl Mbarrier {
         unsafe {
             ptx!(
                 "mbarrier.arrive.shared::cta.b64 _, [{}];", in(reg) self.address(),
-                simulator { sim::mbarrier::arrive(self.key(), 0) },
+                simulator { sim::mbarrier_arrive(self.key(), 0) },
             );
         }
     }
@@ -152,7 +152,7 @@ impl Mbarrier {
             ptx!(
                 "mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {};",
                 in(reg) self.address(), in(reg) bytes,
-                simulator { sim::mbarrier::arrive(self.key(), bytes) },
+                simulator { sim::mbarrier_arrive(self.key(), bytes) },
             );
         }
     }
@@ -177,7 +177,7 @@ impl Mbarrier {
                 "{{ .reg .b32 %k_twin; mapa.shared::cluster.u32 %k_twin, {}, {};",
                 "mbarrier.arrive.shared::cluster.b64 _, [%k_twin]; }}",
                 in(reg) self.address(), in(reg) block,
-                simulator { sim::mbarrier::arrive(sim::peer(self.key(), block), 0) },
+                simulator { sim::mbarrier_arrive(sim::map_shared_rank(self.key(), block), 0) },
             );
         }
     }
@@ -208,7 +208,7 @@ impl Mbarrier {
                 barrier = in(reg) self.address(),
                 parity = in(reg) phase & 1,
                 context = in(reg) thread::context(),
-                simulator { sim::mbarrier::wait(self.key(), phase) },
+                simulator { sim::mbarrier_wait(self.key(), phase) },
             );
         }
     }

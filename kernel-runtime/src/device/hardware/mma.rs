@@ -88,7 +88,7 @@ fn lane() -> usize {
 /// The K elements of row `mn` of an `A` or column `mn` of a `B`. Four lanes hold them, in these two
 /// registers each.
 pub(super) fn k_vector<T: OperandType>(
-    lanes: &[sim::Gift],
+    lanes: &[sim::Operands],
     mn: usize,
     registers: [usize; 2],
 ) -> Vec<f64> {
@@ -98,7 +98,7 @@ pub(super) fn k_vector<T: OperandType>(
 
 #[track_caller]
 fn simulate<T: Element>(a: [u32; 4], b: [u32; 2], accumulators: &mut [T::Sum; 4]) {
-    let rendezvous = sim::gather(32, "mma::multiply", [a[0], a[1], a[2], a[3], b[0], b[1]]);
+    let rendezvous = sim::rendezvous(32, "mma::multiply", [a[0], a[1], a[2], a[3], b[0], b[1]]);
     let dot_products = rendezvous.once(|lanes| {
         let columns: Vec<_> = (0..8).map(|column| k_vector::<T>(lanes, column, [4, 5])).collect();
         let rows = (0..16).map(|row| k_vector::<T>(lanes, row % 8, [row / 8, row / 8 + 2]));

@@ -19,7 +19,7 @@ use std::marker::PhantomData;
 #[doc(alias = "CUtensorMap")]
 #[repr(transparent)]
 pub struct TensorMap<E, const ROWS: usize, const COLUMNS: usize, const RANK: usize = 2> {
-    raw: Description<RANK>,
+    raw: TensorMapParam<RANK>,
     element: PhantomData<E>,
 }
 
@@ -27,7 +27,7 @@ pub struct TensorMap<E, const ROWS: usize, const COLUMNS: usize, const RANK: usi
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 #[repr(C, align(64))]
-pub struct Description<const RANK: usize> {
+pub struct TensorMapParam<const RANK: usize> {
     /// The driver's `CUtensorMap`. The simulator does not use it.
     pub(crate) encoded: [u64; 16],
     pub(crate) first: DevicePtr<u8>,
@@ -41,7 +41,7 @@ pub struct Description<const RANK: usize> {
 unsafe impl<E, const ROWS: usize, const COLUMNS: usize, const RANK: usize> Param
     for TensorMap<E, ROWS, COLUMNS, RANK>
 {
-    type Raw = Description<RANK>;
+    type Raw = TensorMapParam<RANK>;
 
     #[inline(always)]
     unsafe fn from_raw(raw: &Self::Raw) -> &Self {
@@ -112,7 +112,7 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
                 const RANK, in(reg) shared_address(to), in(reg) &raw const *self, in(reg) coordinates,
                 in(reg) barrier.address(),
                 simulator {
-                    sim::bulk::load(to.as_ptr().addr(), &self.window(&from), barrier.key())
+                    sim::tma_load(to.as_ptr().addr(), &self.tile_at(&from), barrier.key())
                 },
             );
         }
@@ -152,8 +152,8 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
                 in(reg) barrier.address(), in(reg) blocks,
                 simulator {
                     for block in (0..16).filter(|block| blocks >> block & 1 != 0) {
-                        let to = sim::peer(to.as_ptr().addr(), block);
-                        sim::bulk::load(to, &self.window(&from), sim::peer(barrier.key(), block));
+                        let to = sim::map_shared_rank(to.as_ptr().addr(), block);
+                        sim::tma_load(to, &self.tile_at(&from), sim::map_shared_rank(barrier.key(), block));
                     }
                 },
             );
@@ -177,10 +177,10 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         coordinates
     }
 
-    fn window<'a>(&'a self, coordinates: &'a [i32; RANK]) -> sim::bulk::Window<'a> {
-        let Description { first, shape, strides, .. } = &self.raw;
+    fn tile_at<'a>(&'a self, coordinates: &'a [i32; RANK]) -> sim::TensorTile<'a> {
+        let TensorMapParam { first, shape, strides, .. } = &self.raw;
         let (first, row_bytes) = (first.address() as usize, COLUMNS * size_of::<E>());
-        sim::bulk::Window { first, shape, strides, corner: coordinates, rows: ROWS, row_bytes }
+        sim::TensorTile { first, shape, strides, corner: coordinates, rows: ROWS, row_bytes }
     }
 }
 
@@ -210,7 +210,7 @@ impl<T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
                 "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group [{}, {}], [{}];",
                 "cp.async.bulk.commit_group;",
                 const RANK, in(reg) &raw const *self, in(reg) coordinates, in(reg) shared_address(from),
-                simulator { sim::bulk::store(&self.window(&to), from.as_ptr().addr()) },
+                simulator { sim::tma_store(&self.tile_at(&to), from.as_ptr().addr()) },
             );
         }
     }
@@ -232,7 +232,7 @@ impl<E, const ROWS: usize, const COLUMNS: usize, const RANK: usize> std::fmt::De
 pub fn fence() {
     arch::require::<90>();
     // SAFETY: a fence.
-    unsafe { ptx!("fence.proxy.async.shared::cta;", simulator { sim::bulk::fence() }) }
+    unsafe { ptx!("fence.proxy.async.shared::cta;", simulator { sim::proxy_fence() }) }
 }
 
 /// Waits until all this thread's stores but the last `PENDING` have read their tiles.
@@ -245,7 +245,7 @@ pub fn wait_stores<const PENDING: usize>() {
     unsafe {
         ptx!(
             "cp.async.bulk.wait_group.read {};", const PENDING,
-            simulator { sim::bulk::wait_stores(PENDING) },
+            simulator { sim::tma_wait_stores(PENDING) },
         );
     }
 }
@@ -257,5 +257,5 @@ pub fn wait_stores<const PENDING: usize>() {
 pub fn finish_stores() {
     arch::require::<90>();
     // SAFETY: it only waits.
-    unsafe { ptx!("cp.async.bulk.wait_group 0;", simulator { sim::bulk::finish_stores() }) }
+    unsafe { ptx!("cp.async.bulk.wait_group 0;", simulator { sim::tma_finish_stores() }) }
 }

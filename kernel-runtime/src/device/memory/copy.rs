@@ -20,7 +20,7 @@ pub fn copy_async<T: Target, S: Source<Value = T::Value>>(to: &T, from: &S) {
         }
         // SAFETY: the target is made of slots, as long as the value, and in shared memory.
         return unsafe {
-            sim::start_copy(address(to), address(from).addr(), bytemuck::bytes_of(&value))
+            sim::start_async_copy(address(to), address(from).addr(), bytemuck::bytes_of(&value))
         };
     }
     // SAFETY: it only looks at the address.
@@ -67,7 +67,7 @@ pub fn copy_async<T: Target, S: Source<Value = T::Value>>(to: &T, from: &S) {
 #[track_caller]
 pub fn commit_copies() {
     if !on_device() {
-        sim::settle_copies(true, u32::MAX);
+        sim::complete_async_copies(true, u32::MAX);
     } else if arch::at_least::<80>() {
         // SAFETY: it only groups copies.
         unsafe { gpu!((); "asm cp.async.commit_group;") }
@@ -80,7 +80,7 @@ pub fn commit_copies() {
 #[track_caller]
 pub fn wait_copies<const PENDING: u32>() {
     if !on_device() {
-        sim::settle_copies(false, PENDING);
+        sim::complete_async_copies(false, PENDING);
     } else if arch::at_least::<80>() {
         // SAFETY: it only waits.
         unsafe { gpu!((); "asm cp.async.wait_group #0;", PENDING) }

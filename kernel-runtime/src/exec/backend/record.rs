@@ -45,7 +45,7 @@ impl Record {
     pub fn failure(&self) -> Option<Error> {
         // SAFETY: nothing writes to a record once it is ready.
         let record = self.is_ready().then(|| unsafe { &*self.pointer() })?;
-        let panic = Error::Panic(Box::new(report::panic_in(record)));
+        let panic = Error::Panic(Box::new(report::decode_panic(record)));
         Some(if record.ready == abi::UPSTREAM { panic.upstream() } else { panic })
     }
 }

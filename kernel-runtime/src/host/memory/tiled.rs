@@ -1,7 +1,7 @@
 //! Builds and checks tensor maps.
 
 use super::storage::{Storage, StorageMut};
-use crate::device::hardware::tma::Description;
+use crate::device::hardware::tma::TensorMapParam;
 use crate::error::{Error, Located, Result};
 use crate::exec::allocation::Access;
 use crate::host::Buffer;
@@ -25,7 +25,7 @@ use std::marker::PhantomData;
 #[doc(alias = "cuTensorMapEncodeTiled")]
 #[derive(Debug)]
 pub struct Tiled<'a, E, const ROWS: usize, const COLUMNS: usize, const RANK: usize = 2> {
-    description: Description<RANK>,
+    description: TensorMapParam<RANK>,
     access: Access<'a>,
     element: PhantomData<fn() -> E>,
 }
@@ -97,7 +97,7 @@ impl<'a, E, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
             None => [0; 16],
         };
         let len = access.len() / size_of::<T>();
-        let description = Description { encoded, first, len, shape, strides };
+        let description = TensorMapParam { encoded, first, len, shape, strides };
         Ok(Self { description, access, element: PhantomData })
     }
 }
@@ -136,7 +136,7 @@ unsafe impl<T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     Arg<TensorMap<T, ROWS, COLUMNS, RANK>> for Tiled<'_, T, ROWS, COLUMNS, RANK>
 {
     #[inline]
-    fn bind(&self) -> (Description<RANK>, Access<'_>) {
+    fn bind(&self) -> (TensorMapParam<RANK>, Access<'_>) {
         (self.description, self.access)
     }
 }
@@ -146,7 +146,7 @@ unsafe impl<T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     ArgMut<TensorMap<Slot<T>, ROWS, COLUMNS, RANK>> for Tiled<'_, Slot<T>, ROWS, COLUMNS, RANK>
 {
     #[inline]
-    fn bind_mut(&mut self) -> (Description<RANK>, Access<'_>) {
+    fn bind_mut(&mut self) -> (TensorMapParam<RANK>, Access<'_>) {
         (self.description, self.access)
     }
 }

@@ -179,7 +179,7 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
         unsafe {
             ptx!(
                 "wgmma.wait_group.sync.aligned 0; /* {} */", inout(reg) self.registers,
-                simulator { sim::bulk::wait_products(0) },
+                simulator { sim::wait_mmas(0) },
             );
         }
         &mut self.registers
@@ -210,7 +210,7 @@ pub fn wait<const PENDING: usize>() {
     unsafe {
         ptx!(
             "wgmma.wait_group.sync.aligned {};", const PENDING,
-            simulator { sim::bulk::wait_products(PENDING) },
+            simulator { sim::wait_mmas(PENDING) },
         );
     }
 }

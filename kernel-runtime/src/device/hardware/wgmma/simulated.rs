@@ -19,7 +19,7 @@ fn address_range((layout, base): Operand) -> std::ops::Range<usize> {
 fn k_vectors<T: Element>(operand @ (layout, _): Operand) -> KVectors {
     let Layout { rows, columns, row_bytes, transposed, .. } = layout;
     let mut vectors = Vec::new();
-    for tile in sim::bulk::peek(address_range(operand)).chunks(layout.tile_bytes()) {
+    for tile in sim::read_unchecked(address_range(operand)).chunks(layout.tile_bytes()) {
         let row = |row| {
             let chunks =
                 (0..row_bytes).step_by(16).map(|byte| &tile[offset(row, byte, row_bytes)..][..16]);
@@ -41,7 +41,7 @@ pub fn rows<T: Element>(fragments: &[mma::A<T>]) -> KVectors {
     let mut rows = vec![Vec::new(); 64];
     for fragment in fragments {
         let [a, b, c, d] = fragment.registers();
-        let rendezvous = sim::gather(128, "wgmma", [a, b, c, d, 0, 0]);
+        let rendezvous = sim::rendezvous(128, "wgmma", [a, b, c, d, 0, 0]);
         let all = rendezvous.once(|threads| {
             let row = |at: usize| {
                 mma::k_vector::<T>(&threads[at / 16 * 32..], at % 8, [0, 2].map(|r| r + at / 8 % 2))
@@ -62,8 +62,8 @@ pub fn issue<T: Element>(
     b: Operand,
     accumulate: bool,
 ) {
-    let rendezvous = sim::gather(128, "wgmma", [0; 6]);
-    sim::bulk::start_product(a.iter().copied().chain([b]).map(address_range));
+    let rendezvous = sim::rendezvous(128, "wgmma", [0; 6]);
+    sim::start_mma(a.iter().copied().chain([b]).map(address_range));
     let dot_products = rendezvous.once(|_| {
         let columns = k_vectors::<T>(b);
         let rows = a.map_or_else(|rows| rows, k_vectors::<T>);

@@ -34,7 +34,7 @@ pub(crate) fn install() {
         match (current().try_worker(), info.location()) {
             (Some(worker), Some(at)) if !current().yielder.get().is_null() => {
                 let location = Location { file: at.file().into(), line: at.line() };
-                let location = crate::report::users_line(worker.launch.job.instance, location);
+                let location = crate::report::user_location(worker.launch.job.instance, location);
                 // A second panic may be one that aborts, which only Unix lets a launch survive.
                 #[cfg(not(unix))]
                 worker.launch.print_failure();
