@@ -20,7 +20,11 @@ pub fn main<A: Args>(run: fn(&Device, A) -> Result<()>) -> ExitCode {
     match Device::open(device).map_err(Into::into).and_then(|device| run(&device, own)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            // Some errors quote their cause.
+            let add = |text: String, cause: String| {
+                if text.ends_with(&cause) { text } else { format!("{text}: {cause}") }
+            };
+            eprintln!("{}", error.chain().map(ToString::to_string).fold("error".into(), add));
             ExitCode::FAILURE
         }
     }

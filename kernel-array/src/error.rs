@@ -79,10 +79,7 @@ impl fmt::Display for Error {
                 "the overlap test is too hard for its limit; raise it, or use `Effort::Exact`",
             ),
             Self::Invalid(text) => f.write_str(text),
-            Self::File { path, cause } => {
-                // The `.npy` header parser goes on for several lines, to point at the error.
-                write!(f, "{}: {}", path.display(), cause.to_string().lines().next().unwrap_or(""))
-            }
+            Self::File { path, cause } => write!(f, "{}: {cause}", path.display()),
         }
     }
 }

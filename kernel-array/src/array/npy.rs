@@ -27,6 +27,12 @@ impl<T: Item + ReadableElement, D: Dimension> Array<T, D> {
     }
 }
 
+fn header(reader: &mut impl std::io::Read) -> std::result::Result<Header, Cause> {
+    // The parser's message goes on for several lines, to point at the error.
+    Header::from_reader(reader)
+        .map_err(|error| error.to_string().lines().next().unwrap_or_default().into())
+}
+
 fn read<T: ReadableElement, D: Dimension>(
     path: &Path,
 ) -> std::result::Result<ndarray::Array<T, D>, Cause> {
@@ -34,7 +40,7 @@ fn read<T: ReadableElement, D: Dimension>(
     // `ndarray_npy` allocates all that the header claims before it reads any data, so check the
     // claim first.
     let mut data = &bytes[..];
-    let shape = Header::from_reader(&mut data)?.shape;
+    let shape = header(&mut data)?.shape;
     if shape.iter().copied().fold(1, usize::saturating_mul) > data.len() {
         return Err(format!("{} bytes are too few for shape {shape:?}", data.len()).into());
     }
@@ -64,7 +70,7 @@ where
     fn convert(path: &Path) -> std::result::Result<ndarray::Array<T, D>, Cause> {
         let bytes = std::fs::read(path)?;
         let mut data = &bytes[..];
-        let Header { type_descriptor, layout, shape } = Header::from_reader(&mut data)?;
+        let Header { type_descriptor, layout, shape } = header(&mut data)?;
         let text = type_descriptor.as_string().map_or("", String::as_str);
         let (size, value): (usize, fn(u64) -> T) =
             match text.trim_start_matches(['<', '>', '|']) {
