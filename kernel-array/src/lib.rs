@@ -28,8 +28,9 @@
 #![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
 // Each module imports only from those before it.
-// Layers: error, repeat, layout, bits, number, storage, raw, token, offset, view, diophantine, elementwise, overlap, array, zip, reduce
+// Layers: error, repeat, layout, bits, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce
 
+mod addressed;
 mod array;
 mod bits;
 mod diophantine;
@@ -43,7 +44,6 @@ mod raw;
 mod reduce;
 mod repeat;
 pub mod storage;
-mod token;
 mod view;
 mod zip;
 

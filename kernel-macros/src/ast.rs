@@ -1,10 +1,10 @@
 //! A kernel's signature, sorted into what the expansion needs.
 
 use crate::attr::Options;
+use crate::kind::{Contents, Kind, unwrapped};
 use proc_macro2::TokenStream;
 use quote::format_ident;
 use syn::parse::{Parse, ParseStream};
-use syn::visit::Visit;
 use syn::{
     Attribute, FnArg, Ident, Pat, PatType, Safety, Signature, Type, TypeReference, Visibility,
 };
@@ -38,6 +38,8 @@ pub struct Param {
     /// The user's name for it, or a made-up one where the user wrote a pattern.
     pub name: Ident,
     pub syntax: PatType,
+    /// For a reference to a struct of buffers, that of the struct.
+    pub kind: Kind,
 }
 
 impl Kernel {
@@ -52,6 +54,12 @@ impl Kernel {
                 _ => format_ident!("argument_{}", position + 1),
             },
             syntax: syntax.clone(),
+            kind: match unwrapped(&syntax.ty) {
+                Type::Reference(to) if matches!(Kind::of(&to.elem), Kind::Struct(_)) => {
+                    Kind::of(&to.elem)
+                }
+                ty => Kind::of(ty),
+            },
         });
         Self { params: params.collect(), function, options }
     }
@@ -74,56 +82,14 @@ impl Param {
         unwrapped(&self.syntax.ty)
     }
 
+    pub fn is_value(&self) -> bool {
+        matches!(self.kind, Kind::Value(_))
+    }
+
     pub fn reference(&self) -> Option<&TypeReference> {
         match self.ty() {
             Type::Reference(reference) => Some(reference),
             _ => None,
-        }
-    }
-
-    /// Whether the host passes `&mut`. Only syntax can decide it: a trait's associated type in the
-    /// host's signature would stop inference and reborrowing.
-    pub fn is_written(&self) -> bool {
-        self.reference().is_some_and(|to| to.mutability.is_some() || Contents::of(&to.elem).slot)
-    }
-}
-
-pub fn unwrapped(ty: &Type) -> &Type {
-    match ty {
-        Type::Group(group) => unwrapped(&group.elem),
-        Type::Paren(paren) => unwrapped(&paren.elem),
-        other => other,
-    }
-}
-
-/// What a type mentions.
-#[derive(Default)]
-pub struct Contents {
-    pub slot: bool,
-    pub impl_trait: bool,
-    /// A reference, raw pointer or function pointer.
-    pub pointer: bool,
-}
-
-impl Contents {
-    pub fn of(ty: &Type) -> Self {
-        let mut contents = Self::default();
-        contents.visit_type(ty);
-        contents
-    }
-}
-
-impl Visit<'_> for Contents {
-    fn visit_ident(&mut self, ident: &Ident) {
-        self.slot |= ident == "Slot";
-    }
-
-    fn visit_type(&mut self, ty: &Type) {
-        match ty {
-            // A closure's bounds may name references that its value does not hold.
-            Type::ImplTrait(_) => self.impl_trait = true,
-            Type::Reference(_) | Type::Ptr(_) | Type::FnPtr(_) => self.pointer = true,
-            _ => syn::visit::visit_type(self, ty),
         }
     }
 }

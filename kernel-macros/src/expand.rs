@@ -4,15 +4,18 @@
 //! `prepare` has the kernel's own generics and no others, so the closure's type is the kernel's
 //! instance whatever kinds of buffer the host passes.
 
-use crate::ast::{Contents, Function, Kernel, Param};
+use crate::ast::{Function, Kernel, Param};
+use crate::kind::{Kind, is_written, local, named_buffers};
 use crate::{embed, ffi};
 use kernel_image::contract::symbol;
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::quote;
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{GenericParam, Generics, Ident, Path, TypeImplTrait, parse_quote};
+use syn::{
+    GenericParam, Generics, Ident, Path, TypeImplTrait, TypeParamBound, TypeReference, WhereClause,
+    WherePredicate, parse_quote,
+};
 
 pub fn kernel(kernel: &Kernel) -> TokenStream {
     let rt = &kernel.options.runtime.clone().unwrap_or_else(embed::runtime_path);
@@ -29,10 +32,11 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
 
     let generics = bounded_generics(kernel, rt);
     let where_clause = &generics.where_clause;
+    let quiet_bounds = where_clause.as_ref().map(quiet);
     let turbofish = turbofish(&generics);
-    let references: Vec<_> = kernel.params.iter().filter(|p| p.reference().is_some()).collect();
+    let borrowed: Vec<_> = kernel.params.iter().filter(|param| !param.is_value()).collect();
     let mut host_generics = generics.clone();
-    let borrow = (!references.is_empty()).then(|| {
+    let borrow = (!borrowed.is_empty()).then(|| {
         host_generics.params.insert(0, parse_quote!('launch));
         quote!(+ 'launch)
     });
@@ -42,14 +46,28 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
     let raw_params = kernel.params.iter().map(|param| raw_param(param, rt));
     let arguments = kernel.params.iter().map(|param| argument(param, rt));
     let copies = kernel.params.iter().map(|Param { name, .. }| quote!(let mut #name = #name;));
-    let accesses: Vec<_> = (0..references.len()).map(|n| local(&format!("access_{n}"))).collect();
-    let binds = references.iter().zip(&accesses).map(|(param, access)| bind(param, access, rt));
+    let accesses = local("accesses");
+    let rooms = borrowed.iter().map(|param| param.kind.room(rt));
+    let binds = borrowed.iter().map(|Param { name, kind, .. }| {
+        let raw = kind.bind(&quote!(#name), &accesses, rt);
+        quote!(let #name = { let #accesses = &mut #accesses; #raw };)
+    });
 
-    let declaration = declaration(kernel, &references, rt);
+    let declaration = declaration(kernel, &borrowed, rt);
     let keep = (!kernel.is_generic()).then(|| {
         quote! {
+            // If a bound fails, the trait's constant stands in, and adds no second error.
+            enum __Address {}
+            impl #rt::__private::NoAddress for __Address {}
+            impl __Address #quiet_bounds {
+                const OF_KERNEL: *const () = #prepare as *const ();
+            }
             #[used]
-            static __KEEP: #rt::__private::Keep = #rt::__private::Keep(#prepare as *const ());
+            static __KEEP: #rt::__private::Keep = {
+                #[allow(unused_imports)]
+                use #rt::__private::NoAddress as _;
+                #rt::__private::Keep(__Address::OF_KERNEL)
+            };
         }
     });
     let export = ffi::export::kernel(kernel, inner_name, rt);
@@ -67,7 +85,7 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
             #[allow(unused_mut, unused_unsafe, clippy::too_many_arguments)]
             fn #prepare #generics (#(#raw_params),*)
                 -> (#rt::__private::Kernel, impl #rt::__private::Body)
-            #where_clause
+            #quiet_bounds
             {
                 let #body = move || {
                     if #rt::__private::on_device() {
@@ -82,9 +100,11 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
             #keep
             #export
             #image
+            #[allow(unused_mut)]
+            let mut #accesses = #rt::__private::Accesses::<(#(#rooms,)*)>::new();
             #(#binds)*
             let #body = #prepare #turbofish (#(#names),*);
-            unsafe { #rt::__private::Bound::new(#body, [#(#accesses),*]) }
+            unsafe { #rt::__private::Bound::new(#body, #accesses) }
         }
     }
 }
@@ -94,12 +114,9 @@ pub fn stub(kernel: &Kernel) -> TokenStream {
     let rt = &kernel.options.runtime.clone().unwrap_or_else(embed::runtime_path);
     let Function { attrs, vis, sig, block, .. } = &kernel.function;
     let (name, generics, where_clause) = (&sig.ident, &sig.generics, &sig.generics.where_clause);
-    let params = kernel.params.iter().map(|param| match param.reference() {
-        Some(_) => quote!(_: impl ::core::marker::Sized),
-        None => {
-            let ty = param.ty();
-            quote!(_: #ty)
-        }
+    let params = kernel.params.iter().map(|param| match &param.kind {
+        Kind::Value(ty) => quote!(_: #ty),
+        _ => quote!(_: impl ::core::marker::Sized),
     });
     // The body stays, so that its imports count as used.
     let inner = sig.receiver().is_none().then(|| quote!(#sig #block));
@@ -108,15 +125,10 @@ pub fn stub(kernel: &Kernel) -> TokenStream {
         #[allow(dead_code, unreachable_code)]
         #vis fn #name #generics (#(#params),*) -> impl #rt::Call #where_clause {
             #inner
-            let stub: #rt::__private::Bound<'static, fn(), 0> = ::core::unreachable!();
+            let stub: #rt::__private::Bound<'static, fn(), ()> = ::core::unreachable!();
             stub
         }
     }
-}
-
-/// A name that the user's code can't collide with.
-fn local(name: &str) -> Ident {
-    Ident::new(name, Span::mixed_site())
 }
 
 /// The kernel's generics, with the bounds that launching needs.
@@ -124,34 +136,24 @@ fn bounded_generics(kernel: &Kernel, rt: &Path) -> Generics {
     let mut generics = kernel.function.sig.generics.clone();
     let types: Vec<_> = generics.type_params().map(|param| param.ident.clone()).collect();
     let predicates = &mut generics.make_where_clause().predicates;
-    predicates.extend(types.iter().map(|ty| -> syn::WherePredicate { parse_quote!(#ty: 'static) }));
-    for param in &kernel.params {
-        let ty = param.ty();
-        let predicate = match param.reference() {
-            Some(to) => {
-                let (target, bound) = (&to.elem, param_trait(param, rt));
-                quote_spanned!(ty.span()=> #target: #bound)
-            }
-            None if Contents::of(ty).impl_trait => continue,
-            None => {
-                quote_spanned!(ty.span()=> #ty: ::core::marker::Copy + ::core::marker::Send + 'static)
-            }
-        };
-        predicates.push(parse_quote!(#predicate));
-    }
+    predicates.extend(types.iter().map(|ty| -> WherePredicate { parse_quote!(#ty: 'static) }));
+    predicates.extend(kernel.params.iter().flat_map(|param| param.kind.bounds(rt)));
     generics
 }
 
-fn param_trait(param: &Param, rt: &Path) -> TokenStream {
-    let span = param.ty().span();
-    let rt = quote!(#rt).into_iter().map(|mut token| {
-        token.set_span(token.span().located_at(span));
-        token
-    });
-    match param.reference().and_then(|to| to.mutability) {
-        Some(_) => quote_spanned!(span=> #(#rt)*::ParamMut),
-        None => quote_spanned!(span=> #(#rt)*::Param),
+/// The same bounds, each with a binder. rustc then reports a false one only where the item is used.
+fn quiet(bounds: &WhereClause) -> WhereClause {
+    let mut bounds = bounds.clone();
+    for predicate in &mut bounds.predicates {
+        if let WherePredicate::Type(predicate) = predicate {
+            let has_binder =
+                |bound: &_| matches!(bound, TypeParamBound::Trait(it) if it.lifetimes.is_some());
+            if !predicate.bounds.iter().any(has_binder) {
+                predicate.lifetimes.get_or_insert_with(|| parse_quote!(for<'__any>));
+            }
+        }
     }
+    bounds
 }
 
 fn turbofish(generics: &Generics) -> TokenStream {
@@ -178,48 +180,45 @@ fn by_value(name: &Ident, param: &Param) -> TokenStream {
 }
 
 fn host_param(param: &Param, rt: &Path) -> TokenStream {
-    let name = &param.name;
-    let Some(to) = param.reference() else { return by_value(name, param) };
-    let target = &to.elem;
-    if param.is_written() {
-        quote!(#name: &'launch mut (impl #rt::ArgMut<#target> + ?::core::marker::Sized))
-    } else {
-        quote!(#name: &'launch (impl #rt::Arg<#target> + ?::core::marker::Sized))
+    let (name, any) = (&param.name, quote!(?::core::marker::Sized));
+    match &param.kind {
+        Kind::Value(_) => by_value(name, param),
+        Kind::Reference(to @ TypeReference { elem, .. }) if is_written(to) => {
+            quote!(#name: &'launch mut (impl #rt::ArgMut<#elem> + #any))
+        }
+        Kind::Reference(TypeReference { elem, .. }) => {
+            quote!(#name: &'launch (impl #rt::Arg<#elem> + #any))
+        }
+        kind => {
+            let ty = kind.host_type(&parse_quote!('launch), rt);
+            quote!(#name: #ty)
+        }
     }
 }
 
 fn raw_param(param: &Param, rt: &Path) -> TokenStream {
-    let name = &param.name;
-    let Some(to) = param.reference() else { return by_value(name, param) };
-    let target = &to.elem;
-    quote!(#name: <#target as #rt::Param>::Raw)
-}
-
-fn bind(param: &Param, access: &Ident, rt: &Path) -> TokenStream {
-    let (name, target) = (&param.name, param.reference().map(|to| &to.elem));
-    if param.is_written() {
-        quote!(let (#name, #access) = #rt::ArgMut::<#target>::bind_mut(#name);)
-    } else {
-        quote!(let (#name, #access) = #rt::Arg::<#target>::bind(#name);)
-    }
+    let (name, ty) = (&param.name, param.kind.raw_type(rt));
+    if param.is_value() { by_value(name, param) } else { quote!(#name: #ty) }
 }
 
 /// What the user's function gets, from this thread's copy of the raw value.
 fn argument(param: &Param, rt: &Path) -> TokenStream {
     let name = &param.name;
-    match param.reference().map(|to| (to.mutability, &to.elem)) {
-        Some((Some(_), target)) => quote!(<#target as #rt::ParamMut>::from_raw_mut(&mut #name)),
-        Some((None, target)) => quote!(<#target as #rt::Param>::from_raw(&#name)),
-        None => quote!(#name),
+    let made = param.kind.in_kernel(&quote!(&mut #name), rt);
+    match (&param.kind, param.reference()) {
+        (Kind::Value(_), _) => quote!(#name),
+        (Kind::Struct(_), Some(TypeReference { mutability, .. })) => quote!(&#mutability #made),
+        _ => made,
     }
 }
 
-pub fn declaration(kernel: &Kernel, references: &[&Param], rt: &Path) -> TokenStream {
+pub fn declaration(kernel: &Kernel, borrowed: &[&Param], rt: &Path) -> TokenStream {
     let ident = &kernel.function.sig.ident;
     let name = ident.unraw().to_string();
     let (file, line) = embed::location(ident);
     let unit = embed::unit();
-    let buffers = references.iter().map(|param| param.name.unraw().to_string());
+    let named = borrowed.iter().map(|param| (param.name.unraw().to_string(), &param.kind));
+    let buffers = named_buffers(named, rt);
     let options = kernel.options.fields.iter().map(|(field, value)| quote!(#field: #value));
     quote! {
         const {
@@ -227,7 +226,7 @@ pub fn declaration(kernel: &Kernel, references: &[&Param], rt: &Path) -> TokenSt
                 name: #name,
                 file: #file,
                 unit: #unit,
-                buffers: &[#(#buffers),*],
+                buffers: &#buffers,
                 line: #line,
                 options: #rt::__private::Options {
                     #(#options,)*

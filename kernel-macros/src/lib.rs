@@ -2,9 +2,11 @@
 
 mod ast;
 mod attr;
+mod derive;
 mod embed;
 mod expand;
 mod ffi;
+mod kind;
 mod ptx;
 mod valid;
 
@@ -21,6 +23,9 @@ use syn::parse::Nothing;
 /// | `&[T]` | `&Buffer<T>` |
 /// | `&[Slot<T>]` | `&mut Buffer<T>` |
 /// | `&mut Exclusive<T>` | `&mut Buffer<T>` |
+/// | `&T`, `&Slot<T>` | `&Buffer<T>`, `&mut Buffer<T>`, of one element |
+/// | a tuple, array or `Option` of those | the same of their arguments |
+/// | `Cells<'_>`, a struct with [`Params`](macro@Params) | `CellsArgs { .. }` |
 /// | anything else, by value | the same; it must be `Copy + Send + 'static` and hold no pointer |
 ///
 /// # Options
@@ -65,6 +70,22 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     };
     expanded.extend(errors.into_iter().map(syn::Error::into_compile_error));
     expanded.into()
+}
+
+/// Makes a struct of buffers a kernel parameter.
+///
+/// The struct must have one lifetime. Its fields may be anything that a [kernel](macro@kernel) can
+/// take, other such structs too. For `Cells`, the derive declares `CellsArgs`, which the host
+/// passes. It has the same generics, visibility and fields, each of the type that the host would
+/// pass for a parameter.
+///
+/// A kernel takes the struct by value or by reference, and must write its lifetime: `Cells<'_>`.
+///
+/// `#[params(crate = path)]` is as for [`macro@kernel`].
+#[proc_macro_derive(Params, attributes(params))]
+pub fn params(item: TokenStream) -> TokenStream {
+    let input = syn::parse_macro_input!(item as syn::DeriveInput);
+    derive::params(&input).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Compiles the generic kernels that this crate launches, when it has no `#[kernel]` of its own.

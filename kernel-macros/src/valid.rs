@@ -1,6 +1,6 @@
 //! What a kernel's signature must not have.
 
-use crate::ast::{Contents, Kernel, Param, unwrapped};
+use crate::ast::{Kernel, Param};
 use syn::{Error, ReturnType, Type};
 
 pub fn check(kernel: &Kernel) -> Vec<Error> {
@@ -27,33 +27,9 @@ pub fn check(kernel: &Kernel) -> Vec<Error> {
 }
 
 fn check_param(param: &Param) -> Option<Error> {
-    let error = |message| Some(Error::new_spanned(&param.syntax.ty, message));
     if let Some(cfg) = param.syntax.attrs.iter().find(|attr| attr.path().is_ident("cfg")) {
         let message = "a kernel's parameter can't have `#[cfg]`: put it on the whole kernel";
         return Some(Error::new_spanned(cfg, message));
     }
-    match param.reference() {
-        None if Contents::of(param.ty()).pointer => error(
-            "a GPU can't follow a pointer into the host: take `&[T]` or `DevicePtr<T>` for data, \
-             and a closure such as `impl Fn(T) -> T` for code",
-        ),
-        None => None,
-        Some(to) if to.mutability.is_some() && matches!(unwrapped(&to.elem), Type::Slice(_)) => {
-            error(
-                "`&mut [T]` would alias between threads: take `&[Slot<T>]` to share writable \
-                 memory, or `&mut Exclusive<T>` to give each thread its own part",
-            )
-        }
-        Some(to) if to.lifetime.as_ref().is_some_and(|lifetime| lifetime.ident == "static") => {
-            error("a kernel's references last for one launch, so they can't be `'static`")
-        }
-        Some(to) if Contents::of(&to.elem).impl_trait => error(
-            "`impl Trait` can't stand behind a kernel's reference: take a closure by value, and \
-             name an element's type as a generic parameter",
-        ),
-        Some(to) if Contents::of(&to.elem).pointer => {
-            error("a buffer can't hold pointers into the host: store indices or plain data")
-        }
-        Some(_) => None,
-    }
+    param.kind.error()
 }

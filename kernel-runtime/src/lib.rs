@@ -59,16 +59,18 @@ mod sim;
 pub use base::{DeviceInfo, DevicePtr, Dim3, Element, Lane, Vector1, Vector2, Vector3, Vector4};
 pub use bytemuck::Pod;
 pub use device::{DynamicShared, Exclusive, Mbarrier, Param, ParamMut, Slot, TensorMap, Tile};
+pub use device::{Params, SharedParams};
 pub use device::{atomic, block, cluster, grid, memory, mma, thread, warp, warpgroup, wgmma};
 pub use error::{DriverError, Error};
 pub use exec::allocation::Access;
 pub use exec::grid::{Grid, extent::Extent};
 pub use half::{bf16, f16};
 pub use host::memory::storage;
-pub use host::{Arg, ArgMut, Call, KernelInfo, Occupancy, Tuner};
+pub use host::{AnyArgs, Arg, ArgMut, Args, ParamsStruct};
 pub use host::{Buffer, Constant, Global, HostBuffer, Slice, SliceMut, Symbol};
+pub use host::{Call, KernelInfo, Occupancy, Tuner};
 pub use host::{Device, DeviceChoice, Event, Graph, Simulator, Stream};
-pub use kernel_macros::{compile_kernels, cuda_exports, export_cuda, kernel, link_cuda};
+pub use kernel_macros::{Params, compile_kernels, cuda_exports, export_cuda, kernel, link_cuda};
 pub use math::halves::{Bf16x2, F16x2};
 pub use math::narrow::{F8E4M3, F8E5M2, Tf32};
 pub use report::{OutOfBounds, Panic};
@@ -90,6 +92,7 @@ pub mod prelude {
     };
     pub use crate::{arch, atomic, block, grid, math, memory, thread, warp};
     pub use crate::{device_static, dynamic_shared, kernel, shared, unroll};
+    pub use kernel_macros::Params;
 }
 
 /// What the macros expand to. None of it is stable.
@@ -99,12 +102,14 @@ pub mod __private {
     pub use crate::device::hardware::mbarrier::Mbarriers;
     pub use crate::device::{ParamElement, StaticShared, ffi};
     pub use crate::exec::statics::Declared;
+    pub use crate::host::launch::args::Accesses;
     pub use crate::host::launch::call::Bound;
     pub use crate::host::statics::StaticKey;
     #[cfg(feature = "testing")]
     pub use crate::math::testing::portable_maths;
     pub use crate::ptx::{immediate, no_simulator_body};
-    pub use crate::registry::{Body, Keep, Kernel, embed};
+    pub use crate::registry::{Body, Keep, Kernel, NoAddress, embed};
     pub use kernel_image::contract::abi::{Declaration, Options};
+    pub use kernel_image::contract::buffers::Buffers;
     pub use kernel_macros::__ptx as ptx;
 }

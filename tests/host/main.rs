@@ -5,6 +5,7 @@ mod devices;
 mod extents;
 mod failures;
 mod graphs;
+mod groups;
 mod many_streams;
 mod memory;
 mod ordering;

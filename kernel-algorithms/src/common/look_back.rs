@@ -67,7 +67,7 @@ struct StreamScratch {
 pub(crate) fn with_tile_state(
     stream: &Stream,
     len: usize,
-    launch: &mut dyn FnMut(&mut SliceMut<'_, u64>, Epoch) -> Result<()>,
+    launch: impl FnOnce(&mut SliceMut<'_, u64>, Epoch) -> Result<()>,
 ) -> Result<()> {
     stream.with_local(|scratch: &mut StreamScratch| {
         let words = match &mut scratch.words {

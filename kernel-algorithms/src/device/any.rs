@@ -7,7 +7,9 @@ use crate::Result;
 use crate::common::host::fetch;
 use crate::tuning::Reduce;
 use kernel_runtime::storage::{Storage, StorageMut};
-use kernel_runtime::{Access, Arg, ArgMut, Buffer, DevicePtr, Element, Param, Slot, Stream};
+use kernel_runtime::{
+    Access, ArgMut, Args, Buffer, DevicePtr, Element, SharedParams, Slot, Stream,
+};
 
 /// Whether `test` is true of some element. It may stop early, leaving elements untested.
 ///
@@ -33,7 +35,7 @@ pub fn any_into<T: Element>(
     result: &mut Buffer<bool, impl StorageMut>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
-    look_for::<true, [T], _>(stream, (test_equals(test, true), input, input.len()), result)
+    look_for::<true, &[T], _>(stream, (test_equals(test, true), input, input.len()), result)
 }
 
 /// Whether `test` is true of every element. It may stop early, leaving elements untested.
@@ -60,21 +62,21 @@ pub fn all_into<T: Element>(
     result: &mut Buffer<bool, impl StorageMut>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
-    look_for::<false, [T], _>(stream, (test_equals(test, false), input, input.len()), result)
+    look_for::<false, &[T], _>(stream, (test_equals(test, false), input, input.len()), result)
 }
 
 /// Like [`any`], for `test(data, index)` and each index below `len`.
 ///
-/// `data` is anything that a kernel can take by shared reference, such as a buffer as `&[T]`.
+/// `data` is a buffer, or [several](Args), such as `(&x, &y)`.
 ///
 /// # Errors
 ///
 /// Only [the common ones](crate#errors).
-pub fn any_index<P: Param + ?Sized + 'static>(
+pub fn any_index<P: SharedParams>(
     stream: &Stream,
-    data: &impl Arg<P>,
+    data: impl Args<Params = P>,
     len: usize,
-    test: impl Fn(&P, usize) -> bool + Copy + Send + 'static,
+    test: impl Fn(P::InKernel<'_>, usize) -> bool + Copy + Send + 'static,
 ) -> Result<bool> {
     fetch(stream, stream.zeros(1)?, |result| any_index_into(stream, data, len, result, test))
 }
@@ -84,12 +86,12 @@ pub fn any_index<P: Param + ?Sized + 'static>(
 /// # Errors
 ///
 /// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
-pub fn any_index_into<P: Param + ?Sized + 'static>(
+pub fn any_index_into<P: SharedParams>(
     stream: &Stream,
-    data: &impl Arg<P>,
+    data: impl Args<Params = P>,
     len: usize,
     result: &mut Buffer<bool, impl StorageMut>,
-    test: impl Fn(&P, usize) -> bool + Copy + Send + 'static,
+    test: impl Fn(P::InKernel<'_>, usize) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
     look_for::<true, P, _>(stream, (test_at_index(test), data, len), result)
 }
@@ -97,20 +99,20 @@ pub fn any_index_into<P: Param + ?Sized + 'static>(
 fn test_equals<T: Element>(
     test: impl Fn(T) -> bool + Copy + Send + 'static,
     answer: bool,
-) -> impl Terms<[T], Term = u32> {
+) -> impl Terms<&'static [T], Term = u32> {
     mapped(move |element| u32::from(test(element) == answer))
 }
 
-fn test_at_index<P: ?Sized + 'static>(
-    test: impl Fn(&P, usize) -> bool + Copy + Send + 'static,
+fn test_at_index<P: SharedParams>(
+    test: impl Fn(P::InKernel<'_>, usize) -> bool + Copy + Send + 'static,
 ) -> impl Terms<P, Term = u32> {
-    FromIndices(move |data: &P, index| u32::from(test(data, index)))
+    FromIndices(move |data: P::InKernel<'_>, index| u32::from(test(data, index)))
 }
 
 /// Writes `IF_FOUND` if a term is not zero, and otherwise its opposite.
-fn look_for<const IF_FOUND: bool, P: Param + ?Sized + 'static, S: Terms<P, Term = u32>>(
+fn look_for<const IF_FOUND: bool, P: SharedParams, S: Terms<P, Term = u32>>(
     stream: &Stream,
-    terms: (S, &impl Arg<P>, usize),
+    terms: (S, impl Args<Params = P>, usize),
     result: &mut Buffer<bool, impl StorageMut>,
 ) -> Result<()> {
     #[inline(always)]

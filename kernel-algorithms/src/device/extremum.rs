@@ -134,7 +134,7 @@ pub fn min_by_into<T: Pod + Send>(
     }
     let (terms, len) = ((ArgMin(compare), input, input.len()), result.len());
     let finish = Option::<Indexed<T>>::unwrap;
-    queue::<Reduce, Commutative, [T], _, _>(
+    queue::<Reduce, Commutative, &[T], _, _>(
         stream,
         terms,
         (result, len),
@@ -148,7 +148,7 @@ pub fn min_by_into<T: Pod + Send>(
 #[derive(Clone, Copy)]
 struct ArgMin<F>(F);
 
-impl<T: Pod, F: Fn(&T, &T) -> Ordering + Copy + Send + 'static> Terms<[T]> for ArgMin<F> {
+impl<T: Pod, F: Fn(&T, &T) -> Ordering + Copy + Send + 'static> Terms<&'static [T]> for ArgMin<F> {
     type Term = Indexed<T>;
     const PACK: usize = Pack::<T>::LEN;
 
@@ -158,14 +158,14 @@ impl<T: Pod, F: Fn(&T, &T) -> Ordering + Copy + Send + 'static> Terms<[T]> for A
     }
 
     #[inline(always)]
-    fn term(self, data: &[T], index: usize) -> Indexed<T> {
+    fn term(self, data: &&[T], index: usize) -> Indexed<T> {
         Indexed { index, value: data[index] }
     }
 
     #[inline(always)]
     fn strip(
         self,
-        data: &[T],
+        data: &&[T],
         (first, lane): (usize, usize),
         loads: usize,
         _: impl Fn(Indexed<T>, Indexed<T>) -> Indexed<T>,

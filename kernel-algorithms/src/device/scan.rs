@@ -117,7 +117,7 @@ fn queue<U: Tuned, T: Pod + Send, const EXCLUSIVE: bool>(
     let Shape { threads, items, layout, .. } = Shape::new::<T>(Policy::for_stream::<U>(stream));
     let tiles = output.len().div_ceil(threads * items);
     let grid = Grid::new(tiles, threads).with_shared(threads * items * size_of::<T>());
-    with_tile_state(stream, tiles * layout.words, &mut |tile_state, epoch| {
+    with_tile_state(stream, tiles * layout.words, |tile_state, epoch| {
         stream.launch(grid, scan::<U, T, EXCLUSIVE>(input, output, init, op, tile_state, epoch))
     })
 }

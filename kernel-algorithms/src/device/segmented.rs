@@ -45,7 +45,7 @@ pub fn segmented_reduce<T: Pod + Send, I: Index>(
 }
 
 #[kernel(max_threads = POLICY.threads)]
-fn reduce_segments<T: Pod, I: Index, S: Terms<[T], Term = T>>(
+fn reduce_segments<T: Pod, I: Index, S: Terms<&'static [T], Term = T>>(
     input: &[T],
     offsets: &[I],
     output: &[Slot<T>],
@@ -61,9 +61,14 @@ fn reduce_segments<T: Pod, I: Index, S: Terms<[T], Term = T>>(
         output[segment].set(total.get().map_or(init, |total| op(init, total)));
     };
     let fold_cooperatively = |segment, share| {
-        fold::<[T], S, true>((terms, input), range_of(segment), share, S::loads(POLICY), op, |_| {
-            false
-        })
+        fold::<&[T], S, true>(
+            (terms, &input),
+            range_of(segment),
+            share,
+            S::loads(POLICY),
+            op,
+            |_| false,
+        )
     };
 
     // Adjacent segments go to different warps, so that a block with few segments still uses every
@@ -79,7 +84,7 @@ fn reduce_segments<T: Pod, I: Index, S: Terms<[T], Term = T>>(
         );
         len = end - start;
         if len <= SHORT {
-            store_result(segment, fold_serial((terms, input), start..end, op));
+            store_result(segment, fold_serial((terms, &input), start..end, op));
         }
     }
 

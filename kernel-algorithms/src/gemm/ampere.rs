@@ -10,7 +10,7 @@ use super::scalar::Half;
 use crate::Result;
 use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
-use kernel_runtime::{Element, Tile, mma};
+use kernel_runtime::{SharedParams, Tile, mma};
 
 const BLOCK_TILE: [u32; 2] = [128, 128];
 const THREADS: u32 = 256;
@@ -23,7 +23,7 @@ type Stage<T> = [Tile<T, 64, 64>; 4];
 pub(super) fn launch<
     T: Half,
     O: Scalar,
-    X: Element,
+    X: SharedParams,
     F: Epilogue<X>,
     const TA: bool,
     const TB: bool,
@@ -37,18 +37,25 @@ pub(super) fn launch<
     let (left, right) = (a.elements(), b.elements());
     stream.launch(
         grid,
-        gemm_ampere::<T, O, X, F, TA, TB>(&left, a.shape, &right, b.shape, &mut c, &extra, params),
+        gemm_ampere::<T, O, X, F, TA, TB>(&left, a.shape, &right, b.shape, &mut c, extra, params),
     )
 }
 
 #[kernel(arch = 80, max_threads = 256, min_blocks = 2)]
-fn gemm_ampere<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
+fn gemm_ampere<
+    T: Half,
+    O: Scalar,
+    X: SharedParams,
+    F: Epilogue<X>,
+    const TA: bool,
+    const TB: bool,
+>(
     a: &[T],
     a_shape: Shape,
     b: &[T],
     b_shape: Shape,
     c: &[Slot<O>],
-    extra: &[X],
+    extra: X::InKernel<'_>,
     params: Params<F>,
 ) {
     let memory = dynamic_shared!();
@@ -98,7 +105,7 @@ fn gemm_ampere<T: Half, O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, c
             top.wrapping_add((64 * warp_row + 16 * fragment) as u32),
             left.wrapping_add(warp_column as u32),
         ];
-        params.run_epilogue(scratch, tile_origin, c, extra);
+        params.run_epilogue::<O, X>(scratch, tile_origin, c, &extra);
     }
 }
 

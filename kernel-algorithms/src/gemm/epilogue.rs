@@ -3,12 +3,18 @@
 use super::Scalar;
 use super::problem::Params;
 use kernel_runtime::prelude::*;
-use kernel_runtime::{Tile, mma};
+use kernel_runtime::{SharedParams, Tile, mma};
 
 /// The user's closure.
-pub trait Epilogue<X>: Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static {}
+pub trait Epilogue<X: SharedParams>:
+    Fn(f32, usize, usize, X::InKernel<'_>) -> f32 + Copy + Send + 'static
+{
+}
 
-impl<X, F: Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static> Epilogue<X> for F {}
+impl<X: SharedParams, F: Fn(f32, usize, usize, X::InKernel<'_>) -> f32 + Copy + Send + 'static>
+    Epilogue<X> for F
+{
+}
 
 /// Shared memory in which a warp stores accumulators times `alpha`, so that one short loop can run
 /// the epilogue on them row by row.
@@ -36,12 +42,12 @@ impl<F> Params<F> {
     /// Adds `beta × c` to the warp's `scratch`, applies the closure, and stores the results to C
     /// from row `top` and column `left` on.
     #[inline(always)]
-    pub fn run_epilogue<O: Scalar, X>(
+    pub fn run_epilogue<O: Scalar, X: SharedParams>(
         &self,
         scratch: &EpilogueScratch,
         [top, left]: [u32; 2],
         c: &[Slot<O>],
-        extra: &[X],
+        extra: &X::InKernel<'_>,
     ) where
         F: Epilogue<X>,
     {
@@ -59,7 +65,7 @@ impl<F> Params<F> {
             if self.beta != 0.0 {
                 value = self.beta.mul_add(to.get().to_f32(), value);
             }
-            to.set(O::from_f32((self.epilogue)(value, row, column, extra)));
+            to.set(O::from_f32((self.epilogue)(value, row, column, X::copy(extra))));
         }
         warp::sync();
     }

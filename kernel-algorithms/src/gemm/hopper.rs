@@ -6,6 +6,7 @@
 //! buffers that TMA stores, so the next tile starts while those stores are in flight.
 
 use super::Scalar;
+use super::bias::Bias;
 use super::epilogue::{Epilogue, EpilogueScratch, deref_unchecked};
 use super::matrix::{Operand, Shape, is_aligned};
 use super::problem::{Params, Problem};
@@ -15,7 +16,7 @@ use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
 use kernel_runtime::tma::{self, Tiled};
 use kernel_runtime::wgmma::{self, Accumulator, transposed_if};
-use kernel_runtime::{Element, Mbarrier, TensorMap, Tile, cluster, mbarriers, mma, ptx, warpgroup};
+use kernel_runtime::{Mbarrier, SharedParams, TensorMap, Tile, cluster, mbarriers, mma, warpgroup};
 
 const CLUSTER_TILE: [u32; 2] = [256, 256];
 /// The K extent of a stage, and the side of the square tiles that TMA loads.
@@ -33,14 +34,16 @@ type Stage<T> = [Tile<T, TILE_K, TILE_K>; 6];
 type Accumulators = [f32; 128];
 
 /// Whether this kernel can run the problem: K is not zero, and C can have a tensor map.
-pub(super) fn supports<T, O, X, F>(Problem { c, params, .. }: &Problem<'_, T, O, X, F>) -> bool {
+pub(super) fn supports<T, O, X: SharedParams, F>(
+    Problem { c, params, .. }: &Problem<'_, T, O, X, F>,
+) -> bool {
     params.k > 0 && c.len() >= 8 && is_aligned(c, 16)
 }
 
 pub(super) fn launch<
     T: Half,
     O: Scalar,
-    X: Element,
+    X: SharedParams,
     F: Epilogue<X>,
     const TA: bool,
     const TB: bool,
@@ -58,7 +61,7 @@ pub(super) fn launch<
 fn launch_with<
     T: Half,
     O: Scalar,
-    X: Element,
+    X: SharedParams,
     F: Epilogue<X>,
     const TA: bool,
     const TB: bool,
@@ -93,14 +96,16 @@ fn launch_with<
         + CONSUMER_WARPS * STAGING_BUFFERS * STAGING_BYTES
         + 2 * 1024;
     let grid = Grid::new(2 * clusters, 384).with_cluster(2).with_shared(shared);
-    stream.launch(grid, gemm_hopper::<T, O, X, F, TA, TB, WIDTH>(&a, &b, &mut c, &extra, params))
+    let bias = Bias::among(extra.accesses(), params.n);
+    stream
+        .launch(grid, gemm_hopper::<T, O, X, F, TA, TB, WIDTH>(&a, &b, &mut c, extra, params, bias))
 }
 
 #[kernel(arch = "sm_90a", max_threads = 384, min_blocks = 1)]
 fn gemm_hopper<
     T: Half,
     O: Scalar,
-    X: Element,
+    X: SharedParams,
     F: Epilogue<X>,
     const TA: bool,
     const TB: bool,
@@ -109,8 +114,9 @@ fn gemm_hopper<
     a: &TensorMap<T, TILE_K, TILE_K>,
     b: &TensorMap<T, TILE_K, TILE_K>,
     c: &TensorMap<Slot<O>, 16, WIDTH>,
-    extra: &[X],
+    extra: X::InKernel<'_>,
     params: Params<F>,
+    bias: Bias,
 ) {
     if thread::idx().x == 0 {
         a.prefetch();
@@ -169,7 +175,7 @@ fn gemm_hopper<
         let top = top.wrapping_add(128 * cluster_rank + 16 * warp as u32);
         let accumulators = pipeline.consume::<TA, TB>(&mut accumulator, warp / 4, k_tiles, || {
             store_deferred(&deferred, staging, c);
-            prefetch_extra(&params, extra, left);
+            bias.prefetch(params.n, left);
         });
         for subtile in 0..256 / WIDTH {
             unroll!();
@@ -178,7 +184,7 @@ fn gemm_hopper<
             if (top as usize + 16 <= rows) & (left as usize + WIDTH <= columns) {
                 let (values, tile_origin) = (&mut accumulators[first..][..WIDTH / 2], [top, left]);
                 scale(&params, values, tile_origin, elements);
-                apply_epilogue::<X, F, WIDTH>(&params, values, tile_origin, extra);
+                apply_epilogue::<X, F, WIDTH>(&params, values, tile_origin, &extra);
                 fragment = Fragment { words: O::pack(values), tile_origin, is_pending: true };
                 if subtile < 256 / WIDTH - STAGING_BUFFERS {
                     fragment.store(&staging[buffer], c);
@@ -191,7 +197,12 @@ fn gemm_hopper<
                     let left = left.wrapping_add(32 * piece as u32);
                     if (top < params.m) & (left < params.n) {
                         params.store_scratch(&scratches[buffer], accumulators, first + 16 * piece);
-                        params.run_epilogue(&scratches[buffer], [top, left], elements, extra);
+                        params.run_epilogue::<O, X>(
+                            &scratches[buffer],
+                            [top, left],
+                            elements,
+                            &extra,
+                        );
                     }
                 }
             }
@@ -385,11 +396,11 @@ fn scale<O: Scalar, F>(
 
 /// Applies the user's closure to the values of one subtile.
 #[inline(always)]
-fn apply_epilogue<X, F: Epilogue<X>, const WIDTH: usize>(
+fn apply_epilogue<X: SharedParams, F: Epilogue<X>, const WIDTH: usize>(
     params: &Params<F>,
     values: &mut [f32],
     [top, left]: [u32; 2],
-    extra: &[X],
+    extra: &X::InKernel<'_>,
 ) {
     let (row, column) = mma::position(0);
     let (row, column) =
@@ -402,27 +413,7 @@ fn apply_epilogue<X, F: Epilogue<X>, const WIDTH: usize>(
             values[at],
             row + (at & 2) * 4,
             column + (at / 4 * 8 + at % 2),
-            extra,
+            X::copy(extra),
         );
-    }
-}
-
-/// If `extra` has one element per column, as a bias does, prefetches those from `left` on into the
-/// cache.
-#[inline(always)]
-fn prefetch_extra<X, F>(params: &Params<F>, extra: &[X], left: u32) {
-    let at = left as usize + 8 * (warp::lane() as usize % 32);
-    if const { size_of::<X>() > 0 } && extra.len() == params.n as usize && at < extra.len() {
-        // Unless something depends on the byte, ptxas drops its load.
-        // SAFETY: it reads the first byte of an element.
-        unsafe {
-            ptx!(
-                "{{ .reg .u32 %byte; .reg .pred %rare; ld.global.u8 %byte, [{}];",
-                "setp.eq.u32 %rare, %byte, 0xA5; @%rare nanosleep.u32 0; }}",
-                in(reg) &raw const extra[at],
-                options(readonly),
-                simulator {},
-            );
-        }
     }
 }

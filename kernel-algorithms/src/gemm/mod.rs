@@ -15,6 +15,7 @@
 //! Each call builds kernels for its own types, transposes and closure, in the caller's crate.
 
 mod ampere;
+mod bias;
 mod epilogue;
 mod hopper;
 mod matrix;
@@ -28,7 +29,7 @@ pub use scalar::Scalar;
 use crate::Result;
 use epilogue::Epilogue;
 use kernel_runtime::storage::{Storage, StorageMut};
-use kernel_runtime::{Buffer, Element, Error, Stream};
+use kernel_runtime::{AnyArgs, Args, Buffer, Error, SharedParams, Stream};
 use problem::{Params, Problem};
 
 /// Sets `c` to `alpha × a × b + beta × c`.
@@ -52,14 +53,15 @@ pub fn gemm<T: Scalar, O: Scalar, const TA: bool, const TB: bool>(
     c: Matrix<&mut Buffer<O, impl StorageMut>>,
 ) -> Result<()> {
     #[inline(always)]
-    fn unchanged<T>(value: f32, _: usize, _: usize, _: &[T]) -> f32 {
+    fn unchanged(value: f32, _: usize, _: usize, (): ()) -> f32 {
         value
     }
-    gemm_with(stream, alpha, a, b, beta, c, &a.buffer.slice(..0), unchanged::<T>)
+    gemm_with(stream, alpha, a, b, beta, c, (), unchanged)
 }
 
 /// Like [`gemm`], and passes each result through `epilogue(value, row, column, extra)` before it is
-/// rounded. `extra` is any buffer for the closure to read, such as a bias.
+/// rounded. `extra` is a buffer for the closure, such as a bias, or [several](Args), such as
+/// `(&bias, &residual)`. The closure runs once for each element.
 ///
 /// If the closure panics, `c` is left partly written.
 ///
@@ -67,15 +69,15 @@ pub fn gemm<T: Scalar, O: Scalar, const TA: bool, const TB: bool>(
 ///
 /// Those of [`gemm`].
 #[doc(alias = "cublasLtMatmul")]
-pub fn gemm_with<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: bool>(
+pub fn gemm_with<T: Scalar, O: Scalar, X: SharedParams, const TA: bool, const TB: bool>(
     stream: &Stream,
     alpha: f32,
     a: Matrix<&Buffer<T, impl Storage>, TA>,
     b: Matrix<&Buffer<T, impl Storage>, TB>,
     beta: f32,
     c: Matrix<&mut Buffer<O, impl StorageMut>>,
-    extra: &Buffer<X, impl Storage>,
-    epilogue: impl Fn(f32, usize, usize, &[X]) -> f32 + Copy + Send + 'static,
+    extra: impl Args<Params = X>,
+    epilogue: impl Fn(f32, usize, usize, X::InKernel<'_>) -> f32 + Copy + Send + 'static,
 ) -> Result<()> {
     let [m, k] = a.checked("a", a.buffer.len())?;
     let [b_rows, n] = b.checked("b", b.buffer.len())?;
@@ -90,7 +92,7 @@ pub fn gemm_with<T: Scalar, O: Scalar, X: Element, const TA: bool, const TB: boo
     let (alpha, k) = if alpha == 0.0 || k == 0 { (0.0, 0) } else { (alpha, k) };
     let params = Params { m, n, k, stride: c.stride, alpha, beta, epilogue };
     let (a, b, c) = (a.operand(), b.operand(), c.buffer.slice_mut(..));
-    T::launch::<O, X, _, TA, TB>(Problem { stream, a, b, c, extra: extra.slice(..), params })
+    T::launch::<O, X, _, TA, TB>(Problem { stream, a, b, c, extra: AnyArgs::new(extra), params })
 }
 
 /// Takes the fastest path that the device has for 16-bit operands.
@@ -100,7 +102,7 @@ fn launch_halves<T, O, X, F, const TA: bool, const TB: bool>(
 where
     T: scalar::Half,
     O: Scalar,
-    X: Element,
+    X: SharedParams,
     F: Epilogue<X>,
 {
     match problem.stream.info().arch {

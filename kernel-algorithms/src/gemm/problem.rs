@@ -1,20 +1,20 @@
 //! A checked GEMM's arguments, and the order in which blocks take its tiles.
 
 use super::matrix::Operand;
-use kernel_runtime::{Slice, SliceMut, Stream};
+use kernel_runtime::{AnyArgs, SharedParams, SliceMut, Stream};
 use std::fmt;
 
 /// The arguments of a GEMM whose shapes have been checked, and whose result is not empty.
-pub struct Problem<'a, T, O, X, F> {
+pub struct Problem<'a, T, O, X: SharedParams, F> {
     pub(super) stream: &'a Stream,
     pub(super) a: Operand<'a, T>,
     pub(super) b: Operand<'a, T>,
     pub(super) c: SliceMut<'a, O>,
-    pub(super) extra: Slice<'a, X>,
+    pub(super) extra: AnyArgs<'a, X>,
     pub(super) params: Params<F>,
 }
 
-impl<T, O, X, F> fmt::Debug for Problem<'_, T, O, X, F> {
+impl<T, O, X: SharedParams, F> fmt::Debug for Problem<'_, T, O, X, F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Params { m, n, k, .. } = &self.params;
         f.debug_struct("Problem").field("m", m).field("n", n).field("k", k).finish_non_exhaustive()

@@ -6,7 +6,7 @@ use super::{launch_halves, simt};
 use crate::Result;
 use kernel_runtime::memory::{Run, copy_async};
 use kernel_runtime::{
-    Bf16x2, Element, F16x2, Pod, Slot, Tile, bf16, f16, mma, unroll, warp, wgmma,
+    Bf16x2, F16x2, Pod, SharedParams, Slot, Tile, bf16, f16, mma, unroll, warp, wgmma,
 };
 
 /// An element of a matrix: `f32`, `bf16` or `f16`.
@@ -36,7 +36,7 @@ pub trait Sealed: Pod {
         to.set([a.to_f32(), b.to_f32(), c.to_f32(), d.to_f32()]);
     }
 
-    fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
+    fn launch<O: Scalar, X: SharedParams, F: Epilogue<X>, const TA: bool, const TB: bool>(
         problem: Problem<'_, Self, O, X, F>,
     ) -> Result<()>;
 }
@@ -81,7 +81,7 @@ impl Sealed for f32 {
         copy_async(to, from);
     }
 
-    fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
+    fn launch<O: Scalar, X: SharedParams, F: Epilogue<X>, const TA: bool, const TB: bool>(
         problem: Problem<'_, Self, O, X, F>,
     ) -> Result<()> {
         simt::launch::<Self, O, X, F, TA, TB, 4, 2>(problem)
@@ -125,7 +125,7 @@ macro_rules! halves {
                 }
             }
 
-            fn launch<O: Scalar, X: Element, F: Epilogue<X>, const TA: bool, const TB: bool>(
+            fn launch<O: Scalar, X: SharedParams, F: Epilogue<X>, const TA: bool, const TB: bool>(
                 problem: Problem<'_, Self, O, X, F>,
             ) -> Result<()> {
                 launch_halves::<Self, O, X, F, TA, TB>(problem)

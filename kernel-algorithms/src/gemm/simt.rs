@@ -12,7 +12,7 @@ use super::problem::{Params, Problem};
 use crate::Result;
 use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
-use kernel_runtime::{DynamicShared, Element};
+use kernel_runtime::{DynamicShared, SharedParams};
 
 const THREADS: usize = 128;
 /// The length of a block tile along K. Each stage of the pipeline holds one such K tile.
@@ -33,7 +33,7 @@ const fn pitch(span: u32) -> usize {
 pub(super) fn launch<
     T: Scalar,
     O: Scalar,
-    X: Element,
+    X: SharedParams,
     F: Epilogue<X>,
     const TA: bool,
     const TB: bool,
@@ -55,7 +55,7 @@ pub(super) fn launch<
     stream.launch(
         grid,
         gemm_simt::<T, O, X, F, TA, TB, SUBTILES_M, SUBTILES_N>(
-            &left, a.shape, &right, b.shape, &mut c, &extra, params,
+            &left, a.shape, &right, b.shape, &mut c, extra, params,
         ),
     )
 }
@@ -64,7 +64,7 @@ pub(super) fn launch<
 fn gemm_simt<
     T: Scalar,
     O: Scalar,
-    X: Element,
+    X: SharedParams,
     F: Epilogue<X>,
     const TA: bool,
     const TB: bool,
@@ -76,7 +76,7 @@ fn gemm_simt<
     b: &[T],
     b_shape: Shape,
     c: &[Slot<O>],
-    extra: &[X],
+    extra: X::InKernel<'_>,
     params: Params<F>,
 ) {
     let size @ [rows, columns] = const { tile(SUBTILES_M, SUBTILES_N) };
@@ -146,11 +146,11 @@ fn gemm_simt<
                 .set(params.alpha * accumulators[subtile_m][subtile_n][i][j]);
         }
         let (row, column) = (4 * row + 16 * subtile_m, 4 * column + 32 * subtile_n);
-        params.run_epilogue(
+        params.run_epilogue::<O, X>(
             scratch,
             [top.wrapping_add(row as u32), left.wrapping_add(column as u32)],
             c,
-            extra,
+            &extra,
         );
     }
 }

@@ -23,3 +23,12 @@ unsafe impl<T: Pod, S: DataMut, const N: usize> ArgMut<View<Slot<T>, N>>
         RawView::bind(self.raw_mut())
     }
 }
+
+kernel_runtime::__args!(
+    [T: Element, S: Unaliased, const N: usize] &ArrayBase<T, Dim<[usize; N]>, S> => View<T, N>,
+    Arg::<View<T, N>>::bind
+);
+kernel_runtime::__args!(
+    [T: Pod, S: DataMut, const N: usize] &mut ArrayBase<T, Dim<[usize; N]>, S> => View<Slot<T>, N>,
+    ArgMut::<View<Slot<T>, N>>::bind_mut
+);

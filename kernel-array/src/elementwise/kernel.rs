@@ -1,9 +1,9 @@
 //! The one elementwise kernel.
 
 use super::plan::{IterSpace, Plan};
+use crate::addressed::{Addressed, AddressedArgs};
 use crate::error::Result;
 use crate::offset::advance;
-use crate::token::{AccessToken, TokenArg};
 use kernel_runtime::Access;
 use kernel_runtime::prelude::*;
 
@@ -61,36 +61,20 @@ unsafe fn launch_with_width<B: LoopBody<K>, const K: usize, const V: usize>(
 ) -> Result<()> {
     let (plan, threads) = Plan::new(space, V);
     let grid = Grid::covering(threads, threads.min(BLOCK));
-    let [a, b, c, d, e, f, g] = &tokens(&memory);
     // SAFETY: the caller's promise, and the plan is for `V`.
-    let call = unsafe { elementwise::<B, K, V>(body, plan, a, b, c, d, e, f, g) };
+    let call = unsafe { elementwise::<B, K, V>(body, AddressedArgs { plan, memory }) };
     Ok(stream.launch(grid, call)?)
 }
 
-fn tokens<'a>(memory: &[Access<'a>]) -> [TokenArg<'a>; 7] {
-    let none = memory[0].read_only().narrow(0..0);
-    std::array::from_fn(|which| TokenArg(memory.get(which).copied().unwrap_or(none)))
-}
-
-/// The tokens have these names because the runtime's errors quote them.
-///
 /// # Safety
 ///
-/// `plan` must be made for `V`, from a space that meets the requirements of [`launch`]. The tokens
-/// must cover that space.
+/// The plan must be made for `V`, from a space that meets the requirements of [`launch`].
 #[kernel]
-#[allow(unused_variables, clippy::too_many_arguments)]
 unsafe fn elementwise<B: LoopBody<K>, const K: usize, const V: usize>(
     body: B,
-    plan: Plan<K>,
-    operand_1: &AccessToken,
-    operand_2: &AccessToken,
-    operand_3: &AccessToken,
-    operand_4: &AccessToken,
-    operand_5: &AccessToken,
-    operand_6: &AccessToken,
-    operand_7: &AccessToken,
+    operands: Addressed<'_, Plan<K>, K>,
 ) {
+    let plan = operands.plan;
     let Some((mut inner_index, mut addresses)) = plan.first(thread::global_index() as u64) else {
         return;
     };

@@ -89,7 +89,7 @@ impl MeetInTheMiddle {
                 let (low, high) = (quotient.saturating_sub(longest.bound), quotient.min(highest));
                 low <= high && has_entry(table, key(low, remainder), key(high, remainder))
             };
-            if any_index::<[u64]>(stream, &table, len, meets)? {
+            if any_index(stream, &table, len, meets)? {
                 return Ok(true);
             }
         }

@@ -2,10 +2,10 @@
 
 use super::op::ReduceOp;
 use super::plan::{BLOCK_BITS, BLOCKS_PER_SM, Plan, SMALL_BATCH, Stage, WARP_BITS};
+use crate::addressed::Addressed;
 use crate::bits::{Bits, reference_at, slot};
 use crate::offset::advance;
 use crate::repeat::repeat;
-use crate::token::AccessToken;
 use kernel_runtime::prelude::*;
 
 type Vector = Vector4<u32>;
@@ -15,19 +15,14 @@ const BATCH: usize = 16;
 
 /// # Safety
 ///
-/// The grid must be `plan.blocks()`. The plan must lie within the tokens' memory, which must hold
-/// the op's types.
+/// The grid must be `plan.blocks()`. The plan must lie within the input and the output, which
+/// must hold the op's types.
 #[kernel(max_threads = 1 << BLOCK_BITS, min_blocks = if size_of::<Op::Acc>() <= 8 { BLOCKS_PER_SM } else { BLOCKS_PER_SM / 2 })]
-#[allow(unused_variables)]
-pub(super) unsafe fn reduce_axes<Op: ReduceOp>(
-    op: Op,
-    plan: Plan,
-    input: &AccessToken,
-    output: &AccessToken,
-) {
+pub(super) unsafe fn reduce_axes<Op: ReduceOp>(op: Op, operands: Addressed<'_, Plan, 2>) {
+    let plan = operands.plan;
     if let Stage::Short(strides) = &plan.stage {
         // SAFETY: the caller's promise.
-        return unsafe { reduce_short(&op, &plan, strides) };
+        return unsafe { reduce_short(&op, plan, strides) };
     }
     let (thread, split) = (thread::idx().x, block::idx().y);
     let low = |number: u32, bits: u32| number & !u32::MAX.wrapping_shl(bits);
@@ -47,14 +42,14 @@ pub(super) unsafe fn reduce_axes<Op: ReduceOp>(
             unroll!(1);
             let start = plan.rows.locate([from, plan.first_index], row);
             // SAFETY: the row is one of the input's.
-            acc = unsafe { reduce_row(&op, &plan, acc, start, low(lane, plan.inner_bits) as u64) };
+            acc = unsafe { reduce_row(&op, plan, acc, start, low(lane, plan.inner_bits) as u64) };
             row = row.wrapping_add(
                 1_u64.wrapping_shl(plan.total_lane_bits.wrapping_sub(plan.inner_bits)),
             );
         }
     }
 
-    let acc = combine_lanes(&op, &plan, acc, own_lane == 0);
+    let acc = combine_lanes(&op, plan, acc, own_lane == 0);
     if (own_lane == 0) & (result < plan.results.len) {
         // SAFETY: only this thread writes this block's part of this result.
         unsafe {

@@ -5,6 +5,7 @@ mod kernel;
 mod op;
 mod plan;
 
+use crate::addressed::AddressedArgs;
 use crate::array::{Array, ArrayBase};
 use crate::bits::Item;
 use crate::error::{Result, bail};
@@ -13,7 +14,6 @@ use crate::number::{Number, Real};
 use crate::offset::IterAxis;
 use crate::raw::RawArray;
 use crate::storage::Data;
-use crate::token::TokenArg;
 use kernel_runtime::{Access, Grid, Pod};
 use ndarray::{Axis, Dimension, Ix0, IxDyn, Order, RemoveAxis};
 use op::{AnyAll, ArgMinMax, Custom, Mean, MinMax, ReduceOp, Sum, WrappingSum};
@@ -306,10 +306,10 @@ unsafe fn queue<Op: ReduceOp>(
         accs.map(|accs| partials.insert(accs).access().as_device_ptr::<u8>().address())
     })?;
     let launch = |plan: Plan, input: Access<'_>, output: Access<'_>| {
-        let (grid, tokens) =
-            (Grid::new(plan.blocks(), 1 << BLOCK_BITS), [input, output].map(TokenArg));
+        let grid = Grid::new(plan.blocks(), 1 << BLOCK_BITS);
+        let operands = AddressedArgs { plan, memory: [input, output] };
         // SAFETY: the caller's promise, and each stage gets the memory that its plan names.
-        Ok(stream.launch(grid, unsafe { kernel::reduce_axes(op, plan, &tokens[0], &tokens[1]) })?)
+        Ok(stream.launch(grid, unsafe { kernel::reduce_axes(op, operands) })?)
     };
     match second.zip(partials) {
         None => launch(first, from.access(), to.access()),

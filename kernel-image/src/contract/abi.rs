@@ -106,8 +106,8 @@ pub struct Declaration {
     pub file: &'static str,
     /// Identifies the crate that declares it, to choose where a build error is shown.
     pub unit: &'static str,
-    /// The names of the reference parameters, in order.
-    pub buffers: &'static [&'static str],
+    /// The parameters that have buffers.
+    pub buffers: &'static super::buffers::Buffers,
     /// The line of the attribute.
     pub line: u32,
     /// The options on the attribute.

@@ -6,9 +6,11 @@
 //! | [`operation`] | What the runtime can ask the compiler for, with `gpu!` |
 //! | [`ptx`] | The markers and variables in the runtime's inline PTX |
 //! | [`abi`] | A kernel's parameters, and the memory that it shares with the host |
+//! | [`buffers`] | The names of the buffers in those parameters |
 //! | [`ffi`] | The constants that describe calls to and from CUDA C++ |
 
 pub mod abi;
+pub mod buffers;
 pub mod ffi;
 pub mod operation;
 pub mod ptx;

@@ -2,8 +2,9 @@
 //! as it finds any other.
 
 use super::{Prototype, check_signature, check_symbol, result_of, without_lifetimes};
-use crate::ast::{Function, Kernel, unwrapped};
+use crate::ast::{Function, Kernel};
 use crate::attr::Options;
+use crate::kind::{Kind, unwrapped};
 use crate::{embed, expand};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -69,6 +70,11 @@ fn hidden(kernel: &Kernel, callee: &Ident, is_kernel: bool, rt: &Path) -> Result
     let mut prototype = Prototype { symbol, result: result_of(sig), params: Vec::new() };
     let mut arguments = Vec::new();
     for param in &kernel.params {
+        if is_kernel && !matches!(param.kind, Kind::Value(_) | Kind::Reference(_)) {
+            let message =
+                "C++ can't pass a group of buffers to an exported kernel: take each by itself";
+            return Err(Error::new_spanned(param.ty(), message));
+        }
         let name = param.name.unraw().to_string();
         let (at, next) = (prototype.params.len() + 1, prototype.params.len() + 2);
         let is_slice = |to: &&syn::TypeReference| matches!(unwrapped(&to.elem), Type::Slice(_));

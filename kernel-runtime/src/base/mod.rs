@@ -10,6 +10,7 @@ mod shape;
 mod startup;
 pub(crate) mod swizzle;
 mod sync;
+mod tuples;
 pub(crate) mod vector;
 
 pub use device_info::DeviceInfo;
@@ -20,4 +21,5 @@ pub(crate) use resources::Resources;
 pub use scope::Scope;
 pub(crate) use shape::Shape;
 pub(crate) use sync::{lock, push_weak};
+pub(crate) use tuples::for_each_tuple;
 pub use vector::{Lane, Vector1, Vector2, Vector3, Vector4};

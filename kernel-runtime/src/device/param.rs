@@ -12,7 +12,7 @@ use crate::{DevicePtr, Element, Pod, Slot};
 /// [`Arg`](crate::Arg) or [`ArgMut`](crate::ArgMut) implementation gives for `Self`.
 #[diagnostic::on_unimplemented(
     message = "a kernel can't take a reference to `{Self}`",
-    note = "take `&[T]` to read a buffer and `&[Slot<T>]` to write one, with `T: Pod`; take anything else by value"
+    note = "take `&[T]` to read a buffer and `&[Slot<T>]` to write one, or `&T` and `&Slot<T>` for a buffer of one element, with `T: Pod`; take anything else by value"
 )]
 pub unsafe trait Param {
     /// What is sent to the device. It holds addresses as [`DevicePtr`]s.
@@ -51,14 +51,8 @@ unsafe impl<T: Element> Param for [T] {
 
     #[inline(always)]
     unsafe fn from_raw(&(first, len): &Self::Raw) -> &Self {
-        let mut address = first.address();
         // SAFETY: the argument's access keeps these elements alive and unwritten.
-        unsafe {
-            if on_device() {
-                address = gpu!(u64; spec::READ_ONLY, address);
-            }
-            slice(DevicePtr::new(address), len)
-        }
+        unsafe { slice(read_only(first), len) }
     }
 }
 
@@ -72,6 +66,42 @@ unsafe impl<T: Pod> Param for [Slot<T>] {
         // SAFETY: the argument's access keeps these elements alive, no other argument reaches them,
         // and a slot has `T`'s layout.
         unsafe { slice(first.restrict().cast(), len) }
+    }
+}
+
+// SAFETY: as for a slice of one.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Element> Param for T {
+    type Raw = DevicePtr<T>;
+
+    #[inline(always)]
+    unsafe fn from_raw(&element: &Self::Raw) -> &Self {
+        // SAFETY: a launch runs only if the buffer has one element.
+        unsafe { &slice(read_only(element), 1)[0] }
+    }
+}
+
+// SAFETY: as for a slice of one.
+unsafe impl<T: Pod> Param for Slot<T> {
+    type Raw = DevicePtr<T>;
+
+    #[inline(always)]
+    unsafe fn from_raw(&element: &Self::Raw) -> &Self {
+        // SAFETY: a launch runs only if the buffer has one element.
+        unsafe { &slice(element.restrict().cast(), 1)[0] }
+    }
+}
+
+/// # Safety
+///
+/// Nothing may write the memory at `first` during the launch.
+#[inline(always)]
+unsafe fn read_only<T>(first: DevicePtr<T>) -> DevicePtr<T> {
+    if on_device() {
+        // SAFETY: the caller's promise.
+        DevicePtr::new(unsafe { gpu!(u64; spec::READ_ONLY, first.address()) })
+    } else {
+        first
     }
 }
 

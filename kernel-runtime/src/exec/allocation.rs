@@ -49,7 +49,7 @@ impl Allocation {
     }
 
     pub fn whole<'a>(self: &'a Arc<Self>, mode: Mode) -> Access<'a> {
-        Access { allocation: self, start: 0, end: self.bytes, element: 1, mode, cudarc_arg: None }
+        Access::new(self, 0..self.bytes, 1, mode)
     }
 }
 
@@ -89,6 +89,31 @@ pub struct Access<'a> {
     pub(crate) mode: Mode,
     /// Set if cudarc owns the memory. The allocation is then a stand-in that no device owns.
     pub(crate) cudarc_arg: Option<CudarcArg<'a>>,
+    /// Its number among the buffers of a kernel's arguments, which gives its name.
+    pub(crate) position: u32,
+    /// Set if the parameter refers to one element, and this is not one. The launch is then refused.
+    pub(crate) is_misfit: bool,
+}
+
+impl<'a> Access<'a> {
+    #[inline]
+    pub(crate) fn new(
+        allocation: &'a Arc<Allocation>,
+        Range { start, end }: Range<usize>,
+        element: usize,
+        mode: Mode,
+    ) -> Self {
+        Self {
+            allocation,
+            start,
+            end,
+            element,
+            mode,
+            cudarc_arg: None,
+            position: 0,
+            is_misfit: false,
+        }
+    }
 }
 
 impl Access<'_> {
@@ -110,6 +135,12 @@ impl Access<'_> {
     #[inline]
     pub fn as_device_ptr<T>(self) -> DevicePtr<T> {
         DevicePtr::new(self.address())
+    }
+
+    /// The size of an element in bytes, and how many the access spans.
+    #[inline]
+    pub fn elements(self) -> (usize, usize) {
+        (self.element, self.len().checked_div(self.element).unwrap_or(0))
     }
 
     /// Tells a simulator's checks of writes that they can't see.
@@ -140,8 +171,8 @@ impl Access<'_> {
     }
 
     pub(crate) fn to_owned_access(self) -> OwnedAccess {
-        let Self { allocation, start, end, element, mode, .. } = self;
-        OwnedAccess { allocation: allocation.clone(), start, end, element, mode }
+        let Self { allocation, start, end, element, mode, position, .. } = self;
+        OwnedAccess { allocation: allocation.clone(), start, end, element, mode, position }
     }
 }
 
@@ -159,12 +190,13 @@ pub(crate) struct OwnedAccess {
     end: usize,
     element: usize,
     mode: Mode,
+    position: u32,
 }
 
 impl OwnedAccess {
     #[inline]
     pub fn access(&self) -> Access<'_> {
-        let &Self { ref allocation, start, end, element, mode } = self;
-        Access { allocation, start, end, element, mode, cudarc_arg: None }
+        let &Self { ref allocation, start, end, element, mode, position } = self;
+        Access { position, ..Access::new(allocation, start..end, element, mode) }
     }
 }

@@ -14,6 +14,7 @@ pub use device::simulator::Simulator;
 pub use event::Event;
 pub use graph::Graph;
 pub use launch::arg::{Arg, ArgMut};
+pub use launch::args::{AnyArgs, Args, ParamsStruct};
 pub use launch::call::Call;
 pub use launch::kernel_info::{KernelInfo, Occupancy};
 pub use launch::tune::Tuner;

@@ -7,6 +7,7 @@ use crate::exec::allocation::{Access, Allocation, Mode};
 use crate::exec::backend::{Backing, Origin};
 use crate::exec::queue::Work;
 use crate::host::device::in_context;
+use crate::host::launch::arg::like_slice;
 use crate::host::{Buffer, Device, Simulator, Stream};
 use crate::{Arg, ArgMut, DevicePtr, Element, Exclusive, Pod, Slot};
 use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, SyncOnDrop};
@@ -105,7 +106,7 @@ fn bound<'a, T>(
         "cudarc's slice is not aligned for its elements"
     );
     let access =
-        Access { allocation: &PLACEHOLDER, start, end: start + bytes, element, mode, cudarc_arg };
+        Access { cudarc_arg, ..Access::new(&PLACEHOLDER, start..start + bytes, element, mode) };
     ((access.as_device_ptr(), len), access)
 }
 
@@ -128,6 +129,8 @@ macro_rules! readable {
                 read(self)
             }
         }
+
+        like_slice!(read [] $slice);
     )*};
 }
 readable!(CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>);
@@ -147,6 +150,8 @@ macro_rules! writable {
                 write(self)
             }
         }
+
+        like_slice!(write [] $slice);
     )*};
 }
 writable!(CudaSlice<T>, CudaViewMut<'_, T>);

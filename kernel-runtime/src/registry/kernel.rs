@@ -3,6 +3,7 @@
 use crate::compiler_abi::entry;
 use kernel_image::Key;
 use kernel_image::contract::abi::{Declaration, Identity};
+use kernel_image::contract::buffers::BufferName;
 use std::any::{TypeId, type_name};
 
 /// What one thread runs.
@@ -33,6 +34,11 @@ impl Kernel {
         Self { declaration, identity }
     }
 
+    /// The name of one of the buffers in its parameters.
+    pub(crate) fn buffer(self, position: u32) -> BufferName {
+        BufferName { of: self.declaration.buffers, position: position as usize }
+    }
+
     #[inline]
     pub(crate) fn key(self) -> Key {
         key_of(self.identity.id)
@@ -53,3 +59,9 @@ pub struct Keep(pub *const ());
 
 // SAFETY: nothing reads the pointer.
 unsafe impl Sync for Keep {}
+
+/// What a [`Keep`] holds for a kernel whose signature is in error.
+pub trait NoAddress {
+    /// Null.
+    const OF_KERNEL: *const () = std::ptr::null();
+}

@@ -3,7 +3,7 @@
 mod kernel;
 
 pub(crate) use kernel::key_of;
-pub use kernel::{Body, Keep, Kernel};
+pub use kernel::{Body, Keep, Kernel, NoAddress};
 
 use crate::base::lock;
 use kernel_image::{Bytes, Image, Instance, Location, Packed, Signature};

@@ -23,7 +23,7 @@ mod violation;
 pub(crate) use hardware::{
     Barrier, Collective, MULTIPROCESSORS, Multiprocessor, Operands, Reduction, Shuffle, TensorTile,
 };
-pub(crate) use memory::{Binding, Memory, page_size, read_unchecked};
+pub(crate) use memory::{Binding, BindingName, Memory, page_size, read_unchecked};
 pub(crate) use operations::{
     active_mask, arch, atomic, barrier, clock, cluster_block_rank, cluster_dim, cluster_size,
     cluster_sync, collective, complete_async_copies, dynamic_shared, fence, grid_sync, is_shared,

@@ -44,7 +44,7 @@ pub(super) fn queue<U: Tuned, T: Pod, I: Index>(
     let policy = Policy::for_stream::<U>(stream);
     let tiles = (input.len() * size_of::<T>()).div_ceil(policy.threads * policy.bytes);
     let blocks = policy.grid_stride_blocks(stream, tiles).max(input.len().div_ceil(BLOCK_LIMIT));
-    with_tile_state(stream, 1, &mut |tile_state, epoch| {
+    with_tile_state(stream, 1, |tile_state, epoch| {
         let call = histogram::<U, T, I, _>(input, edges, counts, binning, tile_state, epoch);
         stream.launch(Grid::new(blocks, policy.threads), call)
     })

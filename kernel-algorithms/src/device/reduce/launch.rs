@@ -13,7 +13,7 @@ use crate::common::{LANES, ThreadIds, Total};
 use crate::tuning::{Policy, Tuned};
 use crate::warp::reduce::reduce_valid;
 use kernel_runtime::prelude::*;
-use kernel_runtime::{Arg, ArgMut, Param};
+use kernel_runtime::{ArgMut, Args, SharedParams};
 
 /// With fewer tiles for each block, another wave would cost more than it saves.
 const MIN_TILES_PER_BLOCK: usize = 4;
@@ -45,15 +45,9 @@ impl<A> ReduceOp<A> for Commutative {
 
 /// Queues the reduction of `len` terms, and stores `finalize(total)` in the one element of
 /// `result`. The order of the operations depends only on `len` and the device.
-pub(crate) fn queue<
-    U: Tuned,
-    O: ReduceOp<S::Term>,
-    P: Param + ?Sized + 'static,
-    S: Terms<P>,
-    R: Pod,
->(
+pub(crate) fn queue<U: Tuned, O: ReduceOp<S::Term>, P: SharedParams, S: Terms<P>, R: Pod>(
     stream: &Stream,
-    (terms, data, len): (S, &impl Arg<P>, usize),
+    (terms, data, len): (S, impl Args<Params = P>, usize),
     (result, result_len): (&mut impl ArgMut<[Slot<R>]>, usize),
     op: impl Fn(S::Term, S::Term) -> S::Term + Copy + Send + 'static,
     finalize: impl Fn(Option<S::Term>) -> R + Copy + Send + 'static,
@@ -67,16 +61,12 @@ pub(crate) fn queue<
     // One more block gathers the totals as they arrive.
     let workers = tiles.min(resident * waves - 1).max(1);
     let grid = Grid::new(workers + usize::from(workers > 1), policy.threads);
-    with_tile_state(
-        stream,
-        1 + workers * layout::<S::Term>(policy).words,
-        &mut |tile_state, epoch| {
-            stream.launch(
-                grid,
-                reduce::<U, O, P, S, R>(data, len, terms, op, finalize, result, tile_state, epoch),
-            )
-        },
-    )
+    with_tile_state(stream, 1 + workers * layout::<S::Term>(policy).words, |tile_state, epoch| {
+        stream.launch(
+            grid,
+            reduce::<U, O, P, S, R>(data, len, terms, op, finalize, result, tile_state, epoch),
+        )
+    })
 }
 
 #[inline(always)]
@@ -85,8 +75,8 @@ fn layout<A>(policy: Policy) -> StatusLayout {
 }
 
 #[kernel(max_threads = U::SM80.threads, min_blocks = U::SM80.blocks)]
-fn reduce<U: Tuned, O: ReduceOp<S::Term>, P: Param + ?Sized, S: Terms<P>, R: Pod>(
-    input: &P,
+fn reduce<U: Tuned, O: ReduceOp<S::Term>, P: SharedParams, S: Terms<P>, R: Pod>(
+    input: P::InKernel<'_>,
     len: usize,
     terms: S,
     op: impl Fn(S::Term, S::Term) -> S::Term + Copy,
@@ -113,9 +103,9 @@ fn reduce<U: Tuned, O: ReduceOp<S::Term>, P: Param + ?Sized, S: Terms<P>, R: Pod
             None => false,
         };
         if const { O::ORDERED } {
-            fold::<P, S, true>((terms, input), 0..len, share, S::loads(policy), op, stop)
+            fold::<P, S, true>((terms, &input), 0..len, share, S::loads(policy), op, stop)
         } else {
-            fold::<P, S, false>((terms, input), 0..len, share, S::loads(policy), op, stop)
+            fold::<P, S, false>((terms, &input), 0..len, share, S::loads(policy), op, stop)
         }
     } else {
         let (per_thread, mut total) = (workers.div_ceil(policy.threads), Total::none());

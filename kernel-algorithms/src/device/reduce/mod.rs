@@ -8,7 +8,7 @@ use crate::Result;
 use crate::common::host::fetch;
 use crate::tuning::Reduce;
 use kernel_runtime::storage::{Storage, StorageMut};
-use kernel_runtime::{Arg, Buffer, Element, Param, Pod, Stream};
+use kernel_runtime::{Args, Buffer, Element, Pod, SharedParams, Stream};
 use launch::{Associative, queue};
 use terms::{FromElements, FromIndices};
 
@@ -92,7 +92,7 @@ pub fn map_reduce_into<T: Element, A: Pod + Send>(
     op: impl Fn(A, A) -> A + Copy + Send + 'static,
 ) -> Result<()> {
     let (terms, len) = ((mapped(map), input, input.len()), result.len());
-    queue::<Reduce, Associative, [T], _, A>(
+    queue::<Reduce, Associative, &[T], _, A>(
         stream,
         terms,
         (result, len),
@@ -103,16 +103,16 @@ pub fn map_reduce_into<T: Element, A: Pod + Send>(
 
 /// Like [`reduce`], over `term(data, index)` for each index below `len`. No term is stored.
 ///
-/// `data` is anything that a kernel can take by shared reference, such as a buffer as `&[T]`.
+/// `data` is a buffer, or [several](Args), such as `(&x, &y)`.
 ///
 /// # Errors
 ///
 /// Only [the common ones](crate#errors).
-pub fn reduce_indices<P: Param + ?Sized + 'static, A: Pod + Send>(
+pub fn reduce_indices<P: SharedParams, A: Pod + Send>(
     stream: &Stream,
-    data: &impl Arg<P>,
+    data: impl Args<Params = P>,
     len: usize,
-    term: impl Fn(&P, usize) -> A + Copy + Send + 'static,
+    term: impl Fn(P::InKernel<'_>, usize) -> A + Copy + Send + 'static,
     init: A,
     op: impl Fn(A, A) -> A + Copy + Send + 'static,
 ) -> Result<A> {
@@ -126,12 +126,12 @@ pub fn reduce_indices<P: Param + ?Sized + 'static, A: Pod + Send>(
 /// # Errors
 ///
 /// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
-pub fn reduce_indices_into<P: Param + ?Sized + 'static, A: Pod + Send>(
+pub fn reduce_indices_into<P: SharedParams, A: Pod + Send>(
     stream: &Stream,
-    data: &impl Arg<P>,
+    data: impl Args<Params = P>,
     len: usize,
     result: &mut Buffer<A, impl StorageMut>,
-    term: impl Fn(&P, usize) -> A + Copy + Send + 'static,
+    term: impl Fn(P::InKernel<'_>, usize) -> A + Copy + Send + 'static,
     init: A,
     op: impl Fn(A, A) -> A + Copy + Send + 'static,
 ) -> Result<()> {

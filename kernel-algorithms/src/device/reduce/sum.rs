@@ -214,7 +214,7 @@ pub fn sum_tuned<U: Tuned, W: Summand + From<T>, T: Element>(
 ) -> Result<()> {
     W::check_terms(input.len())?;
     let (terms, len) = ((mapped(term::<W, T>), input, input.len()), result.len());
-    queue::<U, Commutative, [T], _, W>(stream, terms, (result, len), W::plus, finalize::<W>)
+    queue::<U, Commutative, &[T], _, W>(stream, terms, (result, len), W::plus, finalize::<W>)
 }
 
 #[inline(always)]

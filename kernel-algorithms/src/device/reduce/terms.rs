@@ -6,8 +6,8 @@ use crate::common::pack::{MAX_LOADS, Pack, Vector, vectors};
 use crate::common::{LANES, Total};
 use crate::tuning::Policy;
 use crate::warp::reduce::{reduce_full_warp, reduce_valid};
-use kernel_runtime::Element;
 use kernel_runtime::prelude::*;
+use kernel_runtime::{Element, SharedParams};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ use std::ops::Range;
 const MAX_TERMS: usize = 64;
 
 /// Makes terms from a kernel's parameter `P`.
-pub(crate) trait Terms<P: ?Sized>: Copy + Send + 'static {
+pub(crate) trait Terms<P: SharedParams>: Copy + Send + 'static {
     type Term: Pod;
 
     /// How many consecutive terms one load gives a lane.
@@ -24,13 +24,13 @@ pub(crate) trait Terms<P: ?Sized>: Copy + Send + 'static {
     /// How many loads a lane has in flight.
     fn loads(policy: Policy) -> usize;
 
-    fn term(self, data: &P, index: usize) -> Self::Term;
+    fn term(self, data: &P::InKernel<'_>, index: usize) -> Self::Term;
 
     /// For each row of the strip that starts at `first`, reduces this lane's pack and passes the
     /// result to `each`. For a commutative operator it may pass one result for all rows instead.
     fn strip(
         self,
-        data: &P,
+        data: &P::InKernel<'_>,
         first_and_lane: (usize, usize),
         loads: usize,
         op: impl Fn(Self::Term, Self::Term) -> Self::Term,
@@ -42,7 +42,7 @@ pub(crate) trait Terms<P: ?Sized>: Copy + Send + 'static {
 #[derive(Clone, Copy)]
 pub(crate) struct FromElements<F>(pub F);
 
-impl<T: Element, A: Pod, F: Fn(usize, T) -> A + Copy + Send + 'static> Terms<[T]>
+impl<T: Element, A: Pod, F: Fn(usize, T) -> A + Copy + Send + 'static> Terms<&'static [T]>
     for FromElements<F>
 {
     type Term = A;
@@ -54,14 +54,14 @@ impl<T: Element, A: Pod, F: Fn(usize, T) -> A + Copy + Send + 'static> Terms<[T]
     }
 
     #[inline(always)]
-    fn term(self, data: &[T], index: usize) -> A {
+    fn term(self, data: &&[T], index: usize) -> A {
         self.0(index, data[index])
     }
 
     #[inline(always)]
     fn strip(
         self,
-        data: &[T],
+        data: &&[T],
         (first, lane): (usize, usize),
         loads: usize,
         op: impl Fn(A, A) -> A,
@@ -120,7 +120,9 @@ pub(crate) fn for_each_pack<T: Element>(
 #[derive(Clone, Copy)]
 pub(crate) struct FromIndices<F>(pub F);
 
-impl<P: ?Sized, A: Pod, F: Fn(&P, usize) -> A + Copy + Send + 'static> Terms<P> for FromIndices<F> {
+impl<P: SharedParams, A: Pod, F: Fn(P::InKernel<'_>, usize) -> A + Copy + Send + 'static> Terms<P>
+    for FromIndices<F>
+{
     type Term = A;
     const PACK: usize = 1;
 
@@ -131,14 +133,14 @@ impl<P: ?Sized, A: Pod, F: Fn(&P, usize) -> A + Copy + Send + 'static> Terms<P> 
     }
 
     #[inline(always)]
-    fn term(self, data: &P, index: usize) -> A {
-        self.0(data, index)
+    fn term(self, data: &P::InKernel<'_>, index: usize) -> A {
+        self.0(P::copy(data), index)
     }
 
     #[inline(always)]
     fn strip(
         self,
-        data: &P,
+        data: &P::InKernel<'_>,
         (first, lane): (usize, usize),
         loads: usize,
         _: impl Fn(A, A) -> A,
@@ -146,7 +148,7 @@ impl<P: ?Sized, A: Pod, F: Fn(&P, usize) -> A + Copy + Send + 'static> Terms<P> 
     ) {
         for load in 0..loads {
             unroll!();
-            each(self.0(data, first + load * LANES + lane));
+            each(self.0(P::copy(data), first + load * LANES + lane));
         }
     }
 }
@@ -166,8 +168,8 @@ pub(crate) struct WarpShare {
 /// the warps interleave their strips, which saves a warp reduction for each load. A lane ends early
 /// when `stop` returns true.
 #[inline(always)]
-pub(crate) fn fold<P: ?Sized, S: Terms<P>, const ORDERED: bool>(
-    (terms, data): (S, &P),
+pub(crate) fn fold<P: SharedParams, S: Terms<P>, const ORDERED: bool>(
+    (terms, data): (S, &P::InKernel<'_>),
     range: Range<usize>,
     WarpShare { warp, warps, lane }: WarpShare,
     loads: usize,
@@ -208,8 +210,8 @@ pub(crate) fn fold<P: ?Sized, S: Terms<P>, const ORDERED: bool>(
 
 /// Reduces a short range in one thread.
 #[inline(always)]
-pub(crate) fn fold_serial<P: ?Sized, S: Terms<P>>(
-    (terms, data): (S, &P),
+pub(crate) fn fold_serial<P: SharedParams, S: Terms<P>>(
+    (terms, data): (S, &P::InKernel<'_>),
     range: Range<usize>,
     op: impl Fn(S::Term, S::Term) -> S::Term + Copy,
 ) -> Total<S::Term> {

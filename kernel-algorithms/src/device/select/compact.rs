@@ -78,7 +78,7 @@ pub(super) fn queue<U: Tuned, T: Pod, S: Selector<T>>(
     let Shape { threads, rows, layout } = Shape::new::<T, S>(Policy::for_stream::<U>(stream));
     let tiles = input.len().div_ceil(threads * rows).max(1);
     let grid = Grid::new(tiles, threads).with_shared(threads * rows * size_of::<T>());
-    with_tile_state(stream, tiles * layout.words, &mut |tile_state, epoch| {
+    with_tile_state(stream, tiles * layout.words, |tile_state, epoch| {
         stream.launch(
             grid,
             compact::<U, T, S>(input, flags, kept, second, count, selector, tile_state, epoch),

@@ -271,10 +271,13 @@ impl SimulatedStream {
     pub fn launch(&self, launch: &Launch<'_>) -> Result<()> {
         let Launch { function, shape, .. } = launch;
         let kernel = function.kernel.expect("a simulator loads only Rust kernels");
-        let names = kernel.declaration.buffers.iter().map(|&name| (name, None));
-        let arguments = names.zip(launch.arguments.iter().copied());
-        let statics =
-            function.statics.iter().map(|used| ((used.name, Some(used.key)), used.access()));
+        let arguments = launch.arguments.iter().map(|&access| {
+            ((sim::BindingName::Buffer(kernel.buffer(access.position)), None), access)
+        });
+        let statics = function
+            .statics
+            .iter()
+            .map(|used| ((sim::BindingName::Static(used.name), Some(used.key)), used.access()));
         let bindings = arguments.chain(statics).filter_map(|((name, symbol), access)| {
             let Span(memory, bytes) = Span::of(access)?;
             let (element, writable) = (access.element, access.writes());

@@ -1,5 +1,6 @@
 //! A kernel with its arguments, ready to launch.
 
+use super::args::Accesses;
 use crate::Access;
 use crate::registry::{Body, Kernel};
 
@@ -20,7 +21,7 @@ pub trait Call: Sealed {
     #[doc(hidden)]
     fn body(&self, token: Token) -> &Self::Body;
 
-    /// The memory behind each reference parameter, in the order of `Declaration::buffers`.
+    /// The memory of each buffer in the arguments.
     #[doc(hidden)]
     fn accesses(&self) -> &[Access<'_>];
 }
@@ -33,31 +34,31 @@ pub trait Sealed {}
 pub struct Token(pub(crate) ());
 
 /// The one implementation of [`Call`].
-pub struct Bound<'a, F, const N: usize> {
+pub struct Bound<'a, F, R> {
     kernel: Kernel,
     body: F,
-    accesses: [Access<'a>; N],
+    accesses: Accesses<'a, R>,
 }
 
-impl<F, const N: usize> std::fmt::Debug for Bound<'_, F, N> {
+impl<F, R> std::fmt::Debug for Bound<'_, F, R> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Call").field("kernel", &self.kernel).finish_non_exhaustive()
     }
 }
 
-impl<'a, F: Body, const N: usize> Bound<'a, F, N> {
+impl<'a, F: Body, R> Bound<'a, F, R> {
     /// # Safety
     ///
     /// `kernel` is that of `body`, and `body` reaches device memory only within `accesses`.
     #[inline]
-    pub unsafe fn new((kernel, body): (Kernel, F), accesses: [Access<'a>; N]) -> Self {
+    pub unsafe fn new((kernel, body): (Kernel, F), accesses: Accesses<'a, R>) -> Self {
         Self { kernel, body, accesses }
     }
 }
 
-impl<F, const N: usize> Sealed for Bound<'_, F, N> {}
+impl<F, R> Sealed for Bound<'_, F, R> {}
 
-impl<F: Body, const N: usize> Call for Bound<'_, F, N> {
+impl<F: Body, R> Call for Bound<'_, F, R> {
     type Body = F;
 
     #[inline]
@@ -72,6 +73,6 @@ impl<F: Body, const N: usize> Call for Bound<'_, F, N> {
 
     #[inline]
     fn accesses(&self) -> &[Access<'_>] {
-        &self.accesses
+        self.accesses.as_slice()
     }
 }

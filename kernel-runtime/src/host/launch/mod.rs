@@ -1,6 +1,7 @@
 //! From a call and a grid to work on a queue.
 
 pub(crate) mod arg;
+pub(crate) mod args;
 pub(crate) mod call;
 mod cudarc_args;
 pub(crate) mod kernel_info;
@@ -8,7 +9,7 @@ pub(crate) mod tune;
 
 use super::Stream;
 use crate::base::Shape;
-use crate::error::{Located, Result};
+use crate::error::{Error, Located, Result};
 use crate::exec::allocation::Access;
 use crate::exec::command::Command;
 use crate::exec::function::{CachedFunction, Function, FunctionKey};
@@ -71,10 +72,11 @@ impl Stream {
 
     fn launch_erased(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
         let queue = self.queue();
-        let foreign =
-            |access: &Access<'_>| !Arc::ptr_eq(&access.allocation.backend, &queue.backend);
-        if call.arguments.iter().any(foreign) {
-            return self.launch_with_cudarc_args(grid, call);
+        let is_unusual = |access: &Access<'_>| {
+            access.is_misfit | !Arc::ptr_eq(&access.allocation.backend, &queue.backend)
+        };
+        if call.arguments.iter().any(is_unusual) {
+            return self.launch_unusual(grid, call);
         }
         if self.runs_at_once() {
             let submitter = &mut *queue.submitter();
@@ -162,13 +164,24 @@ impl Stream {
         Ok(shape)
     }
 
+    /// A launch with a buffer of the wrong length, or with one that is not this device's own.
     #[cold]
-    fn launch_with_cudarc_args(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
-        let declaration = call.kernel.declaration;
-        let name =
-            |index| format!("`{}` of kernel `{}`", declaration.buffers[index], declaration.name);
-        self.with_cudarc_args(call.arguments, name, |arguments| {
-            self.launch_erased(grid, &Erased { arguments, ..*call })
-        })
+    fn launch_unusual(&self, grid: &Grid, call: &Erased<'_>) -> Result<()> {
+        let (kernel, arguments) = (call.kernel, call.arguments);
+        let name = |access: &Access<'_>| {
+            format!("`{}` of kernel `{}`", kernel.buffer(access.position), kernel.declaration.name)
+        };
+        if let Some(misfit) = arguments.iter().find(|access| access.is_misfit) {
+            return Err(Error::Invalid(format!(
+                "{} refers to one element, so its buffer's length must be 1, not {}",
+                name(misfit),
+                misfit.elements().1
+            )));
+        }
+        self.with_cudarc_args(
+            arguments,
+            |index| name(&arguments[index]),
+            |arguments| self.launch_erased(grid, &Erased { arguments, ..*call }),
+        )
     }
 }

@@ -4,6 +4,7 @@ use super::storage::{Mut, Owned, Ref, Storage, StorageMut};
 use crate::error::{Error, Located, Result};
 use crate::exec::allocation::{Access, Allocation, Mode};
 use crate::exec::copy;
+use crate::host::launch::arg::like_slice;
 use crate::{Arg, ArgMut, DevicePtr, Element, Exclusive, Pod, Slot};
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
@@ -79,14 +80,8 @@ impl<T, S: Storage> Buffer<T, S> {
     /// The elements, for a kernel to read. This is for implementing [`Arg`].
     #[inline]
     pub fn access(&self) -> Access<'_> {
-        Access {
-            allocation: self.storage.lend().0,
-            start: self.offset,
-            end: self.offset + self.len * size_of::<T>(),
-            element: size_of::<T>(),
-            mode: Mode::Read,
-            cudarc_arg: None,
-        }
+        let bytes = self.offset..self.offset + self.len * size_of::<T>();
+        Access::new(self.storage.lend().0, bytes, size_of::<T>(), Mode::Read)
     }
 
     /// The elements in `range`.
@@ -279,3 +274,6 @@ unsafe impl<T: Element, S: StorageMut, const N: usize> ArgMut<Exclusive<T, N>> f
         ((self.access().as_device_ptr(), self.len), self.access_mut())
     }
 }
+
+like_slice!(read [S: Storage] Buffer<T, S>);
+like_slice!(write [S: StorageMut] Buffer<T, S>);

@@ -22,7 +22,7 @@ impl<'a, T> From<SliceMut<'a, T>> for Access<'a> {
 /// The bytes of `access`, under a longer borrow of its allocation.
 fn outliving<'a>(allocation: &'a Arc<Allocation>, access: Access<'_>) -> Access<'a> {
     let Access { start, end, element, mode, .. } = access;
-    Access { allocation, start, end, element, mode, cudarc_arg: None }
+    Access::new(allocation, start..end, element, mode)
 }
 
 impl<'a> Access<'a> {

@@ -2,13 +2,29 @@
 
 use super::allocation::Memory;
 use kernel_image::Key;
+use kernel_image::contract::buffers::BufferName;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// What a report calls a binding.
+#[derive(Clone, Copy)]
+pub(crate) enum BindingName {
+    Buffer(BufferName),
+    Static(&'static str),
+}
+
+impl From<BindingName> for String {
+    fn from(name: BindingName) -> Self {
+        match name {
+            BindingName::Buffer(name) => name.to_string(),
+            BindingName::Static(name) => name.into(),
+        }
+    }
+}
+
 /// A reference parameter or a device static that a launch can reach.
 pub(crate) struct Binding {
-    /// The parameter's or the static's name.
-    pub name: &'static str,
+    pub name: BindingName,
     /// The key, for a static.
     pub symbol: Option<Key>,
     pub memory: Arc<Memory>,

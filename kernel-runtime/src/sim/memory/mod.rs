@@ -8,7 +8,7 @@ mod unwritten;
 
 pub(crate) use allocation::Memory;
 pub(crate) use atomic::{atomic_copy_from, atomic_copy_to, differ, read_unchecked, sized};
-pub(crate) use binding::Binding;
+pub(crate) use binding::{Binding, BindingName};
 #[cfg(unix)]
 pub(crate) use pages::guard;
 pub(crate) use pages::page_size;

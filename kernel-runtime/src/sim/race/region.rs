@@ -1,7 +1,7 @@
 //! The ranges of global and shared memory that a kernel can reach, each with its shadow memory.
 
 use super::shadow::Shadow;
-use crate::sim::memory::{Binding, Memory};
+use crate::sim::memory::{Binding, BindingName, Memory};
 use crate::sim::violation::SourceLocation;
 use std::any::TypeId;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::sync::Arc;
 /// Where a region comes from.
 #[derive(Clone, Copy)]
 pub(crate) enum Origin {
-    Binding(&'static str),
+    Binding(BindingName),
     Static(TypeId, SourceLocation),
     Dynamic,
     /// Memory reached through a raw pointer, about which the launch says nothing.
