@@ -126,7 +126,7 @@ on_both! {
     fn bad_clusters_are_refused(device) {
         if is_hopper(device) {
             let mut output = device.zeros(64)?;
-            for (blocks, size, text) in [(16, 16, "from 1 to 8"), (4, 0, "from 1 to 8"), (6, 4, "don't divide")] {
+            for (blocks, size, text) in [(16, 16, "have 1 to 8"), (4, 0, "have 1 to 8"), (6, 4, "don't divide")] {
                 match device.launch(Grid::new(blocks, 32).with_cluster(size), neighbours(&mut output)) {
                     Err(Error::Launch(why)) => assert!(why.contains(text), "{why}"),
                     other => panic!("clusters of {size} gave {other:?}"),
