@@ -255,7 +255,7 @@ fn kmeans_reads_what_numpy_writes() {
         (npy("'<f8'", "False", "(9999999999, 9999999999)", &rows), "64 bytes"),
         (npy("'<f8'", "False", "(8,)", &rows), "2 axes"),
         (npy("'<c8'", "False", "(4, 2)", &rows), "<c8"),
-        (npy("[('x', '<f8')]", "False", "(4, 2)", &rows), "not a real number"),
+        (npy("[('x', '<f8')]", "False", "(4, 2)", &rows), "must be a float"),
         (npy("'<f8'", "False", "(1, 8)", &rows), "too few"),
         (npy("'<f8'", "False", "(9999999999, 0)", &[]), "empty"),
         (npy("'<f8'", "False", "(2, 1)", &doubles(&[0.0, f64::NAN])), "(1, 0) is NaN"),
