@@ -82,6 +82,7 @@ const RUNS: &[&str] = &[
     "nbody --bodies 260 --steps 1",
     "options --paths 5000 --fixings 5",
     "options --paths 1000 --fixings 1 --strike 1000 --rate -0.01",
+    "particles --particles 500 --steps 3",
     "pathtracer --size 19x11 --samples 2",
     "softmax --rows 2 --columns 1032",
     "softmax --rows 3 --columns 131",

@@ -5,7 +5,7 @@
 //! instance whatever kinds of buffer the host passes.
 
 use crate::ast::{Function, Kernel, Param};
-use crate::kind::{Kind, is_written, local, named_buffers};
+use crate::kind::{Contents, Kind, is_written, local, named_buffers, unwrapped};
 use crate::{embed, ffi};
 use kernel_image::contract::symbol;
 use proc_macro2::{Span, TokenStream};
@@ -13,8 +13,8 @@ use quote::quote;
 use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
 use syn::{
-    GenericParam, Generics, Ident, Path, TypeImplTrait, TypeParamBound, TypeReference, WhereClause,
-    WherePredicate, parse_quote,
+    GenericParam, Generics, Ident, Path, Type, TypeImplTrait, TypeParamBound, TypeReference,
+    WhereClause, WherePredicate, parse_quote,
 };
 
 pub fn kernel(kernel: &Kernel) -> TokenStream {
@@ -26,6 +26,10 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
     if kernel.params.iter().any(|param| param.name == *name) {
         inner.ident = local("__kernel");
     }
+    // rustc suggests this lifetime where a struct's is left out.
+    if kernel.params.iter().any(|param| Contents::of(param.ty()).launch) {
+        inner.generics.params.insert(0, parse_quote!('launch));
+    }
     let inner_name = &inner.ident;
     let prepare = Ident::new(symbol::PREPARE, Span::call_site());
     let unsafety = kernel.is_unsafe().then(|| quote!(unsafe));
@@ -36,10 +40,10 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
     let turbofish = turbofish(&generics);
     let borrowed: Vec<_> = kernel.params.iter().filter(|param| !param.is_value()).collect();
     let mut host_generics = generics.clone();
-    let borrow = (!borrowed.is_empty()).then(|| {
+    if !kernel.params.is_empty() {
         host_generics.params.insert(0, parse_quote!('launch));
-        quote!(+ 'launch)
-    });
+    }
+    let borrow = (!borrowed.is_empty()).then(|| quote!(+ 'launch));
 
     let names = kernel.params.iter().map(|param| &param.name);
     let host_params = kernel.params.iter().map(|param| host_param(param, rt));
@@ -142,6 +146,7 @@ fn bounded_generics(kernel: &Kernel, rt: &Path) -> Generics {
 }
 
 /// The same bounds, each with a binder. rustc then reports a false one only where the item is used.
+/// The lifetime has the host function's name, so that an error which suggests it is shown once.
 fn quiet(bounds: &WhereClause) -> WhereClause {
     let mut bounds = bounds.clone();
     for predicate in &mut bounds.predicates {
@@ -149,7 +154,7 @@ fn quiet(bounds: &WhereClause) -> WhereClause {
             let has_binder =
                 |bound: &_| matches!(bound, TypeParamBound::Trait(it) if it.lifetimes.is_some());
             if !predicate.bounds.iter().any(has_binder) {
-                predicate.lifetimes.get_or_insert_with(|| parse_quote!(for<'__any>));
+                predicate.lifetimes.get_or_insert_with(|| parse_quote!(for<'launch>));
             }
         }
     }
@@ -183,6 +188,11 @@ fn host_param(param: &Param, rt: &Path) -> TokenStream {
     let (name, any) = (&param.name, quote!(?::core::marker::Sized));
     match &param.kind {
         Kind::Value(_) => by_value(name, param),
+        // Within `impl`, a struct's lifetime that is left out would give a second error.
+        Kind::Reference(to) if !is_written(to) && matches!(unwrapped(&to.elem), Type::Path(_)) => {
+            let ty = param.kind.host_type(&parse_quote!('launch), rt);
+            quote!(#name: #ty)
+        }
         Kind::Reference(to @ TypeReference { elem, .. }) if is_written(to) => {
             quote!(#name: &'launch mut (impl #rt::ArgMut<#elem> + #any))
         }

@@ -46,6 +46,8 @@ pub struct Contents {
     pub pointer: bool,
     /// A lifetime other than `'static`.
     pub lifetime: bool,
+    /// The lifetime `'launch`, which a kernel need not declare.
+    pub launch: bool,
 }
 
 impl Contents {
@@ -63,6 +65,7 @@ impl Visit<'_> for Contents {
 
     fn visit_lifetime(&mut self, lifetime: &Lifetime) {
         self.lifetime |= lifetime.ident != "static";
+        self.launch |= lifetime.ident == "launch";
     }
 
     fn visit_type(&mut self, ty: &Type) {
@@ -218,9 +221,10 @@ impl Kind {
         };
         let bounds = self.leaves().into_iter().filter_map(|leaf| match leaf {
             Self::Value(ty) if Contents::of(ty).impl_trait => None,
-            Self::Value(ty) => Some(
-                quote_spanned!(ty.span()=> #ty: ::core::marker::Copy + ::core::marker::Send + 'static),
-            ),
+            Self::Value(ty) => {
+                let rt = at(ty.span());
+                Some(quote_spanned!(ty.span()=> #ty: #rt::ByValue))
+            }
             Self::Reference(to) => {
                 let (target, rt) = (&to.elem, at(to.span()));
                 Some(match to.mutability {

@@ -58,8 +58,8 @@ mod sim;
 
 pub use base::{DeviceInfo, DevicePtr, Dim3, Element, Lane, Vector1, Vector2, Vector3, Vector4};
 pub use bytemuck::Pod;
+pub use device::{ByValue, Params, SharedParams};
 pub use device::{DynamicShared, Exclusive, Mbarrier, Param, ParamMut, Slot, TensorMap, Tile};
-pub use device::{Params, SharedParams};
 pub use device::{atomic, block, cluster, grid, memory, mma, thread, warp, warpgroup, wgmma};
 pub use error::{DriverError, Error};
 pub use exec::allocation::Access;

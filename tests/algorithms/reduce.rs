@@ -60,6 +60,16 @@ on_both! {
         }
     }
 
+    fn a_reduction_reads_two_buffers(device) {
+        for mut case in cases(device, 20_000) {
+            let (x, y) = (case.random::<u32>(), case.random::<u8>());
+            let dot = x.iter().zip(&y).map(|(&x, &y)| u64::from(x) * u64::from(y)).sum::<u64>();
+            let (x, y) = (case.place(&x)?, std::sync::Arc::new(device.upload(&y)?));
+            let found = reduce_indices(device, (&x.get(), &y), case.len, |(x, y), i| u64::from(x[i]) * u64::from(y[i]), 0, |a, b| a + b)?;
+            assert_eq!(found, dot);
+        }
+    }
+
     fn extrema_are_the_first_of_their_equals(device) {
         for mut case in cases(device, 40_000) {
             let data = case.random::<u8>();

@@ -3,6 +3,7 @@
 mod distribution;
 #[cfg(target_os = "linux")]
 mod driver;
+mod groups;
 mod interop;
 mod layers;
 mod maths;

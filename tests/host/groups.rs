@@ -196,6 +196,6 @@ fn the_simulator_names_a_field() -> kernel_tests::Outcome {
         stream.launch(2, collide(&first, CellsArgs { absent: None, starts: [&mut a, &mut b] }))
     })?;
     device.replay(&graph)?;
-    assert_error!(device.synchronize(), Violation, "cells.starts[1][2]");
+    assert_error!(device.synchronize(), Violation, "index 2 of `cells.starts[1]`");
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! What the host does not spend.
 
 use crate::common::*;
+use kernel_runtime::prelude::*;
 use kernel_tests::{on_both, on_gpu};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -46,16 +47,29 @@ pub fn allocated_bytes() -> isize {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
+#[derive(Params)]
+struct Four<'a> {
+    inputs: [&'a [u32]; 3],
+    output: &'a [Slot<u32>],
+}
+
+#[kernel]
+fn add_three(Four { inputs: [a, b, c], output }: Four<'_>) {
+    output[0].set(a[0] + b[0] + c[0]);
+}
+
 on_gpu! {
     fn launches_replays_and_waits_allocate_nothing(device) {
         let (mut x, mut y) = (device.zeros::<u32>(64)?, device.zeros::<u32>(64)?);
         let graph = device.record(|stream| stream.launch(64, add(0, 1, &x, &mut y)))?;
+        let mut sum = device.zeros(1)?;
         let mut rounds = |count: u32| {
             let before = COUNTS.get().0;
             for _ in 0..count {
                 device.replay(&graph)?;
                 device.launch(64, add(0, 1, &y, &mut x))?;
                 device.launch(64, step(0, 1, 1, &mut x.slice_mut(..32)))?;
+                device.launch(1, add_three(FourArgs { inputs: [&x, &y, &x], output: &mut sum }))?;
                 kernel_runtime::Stream::synchronize(device)?;
             }
             Ok::<_, kernel_runtime::Error>(COUNTS.get().0 - before)

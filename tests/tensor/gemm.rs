@@ -134,19 +134,36 @@ products! {
     halves_transposed: f16 => f32, .t(), ;
 }
 
-/// With a bias that has `missing` columns too few.
+/// With a residual, and a bias that has `missing` columns too few.
 fn fused_with(device: &Device, case: Case, missing: usize) -> Outcome {
-    let bias = Vec::from_iter((0..case.size[1] - missing).map(|at| (at % 7) as f32 - 3.0));
-    let extra = device.upload(&bias)?;
-    let epilogue = |x: f32, row: usize, column: usize, bias: &[f32]| {
-        (x + bias[column]).max(-((row % 4) as f32))
-    };
+    let [m, n, _] = case.size;
+    let bias = Vec::from_iter((0..n - missing).map(|at| (at % 7) as f32 - 3.0));
+    let residual = Vec::from_iter((0..m * n).map(|at| (at % 5) as u8));
+    let extra = (&device.upload(&bias)?, &device.upload(&residual)?);
     check::<bf16, bf16>(
         device,
         case,
         [false; 2],
-        |[a, b], c| gemm_with(device, case.alpha, a, b, case.beta, c, &extra, epilogue),
-        |x, row, column| (x + f64::from(bias[column])).max(-((row % 4) as f64)),
+        |[a, b], c| {
+            gemm_with(
+                device,
+                case.alpha,
+                a,
+                b,
+                case.beta,
+                c,
+                extra,
+                move |x, row, column, extra| {
+                    let (bias, residual) = extra;
+                    (x + bias[column] + f32::from(residual[row * n + column]))
+                        .max(-((row % 4) as f32))
+                },
+            )
+        },
+        |x, row, column| {
+            let added = f64::from(bias[column]) + f64::from(residual[row * n + column]);
+            (x + added).max(-((row % 4) as f64))
+        },
     )
 }
 

@@ -20,7 +20,7 @@ pub use hardware::mbarrier::Mbarrier;
 pub use hardware::tile::Tile;
 pub use hardware::tma::TensorMap;
 pub use hardware::{cluster, mma, warpgroup, wgmma};
-pub use param::{Param, ParamElement, ParamMut};
+pub use param::{ByValue, Param, ParamElement, ParamMut};
 pub(crate) use params::AccessRoom;
 pub use params::{Params, SharedParams};
 pub(crate) use shared::DYNAMIC_ALIGN;

@@ -4,6 +4,21 @@
 use crate::compiler_abi::{gpu, on_device, spec};
 use crate::{DevicePtr, Element, Pod, Slot};
 
+/// A type that a kernel can take by value: any that is `Copy + Send + 'static`.
+#[diagnostic::on_unimplemented(
+    message = "a kernel can't take a `{Self}` by value, as each thread gets a copy of its bytes",
+    note = "derive `Clone` and `Copy` for plain data; for a collection, upload the elements and take `&[T]`"
+)]
+// With the binder, rustc gives this trait's message and not `Copy`'s.
+pub trait ByValue
+where
+    for<'any> Self: Copy + Send + 'static,
+{
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy + Send + 'static> ByValue for T {}
+
 /// A type that a kernel can take as `&Self`.
 ///
 /// # Safety

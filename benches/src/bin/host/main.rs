@@ -19,6 +19,22 @@ fn accumulate(x: &[u32], y: &[Slot<u32>]) {
     }
 }
 
+#[derive(Params)]
+struct Four<'a> {
+    a: &'a [u32],
+    b: &'a [u32],
+    c: &'a [u32],
+    sum: &'a [Slot<u32>],
+}
+
+#[kernel]
+fn add_three(Four { a, b, c, sum }: Four<'_>) {
+    let i = thread::global_index();
+    if i < sum.len() {
+        sum[i].set(a[i].wrapping_add(b[i]).wrapping_add(c[i]));
+    }
+}
+
 fn scrambled(rounds: u32, value: u32) -> u32 {
     (0..rounds).fold(value, |value, _| {
         let value = value.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
@@ -87,6 +103,34 @@ fn address<S: kernel_runtime::storage::Storage>(buffer: &Buffer<u32, S>) -> u64 
 fn random(len: usize) -> Vec<u32> {
     let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(len as u64);
     (0..len).map(|_| rng.random()).collect()
+}
+
+fn struct_launches(bench: &Bench) -> Result<(), Error> {
+    const LEN: usize = 256;
+    let (Bench { device, raw }, data) = (bench, random(3 * LEN));
+    let [a, b, c] = &[0, 1, 2].map(|at| &data[at * LEN..][..LEN]);
+    let expected = Vec::from_iter((0..LEN).map(|i| a[i].wrapping_add(b[i]).wrapping_add(c[i])));
+    let (a, b, c) = (&device.upload(a)?, &device.upload(b)?, &device.upload(c)?);
+    let (sum, theirs) = (&mut device.zeros(LEN)?, device.zeros::<u32>(LEN)?);
+    let context = device.zeros::<u32>(64)?;
+    device.synchronize()?;
+
+    let ptx = device.kernel_info(&add_three(FourArgs { a, b, c, sum }))?.ptx;
+    let same = raw::Function::load(ptx.expect("a GPU runs PTX"), c"add_three");
+    let block = [a, b, c, &theirs].map(|buffer| [address(buffer), LEN as u64]).concat();
+    bench.compare(
+        ("Launch, a struct of four buffers; the same PTX", "1.05"),
+        (101, 500),
+        |side| {
+            match side {
+                Side::Ours => device.launch(LEN, add_three(FourArgs { a, b, c, sum }))?,
+                Side::Raw => raw.launch_ours(same, LEN as u32, address(&context), &block),
+            }
+            Ok(())
+        },
+    )?;
+    assert!(sum.to_vec()? == expected && theirs.to_vec()? == expected, "the sums are wrong");
+    Ok(())
 }
 
 fn launches(bench: &Bench) -> Result<(), Error> {
@@ -283,6 +327,7 @@ fn main() -> Result<(), Error> {
     println!("| Work | Ours | Raw | Ratio | At most | Ours, queueing | Raw, queueing |");
     println!("|---|---|---|---|---|---|---|");
     launches(&bench)?;
+    struct_launches(&bench)?;
     let (mut input, mut output) = (bench.device.pinned(LEN)?, bench.device.pinned(LEN)?);
     input.write()?.copy_from_slice(&random(LEN));
     let [up, down] = copies(&bench, &input, &mut output)?;
