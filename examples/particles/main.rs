@@ -53,7 +53,7 @@ fn advance(Motion { positions, velocities }: Motion<'_>, forces: &[Vec3]) {
 }
 
 fn run(device: &Device, Args { particles, steps }: Args) -> Result<()> {
-    let count = particles.unwrap_or(sized(device, 2000, 2_000_000)) as usize;
+    let count = particles.unwrap_or(sized(device, 300, 2_000_000)) as usize;
     // About four spheres in each unit of volume, around the origin.
     let (mut rng, side) = (Philox::new(1, 0), (count as f32 / 4.0).cbrt());
     let mut random = || (Vec3::new(rng.uniform(), rng.uniform(), rng.uniform()) - 0.5) * side;
