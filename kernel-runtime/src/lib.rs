@@ -29,6 +29,7 @@
 //! | Compute | `f32` and `f64`'s own methods, and [`math`] |
 //! | Hold and move data | [`Buffer`], [`HostBuffer`], [`Stream`] |
 //! | Shape, repeat and tune launches | [`Grid`], [`Graph`], [`Tuner`] |
+//! | See where the time goes | [`Stream::profile`] |
 //!
 //! The manual is the repository's `docs` folder.
 
@@ -66,6 +67,7 @@ pub use exec::allocation::Access;
 pub use exec::grid::{Grid, extent::Extent};
 pub use half::{bf16, f16};
 pub use host::memory::storage;
+pub use host::profile;
 pub use host::{AnyArgs, Arg, ArgMut, Args, ParamsStruct};
 pub use host::{Buffer, Constant, Global, HostBuffer, Slice, SliceMut, Symbol};
 pub use host::{Call, KernelInfo, Occupancy, Tuner};

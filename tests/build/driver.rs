@@ -97,3 +97,54 @@ fn the_callers_context_stays_current() -> Outcome {
         Ok(())
     })
 }
+
+/// The mock's log since the last call.
+fn take_calls() -> String {
+    let mut log = [0_u8; 1 << 12];
+    // SAFETY: the library is the mock, whose function has this signature, and the log fits.
+    unsafe {
+        let mock = libloading::Library::new("libcuda.so.1").unwrap();
+        mock.get::<unsafe extern "C" fn(*mut u8)>("mock_take_calls").unwrap()(log.as_mut_ptr());
+    }
+    std::ffi::CStr::from_bytes_until_nul(&log).unwrap().to_str().unwrap().into()
+}
+
+#[test]
+fn a_profile_queues_work_behind_a_gate_and_never_waits_at_one() -> Outcome {
+    let name = "a_profile_queues_work_behind_a_gate_and_never_waits_at_one";
+    mocked(name, &[("MOCK_DRIVER", "13000")], || {
+        let device = Device::gpu(1)?;
+        let (mut x, pinned) = (device.zeros(8)?, device.pinned::<u8>(8)?);
+        let launch = |x: &mut Buffer<u8>| device.launch(Grid::new(1, 256), newer_from_sm_89(x));
+        let graph = device.record(|_| (0..33).try_for_each(|_| launch(&mut x)))?;
+        let profile = device.profile(|| {
+            take_calls();
+            launch(&mut x)?;
+            device.fill(&mut x, 1)?;
+            assert_eq!(take_calls(), "gEKEgEFE");
+            device.copy(&pinned, &mut x)?;
+            device.upload_into(&[0; 8], &mut x)?;
+            device.download(&x, &mut [0; 8])?;
+            assert_eq!(take_calls(), "eceeceecwew");
+            device.replay(&graph)?;
+            assert_eq!(take_calls(), format!("gE{}gEKE", "KE".repeat(32)));
+            Ok::<_, Error>(())
+        })?;
+        assert!(take_calls().bytes().all(|call| call == b'w'));
+        launch(&mut x)?;
+        assert_eq!(take_calls(), "k");
+
+        let row = &profile.rows()[0];
+        assert_eq!((&*row.name, row.count, row.time.as_millis()), ("newer_from_sm_89", 34, 34));
+        let kernel = row.kernel.as_ref().unwrap();
+        assert_eq!((kernel.registers, kernel.occupancy.fraction), (Some(40), 0.5));
+        let table = profile.to_string();
+        let expected = [
+            "Share    Time  Count    Mean  GB/s  Block  Registers  Occupancy  Name",
+            "89.5%  34.0ms     34   1.0ms          256         40        50%  newer_from_sm_89",
+            " 2.6%   1.0ms      1   1.0ms   0.0                               fill",
+        ];
+        assert_eq!(Vec::from_iter(table.lines().skip(1).take(3)), expected, "{table}");
+        Ok(())
+    })
+}

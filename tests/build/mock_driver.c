@@ -1,6 +1,7 @@
 // A libcuda.so.1 with two GPUs of sm_89 that run nothing. It refuses work under the wrong context.
 // MOCK_STUB makes it the toolkit's stub, MOCK_INTEGRATED gives the GPUs the host's memory, and
-// MOCK_DRIVER is its version.
+// MOCK_DRIVER is its version. Any two events are a millisecond apart.
+#include <ctype.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,23 @@
 // A context is its GPU's ordinal plus one. A stream, an event or a function is its context's number.
 typedef uintptr_t Handle;
 static _Thread_local Handle current;
+
+// Set in the handle of a profile's gate kernel.
+enum { GATE = 1 << 8 };
+static uint64_t *gate_word, gate_ticket;
+static char calls[1 << 12];
+
+// Logs a call as a letter, which is a capital while the last gate is closed.
+static void note(char call) {
+    size_t len = strlen(calls);
+    if (len + 1 == sizeof calls) return;
+    calls[len] = gate_word && *gate_word < gate_ticket ? toupper(call) : call;
+    calls[len + 1] = 0;
+}
+
+// Moves the log to `out`, which has room for it: g is a gate, k another kernel, c a copy, f a fill,
+// e an event and w a wait by the host.
+void mock_take_calls(char *out) { strcpy(out, calls), calls[0] = 0; }
 
 static int made(Handle *out) { return (*out = current) ? 0 : 201; }
 static int used(Handle handle) { return handle == current ? 0 : 201; }
@@ -34,19 +52,33 @@ int cuMemHostAlloc(void **out, size_t bytes) { return *out = calloc(bytes, 1), c
 int cuMemAlloc_v2(uint64_t *out) { return *out = 1 << 20, current ? 0 : 201; }
 int cuMemFree_v2(void) { return current ? 0 : 201; }
 int cuMemFreeHost(void) { return current ? 0 : 201; }
-int cuMemcpyAsync(uint64_t to, uint64_t from, size_t bytes, Handle stream) { return used(stream); }
-int cuMemsetD8Async(uint64_t to, char value, size_t count, Handle stream) { return used(stream); }
+int cuMemcpyAsync(uint64_t to, uint64_t from, size_t bytes, Handle stream) { return note('c'), used(stream); }
+int cuMemsetD8Async(uint64_t to, char value, size_t count, Handle stream) { return note('f'), used(stream); }
 int cuStreamCreateWithPriority(Handle *out) { return made(out); }
-int cuStreamSynchronize(Handle stream) { return used(stream); }
+int cuStreamSynchronize(Handle stream) { return note('w'), used(stream); }
 int cuStreamWaitEvent(Handle stream) { return used(stream); }
 int cuStreamDestroy_v2(Handle stream) { return used(stream); }
 int cuEventCreate(Handle *out) { return made(out); }
-int cuEventRecord(Handle event, Handle stream) { return used(stream); }
-int cuEventSynchronize(Handle event) { return used(event); }
+int cuEventRecord(Handle event, Handle stream) { return note('e'), used(stream); }
+int cuEventSynchronize(Handle event) { return note('w'), used(event); }
+int cuEventElapsedTime(float *out, Handle start, Handle end) { return *out = 1, used(start) | used(end); }
 int cuEventDestroy_v2(Handle event) { return used(event); }
-int cuModuleGetFunction(Handle *out) { return made(out); }
-int cuFuncGetAttribute(int *out, int which) { return *out = which == 0 ? 1024 : 0, 0; }
-int cuLaunchKernel(Handle function) { return used(function); }
+int cuFuncGetAttribute(int *out, int which) { return *out = which == 0 ? 1024 : which == 4 ? 40 : 0, 0; }
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *out, Handle function) { return *out = 2, used(function); }
+
+int cuModuleGetFunction(Handle *out, Handle module, const char *name) {
+    int result = made(out);
+    if (!strcmp(name, "wait_for_host")) *out |= GATE;
+    return result;
+}
+
+int cuLaunchKernel(Handle function, int gx, int gy, int gz, int bx, int by, int bz, int shared, Handle stream,
+                   uint64_t **parameters) {
+    if (used(function & ~GATE)) return 201;
+    note(function & GATE ? 'g' : 'k');
+    if (function & GATE) gate_word = (uint64_t *)*parameters[0], gate_ticket = *parameters[1];
+    return 0;
+}
 
 int cuModuleLoadDataEx(Handle *out, const char *ptx) {
     int major, minor;

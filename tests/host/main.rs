@@ -10,6 +10,7 @@ mod many_streams;
 mod memory;
 mod ordering;
 mod overhead;
+mod profiles;
 mod shapes;
 mod soundness;
 mod statics;

@@ -61,7 +61,8 @@ on_gpu! {
             Ok::<_, kernel_runtime::Error>(COUNTS.get().0 - before)
         };
         assert!(rounds(2)? > 0, "the first launch loads the kernel");
-        assert_eq!(rounds(100)?, 0);
+        device.profile(|| rounds(1).map(drop))?;
+        assert_eq!(rounds(99)?, 0);
         assert_eq!(x.to_vec()?, [[306; 32], [204; 32]].concat());
     }
 }

@@ -6,4 +6,6 @@ mod dlpack;
 mod export;
 #[cfg(feature = "toolkit")]
 mod import;
+#[cfg(target_os = "linux")]
+mod nvtx;
 mod raw;

@@ -14,3 +14,15 @@ pub(crate) struct Shape {
     pub starts_early: bool,
     pub cluster: [u8; 3],
 }
+
+impl Shape {
+    pub const ONE_THREAD: Self = Self {
+        blocks: Dim3::new(1, 1, 1),
+        threads: Dim3::new(1, 1, 1),
+        extent: [1; 4],
+        shared: 0,
+        cooperative: false,
+        starts_early: false,
+        cluster: [1; 3],
+    };
+}

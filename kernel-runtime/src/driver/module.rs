@@ -64,6 +64,11 @@ impl Module {
 }
 
 impl Function {
+    /// The handle as an integer, which identifies the kernel.
+    pub fn number(self) -> usize {
+        self.raw.addr()
+    }
+
     /// Another kernel of the same module.
     pub fn sibling(self, name: &str) -> Result<Self> {
         self.module.function(name)

@@ -108,11 +108,20 @@ impl Event {
 
     /// A `timed` event also lets a thread sleep while it waits. The other kind is faster.
     pub fn new(context: Context, timed: bool) -> Result<Self> {
-        let _current = context.bind()?;
         let flags = match timed {
             true => sys::CU_EVENT_BLOCKING_SYNC,
             false => sys::CU_EVENT_DISABLE_TIMING,
         };
+        Self::with_flags(context, flags)
+    }
+
+    /// A timed event that a waiting thread spins on, so that it need not wake the host.
+    pub fn timestamp(context: Context) -> Result<Self> {
+        Self::with_flags(context, sys::CU_EVENT_DEFAULT)
+    }
+
+    fn with_flags(context: Context, flags: u32) -> Result<Self> {
+        let _current = context.bind()?;
         // SAFETY: the context is current.
         Ok(Self { context, raw: unsafe { fetch!(cuEventCreate(flags)) }? })
     }

@@ -17,6 +17,8 @@ pub(crate) struct Allocation {
     /// Aligned and not zero, even if there are no bytes.
     pub address: u64,
     pub bytes: usize,
+    /// It is page-locked memory of the host, or stands for that on a simulator.
+    pub is_pinned: bool,
     pub history: History,
 }
 
@@ -35,7 +37,7 @@ impl Allocation {
             return Ok(Self::of(queue, Backing::Borrowed, layout.align().max(ALIGN) as u64, 0));
         }
         let (backing, address) = queue.backend.allocate(&queue.stream, layout, placement)?;
-        let allocation = Self::of(queue, backing, address, layout.size());
+        let allocation = Self::placed(queue, backing, address, layout.size(), placement);
         if placement == Placement::Device {
             // Other streams must wait until this one has reached the allocation.
             queue.submit(Work::Other, [allocation.whole(Mode::Replace)], |_| Ok(()))?;
@@ -44,8 +46,19 @@ impl Allocation {
     }
 
     pub fn of(queue: &Arc<Queue>, backing: Backing, address: u64, bytes: usize) -> Arc<Self> {
+        Self::placed(queue, backing, address, bytes, Placement::Device)
+    }
+
+    fn placed(
+        queue: &Arc<Queue>,
+        backing: Backing,
+        address: u64,
+        bytes: usize,
+        placement: Placement,
+    ) -> Arc<Self> {
         let (backend, history) = (queue.backend.clone(), History::new(queue));
-        Arc::new(Self { backend, backing, address, bytes, history })
+        let is_pinned = placement == Placement::Pinned;
+        Arc::new(Self { backend, backing, address, bytes, is_pinned, history })
     }
 
     pub fn whole<'a>(self: &'a Arc<Self>, mode: Mode) -> Access<'a> {

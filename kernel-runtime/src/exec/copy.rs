@@ -1,9 +1,9 @@
 //! Copies between the host and a device's memory.
 
 use super::allocation::{Access, Mode};
-use super::backend::Kind;
-use super::hazards;
+use super::backend::{BackendStream, Kind};
 use super::queue::{Queue, Work};
+use super::{hazards, profile};
 use crate::Violation;
 use crate::error::{Error, Located, Result};
 use std::mem::MaybeUninit;
@@ -18,7 +18,9 @@ pub(crate) fn write(queue: &Arc<Queue>, data: &[u8], to: Access<'_>) -> Result<(
     if data.is_empty() {
         return Ok(());
     }
-    queue.submit(Work::Other, [to.to(Mode::Replace)], |stream| stream.upload(data, to))
+    queue.submit(Work::Other, [to.to(Mode::Replace)], |stream| {
+        profile::transfer(queue, "upload", data.len(), || stream.upload(data, to))
+    })
 }
 
 /// Fills `to` from memory of the queue's device, and waits for the queue.
@@ -33,7 +35,10 @@ pub(crate) fn read(queue: &Arc<Queue>, from: Access<'_>, to: &mut [MaybeUninit<u
             writer.wait_for(sequence).located()?;
         }
     }
-    queue.submit(Work::Copy, [from], |stream| stream.download(from, to)).located()?;
+    let download = |stream: &BackendStream| {
+        profile::transfer(queue, "download", to.len(), || stream.download(from, to))
+    };
+    queue.submit(Work::Copy, [from], download).located()?;
     queue.wait().located()?;
     check_written(from)
 }

@@ -15,6 +15,7 @@ pub(crate) mod function;
 pub(crate) mod grid;
 pub(crate) mod hazards;
 pub(crate) mod launch;
+pub(crate) mod profile;
 pub(crate) mod queue;
 pub(crate) mod settings;
 pub(crate) mod statics;

@@ -5,6 +5,8 @@ mod event;
 mod graph;
 pub(crate) mod launch;
 pub(crate) mod memory;
+pub mod profile;
+mod slow_path;
 pub(crate) mod statics;
 mod stream;
 

@@ -1,6 +1,7 @@
 //! The handle through which a program queues work.
 
 use super::graph::recording::{self, Recording};
+use super::slow_path;
 use crate::base::{DeviceInfo, lock};
 use crate::driver;
 use crate::error::{Error, Located, Result};
@@ -96,15 +97,16 @@ impl Stream {
         self.recorder().is_some()
     }
 
-    /// Whether no recording concerns this stream or this thread. If one does, use [`Self::run`].
+    /// Whether no recording or profile concerns this stream or this thread. If one may, use
+    /// [`Self::run`].
     #[inline]
     pub(crate) fn runs_at_once(&self) -> bool {
-        self.0.recording.is_none() && !recording::is_active()
+        self.0.recording.is_none() && !slow_path::is_forced()
     }
 
     /// Refuses work that would run now, while this thread records a graph on another stream.
     pub(crate) fn check_not_missed(&self) -> Result<()> {
-        if self.runs_at_once() || self.is_recording() {
+        if !recording::is_active() || self.is_recording() {
             return Ok(());
         }
         Err(Error::Invalid(
@@ -184,10 +186,14 @@ impl Stream {
 
     /// Queues or records `command`.
     pub(crate) fn run(&self, command: Command) -> Result<()> {
-        match self.recorder().as_ref().and_then(Self::recording) {
-            Some(recording) => recording.push(command),
-            None => self.check_not_missed().and_then(|()| command.submit(self.queue())),
+        if let Some(recording) = self.recorder().as_ref().and_then(Self::recording) {
+            return recording.push(command);
         }
+        self.check_not_missed()?;
+        if let Command::Launch(launch) = &command {
+            launch.function.statics.iter().try_for_each(|used| used.refresh(self.queue()))?;
+        }
+        command.submit(self.queue())
     }
 
     pub(crate) fn check_owns(&self, what: &str, access: Access<'_>) -> Result<()> {

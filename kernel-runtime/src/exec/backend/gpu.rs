@@ -1,5 +1,6 @@
 //! The driver's back end: a stream with the context and the print log of its kernels.
 
+use super::gate::{Gate, Gates};
 use super::{ALIGN, BackendEvent, Backing, Origin, Placement, Status};
 use crate::base::{Shape, lock};
 use crate::driver::{self, Context, HostMemory, Module};
@@ -8,7 +9,7 @@ use crate::exec::allocation::Access;
 use crate::exec::command::Command;
 use crate::exec::launch::Launch;
 use crate::exec::settings;
-use crate::{Dim3, report};
+use crate::report;
 use kernel_image::contract::abi;
 use std::alloc::Layout;
 use std::mem::{MaybeUninit, offset_of};
@@ -36,11 +37,12 @@ const _: () = assert!(offset_of!(abi::Record, ready) == 0 && size_of::<abi::Reco
 pub(crate) struct Gpu {
     pub context: Context,
     relay: OnceLock<Result<driver::Function>>,
+    gates: OnceLock<Result<Gates>>,
 }
 
 impl Gpu {
     pub fn new(context: Context) -> Self {
-        Self { context, relay: OnceLock::new() }
+        Self { context, relay: OnceLock::new(), gates: OnceLock::new() }
     }
 }
 
@@ -219,6 +221,10 @@ impl GpuStream {
         self.record(Arc::new(driver::Event::new(self.gpu.context, true)?))
     }
 
+    pub fn record_timestamp(&self) -> Result<BackendEvent> {
+        self.record(Arc::new(driver::Event::timestamp(self.gpu.context)?))
+    }
+
     fn record(&self, event: Arc<driver::Event>) -> Result<BackendEvent> {
         self.handle.record(&event).map(|()| BackendEvent::Gpu(event))
     }
@@ -234,20 +240,35 @@ impl GpuStream {
                 .function("skip_after_failure")
         };
         let function = self.gpu.relay.get_or_init(load).clone()?;
-        let (upstream, one) = (record_of(status), Dim3::from(1));
-        let shape = Shape {
-            blocks: one,
-            threads: one,
-            extent: [1; 4],
-            shared: 0,
-            cooperative: false,
-            starts_early: false,
-            cluster: [1; 3],
-        };
+        let upstream = record_of(status);
         let mut parameters = [from_ref(&upstream).cast(), from_ref(&self.context).cast()];
         // SAFETY: these are the kernel's parameters. The context is this stream's own, and records
         // are never freed.
-        unsafe { self.handle.launch(function, &shape, &mut parameters) }
+        unsafe { self.handle.launch(function, &Shape::ONE_THREAD, &mut parameters) }
+    }
+
+    /// Holds the stream back while the host queues `commands`, unless they only copy pinned memory.
+    /// A gate is a kernel, which would make such a copy wait for a free multiprocessor.
+    pub fn close_gate(&self, commands: &[Command]) -> Result<Option<Gate>> {
+        let mut is_needed = false;
+        for command in commands {
+            match command {
+                Command::Copy { from, to } => {
+                    is_needed |= [from, to].iter().all(|it| !it.access().allocation.is_pinned);
+                }
+                // Setting up the log may wait for the stream, and is no part of the kernel's time.
+                Command::Launch(launch) if launch.function.prints => {
+                    self.expect_output()?;
+                    is_needed = true;
+                }
+                _ => is_needed |= command.is_work(),
+            }
+        }
+        if !is_needed {
+            return Ok(None);
+        }
+        let gates = self.gpu.gates.get_or_init(|| Gates::new(self.gpu.context));
+        gates.as_ref().map_err(Error::clone)?.close(&self.handle).map(Some)
     }
 
     pub fn synchronize(&self) -> Result<()> {
@@ -289,6 +310,7 @@ impl GpuStream {
                         let to = to.access();
                         stream.set(to.address(), to.len(), u32::from_le_bytes(*pattern), *width)
                     }
+                    Command::EnterRange(_) | Command::ExitRange => Ok(()),
                 }
             })
         })

@@ -3,6 +3,7 @@
 //! Nothing here orders work or keeps GPU memory alive. The methods of a [`BackendStream`] are sound
 //! because its queue passes it only accesses that the hazard tracker has entered for that queue.
 
+mod gate;
 mod gpu;
 mod record;
 mod simulated;
@@ -228,6 +229,8 @@ forward! {
     /// Records an event. It may reuse `spare`, whose clones then refer to the new point too.
     fn record_event(spare: Option<BackendEvent>) -> Result<BackendEvent>;
     fn record_timed_event() -> Result<BackendEvent>;
+    /// A timed event for a profile, on which no thread needs to sleep.
+    fn record_timestamp() -> Result<BackendEvent>;
     /// Makes later work wait for an event of a back end that this one [reaches](Backend::reaches).
     fn wait(event: &BackendEvent) -> Result<()>;
     /// Queues a test of another stream's `status`. A failure there becomes this stream's too, so that

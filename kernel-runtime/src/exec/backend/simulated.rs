@@ -324,9 +324,13 @@ impl SimulatedStream {
 
     pub fn download(&self, from: Access<'_>, to: &mut [MaybeUninit<u8>]) -> Result<()> {
         self.synchronize()?;
-        let (from, _reading) = (Span::of_bytes(from), self.device.reading());
+        let (from, reading, start) = (Span::of_bytes(from), self.device.reading(), Instant::now());
         // SAFETY: the access is tracked, and all that it follows has run.
         unsafe { from.as_ptr().copy_to_nonoverlapping(to.as_mut_ptr().cast(), to.len()) };
+        let elapsed = start.elapsed();
+        // A task takes these two locks in the other order.
+        drop(reading);
+        lock(&self.runner).clock += elapsed;
         Ok(())
     }
 
@@ -338,6 +342,10 @@ impl SimulatedStream {
         let time = Arc::new(OnceLock::new());
         let position = self.push(Task::RecordEvent(time.clone()), 0);
         Ok(BackendEvent::Simulated(SimulatedEvent { stream: self.clone(), position, time }))
+    }
+
+    pub fn record_timestamp(self: &Arc<Self>) -> Result<BackendEvent> {
+        self.record_timed_event()
     }
 
     pub fn wait(&self, event: &BackendEvent) -> Result<()> {

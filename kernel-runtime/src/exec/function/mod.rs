@@ -3,10 +3,12 @@
 mod cache;
 mod library;
 mod load;
+mod occupancy;
 mod stack;
 
 pub(crate) use cache::{CachedFunction, FunctionCache, FunctionKey};
 pub(crate) use library::{Library, OnceMap};
+pub use occupancy::Occupancy;
 
 use super::grid::limits::Limits;
 use super::statics::LinkedStatic;
@@ -75,7 +77,7 @@ impl Function {
         let blocks = u64::from(blocks.x) * u64::from(blocks.y) * u64::from(blocks.z);
         let mut last = lock(&self.last_resident);
         if (last.0, last.1) != (threads, shared) {
-            *last = (threads, shared, self.resident_blocks(threads, shared, device)?);
+            *last = (threads, shared, self.occupancy(threads, shared, device)?.blocks);
         }
         if blocks > last.2.into() {
             return Err(self.limits.refuse(format_args!(
@@ -85,18 +87,5 @@ impl Function {
             )));
         }
         Ok(())
-    }
-
-    /// How many blocks of this size, which is within the limits, run at once.
-    pub fn resident_blocks(&self, threads: u32, shared: u32, device: &DeviceInfo) -> Result<u32> {
-        self.allow_shared(shared, device)?;
-        Ok(match self.code {
-            Some(code) => code.blocks_per_multiprocessor(threads, shared)? * device.multiprocessors,
-            None => {
-                let shared = shared as usize + self.resources.shared;
-                crate::sim::Multiprocessor::of(device.arch).blocks_of(threads, shared)
-                    * device.multiprocessors
-            }
-        })
     }
 }

@@ -8,6 +8,7 @@ use crate::error::{Error, Located, Result};
 use crate::exec::allocation::{Access, OwnedAccess};
 use crate::exec::backend::BackendStream;
 use crate::exec::command::Command;
+use crate::exec::profile::{self, Kind, OpenRange};
 use crate::exec::queue::{Queue, Submitter, Work};
 use crate::exec::statics::LinkedStatic;
 use std::collections::{HashMap, HashSet};
@@ -89,6 +90,13 @@ impl Steps {
             commands,
         }
     }
+
+    #[cold]
+    fn submit_profiled(&self, queue: &Arc<Queue>) -> Result<()> {
+        let _replay = OpenRange::new(Kind::Replay, &"replay");
+        let accesses = self.accesses.iter().map(OwnedAccess::access);
+        queue.submit(self.work, accesses, |_| profile::issue(queue, &self.commands))
+    }
 }
 
 impl Stream {
@@ -130,7 +138,12 @@ impl Stream {
             return Err(self.wrong_device("the graph", owner));
         }
         if !self.runs_at_once() || commands.is_empty() {
-            return commands.iter().try_for_each(|command| self.run(command.clone()));
+            if self.is_recording() || recording::is_active() || commands.is_empty() {
+                return commands.iter().try_for_each(|command| self.run(command.clone()));
+            }
+            if profile::covers(queue) {
+                return graph.steps.submit_profiled(queue).located();
+            }
         }
         let Submitter { order, graphs, .. } = &mut *queue.submitter();
         let replay = |stream: &BackendStream| {
@@ -184,6 +197,7 @@ impl Drop for Graph {
 
 impl std::fmt::Debug for Graph {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Graph({} steps on {})", self.steps.commands.len(), self.stream.info())
+        let steps = self.steps.commands.iter().filter(|command| command.is_work()).count();
+        write!(f, "Graph({steps} steps on {})", self.stream.info())
     }
 }

@@ -8,8 +8,9 @@
 use crate::base::lock;
 use crate::error::{Error, Result};
 use crate::exec::command::Command;
-use crate::host::Stream;
+use crate::host::{Stream, slow_path};
 use std::cell::Cell;
+use std::fmt::Display;
 use std::ptr;
 use std::sync::Mutex;
 
@@ -28,7 +29,7 @@ pub(crate) fn with_active<R>(recorder: Option<&Stream>, work: impl FnOnce() -> R
         }
     }
     let _restore = Restore(ACTIVE.replace(recorder.map_or(ptr::null(), ptr::from_ref)));
-    work()
+    if recorder.is_some() { slow_path::force(work) } else { work() }
 }
 
 #[inline]
@@ -40,6 +41,25 @@ pub(crate) fn is_active() -> bool {
 pub(crate) fn active() -> Option<Stream> {
     // SAFETY: `with_active` borrows the stream for as long as the pointer is set.
     unsafe { ACTIVE.get().as_ref() }.cloned()
+}
+
+/// A range that is open in this thread's recording. Dropping it closes it.
+pub(crate) struct RecordedRange(Stream);
+
+impl RecordedRange {
+    /// `None` if the thread is not recording.
+    pub fn new(name: &dyn Display) -> Option<Self> {
+        let recorder = active()?;
+        recorder.run(Command::EnterRange(name.to_string().into())).ok()?;
+        Some(Self(recorder))
+    }
+}
+
+impl Drop for RecordedRange {
+    fn drop(&mut self) {
+        // Only a finished recording refuses a command, and this one outlasts the range.
+        let _ = self.0.run(Command::ExitRange);
+    }
 }
 
 /// The commands so far, or `None` once the graph is made.
@@ -55,7 +75,11 @@ impl Recording {
         let mut commands = lock(&self.0);
         let commands = commands.as_mut().ok_or_else(ended)?;
         command.count_recordings(1);
-        commands.push(command);
+        match (commands.last(), command) {
+            // A range with no work in it is left out.
+            (Some(Command::EnterRange(_)), Command::ExitRange) => _ = commands.pop(),
+            (_, command) => commands.push(command),
+        }
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 use crate::Call;
 use crate::base::Resources;
 use crate::error::{Error, Located, Result};
+pub use crate::exec::function::Occupancy;
 use crate::host::Stream;
 
 /// A kernel as it is on one device. What only machine code can tell is `None` on the simulator.
@@ -31,19 +32,6 @@ pub struct KernelInfo {
     pub max_threads: u32,
     /// Whether it waits for its whole grid, which must therefore fit on the device at once.
     pub cooperative: bool,
-}
-
-/// How much of a kernel runs at once, for one block size.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Occupancy {
-    /// The blocks on the whole device. This many suit a grid-stride loop, and a cooperative launch
-    /// can have no more.
-    pub blocks: u32,
-    /// The blocks on each multiprocessor.
-    pub blocks_per_multiprocessor: u32,
-    /// The share of the device's warps that those blocks fill, from 0 to 1.
-    pub fraction: f64,
 }
 
 impl Stream {
@@ -86,13 +74,6 @@ impl Stream {
             return Err(Error::Invalid("a block of no threads has no occupancy".into()));
         }
         function.limits.check_block(threads.into(), shared, device)?;
-        let shared = function.limits.padded(shared);
-        let blocks = function.resident_blocks(threads, shared, device).located()?;
-        let room = device.multiprocessors * device.max_threads_per_multiprocessor;
-        Ok(Occupancy {
-            blocks,
-            blocks_per_multiprocessor: blocks / device.multiprocessors,
-            fraction: f64::from(blocks * threads.next_multiple_of(32)) / f64::from(room),
-        })
+        function.occupancy(threads, function.limits.padded(shared), device).located()
     }
 }
