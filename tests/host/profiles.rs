@@ -371,7 +371,7 @@ on_both! {
             let read = [event.ts, event.dur].map(|it| Duration::from_nanos((it.unwrap() * 1e3) as u64));
             assert_eq!(read, [span.start, span.duration]);
             assert_eq!(event.args.contains_key("occupancy"), span.row.kind == Kind::Kernel);
-            assert_eq!(event.args.contains_key("bytes"), span.row.kind == Kind::Fill);
+            assert_eq!(event.args.contains_key("bytes"), span.row.kind == Kind::Memset);
         }
         assert!(profile.write_trace(&mut [0; 10][..]).is_err());
     }

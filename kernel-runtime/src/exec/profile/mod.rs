@@ -155,6 +155,6 @@ pub(crate) fn transfer(
     let start = queue.stream.record_timestamp()?;
     issue()?;
     let events = [start, queue.stream.record_timestamp()?];
-    let operation = Operation::Memory { kind: Kind::Copy, name, bytes };
+    let operation = Operation::Memory { kind: Kind::Memcpy, name, bytes };
     each_covering(queue, |collector| collector.add(queue, operation, events.clone()))
 }

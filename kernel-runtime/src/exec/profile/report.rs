@@ -28,9 +28,10 @@ pub enum Kind {
     /// `copy to host` or `copy within host` for pinned memory, and otherwise `copy` or
     /// `copy between devices`. The copy that gives a kernel a [`Constant`](crate::Constant)'s value
     /// is a `copy` too.
-    Copy,
+    // A public `Copy` would make rustc spell out `std::marker::Copy` in every program's errors.
+    Memcpy,
     /// Fills that the driver does itself. A pattern of over four bytes is an upload and copies.
-    Fill,
+    Memset,
     /// Replays of graphs, which contain other work.
     Replay,
     /// Calls of [`range`](crate::profile::range), which contain other work.

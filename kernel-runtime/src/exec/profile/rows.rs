@@ -28,11 +28,11 @@ impl Operation<'_> {
             _ if Arc::ptr_eq(&source.backend, &target.backend) => "copy",
             _ => "copy between devices",
         };
-        Self::Memory { kind: Kind::Copy, name, bytes: to.len() }
+        Self::Memory { kind: Kind::Memcpy, name, bytes: to.len() }
     }
 
     pub fn fill(to: Access<'_>) -> Self {
-        Self::Memory { kind: Kind::Fill, name: "fill", bytes: to.len() }
+        Self::Memory { kind: Kind::Memset, name: "fill", bytes: to.len() }
     }
 }
 

@@ -54,8 +54,8 @@ fn metadata_event(what: &str, stream: usize, name: &str) -> String {
 fn complete_event(span: &Span<'_>) -> String {
     let category = match span.row.kind {
         Kind::Kernel => "kernel",
-        Kind::Copy => "copy",
-        Kind::Fill => "fill",
+        Kind::Memcpy => "copy",
+        Kind::Memset => "fill",
         Kind::Replay => "replay",
         Kind::Range => "range",
     };
