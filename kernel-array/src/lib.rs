@@ -59,8 +59,8 @@ pub use ndarray;
 pub use num_complex::Complex;
 pub use number::{Cast, Number, Real};
 pub use overlap::Effort;
-pub use reduce::Axes;
-pub use view::View;
+pub use reduce::{Accumulator, Axes};
+pub use view::{View, ViewRef};
 pub use zip::{Operand, Subviews, Zip};
 
 /// The names that most programs need.

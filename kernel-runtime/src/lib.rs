@@ -25,7 +25,7 @@
 //! | To | See |
 //! |---|---|
 //! | Find a thread's index | [`thread`], [`block`], [`grid`], [`warp`] |
-//! | Write from a kernel | [`Exclusive`], [`Slot`], [`shared!`], [`device_static!`] |
+//! | Write from a kernel | [`Exclusive`], [`Slot`], [`field!`], [`shared!`], [`device_static!`] |
 //! | Compute | `f32` and `f64`'s own methods, and [`math`] |
 //! | Hold and move data | [`Buffer`], [`HostBuffer`], [`Stream`] |
 //! | Shape, repeat and tune launches | [`Grid`], [`Graph`], [`Tuner`] |
@@ -58,6 +58,9 @@ mod sim;
 
 pub use base::{DeviceInfo, DevicePtr, Dim3, Element, Lane, Vector1, Vector2, Vector3, Vector4};
 pub use bytemuck::Pod;
+pub use device::{
+    ColumnsMut, ExclusiveBlockRows, ExclusiveRows, ExclusiveTiles, PodFields, TileMut,
+};
 pub use device::{DynamicShared, Exclusive, Mbarrier, Param, ParamMut, Slot, TensorMap, Tile};
 pub use device::{Params, SharedParams};
 pub use device::{atomic, block, cluster, grid, memory, mma, thread, warp, warpgroup, wgmma};
@@ -65,6 +68,7 @@ pub use error::{DriverError, Error};
 pub use exec::allocation::Access;
 pub use exec::grid::{Grid, extent::Extent};
 pub use half::{bf16, f16};
+pub use host::memory::partition::{ByRows, ByTiles};
 pub use host::memory::storage;
 pub use host::{AnyArgs, Arg, ArgMut, Args, ParamsStruct};
 pub use host::{Buffer, Constant, Global, HostBuffer, Slice, SliceMut, Symbol};
@@ -90,6 +94,7 @@ pub mod prelude {
     pub use crate::{
         Buffer, Device, Exclusive, Grid, Pod, Slot, Stream, Vector2, Vector3, Vector4,
     };
+    pub use crate::{ExclusiveBlockRows, ExclusiveRows, ExclusiveTiles, field};
     pub use crate::{arch, atomic, block, grid, math, memory, thread, warp};
     pub use crate::{device_static, dynamic_shared, kernel, shared, unroll};
     pub use kernel_macros::Params;
@@ -99,6 +104,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::compiler_abi::{on_device, operation, spec};
+    pub use crate::device::field::{as_slot, project};
     pub use crate::device::hardware::mbarrier::Mbarriers;
     pub use crate::device::{ParamElement, StaticShared, ffi};
     pub use crate::exec::statics::Declared;

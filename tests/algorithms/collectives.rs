@@ -36,6 +36,27 @@ fn folds(data: &[Matrix]) -> Vec<[Matrix; 3]> {
     (0..data.len()).map(|at| [through[data.len() - 1], through[at], before[at]]).collect()
 }
 
+/// The greater value with its index, or the earlier of equals.
+fn first_max(a: (f64, u32), b: (f64, u32)) -> (f64, u32) {
+    if b.0 > a.0 { b } else { a }
+}
+
+#[kernel]
+fn arg_maxima(input: &[f64], output: &[Slot<[u32; 6]>]) {
+    let (at, whole_warps) = (thread::rank() as usize, block::size() / 32);
+    let (own, none) = ((input[at], thread::rank()), (f64::MIN, u32::MAX));
+    let found = [
+        block::reduce(own, first_max),
+        block::inclusive_scan(own, first_max),
+        block::exclusive_scan(own, none, first_max),
+        if warp::index() < whole_warps { warp::reduce(own, first_max) } else { none },
+        warp::inclusive_scan(own, first_max),
+        warp::exclusive_scan(own, none, first_max),
+    ];
+    assert!(found.iter().all(|&(value, at)| value == *input.get(at as usize).unwrap_or(&none.0)));
+    output[at].set(found.map(|(_, at)| at));
+}
+
 /// Sorts each block's tile downwards, and tells where in the tile each key was.
 #[kernel]
 fn block_sorts(keys: &[Slot<i16>], sources: &[Slot<u32>]) {
@@ -93,6 +114,21 @@ on_both! {
         let mut output = device.zeros(96)?;
         device.launch(Grid::new(1, 96), warp_folds(&input, &mut output))?;
         assert_eq!(output.to_vec()?, data[..96].chunks(32).flat_map(folds).collect::<Vec<_>>());
+    }
+
+    fn folds_take_a_value_with_its_index(device) {
+        let mut rng = seeded(2);
+        for threads in [1, 31, 77, 256, 1024] {
+            let data: Vec<_> = (0..threads).map(|_| f64::from(rng.random_range(-150..150)) / 7.0).collect();
+            let mut output = device.zeros(threads)?;
+            device.launch(Grid::new(1, threads), arg_maxima(&device.upload(&data)?, &mut output))?;
+            let best = |range: std::ops::Range<usize>| range.map(|at| (data[at], at as u32)).fold((f64::MIN, u32::MAX), first_max).1;
+            for (at, found) in output.to_vec()?.into_iter().enumerate() {
+                let first = at / 32 * 32;
+                let warp = if first + 32 <= threads { first..first + 32 } else { 0..0 };
+                assert_eq!(found, [0..threads, 0..at + 1, 0..at, warp, first..at + 1, first..at].map(best), "thread {at} of {threads}");
+            }
+        }
     }
 
     fn a_block_loads_sorts_and_stores_a_tile(device) {

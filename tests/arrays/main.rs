@@ -10,6 +10,7 @@ mod exchange;
 mod field;
 mod kernels;
 mod overlap;
+mod parts;
 mod reduce;
 mod soundness;
 mod views;

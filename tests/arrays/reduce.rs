@@ -105,6 +105,29 @@ on_both! {
         assert_eq!(a.reduce_axis((Axis(2), Axis(0)), 1, |a, b| a * b)?.to_vec()?, [0, 432, 2200]);
     }
 
+    fn a_tuple_gives_an_array_for_each_field(device) {
+        let rng = &mut seeded(5);
+        let (identity, map) = ((f64::MIN, u32::MAX, 0_u8), |at: usize, x: i16| (f64::from(x), at as u32, x as u8));
+        let combine = |a: (f64, u32, u8), b: (f64, u32, u8)| {
+            let best = if (b.0, a.1) > (a.0, b.1) { b } else { a };
+            (best.0, best.1, a.2 ^ b.2)
+        };
+        for (shape, axes) in problems(device, rng, 12) {
+            let a = Twins::<i16>::new(device, rng, &shape, |rng| rng.random_range(-300..300))?;
+            let wanted = model(&a.model(), &axes, |all| all.iter().enumerate().map(|(at, &x)| map(at, x)).fold(identity, combine));
+            let (values, indices, parities) = a.view().indexed_map_reduce_axis(&axes[..], identity, map, combine)?;
+            same(&values, &wanted.mapv(|it| it.0));
+            same(&indices, &wanted.mapv(|it| it.1));
+            same(&parities, &wanted.mapv(|it| it.2));
+        }
+        let moments = |a: Array2<i32>, axis| a.map_reduce_axis(Axis(axis), (0.0, 0), |x| (x as f32, 1_u64), |a, b| (a.0 + b.0, a.1 + b.1));
+        for (shape, sums, counts) in [((2, 3), &[3.0, 12.0][..], &[3, 3][..]), ((2, 0), &[0.0; 2], &[0; 2]), ((0, 3), &[], &[])] {
+            let found = moments(counting(device, shape), 1)?;
+            assert_eq!((&found.0.to_vec()?[..], &found.1.to_vec()?[..]), (sums, counts));
+        }
+        assert_eq!(refusal(moments(counting(device, (2, 3)), 2)), "shape [2, 3] has no axis 2");
+    }
+
     fn halves_are_summed_in_single_precision(device) {
         assert_eq!(Array::from_elem(device, (), f16::ONE)?.broadcast(5000)?.sum()?, f16::from_f32(5000.0));
     }

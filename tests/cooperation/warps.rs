@@ -3,7 +3,8 @@
 use kernel_runtime::Error;
 use kernel_runtime::prelude::*;
 use kernel_runtime::warp::Group;
-use kernel_tests::{Outcome, on_both};
+use kernel_tests::{Outcome, on_both, seeded};
+use rand::RngExt;
 
 #[kernel]
 fn shuffles<T: Pod, const WIDTH: u32>(input: &[T], out: &[Slot<[T; 4]>], n: u32) {
@@ -29,6 +30,31 @@ fn check_shuffles<T: Pod + PartialEq + std::fmt::Debug, const WIDTH: u32>(
         assert_eq!(out.to_vec()?, Vec::from_iter(expected), "operand {n}");
     }
     Ok(())
+}
+
+type Mixed = (u8, (f64, [u8; 3]), [(i16, u32); 2]);
+
+fn mixed(bits: u64) -> Mixed {
+    let [a, b, c, d, ..] = bits.to_le_bytes();
+    (a, (bits as f64, [b, c, d]), [(bits as i16, (bits >> 32) as u32), (!bits as i16, bits as u32)])
+}
+
+/// Compares each shuffle of a tuple with that of the word which it was made from.
+#[kernel]
+fn tuple_shuffles(input: &[u64], matches: &[Slot<[u32; 2]>], n: u32) {
+    let (i, group) = (thread::global_index(), Group::tile::<8>());
+    let (bits, own) = (input[i], mixed(input[i]));
+    assert!(warp::shuffle(own, n) == mixed(warp::shuffle(bits, n)));
+    assert!(warp::shuffle_up(own, n) == mixed(warp::shuffle_up(bits, n)));
+    assert!(group.shuffle_down(own, n) == mixed(group.shuffle_down(bits, n)));
+    assert!(warp::shuffle_xor((bits as f32, i as u32), n).1 == i as u32 ^ n);
+    let key = (bits as u8 % 2, bits >> 63);
+    matches[i].set([warp::match_any(key), Group::tile::<2>().match_all(key).into()]);
+}
+
+#[kernel]
+fn shuffle_from_absent_lane() {
+    warp::shuffle((1.0_f64, 2_u32), 20);
 }
 
 #[kernel]
@@ -100,6 +126,17 @@ on_both! {
         check_shuffles::<[u8; 7], 32>(device, |i| [i, 1, 2, !i, 4, 5, i * 3])?;
     }
 
+    fn tuples_are_shuffled_and_matched(device) {
+        let values: Vec<u64> = seeded(1).random_iter().take(64).collect();
+        let (input, mut matches) = (device.upload(&values)?, device.uninit(64)?);
+        let same = |i: usize, j: usize| (values[i] ^ values[j]) & (1 << 63 | 1) == 0;
+        let lanes = |i| (0..32).filter(|lane| same(i, i / 32 * 32 + lane)).map(|lane| 1 << lane).sum();
+        for n in [0, 3, 31] {
+            device.launch(Grid::new(1, 64), tuple_shuffles(&input, &mut matches, n))?;
+            assert_eq!(matches.to_vec()?, Vec::from_iter((0..64).map(|i| [lanes(i), same(i, i ^ 1).into()])));
+        }
+    }
+
     fn votes_count_the_lanes_of_a_partial_warp(device) {
         let mut out = device.uninit(44)?;
         device.launch(Grid::new(1, 44), votes(&mut out))?;
@@ -143,4 +180,14 @@ on_both! {
         out.sort_unstable();
         assert_eq!(out, Vec::from_iter((1..200).step_by(2)));
     }
+}
+
+#[test]
+fn a_tuple_from_an_absent_lane_is_reported_at_the_call() -> Outcome {
+    let device = Device::simulator();
+    device.launch(Grid::new(1, 8), shuffle_from_absent_lane())?;
+    let Err(Error::Violation(report)) = device.synchronize() else { panic!("no report") };
+    let text = report.to_string();
+    assert!(text.contains("reads lane 20") && text.contains(file!()), "{text}");
+    Ok(())
 }

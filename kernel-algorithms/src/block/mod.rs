@@ -4,6 +4,9 @@
 //! [`thread::rank`](kernel_runtime::thread::rank). An operator need only be associative: its
 //! operands cover adjacent ranges of threads, with the earlier on the left.
 //!
+//! Reductions and scans take any `Pod` type, and [tuples](kernel_runtime::PodFields) such as a value
+//! with its index.
+//!
 //! This module re-exports all of [`kernel_runtime::block`], so import it instead of that one.
 
 pub(crate) mod reduce;

@@ -1,6 +1,7 @@
 use crate::common::{LANES, ThreadIds, Total};
 use crate::warp::reduce::reduce_valid;
 use crate::warp::scan::scan_active;
+use kernel_runtime::PodFields;
 use kernel_runtime::prelude::*;
 
 /// Reduces all threads' values with `op`, in a block of any size. Every thread gets the same
@@ -8,17 +9,17 @@ use kernel_runtime::prelude::*;
 #[doc(alias = "BlockReduce")]
 #[inline(always)]
 #[track_caller]
-pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
+pub fn reduce<T: PodFields<M>, M>(value: T, op: impl Fn(T, T) -> T) -> T {
     let (totals, last) = (shared![T; LANES], block::size() - 1);
     // A scan reads only earlier lanes, so it also works in a partial last warp.
     let value = scan_active(true, value, &op);
     if warp::lane() == warp::SIZE - 1 || thread::rank() == last {
-        totals[warp::index() as usize].set(value);
+        totals[warp::index() as usize].set_fields(value);
     }
     block::sync();
-    let mut total = totals[0].get();
+    let mut total = totals[0].get_fields();
     for later in &totals[1..=(last / warp::SIZE) as usize] {
-        total = op(total, later.get());
+        total = op(total, later.get_fields());
     }
     block::sync();
     total

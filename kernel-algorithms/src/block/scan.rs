@@ -1,12 +1,13 @@
 use crate::common::{LANES, append};
 use crate::warp::scan::scan_active;
+use kernel_runtime::PodFields;
 use kernel_runtime::prelude::*;
 
 /// Combines the values of all earlier threads and this one with `op`, in a block of any size.
 #[doc(alias = "BlockScan")]
 #[inline(always)]
 #[track_caller]
-pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
+pub fn inclusive_scan<T: PodFields<M>, M>(value: T, op: impl Fn(T, T) -> T) -> T {
     let own = scan_active(true, value, &op);
     append(earlier_warps(None, own, &op), own, &op)
 }
@@ -15,7 +16,7 @@ pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
 #[doc(alias = "BlockScan")]
 #[inline(always)]
 #[track_caller]
-pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
+pub fn exclusive_scan<T: PodFields<M>, M>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
     let own = scan_active(thread::rank() + 1 < block::size(), value, &op);
     let lanes = warp::shuffle_up(own, 1);
     let warps = earlier_warps(Some(init), own, &op).unwrap_or(init);
@@ -25,14 +26,18 @@ pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
 /// This warp's prefix: `first`, combined with the `total` in the last lane of each earlier warp.
 #[inline(always)]
 #[track_caller]
-fn earlier_warps<T: Pod>(mut first: Option<T>, total: T, op: &impl Fn(T, T) -> T) -> Option<T> {
+fn earlier_warps<T: PodFields<M>, M>(
+    mut first: Option<T>,
+    total: T,
+    op: &impl Fn(T, T) -> T,
+) -> Option<T> {
     let (totals, warp) = (shared![T; LANES], warp::index() as usize);
     if warp::lane() == warp::SIZE - 1 {
-        totals[warp].set(total);
+        totals[warp].set_fields(total);
     }
     block::sync();
     for earlier in &totals[..warp] {
-        first = Some(append(first, earlier.get(), op));
+        first = Some(append(first, earlier.get_fields(), op));
     }
     block::sync();
     first

@@ -1,4 +1,5 @@
 use crate::common::{LANES, Total};
+use kernel_runtime::PodFields;
 use kernel_runtime::prelude::*;
 
 /// Reduces all lanes' values with `op`. Every lane gets the same result.
@@ -9,7 +10,7 @@ use kernel_runtime::prelude::*;
 #[doc(alias = "WarpReduce")]
 #[inline(always)]
 #[track_caller]
-pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
+pub fn reduce<T: PodFields<M>, M>(value: T, op: impl Fn(T, T) -> T) -> T {
     super::check_full_warp();
     reduce_full_warp(value, op)
 }
@@ -17,7 +18,7 @@ pub fn reduce<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
 /// [`reduce`] without the check that the warp is full.
 #[inline(always)]
 #[track_caller]
-pub(crate) fn reduce_full_warp<T: Pod>(mut value: T, op: impl Fn(T, T) -> T) -> T {
+pub(crate) fn reduce_full_warp<T: PodFields<M>, M>(mut value: T, op: impl Fn(T, T) -> T) -> T {
     let lane = warp::lane();
     for step in 0..LANES.ilog2() {
         unroll!();

@@ -1,11 +1,12 @@
 use crate::common::LANES;
+use kernel_runtime::PodFields;
 use kernel_runtime::prelude::*;
 
 /// Combines the values of all earlier lanes and this one with `op`.
 #[doc(alias = "WarpScan")]
 #[inline(always)]
 #[track_caller]
-pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
+pub fn inclusive_scan<T: PodFields<M>, M>(value: T, op: impl Fn(T, T) -> T) -> T {
     scan_active(true, value, op)
 }
 
@@ -13,7 +14,7 @@ pub fn inclusive_scan<T: Pod>(value: T, op: impl Fn(T, T) -> T) -> T {
 #[doc(alias = "WarpScan")]
 #[inline(always)]
 #[track_caller]
-pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
+pub fn exclusive_scan<T: PodFields<M>, M>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
     let lane = warp::lane();
     let before = warp::shuffle_up(scan_active(lane < warp::SIZE - 1, value, &op), 1);
     if lane == 0 { init } else { op(init, before) }
@@ -23,7 +24,11 @@ pub fn exclusive_scan<T: Pod>(value: T, init: T, op: impl Fn(T, T) -> T) -> T {
 /// never reach the operator.
 #[inline(always)]
 #[track_caller]
-pub(crate) fn scan_active<T: Pod>(active: bool, mut value: T, op: impl Fn(T, T) -> T) -> T {
+pub(crate) fn scan_active<T: PodFields<M>, M>(
+    active: bool,
+    mut value: T,
+    op: impl Fn(T, T) -> T,
+) -> T {
     let lane = warp::lane();
     for step in 0..LANES.ilog2() {
         unroll!();

@@ -178,7 +178,7 @@ impl<E: 'static, const N: usize> Accessor for Subview<E, N> {
     #[inline(always)]
     unsafe fn load<const V: usize>(&self, addresses: Addresses) -> [RawView<N>; V] {
         let mut views = [self.0; V];
-        repeat!(index < V => { views[index].address = addresses.at(index) });
+        repeat!(index < V => { views[index] = self.0.at(addresses.at(index)) });
         views
     }
 

@@ -3,9 +3,10 @@
 use super::op::ReduceOp;
 use super::plan::{BLOCK_BITS, BLOCKS_PER_SM, Plan, SMALL_BATCH, Stage, WARP_BITS};
 use crate::addressed::Addressed;
-use crate::bits::{Bits, reference_at, slot};
+use crate::bits::{Bits, Item, reference_at, slot};
 use crate::offset::advance;
 use crate::repeat::repeat;
+use kernel_runtime::PodFields;
 use kernel_runtime::prelude::*;
 
 type Vector = Vector4<u32>;
@@ -13,16 +14,40 @@ type Vector = Vector4<u32>;
 /// The most elements that a thread loads before it uses the first.
 const BATCH: usize = 16;
 
+/// Writes results, in a kernel.
+pub(super) trait Sink<T>: Copy + Send + 'static {
+    /// # Safety
+    ///
+    /// `to` must be the location of a result in the outputs that the sink was launched with.
+    unsafe fn store(&self, to: u64, result: T);
+}
+
+/// One array. A result's location is its address.
+#[derive(Clone, Copy)]
+pub(super) struct Whole;
+
+impl<T: Item> Sink<T> for Whole {
+    #[inline(always)]
+    unsafe fn store(&self, to: u64, result: T) {
+        // SAFETY: the caller's promise.
+        unsafe { slot(to) }.set(Bits::new(result));
+    }
+}
+
 /// # Safety
 ///
-/// The grid must be `plan.blocks()`. The plan must lie within the input and the output, which
-/// must hold the op's types.
+/// The grid must be `plan.blocks()`. The plan must lie within the input and the sink's
+/// outputs, which must hold the op's types.
 #[kernel(max_threads = 1 << BLOCK_BITS, min_blocks = if size_of::<Op::Acc>() <= 8 { BLOCKS_PER_SM } else { BLOCKS_PER_SM / 2 })]
-pub(super) unsafe fn reduce_axes<Op: ReduceOp>(op: Op, operands: Addressed<'_, Plan, 2>) {
+pub(super) unsafe fn reduce_axes<Op: ReduceOp, S: Sink<Op::Output>, const K: usize>(
+    op: Op,
+    sink: S,
+    operands: Addressed<'_, Plan, K>,
+) {
     let plan = operands.plan;
     if let Stage::Short(strides) = &plan.stage {
         // SAFETY: the caller's promise.
-        return unsafe { reduce_short(&op, plan, strides) };
+        return unsafe { reduce_short(&op, &sink, plan, strides) };
     }
     let (thread, split) = (thread::idx().x, block::idx().y);
     let low = |number: u32, bits: u32| number & !u32::MAX.wrapping_shl(bits);
@@ -56,9 +81,9 @@ pub(super) unsafe fn reduce_axes<Op: ReduceOp>(op: Op, operands: Addressed<'_, P
             if matches!(plan.stage, Stage::First) {
                 let index = plan.results.len.wrapping_mul(split as u64).wrapping_add(result);
                 let offset = index.wrapping_mul(size_of::<Op::Acc>() as u64);
-                reference_at::<Slot<Op::Acc>>(plan.partials.wrapping_add(offset)).set(acc);
+                reference_at::<Slot<Op::Acc>>(plan.partials.wrapping_add(offset)).set_fields(acc);
             } else {
-                slot(to).set(Bits::new(op.project(acc, plan.count)));
+                sink.store(to, op.project(acc, plan.count));
             }
         }
     }
@@ -70,7 +95,12 @@ pub(super) unsafe fn reduce_axes<Op: ReduceOp>(op: Op, operands: Addressed<'_, P
 ///
 /// As for `reduce_axes`, and the stage must be [`Stage::Short`] with these `strides`.
 #[inline(always)]
-unsafe fn reduce_short<Op: ReduceOp>(op: &Op, plan: &Plan, strides: &[i64; 2]) {
+unsafe fn reduce_short<Op: ReduceOp>(
+    op: &Op,
+    sink: &impl Sink<Op::Output>,
+    plan: &Plan,
+    strides: &[i64; 2],
+) {
     let first = (block::idx().x as u64).wrapping_mul(const { (SMALL_BATCH as u64) << BLOCK_BITS });
     let first = first | thread::idx().x as u64;
     let has = |own: usize| (first | (own as u64).wrapping_shl(BLOCK_BITS)) < plan.results.len;
@@ -98,9 +128,9 @@ unsafe fn reduce_short<Op: ReduceOp>(op: &Op, plan: &Plan, strides: &[i64; 2]) {
     }
     repeat!(own < SMALL_BATCH => {
         if has(own) {
-            let result = Bits::new(op.project(acc[own], plan.count));
+            let result = op.project(acc[own], plan.count);
             // SAFETY: only this thread writes this result.
-            unsafe { slot(to.wrapping_add(offset(own)[1])) }.set(result);
+            unsafe { sink.store(to.wrapping_add(offset(own)[1]), result) };
         }
     });
 }
@@ -143,7 +173,7 @@ unsafe fn reduce_row<Op: ReduceOp>(
 ///
 /// As for [`reduce_row`], and the row must hold `P`s.
 #[inline(always)]
-unsafe fn reduce_tail<Op: ReduceOp, P: Pod>(
+unsafe fn reduce_tail<Op: ReduceOp, P: PodFields<M>, M>(
     op: &Op,
     plan: &Plan,
     mut acc: Op::Acc,
@@ -162,7 +192,7 @@ unsafe fn reduce_tail<Op: ReduceOp, P: Pod>(
         repeat!(load < SMALL_BATCH => {
             if (load as i32) < left {
                 // SAFETY: the address is in the row.
-                values[load] = unsafe { reference_at::<Slot<P>>(address) }.get();
+                values[load] = unsafe { reference_at::<Slot<P>>(address) }.get_fields();
             }
             address = address.wrapping_add(step);
         });
@@ -259,13 +289,13 @@ fn combine_lanes<Op: ReduceOp>(op: &Op, plan: &Plan, mut acc: Op::Acc, is_first:
     if bit < end {
         let accs = shared![Op::Acc; 1 << BLOCK_BITS];
         let at = |offset: u32| thread::idx().x.wrapping_add(offset) as u8 as usize;
-        accs[at(0)].set(acc);
+        accs[at(0)].set_fields(acc);
         block::sync();
         let step = 1_u32.wrapping_shl(bit);
         let mut offset = step;
         while is_first & (offset < 1_u32.wrapping_shl(end)) {
             unroll!(1);
-            acc = op.combine(acc, accs[at(offset)].get());
+            acc = op.combine(acc, accs[at(offset)].get_fields());
             offset = offset.wrapping_add(step);
         }
     }

@@ -2,22 +2,22 @@
 //! kernel to the build.
 
 mod kernel;
+mod launch;
 mod op;
+mod output;
 mod plan;
 
-use crate::addressed::AddressedArgs;
+pub use output::Accumulator;
+
 use crate::array::{Array, ArrayBase};
 use crate::bits::Item;
-use crate::error::{Result, bail};
-use crate::layout::Layout;
+use crate::error::Result;
 use crate::number::{Number, Real};
-use crate::offset::IterAxis;
-use crate::raw::RawArray;
 use crate::storage::Data;
-use kernel_runtime::{Access, Grid, Pod};
-use ndarray::{Axis, Dimension, Ix0, IxDyn, Order, RemoveAxis};
+use kernel_runtime::Pod;
+use launch::Reduction;
+use ndarray::{Axis, Dimension, Ix0, IxDyn, RemoveAxis};
 use op::{AnyAll, ArgMinMax, Custom, Mean, MinMax, ReduceOp, Sum, WrappingSum};
-use plan::{BLOCK_BITS, BLOCKS_PER_SM, Plan, Problem};
 use std::marker::PhantomData;
 use std::num::Wrapping;
 use std::ops::Add;
@@ -182,22 +182,46 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     /// Queues a custom reduction along some [`Axes`], of `map(element)` for each element.
     ///
     /// `combine` must be associative and commutative, with `identity` as its identity element. A
-    /// `U` must be at most 192 bytes.
+    /// `U` must be at most 192 bytes. If it is a [tuple](Accumulator), the result is a tuple of arrays.
     ///
     /// # Errors
     ///
     /// If an axis is out of bounds or repeated.
     #[doc(alias = "ReductionKernel")]
-    pub fn map_reduce_axis<U: Pod + Send, A: Axes<D>>(
+    pub fn map_reduce_axis<U: Accumulator<M>, A: Axes<D>, M: 'static>(
         &self,
         axes: A,
         identity: U,
         map: impl Fn(T) -> U + Copy + Send + 'static,
         combine: impl Fn(U, U) -> U + Copy + Send + 'static,
-    ) -> Result<Array<U, A::Rest>> {
-        // A block keeps one accumulator for each thread in its 48 KiB of shared memory.
-        const { assert!(size_of::<U>() <= 192, "a reduction's result must be at most 192 bytes") };
-        self.reduced(axes, Custom { identity, map, combine, input: PhantomData })
+    ) -> Result<U::Arrays<A::Rest>> {
+        self.custom::<_, _, _, false>(axes, identity, without_index(map), combine)
+    }
+
+    /// Like [`map_reduce_axis`](Self::map_reduce_axis), of `map(index, element)`. The index counts in
+    /// C order over the reduced axes, as that of [`argmax`](Self::argmax) does.
+    ///
+    /// ```
+    /// use kernel_array::prelude::*;
+    ///
+    /// /// Each row's greatest element, and its last column.
+    /// fn best(a: &Array2<i32>) -> Result<(Array1<i32>, Array1<u32>), kernel_array::Error> {
+    ///     a.indexed_map_reduce_axis(Axis(1), (i32::MIN, 0), |at, x| (x, at as u32), Ord::max)
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If an axis is out of bounds or repeated.
+    #[doc(alias = "ArgIndexInputIterator")]
+    pub fn indexed_map_reduce_axis<U: Accumulator<M>, A: Axes<D>, M: 'static>(
+        &self,
+        axes: A,
+        identity: U,
+        map: impl Fn(usize, T) -> U + Copy + Send + 'static,
+        combine: impl Fn(U, U) -> U + Copy + Send + 'static,
+    ) -> Result<U::Arrays<A::Rest>> {
+        self.custom::<_, _, _, true>(axes, identity, map, combine)
     }
 
     /// Like [`map_reduce_axis`](Self::map_reduce_axis), over the elements themselves.
@@ -217,24 +241,25 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         self.map_reduce_axis(axes, identity, std::convert::identity, combine)
     }
 
-    fn reduced<Op: ReduceOp<Input = T>, A: Axes<D>>(
+    fn custom<U: Accumulator<M>, A: Axes<D>, M: 'static, const INDEXED: bool>(
+        &self,
+        axes: A,
+        identity: U,
+        map: impl Fn(usize, T) -> U + Copy + Send + 'static,
+        combine: impl Fn(U, U) -> U + Copy + Send + 'static,
+    ) -> Result<U::Arrays<A::Rest>> {
+        // A block keeps one accumulator for each thread in its 48 KiB of shared memory.
+        const { assert!(size_of::<U>() <= 192, "a reduction's result must be at most 192 bytes") };
+        let op = Custom::<T, U, M, _, _, INDEXED> { identity, map, combine, types: PhantomData };
+        U::__reduce(Reduction::new(op, self, &axes.list(self.ndim()))?)
+    }
+
+    fn reduced<Op: ReduceOp<Input = T, Output: Item>, A: Axes<D>>(
         &self,
         axes: A,
         op: Op,
     ) -> Result<Array<Op::Output, A::Rest>> {
-        let (from, axes) = (self.raw(), axes.list(self.ndim()));
-        let (kept, reduced) = split_axes(&from.layout, &axes, Op::NEEDS_ELEMENTS)?;
-        Op::check_terms(reduced.shape().iter().product())?;
-        let layout = Layout::ordered(kept.shape(), Order::C, size_of::<Op::Output>())?;
-        let mut result = Array::for_output(self.stream(), layout)?;
-        if !layout.is_empty() {
-            let to = result.raw_mut();
-            // SAFETY: the problem describes these two arrays, which have the op's types.
-            unsafe {
-                queue(op, problem(&from, &to, &kept, &reduced, Op::USES_INDEX)?, &from, &to)?
-            };
-        }
-        Ok(result)
+        Reduction::new(op, self, &axes.list(self.ndim()))?.into_array()
     }
 }
 
@@ -247,75 +272,9 @@ impl<D: Dimension, S: Data> ArrayBase<bool, D, S> {
     }
 }
 
-/// The axes that are kept, and those that are reduced. `needs` is [`ReduceOp::NEEDS_ELEMENTS`].
-fn split_axes(layout: &Layout, axes: &[Axis], needs: Option<&str>) -> Result<(Layout, Layout)> {
-    for (at, axis) in axes.iter().enumerate() {
-        let (len, shape) = (layout.len_of(axis.0)?, layout.shape());
-        if axes[..at].contains(axis) {
-            bail!("axis {} of shape {shape:?} must be named only once", axis.0);
-        }
-        if let (0, Some(name)) = (len, needs) {
-            bail!("there is no {name} along axis {} of shape {shape:?}, which is empty", axis.0);
-        }
-    }
-    let part = |goes| (0..layout.ndim()).filter(move |&axis| axes.contains(&Axis(axis)) == goes);
-    Ok((layout.select(part(false)), layout.select(part(true))))
-}
-
-fn problem(
-    from: &RawArray<'_>,
-    to: &RawArray<'_>,
-    kept: &Layout,
-    reduced: &Layout,
-    uses_index: bool,
-) -> Result<Problem> {
-    let pair = |first: &Layout, second: &Layout, used: bool| {
-        let strides =
-            |axis| [first.byte_stride(axis), isize::from(used) * second.byte_stride(axis)];
-        let lengths = first.shape().iter().enumerate();
-        lengths
-            .map(|(axis, &len)| IterAxis {
-                len: len as u64,
-                strides: strides(axis).map(|s| s as i64),
-            })
-            .collect()
-    };
-    Ok(Problem {
-        kept: pair(kept, &to.layout, true),
-        reduced: pair(reduced, &Layout::ordered(reduced.shape(), Order::C, 1)?, uses_index),
-        from: from.address(),
-        to: to.address(),
-        size: from.layout.size,
-    })
-}
-
-/// # Safety
-///
-/// The problem must lie within the arrays, which must hold the op's input and output types.
-unsafe fn queue<Op: ReduceOp>(
-    op: Op,
-    problem: Problem,
-    from: &RawArray<'_>,
-    to: &RawArray<'_>,
-) -> Result<()> {
-    let (stream, info) = (from.storage.stream, from.storage.stream.info());
-    let threads = u64::from(info.multiprocessors * BLOCKS_PER_SM) << BLOCK_BITS;
-    let mut partials = None;
-    let (first, second) = Plan::stages(problem, threads, size_of::<Op::Acc>(), |len| {
-        let accs = stream.uninit::<Op::Acc>(len);
-        accs.map(|accs| partials.insert(accs).access().as_device_ptr::<u8>().address())
-    })?;
-    let launch = |plan: Plan, input: Access<'_>, output: Access<'_>| {
-        let grid = Grid::new(plan.blocks(), 1 << BLOCK_BITS);
-        let operands = AddressedArgs { plan, memory: [input, output] };
-        // SAFETY: the caller's promise, and each stage gets the memory that its plan names.
-        Ok(stream.launch(grid, unsafe { kernel::reduce_axes(op, operands) })?)
-    };
-    match second.zip(partials) {
-        None => launch(first, from.access(), to.access()),
-        Some((second, mut partials)) => {
-            launch(first, from.access(), partials.access_mut())?;
-            launch(second, partials.access(), to.access())
-        }
-    }
+/// A closure inside a method would have a type, and so a kernel, for each dimension and storage.
+fn without_index<T: Item, U>(
+    map: impl Fn(T) -> U + Copy + Send + 'static,
+) -> impl Fn(usize, T) -> U + Copy + Send + 'static {
+    move |_, element| map(element)
 }

@@ -4,16 +4,18 @@ use crate::bits::Item;
 use crate::number::sealed::{Accumulate, Average};
 use crate::number::{Number, Real};
 use bytemuck::Zeroable;
-use kernel_runtime::Pod;
+use kernel_runtime::PodFields;
 use std::marker::PhantomData;
 use std::num::Wrapping;
 
 /// `map` turns each element into an accumulator, `combine` merges accumulators in any order and
 /// grouping, and `project` turns the last one into the output.
-pub(super) trait ReduceOp: Copy + Send + 'static {
+pub trait ReduceOp: Copy + Send + 'static {
     type Input: Item;
-    type Acc: Pod;
-    type Output: Item;
+    /// `()` unless the accumulator is a tuple.
+    type Marker;
+    type Acc: PodFields<Self::Marker>;
+    type Output;
 
     /// Whether `map` uses the index.
     const USES_INDEX: bool = false;
@@ -67,6 +69,7 @@ pub(super) struct Sum<T, W = T>(pub PhantomData<(T, W)>);
 
 impl<T: Item + Send, W: Number + From<T>> ReduceOp for Sum<T, W> {
     type Input = T;
+    type Marker = ();
     type Acc = W::Total;
     type Output = W;
 
@@ -85,6 +88,7 @@ where
     Wrapping<T>: std::ops::Add<Output = Wrapping<T>>,
 {
     type Input = T;
+    type Marker = ();
     type Acc = T;
     type Output = T;
 
@@ -96,6 +100,7 @@ pub(super) struct Mean<T>(pub PhantomData<T>);
 
 impl<T: Number> ReduceOp for Mean<T> {
     type Input = T;
+    type Marker = ();
     type Acc = <T::Mean as Accumulate>::Total;
     type Output = T::Mean;
     const NEEDS_ELEMENTS: Option<&'static str> = Some("mean");
@@ -126,6 +131,7 @@ pub(super) struct MinMax<T, const MAX: bool>(pub PhantomData<T>);
 
 impl<T: Real, const MAX: bool> ReduceOp for MinMax<T, MAX> {
     type Input = T;
+    type Marker = ();
     type Acc = T;
     type Output = T;
     const NEEDS_ELEMENTS: Option<&'static str> = Some(if MAX { "max" } else { "min" });
@@ -165,6 +171,7 @@ pub(super) struct ArgMinMax<T, const MAX: bool>(pub PhantomData<T>);
 
 impl<T: Real, const MAX: bool> ReduceOp for ArgMinMax<T, MAX> {
     type Input = T;
+    type Marker = ();
     /// An element and its index.
     type Acc = [u64; 2];
     type Output = usize;
@@ -189,28 +196,47 @@ pub(super) struct AnyAll(pub bool);
 
 impl ReduceOp for AnyAll {
     type Input = bool;
+    type Marker = ();
     type Acc = u32;
     type Output = bool;
 
     methods!(self: 0, |x, _| (x == self.0) as u32, |a, b| a | b, |acc, _| (acc != 0) == self.0);
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Custom<T, U, M, C> {
+/// The user's closures. `map` gets a meaningful index only if `INDEXED`.
+pub(super) struct Custom<T, U, M, F, C, const INDEXED: bool> {
     pub identity: U,
-    pub map: M,
+    pub map: F,
     pub combine: C,
-    pub input: PhantomData<fn(T)>,
+    pub types: PhantomData<fn(T, M)>,
 }
 
-impl<T: Item, U: Pod + Send, M, C> ReduceOp for Custom<T, U, M, C>
+impl<T, U: Copy, M, F: Copy, C: Copy, const INDEXED: bool> Clone
+    for Custom<T, U, M, F, C, INDEXED>
+{
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, U: Copy, M, F: Copy, C: Copy, const INDEXED: bool> Copy for Custom<T, U, M, F, C, INDEXED> {}
+
+impl<T: Item, U, M: 'static, F, C, const INDEXED: bool> ReduceOp for Custom<T, U, M, F, C, INDEXED>
 where
-    M: Fn(T) -> U + Copy + Send + 'static,
+    U: PodFields<M> + Send,
+    F: Fn(usize, T) -> U + Copy + Send + 'static,
     C: Fn(U, U) -> U + Copy + Send + 'static,
 {
     type Input = T;
+    type Marker = M;
     type Acc = U;
     type Output = U;
+    const USES_INDEX: bool = INDEXED;
 
-    methods!(self: self.identity, |x, _| (self.map)(x), |a, b| (self.combine)(a, b), |acc, _| acc);
+    methods!(
+        self: self.identity,
+        |x, index| (self.map)(index as usize, x),
+        |a, b| (self.combine)(a, b),
+        |acc, _| acc,
+    );
 }

@@ -4,18 +4,23 @@ pub mod atomic;
 pub mod block;
 mod exclusive;
 pub mod ffi;
+pub(crate) mod field;
 pub mod grid;
 pub(crate) mod hardware;
 pub mod memory;
 mod param;
 mod params;
 mod plain;
+mod pod_fields;
 mod shared;
 mod slot;
 pub mod thread;
 pub mod warp;
 
-pub use exclusive::Exclusive;
+pub use exclusive::{
+    ColumnsMut, Exclusive, ExclusiveBlockRows, ExclusiveRows, ExclusiveTiles, TileMut,
+};
+pub(crate) use exclusive::{RawMatrix, RawTiles};
 pub use hardware::mbarrier::Mbarrier;
 pub use hardware::tile::Tile;
 pub use hardware::tma::TensorMap;
@@ -23,6 +28,7 @@ pub use hardware::{cluster, mma, warpgroup, wgmma};
 pub use param::{Param, ParamElement, ParamMut};
 pub(crate) use params::AccessRoom;
 pub use params::{Params, SharedParams};
+pub use pod_fields::PodFields;
 pub(crate) use shared::DYNAMIC_ALIGN;
 pub use shared::{DynamicShared, StaticShared};
 pub use slot::Slot;

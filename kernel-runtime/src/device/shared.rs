@@ -2,7 +2,7 @@
 
 use super::special_register;
 use crate::compiler_abi::{gpu, on_device, shared_site, spec};
-use crate::{Pod, Slot, Tile, ptx, sim};
+use crate::{Pod, PodFields, Slot, Tile, ptx, sim};
 use std::cell::Cell;
 use std::ops::Deref;
 
@@ -13,6 +13,7 @@ use std::ops::Deref;
 /// | `shared![f32; 256]` | `&[Slot<f32>; 256]` |
 /// | `shared![[f32; 33]; 32]` | 32 rows of 33, used as `tile[y][x].get()` |
 /// | `shared![u32]` | `&Slot<u32>` |
+/// | `shared![(f64, u32); 32]` | 32 [tuples](PodFields), used as `best[i].get_fields()` |
 ///
 /// It starts uninitialised. Bind it with `let`: the borrow then ends with the enclosing scope, so it
 /// can't outlive the block:
@@ -40,7 +41,7 @@ macro_rules! shared {
 macro_rules! __shared {
     ($whole:ty, $element:ty) => {
         // SAFETY: `shared!` gives only a borrow of the temporary, which ends with the scope.
-        unsafe { $crate::__private::StaticShared::<$whole>::new::<$element, _>(|| ()) }
+        unsafe { $crate::__private::StaticShared::<$whole>::new::<$element, _, _>(|| ()) }
     };
 }
 
@@ -62,7 +63,7 @@ impl<T> StaticShared<T> {
     /// `T` must be `E` or an array of it, and the result must not outlive the running thread.
     #[inline(always)]
     #[track_caller]
-    pub unsafe fn new<E: Pod, F>(_site: F) -> Self {
+    pub unsafe fn new<E: PodFields<M>, M, F>(_site: F) -> Self {
         let first = if on_device() {
             // SAFETY: the operands are constants.
             unsafe {

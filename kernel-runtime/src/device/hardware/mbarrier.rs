@@ -74,7 +74,7 @@ impl<const N: usize> Mbarriers<N> {
             "an mbarrier's arrival count must be 1 to 1,048,575, not {arrivals}"
         );
         // SAFETY: the caller's promise.
-        let all = Self(unsafe { StaticShared::new::<u64, F>(site) });
+        let all = Self(unsafe { StaticShared::new::<u64, _, F>(site) });
         if thread::rank() == 0 {
             for barrier in all.iter() {
                 // SAFETY: the memory is the barrier's own.

@@ -69,6 +69,18 @@ fn view<E, const N: usize>(elements: &[E]) -> (&[Run<E, N>], &[E]) {
 }
 
 impl<E: Source, const N: usize> Run<E, N> {
+    /// These elements as a run, or `None` if they are not aligned for one.
+    #[inline(always)]
+    pub fn from_array(elements: &[E; N]) -> Option<&Self> {
+        let is_aligned = address(elements).addr() & const { Self::ALIGN - 1 } == 0;
+        if is_aligned {
+            // SAFETY: a run is a transparent wrapper, and this one is aligned.
+            Some(unsafe { std::mem::transmute::<&[E; N], &Self>(elements) })
+        } else {
+            None
+        }
+    }
+
     /// Reads all the elements.
     #[inline(always)]
     #[track_caller]

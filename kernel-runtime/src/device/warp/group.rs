@@ -1,8 +1,9 @@
 //! Operations among some of a warp's lanes.
 
 use super::{SIZE, lane};
-use crate::Pod;
+use crate::PodFields;
 use crate::compiler_abi::{gpu, on_device};
+use crate::device::pod_fields::{MapWord, map_words};
 use crate::sim::{self, Collective, Shuffle};
 use std::marker::PhantomData;
 
@@ -20,52 +21,31 @@ pub struct Group {
     thread: PhantomData<*const ()>,
 }
 
-/// Word `index` of `value`, padded with zeros.
-#[inline(always)]
-fn word<T: Pod>(value: &T, index: usize) -> u32 {
-    let (mut word, start) = (0_u32, index * 4);
-    let from = std::ptr::from_ref(value).cast::<u8>();
-    // SAFETY: callers keep `start` inside the value, which has no padding.
-    unsafe {
-        from.add(start)
-            .copy_to_nonoverlapping((&raw mut word).cast(), (size_of::<T>() - start).min(4))
-    };
-    word
-}
-
-/// The inverse of [`word`].
-#[inline(always)]
-fn set_word<T: Pod>(value: &mut T, index: usize, word: u32) {
-    let (to, start) = (std::ptr::from_mut(value).cast::<u8>(), index * 4);
-    // SAFETY: callers keep `start` inside the value, and any bytes make a `T`.
-    unsafe {
-        to.add(start)
-            .copy_from_nonoverlapping((&raw const word).cast(), (size_of::<T>() - start).min(4))
-    };
-}
-
 macro_rules! shuffles {
     ($($(#[$doc:meta])* $name:ident($operand:ident) $mode:ident $ptx:literal $clamp:literal;)*) => {$(
         $(#[$doc])*
         #[inline(always)]
         #[track_caller]
-        pub fn $name<T: Pod>(self, mut value: T, $operand: u32) -> T {
-            let mut index = 0;
-            while index < const { size_of::<T>().div_ceil(4) } {
-                let own = word(&value, index);
-                let theirs = if on_device() {
-                    let bounds = SIZE.wrapping_sub(self.width) << 8 | $clamp;
-                    const SPEC: &str = concat!("call llvm.nvvm.shfl.sync.", $ptx, ".i32");
-                    // SAFETY: it touches no memory, and this lane is in the mask.
-                    unsafe { gpu!(u32; SPEC, self.mask, own, $operand, bounds) }
-                } else {
-                    let source = self.source(Shuffle::$mode, $operand);
-                    sim::collective(Collective::Shuffle(Shuffle::$mode), self.mask, own as u64, source)
-                };
-                set_word(&mut value, index, theirs);
-                index += 1;
+        pub fn $name<T: PodFields<M>, M>(self, value: T, $operand: u32) -> T {
+            struct Exchange(Group, u32);
+
+            impl MapWord for Exchange {
+                #[inline(always)]
+                fn map(&mut self, own: u32) -> u32 {
+                    let Self(group, operand) = *self;
+                    if on_device() {
+                        let bounds = SIZE.wrapping_sub(group.width) << 8 | $clamp;
+                        const SPEC: &str = concat!("call llvm.nvvm.shfl.sync.", $ptx, ".i32");
+                        // SAFETY: it touches no memory, and this lane is in the mask.
+                        unsafe { gpu!(u32; SPEC, group.mask, own, operand, bounds) }
+                    } else {
+                        let source = group.source(Shuffle::$mode, operand);
+                        sim::collective(Collective::Shuffle(Shuffle::$mode), group.mask, own as u64, source)
+                    }
+                }
             }
-            value
+
+            map_words(value, &mut Exchange(self, $operand))
         }
     )*};
 }
@@ -222,40 +202,56 @@ impl Group {
     #[doc(alias = "__match_any_sync")]
     #[inline(always)]
     #[track_caller]
-    pub fn match_any<T: Pod>(self, value: T) -> u32 {
-        let mut lanes = if const { size_of::<T>() == 0 } { self.ballot(true) } else { u32::MAX };
-        let mut index = 0;
-        while index < const { size_of::<T>().div_ceil(4) } {
-            let word = word(&value, index);
-            let equal = if on_device() {
-                // SAFETY: it touches no memory, and this lane is in the mask.
-                unsafe { gpu!(u32; "call llvm.nvvm.match.any.sync.i32", self.mask, word) }
-            } else {
-                sim::collective(Collective::MatchAny, self.mask, word as u64, 0)
-            };
-            lanes &= equal.wrapping_shr(self.first_lane());
-            index += 1;
+    pub fn match_any<T: PodFields<M>, M>(self, value: T) -> u32 {
+        /// The lanes that have matched so far.
+        struct Matches(Group, u32);
+
+        impl MapWord for Matches {
+            #[inline(always)]
+            fn map(&mut self, word: u32) -> u32 {
+                let Self(group, lanes) = self;
+                let equal = if on_device() {
+                    // SAFETY: it touches no memory, and this lane is in the mask.
+                    unsafe { gpu!(u32; "call llvm.nvvm.match.any.sync.i32", group.mask, word) }
+                } else {
+                    sim::collective(Collective::MatchAny, group.mask, word as u64, 0)
+                };
+                *lanes &= equal.wrapping_shr(group.first_lane());
+                word
+            }
         }
-        lanes
+
+        let lanes = if const { size_of::<T>() == 0 } { self.ballot(true) } else { u32::MAX };
+        let mut matches = Matches(self, lanes);
+        map_words(value, &mut matches);
+        matches.1
     }
 
     /// Whether `value` has the same bits in every lane.
     #[doc(alias = "__match_all_sync")]
     #[inline(always)]
     #[track_caller]
-    pub fn match_all<T: Pod>(self, value: T) -> bool {
-        let (mut same, mut index) = (true, 0);
-        while index < const { size_of::<T>().div_ceil(4) } {
-            let word = word(&value, index);
-            same &= 0
-                != if on_device() {
+    pub fn match_all<T: PodFields<M>, M>(self, value: T) -> bool {
+        /// Whether all words so far were the same.
+        struct Same(Group, bool);
+
+        impl MapWord for Same {
+            #[inline(always)]
+            fn map(&mut self, word: u32) -> u32 {
+                let Self(group, same) = self;
+                let lanes = if on_device() {
                     // SAFETY: it touches no memory, and this lane is in the mask.
-                    unsafe { gpu!(u32; "asm match.all.sync.b32 $0, $1, $2;", word, self.mask) }
+                    unsafe { gpu!(u32; "asm match.all.sync.b32 $0, $1, $2;", word, group.mask) }
                 } else {
-                    sim::collective(Collective::MatchAll, self.mask, word as u64, 0)
+                    sim::collective(Collective::MatchAll, group.mask, word as u64, 0)
                 };
-            index += 1;
+                *same &= lanes != 0;
+                word
+            }
         }
-        same
+
+        let mut same = Same(self, true);
+        map_words(value, &mut same);
+        same.1
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! Each operation here waits for every lane of the warp that has not returned. For fewer lanes,
 //! use the same operation of a [`Group`]. Only [`sync`] orders memory.
+//!
+//! Shuffles and matches take any `Pod` type, and [tuples](PodFields) such as a value with its index.
 
 mod group;
 mod reduce;
@@ -11,7 +13,7 @@ pub use reduce::Reducible;
 
 use super::{special_register, thread};
 use crate::compiler_abi::{gpu, on_device};
-use crate::{Pod, sim};
+use crate::{PodFields, sim};
 
 /// How many lanes a warp has.
 #[doc(alias = "warpSize")]
@@ -70,13 +72,13 @@ lane_masks! {
 }
 
 macro_rules! whole_warp {
-    ($($doc:literal $alias:literal $name:ident $(<$t:ident: $bound:ident>)? ($($arg:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+    ($($doc:literal $alias:literal $name:ident $([$($generics:tt)*])? ($($arg:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
         #[doc = $doc]
         #[doc = concat!("\n\nThis is [`Group::", stringify!($name), "`] for the whole warp.")]
         #[doc(alias = $alias)]
         #[inline(always)]
         #[track_caller]
-        pub fn $name $(<$t: $bound>)? ($($arg: $type),*) $(-> $result)? {
+        pub fn $name $(<$($generics)*>)? ($($arg: $type),*) $(-> $result)? {
             Group::WARP.$name($($arg),*)
         }
     )*};
@@ -86,13 +88,13 @@ whole_warp! {
     "Waits for the other lanes, and orders their memory accesses."
         "__syncwarp" sync();
     "The `value` of `lane`, modulo 32."
-        "__shfl_sync" shuffle<T: Pod>(value: T, lane: u32) -> T;
+        "__shfl_sync" shuffle[T: PodFields<M>, M](value: T, lane: u32) -> T;
     "The `value` of the lane `delta` below, or this lane's if there is none."
-        "__shfl_up_sync" shuffle_up<T: Pod>(value: T, delta: u32) -> T;
+        "__shfl_up_sync" shuffle_up[T: PodFields<M>, M](value: T, delta: u32) -> T;
     "The `value` of the lane `delta` above, or this lane's if that is past 31."
-        "__shfl_down_sync" shuffle_down<T: Pod>(value: T, delta: u32) -> T;
+        "__shfl_down_sync" shuffle_down[T: PodFields<M>, M](value: T, delta: u32) -> T;
     "The `value` of lane `lane() ^ bits`."
-        "__shfl_xor_sync" shuffle_xor<T: Pod>(value: T, bits: u32) -> T;
+        "__shfl_xor_sync" shuffle_xor[T: PodFields<M>, M](value: T, bits: u32) -> T;
     "The mask of the lanes whose `predicate` is true."
         "__ballot_sync" ballot(predicate: bool) -> u32;
     "Whether `predicate` is true in any lane."
@@ -100,19 +102,19 @@ whole_warp! {
     "Whether `predicate` is true in every lane."
         "__all_sync" all(predicate: bool) -> bool;
     "The mask of the lanes whose `value` has the same bits as this one's."
-        "__match_any_sync" match_any<T: Pod>(value: T) -> u32;
+        "__match_any_sync" match_any[T: PodFields<M>, M](value: T) -> u32;
     "Whether `value` has the same bits in every lane."
-        "__match_all_sync" match_all<T: Pod>(value: T) -> bool;
+        "__match_all_sync" match_all[T: PodFields<M>, M](value: T) -> bool;
     "The wrapping sum of all lanes' values."
-        "__reduce_add_sync" reduce_add<T: Reducible>(value: T) -> T;
+        "__reduce_add_sync" reduce_add[T: Reducible](value: T) -> T;
     "The least of all lanes' values."
-        "__reduce_min_sync" reduce_min<T: Reducible>(value: T) -> T;
+        "__reduce_min_sync" reduce_min[T: Reducible](value: T) -> T;
     "The greatest of all lanes' values."
-        "__reduce_max_sync" reduce_max<T: Reducible>(value: T) -> T;
+        "__reduce_max_sync" reduce_max[T: Reducible](value: T) -> T;
     "The bitwise and of all lanes' values."
-        "__reduce_and_sync" reduce_and<T: Reducible>(value: T) -> T;
+        "__reduce_and_sync" reduce_and[T: Reducible](value: T) -> T;
     "The bitwise or of all lanes' values."
-        "__reduce_or_sync" reduce_or<T: Reducible>(value: T) -> T;
+        "__reduce_or_sync" reduce_or[T: Reducible](value: T) -> T;
     "The bitwise exclusive or of all lanes' values."
-        "__reduce_xor_sync" reduce_xor<T: Reducible>(value: T) -> T;
+        "__reduce_xor_sync" reduce_xor[T: Reducible](value: T) -> T;
 }

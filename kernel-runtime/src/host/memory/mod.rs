@@ -3,6 +3,7 @@
 pub(crate) mod buffer;
 mod from_access;
 pub(crate) mod host_buffer;
+pub(crate) mod partition;
 pub mod storage;
 pub(crate) mod tiled;
 mod transfer;

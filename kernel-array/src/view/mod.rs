@@ -1,9 +1,15 @@
 //! Arrays as a kernel sees them.
 
+mod borrowed;
+mod contiguous;
+mod slicing;
+
+pub use borrowed::ViewRef;
+
 use crate::layout::Layout;
 use crate::raw::RawArray;
 use crate::repeat::repeat;
-use kernel_runtime::__private::ParamElement;
+use kernel_runtime::__private::{ParamElement, on_device};
 use kernel_runtime::{Access, DevicePtr, Param};
 use std::marker::PhantomData;
 use std::ops::Index;
@@ -16,6 +22,12 @@ use std::ops::Index;
 /// | `&View<Slot<T>, N>` | `&mut array` | `a[[i, j]].get()`, `.set(..)` and the atomics |
 ///
 /// Indexing out of bounds panics, and the message gives the axis, the index and the shape.
+///
+/// | To | Call |
+/// |---|---|
+/// | Take a part, as a [`ViewRef`] | [`row`](Self::row), [`column`](Self::column), [`slice`](Self::slice), [`slice_axis`](Self::slice_axis), `index_axis`, [`t`](Self::t) |
+/// | Move up to 16 bytes in one instruction | [`load`](Self::load), [`store`](Self::store), [`run`](Self::run) |
+/// | Use what takes slices | [`as_slice`](Self::as_slice) |
 ///
 /// A kernel can't take a [`CellView`](crate::CellView) as plain elements, which it might also write:
 ///
@@ -36,6 +48,7 @@ use std::ops::Index;
 ///     Zip::from(a.rows()).for_each(|row| keep(&row[0]));
 /// }
 /// ```
+#[doc(alias = "mdspan")]
 #[derive(Debug)]
 #[repr(transparent)]
 pub struct View<E, const N: usize> {
@@ -46,7 +59,10 @@ pub struct View<E, const N: usize> {
 /// What is sent to the device for a [`View`].
 #[derive(Clone, Copy, Debug)]
 pub struct RawView<const N: usize> {
-    pub(crate) address: u64,
+    /// A part of a view keeps its address, by which the compiler knows memory that is only read.
+    address: u64,
+    /// The bytes from there to the first element. It is zero in a kernel's argument.
+    offset: isize,
     shape: [usize; N],
     /// In bytes.
     strides: [isize; N],
@@ -58,9 +74,21 @@ impl<const N: usize> RawView<N> {
         let first = layout.ndim() - N;
         Self {
             address,
+            offset: 0,
             shape: std::array::from_fn(|axis| layout.shape()[first + axis]),
             strides: std::array::from_fn(|axis| layout.byte_stride(first + axis)),
         }
+    }
+
+    /// The same shape and strides, with the first element at `address`.
+    #[inline(always)]
+    pub(crate) fn at(&self, address: u64) -> Self {
+        Self { address, offset: 0, ..*self }
+    }
+
+    #[inline(always)]
+    fn pointer<E>(&self, offset: isize) -> *mut E {
+        DevicePtr::<E>::new(self.address).as_ptr().wrapping_byte_offset(offset)
     }
 
     pub(crate) fn bind(raw: RawArray<'_>) -> (Self, Access<'_>) {
@@ -114,6 +142,32 @@ impl<E, const N: usize> View<E, N> {
         inside
     }
 
+    /// Panics unless each index is below its axis's length.
+    #[inline(always)]
+    #[track_caller]
+    fn check(&self, index: [usize; N]) {
+        if self.contains(index) {
+            return;
+        }
+        let (shape, mut axis, mut bad) = (self.shape(), 0, 0);
+        let mut found = false;
+        repeat!(at < N => {
+            if !found && index[at] >= shape[at] {
+                (axis, bad, found) = (at, index[at], true);
+            }
+        });
+        slicing::out_of_bounds(bad, axis, shape)
+    }
+
+    #[inline(always)]
+    fn address_of(&self, index: [usize; N]) -> *mut E {
+        let mut address = self.raw.pointer::<E>(self.raw.offset);
+        repeat!(axis < N => {
+            address = address.wrapping_byte_add(index[axis].wrapping_mul(self.raw.strides[axis] as usize));
+        });
+        address
+    }
+
     /// The element at `index`, without a check.
     ///
     /// # Safety
@@ -121,14 +175,10 @@ impl<E, const N: usize> View<E, N> {
     /// Each index must be below its axis's length.
     #[inline(always)]
     pub unsafe fn uget(&self, index: [usize; N]) -> &E {
-        let mut address = DevicePtr::<E>::new(self.raw.address).as_ptr();
-        repeat!(axis < N => {
-            address = address.wrapping_byte_add(index[axis].wrapping_mul(self.raw.strides[axis] as usize));
-        });
         #[allow(clippy::transmute_ptr_to_ref, reason = "`&*` would put checks into dev builds")]
         // SAFETY: the element is in bounds, and the launch has access to the whole array.
         unsafe {
-            std::mem::transmute(address)
+            std::mem::transmute(self.address_of(index))
         }
     }
 }
@@ -148,18 +198,9 @@ impl<E, const N: usize> Index<[usize; N]> for View<E, N> {
     #[inline(always)]
     #[track_caller]
     fn index(&self, index: [usize; N]) -> &E {
-        if self.contains(index) {
-            // SAFETY: each index is below its axis's length.
-            return unsafe { self.uget(index) };
-        }
-        let (shape, mut axis, mut bad) = (self.shape(), 0, 0);
-        let mut found = false;
-        repeat!(at < N => {
-            if !found && index[at] >= shape[at] {
-                (axis, bad, found) = (at, index[at], true);
-            }
-        });
-        panic!("index {bad} is out of bounds for axis {axis} of shape {shape:?}")
+        self.check(index);
+        // SAFETY: each index is below its axis's length.
+        unsafe { self.uget(index) }
     }
 }
 
@@ -180,8 +221,12 @@ unsafe impl<E: ParamElement, const N: usize> Param for View<E, N> {
 
     #[inline(always)]
     unsafe fn from_raw(raw: &RawView<N>) -> &Self {
-        // SAFETY: it is an argument's address, and only slots are written.
+        // SAFETY: it is an argument's address and offset, and only slots are written.
         unsafe {
+            if on_device() {
+                // `assert_unchecked` would put a check into dev builds.
+                kernel_runtime::__gpu!((); "call llvm.assume", raw.offset == 0);
+            }
             E::declare(raw.address);
             Self::new(raw)
         }

@@ -1,5 +1,13 @@
 //! Output that no two threads share.
 
+mod block_rows;
+mod rows;
+mod tiles;
+
+pub use block_rows::{ColumnsMut, ExclusiveBlockRows};
+pub use rows::{ExclusiveRows, RawMatrix};
+pub use tiles::{ExclusiveTiles, RawTiles, TileMut};
+
 use super::grid::{self, Stride};
 use super::thread;
 use crate::compiler_abi::{gpu, on_device, spec};
@@ -13,6 +21,9 @@ use std::marker::PhantomData;
 /// `i + n` and so on. Threads are numbered row by row over the extent that was launched, so in
 /// `launch((w, h), ..)` the thread at `(x, y)` is number `y * w + x`. Threads outside the extent,
 /// which only pad a block, own nothing. No write can race, so `T` may be `bool` or an enum.
+///
+/// For a size that is known only at run time, take [`ExclusiveRows`], [`ExclusiveBlockRows`] or
+/// [`ExclusiveTiles`].
 ///
 /// A thread can't hold its part twice:
 ///
@@ -83,6 +94,23 @@ fn owned(len: usize) -> Stride {
     Stride::new(if is_inside { own } else { len }, extent::<3>(), len)
 }
 
+/// Lends elements to the running thread. The simulator can't see its writes, and so is told.
+///
+/// # Safety
+///
+/// The elements must be in an argument's buffer, and nothing else may reach them during `'a`.
+#[inline(always)]
+unsafe fn borrow<'a, T>(first: *mut T, len: usize) -> &'a mut [T] {
+    if on_device() {
+        // SAFETY: no buffer is at null. The hint removes an `Option`'s null check.
+        unsafe { gpu!((); "call llvm.assume", !first.is_null()) };
+    } else {
+        sim::mark_borrowed_mut(first.addr(), len * size_of::<T>());
+    }
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts_mut(first, len) }
+}
+
 impl<T: Element, const N: usize> Exclusive<T, N> {
     /// The length of the whole buffer.
     #[inline(always)]
@@ -114,16 +142,9 @@ impl<T: Element, const N: usize> Exclusive<T, N> {
         owned(len.div_ceil(N)).map(move |chunk| {
             let start = chunk.wrapping_mul(N);
             let len = if N == 1 { 1 } else { N.min(len.wrapping_sub(start)) };
-            let first = first.as_ptr().wrapping_add(start);
-            if on_device() {
-                // SAFETY: the chunk is in the buffer. The hint removes an `Option`'s null check.
-                unsafe { gpu!((); "call llvm.assume", !first.is_null()) };
-            } else {
-                sim::mark_borrowed_mut(first.addr(), len * size_of::<T>());
-            }
             // SAFETY: the chunk is in the buffer, no other thread has this number, and the
             // iterator borrows the thread's one handle and gives each chunk once.
-            (start, unsafe { std::slice::from_raw_parts_mut(first, len) })
+            (start, unsafe { borrow(first.as_ptr().wrapping_add(start), len) })
         })
     }
 
