@@ -9,7 +9,8 @@ use kernel_runtime::{Error, atomic};
 pub trait Index: atomic::Integer + Send + sealed::Converts {}
 
 pub(crate) mod sealed {
-    pub trait Converts {
+    pub trait Converts: std::fmt::Display {
+        const IS_SIGNED: bool;
         const LARGEST: usize;
         fn from_usize(value: usize) -> Self;
         /// A negative value becomes one that is past the end of any buffer.
@@ -22,6 +23,7 @@ macro_rules! indices {
         impl Index for $type {}
 
         impl sealed::Converts for $type {
+            const IS_SIGNED: bool = <$type>::MIN != 0;
             const LARGEST: usize = <$type>::MAX as usize;
 
             #[inline(always)]

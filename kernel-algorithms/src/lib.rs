@@ -24,7 +24,8 @@
 //! ```
 //!
 //! A function that returns a value waits for the stream. Its `_into` twin leaves the value in a
-//! buffer of one element instead, so it does not wait and can be recorded in a graph.
+//! buffer of one element instead, so it does not wait and can be recorded in a graph. An
+//! [`Input`] may be a [`Counted`], whose length stays on the device too.
 //!
 //! An output can't overlap an input:
 //!
@@ -42,6 +43,7 @@
 //! - [`Error::Panic`](kernel_runtime::Error::Panic), if a kernel or a closure in it panics. It
 //!   comes from the next wait on the stream, so a function that only queues work has returned `Ok`
 //!   by then. The outputs are left with unspecified elements.
+//! - The same, if a [`Counted`]'s count is negative or above its capacity.
 //! - [`Error::Invalid`](kernel_runtime::Error::Invalid), if a function that returns a value is
 //!   called while the stream records a graph.
 
@@ -54,6 +56,7 @@ mod common;
 mod device;
 pub mod gemm;
 mod index;
+mod input;
 mod key;
 pub mod random;
 #[cfg(feature = "tuning")]
@@ -65,6 +68,7 @@ pub mod warp;
 
 pub use device::any::{all, all_into, any, any_index, any_index_into, any_into};
 pub use device::extremum::{Indexed, max, max_into, min, min_by, min_by_into, min_into};
+pub use device::gather::{gather, scatter};
 pub use device::histogram::{Sample, histogram_by, histogram_edges, histogram_even};
 pub use device::merge_sort::sort_by;
 pub use device::reduce::sum::{
@@ -84,6 +88,7 @@ pub use device::select::{
 };
 pub use device::sort::{argsort, sort, sort_into, sort_pairs, sort_pairs_into};
 pub use index::Index;
+pub use input::{Counted, Input, InputMut};
 pub use key::{Bits, Key, Order};
 
 type Result<T> = std::result::Result<T, kernel_runtime::Error>;

@@ -4,6 +4,8 @@
 
 mod cases;
 mod collectives;
+mod counted;
+mod gather;
 mod histogram;
 mod huge;
 mod misuse;

@@ -2,6 +2,7 @@ use crate::cases::cases;
 use kernel_algorithms::random::{Generator, Philox, Xoroshiro128Plus};
 use kernel_algorithms::random::{fill_bits, fill_normal, fill_states, fill_uniform};
 use kernel_runtime::prelude::*;
+use kernel_runtime::{bf16, f16};
 use kernel_tests::on_both;
 use rand::{Rng, RngExt, SeedableRng};
 
@@ -121,6 +122,33 @@ on_both! {
         }
     }
 
+    /// The second fill of each pair starts within one of Philox's blocks.
+    fn uniform_halves_are_what_the_host_would_draw(device) {
+        for case in cases(device, 9000).filter(|case| case.len < 100_000) {
+            let (mut rng, mut host) = (Philox::new(5, 1), Philox::new(5, 1));
+            let pairs = case.len.next_multiple_of(8) / 2;
+            for _ in 0..2 {
+                let (mut halves, mut brains) = (case.room(case.len)?, case.room(case.len)?);
+                fill_uniform::<f16>(device, &mut halves.get_mut(), &mut rng)?;
+                fill_uniform::<bf16>(device, &mut brains.get_mut(), &mut rng)?;
+                halves.expect(&(0..pairs).flat_map(|_| host.uniform_pair()).collect::<Vec<_>>()[..case.len])?;
+                brains.expect(&(0..pairs).flat_map(|_| host.uniform_pair()).collect::<Vec<_>>()[..case.len])?;
+                assert_eq!(rng.next_u32(), host.next_u32());
+            }
+        }
+    }
+
+    fn normal_halves_are_close_to_the_hosts(device) {
+        let len = if device.info().ordinal.is_some() { 4_000_000 } else { 5000 };
+        let (mut halves, mut rng, mut host) = (device.uninit::<f16>(len)?, Philox::new(3, 0), Philox::new(3, 0));
+        fill_normal(device, &mut halves, &mut rng)?;
+        for (found, expected) in halves.to_vec()?.into_iter().zip((0..len / 2).flat_map(|_| host.normal_pair::<f16>())) {
+            let (found, expected) = (found.to_f32(), expected.to_f32());
+            assert!((found - expected).abs() <= (1.0 + expected.abs()) / 1024.0, "{found} is not {expected}");
+        }
+        assert_eq!(rng.next_u32(), host.next_u32());
+    }
+
     fn each_state_is_one_jump_after_the_last(device) {
         let (mut states, mut rng) = (device.uninit(70)?, Xoroshiro128Plus::new(1));
         let mut expected = rng;
@@ -130,6 +158,16 @@ on_both! {
             expected.jump(1);
         }
     }
+}
+
+#[test]
+fn extreme_words_give_halves_in_range() {
+    let (ones, zeros) = (xoroshiro([u64::MAX, 0]), xoroshiro([u64::MAX, 1]));
+    assert_eq!({ ones }.uniform_pair::<f16>(), [f16::from_bits(f16::ONE.to_bits() - 1); 2]);
+    assert_eq!({ ones }.uniform_pair::<bf16>(), [bf16::from_bits(bf16::ONE.to_bits() - 1); 2]);
+    assert_eq!({ zeros }.uniform_pair::<f16>(), [f16::ZERO; 2]);
+    assert_eq!({ ones }.normal_pair::<f16>(), [f16::ZERO; 2]);
+    assert!((6.7..6.8).contains(&{ zeros }.normal::<bf16>().to_f32()));
 }
 
 #[test]
@@ -186,4 +224,14 @@ fn draws_follow_their_distributions() {
     check(|| xoroshiro.uniform::<f32>().into());
     check(|| below(philox.normal::<f32>().into()));
     check(|| below(xoroshiro.normal_pair()[1]));
+    check(|| philox.uniform_pair::<f16>()[1].into());
+    check(|| below(philox.normal::<f16>().into()));
+    check(|| below(xoroshiro.normal_pair::<bf16>()[1].into()));
+    // The sum of two normals is normal, and their product's sign even, if they are independent.
+    let mut pair = || philox.normal_pair::<f16>().map(f64::from);
+    check(|| below(pair().iter().sum::<f64>() / 2.0_f64.sqrt()));
+    check(|| {
+        let [x, y] = pair();
+        below(x * y.signum())
+    });
 }

@@ -67,7 +67,7 @@ fn in_full_tiles(device: &Device) -> Outcome {
     Ok(())
 }
 
-fn by_first(a: &Matrix, b: &Matrix) -> Ordering {
+pub fn by_first(a: &Matrix, b: &Matrix) -> Ordering {
     assert!(a[0] != 255 && b[0] != 255, "no order for 255");
     // Among these, there is no order.
     if a[0] >= 200 && b[0] >= 200 { (a[0].abs_diff(b[0]) % 3).cmp(&1) } else { a[0].cmp(&b[0]) }

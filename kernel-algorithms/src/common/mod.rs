@@ -1,6 +1,7 @@
 //! Building blocks that several algorithms share.
 
 pub(crate) mod host;
+pub(crate) mod length;
 pub(crate) mod look_back;
 pub(crate) mod pack;
 

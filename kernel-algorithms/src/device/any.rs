@@ -3,10 +3,11 @@
 use super::reduce::launch::{ReduceOp, queue};
 use super::reduce::mapped;
 use super::reduce::terms::{FromIndices, Terms};
-use crate::Result;
 use crate::common::host::fetch;
+use crate::common::length::LengthArg;
 use crate::tuning::Reduce;
-use kernel_runtime::storage::{Storage, StorageMut};
+use crate::{Input, Result};
+use kernel_runtime::storage::StorageMut;
 use kernel_runtime::{
     Access, ArgMut, Args, Buffer, DevicePtr, Element, SharedParams, Slot, Stream,
 };
@@ -18,7 +19,7 @@ use kernel_runtime::{
 /// Only [the common ones](crate#errors).
 pub fn any<T: Element>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
 ) -> Result<bool> {
     fetch(stream, stream.zeros(1)?, |result| any_into(stream, input, result, test))
@@ -31,11 +32,16 @@ pub fn any<T: Element>(
 /// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
 pub fn any_into<T: Element>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     result: &mut Buffer<bool, impl StorageMut>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
-    look_for::<true, &[T], _>(stream, (test_equals(test, true), input, input.len()), result)
+    let (input, length) = input.parts();
+    look_for::<true, &[T], _>(
+        stream,
+        (test_equals(test, true), &input, input.len(), length),
+        result,
+    )
 }
 
 /// Whether `test` is true of every element. It may stop early, leaving elements untested.
@@ -45,7 +51,7 @@ pub fn any_into<T: Element>(
 /// Only [the common ones](crate#errors).
 pub fn all<T: Element>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
 ) -> Result<bool> {
     fetch(stream, stream.zeros(1)?, |result| all_into(stream, input, result, test))
@@ -58,11 +64,16 @@ pub fn all<T: Element>(
 /// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
 pub fn all_into<T: Element>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     result: &mut Buffer<bool, impl StorageMut>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
-    look_for::<false, &[T], _>(stream, (test_equals(test, false), input, input.len()), result)
+    let (input, length) = input.parts();
+    look_for::<false, &[T], _>(
+        stream,
+        (test_equals(test, false), &input, input.len(), length),
+        result,
+    )
 }
 
 /// Like [`any`], for `test(data, index)` and each index below `len`.
@@ -93,7 +104,7 @@ pub fn any_index_into<P: SharedParams>(
     result: &mut Buffer<bool, impl StorageMut>,
     test: impl Fn(P::InKernel<'_>, usize) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
-    look_for::<true, P, _>(stream, (test_at_index(test), data, len), result)
+    look_for::<true, P, _>(stream, (test_at_index(test), data, len, ()), result)
 }
 
 fn test_equals<T: Element>(
@@ -112,7 +123,7 @@ fn test_at_index<P: SharedParams>(
 /// Writes `IF_FOUND` if a term is not zero, and otherwise its opposite.
 fn look_for<const IF_FOUND: bool, P: SharedParams, S: Terms<P, Term = u32>>(
     stream: &Stream,
-    terms: (S, impl Args<Params = P>, usize),
+    terms: (S, impl Args<Params = P>, usize, impl LengthArg),
     result: &mut Buffer<bool, impl StorageMut>,
 ) -> Result<()> {
     #[inline(always)]

@@ -2,13 +2,14 @@
 
 use super::reduce::launch::{Commutative, queue};
 use super::reduce::terms::{Terms, for_each_pack, loads_in_flight};
-use crate::Result;
 use crate::common::host::fetch;
+use crate::common::length::{Length, LengthArg};
 use crate::common::pack::Pack;
 use crate::tuning::{Policy, Reduce};
+use crate::{Input, Result};
 use bytemuck::Zeroable;
-use kernel_runtime::storage::{Storage, StorageMut};
-use kernel_runtime::{Buffer, Error, Pod, Stream, unroll};
+use kernel_runtime::storage::StorageMut;
+use kernel_runtime::{Buffer, Error, Pod, Slice, Stream, unroll};
 use std::cmp::Ordering;
 use std::fmt;
 
@@ -57,7 +58,7 @@ macro_rules! extrema {
         #[doc(alias = $alias)]
         pub fn $name<T: Pod + PartialOrd + Send>(
             stream: &Stream,
-            input: &Buffer<T, impl Storage>,
+            input: &impl Input<T>,
         ) -> Result<Option<Indexed<T>>> {
             min_by(stream, input, nan_first::<T, $greatest>)
         }
@@ -66,11 +67,11 @@ macro_rules! extrema {
         ///
         /// # Errors
         ///
-        /// `Error::Invalid` if `input` is empty, or `result`'s length is not 1. See also
-        /// [the common errors](crate#errors).
+        /// `Error::Invalid` if `input` is an empty buffer, or `result`'s length is not 1.
+        /// `Error::Panic` if its count on the device is zero. See also [the common errors](crate#errors).
         pub fn $into<T: Pod + PartialOrd + Send>(
             stream: &Stream,
-            input: &Buffer<T, impl Storage>,
+            input: &impl Input<T>,
             result: &mut Buffer<Indexed<T>, impl StorageMut>,
         ) -> Result<()> {
             min_by_into(stream, input, result, nan_first::<T, $greatest>)
@@ -106,41 +107,69 @@ fn nan_first<T: PartialOrd, const REVERSED: bool>(a: &T, b: &T) -> Ordering {
 #[doc(alias = "ArgMin")]
 pub fn min_by<T: Pod + Send>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     compare: impl Fn(&T, &T) -> Ordering + Copy + Send + 'static,
 ) -> Result<Option<Indexed<T>>> {
-    if input.is_empty() {
+    let (input, length) = input.parts();
+    if length.at_least_one(input.len()) == 0 {
         return Ok(None);
     }
-    fetch(stream, stream.uninit(1)?, |result| min_by_into(stream, input, result, compare)).map(Some)
+    let least = fetch(stream, stream.uninit(1)?, |result| {
+        queue_min(stream, (input, length), result, compare, true)
+    })?;
+    Ok(Some(least).filter(|least| least.index() != NO_INDEX))
 }
 
 /// Queues [`min_by`] into the one element of `result`.
 ///
 /// # Errors
 ///
-/// `Error::Invalid` if `input` is empty, or `result`'s length is not 1. See also
-/// [the common errors](crate#errors).
+/// `Error::Invalid` if `input` is an empty buffer, or `result`'s length is not 1. `Error::Panic` if
+/// its count on the device is zero. See also [the common errors](crate#errors).
 pub fn min_by_into<T: Pod + Send>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     result: &mut Buffer<Indexed<T>, impl StorageMut>,
     compare: impl Fn(&T, &T) -> Ordering + Copy + Send + 'static,
 ) -> Result<()> {
-    if input.is_empty() {
+    let (input, length) = input.parts();
+    if length.at_least_one(input.len()) == 0 {
         return Err(Error::Invalid(
             "`input` must not be empty: it has no least or greatest element".into(),
         ));
     }
-    let (terms, len) = ((ArgMin(compare), input, input.len()), result.len());
-    let finish = Option::<Indexed<T>>::unwrap;
+    queue_min(stream, (input, length), result, compare, false)
+}
+
+/// The index in the result for a count of zero, where that is allowed.
+const NO_INDEX: usize = usize::MAX;
+
+fn queue_min<T: Pod + Send, A: LengthArg>(
+    stream: &Stream,
+    (input, length): (Slice<'_, T>, A),
+    result: &mut Buffer<Indexed<T>, impl StorageMut>,
+    compare: impl Fn(&T, &T) -> Ordering + Copy + Send + 'static,
+    may_be_empty: bool,
+) -> Result<()> {
+    let (terms, len) = ((ArgMin(compare), &input, input.len(), length), result.len());
+    let finalize = finalize::<T, A::Params>(length.extra(may_be_empty));
     queue::<Reduce, Commutative, &[T], _, _>(
         stream,
         terms,
         (result, len),
         arg_min_op(compare),
-        finish,
+        finalize,
     )
+}
+
+fn finalize<T: Pod, L: Length>(
+    may_be_empty: L::Extra<bool>,
+) -> impl Fn(Option<Indexed<T>>) -> Indexed<T> + Copy + Send + 'static {
+    move |least| match (least, L::unwrap::<bool>(may_be_empty)) {
+        (Some(least), _) => least,
+        (None, Some(true)) => Indexed { index: NO_INDEX, value: T::zeroed() },
+        (None, _) => panic!("the count must not be 0: there is no least or greatest element"),
+    }
 }
 
 /// Terms that pair each element with its index. A lane visits its elements in order, so it breaks

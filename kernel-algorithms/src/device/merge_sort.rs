@@ -3,14 +3,17 @@
 //! Each block sorts one tile in shared memory, and then each round merges pairs of sorted runs.
 //! Merge Path divides a merge among blocks and threads: a binary search along a diagonal finds how
 //! many of the first `diagonal` outputs come from the left run.
+//!
+//! With a length on the device, there are as many rounds as the capacity needs. Those that the
+//! length does not need have an empty right run, and so only copy.
 
-use crate::Result;
+use crate::common::length::{Length, LengthArg};
 use crate::common::pack::clamped;
 use crate::common::{LANES, ThreadIds};
 use crate::tuning::{Merge, Policy, Tuned};
+use crate::{InputMut, Result};
 use kernel_runtime::memory::Source;
 use kernel_runtime::prelude::*;
-use kernel_runtime::storage::StorageMut;
 use std::cmp::Ordering;
 
 const MAX_ITEMS: usize = 31;
@@ -28,7 +31,7 @@ const MAX_ITEMS: usize = 31;
 #[doc(alias("DeviceMergeSort", "StableSortKeys"))]
 pub fn sort_by<T: Pod>(
     stream: &Stream,
-    data: &mut Buffer<T, impl StorageMut>,
+    data: &mut impl InputMut<T>,
     compare: impl Fn(&T, &T) -> Ordering + Copy + Send + 'static,
 ) -> Result<()> {
     sort_by_tuned::<Merge, T>(stream, data, compare)
@@ -37,18 +40,19 @@ pub fn sort_by<T: Pod>(
 /// [`sort_by`] with the policies of `U`.
 pub fn sort_by_tuned<U: Tuned, T: Pod>(
     stream: &Stream,
-    data: &mut Buffer<T, impl StorageMut>,
+    data: &mut impl InputMut<T>,
     compare: impl Fn(&T, &T) -> Ordering + Copy + Send + 'static,
 ) -> Result<()> {
+    let (mut data, length) = data.parts_mut();
     let (threads, items) = shape::<T>(Policy::for_stream::<U>(stream));
-    let (len, tiles) = (threads * items, data.len().div_ceil(threads * items));
+    let (len, tiles) = (threads * items, length.at_least_one(data.len().div_ceil(threads * items)));
     let grid = Grid::new(tiles, threads).with_shared(len * size_of::<T>());
     let rounds = tiles.next_power_of_two().ilog2();
     let mut spare = stream.uninit(if rounds > 0 { data.len() } else { 0 })?;
     let (mut from, mut to) = (data.slice_mut(..), spare.slice_mut(..));
     // The tiles go to whichever buffer makes the last round end in `data`.
     let to_spare = rounds % 2 == 1;
-    stream.launch(grid, sort_tiles::<U, T>(&mut from, &mut to, to_spare, compare))?;
+    stream.launch(grid, sort_tiles::<U, T, _>(&mut from, &mut to, to_spare, compare, length))?;
     if to_spare {
         std::mem::swap(&mut from, &mut to);
     }
@@ -57,8 +61,12 @@ pub fn sort_by_tuned<U: Tuned, T: Pod>(
     let is_long = tiles > 4 * stream.info().multiprocessors as usize;
     let mut starts = stream.uninit(if is_long { tiles } else { 0 })?;
     for round in 0..rounds {
-        stream.launch(starts.len(), partition_runs(&from, &mut starts, len, round, compare))?;
-        stream.launch(grid, merge_runs::<U, T>(&from, &mut to, &starts, round, compare))?;
+        stream.launch(
+            starts.len(),
+            partition_runs(&from, &mut starts, len, round, compare, length),
+        )?;
+        stream
+            .launch(grid, merge_runs::<U, T, _>(&from, &mut to, &starts, round, compare, length))?;
         std::mem::swap(&mut from, &mut to);
     }
     Ok(())
@@ -72,15 +80,21 @@ fn shape<T>(policy: Policy) -> (usize, usize) {
 }
 
 #[kernel(max_threads = U::SM80.threads)]
-fn sort_tiles<U: Tuned, T: Pod>(
+fn sort_tiles<U: Tuned, T: Pod, L: Length>(
     data: &[Slot<T>],
     spare: &[Slot<T>],
     to_spare: bool,
     compare: impl Fn(&T, &T) -> Ordering,
+    length: L::InKernel<'_>,
 ) {
     let ((threads, items), ThreadIds { block, thread, .. }) =
         (shape::<T>(Policy::current::<U>()), ThreadIds::current());
     let (memory, tile_len) = (dynamic_shared!(), threads * items);
+    let len = L::get(&length, data.len());
+    if L::is_idle(block, tile_len, len) {
+        return;
+    }
+    let (data, spare) = (L::truncate(data, len), L::truncate(spare, len));
     let tile = clamped(data, block * tile_len, tile_len);
     let staged = memory.take(tile_len);
     stage(tile, staged, (thread, threads));
@@ -142,15 +156,20 @@ fn runs_of<T>(input: &[T], tile: usize, tile_len: usize, round: u32) -> (&[T], &
 
 /// Finds the index in the left run at which each output tile starts.
 #[kernel]
-fn partition_runs<T: Pod>(
+fn partition_runs<T: Pod, L: Length>(
     input: &[T],
     starts: &[Slot<usize>],
     tile_len: usize,
     round: u32,
     compare: impl Fn(&T, &T) -> Ordering,
+    length: L::InKernel<'_>,
 ) {
     let tile = thread::global_index();
     let Some(start) = starts.get(tile) else { return };
+    let input = L::truncate(input, L::get(&length, input.len()));
+    if L::is_idle(tile, tile_len, input.len()) {
+        return;
+    }
     let (left, right, diagonal) = runs_of(input, tile, tile_len, round);
     let (mut low, mut high) = (diagonal.saturating_sub(right.len()), diagonal.min(left.len()));
     while low < high {
@@ -163,16 +182,22 @@ fn partition_runs<T: Pod>(
 /// Merges pairs of runs of `2^round` tiles. `starts` comes from `partition_runs`. If it is empty,
 /// each block does its own search.
 #[kernel(max_threads = U::SM80.threads)]
-fn merge_runs<U: Tuned, T: Pod>(
+fn merge_runs<U: Tuned, T: Pod, L: Length>(
     input: &[T],
     output: &[Slot<T>],
     starts: &[usize],
     round: u32,
     compare: impl Fn(&T, &T) -> Ordering,
+    length: L::InKernel<'_>,
 ) {
     let (threads, items) = shape::<T>(Policy::current::<U>());
     let ThreadIds { block, thread, warp, lane } = ThreadIds::current();
     let (memory, splits, tile_len) = (dynamic_shared!(), shared![usize; 2], threads * items);
+    let len = L::get(&length, input.len());
+    if L::is_idle(block, tile_len, len) {
+        return;
+    }
+    let (input, output) = (L::truncate(input, len), L::truncate(output, len));
     let ((left, right, diagonal), out) =
         (runs_of(input, block, tile_len, round), clamped(output, block * tile_len, tile_len));
     let ends = [diagonal, diagonal + out.len()];

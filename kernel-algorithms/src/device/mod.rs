@@ -2,6 +2,7 @@
 
 pub(crate) mod any;
 pub(crate) mod extremum;
+pub(crate) mod gather;
 pub(crate) mod histogram;
 pub(crate) mod merge_sort;
 pub(crate) mod reduce;

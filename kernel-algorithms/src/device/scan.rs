@@ -3,8 +3,8 @@
 //! A tile stays in shared memory while it waits for its prefix, which keeps more bytes in flight
 //! than registers could.
 
-use crate::Result;
 use crate::common::host::check_len;
+use crate::common::length::{Length, LengthArg};
 use crate::common::look_back::{Epoch, StatusLayout, TileState, with_tile_state};
 use crate::common::pack::{
     Pack, clamped, finish_staging, slot_vectors, start_staging, unstage, vectors,
@@ -12,8 +12,10 @@ use crate::common::pack::{
 use crate::common::{LANES, ThreadIds, append, join};
 use crate::tuning::{Policy, Scan, Tuned};
 use crate::warp::scan::scan_active;
+use crate::{Input, InputMut, Result};
+use kernel_runtime::Slice;
 use kernel_runtime::prelude::*;
-use kernel_runtime::storage::{Storage, StorageMut};
+use kernel_runtime::storage::StorageMut;
 
 /// Sets `output[i]` to the reduction of `input[..=i]` with `op`.
 ///
@@ -26,7 +28,7 @@ use kernel_runtime::storage::{Storage, StorageMut};
 #[doc(alias("DeviceScan", "InclusiveScan", "InclusiveSum"))]
 pub fn inclusive_scan<T: Pod + Send>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     output: &mut Buffer<T, impl StorageMut>,
     op: impl Fn(T, T) -> T + Copy + Send + 'static,
 ) -> Result<()> {
@@ -36,12 +38,13 @@ pub fn inclusive_scan<T: Pod + Send>(
 /// [`inclusive_scan`] with the policies of `U`.
 pub fn inclusive_scan_tuned<U: Tuned, T: Pod + Send>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     output: &mut Buffer<T, impl StorageMut>,
     op: impl Fn(T, T) -> T + Copy + Send + 'static,
 ) -> Result<()> {
+    let (input, length) = input.parts();
     check_len("output", output.len(), input.len())?;
-    queue::<U, T, false>(stream, input, output, T::zeroed(), op)
+    queue::<U, T, false>(stream, (input, length), output, T::zeroed(), op)
 }
 
 /// [`inclusive_scan`], with one buffer as input and output.
@@ -51,10 +54,17 @@ pub fn inclusive_scan_tuned<U: Tuned, T: Pod + Send>(
 /// Only [the common ones](crate#errors).
 pub fn inclusive_scan_in_place<T: Pod + Send>(
     stream: &Stream,
-    data: &mut Buffer<T, impl StorageMut>,
+    data: &mut impl InputMut<T>,
     op: impl Fn(T, T) -> T + Copy + Send + 'static,
 ) -> Result<()> {
-    queue::<Scan, T, false>(stream, &stream.uninit(0)?, data, T::zeroed(), op)
+    let (mut data, length) = data.parts_mut();
+    queue::<Scan, T, false>(
+        stream,
+        (stream.uninit(0)?.slice(..), length),
+        &mut data,
+        T::zeroed(),
+        op,
+    )
 }
 
 /// Like [`inclusive_scan`], but sets `output[i]` to the reduction of `init` and then `input[..i]`.
@@ -65,13 +75,14 @@ pub fn inclusive_scan_in_place<T: Pod + Send>(
 #[doc(alias("DeviceScan", "ExclusiveScan", "ExclusiveSum"))]
 pub fn exclusive_scan<T: Pod + Send>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     output: &mut Buffer<T, impl StorageMut>,
     init: T,
     op: impl Fn(T, T) -> T + Copy + Send + 'static,
 ) -> Result<()> {
+    let (input, length) = input.parts();
     check_len("output", output.len(), input.len())?;
-    queue::<Scan, T, true>(stream, input, output, init, op)
+    queue::<Scan, T, true>(stream, (input, length), output, init, op)
 }
 
 /// [`exclusive_scan`], with one buffer as input and output.
@@ -81,11 +92,12 @@ pub fn exclusive_scan<T: Pod + Send>(
 /// Only [the common ones](crate#errors).
 pub fn exclusive_scan_in_place<T: Pod + Send>(
     stream: &Stream,
-    data: &mut Buffer<T, impl StorageMut>,
+    data: &mut impl InputMut<T>,
     init: T,
     op: impl Fn(T, T) -> T + Copy + Send + 'static,
 ) -> Result<()> {
-    queue::<Scan, T, true>(stream, &stream.uninit(0)?, data, init, op)
+    let (mut data, length) = data.parts_mut();
+    queue::<Scan, T, true>(stream, (stream.uninit(0)?.slice(..), length), &mut data, init, op)
 }
 
 #[derive(Clone, Copy)]
@@ -109,32 +121,39 @@ impl Shape {
 
 fn queue<U: Tuned, T: Pod + Send, const EXCLUSIVE: bool>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    (input, length): (Slice<'_, T>, impl LengthArg),
     output: &mut Buffer<T, impl StorageMut>,
     init: T,
     op: impl Fn(T, T) -> T + Copy + Send + 'static,
 ) -> Result<()> {
     let Shape { threads, items, layout, .. } = Shape::new::<T>(Policy::for_stream::<U>(stream));
-    let tiles = output.len().div_ceil(threads * items);
+    let tiles = length.at_least_one(output.len().div_ceil(threads * items));
     let grid = Grid::new(tiles, threads).with_shared(threads * items * size_of::<T>());
     with_tile_state(stream, tiles * layout.words, |tile_state, epoch| {
-        stream.launch(grid, scan::<U, T, EXCLUSIVE>(input, output, init, op, tile_state, epoch))
+        let call = scan::<U, T, EXCLUSIVE, _>(&input, output, init, op, tile_state, epoch, length);
+        stream.launch(grid, call)
     })
 }
 
 /// If `input` is empty, it scans `output` in place.
 #[kernel(max_threads = U::SM80.threads)]
-fn scan<U: Tuned, T: Pod, const EXCLUSIVE: bool>(
+fn scan<U: Tuned, T: Pod, const EXCLUSIVE: bool, L: Length>(
     input: &[T],
     output: &[Slot<T>],
     init: T,
     op: impl Fn(T, T) -> T + Copy,
     tile_state: &[Slot<u64>],
     epoch: Epoch,
+    length: L::InKernel<'_>,
 ) {
     let (policy, ThreadIds { block, warp, lane, .. }) =
         (Policy::current::<U>(), ThreadIds::current());
     let Shape { threads, packs, items, layout } = Shape::new::<T>(policy);
+    let len = L::get(&length, output.len());
+    if L::is_idle(block, threads * items, len) {
+        return;
+    }
+    let (input, output) = (L::truncate(input, len), L::truncate(output, len));
     let (memory, totals, tile_prefix) = (dynamic_shared!(), shared![T; LANES], shared![T]);
     let (warps, per_warp) = (threads / LANES, LANES * items);
     let stage = &memory.take::<T>(threads * items)[warp * per_warp..][..per_warp];
@@ -178,7 +197,8 @@ fn scan<U: Tuned, T: Pod, const EXCLUSIVE: bool>(
     };
     let seed = (EXCLUSIVE && block == 0).then_some(init);
     if warp == 0 {
-        let total = if block + 1 < grid::dim().x as usize { fold_warps(seed, warps) } else { None };
+        let tiles = L::blocks(len.div_ceil(threads * items));
+        let total = if block + 1 < tiles { fold_warps(seed, warps) } else { None };
         let tile_state = TileState { words: tile_state, epoch, layout };
         let earlier_tiles = tile_state.look_back((block, lane), total, policy.backoff_ns, op);
         if lane == 0 {

@@ -11,7 +11,8 @@ const THREADS: usize = 128;
 /// Vectors per 128-byte cache line.
 const LINE: usize = 8;
 
-/// Fills `output` with what calls of [`uniform`](Generator::uniform) would give, on any device.
+/// Fills `output` with both numbers of each [`uniform_pair`](Generator::uniform_pair), on any
+/// device. For `f32` and `f64`, that is what calls of [`uniform`](Generator::uniform) would give.
 ///
 /// It advances `rng` past them, rounded up to 16 bytes of output. A graph replays the same numbers.
 ///
@@ -88,6 +89,10 @@ trait Distribution<T: Pod>: 'static {
     /// Whether a draw is two calls of `next_u64`, rather than four of `next_u32`.
     const IS_WIDE: bool = size_of::<T>() == 8;
 
+    /// Whether to draw each vector in the lane that stores it, where the generator allows that.
+    /// 16-bit floats have the most conversions per byte, so they have no time for a transpose.
+    const IS_DIRECT: bool = size_of::<T>() == 2 && !Self::IS_WIDE;
+
     fn draw(rng: &mut impl Generator) -> Vector;
 
     /// How far one draw advances the generator, in calls of `next_u32`.
@@ -102,7 +107,11 @@ struct Uniform;
 impl<F: Float> Distribution<F> for Uniform {
     #[inline(always)]
     fn draw(rng: &mut impl Generator) -> Vector {
-        Pack::<F>::from_fn(|_| rng.uniform()).to_vector()
+        if const { size_of::<F>() == 2 } {
+            Pack::<[F; 2]>::from_fn(|_| rng.uniform_pair()).to_vector()
+        } else {
+            Pack::<F>::from_fn(|_| rng.uniform()).to_vector()
+        }
     }
 }
 
@@ -156,6 +165,19 @@ fn fill<T: Pod, G: Generator, D: Distribution<T>>(output: &[Slot<T>], mut rng: G
     let first = (block * THREADS + warp * LANES) * per_thread;
     let output = clamped(output, first * len, LANES * per_thread * len);
     let vectors = output.len().div_ceil(len);
+    if const { D::IS_DIRECT }
+        && rng.at_vector(0).is_some()
+        && let Some(full) = slot_vectors(output).filter(|full| full.len() == LANES * per_thread)
+    {
+        for row in 0..per_thread {
+            unroll!(4);
+            let at = row * LANES + lane;
+            if let Some(mut rng) = rng.at_vector(first.wrapping_add(at) as u64) {
+                full[at].set(D::draw(&mut rng));
+            }
+        }
+        return;
+    }
     if lane * per_thread < vectors {
         rng.skip((first + lane * per_thread) as u64 * D::steps::<G>());
     }

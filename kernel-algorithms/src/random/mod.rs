@@ -38,12 +38,19 @@ pub trait Generator: rand_core::Rng + Pod + Send + sealed::Steps {
     #[doc(alias = "skipahead_sequence")]
     fn jump(&mut self, count: u64);
 
-    /// A number from 0 up to but not including 1. Each multiple of 2⁻²⁴, or of 2⁻⁵³ for `f64`, is as
-    /// likely as any other.
+    /// A number from 0 up to but not including 1. Each multiple of a step is as likely as any
+    /// other. The step is 2⁻⁸ for `bf16`, 2⁻¹¹ for `f16`, 2⁻²⁴ for `f32` and 2⁻⁵³ for `f64`.
     #[doc(alias = "curand_uniform")]
     #[inline(always)]
     fn uniform<F: Float>(&mut self) -> F {
         F::uniform(self)
+    }
+
+    /// Two independent [`uniform`](Self::uniform) numbers. For `f16` and `bf16` they cost as much
+    /// as one. For other types this is the same as two calls.
+    #[inline(always)]
+    fn uniform_pair<F: Float>(&mut self) -> [F; 2] {
+        F::uniform_pair(self)
     }
 
     /// A number from the normal distribution with mean 0 and standard deviation 1: the first of
@@ -55,7 +62,8 @@ pub trait Generator: rand_core::Rng + Pod + Send + sealed::Steps {
     }
 
     /// Two independent normal numbers for the cost of one, by the Box-Muller transform. Between a
-    /// GPU and the host they differ by at most 8 ULPs.
+    /// GPU and the host they differ by at most 8 ULPs. For `f16` and `bf16`, which use the GPU's
+    /// approximate functions, they differ by at most 1 ULP plus 2⁻¹⁰.
     #[doc(alias = "curand_normal2")]
     #[inline(always)]
     fn normal_pair<F: Float>(&mut self) -> [F; 2] {
@@ -64,12 +72,19 @@ pub trait Generator: rand_core::Rng + Pod + Send + sealed::Steps {
 }
 
 mod sealed {
-    pub trait Steps {
+    pub trait Steps: Sized {
         /// How many calls of `next_u32` move as far as one of `next_u64`.
         const STEPS_PER_U64: u64;
         /// How many consecutive vectors a thread fills, to amortise its skip-ahead. It must be a
         /// multiple of eight.
         const VECTORS_PER_THREAD: usize;
+
+        /// The generator after `vectors` draws of 16 bytes, if it is counter-based and between two
+        /// blocks. Then any thread can draw any vector at no extra cost.
+        #[inline(always)]
+        fn at_vector(&self, _vectors: u64) -> Option<Self> {
+            None
+        }
     }
 }
 

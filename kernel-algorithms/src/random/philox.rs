@@ -78,6 +78,12 @@ rng!(Philox);
 impl sealed::Steps for Philox {
     const STEPS_PER_U64: u64 = 2;
     const VECTORS_PER_THREAD: usize = 8;
+
+    #[inline(always)]
+    fn at_vector(&self, vectors: u64) -> Option<Self> {
+        let block = self.block.wrapping_add(vectors);
+        (self.left == 0).then_some(Self { block, ..Self::new(self.seed, self.stream) })
+    }
 }
 
 impl Generator for Philox {

@@ -4,12 +4,14 @@
 //! copy of each counter per lane, so that skewed data causes no bank conflicts. With more bins than
 //! [`COUNTERS`], it counts straight into global memory.
 
+use crate::common::length::{Length, LengthArg};
 use crate::common::look_back::{Epoch, with_tile_state};
 use crate::common::pack::{Vector, for_each_element};
 use crate::common::{LANES, ThreadIds};
 use crate::index::check_fits;
 use crate::tuning::{Policy, Tuned};
 use crate::{Index, Result};
+use kernel_runtime::Slice;
 use kernel_runtime::atomic::Ordering::{Acquire, Release};
 use kernel_runtime::prelude::*;
 use kernel_runtime::storage::{Storage, StorageMut};
@@ -32,7 +34,7 @@ pub(super) trait Binning<T>: Copy + Send + 'static {
 
 pub(super) fn queue<U: Tuned, T: Pod, I: Index>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    (input, length): (Slice<'_, T>, impl LengthArg),
     edges: &Buffer<T, impl Storage>,
     counts: &mut Buffer<I, impl StorageMut>,
     binning: impl Binning<T>,
@@ -45,20 +47,23 @@ pub(super) fn queue<U: Tuned, T: Pod, I: Index>(
     let tiles = (input.len() * size_of::<T>()).div_ceil(policy.threads * policy.bytes);
     let blocks = policy.grid_stride_blocks(stream, tiles).max(input.len().div_ceil(BLOCK_LIMIT));
     with_tile_state(stream, 1, |tile_state, epoch| {
-        let call = histogram::<U, T, I, _>(input, edges, counts, binning, tile_state, epoch);
+        let call =
+            histogram::<U, T, I, _, _>(&input, edges, counts, binning, tile_state, epoch, length);
         stream.launch(Grid::new(blocks, policy.threads), call)
     })
 }
 
 #[kernel(max_threads = U::SM80.threads)]
-fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>>(
+fn histogram<U: Tuned, T: Pod, I: Index, B: Binning<T>, L: Length>(
     input: &[T],
     edges: &[T],
     counts: &[Slot<I>],
     binning: B,
     tile_state: &[Slot<u64>],
     epoch: Epoch,
+    length: L::InKernel<'_>,
 ) {
+    let input = L::truncate(input, L::get(&length, input.len()));
     let (policy, ThreadIds { block, thread, lane, .. }) =
         (Policy::current::<U>(), ThreadIds::current());
     let (counters, bins, loads) =

@@ -7,7 +7,7 @@ pub use even::Sample;
 
 use crate::common::host::check_len;
 use crate::tuning::{Histogram, Tuned};
-use crate::{Index, Result};
+use crate::{Index, Input, Result};
 use count::{Binning, queue};
 use kernel_runtime::Error;
 use kernel_runtime::prelude::*;
@@ -28,7 +28,7 @@ use std::ops::RangeBounds;
 #[doc(alias("DeviceHistogram", "HistogramEven"))]
 pub fn histogram_even<T: Sample, I: Index>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     range: impl RangeBounds<T> + Debug,
     counts: &mut Buffer<I, impl StorageMut>,
 ) -> Result<()> {
@@ -38,7 +38,7 @@ pub fn histogram_even<T: Sample, I: Index>(
 /// [`histogram_even`] with the policies of `U`.
 pub fn histogram_even_tuned<U: Tuned, T: Sample, I: Index>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     range: impl RangeBounds<T> + Debug,
     counts: &mut Buffer<I, impl StorageMut>,
 ) -> Result<()> {
@@ -46,7 +46,8 @@ pub fn histogram_even_tuned<U: Tuned, T: Sample, I: Index>(
     let even = T::even(range.start_bound().cloned(), range.end_bound().cloned(), bins);
     let even =
         even.map_err(|why| Error::Invalid(format!("can't cut {range:?} into {bins} bins: {why}")))?;
-    queue::<U, T, I>(stream, input, &input.slice(..0), counts, Even::<T>(even))
+    let (input, length) = input.parts();
+    queue::<U, T, I>(stream, (input, length), &input.slice(..0), counts, Even::<T>(even))
 }
 
 /// Sets `counts[i]` to the number of elements from `edges[i]` up to but not including
@@ -59,12 +60,12 @@ pub fn histogram_even_tuned<U: Tuned, T: Sample, I: Index>(
 #[doc(alias("DeviceHistogram", "HistogramRange"))]
 pub fn histogram_edges<T: Pod + PartialOrd, I: Index>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     edges: &Buffer<T, impl Storage>,
     counts: &mut Buffer<I, impl StorageMut>,
 ) -> Result<()> {
     check_len("edges", edges.len(), counts.len() + 1)?;
-    queue::<Histogram, T, I>(stream, input, edges, counts, Edges)
+    queue::<Histogram, T, I>(stream, input.parts(), edges, counts, Edges)
 }
 
 /// Sets `counts[i]` to the number of elements for which `bin` gives `Some(i)`. Equal elements may
@@ -76,11 +77,12 @@ pub fn histogram_edges<T: Pod + PartialOrd, I: Index>(
 /// end of `counts`. See also [the common errors](crate#errors).
 pub fn histogram_by<T: Pod, I: Index>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     counts: &mut Buffer<I, impl StorageMut>,
     bin: impl Fn(T) -> Option<usize> + Copy + Send + 'static,
 ) -> Result<()> {
-    queue::<Histogram, T, I>(stream, input, &input.slice(..0), counts, By(bin))
+    let (input, length) = input.parts();
+    queue::<Histogram, T, I>(stream, (input, length), &input.slice(..0), counts, By(bin))
 }
 
 #[derive(Clone, Copy)]

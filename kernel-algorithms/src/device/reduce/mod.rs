@@ -4,10 +4,10 @@ pub(crate) mod launch;
 pub(crate) mod sum;
 pub(crate) mod terms;
 
-use crate::Result;
 use crate::common::host::fetch;
 use crate::tuning::Reduce;
-use kernel_runtime::storage::{Storage, StorageMut};
+use crate::{Input, Result};
+use kernel_runtime::storage::StorageMut;
 use kernel_runtime::{Args, Buffer, Element, Pod, SharedParams, Stream};
 use launch::{Associative, queue};
 use terms::{FromElements, FromIndices};
@@ -40,7 +40,7 @@ fn prepend_init<A: Copy>(init: A, op: impl Fn(A, A) -> A + Copy) -> impl Fn(Opti
 #[doc(alias("DeviceReduce", "DeviceReduce::Reduce"))]
 pub fn reduce<T: Pod + Send>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     init: T,
     op: impl Fn(T, T) -> T + Copy + Send + 'static,
 ) -> Result<T> {
@@ -54,7 +54,7 @@ pub fn reduce<T: Pod + Send>(
 /// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
 pub fn reduce_into<T: Pod + Send>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     result: &mut Buffer<T, impl StorageMut>,
     init: T,
     op: impl Fn(T, T) -> T + Copy + Send + 'static,
@@ -70,7 +70,7 @@ pub fn reduce_into<T: Pod + Send>(
 #[doc(alias = "TransformReduce")]
 pub fn map_reduce<T: Element, A: Pod + Send>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     map: impl Fn(T) -> A + Copy + Send + 'static,
     init: A,
     op: impl Fn(A, A) -> A + Copy + Send + 'static,
@@ -85,13 +85,14 @@ pub fn map_reduce<T: Element, A: Pod + Send>(
 /// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
 pub fn map_reduce_into<T: Element, A: Pod + Send>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     result: &mut Buffer<A, impl StorageMut>,
     map: impl Fn(T) -> A + Copy + Send + 'static,
     init: A,
     op: impl Fn(A, A) -> A + Copy + Send + 'static,
 ) -> Result<()> {
-    let (terms, len) = ((mapped(map), input, input.len()), result.len());
+    let (input, length) = input.parts();
+    let (terms, len) = ((mapped(map), &input, input.len(), length), result.len());
     queue::<Reduce, Associative, &[T], _, A>(
         stream,
         terms,
@@ -135,6 +136,6 @@ pub fn reduce_indices_into<P: SharedParams, A: Pod + Send>(
     init: A,
     op: impl Fn(A, A) -> A + Copy + Send + 'static,
 ) -> Result<()> {
-    let (terms, len) = ((FromIndices(term), data, len), result.len());
+    let (terms, len) = ((FromIndices(term), data, len, ()), result.len());
     queue::<Reduce, Associative, P, _, A>(stream, terms, (result, len), op, prepend_init(init, op))
 }

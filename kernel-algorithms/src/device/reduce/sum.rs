@@ -2,11 +2,12 @@
 
 use super::launch::{Commutative, queue};
 use super::mapped;
-use crate::Result;
 use crate::common::host::fetch;
+use crate::common::length::LengthArg;
 use crate::tuning::{Reduce, Tuned};
-use kernel_runtime::storage::{Storage, StorageMut};
-use kernel_runtime::{Buffer, Element, Error, Pod, Stream, bf16, f16};
+use crate::{Input, Result};
+use kernel_runtime::storage::StorageMut;
+use kernel_runtime::{Buffer, Element, Error, Pod, Slice, Stream, bf16, f16};
 use std::num::Wrapping;
 
 /// A type in which a buffer or an array can be summed.
@@ -135,7 +136,7 @@ where
 /// `Error::Invalid` if there are more than [`Summand::MAX_TERMS`] elements. `Error::Panic` if an
 /// exact sum does not fit. See also [the common errors](crate#errors).
 #[doc(alias = "DeviceReduce::Sum")]
-pub fn sum<T: Summand>(stream: &Stream, input: &Buffer<T, impl Storage>) -> Result<T> {
+pub fn sum<T: Summand>(stream: &Stream, input: &impl Input<T>) -> Result<T> {
     sum_as(stream, input)
 }
 
@@ -146,7 +147,7 @@ pub fn sum<T: Summand>(stream: &Stream, input: &Buffer<T, impl Storage>) -> Resu
 /// `Error::Invalid` if `result`'s length is not 1. Also those of [`sum`].
 pub fn sum_into<T: Summand>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     result: &mut Buffer<T, impl StorageMut>,
 ) -> Result<()> {
     sum_as_into(stream, input, result)
@@ -160,7 +161,7 @@ pub fn sum_into<T: Summand>(
 /// exact sum does not fit. See also [the common errors](crate#errors).
 pub fn sum_as<W: Summand + From<T>, T: Element>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
 ) -> Result<W> {
     fetch(stream, stream.uninit(1)?, |result| sum_as_into(stream, input, result))
 }
@@ -172,7 +173,7 @@ pub fn sum_as<W: Summand + From<T>, T: Element>(
 /// `Error::Invalid` if `result`'s length is not 1. Also those of [`sum_as`].
 pub fn sum_as_into<W: Summand + From<T>, T: Element>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     result: &mut Buffer<W, impl StorageMut>,
 ) -> Result<()> {
     sum_tuned::<Reduce, W, T>(stream, input, result)
@@ -183,7 +184,7 @@ pub fn sum_as_into<W: Summand + From<T>, T: Element>(
 /// # Errors
 ///
 /// Only [the common ones](crate#errors).
-pub fn wrapping_sum<T: Pod>(stream: &Stream, input: &Buffer<T, impl Storage>) -> Result<T>
+pub fn wrapping_sum<T: Pod>(stream: &Stream, input: &impl Input<T>) -> Result<T>
 where
     Wrapping<T>: Summand,
 {
@@ -197,23 +198,36 @@ where
 /// `Error::Invalid` if `result`'s length is not 1. See also [the common errors](crate#errors).
 pub fn wrapping_sum_into<T: Pod>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     result: &mut Buffer<T, impl StorageMut>,
 ) -> Result<()>
 where
     Wrapping<T>: Summand,
 {
-    sum_into::<Wrapping<T>>(stream, &input.cast()?, &mut result.cast_mut()?)
+    let (input, length) = input.parts();
+    queue_sum::<Reduce, Wrapping<T>, Wrapping<T>>(
+        stream,
+        (input.cast()?, length),
+        &mut result.cast_mut()?,
+    )
 }
 
 /// [`sum_as_into`] with the policies of `U`.
 pub fn sum_tuned<U: Tuned, W: Summand + From<T>, T: Element>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
+    result: &mut Buffer<W, impl StorageMut>,
+) -> Result<()> {
+    queue_sum::<U, W, T>(stream, input.parts(), result)
+}
+
+fn queue_sum<U: Tuned, W: Summand + From<T>, T: Element>(
+    stream: &Stream,
+    (input, length): (Slice<'_, T>, impl LengthArg),
     result: &mut Buffer<W, impl StorageMut>,
 ) -> Result<()> {
     W::check_terms(input.len())?;
-    let (terms, len) = ((mapped(term::<W, T>), input, input.len()), result.len());
+    let (terms, len) = ((mapped(term::<W, T>), &input, input.len(), length), result.len());
     queue::<U, Commutative, &[T], _, W>(stream, terms, (result, len), W::plus, finalize::<W>)
 }
 

@@ -5,6 +5,7 @@
 
 use crate::Result;
 use crate::common::host::check_len;
+use crate::common::length::{Length, LengthArg};
 use crate::common::look_back::{Epoch, StatusLayout, TileState, with_tile_state};
 use crate::common::pack::{Pack, clamped, finish_staging, start_staging, vectors};
 use crate::common::{LANES, ThreadIds};
@@ -69,7 +70,11 @@ type Aggregate = [usize; 2];
 
 pub(super) fn queue<U: Tuned, T: Pod, S: Selector<T>>(
     stream: &Stream,
-    (input, flags): (&Buffer<T, impl Storage>, &Buffer<S::Flag, impl Storage>),
+    (input, flags, length): (
+        &Buffer<T, impl Storage>,
+        &Buffer<S::Flag, impl Storage>,
+        impl LengthArg,
+    ),
     (kept, second): (&mut Buffer<T, impl StorageMut>, &mut Buffer<S::Second, impl StorageMut>),
     count: &mut Buffer<usize, impl StorageMut>,
     selector: S,
@@ -81,13 +86,15 @@ pub(super) fn queue<U: Tuned, T: Pod, S: Selector<T>>(
     with_tile_state(stream, tiles * layout.words, |tile_state, epoch| {
         stream.launch(
             grid,
-            compact::<U, T, S>(input, flags, kept, second, count, selector, tile_state, epoch),
+            compact::<U, T, S, _>(
+                input, flags, kept, second, count, selector, tile_state, epoch, length,
+            ),
         )
     })
 }
 
 #[kernel(max_threads = U::SM80.threads)]
-fn compact<U: Tuned, T: Pod, S: Selector<T>>(
+fn compact<U: Tuned, T: Pod, S: Selector<T>, L: Length>(
     input: &[T],
     flags: &[S::Flag],
     kept: &[Slot<T>],
@@ -96,10 +103,17 @@ fn compact<U: Tuned, T: Pod, S: Selector<T>>(
     selector: S,
     tile_state: &[Slot<u64>],
     epoch: Epoch,
+    length: L::InKernel<'_>,
 ) {
     let (policy, ThreadIds { block, warp, lane, .. }) =
         (Policy::current::<U>(), ThreadIds::current());
     let Shape { threads, rows, layout } = Shape::new::<T, S>(policy);
+    let input = L::truncate(input, L::get(&length, input.len()));
+    // Block 0 writes the count even if there are no elements.
+    let len = input.len().max(1);
+    if L::is_idle(block, threads * rows, len) {
+        return;
+    }
     let (memory, aggregates) = (dynamic_shared!(), shared![Aggregate; LANES]);
     let (warps, per_warp) = (threads / LANES, LANES * rows);
     let stage = &memory.take::<T>(threads * rows)[warp * per_warp..][..per_warp];
@@ -156,7 +170,7 @@ fn compact<U: Tuned, T: Pod, S: Selector<T>>(
             .look_back((block, lane), Some(total), policy.backoff_ns, add)
             .unwrap_or([0; 2]);
         aggregates[lane].set(if lane == 0 { before } else { add(before, earlier) });
-        if lane == 0 && block + 1 == grid::dim().x as usize {
+        if lane == 0 && block + 1 == L::blocks(len.div_ceil(threads * rows)) {
             finish_last_tile::<T, S>(add(before, total), input, kept, second, count);
         }
     }

@@ -8,7 +8,7 @@ mod compact;
 use crate::common::host::{check_len, fetch};
 use crate::index::check_fits;
 use crate::tuning::{Select, Tuned};
-use crate::{Index, Result};
+use crate::{Index, Input, Result};
 use compact::{Selector, queue};
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Element, Pod, Stream};
@@ -24,7 +24,7 @@ use std::marker::PhantomData;
 #[doc(alias("DeviceSelect", "DeviceSelect::If", "copy_if"))]
 pub fn select<T: Pod>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     output: &mut Buffer<T, impl StorageMut>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
 ) -> Result<usize> {
@@ -38,7 +38,7 @@ pub fn select<T: Pod>(
 /// `Error::Invalid` if `count`'s length is not 1. Also those of [`select`].
 pub fn select_into<T: Pod>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     output: &mut Buffer<T, impl StorageMut>,
     count: &mut Buffer<usize, impl StorageMut>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
@@ -49,16 +49,17 @@ pub fn select_into<T: Pod>(
 /// [`select_into`] with the policies of `U`.
 pub fn select_tuned<U: Tuned, T: Pod>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     output: &mut Buffer<T, impl StorageMut>,
     count: &mut Buffer<usize, impl StorageMut>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
+    let (input, length) = input.parts();
     let (output, mut none) = output.split_at_mut(output.len());
     let outputs = (&mut { output }, &mut none);
     queue::<U, T, _>(
         stream,
-        (input, &input.slice(..0)),
+        (&input, &input.slice(..0), length),
         outputs,
         count,
         Predicate::<_, false>(test),
@@ -74,7 +75,7 @@ pub fn select_tuned<U: Tuned, T: Pod>(
 #[doc(alias = "DeviceSelect::Flagged")]
 pub fn select_flagged<T: Pod, F: Element>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     flags: &Buffer<F, impl Storage>,
     output: &mut Buffer<T, impl StorageMut>,
     test: impl Fn(F) -> bool + Copy + Send + 'static,
@@ -91,16 +92,17 @@ pub fn select_flagged<T: Pod, F: Element>(
 /// `Error::Invalid` if `count`'s length is not 1. Also those of [`select_flagged`].
 pub fn select_flagged_into<T: Pod, F: Element>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     flags: &Buffer<F, impl Storage>,
     output: &mut Buffer<T, impl StorageMut>,
     count: &mut Buffer<usize, impl StorageMut>,
     test: impl Fn(F) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
+    let (input, length) = input.parts();
     check_len("flags", flags.len(), input.len())?;
     let (mut output, mut none) = output.split_at_mut(output.len());
-    let selector = Flagged(test, PhantomData);
-    queue::<Select, T, _>(stream, (input, flags), (&mut output, &mut none), count, selector)
+    let (inputs, selector) = ((&input, flags, length), Flagged(test, PhantomData));
+    queue::<Select, T, _>(stream, inputs, (&mut output, &mut none), count, selector)
 }
 
 /// Like [`select`], and copies the other elements to the start of `rejected`, also in order.
@@ -111,7 +113,7 @@ pub fn select_flagged_into<T: Pod, F: Element>(
 #[doc(alias = "DevicePartition")]
 pub fn partition<T: Pod>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     selected: &mut Buffer<T, impl StorageMut>,
     rejected: &mut Buffer<T, impl StorageMut>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
@@ -128,13 +130,14 @@ pub fn partition<T: Pod>(
 /// `Error::Invalid` if `count`'s length is not 1. Also those of [`partition`].
 pub fn partition_into<T: Pod>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     selected: &mut Buffer<T, impl StorageMut>,
     rejected: &mut Buffer<T, impl StorageMut>,
     count: &mut Buffer<usize, impl StorageMut>,
     test: impl Fn(T) -> bool + Copy + Send + 'static,
 ) -> Result<()> {
-    let (inputs, selector) = ((input, &input.slice(..0)), Predicate::<_, true>(test));
+    let (input, length) = input.parts();
+    let (inputs, selector) = ((&input, &input.slice(..0), length), Predicate::<_, true>(test));
     queue::<Select, T, _>(stream, inputs, (selected, rejected), count, selector)
 }
 
@@ -146,7 +149,7 @@ pub fn partition_into<T: Pod>(
 #[doc(alias = "DeviceSelect::Unique")]
 pub fn unique<T: Pod + PartialEq>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     output: &mut Buffer<T, impl StorageMut>,
 ) -> Result<usize> {
     fetch(stream, stream.uninit(1)?, |count| unique_into(stream, input, output, count))
@@ -159,11 +162,13 @@ pub fn unique<T: Pod + PartialEq>(
 /// `Error::Invalid` if `count`'s length is not 1. Also those of [`unique`].
 pub fn unique_into<T: Pod + PartialEq>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     output: &mut Buffer<T, impl StorageMut>,
     count: &mut Buffer<usize, impl StorageMut>,
 ) -> Result<()> {
-    let (inputs, selector) = ((input, &input.slice(..0)), RunHeads::<usize, false>(PhantomData));
+    let (input, length) = input.parts();
+    let (inputs, selector) =
+        ((&input, &input.slice(..0), length), RunHeads::<usize, false>(PhantomData));
     queue::<Select, T, _>(stream, inputs, (output, &mut stream.uninit(0)?), count, selector)
 }
 
@@ -176,7 +181,7 @@ pub fn unique_into<T: Pod + PartialEq>(
 #[doc(alias = "DeviceRunLengthEncode")]
 pub fn run_length_encode<T: Pod + PartialEq, I: Index>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     values: &mut Buffer<T, impl StorageMut>,
     lengths: &mut Buffer<I, impl StorageMut>,
 ) -> Result<usize> {
@@ -192,13 +197,15 @@ pub fn run_length_encode<T: Pod + PartialEq, I: Index>(
 /// `Error::Invalid` if `count`'s length is not 1. Also those of [`run_length_encode`].
 pub fn run_length_encode_into<T: Pod + PartialEq, I: Index>(
     stream: &Stream,
-    input: &Buffer<T, impl Storage>,
+    input: &impl Input<T>,
     values: &mut Buffer<T, impl StorageMut>,
     lengths: &mut Buffer<I, impl StorageMut>,
     count: &mut Buffer<usize, impl StorageMut>,
 ) -> Result<()> {
+    let (input, length) = input.parts();
     check_fits::<I>("a run's length", input.len())?;
-    let (inputs, selector) = ((input, &input.slice(..0)), RunHeads::<I, true>(PhantomData));
+    let (inputs, selector) =
+        ((&input, &input.slice(..0), length), RunHeads::<I, true>(PhantomData));
     queue::<Select, T, _>(stream, inputs, (values, lengths), count, selector)
 }
 

@@ -2,6 +2,7 @@
 //! starts in the output of every pass.
 
 use super::{DIGITS, digit_of};
+use crate::common::length::{Length, LengthArg};
 use crate::common::pack::{Vector, for_each_element};
 use crate::common::{LANES, ThreadIds};
 use crate::device::histogram::count::clear;
@@ -21,14 +22,22 @@ pub(super) fn queue<K: Key>(
     keys: &Buffer<K, impl Storage>,
     flip: K::Bits,
     starts: &mut Buffer<usize, impl StorageMut>,
+    length: impl LengthArg,
 ) -> Result<()> {
     let tiles = (keys.len() * size_of::<K>()).div_ceil(POLICY.threads * POLICY.bytes);
     let blocks = POLICY.grid_stride_blocks(stream, tiles).max(keys.len().div_ceil(BLOCK_LIMIT));
-    stream.launch(Grid::new(blocks, POLICY.threads), digit_histogram::<K>(keys, flip, starts))
+    let call = digit_histogram::<K, _>(keys, flip, starts, length);
+    stream.launch(Grid::new(blocks, POLICY.threads), call)
 }
 
 #[kernel(max_threads = POLICY.threads)]
-fn digit_histogram<K: Key>(keys: &[K], flip: K::Bits, starts: &[Slot<usize>]) {
+fn digit_histogram<K: Key, L: Length>(
+    keys: &[K],
+    flip: K::Bits,
+    starts: &[Slot<usize>],
+    length: L::InKernel<'_>,
+) {
+    let keys = L::truncate(keys, L::get(&length, keys.len()));
     let (passes, ThreadIds { thread, lane, .. }) = (size_of::<K::Bits>(), ThreadIds::current());
     let (counters, totals) = (shared![u32; DIGITS * LANES], shared![u32; LANES]);
     clear(counters, thread, POLICY.threads);

@@ -16,7 +16,7 @@
 //! - Only a tile's own block writes its words: partial, and then inclusive. Tile 0 is inclusive at
 //!   once, so every walk ends there at the latest.
 //! - Every word ends a pass as inclusive, which the next pass reads as not ready. So the words are
-//!   zeroed only once, before the first pass.
+//!   zeroed only once, before the first pass. Tiles past a length on the device are never used.
 //! - A launch has fewer than 2³⁰ keys (`Tuned::PORTION`), so a count never carries into the state.
 //! - A block publishes before it waits, and waits only for earlier blocks. As in the [general
 //!   look-back](crate::common::look_back), that rules out a deadlock.

@@ -12,6 +12,7 @@ use super::look_back::DigitLookBack;
 use super::output::SortedTile;
 use super::{DIGITS, digit_of};
 use crate::Key;
+use crate::common::length::Length;
 use crate::common::pack::clamped;
 use crate::common::{LANES, ThreadIds};
 use crate::device::histogram::count::clear;
@@ -73,9 +74,10 @@ pub(super) struct PassParams<B> {
 /// value is its index.
 ///
 /// `digit_starts` says where this portion's keys of each digit go. The kernel fills in
-/// `digit_ends`, which is the next portion's `digit_starts`.
+/// `digit_ends`, which is the next portion's `digit_starts`, unless the length ends before the
+/// last tile and so leaves the next portion no keys.
 #[kernel(max_threads = U::SM80.threads, min_blocks = U::SM80.blocks)]
-pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
+pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool, L: Length>(
     keys: &[K],
     values: &[V],
     keys_out: &[Slot<K>],
@@ -84,9 +86,16 @@ pub(super) fn sort_pass<U: Tuned, K: Key, V: Pod, const PAIRS: bool>(
     digit_ends: &[Slot<usize>],
     status_words: &[Slot<u32>],
     params: PassParams<K::Bits>,
+    length: L::InKernel<'_>,
 ) {
     let (policy, ids) = (Policy::current::<U>(), ThreadIds::current());
     let (shape, ThreadIds { block, thread, warp, lane }) = (Shape::new::<K, V, PAIRS>(policy), ids);
+    let len = L::get(&length, keys_out.len());
+    let keys = L::truncate(keys, len.saturating_sub(params.first));
+    let values = L::truncate(values, keys.len());
+    if L::is_idle(block, shape.len, keys.len()) {
+        return;
+    }
     let (memory, warps, per_warp) = (dynamic_shared!(), shape.threads / LANES, shape.rows * LANES);
     let (sources, counters) = (memory.take(shape.sources), memory.take::<u32>(warps * DIGITS));
     let sorted = SortedTile::<K, V> {
