@@ -50,6 +50,11 @@ pub(crate) mod sealed {
 
         /// The low 32 bits of `self >> shift`.
         fn shifted_right(self, shift: u32) -> u32;
+        /// The low bits of `value`.
+        fn truncated(value: u32) -> Self;
+        fn wrapping_add(self, other: Self) -> Self;
+        fn wrapping_sub(self, other: Self) -> Self;
+        fn leading_zeros(self) -> u32;
     }
 }
 
@@ -64,6 +69,26 @@ macro_rules! integers {
             #[inline(always)]
             fn shifted_right(self, shift: u32) -> u32 {
                 self.wrapping_shr(shift) as u32
+            }
+
+            #[inline(always)]
+            fn truncated(value: u32) -> Self {
+                value as Self
+            }
+
+            #[inline(always)]
+            fn wrapping_add(self, other: Self) -> Self {
+                <$unsigned>::wrapping_add(self, other)
+            }
+
+            #[inline(always)]
+            fn wrapping_sub(self, other: Self) -> Self {
+                <$unsigned>::wrapping_sub(self, other)
+            }
+
+            #[inline(always)]
+            fn leading_zeros(self) -> u32 {
+                <$unsigned>::leading_zeros(self)
             }
         }
 

@@ -64,6 +64,9 @@ mod tuning;
 pub mod warp;
 
 pub use device::any::{all, all_into, any, any_index, any_index_into, any_into};
+pub use device::by_key::{
+    exclusive_scan_by_key, inclusive_scan_by_key, reduce_by_key, reduce_by_key_into,
+};
 pub use device::extremum::{Indexed, max, max_into, min, min_by, min_by_into, min_into};
 pub use device::histogram::{Sample, histogram_by, histogram_edges, histogram_even};
 pub use device::merge_sort::sort_by;
@@ -78,11 +81,15 @@ pub use device::scan::{
 };
 pub use device::search::{Side, searchsorted, searchsorted_by};
 pub use device::segmented::segmented_reduce;
+pub use device::segmented_sort::{
+    segmented_sort, segmented_sort_into, segmented_sort_pairs, segmented_sort_pairs_into,
+};
 pub use device::select::{
     partition, partition_into, run_length_encode, run_length_encode_into, select, select_flagged,
     select_flagged_into, select_into, unique, unique_into,
 };
 pub use device::sort::{argsort, sort, sort_into, sort_pairs, sort_pairs_into};
+pub use device::top_k::{top_k, top_k_unsorted};
 pub use index::Index;
 pub use key::{Bits, Key, Order};
 

@@ -7,12 +7,15 @@ use kernel_runtime::{Stream, arch};
 
 #[cfg(feature = "tuning")]
 pub use crate::device::{
+    by_key::{reduce_by_key_tuned, scan_by_key_tuned},
     histogram::histogram_even_tuned,
     merge_sort::sort_by_tuned,
     reduce::sum::sum_tuned,
     scan::inclusive_scan_tuned,
+    segmented_sort::{segmented_sort_pairs_tuned, segmented_sort_tuned},
     select::select_tuned,
     sort::{sort_pairs_tuned, sort_tuned},
+    top_k::top_k_unsorted_tuned,
 };
 
 /// One kernel's tuning parameters on one architecture.
@@ -23,7 +26,7 @@ pub struct Policy {
     /// Bytes of input per thread in one tile.
     pub bytes: usize,
     /// Resident blocks per multiprocessor. It sizes the grid of a grid-stride kernel, and is the
-    /// launch bound that limits the registers of the reduction and the radix sort.
+    /// launch bound that limits the registers of most others.
     pub blocks: usize,
     /// The most waves of resident blocks in a reduction. More waves shorten the tail, in which part
     /// of the GPU is idle.
@@ -43,6 +46,9 @@ pub trait Tuned: 'static {
     const SM80: Policy;
     /// The most keys in one launch of a radix sort's pass, whose look-back counts have 30 bits.
     const PORTION: usize = (1 << 30) - 1;
+    /// How far the bounds of a top-k lie from where its sample puts the `k`th key, in standard
+    /// deviations. Wider bounds keep more candidates, and narrower ones miss more often.
+    const DEVIATIONS: f64 = 4.0;
 }
 
 macro_rules! table {
@@ -74,6 +80,18 @@ table! {
     SortLong  SM75 [1024, 104, 1, 0, 8,   0]  SM80 [1024, 104, 1, 0, 8,   0];
     SortShort SM75 [256,  48, 3, 0, 16,   0]  SM80 [256,  48, 3, 0, 16,   0];
     Merge     SM75 [256,  92, 0, 0,  0,   0]  SM80 [256,  92, 0, 0,  0,   0];
+}
+
+// These were sized from the shared memory and registers of sm_90, and have not been swept. By key,
+// `bytes` covers a key and its value. `OneTile` sorts the result of a top-k.
+table! {
+    //                      threads, bytes, blocks, waves, look_back_span, backoff_ns
+    ScanByKey          SM75 [256,  96, 4, 0, 16, 200]  SM80 [256, 160, 4, 0, 16, 200];
+    ReduceByKey        SM75 [256,  96, 4, 0, 16, 200]  SM80 [256, 160, 4, 0, 16, 200];
+    TopK               SM75 [1024, 64, 1, 0,  0,   0]  SM80 [1024, 64, 1, 0,  0,   0];
+    OneTile            SM75 [1024, 16, 1, 0,  0,   0]  SM80 [1024, 16, 1, 0,  0,   0];
+    SegmentedSort      SM75 [256,  64, 4, 0,  0,   0]  SM80 [256,  64, 4, 0,  0,   0];
+    SegmentedSortPairs SM75 [256,  64, 3, 0,  0,   0]  SM80 [256,  64, 3, 0,  0,   0];
 }
 
 impl Policy {

@@ -2,6 +2,7 @@
 //!
 //! Each pair of a type and an operator is one more kernel to build, so the tests share a few.
 
+mod by_key;
 mod cases;
 mod collectives;
 mod histogram;
@@ -11,6 +12,8 @@ mod random;
 mod reduce;
 mod scan;
 mod search;
+mod segmented_sort;
 mod select;
 mod sort;
 mod streams;
+mod top_k;

@@ -143,12 +143,12 @@ pub(crate) fn finish_staging() {
     warp::sync();
 }
 
-/// Copies from the start of `stage` to fill `to`, with one warp. `stage` holds a multiple of 32
-/// packs.
+/// Copies from the start of `stage` to fill `to`, with one warp.
 #[inline(always)]
 pub(crate) fn unstage<T: Pod>(stage: &[Slot<T>], to: &[Slot<T>], lane: usize) {
     if let Some((from, vectors)) = slot_vectors(stage).zip(slot_vectors(to))
         && to.len() == stage.len()
+        && stage.len().is_multiple_of(LANES * Pack::<T>::LEN)
     {
         for row in 0..from.len() / LANES {
             unroll!();
