@@ -88,7 +88,7 @@ table! {
     //                      threads, bytes, blocks, waves, look_back_span, backoff_ns
     ScanByKey          SM75 [256,  96, 4, 0, 16, 200]  SM80 [256, 160, 4, 0, 16, 200];
     ReduceByKey        SM75 [256,  96, 4, 0, 16, 200]  SM80 [256, 160, 4, 0, 16, 200];
-    TopK               SM75 [1024, 64, 1, 0,  0,   0]  SM80 [1024, 64, 1, 0,  0,   0];
+    TopK               SM75 [512, 128, 1, 0,  0,   0]  SM80 [512, 128, 1, 0,  0,   0];
     OneTile            SM75 [1024, 16, 1, 0,  0,   0]  SM80 [1024, 16, 1, 0,  0,   0];
     SegmentedSort      SM75 [256,  64, 4, 0,  0,   0]  SM80 [256,  64, 4, 0,  0,   0];
     SegmentedSortPairs SM75 [256,  64, 3, 0,  0,   0]  SM80 [256,  64, 3, 0,  0,   0];

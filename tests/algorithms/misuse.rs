@@ -3,6 +3,7 @@
 
 use crate::cases::{Tiny, cases};
 use bytemuck::Zeroable;
+use kernel_algorithms::tuning::{Policy, Tuned, segmented_sort_tuned, top_k_unsorted_tuned};
 use kernel_algorithms::tuning::{sort_by_tuned, sort_pairs_tuned};
 use kernel_algorithms::{Key, Order, Side, searchsorted_by, select, sort_into, sum};
 use kernel_runtime::prelude::*;
@@ -48,6 +49,14 @@ impl Key for Fickle {
     }
 }
 
+/// Blocks of one warp, in which a thread has one vector.
+struct OneWarp;
+
+impl Tuned for OneWarp {
+    const SM75: Policy = Self::SM80;
+    const SM80: Policy = Policy { threads: 32, ..Policy::SMALL };
+}
+
 fn toss(_: &u8, _: &u8) -> Ordering {
     (noise() >> 31).cmp(&(noise() >> 30 & 1))
 }
@@ -78,6 +87,18 @@ fn closures_that_contradict_themselves(device: &Device) -> Outcome {
         ends_well(device, sorts)?;
         new_keys.inside()?;
         new_values.inside()?;
+
+        let (mut top, mut indices) = (case.room(case.len / 2)?, case.room::<u32>(case.len / 2)?);
+        let (to_top, to_indices) = (&mut top.get_mut(), &mut indices.get_mut());
+        let select_top = top_k_unsorted_tuned::<OneWarp, _, _>;
+        ends_well(device, select_top(device, &keys.get(), to_top, to_indices, Order::Ascending))?;
+        top.inside()?;
+        indices.inside()?;
+
+        let offsets = device.upload(&[0, case.len as i32 / 100, case.len as i32])?;
+        let (sort, to) = (segmented_sort_tuned::<OneWarp, _, _>, &mut new_keys.get_mut());
+        ends_well(device, sort(device, &keys.get(), &offsets, to, Order::Ascending))?;
+        new_keys.inside()?;
 
         let mut data = case.random::<u8>();
         let (mut bytes, mut kept) = (case.place(&data)?, case.room(case.len / 4)?);

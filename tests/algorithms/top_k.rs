@@ -7,7 +7,7 @@ use kernel_runtime::prelude::*;
 use kernel_tests::{Outcome, on_both};
 use std::fmt::Debug;
 
-/// Small blocks, so that 2,048 keys are enough to be sampled.
+/// Small blocks, so that 4,096 keys are enough to be sampled.
 struct Sampled;
 
 impl Tuned for Sampled {
@@ -93,7 +93,7 @@ on_both! {
     }
 
     fn a_sample_that_misleads_costs_only_time(device) {
-        for mut case in cases(device, 6200).filter(|case| (2048..100_000).contains(&case.len)) {
+        for mut case in cases(device, 6200).filter(|case| (4096..100_000).contains(&case.len)) {
             for mask in [0xFF, 0xF3, 0x81] {
                 let keys: Vec<_> = case.random::<u8>().iter().map(|key| key & mask).collect();
                 check_unsorted::<Reckless, _>(device, &case, &keys)?;
@@ -123,7 +123,7 @@ on_both! {
 #[test]
 fn blocks_may_run_in_a_shuffled_order() -> Outcome {
     let device = Simulator::new().arch(75).seed(3).build()?;
-    let mut case = cases(&device, 3000).last().unwrap();
+    let mut case = cases(&device, 4200).last().unwrap();
     let keys = case.random::<i64>();
     check_unsorted::<Sampled, _>(&device, &case, &keys)
 }

@@ -81,9 +81,8 @@ fn reduce_runs<U: Tuned, K: Pod + PartialEq, V: Pod>(
     let mut own = read_items(tile.values, lane, items);
     for item in 1..items {
         unroll!();
-        if restarts & 1 << item == 0 {
-            own[item] = op(own[item - 1], own[item]);
-        }
+        own[item] =
+            if restarts & 1 << item == 0 { op(own[item - 1], own[item]) } else { own[item] };
     }
     let carry = Carry::scan_warp(carries, flags, (own[items - 1], restarts != 0), op);
     let has_carry = restarts & 1 == 0;
@@ -135,8 +134,8 @@ fn compact<T: Pod>(stage: &[Slot<T>], items: &[T], kept: u32, first: usize) {
         unroll!();
         if kept & 1 << item != 0 {
             to[at].set(items[item]);
-            at += 1;
         }
+        at += (kept >> item & 1) as usize;
     }
 }
 

@@ -68,7 +68,12 @@ impl Extent {
             Some(below) => self.keys >> (shape.items.ilog2() as usize + below),
             None => self.keys,
         };
-        (0..class).map(|class| most(class).min(self.segments)).sum()
+        let mut start = 0;
+        for earlier in 0..class {
+            unroll!(1);
+            start += most(earlier).min(self.segments);
+        }
+        start
     }
 }
 

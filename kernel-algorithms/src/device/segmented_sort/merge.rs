@@ -5,9 +5,9 @@
 //! such piece with one block. A segment sits out the rounds that it does not need.
 
 use super::Outputs;
-use super::classify::{Entry, Lists, PIECES, Piece, ROUNDS, rounds_for};
+use super::classify::{Lists, PIECES, Piece, ROUNDS, rounds_for};
 use super::network::{Item, MAX_ITEMS};
-use super::tile::{Data, Group, Shape, Tile};
+use super::tile::{Data, Shape, Tile};
 use crate::common::ThreadIds;
 use crate::common::pack::clamped;
 use crate::tuning::{Policy, Tuned};
@@ -127,33 +127,33 @@ fn merge_piece<K: Key, V: Pod, const PAIRS: bool>(
     to: Data<'_, K, V>,
 ) {
     let Shape { threads, items, .. } = tile.shape;
-    let thread = ThreadIds::current().thread % threads;
+    let thread = tile.thread();
     let len = (runs.left + runs.right - runs.diagonal).min(tile.shape.len());
     let middle = left.end.wrapping_sub(left.start);
     assert!(middle <= len, "a `Key` must give the same bits for a key each time");
 
-    // The tile gets its part of the left run, and then that of the right. A slot past the end gets
-    // the last element again, so no load waits for a branch.
-    let first_left = runs.start + left.start;
-    let first_right = runs.start + runs.left + runs.diagonal - left.end;
-    let (len, middle) = (len as u32, middle as u32);
-    let index_of = |slot: usize| {
-        let slot = (slot as u32).min(len - 1);
-        (if slot < middle { first_left } else { first_right }).wrapping_add(slot as usize)
-    };
-    let mut loaded = [K::zeroed(); MAX_ITEMS];
+    // The tile gets its part of the left run, and then that of the right. Each of these starts is
+    // where slot 0 would be. A slot past the end gets the last element again, so no load waits for
+    // a branch.
+    let starts = [runs.start + left.start, runs.start + runs.left + runs.diagonal - left.end];
+    let (middle, last) = (middle as u32, (len as u32).saturating_sub(1));
+    let own = (thread as u32).min(last);
+    let slot = |row: usize| own.wrapping_add((row * threads) as u32);
+    let (key, mut loaded) = (by_slot(keys, starts, middle, last), [K::zeroed(); MAX_ITEMS]);
     for row in 0..items {
         unroll!();
-        loaded[row] = keys[index_of(row * threads + thread)].get();
+        loaded[row] = key(slot(row)).get();
     }
-    for row in 0..if PAIRS { items } else { 0 } {
-        unroll!();
-        let slot = row * threads + thread;
-        memory::copy_async(&tile.values[slot], &values[index_of(slot)]);
+    if PAIRS {
+        let value = by_slot(values, starts, middle, last);
+        for row in 0..items {
+            unroll!();
+            memory::copy_async(&tile.values[row * threads + thread], value(slot(row)));
+        }
     }
     for row in 0..items {
         unroll!();
-        tile.set_key(row * threads + thread, loaded[row]);
+        tile.set_key(row, loaded[row]);
     }
     if PAIRS {
         memory::wait_all_copies();
@@ -161,11 +161,27 @@ fn merge_piece<K: Key, V: Pod, const PAIRS: bool>(
     block::sync();
 
     let mut merged = [Item::padding(); MAX_ITEMS];
-    if ((thread * items) as u32) < len {
-        merged = tile.merge([0, middle, len]);
+    if thread * items < len {
+        merged = tile.merge([0, middle, len as u32]);
     }
     block::sync();
-    let segment = Entry::new(runs.start + runs.diagonal, len as usize);
-    tile.store(Group { segment, class: threads.ilog2() }, &merged, to);
+    let first = runs.start + runs.diagonal;
+    tile.store_whole(&merged, (clamped(to.0, first, len), clamped(to.1, first, len)));
     block::sync();
+}
+
+/// Finds a slot's element of `all`: from `starts[0]` for a slot before `middle`, and otherwise from
+/// `starts[1]`. A slot past `last` stands for that one.
+#[inline(always)]
+fn by_slot<'a, E>(
+    all: &'a [E],
+    starts: [usize; 2],
+    middle: u32,
+    last: u32,
+) -> impl Fn(u32) -> &'a E {
+    let (left, right) = (&all[starts[0]..][..=last as usize], &all[starts[1]..][..=last as usize]);
+    move |slot| {
+        let slot = slot.min(last);
+        &(if slot < middle { left } else { right })[slot as usize]
+    }
 }

@@ -68,7 +68,11 @@ pub(super) fn sort_lanes<B: Bits, const PAIRS: bool>(
     len: usize,
     levels: u32,
 ) {
-    sort_thread(items, len);
+    for comparator in 0..comparators_for(len) {
+        unroll!();
+        let [low, high] = COMPARATORS[comparator];
+        order(items, low.into(), high.into());
+    }
     let lane = warp::lane();
     for level in 0..levels {
         unroll!(1);
@@ -79,9 +83,7 @@ pub(super) fn sort_lanes<B: Bits, const PAIRS: bool>(
             let high = len - 1 - low;
             let (a, b) = (items[low], items[high]);
             items[low] = a.exchange(b.shuffle_xor(mirror), is_upper);
-            if high > low {
-                items[high] = b.exchange(a.shuffle_xor(mirror), is_upper);
-            }
+            items[high] = b.exchange(a.shuffle_xor(mirror), is_upper);
         }
         let mut distance = 1 << level >> 1;
         while distance > 0 {
@@ -93,38 +95,49 @@ pub(super) fn sort_lanes<B: Bits, const PAIRS: bool>(
             }
             distance /= 2;
         }
-        for step in 0..len.ilog2() {
+        let pairs = len.div_ceil(2);
+        for comparator in 0..len.ilog2() as usize * pairs {
             unroll!();
-            let distance = len >> (step + 1);
-            for at in 0..len {
-                unroll!();
-                if at & distance == 0 {
-                    order(items, at, at + distance);
-                }
-            }
+            let (distance, pair) = (pairs >> (comparator / pairs), comparator % pairs);
+            let low = pair + (pair & !(distance - 1));
+            order(items, low, low + distance);
         }
     }
 }
 
+/// How many comparators the odd-even merge sort has for `len` items, a power of two.
 #[inline(always)]
-fn sort_thread<B: Bits, const PAIRS: bool>(items: &mut Items<B, PAIRS>, len: usize) {
+const fn comparators_for(len: usize) -> usize {
     let levels = len.ilog2() as usize;
-    for level in 0..levels {
-        unroll!();
-        for step in 0..levels {
-            unroll!();
-            // Runs of `run` items are merged. A step past the level has no comparators.
-            let (run, distance) = (1 << level, 1 << level >> step);
-            for low in 0..len {
-                unroll!();
-                let is_one_merge = low >> (level + 1) == (low + distance) >> (level + 1);
-                if distance > 0 && is_one_merge && (low & distance == 0) == (distance == run) {
-                    order(items, low, low + distance);
-                }
-            }
-        }
-    }
+    (levels * levels - levels + 4) * len / 4 - 1
 }
+
+/// The comparators for [`MAX_ITEMS`]. Each merge comes as early as it can, so the comparators for
+/// a smaller power of two come first.
+const COMPARATORS: [[u8; 2]; comparators_for(MAX_ITEMS)] = {
+    let (mut all, mut count, mut end) = ([[0; 2]; comparators_for(MAX_ITEMS)], 0, 2);
+    while end <= MAX_ITEMS {
+        // Merge each pair of runs that ends at `end`, from the shortest.
+        let mut run = 1;
+        while end.is_multiple_of(2 * run) {
+            let mut distance = run;
+            while distance > 0 {
+                let mut low = end - 2 * run;
+                while low + distance < end {
+                    if (low & distance == 0) == (distance == run) {
+                        all[count] = [low as u8, (low + distance) as u8];
+                        count += 1;
+                    }
+                    low += 1;
+                }
+                distance /= 2;
+            }
+            run *= 2;
+        }
+        end += 2;
+    }
+    all
+};
 
 #[inline(always)]
 fn order<B: Bits, const PAIRS: bool>(items: &mut Items<B, PAIRS>, low: usize, high: usize) {

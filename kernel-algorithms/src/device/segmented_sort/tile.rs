@@ -38,7 +38,8 @@ impl Shape {
         // A key takes a whole register. A value takes only shared memory, so it counts for half.
         let items = 1 << (policy.bytes / key.max(value / 2).max(4)).clamp(1, MAX_ITEMS).ilog2();
         let (len, source) = (threads * items, if PAIRS { size_of::<u16>() } else { 0 });
-        let shared_bytes = len * value + padded(len) * (key + source) + align_of::<K::Bits>();
+        let slots = len * value + padded(len) * (key + source) + align_of::<K::Bits>();
+        let shared_bytes = threads * size_of::<Entry>() + slots;
         Self { threads, items, shared_bytes }
     }
 
@@ -93,6 +94,8 @@ pub(super) struct Tile<'a, K: Key, V, const PAIRS: bool> {
     pub shape: Shape,
     /// The bits to flip in each key: all for a descending sort, and otherwise none.
     flip: K::Bits,
+    /// For each thread, the [`Entry`] of its segment from its first slot on.
+    rests: &'a [Slot<u64>],
     keys: &'a [Slot<K::Bits>],
     /// The slot of each key's value.
     sources: &'a [Slot<u16>],
@@ -104,19 +107,27 @@ impl<'a, K: Key, V: Pod, const PAIRS: bool> Tile<'a, K, V, PAIRS> {
     pub fn new(memory: &'a DynamicShared, policy: Policy, flip: K::Bits) -> Self {
         let shape = Shape::new::<K, V, PAIRS>(policy);
         let with_values = if PAIRS { shape.len() } else { 0 };
+        let rests = memory.take(shape.threads);
         let (values, keys) = (memory.take(with_values), memory.take(padded(shape.len())));
         let sources = if PAIRS { memory.take(padded(with_values)) } else { &[] };
-        Self { shape, flip, keys, sources, values }
+        Self { shape, flip, rests, keys, sources, values }
     }
 
     #[inline(always)]
-    pub fn bits(&self, key: K) -> K::Bits {
+    fn bits(&self, key: K) -> K::Bits {
         key.to_ordered() ^ self.flip
     }
 
+    /// This thread's index, in a form that the compiler knows to be within the block.
     #[inline(always)]
-    pub fn set_key(&self, slot: usize, key: K) {
-        self.keys[padded(slot)].set(self.bits(key));
+    pub fn thread(&self) -> usize {
+        ThreadIds::current().thread % self.shape.threads
+    }
+
+    /// Sets this thread's slot in a row of one slot for each thread.
+    #[inline(always)]
+    pub fn set_key(&self, row: usize, key: K) {
+        self.keys[row * padded(self.shape.threads) + padded(self.thread())].set(self.bits(key));
     }
 
     /// Loads this thread's keys of the group's segment, and starts to stage its values.
@@ -127,25 +138,34 @@ impl<'a, K: Key, V: Pod, const PAIRS: bool> Tile<'a, K, V, PAIRS> {
         keys: &[impl Source<Value = K>],
         values: &[impl Source<Value = V>],
     ) -> Items<K::Bits, PAIRS> {
+        let (len, member, segment) = (self.shape.items, group.member(), group.segment);
+        let rest =
+            Entry::new(segment.start() + member * len, segment.len().saturating_sub(member * len));
+        self.rests[self.thread()].set(rest.0);
+        warp::sync();
         if PAIRS {
-            self.for_each_slot(group, |slot, index| {
-                memory::copy_async(&self.values[slot], &values[index]);
+            self.for_each_slot(|row, index| {
+                let slot = self.first_row() + row * LANES;
+                if let Some(value) = values.get(index) {
+                    memory::copy_async(&self.values[slot], value);
+                }
             });
         }
-        // A network takes its keys in any order, so adjacent lanes load adjacent keys.
-        let (len, member) = (self.shape.items, group.member());
-        let (first, step) =
-            (member / LANES * LANES * len + member % LANES, 1 << group.class.min(WARP_CLASS));
-        let first_slot = (ThreadIds::current().thread - member) * len;
+        // A network takes its keys in any order, so adjacent lanes load adjacent keys. The shuffle
+        // hides the step from the compiler, which would otherwise keep every index in a register
+        // from one segment to the next.
+        let first = (member / LANES * LANES * len + member % LANES) as u32;
+        let step = warp::shuffle(1_u32 << group.class.min(WARP_CLASS), 0);
+        let first_slot = ((self.thread() - member) * len) as u32;
         let keys = clamped(keys, group.segment.start(), group.segment.len());
         let mut items = [Item::padding(); MAX_ITEMS];
         if let Some(last) = (keys.len() as u32).checked_sub(1) {
             for item in 0..len {
                 unroll!();
-                let at = (first + item * step) as u32;
+                let at = first.wrapping_add(step.wrapping_mul(item as u32));
                 let bits = self.bits(memory::load(&keys[at.min(last) as usize], Load::CacheAll));
                 let bits = if at <= last { bits } else { !K::Bits::ZERO };
-                items[item] = Item { bits, source: first_slot as u32 + at };
+                items[item] = Item { bits, source: first_slot.wrapping_add(at) };
             }
         }
         items
@@ -181,7 +201,9 @@ impl<'a, K: Key, V: Pod, const PAIRS: bool> Tile<'a, K, V, PAIRS> {
             }
             block::sync();
         }
-        self.store(group, &items, to);
+        self.put(&items);
+        warp::sync();
+        self.for_each_slot(|row, index| self.store(row, to, index));
         if group.class > WARP_CLASS { block::sync() } else { warp::sync() }
     }
 
@@ -214,23 +236,38 @@ impl<'a, K: Key, V: Pod, const PAIRS: bool> Tile<'a, K, V, PAIRS> {
         items
     }
 
-    /// Stores each group's sorted `items`, through the warp's slots so that the stores coalesce.
+    /// Stores the tile's first slots, of which this thread has `items`, to fill `to`.
     #[inline(always)]
-    pub fn store(
-        &self,
-        group: Group,
-        items: &Items<K::Bits, PAIRS>,
-        (keys, values): Data<'_, K, V>,
-    ) {
+    pub fn store_whole(&self, items: &Items<K::Bits, PAIRS>, (keys, values): Data<'_, K, V>) {
         self.put(items);
         warp::sync();
-        self.for_each_slot(group, |slot, index| {
-            keys[index].set(K::from_ordered(self.keys[padded(slot)].get() ^ self.flip));
-            if PAIRS {
-                let source = usize::from(self.sources[padded(slot)].get());
-                values[index].set(self.values[source % self.shape.len()].get());
-            }
-        });
+        let (first, len) = (self.first_row(), self.shape.len());
+        let to = (clamped(keys, first, len), clamped(values, first, len));
+        for row in 0..self.shape.items {
+            unroll!();
+            self.store(row, to, row * LANES);
+        }
+    }
+
+    /// This lane's slot in the first row of its warp's slots. A row has 32, so that accesses to
+    /// global memory coalesce.
+    #[inline(always)]
+    fn first_row(&self) -> usize {
+        self.thread() / LANES * LANES * self.shape.items + self.thread() % LANES
+    }
+
+    /// Stores this lane's slot of `row` as element `index`, if there is one.
+    #[inline(always)]
+    fn store(&self, row: usize, (keys, values): Data<'_, K, V>, index: usize) {
+        let at = padded(self.first_row()) + row * padded(LANES);
+        // A test costs less than a bounds check, which needs a branch.
+        if let Some(key) = keys.get(index) {
+            key.set(K::from_ordered(self.keys[at].get() ^ self.flip));
+        }
+        if PAIRS && let Some(value) = values.get(index) {
+            let source = usize::from(self.sources[at].get());
+            value.set(self.values[source % self.shape.len()].get());
+        }
     }
 
     /// Where `slot` is, or the last slot before `end` if that is earlier.
@@ -243,7 +280,7 @@ impl<'a, K: Key, V: Pod, const PAIRS: bool> Tile<'a, K, V, PAIRS> {
     #[inline(always)]
     fn put(&self, items: &Items<K::Bits, PAIRS>) {
         let len = self.shape.items;
-        let first = padded(ThreadIds::current().thread % self.shape.threads * len);
+        let first = padded(self.thread() * len);
         for item in 0..len {
             unroll!();
             self.keys[first + item].set(items[item].bits);
@@ -253,23 +290,17 @@ impl<'a, K: Key, V: Pod, const PAIRS: bool> Tile<'a, K, V, PAIRS> {
         }
     }
 
-    /// Calls `visit` with each of the warp's slots that is part of a segment, and the index in the
-    /// buffers that it stands for. Adjacent lanes get adjacent slots.
+    /// Calls `visit` for each row in which this lane's slot is part of a segment, with the index in
+    /// the buffers that the slot stands for.
     #[inline(always)]
-    fn for_each_slot(&self, group: Group, visit: impl Fn(usize, usize)) {
-        let (len, ThreadIds { thread, lane, .. }) = (self.shape.items, ThreadIds::current());
-        let skipped = group.member() * len;
-        let own = Entry::new(
-            group.segment.start() + skipped,
-            group.segment.len().saturating_sub(skipped),
-        );
-        let first = thread % self.shape.threads / LANES * LANES * len;
+    fn for_each_slot(&self, visit: impl Fn(usize, usize)) {
+        let len = self.shape.items;
+        let (first_owner, item) = (self.first_row() / len, self.first_row() % len);
         for row in 0..len {
             unroll!();
-            let at = row * LANES + lane;
-            let owner = Entry(warp::shuffle(own.0, (at / len) as u32));
-            if lane % len < owner.len() {
-                visit(first + at, owner.start() + lane % len);
+            let rest = Entry(self.rests[first_owner + row * (LANES / len)].get());
+            if item < rest.len() {
+                visit(row, rest.start() + item);
             }
         }
     }

@@ -6,7 +6,7 @@ use crate::{Bits, Key};
 use kernel_runtime::prelude::*;
 
 /// The size of the sample, for each thread of one block.
-const PER_THREAD: usize = 8;
+const PER_THREAD: usize = 16;
 /// A bound need not be exact: it may pass its rank by this many of the sample's keys.
 const SLACK: usize = 4;
 /// An input with fewer keys for each one of the sample is not sampled.

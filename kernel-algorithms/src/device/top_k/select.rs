@@ -209,7 +209,7 @@ struct Cursor<B> {
 impl<B: Bits> Cursor<B> {
     /// Where this lane's key of the next row goes, if it is wanted.
     #[inline(always)]
-    fn advance(&mut self, row: &Row<B>) -> Option<usize> {
+    fn advance(&mut self, row: &Row<'_, B>) -> Option<usize> {
         let earlier = |lanes: u32| (lanes & warp::lane_mask_lt()).count_ones();
         let is_tied = row.is_valid & self.span.contains(row.bits[0]);
         let tied = warp::ballot(is_tied);

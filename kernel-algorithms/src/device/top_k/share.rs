@@ -14,35 +14,36 @@ const MAX_PACK: usize = size_of::<Vector>();
 
 /// A lane's part of the consecutive keys that its warp loaded with one instruction.
 #[derive(Clone, Copy)]
-pub(super) struct Row<B> {
-    pub bits: [B; MAX_PACK],
-    /// How many keys each lane has. It is a constant wherever a row is made.
-    len: usize,
+pub(super) struct Row<'a, B> {
+    /// Their number is a constant wherever a row is made.
+    pub bits: &'a [B],
     /// False for a lane past the end.
     pub is_valid: bool,
     /// The index of the lane's first key.
     pub first: u32,
 }
 
-impl<B: Bits> Row<B> {
+impl<B: Bits> Row<'_, B> {
+    #[inline(always)]
+    fn for_each(&self, mut visit: impl FnMut(usize, B)) {
+        for index in 0..self.bits.len() {
+            unroll!();
+            visit(index, self.bits[index]);
+        }
+    }
+
     /// A bit for each of the lane's keys that passes `test`.
     #[inline(always)]
     fn mask(&self, test: impl Fn(B) -> bool) -> u32 {
         let mut mask = 0;
-        for index in 0..self.len {
-            unroll!();
-            mask |= u32::from(test(self.bits[index])) << index;
-        }
+        self.for_each(|index, bits| mask |= u32::from(test(bits)) << index);
         if self.is_valid { mask } else { 0 }
     }
 
     #[inline(always)]
     fn least(&self) -> B {
         let mut least = self.bits[0];
-        for index in 1..self.len {
-            unroll!();
-            least = least.min(self.bits[index]);
-        }
+        self.for_each(|_, bits| least = least.min(bits));
         least
     }
 }
@@ -68,26 +69,31 @@ impl<K: Key> Share<'_, K> {
     pub fn filter(&self, low: K::Bits, high: K::Bits) -> Counts {
         let (mut below, mut kept, mut at_high) = (0_u32, 0_u32, 0_u32);
         let room = self.candidates.len().min(self.positions.len());
+        let (candidates, positions) = (&self.candidates[..room], &self.positions[..room]);
         self.for_each_row(
             #[inline(always)]
             |row| {
                 if !warp::any(row.least() <= high) {
                     return;
                 }
-                below = below.wrapping_add(row.mask(|bits| bits < low).count_ones());
-                at_high = at_high.wrapping_add(row.mask(|bits| bits == high).count_ones());
-                let mask = row.mask(|bits| low <= bits && bits < high);
+                visit_keys(row, |bits| {
+                    below = below.wrapping_add(u32::from(bits < low));
+                    at_high = at_high.wrapping_add(u32::from(bits == high));
+                });
+                let mask = row.mask(|bits| bits.wrapping_sub(low) < high.wrapping_sub(low));
+                if !warp::any(mask != 0) {
+                    return;
+                }
                 let inclusive = crate::warp::inclusive_scan(mask.count_ones(), u32::wrapping_add);
                 let mut at = kept.wrapping_add(inclusive).wrapping_sub(mask.count_ones());
                 kept = kept.wrapping_add(warp::shuffle(inclusive, warp::SIZE - 1));
-                for index in 0..row.len {
-                    unroll!();
-                    if mask & 1 << index != 0 && (at as usize) < room {
-                        self.candidates[at as usize].set(row.bits[index]);
-                        self.positions[at as usize].set(row.first.wrapping_add(index as u32));
-                        at = at.wrapping_add(1);
+                row.for_each(|index, bits| {
+                    if (mask & 1 << index != 0) & ((at as usize) < room) {
+                        candidates[at as usize].set(bits);
+                        positions[at as usize].set(row.first.wrapping_add(index as u32));
                     }
-                }
+                    at = at.wrapping_add(mask >> index & 1);
+                });
             },
         );
         [warp::reduce_add(below), kept, warp::reduce_add(at_high)]
@@ -107,19 +113,19 @@ impl<K: Key> Share<'_, K> {
 
     /// Visits the first `kept` candidates in order, one to a lane.
     #[inline(always)]
-    pub fn for_each_candidate(&self, kept: usize, visit: impl FnMut(Row<K::Bits>)) {
+    pub fn for_each_candidate(&self, kept: usize, visit: impl FnMut(Row<'_, K::Bits>)) {
         scalar_rows::<4, _, _>(&self.candidates[..kept], 0, Slot::get, visit);
     }
 
     /// Visits the keys in order, one to a lane.
     #[inline(always)]
-    pub fn for_each_key(&self, visit: impl FnMut(Row<K::Bits>)) {
+    pub fn for_each_key(&self, visit: impl FnMut(Row<'_, K::Bits>)) {
         scalar_rows::<MAX_LOADS, _, _>(self.keys, 0, |&key| self.bits(key), visit);
     }
 
     /// Visits the keys in order, with the widest loads that their alignment allows.
     #[inline(always)]
-    fn for_each_row(&self, mut visit: impl FnMut(Row<K::Bits>)) {
+    fn for_each_row(&self, mut visit: impl FnMut(Row<'_, K::Bits>)) {
         let (pack, lane) = (Pack::<K>::LEN, warp::lane() as usize);
         if !Pack::<K>::IS_VECTOR {
             return self.for_each_key(visit);
@@ -149,7 +155,7 @@ impl<K: Key> Share<'_, K> {
                     bits[index] = self.bits(keys.get(index));
                 }
                 let first = (head.len() + (start + at) * pack) as u32;
-                visit(Row { bits, len: pack, is_valid: at <= last, first });
+                visit(Row { bits: &bits[..pack], is_valid: at <= last, first });
             }
             start += self.loads * LANES;
         }
@@ -163,12 +169,9 @@ impl<K: Key> Share<'_, K> {
 }
 
 #[inline(always)]
-fn visit_keys<B: Bits>(row: Row<B>, mut visit: impl FnMut(B)) {
+fn visit_keys<B: Bits>(row: Row<'_, B>, mut visit: impl FnMut(B)) {
     if row.is_valid {
-        for index in 0..row.len {
-            unroll!();
-            visit(row.bits[index]);
-        }
+        row.for_each(|_, bits| visit(bits));
     }
 }
 
@@ -179,7 +182,7 @@ fn scalar_rows<const LOADS: usize, E, B: Bits>(
     elements: &[E],
     first: usize,
     read: impl Fn(&E) -> B,
-    mut visit: impl FnMut(Row<B>),
+    mut visit: impl FnMut(Row<'_, B>),
 ) {
     let (lane, mut start) = (warp::lane() as usize, 0);
     while start < elements.len() {
@@ -193,10 +196,8 @@ fn scalar_rows<const LOADS: usize, E, B: Bits>(
         for load in 0..LOADS {
             unroll!();
             let at = load * LANES + lane;
-            if load * LANES <= last {
-                let (bits, first) = ([loaded[load]; MAX_PACK], (first + start + at) as u32);
-                visit(Row { bits, len: 1, is_valid: at <= last, first });
-            }
+            let (bits, first) = (&[loaded[load]], (first + start + at) as u32);
+            visit(Row { bits, is_valid: at <= last, first });
         }
         start += LOADS * LANES;
     }
