@@ -6,8 +6,10 @@
 //! reading only candidates. Last, each warp writes its part of the result.
 //!
 //! The sample decides only the speed. A warp with too many candidates reads its share again in each
-//! pass, and so does every warp if the `k`th key is not where the sample put it.
+//! pass, and so does every warp if the `k`th key is not where the sample put it. If all
+//! the keys that still matter are in a few shares, as in sorted input, the grid divides those anew.
 
+mod all_warps;
 mod sample;
 mod select;
 mod share;

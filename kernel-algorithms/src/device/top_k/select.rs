@@ -4,6 +4,7 @@
 //! the same grid barriers. The last span holds only keys that are *tied*: they are equal, or else
 //! all of them are wanted. The result is every key before that span, and the first of the tied.
 
+use super::all_warps;
 use super::sample::{self, Plan};
 use super::share::{Counts, Row, Share};
 use super::span::{BINS, Span, max_passes};
@@ -18,8 +19,9 @@ use kernel_runtime::Error;
 use kernel_runtime::prelude::*;
 use kernel_runtime::storage::{Storage, StorageMut};
 
-/// The counters for the sum of all warps' [`Counts`].
-const TOTALS: usize = 3;
+/// The counters for the sums of all warps' [`Counts`], the number of warps with too many
+/// candidates, and the two ends of the warps that still matter.
+const TOTALS: usize = 6;
 
 #[derive(Params)]
 struct Scratch<'a, B: Pod> {
@@ -62,8 +64,7 @@ pub fn top_k_unsorted_tuned<U: Tuned, K: Key, I: Index>(
     // The launch bounds make this many blocks resident at once.
     let blocks = policy.grid_stride_blocks(stream, tiles);
     let warps = blocks * policy.threads / LANES;
-    let (plan, share) =
-        (Plan::new(len, k, policy.threads, U::DEVIATIONS), len.div_ceil(warps * LANES) * LANES);
+    let (plan, share) = (Plan::new(len, k, policy.threads, U::DEVIATIONS), share_len(len, warps));
     let params = SelectParams { flip: order.flip(), plan, share, capacity: plan.capacity(share) };
     let scratch = ScratchArgs {
         counters: &mut stream.uninit(TOTALS + max_passes::<K::Bits>() * BINS + 2 * blocks)?,
@@ -72,6 +73,12 @@ pub fn top_k_unsorted_tuned<U: Tuned, K: Key, I: Index>(
     };
     let call = radix_select::<U, K, I>(keys, top, indices, scratch, params);
     stream.launch(Grid::new(blocks, policy.threads), call)
+}
+
+/// The keys of one warp. It is a whole number of rows, so all shares are aligned alike.
+#[inline(always)]
+fn share_len(keys: usize, warps: usize) -> usize {
+    keys.div_ceil(warps * LANES) * LANES
 }
 
 #[kernel(max_threads = U::SM80.threads, min_blocks = U::SM80.blocks)]
@@ -88,8 +95,9 @@ fn radix_select<U: Tuned, K: Key, I: Index>(
     let (sums, block_counts) = scratch.counters.split_at(TOTALS + max_passes::<K::Bits>() * BINS);
     let (totals, histograms) = sums.split_at(TOTALS);
     let (sample, candidates) = scratch.bits.split_at(plan.len);
-    let share = Share {
-        keys: clamped(keys, warp * params.share, params.share),
+    let mut first_key = warp * params.share;
+    let mut share = Share {
+        keys: clamped(keys, first_key, params.share),
         flip,
         loads: policy.bytes / size_of::<Vector>(),
         candidates: clamped(candidates, warp * capacity, capacity),
@@ -105,9 +113,11 @@ fn radix_select<U: Tuned, K: Key, I: Index>(
     if plan.len > 0 {
         let (low, high) = plan.bounds(sample, bins, threads);
         counts = share.filter(low, high);
-        let [below, between, at_high] = sum_over_grid(counts, totals, threads);
+        let is_full = counts[1] as usize > capacity;
+        let own = [counts[0], counts[1], counts[2], u32::from(is_full)];
+        let [below, between, at_high, full_warps] = all_warps::sum(own, &totals[..4], threads);
         if below < k && k <= below + between + at_high {
-            kept = Some(counts[1] as usize).filter(|&kept| kept <= capacity);
+            kept = (!is_full).then_some(counts[1] as usize);
             is_at_bound = k > below + between;
             span = if is_at_bound {
                 Span { low: high, width: K::Bits::ZERO, count: at_high, rank: k - below - between }
@@ -115,6 +125,24 @@ fn radix_select<U: Tuned, K: Key, I: Index>(
                 let width = high.wrapping_sub(low).wrapping_sub(K::Bits::truncated(1));
                 Span { low, width, count: between, rank: k - below }
             };
+
+            // Some warps must read their shares again. If only a few shares have any of the result,
+            // all warps divide those between them.
+            if is_at_bound || full_warps > 0 {
+                let [_, ties_before] =
+                    all_warps::exclusive_sum([0, counts[2]], block_counts, threads);
+                let has_ties = is_at_bound && counts[2] > 0 && ties_before < span.rank;
+                let active =
+                    all_warps::extent(has_ties || counts[0] + counts[1] > 0, &totals[4..], threads);
+                let warps = grid::size() / LANES;
+                if active.len() <= warps / 2 {
+                    let start = active.start * params.share;
+                    let rest = clamped(keys, start, active.len() * params.share);
+                    let len = share_len(rest.len(), warps);
+                    (first_key, share.keys) = (start + warp * len, clamped(rest, warp * len, len));
+                    (kept, is_at_bound) = (None, false);
+                }
+            }
         }
     }
 
@@ -142,13 +170,14 @@ fn radix_select<U: Tuned, K: Key, I: Index>(
         let [better, tied] = count_around(&share, kept, span);
         [better + if kept.is_some() { below } else { 0 }, tied]
     };
-    let [better_before, tied_before] = scan_over_grid([better, tied], block_counts, threads);
+    let [better_before, tied_before] =
+        all_warps::exclusive_sum([better, tied], block_counts, threads);
     let ties = span.rank.saturating_sub(tied_before).min(tied as usize);
     let (first, len) = (better_before + tied_before.min(span.rank), better as usize + ties);
     if len > 0 {
         let outputs = (clamped(top, first, len), clamped(indices, first, len));
         let kept = kept.filter(|_| below == 0 && !(is_at_bound && ties > 0));
-        write(&share, kept, (span, ties as u32), warp * params.share, outputs);
+        write(&share, kept, (span, ties as u32), first_key, outputs);
     }
 }
 
@@ -221,58 +250,4 @@ impl<B: Bits> Cursor<B> {
         self.written = self.written.wrapping_add(wanted.count_ones());
         is_wanted.then_some(at as usize)
     }
-}
-
-/// Lane `w` of every warp gets the `counts` of the block's warp `w`, or zeros if there is none.
-#[inline(always)]
-fn gather_warps<const N: usize>(counts: [u32; N], threads: usize) -> [u32; N] {
-    let (all, ThreadIds { warp, lane, .. }) = (shared![[u32; N]; LANES], ThreadIds::current());
-    if lane == 0 {
-        for index in 0..N {
-            unroll!();
-            all[warp][index].set(counts[index]);
-        }
-    }
-    block::sync();
-    std::array::from_fn(|index| if lane < threads / LANES { all[lane][index].get() } else { 0 })
-}
-
-/// The sums of all warps' `counts`, through `totals`, which must be zeroed. It is a grid barrier.
-#[inline(always)]
-fn sum_over_grid(counts: Counts, totals: &[Slot<usize>], threads: usize) -> [usize; TOTALS] {
-    let (counts, thread) = (gather_warps(counts, threads), ThreadIds::current().thread);
-    for index in 0..TOTALS {
-        unroll!();
-        let sum = warp::reduce_add(counts[index]);
-        if thread == 0 && sum > 0 {
-            totals[index].atomic_add(sum as usize);
-        }
-    }
-    grid::sync();
-    [totals[0].get(), totals[1].get(), totals[2].get()]
-}
-
-/// The sums of all earlier warps' `counts`, through two counters per block. It is a grid barrier.
-#[inline(always)]
-fn scan_over_grid(counts: [u32; 2], block_counts: &[Slot<usize>], threads: usize) -> [usize; 2] {
-    let ThreadIds { block, thread, warp, lane } = ThreadIds::current();
-    let (counts, blocks) = (gather_warps(counts, threads), block_counts.as_chunks::<2>().0);
-    let mut sums = [0; 2];
-    for index in 0..2 {
-        unroll!();
-        let total = warp::reduce_add(counts[index]);
-        if thread == 0 {
-            blocks[block][index].set(total as usize);
-        }
-        sums[index] = if lane < warp { counts[index] as usize } else { 0 };
-    }
-    grid::sync();
-    let add = |a: [usize; 2], b: [usize; 2]| [a[0].wrapping_add(b[0]), a[1].wrapping_add(b[1])];
-    let (earlier, mut at) = (&blocks[..block], lane);
-    while at < earlier.len() {
-        unroll!(4);
-        sums = add(sums, [earlier[at][0].get(), earlier[at][1].get()]);
-        at += LANES;
-    }
-    crate::warp::reduce(sums, add)
 }
