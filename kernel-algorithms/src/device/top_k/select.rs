@@ -197,7 +197,7 @@ fn count_around<K: Key>(
 }
 
 /// Writes the warp's keys that are before the span, and the first `ties` that are in it. It finds
-/// them among the `kept` candidates if there are any. `first` is the index of the share's first key.
+/// them among the `kept` candidates if there are any. The share starts at key `first`.
 #[inline(always)]
 fn write<K: Key, I: Index>(
     share: &Share<'_, K>,
