@@ -112,6 +112,10 @@ fn each_option_shows_in_the_ptx() -> Outcome {
     }
     let lines = code!(with_lines);
     assert!(lines.contains(&format!(" {MULTIPLY_ADD} 5")) && !lines.contains(", debug"), "{lines}");
+    assert!(
+        !lines.contains("function_name"),
+        "an empty name hides the line from compute-sanitizer"
+    );
     Ok(())
 }
 

@@ -21,6 +21,11 @@ pub(super) fn set_options() {
         // No longer array fits in registers, and the time to build grows with the square of the code.
         c"-pragma-unroll-full-max-iterations=512",
         c"-unroll-max-count=16",
+        // Otherwise LLVM 23 makes a float's `atomic_add` a compare-and-swap loop, to keep subnormals.
+        c"-nvptx-allow-ftz-atomics=true",
+        // LLVM 23 would add inlined functions' names to `.loc`. Ours are empty, and compute-sanitizer
+        // then shows no line.
+        c"-line-info-inlined-at=false",
     ];
     for option in options {
         api::ParseCommandLineOptions(

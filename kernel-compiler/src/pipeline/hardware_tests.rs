@@ -1,6 +1,6 @@
 //! What the compiler does about the rules of particular instructions and architectures.
 
-use super::tests::{assembly, assert_in_order, check, try_kernel};
+use super::tests::{assembly, assert_in_order, check, ptx, try_kernel};
 use kernel_image::Variant;
 
 fn variants(lines: &[&str], arch: u32) -> Vec<Variant> {
@@ -70,4 +70,22 @@ fn a_warp_votes_only_where_it_may_have_lost_a_lane() {
     let load_index = "%i = load volatile i64, ptr %p";
     let code = &variants(&[&load, load_index, &check("%i", "next"), &mma, &mma], 80)[0].ptx;
     assert_eq!(code.matches("vote.sync").count(), 2, "{code}");
+}
+
+#[test]
+fn a_floats_atomic_sum_is_one_instruction() {
+    for (ty, instruction) in
+        [("float", ".add.f32"), ("half", ".add.noftz.f16"), ("double", ".add.f64")]
+    {
+        let ptx = ptx(
+            "",
+            &format!(
+                "%x = load {ty}, ptr %q
+                %global = addrspacecast ptr %p to ptr addrspace(1)
+                atomicrmw fadd ptr addrspace(1) %global, {ty} %x syncscope(\"device\") monotonic
+                ret void"
+            ),
+        );
+        assert!(ptx.contains(instruction) && !ptx.contains(".cas."), "{ptx}");
+    }
 }
