@@ -105,7 +105,8 @@ on_both! {
 on_gpu! {
     fn only_the_scope_rounds_once(device) {
         let x = 1.0 + 1.0 / 4096.0;
-        let both = mapped(device, &[x], |x| [with_fma(|| multiply_add(x)), multiply_add(x)])?;
+        // Given the same operand, the two may share one unfused result.
+        let both = mapped(device, &[[x; 2]], |[x, y]| [with_fma(|| multiply_add(x)), multiply_add(y)])?;
         assert_eq!(both, [[x.mul_add(x, -1.0), multiply_add(x)]]);
         assert_ne!(both[0][0], both[0][1]);
     }
