@@ -37,7 +37,7 @@ UNARY(exp) UNARY(exp2) UNARY(exp10) UNARY(expm1)
 UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p)
 UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
 UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
-UNARY(erf) UNARY(erfc) UNARY(cbrt) UNARY(rsqrt)
+UNARY(erf) UNARY(erfc) UNARY(normcdf) UNARY(cbrt) UNARY(rsqrt)
 BINARY(pow) BINARY(atan2) BINARY(hypot) BINARY(fmod)
 BOTH(sincos, (sincos(x, &s, &c), s + c))
 

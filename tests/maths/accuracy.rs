@@ -36,6 +36,7 @@ unary! {
     expf exp, exp2f exp2, exp10f exp10, expm1f expm1, logf log, log2f log2, log10f log10,
     log1pf log1p, sinf sin, cosf cos, tanf tan, asinf asin, acosf acos, atanf atan, sinhf sinh,
     coshf cosh, tanhf tanh, asinhf asinh, acoshf acosh, atanhf atanh, erff erf, erfcf erfc,
+    normcdff normcdf,
     cbrtf cbrt, rsqrtf rsqrt, sinpif sinpi, cospif cospi
 }
 

@@ -4,7 +4,7 @@ use kernel_tests::compare::{Case, Input, Launch};
 
 /// Whether a portable body uses an approximate instruction, whose bits the host does not give.
 fn is_approximate(case: &Case) -> bool {
-    const BOTH: &str = "pow rsqrt cbrt tan asin acos atan tanh asinh acosh atanh erfc";
+    const BOTH: &str = "pow rsqrt cbrt tan asin acos atan tanh asinh acosh atanh erfc normcdf";
     const OTHERS: &str = "expf exp2f exp10f sinhf coshf erff log log2 log10 log1p";
     case.name.starts_with("fast_")
         || OTHERS.split(' ').any(|name| name == case.name)

@@ -219,6 +219,7 @@ fn main() -> Outcome {
         atanh(-0.99..0.99) = math::atanhf(x), math::atanh(x);
         erf(-4.0..4.0) = math::erff(x), math::erf(x);
         erfc(-4.0..4.0) = math::erfcf(x), math::erfc(x);
+        normcdf(-6.0..6.0) = math::normcdff(x), math::normcdf(x);
         cbrt(-100.0..100.0) = x.cbrt();
         rsqrt(0.01..100.0) = math::rsqrtf(x), math::rsqrt(x);
         hypot(-100.0..100.0) = x.hypot(y);

@@ -53,7 +53,6 @@ def main() -> None:
     """Prints the Rust module."""
     print("//! Fitted polynomials, written by `coefficients.py`.\n\nuse super::Polynomial;")
     rest("PI_REST", "π", +mp.pi)
-    rest("FRAC_1_SQRT_2_REST", "1 / √2", 1 / mp.sqrt(2))
     sqrt, bessel = mp.sqrt, mp.besseli
     fits: list[Fit] = [
         ("SINPI", "(sin(πx) / x - π) / x² in x²",

@@ -5,9 +5,6 @@ use super::Polynomial;
 /// The low part of π: what is left after subtracting the nearest `f64`.
 pub const PI_REST: f64 = 1.2246467991473532e-16;
 
-/// The low part of 1 / √2: what is left after subtracting the nearest `f64`.
-pub const FRAC_1_SQRT_2_REST: f64 = -4.833646656726457e-17;
-
 /// (sin(πx) / x - π) / x² in x², from 0 to 0.0625.
 pub const SINPI: Polynomial<f64, 7> = Polynomial {
     centre: 0.0,

@@ -1,9 +1,7 @@
 //! Relatives of the error function.
 
-use super::coefficients::{
-    ERFCX_FAR, ERFINV_CENTRE, ERFINV_FAR, ERFINV_NEAR, ERFINV_TAIL, FRAC_1_SQRT_2_REST,
-};
-use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
+use super::coefficients::{ERFCX_FAR, ERFINV_CENTRE, ERFINV_FAR, ERFINV_NEAR, ERFINV_TAIL};
+use std::f64::consts::SQRT_2;
 
 pub fn erfcx(x: f64) -> f64 {
     if x >= 4.0 {
@@ -37,18 +35,6 @@ fn inverse(x: f64, gap: f64) -> f64 {
     } else {
         root * ERFINV_FAR.at(1.0 / root)
     }
-}
-
-pub fn normcdf(x: f64) -> f64 {
-    let t = -x * FRAC_1_SQRT_2;
-    let tail = libm::erfc(t);
-    if !(t > 0.0 && tail > 0.0) {
-        return 0.5 * tail;
-    }
-    // The tail magnifies the rounding error of `t`, by its logarithmic slope. A rough slope will do.
-    let lost = (-x).mul_add(FRAC_1_SQRT_2_REST, (-x).mul_add(FRAC_1_SQRT_2, -t));
-    let slope = t + t.mul_add(t, 1.5).sqrt();
-    0.5 * tail.mul_add(-slope * lost, tail)
 }
 
 pub fn normcdfinv(x: f64) -> f64 {

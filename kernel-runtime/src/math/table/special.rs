@@ -26,9 +26,9 @@ macro_rules! __maths_special {
             /// The inverse of the complementary error function, for `x` from 0 to 2.
             erfcinvf(x: f32) -> f32 [4, 1] = erfcinv(x as f64) as f32;
             /// The probability that a standard normal variable is below `x`.
-            normcdf(x: f64) -> f64 [5, 4] = error::normcdf(x);
+            normcdf(x: f64) -> f64 [5, 5] = double::normcdf(x);
             /// The probability that a standard normal variable is below `x`.
-            normcdff(x: f32) -> f32 [5, 1] = normcdf(x as f64) as f32;
+            normcdff(x: f32) -> f32 [5, 5] = single::normcdf(x);
             /// The value that a standard normal variable is below with probability `x`.
             normcdfinv(x: f64) -> f64 [8, 4] = error::normcdfinv(x);
             /// The value that a standard normal variable is below with probability `x`.

@@ -4,7 +4,7 @@
 mod shared;
 
 pub use shared::circular::{cos, sin, sincos, tan};
-pub use shared::error::{erf, erfc};
+pub use shared::error::{erf, erfc, normcdf};
 pub use shared::exponential::expm1;
 pub use shared::inverse::{acos, asin, atan, atan2};
 pub use shared::logarithm::{acosh, asinh, atanh, log1p};

@@ -77,3 +77,14 @@ fn acosh() {
         assert!(ulps <= stated("acoshf") || x.is_nan(), "{x}: {got}, not {exact}");
     }
 }
+
+#[test]
+fn normcdf() {
+    for (x, signs) in samples(4).map(|(x, signs)| (1.5 * x as f32, signs)) {
+        ERROR_SIGNS.set(Some(signs));
+        let exact = (0.5 * libm::erfc(f64::from(-x) / std::f64::consts::SQRT_2)) as f32;
+        let got = single::normcdf(x);
+        let ulps = u64::from(got.to_bits().abs_diff(exact.to_bits()));
+        assert!(ulps <= stated("normcdff") || x.is_nan(), "{x}: {got}, not {exact}");
+    }
+}
