@@ -23,6 +23,8 @@ use syn::parse::Nothing;
 /// | `&[T]` | `&Buffer<T>` |
 /// | `&[Slot<T>]` | `&mut Buffer<T>` |
 /// | `&mut Exclusive<T>` | `&mut Buffer<T>` |
+/// | `&mut ExclusiveRows<T>`, `&mut ExclusiveBlockRows<T>` | `&mut buffer.by_rows(..)?` |
+/// | `&mut ExclusiveTiles<T>` | `&mut buffer.by_tiles(..)?` |
 /// | `&T`, `&Slot<T>` | `&Buffer<T>`, `&mut Buffer<T>`, of one element |
 /// | a tuple, array or `Option` of those | the same of their arguments |
 /// | `Cells<'_>`, a struct with [`Params`](macro@Params) | `CellsArgs { .. }` |
