@@ -157,3 +157,23 @@ on_both! {
         assert_eq!(a.to_vec()?, [0, 1, 2, 3, 4, 5, 6, 7, 4, 3, 2, 1]);
     }
 }
+
+#[kernel]
+fn masked_row_sums(x: &View<i32, 2>, mask: Option<&View<i32, 2>>, sums: &mut Exclusive<i32>) {
+    for (i, sum) in sums.iter_mut() {
+        *sum = (0..x.shape()[1]).map(|j| x[[i, j]] * mask.map_or(1, |mask| mask[[i, j]])).sum();
+    }
+}
+
+on_both! {
+    fn an_optional_view_stays_in_registers(device) {
+        let x = Array::from_shape_slice(device, (2, 2), &[1, 2, 3, 4])?;
+        let mut sums = device.zeros(2)?;
+        device.launch(2, masked_row_sums(&x, None, &mut sums))?;
+        assert_eq!(sums.to_vec()?, [3, 7]);
+        device.launch(2, masked_row_sums(&x, Some(&x.t()), &mut sums))?;
+        assert_eq!(sums.to_vec()?, [7, 22]);
+        let ptx = device.kernel_info(&masked_row_sums(&x, None, &mut sums))?.ptx.unwrap();
+        assert!(!ptx.contains("ld.local") && !ptx.contains("ld.global.b32"), "{ptx}");
+    }
+}

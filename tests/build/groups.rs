@@ -38,6 +38,13 @@ fn optional(n: usize, operands: Option<(&[f32], &[f32])>, scale: &f32, c: Option
     }
 }
 
+#[kernel]
+fn optional_output(x: &[f32], bias: Option<&[f32]>, mut out: Option<&mut Exclusive<f32>>) {
+    for (i, out) in out.iter_mut().flat_map(|out| out.iter_mut()) {
+        *out = x[i] + bias.map_or(0.0, |bias| bias[i]);
+    }
+}
+
 fn main() {}";
 
 #[test]
@@ -59,4 +66,5 @@ fn a_group_gives_the_instructions_of_separate_parameters() {
     for memory in ["ld.global", "st.global", "ld.local"] {
         assert_eq!(opcodes("optional", memory), opcodes("separate", memory));
     }
+    assert!(opcodes("optional_output", "ld.global.b32").is_empty());
 }

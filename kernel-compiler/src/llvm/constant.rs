@@ -25,6 +25,11 @@ impl Value {
         }
     }
 
+    /// Whether this is `undef` or `poison`.
+    pub fn is_undefined(self) -> bool {
+        self.kind() == ValueKind::Undef
+    }
+
     /// Whether this is the constant 0.0 or -0.0.
     pub fn is_float_zero(self) -> bool {
         self.kind() == ValueKind::ConstantFP && api::ConstRealGetDouble(self.0, &mut 0) == 0.0

@@ -17,7 +17,7 @@ use crate::passes::lower::message::Messages;
 use crate::passes::lower::{
     atomics, entry_point, extent, intrinsics, maths, parameter_address, statics,
 };
-use crate::passes::optimise::{addresses, aliasing, checks, unroll, versioning};
+use crate::passes::optimise::{addresses, aliasing, checks, optional, unroll, versioning};
 use crate::passes::safety::{
     aligned_calls, exit_protocol, skip_after_panic, stack, validate, whole_warp,
 };
@@ -146,10 +146,14 @@ impl Job<'_> {
         }
         // LLVM threads no jumps for a GPU, but Rust's iterators need that to become plain loops: each
         // makes an `Option` only to match on it. So the first round is not told of the target.
-        machine.run_untargeted(module, "thinlto-pre-link<O2>,function(loop-simplify)")?;
+        const FIRST_ROUND: &str = "thinlto-pre-link<O2>,function(loop-simplify)";
+        machine.run_untargeted(module, FIRST_ROUND)?;
         // C++ may pass an export any pointers, and launches it with its own parameters.
         let is_launched_by_runtime = self.export.is_none();
         if is_launched_by_runtime {
+            if optional::expose(module) {
+                machine.run_untargeted(module, FIRST_ROUND)?;
+            }
             extent::read_in_entry(module, self.entry.size);
             aliasing::mark_declared(module);
             aliasing::widen_copies(module);

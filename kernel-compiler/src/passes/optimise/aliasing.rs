@@ -3,7 +3,7 @@
 //! Nothing writes what a `&[T]` parameter refers to, and no two writable parameters overlap. So a
 //! slot's value can stay in a register across loads and across stores to other buffers.
 
-use super::checks;
+use super::{checks, optional};
 use crate::ir::flow::Flow;
 use crate::ir::markers::{READ_ONLY, READ_ONLY_ARGUMENT, UNALIASED};
 use crate::ir::parameters;
@@ -22,7 +22,7 @@ fn origin(address: Value) -> Option<Origin> {
     let (mut seen, mut pending, mut origin) = (HashSet::new(), vec![address], None);
     while let Some(value) = pending.pop() {
         match value.opcode() {
-            _ if !seen.insert(value) => {}
+            _ if !seen.insert(value) || optional::is_absent(value) => {}
             Opcode::GetElementPtr | Opcode::AddrSpaceCast | Opcode::IntToPtr => {
                 pending.push(value.operand(0))
             }

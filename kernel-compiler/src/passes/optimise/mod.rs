@@ -3,6 +3,7 @@
 pub mod addresses;
 pub mod aliasing;
 pub mod checks;
+pub mod optional;
 mod prover;
 pub mod unroll;
 pub mod versioning;
