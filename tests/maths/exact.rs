@@ -36,6 +36,8 @@ values! {
             [(-0.0, 1.0), (-1e-45, 1.0), (NAN, NAN), (NAN, NAN)];
     }
     error_functions {
+        [-0.0, 0.0].map(erfc) => [1.0, 1.0];
+        [-0.0, 0.0].map(|x| (erfcf(x), normcdff(x))) => [(1.0, 0.5), (1.0, 0.5)];
         [-0.0, 1.0, -1.0, 1.5, INF].map(erfinv) => [-0.0, INF, -INF, NAN, NAN];
         [0.0, -0.0, 1.0, 2.0, -1.0, 2.5].map(erfcinv) => [INF, INF, 0.0, -INF, NAN, NAN];
         [-INF, -27.0, 0.0, INF, NAN].map(erfcx) => [INF, INF, 1.0, 0.0, NAN];

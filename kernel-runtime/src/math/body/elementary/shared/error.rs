@@ -3,7 +3,7 @@
 use super::super::{F, one_minus_exp2, recip};
 use super::constants::{ERF, ERF_LIMIT, ERF_TAIL, ERFC, ERFC_LIMIT, LN_2_SHORT, LOG2_E};
 use super::exponential::exp_reduced;
-use super::{either, is_abs_below, nearest, polynomial, scale};
+use super::{TINY, either, is_abs_below, nearest, polynomial, scale};
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
 #[inline]
@@ -39,6 +39,8 @@ pub fn normcdf(x: F) -> F {
 #[inline(always)]
 fn tail(magnitude: F, [a, b]: [F; 2], shift: i32) -> F {
     let excess = polynomial(magnitude.mul_add(recip(magnitude + 3.0), -0.5), ERFC);
+    // The fit is not exact at 0, where the result must be.
+    let excess = if is_abs_below(magnitude, TINY) { 0.0 } else { excess };
     // (1 + excess) / (1 + 2 magnitude), with one correction from the residual.
     let inverse = recip(magnitude.mul_add(2.0, 1.0));
     let estimate = excess.mul_add(inverse, inverse);
