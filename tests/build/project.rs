@@ -43,6 +43,7 @@ impl Project {
     pub fn within(root: &Path, name: &str, more: &str) -> Self {
         let project = Self { dir: root.join("user projects").join(name) };
         _ = fs::remove_dir_all(&project.dir);
+        project.work_dirs(name).for_each(|dir| fs::remove_dir_all(dir).unwrap());
         project.package(".", name, &format!("{more}\n[workspace]\n[profile.dev]\ndebug = false"));
         // The same versions as the repository's, which are already downloaded.
         fs::copy(repository().join("Cargo.lock"), project.dir.join("Cargo.lock")).unwrap();
@@ -75,6 +76,16 @@ impl Project {
     /// All the projects under one root share this, so that the runtime is built once for each profile.
     pub fn target(&self) -> PathBuf {
         self.dir.with_file_name("target")
+    }
+
+    /// The compiler's folders for the dev builds of the crate `name`.
+    pub fn work_dirs(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        let units =
+            fs::read_dir(self.target().join("debug/.kernels")).into_iter().flatten().flatten();
+        let prefix = format!("{name}-");
+        units
+            .filter(move |unit| unit.file_name().to_string_lossy().starts_with(&prefix))
+            .map(|unit| unit.path())
     }
 
     /// Runs cargo as on a machine with no toolkit, unless `settings` say otherwise.

@@ -8,10 +8,8 @@ use std::time::SystemTime;
 
 /// The compiled kernels in a crate's cache, each with the time that it was written.
 fn cache(project: &Project, name: &str) -> Vec<(PathBuf, SystemTime)> {
-    let units = fs::read_dir(project.target().join("debug/.kernels")).unwrap().flatten();
-    let own =
-        units.filter(|unit| unit.file_name().to_string_lossy().starts_with(&format!("{name}-")));
-    let mut entries = Vec::from_iter(own.flat_map(|unit| files(&unit.path().join("cache"))));
+    let mut entries =
+        Vec::from_iter(project.work_dirs(name).flat_map(|dir| files(&dir.join("cache"))));
     entries.sort();
     entries
         .into_iter()
