@@ -72,7 +72,11 @@ impl Visit<'_> for Contents {
         match ty {
             // A closure's bounds may name references that its value does not hold.
             Type::ImplTrait(_) => self.impl_trait = true,
-            Type::Reference(_) | Type::Ptr(_) | Type::FnPtr(_) => self.pointer = true,
+            Type::Ptr(_) | Type::FnPtr(_) => self.pointer = true,
+            Type::Reference(to) => {
+                self.pointer = true;
+                self.visit_type_reference(to);
+            }
             _ => syn::visit::visit_type(self, ty),
         }
     }

@@ -81,8 +81,7 @@ fn a_floats_atomic_sum_is_one_instruction() {
             "",
             &format!(
                 "%x = load {ty}, ptr %q
-                %global = addrspacecast ptr %p to ptr addrspace(1)
-                atomicrmw fadd ptr addrspace(1) %global, {ty} %x syncscope(\"device\") monotonic
+                atomicrmw fadd ptr %p, {ty} %x syncscope(\"device\") monotonic
                 ret void"
             ),
         );
