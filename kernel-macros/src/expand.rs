@@ -36,7 +36,8 @@ pub fn kernel(kernel: &Kernel) -> TokenStream {
 
     let generics = bounded_generics(kernel, rt);
     let where_clause = &generics.where_clause;
-    let quiet_bounds = where_clause.as_ref().map(quiet);
+    let users_bounds = sig.generics.where_clause.as_ref().map_or(0, |it| it.predicates.len());
+    let quiet_bounds = where_clause.as_ref().map(|bounds| quiet(bounds, users_bounds));
     let turbofish = turbofish(&generics);
     let borrowed: Vec<_> = kernel.params.iter().filter(|param| !param.is_value()).collect();
     let mut host_generics = generics.clone();
@@ -145,11 +146,12 @@ fn bounded_generics(kernel: &Kernel, rt: &Path) -> Generics {
     generics
 }
 
-/// The same bounds, each with a binder. rustc then reports a false one only where the item is used.
+/// The same bounds, with a binder on each but the `first` few, which are the user's and may allow
+/// none. rustc then reports a false one only where the item is used.
 /// The lifetime has the host function's name, so that an error which suggests it is shown once.
-fn quiet(bounds: &WhereClause) -> WhereClause {
+fn quiet(bounds: &WhereClause, first: usize) -> WhereClause {
     let mut bounds = bounds.clone();
-    for predicate in &mut bounds.predicates {
+    for predicate in bounds.predicates.iter_mut().skip(first) {
         if let WherePredicate::Type(predicate) = predicate {
             let has_binder =
                 |bound: &_| matches!(bound, TypeParamBound::Trait(it) if it.lifetimes.is_some());

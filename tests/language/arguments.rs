@@ -118,7 +118,22 @@ macro_rules! constant_kernels {
 
 constant_kernels! { one: &[Slot<u32>] = { 1 } two: &[Slot<u32>] = { 2 } }
 
+#[kernel]
+fn relaxed<P, F>(data: &P, output: &[Slot<u32>], read: F)
+where
+    P: kernel_runtime::Param + ?Sized,
+    F: Fn(&P) -> u32,
+{
+    output[0].set(read(data));
+}
+
 on_both! {
+    fn a_where_clause_may_relax_sized(device) {
+        let (data, mut output) = (device.upload(&[3, 4])?, device.zeros(1)?);
+        device.launch(1, relaxed(&data, &mut output, |data: &[u32]| data[1]))?;
+        assert_eq!(output.to_vec()?, [4]);
+    }
+
     fn enums_and_arrays_keep_their_layout(device) {
         let shapes = [Shape::Rectangle { width: 2.5, height: 3 }, Shape::Dot, Shape::Circle(1.5)];
         let mut output = device.zeros(3)?;
