@@ -4,7 +4,7 @@
 use super::{Prototype, check_signature, check_symbol, result_of, without_lifetimes};
 use crate::ast::{Function, Kernel};
 use crate::attr::Options;
-use crate::kind::{Kind, unwrapped};
+use crate::kind::{Kind, local, unwrapped};
 use crate::{embed, expand};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -66,7 +66,7 @@ fn hidden(kernel: &Kernel, callee: &Ident, is_kernel: bool, rt: &Path) -> Result
     };
     check_symbol(&symbol, at)?;
 
-    let (ffi, frame) = (quote!(#rt::__private::ffi), Ident::new("frame", Span::mixed_site()));
+    let (ffi, frame) = (quote!(#rt::__private::ffi), local("frame"));
     let mut prototype = Prototype { symbol, result: result_of(sig), params: Vec::new() };
     let mut arguments = Vec::new();
     for param in &kernel.params {
@@ -119,7 +119,7 @@ fn hidden(kernel: &Kernel, callee: &Ident, is_kernel: bool, rt: &Path) -> Result
     let docs = docs.collect::<Vec<_>>().join("\n");
     let (check_types, described) = (prototype.check_types(), prototype.describe(rt));
     let declaration = expand::declaration(kernel, &[], rt);
-    let body = Ident::new("body", Span::mixed_site());
+    let body = local("body");
     Ok(quote! {
         #check_types
 

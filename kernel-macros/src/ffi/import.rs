@@ -2,6 +2,7 @@
 
 use super::{Prototype, check_signature, check_symbol, result_of, without_lifetimes};
 use crate::embed;
+use crate::kind::local;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
@@ -172,7 +173,6 @@ fn function(
     link: &Ident,
     rt: &Path,
 ) -> TokenStream {
-    let local = |name: &str| Ident::new(name, Span::mixed_site());
     let (mut outer, mut names, mut params) = (sig.clone(), Vec::new(), Vec::new());
     for (position, input) in outer.inputs.iter_mut().enumerate() {
         let FnArg::Typed(typed) = input else { continue };
