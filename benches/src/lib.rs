@@ -14,6 +14,20 @@ pub fn median(mut samples: Vec<f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
+/// The geometric mean of some ratios.
+pub fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
+
+/// Element `at` of a random sequence that is even between -1 and 1, by SplitMix64. A kernel can call it.
+#[inline]
+pub fn hashed(seed: u64, at: usize) -> f32 {
+    let bits = (at as u64).wrapping_add(seed << 40).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let bits = (bits ^ bits >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let bits = (bits ^ bits >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+    (bits >> 40) as f32 / (1 << 23) as f32 - 1.0
+}
+
 /// `len` random words, the same for the same `seed`.
 pub fn random_words(seed: u64, len: usize) -> Vec<u64> {
     let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(seed);

@@ -51,6 +51,7 @@
 #![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 #![allow(clippy::too_many_arguments, reason = "a kernel takes each buffer by itself")]
 
+pub mod attention;
 pub mod block;
 mod common;
 mod device;

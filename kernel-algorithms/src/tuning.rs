@@ -18,6 +18,12 @@ pub use crate::device::{
     top_k::top_k_unsorted_tuned,
 };
 
+#[cfg(feature = "tuning")]
+pub use crate::{
+    attention::hopper::{TilePolicy as AttentionPolicy, Tuning as AttentionTuning},
+    gemm::plan::{Kernel, Plan, ThinPolicy, TiledPolicy, gemm_planned},
+};
+
 /// One kernel's tuning parameters on one architecture.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {

@@ -19,13 +19,14 @@ enum Kind {
 }
 
 /// Each name but `export` and `crate` is a field of the runtime's `Options`.
-const KNOWN: [(&str, Kind); 11] = [
+const KNOWN: [(&str, Kind); 12] = [
     ("max_threads", Kind::Number(1..=1024)),
     ("min_blocks", Kind::Number(1..=32)),
     ("max_registers", Kind::Number(24..=255)),
     ("arch", Kind::Number(75..=121)),
     ("fma", Kind::Flag),
     ("fast_math", Kind::Flag),
+    ("dependent_launch", Kind::Flag),
     ("line_info", Kind::Flag),
     ("debug", Kind::Flag),
     ("unchecked", Kind::Flag),

@@ -82,6 +82,15 @@ pub use math::narrow::{F8E4M3, F8E5M2, Tf32};
 pub use report::{OutOfBounds, Panic};
 pub use sim::{Violation, ViolationKind, Witness};
 
+/// Tile operations: the steps of a kernel such as flash attention, with no register layouts to know.
+///
+/// A block copies part of a [`Matrix`](tile::Matrix) into [`Tiles`](tile::Tiles). Each warp multiplies
+/// those into a [`Fragment`](tile::Fragment), works along its rows, and stores it or makes it the next
+/// product's operand.
+pub mod tile {
+    pub use crate::device::hardware::fragment::{Fragment, Half, Matrix, PerRow, Tiles, Value};
+}
+
 /// Hopper's Tensor Memory Accelerator (TMA), which copies whole [`Tile`]s while the threads go on.
 ///
 /// The host describes a buffer as a [`Tiled`](tma::Tiled), and a kernel takes that as a [`TensorMap`].

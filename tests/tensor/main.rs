@@ -1,8 +1,10 @@
-//! Inline PTX, the tensor cores, the copy engine, clusters, and the GEMM that is made of them.
+//! Inline PTX, the tensor cores, TMA, clusters, and the GEMM and attention that are made of them.
 
+mod attention;
 mod bugs;
 mod clusters;
 mod copies;
+mod fragments;
 mod gemm;
 mod inline;
 mod machine_code;

@@ -2,17 +2,16 @@
 //!
 //! Eight warps compute a 128 × 128 block tile, through a three-stage pipeline in shared memory.
 
-use super::Scalar;
-use super::epilogue::{Epilogue, EpilogueScratch};
-use super::matrix::Shape;
-use super::problem::{Params, Problem};
-use super::scalar::Half;
+use super::element::{Element, Half};
+use super::epilogue::{Epilogue, EpilogueScratch, Output};
+use super::operand::Shape;
+use super::problem::{Launch, Params};
 use crate::Result;
 use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
 use kernel_runtime::{SharedParams, Tile, mma};
 
-const BLOCK_TILE: [u32; 2] = [128, 128];
+pub(super) const BLOCK_TILE: [u32; 2] = [128, 128];
 const THREADS: u32 = 256;
 const STAGES: usize = 3;
 const TILE_K: u32 = 64;
@@ -20,49 +19,50 @@ const TILE_K: u32 = 64;
 /// Two tiles of `a`, then two of `b`.
 type Stage<T> = [Tile<T, 64, 64>; 4];
 
-pub(super) fn launch<
+pub(super) fn launch<T, O, X, F, const TA: bool, const TB: bool>(
+    Launch { stream, mut a, mut b, c, partials, extra, params }: Launch<'_, T, O, X, F>,
+) -> Result<()>
+where
     T: Half,
-    O: Scalar,
+    O: Element<Accumulator = f32>,
     X: SharedParams,
-    F: Epilogue<X>,
-    const TA: bool,
-    const TB: bool,
->(
-    Problem { stream, mut a, mut b, mut c, extra, params }: Problem<'_, T, O, X, F>,
-) -> Result<()> {
+    F: Epilogue<f32, X>,
+{
     a.align(stream, 8, true)?;
     b.align(stream, 8, true)?;
-    let grid = Grid::new(params.tiles(BLOCK_TILE), THREADS)
+    let grid = Grid::new(params.blocks(BLOCK_TILE), THREADS)
         .with_shared(STAGES * size_of::<Stage<T>>() + 1024);
-    let (left, right) = (a.elements(), b.elements());
+    let (left, right, shapes) = (a.elements(), b.elements(), [a.shape, b.shape]);
+    let partials = partials.map(|it| it as _);
     stream.launch(
         grid,
-        gemm_ampere::<T, O, X, F, TA, TB>(&left, a.shape, &right, b.shape, &mut c, extra, params),
+        gemm_ampere::<T, O, X, F, TA, TB>(&left, &right, shapes, c, partials, extra, params),
     )
 }
 
 #[kernel(arch = 80, max_threads = 256, min_blocks = 2)]
 fn gemm_ampere<
     T: Half,
-    O: Scalar,
+    O: Element<Accumulator = f32>,
     X: SharedParams,
-    F: Epilogue<X>,
+    F: Epilogue<f32, X>,
     const TA: bool,
     const TB: bool,
 >(
     a: &[T],
-    a_shape: Shape,
     b: &[T],
-    b_shape: Shape,
+    shapes: [Shape; 2],
     c: &[Slot<O>],
+    partials: Option<&[Slot<f32>]>,
     extra: X::InKernel<'_>,
-    params: Params<F>,
+    params: Params<f32, F>,
 ) {
     let memory = dynamic_shared!();
     let stages: &[Stage<T>] = memory.tiles(4 * STAGES).as_chunks().0;
-    let (a, b) = (memory::runs::<8, T>(a).0, memory::runs::<8, T>(b).0);
-    let ([top, left], k_tiles) =
-        (params.tile_origin(block::idx().x, BLOCK_TILE), params.k.div_ceil(TILE_K));
+    let (work, [a_shape, b_shape]) = (params.work(block::idx().x, BLOCK_TILE), shapes);
+    let a = memory::runs::<8, T>(a_shape.matrix(a, work.batch)).0;
+    let b = memory::runs::<8, T>(b_shape.matrix(b, work.batch)).0;
+    let ([top, left], k_tiles) = (work.tile_origin, work.k_len.div_ceil(TILE_K));
     // The warp tile is 64 × 32.
     let warp = thread::idx().x as usize / 32 % 8;
     let (warp_row, warp_column) = (warp / 4, warp % 4 * 32);
@@ -74,7 +74,8 @@ fn gemm_ampere<
         memory::wait_copies::<1>();
         block::sync();
         if ahead < k_tiles {
-            let (stage, k) = (&stages[ahead as usize % STAGES], ahead.wrapping_mul(TILE_K));
+            let stage = &stages[ahead as usize % STAGES];
+            let k = ahead.wrapping_mul(TILE_K).wrapping_add(work.k_start);
             for half in 0..2 {
                 unroll!();
                 let [row, column] = [top, left].map(|first| first.wrapping_add(64 * half as u32));
@@ -97,7 +98,8 @@ fn gemm_ampere<
     block::sync();
     // The epilogue's scratch aliases the pipeline's stages.
     let aliased = dynamic_shared!();
-    let scratch: &EpilogueScratch = &aliased.tiles(8)[warp];
+    let scratch: &EpilogueScratch<f32> = &aliased.tiles(8)[warp];
+    let output = Output::<O, X, F>::new(&params, work, c, partials, &extra);
     for fragment in 0..4 {
         unroll!();
         params.store_scratch(scratch, &accumulators[fragment], 0);
@@ -105,7 +107,7 @@ fn gemm_ampere<
             top.wrapping_add((64 * warp_row + 16 * fragment) as u32),
             left.wrapping_add(warp_column as u32),
         ];
-        params.run_epilogue::<O, X>(scratch, tile_origin, c, &extra);
+        output.put_scratch(scratch, tile_origin);
     }
 }
 

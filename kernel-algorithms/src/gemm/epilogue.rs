@@ -1,33 +1,34 @@
-//! The epilogue that the three kernels share: from accumulators to elements of C.
+//! The epilogue that the kernels share: from sums to elements of C.
 
-use super::Scalar;
-use super::problem::Params;
+use super::element::{Element, Real};
+use super::problem::{Params, Work};
+use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
 use kernel_runtime::{SharedParams, Tile, mma};
 
-/// The user's closure.
-pub trait Epilogue<X: SharedParams>:
-    Fn(f32, usize, usize, X::InKernel<'_>) -> f32 + Copy + Send + 'static
+/// The user's closure, on accumulators of type `A`.
+pub trait Epilogue<A, X: SharedParams>:
+    Fn(A, usize, usize, X::InKernel<'_>) -> A + Copy + Send + 'static
 {
 }
 
-impl<X: SharedParams, F: Fn(f32, usize, usize, X::InKernel<'_>) -> f32 + Copy + Send + 'static>
-    Epilogue<X> for F
+impl<A, X: SharedParams, F: Fn(A, usize, usize, X::InKernel<'_>) -> A + Copy + Send + 'static>
+    Epilogue<A, X> for F
 {
 }
 
 /// Shared memory in which a warp stores accumulators times `alpha`, so that one short loop can run
 /// the epilogue on them row by row.
-pub(super) type EpilogueScratch = Tile<f32, 16, 32>;
+pub(super) type EpilogueScratch<A> = Tile<A, 16, 32>;
 
-impl<F> Params<F> {
+impl<A: Real, F> Params<A, F> {
     /// Stores 16 accumulators per lane, from index `first` on, to `scratch`, times `alpha`. They
     /// are in the MMA accumulator layout.
     #[inline(always)]
     pub fn store_scratch<const N: usize>(
         &self,
-        scratch: &EpilogueScratch,
-        accumulators: &[f32; N],
+        scratch: &EpilogueScratch<A>,
+        accumulators: &[A; N],
         first: usize,
     ) {
         for pair in 0..8 {
@@ -38,36 +39,201 @@ impl<F> Params<F> {
                 .set([self.alpha * accumulators[at], self.alpha * accumulators[at + 1]]);
         }
     }
+}
 
-    /// Adds `beta × c` to the warp's `scratch`, applies the closure, and stores the results to C
-    /// from row `top` and column `left` on.
+/// Where a block's sums go, once they have been multiplied by `alpha`: through the epilogue to one
+/// matrix of C or, if K is split, as they are to one matrix of partial sums.
+///
+/// The host has checked the sizes of both, so an index past the end is skipped. A panic would only add
+/// code wherever this is inlined.
+pub(super) struct Output<'a, 'x, O: Element, X: SharedParams, F> {
+    params: &'a Params<O::Accumulator, F>,
+    work: Work,
+    c: &'a [Slot<O>],
+    partials: Option<&'a [Slot<O::Accumulator>]>,
+    extra: &'a X::InKernel<'x>,
+}
+
+impl<'a, 'x, O: Element, X: SharedParams, F: Epilogue<O::Accumulator, X>> Output<'a, 'x, O, X, F> {
     #[inline(always)]
-    pub fn run_epilogue<O: Scalar, X: SharedParams>(
+    pub fn new(
+        params: &'a Params<O::Accumulator, F>,
+        work: Work,
+        c: &'a [Slot<O>],
+        partials: Option<&'a [Slot<O::Accumulator>]>,
+        extra: &'a X::InKernel<'x>,
+    ) -> Self {
+        Self { params, work, c, partials, extra }
+    }
+
+    /// The index of an element in C.
+    #[inline(always)]
+    pub fn index(&self, row: usize, column: usize) -> usize {
+        let first = self.params.batch_stride.wrapping_mul(self.work.batch as usize);
+        row.wrapping_mul(self.params.stride).wrapping_add(column).wrapping_add(first)
+    }
+
+    /// The index of an element among the partial sums, which are `splits` dense batches.
+    #[inline(always)]
+    fn partial_index(&self, row: usize, column: usize) -> usize {
+        let Params { batches, m, n, .. } = *self.params;
+        let matrix = self.work.split.wrapping_mul(batches).wrapping_add(self.work.batch) as usize;
+        matrix
+            .wrapping_mul(m as usize)
+            .wrapping_add(row)
+            .wrapping_mul(n as usize)
+            .wrapping_add(column)
+    }
+
+    /// The row that the closure knows `row` as.
+    #[inline(always)]
+    pub fn closure_row(&self, row: usize) -> usize {
+        (self.work.batch as usize).wrapping_mul(self.params.m as usize).wrapping_add(row)
+    }
+
+    /// Calls the user's closure.
+    #[inline(always)]
+    pub fn apply(
         &self,
-        scratch: &EpilogueScratch,
-        [top, left]: [u32; 2],
-        c: &[Slot<O>],
-        extra: &X::InKernel<'_>,
-    ) where
-        F: Epilogue<X>,
-    {
-        warp::sync();
-        let lane = warp::lane() as usize % 32;
-        let column = left as usize + lane;
-        let rows = if column < self.n as usize { self.m.saturating_sub(top).min(16) } else { 0 };
-        for row_offset in 0..rows as usize {
-            unroll!(1);
-            let row = top as usize + row_offset;
-            // The host has checked C's size. A panic here would only add code wherever this is
-            // inlined.
-            let Some(to) = c.get(self.index(row, column)) else { break };
-            let mut value = scratch.at(row_offset, lane).get();
-            if self.beta != 0.0 {
-                value = self.beta.mul_add(to.get().to_f32(), value);
+        value: O::Accumulator,
+        closure_row: usize,
+        column: usize,
+    ) -> O::Accumulator {
+        (self.params.epilogue)(value, closure_row, column, X::copy(self.extra))
+    }
+
+    /// Finishes one element, which must be inside the result.
+    #[inline(always)]
+    pub fn put(&self, row: usize, column: usize, mut value: O::Accumulator) {
+        if let Some(partials) = self.partials {
+            if let Some(to) = partials.get(self.partial_index(row, column)) {
+                to.set(value);
             }
-            to.set(O::from_f32((self.epilogue)(value, row, column, X::copy(extra))));
+        } else if let Some(to) = self.c.get(self.index(row, column)) {
+            if self.params.beta != Real::ZERO {
+                value = self.params.beta.mul_add(to.get().widen(), value);
+            }
+            to.set(O::narrow(self.apply(value, self.closure_row(row), column)));
+        }
+    }
+
+    /// Finishes the warp's `scratch`, which holds the sums from row `top` and column `left` on.
+    #[inline(always)]
+    pub fn put_scratch(&self, scratch: &EpilogueScratch<O::Accumulator>, [top, left]: [u32; 2]) {
+        warp::sync();
+        let (lane, Params { m, n, .. }) = (warp::lane() as usize % 32, *self.params);
+        let column = left as usize + lane;
+        let rows = if column < n as usize { m.saturating_sub(top).min(16) } else { 0 };
+        for row in 0..rows as usize {
+            unroll!(1);
+            self.put(top as usize + row, column, scratch.at(row, lane).get());
         }
         warp::sync();
+    }
+
+    /// Finishes 4 × 4 elements, which must be inside the result. All their loads come before any
+    /// store, so that they are in flight together.
+    #[inline(always)]
+    pub fn put_patch(&self, [top, left]: [u32; 2], mut values: [[O::Accumulator; 4]; 4]) {
+        let (top, left, beta) = (top as usize, left as usize, self.params.beta);
+        if let Some(partials) = self.partials {
+            let stride = self.params.n as usize;
+            if let Some(patch) = Patch::new(partials, self.partial_index(top, left), stride) {
+                patch.set(values);
+            }
+            return;
+        }
+        let Some(patch) = Patch::new(self.c, self.index(top, left), self.params.stride) else {
+            return;
+        };
+        if beta != Real::ZERO {
+            let old = patch.get();
+            for at in 0..16 {
+                unroll!();
+                let value = &mut values[at / 4][at % 4];
+                *value = beta.mul_add(old[at / 4][at % 4].widen(), *value);
+            }
+        }
+        let (first_row, mut results) = (self.closure_row(top), [[O::zeroed(); 4]; 4]);
+        for step in 0..16 {
+            unroll!();
+            // From the last to the first, so that one bounds check in the closure proves the rest.
+            let (row, column) = (3 - step / 4, 3 - step % 4);
+            let value = self.apply(values[row][column], first_row.wrapping_add(row), left + column);
+            results[row][column] = O::narrow(value);
+        }
+        patch.set(results);
+    }
+}
+
+/// 4 × 4 slots of a matrix, which move a row at a time if they are aligned for that.
+struct Patch<'a, T> {
+    /// From the first to the last.
+    slots: &'a [Slot<T>],
+    stride: usize,
+}
+
+impl<'a, T: Pod> Patch<'a, T> {
+    #[inline(always)]
+    fn new(all: &'a [Slot<T>], first: usize, stride: usize) -> Option<Self> {
+        let slots =
+            all.get(first..)?.get(..stride.checked_mul(4)?.wrapping_sub(stride).wrapping_add(4))?;
+        Some(Self { slots, stride })
+    }
+
+    #[inline(always)]
+    fn is_aligned(&self) -> bool {
+        (self.slots.as_ptr().addr() / size_of::<T>() | self.stride).is_multiple_of(4)
+    }
+
+    /// Row `row`, below 4, as a `P`.
+    ///
+    /// # Safety
+    ///
+    /// `P` must be an array of four slots, or a run of them if the patch is aligned.
+    #[inline(always)]
+    unsafe fn row<P>(&self, row: usize) -> &P {
+        let first = self.slots.as_ptr().wrapping_add((row % 4).wrapping_mul(self.stride));
+        // SAFETY: `new` has checked that four rows are inside.
+        unsafe { deref_unchecked(first.cast()) }
+    }
+
+    #[inline(always)]
+    fn get(&self) -> [[T; 4]; 4] {
+        let mut values = [[T::zeroed(); 4]; 4];
+        // SAFETY: rows are runs only if they are aligned.
+        unsafe {
+            if self.is_aligned() {
+                for row in 0..4 {
+                    unroll!();
+                    values[row] = self.row::<Run<Slot<T>, 4>>(row).get();
+                }
+            } else {
+                for at in 0..16 {
+                    unroll!();
+                    values[at / 4][at % 4] = self.row::<[Slot<T>; 4]>(at / 4)[at % 4].get();
+                }
+            }
+        }
+        values
+    }
+
+    #[inline(always)]
+    fn set(&self, values: [[T; 4]; 4]) {
+        // SAFETY: rows are runs only if they are aligned.
+        unsafe {
+            if self.is_aligned() {
+                for row in 0..4 {
+                    unroll!();
+                    self.row::<Run<Slot<T>, 4>>(row).set(values[row]);
+                }
+            } else {
+                for at in 0..16 {
+                    unroll!();
+                    self.row::<[Slot<T>; 4]>(at / 4)[at % 4].set(values[at / 4][at % 4]);
+                }
+            }
+        }
     }
 }
 

@@ -5,10 +5,10 @@
 //! 4 × 8, and a block's warps 2 × 2. The operands go through a pipeline in shared memory, as `f32`.
 //! `mn` is a coordinate along M for A, and along N for B.
 
-use super::Scalar;
-use super::epilogue::{Epilogue, EpilogueScratch, deref_unchecked};
-use super::matrix::Shape;
-use super::problem::{Params, Problem};
+use super::element::{Element, Scalar};
+use super::epilogue::{Epilogue, EpilogueScratch, Output, deref_unchecked};
+use super::operand::Shape;
+use super::problem::{Launch, Params};
 use crate::Result;
 use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
@@ -20,7 +20,7 @@ const TILE_K: usize = 8;
 const STAGES: usize = 4;
 
 /// The rows and columns of a block's tile.
-const fn tile(subtile_m: usize, subtile_n: usize) -> [u32; 2] {
+pub(super) const fn tile(subtile_m: usize, subtile_n: usize) -> [u32; 2] {
     [32 * subtile_m as u32, 64 * subtile_n as u32]
 }
 
@@ -32,15 +32,15 @@ const fn pitch(span: u32) -> usize {
 
 pub(super) fn launch<
     T: Scalar,
-    O: Scalar,
+    O: Element<Accumulator = f32>,
     X: SharedParams,
-    F: Epilogue<X>,
+    F: Epilogue<f32, X>,
     const TA: bool,
     const TB: bool,
     const SUBTILES_M: usize,
     const SUBTILES_N: usize,
 >(
-    Problem { stream, mut a, mut b, mut c, extra, params }: Problem<'_, T, O, X, F>,
+    Launch { stream, mut a, mut b, c, partials, extra, params }: Launch<'_, T, O, X, F>,
 ) -> Result<()> {
     for (operand, is_mn_major) in [(&mut a, TA), (&mut b, !TB)] {
         if is_mn_major {
@@ -49,13 +49,14 @@ pub(super) fn launch<
     }
     let size @ [rows, columns] = tile(SUBTILES_M, SUBTILES_N);
     let stages = 16 * STAGES * TILE_K * (pitch(rows) + pitch(columns));
-    let grid = Grid::new(params.tiles(size), THREADS)
-        .with_shared(stages.max(4 * size_of::<EpilogueScratch>() + 1024));
-    let (left, right) = (a.elements(), b.elements());
+    let grid = Grid::new(params.blocks(size), THREADS)
+        .with_shared(stages.max(4 * size_of::<EpilogueScratch<f32>>() + 1024));
+    let (left, right, shapes) = (a.elements(), b.elements(), [a.shape, b.shape]);
+    let partials = partials.map(|it| it as _);
     stream.launch(
         grid,
         gemm_simt::<T, O, X, F, TA, TB, SUBTILES_M, SUBTILES_N>(
-            &left, a.shape, &right, b.shape, &mut c, extra, params,
+            &left, &right, shapes, c, partials, extra, params,
         ),
     )
 }
@@ -63,35 +64,37 @@ pub(super) fn launch<
 #[kernel(max_threads = 128, min_blocks = 2)]
 fn gemm_simt<
     T: Scalar,
-    O: Scalar,
+    O: Element<Accumulator = f32>,
     X: SharedParams,
-    F: Epilogue<X>,
+    F: Epilogue<f32, X>,
     const TA: bool,
     const TB: bool,
     const SUBTILES_M: usize,
     const SUBTILES_N: usize,
 >(
     a: &[T],
-    a_shape: Shape,
     b: &[T],
-    b_shape: Shape,
+    shapes: [Shape; 2],
     c: &[Slot<O>],
+    partials: Option<&[Slot<f32>]>,
     extra: X::InKernel<'_>,
-    params: Params<F>,
+    params: Params<f32, F>,
 ) {
     let size @ [rows, columns] = const { tile(SUBTILES_M, SUBTILES_N) };
-    let (memory, [top, left]) = (dynamic_shared!(), params.tile_origin(block::idx().x, size));
-    let mut a = TileLoader::new(memory, a, a_shape, TA, top, rows);
-    let mut b = TileLoader::new(memory, b, b_shape, !TB, left, columns);
-    let full_k_tiles = if a.is_interior() & b.is_interior() { params.k / TILE_K as u32 } else { 0 };
+    let (memory, work) = (dynamic_shared!(), params.work(block::idx().x, size));
+    let ([top, left], k_len) = (work.tile_origin, work.k_len);
+    let mut a = TileLoader::new(memory, shapes[0].share(a, work, TA), shapes[0], TA, top, rows);
+    let mut b =
+        TileLoader::new(memory, shapes[1].share(b, work, !TB), shapes[1], !TB, left, columns);
+    let full_k_tiles = if a.is_interior() & b.is_interior() { k_len / TILE_K as u32 } else { 0 };
     let (a_reader, b_reader) = (a, b);
     let mut load_stage = |k_tile: u32, stage: usize| {
         if k_tile < full_k_tiles {
             a.load_interior(stage);
             b.load_interior(stage);
         } else {
-            a.load_edge(stage, k_tile, params.k);
-            b.load_edge(stage, k_tile, params.k);
+            a.load_edge(stage, k_tile, k_len);
+            b.load_edge(stage, k_tile, k_len);
         }
         memory::commit_copies();
     };
@@ -117,7 +120,7 @@ fn gemm_simt<
     }
     wait_for_stage();
     let (mut next, mut stage, mut free) = (read(0, 0), 0, STAGES - 1);
-    for k_tile in 0..params.k.div_ceil(TILE_K as u32) {
+    for k_tile in 0..k_len.div_ceil(TILE_K as u32) {
         unroll!(1);
         load_stage(k_tile.wrapping_add(STAGES as u32 - 1), free);
         for k in 1..TILE_K {
@@ -132,7 +135,8 @@ fn gemm_simt<
     block::sync();
     // The epilogue's scratch aliases the pipeline's stages.
     let aliased = dynamic_shared!();
-    let scratch: &EpilogueScratch = &aliased.tiles(4)[warp];
+    let scratch: &EpilogueScratch<f32> = &aliased.tiles(4)[warp];
+    let output = Output::<O, X, F>::new(&params, work, c, partials, &extra);
     for subtile in 0..SUBTILES_M * SUBTILES_N {
         unroll!();
         let (subtile_m, subtile_n) = (subtile / SUBTILES_N, subtile % SUBTILES_N);
@@ -146,12 +150,8 @@ fn gemm_simt<
                 .set(params.alpha * accumulators[subtile_m][subtile_n][i][j]);
         }
         let (row, column) = (4 * row + 16 * subtile_m, 4 * column + 32 * subtile_n);
-        params.run_epilogue::<O, X>(
-            scratch,
-            [top.wrapping_add(row as u32), left.wrapping_add(column as u32)],
-            c,
-            &extra,
-        );
+        output
+            .put_scratch(scratch, [top.wrapping_add(row as u32), left.wrapping_add(column as u32)]);
     }
 }
 
@@ -189,6 +189,7 @@ fn step<const SUBTILES_M: usize, const SUBTILES_N: usize>(
 #[derive(Clone, Copy)]
 struct TileLoader<'a, T> {
     stages: &'a [Run<Slot<f32>, 4>],
+    /// From the first `k` of the block's share on.
     elements: &'a [T],
     shape: Shape,
     /// Whether the operand too has one row for each `k`. If so it is copied in runs of four, and
@@ -212,10 +213,10 @@ impl<'a, T: Scalar> TileLoader<'a, T> {
         span: u32,
     ) -> Self {
         let stages = memory::runs(memory.take::<f32>(4 * STAGES * TILE_K * pitch(span))).0;
-        let mut feed = Self { stages, elements, shape, is_mn_major, first, span, next: 0 };
-        let (k, mn) = feed.first_copy_coords();
-        feed.next = feed.index(k, first as usize + mn);
-        feed
+        let mut loader = Self { stages, elements, shape, is_mn_major, first, span, next: 0 };
+        let (k, mn) = loader.first_copy_coords();
+        loader.next = loader.index(k, first as usize + mn);
+        loader
     }
 
     /// The operand's extent along M or N.

@@ -38,6 +38,9 @@ const TARGETS: [Target; 14] = [
     target(121, 88),
 ];
 
+/// The first architecture with programmatic dependent launch.
+pub const DEPENDENT_LAUNCH_ARCH: u32 = 90;
+
 impl Target {
     pub fn at_least(arch: u32) -> Result<Self> {
         let newest = TARGETS[TARGETS.len() - 1].arch;
@@ -111,6 +114,7 @@ pub fn targets(module: &Module, options: &Options) -> Result<BTreeSet<Target>> {
     {
         archs.extend([(80, false), (90, false)]);
     }
+    archs.extend(options.dependent_launch.then_some((DEPENDENT_LAUNCH_ARCH, false)));
     archs.retain(|&(arch, _)| arch >= oldest);
     archs.into_iter().chain([(oldest, false)]).map(Target::named).collect()
 }

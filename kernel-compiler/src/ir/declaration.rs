@@ -39,6 +39,7 @@ fn read(memory: &Memory) -> Option<Declaration> {
         line_info: flag(offset_of!(Options, line_info))?,
         debug: flag(offset_of!(Options, debug))?,
         unchecked: flag(offset_of!(Options, unchecked))?,
+        dependent_launch: flag(offset_of!(Options, dependent_launch))?,
     };
     Some(Declaration { declared, options })
 }

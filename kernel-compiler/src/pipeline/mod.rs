@@ -78,6 +78,7 @@ pub fn compile(
     // Exports become one module, which has no room for each one's debug info.
     declaration.options.debug &= export.is_none();
     declaration.options.line_info &= export.is_none();
+    declaration.options.dependent_launch &= export.is_none();
 
     let declared = &declaration.declared;
     llvm::SUBJECT.set(format!("kernel `{}` at {}:{}", declared.name, declared.file, declared.line));

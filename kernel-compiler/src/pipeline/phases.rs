@@ -44,6 +44,17 @@ struct State {
     compiled: Compiled,
 }
 
+/// What a kernel does ahead of its own code.
+#[derive(Clone, Copy, PartialEq)]
+enum Prologue {
+    /// Reads the stream's error code.
+    Plain,
+    /// Waits for the previous kernel, and then reads the code.
+    DependentLaunch,
+    /// Does that too, and sets up the exit protocol.
+    ExitProtocol,
+}
+
 impl Job<'_> {
     pub fn run(&self, module: Module) -> Result<Compiled> {
         if !self.entry.argument_errors.is_empty() {
@@ -77,10 +88,12 @@ impl Job<'_> {
             return Ok(None);
         }
         self.validate(&module, &mut state.compiled.instance)?;
-        let has_exit_protocol = self.optimise_late(&module, target, &machine, &state.messages)?;
-        let stack = self.instrument(&module, &machine, has_exit_protocol, state)?;
-        lay_out_memory(&module, has_exit_protocol, &mut state.compiled.instance)?;
-        self.emit(&module, target, machine, precondition, stack, state).map(Some)
+        let prologue = self.optimise_late(&module, target, &machine, &state.messages)?;
+        let stack = self.instrument(&module, &machine, prologue, state)?;
+        lay_out_memory(&module, prologue, &mut state.compiled.instance)?;
+        let mut built = self.emit(&module, target, machine, precondition, stack, state)?;
+        built.variant.starts_early |= prologue == Prologue::DependentLaunch;
+        Ok(Some(built))
     }
 
     /// Phase 1.
@@ -178,25 +191,31 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Phase 5. Returns whether the kernel needs the exit protocol.
+    /// Phase 5.
     fn optimise_late(
         &self,
         module: &Module,
         target: Target,
         machine: &Machine,
         messages: &Messages,
-    ) -> Result<bool> {
+    ) -> Result<Prologue> {
         let options = &self.declaration.options;
         messages.inline_for_lines(module, machine)?;
-        let has_exit_protocol = exit_protocol::is_needed(module, target.arch);
+        let prologue = if exit_protocol::is_needed(module, target.arch) {
+            Prologue::ExitProtocol
+        } else if options.dependent_launch && target.arch >= target::DEPENDENT_LAUNCH_ARCH {
+            Prologue::DependentLaunch
+        } else {
+            Prologue::Plain
+        };
         if !options.debug {
             addresses::split_offsets(module);
         }
-        aliasing::finish(module, has_exit_protocol);
+        aliasing::finish(module, prologue != Prologue::Plain);
         if !options.debug && !is_huge(module) {
             checks::merge(module);
         }
-        Ok(has_exit_protocol)
+        Ok(prologue)
     }
 
     /// Phase 6. Returns the stack that the runtime must provide, if the driver can't size it.
@@ -204,9 +223,10 @@ impl Job<'_> {
         &self,
         module: &Module,
         machine: &Machine,
-        has_exit_protocol: bool,
+        prologue: Prologue,
         state: &mut State,
     ) -> Result<Option<Stack>> {
+        let has_exit_protocol = prologue == Prologue::ExitProtocol;
         let (messages, debug) = (&mut state.messages, self.declaration.options.debug);
         let stack = stack::guard(module, self.export.is_none().then_some(&mut *messages), debug)?;
         parameter_address::locate(module, &state.compiled.instance.entry)?;
@@ -222,7 +242,7 @@ impl Job<'_> {
             if has_exit_protocol {
                 exit_protocol::insert(module);
             } else {
-                skip_after_panic::insert(module);
+                skip_after_panic::insert(module, prologue == Prologue::DependentLaunch);
             }
             whole_warp::insert_votes(module, messages);
             // ptxas gives up on overlapping `wgmma` in a kernel that has calls.
@@ -274,12 +294,12 @@ impl Job<'_> {
 }
 
 /// Phase 7.
-fn lay_out_memory(module: &Module, has_exit_protocol: bool, instance: &mut Instance) -> Result<()> {
+fn lay_out_memory(module: &Module, prologue: Prologue, instance: &mut Instance) -> Result<()> {
     const CONSTANT_BANK: u64 = 64 * 1024;
 
     statics::list(module, &mut instance.symbols);
     let shared = statics::shared_bytes(module)
-        + if has_exit_protocol { exit_protocol::SHARED_BYTES } else { 0 };
+        + if prologue == Prologue::ExitProtocol { exit_protocol::SHARED_BYTES } else { 0 };
     if shared > MAX_STATIC_SHARED.into() {
         return Err(Error::kernel(format!(
             "has {shared} bytes of static shared memory, and the limit is {MAX_STATIC_SHARED}\n\

@@ -138,6 +138,8 @@ pub struct Options {
     pub debug: bool,
     /// Assume that every index is in bounds.
     pub unchecked: bool,
+    /// From sm_90 on, be launched while the previous kernel is still running.
+    pub dependent_launch: bool,
 }
 
 impl Options {
@@ -153,6 +155,7 @@ impl Options {
         line_info: false,
         debug: false,
         unchecked: false,
+        dependent_launch: false,
     };
 }
 

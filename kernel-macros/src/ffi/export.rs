@@ -14,8 +14,15 @@ use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprLit, Ident, Lit, LitStr, Meta, Path, Result, Token, Type, parse_quote};
 
 /// The options that say how a whole kernel runs.
-const KERNELS_ONLY: [&str; 6] =
-    ["max_threads", "min_blocks", "max_registers", "unchecked", "debug", "line_info"];
+const KERNELS_ONLY: [&str; 7] = [
+    "max_threads",
+    "min_blocks",
+    "max_registers",
+    "dependent_launch",
+    "unchecked",
+    "debug",
+    "line_info",
+];
 
 /// `#[export_cuda]`: what follows the function, which stays as it is.
 pub fn function(options: TokenStream, item: TokenStream) -> Result<TokenStream> {

@@ -9,18 +9,26 @@ use crate::ir::entry;
 use crate::llvm::{Block, Builder, Module, Opcode, Value};
 use std::collections::HashSet;
 
-pub fn insert(module: &Module) {
+/// With `starts_early`, every thread first waits for the previous kernel, which may set the code.
+/// Even one with no work must, or the next kernel could overtake that one.
+pub fn insert(module: &Module, starts_early: bool) {
     let (entry, context) = (entry::of(module), module.context);
     let mut points = Vec::new();
     let start = entry.blocks().next().expect("the entry has a body");
     find_test_points(start, &mut HashSet::new(), &mut points);
-    if points.is_empty() {
+    if points.is_empty() && !starts_early {
         return;
     }
     let first = start.instructions().find(|instruction| instruction.opcode() != Opcode::Alloca);
-    let load = "ld.global.nc.u32 $0, [$1];";
+    let (load, constraints) = if starts_early {
+        let load = "griddepcontrol.wait; griddepcontrol.launch_dependents; \
+                    ld.relaxed.gpu.global.u32 $0, [$1];";
+        (load, "=r,l,~{memory}")
+    } else {
+        ("ld.global.nc.u32 $0, [$1];", "=r,l")
+    };
     let builder = Builder::before(first.expect("a block has a terminator"));
-    let code = builder.assembly(context.int(32), load, "=r,l", true, &[entry.param(0)]);
+    let code = builder.assembly(context.int(32), load, constraints, true, &[entry.param(0)]);
     for point in points {
         let test = "{ .reg .pred %failed; setp.ne.u32 %failed, $0, 0; @%failed exit; }";
         Builder::before(point).assembly(context.void(), test, "r", true, &[code]);

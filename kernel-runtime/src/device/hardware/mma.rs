@@ -5,6 +5,7 @@
 //! fragment of each matrix. All 32 lanes must make each call here together, from the same line.
 
 use super::number::{AccumulatorType, OperandType, dot, widen_all};
+use crate::compiler_abi::on_device;
 use crate::{Pod, Tf32, Tile, arch, bf16, f16, ptx, sim, unroll, warp};
 use std::marker::PhantomData;
 
@@ -68,6 +69,51 @@ elements! {
 pub fn multiply<T: Element>(a: A<T>, b: B<T>, accumulators: [T::Sum; 4]) -> [T::Sum; 4] {
     arch::require::<80>();
     T::__mma(a.registers, b.registers, accumulators)
+}
+
+/// `accumulators + a × b` in `f64`, with a K of 4.
+///
+/// Lane `l` gives the elements at K index `l % 4`: those of A's rows `l / 4` and `l / 4 + 8`, and
+/// that of B's column `l / 4`. [`position`] tells which four accumulators it holds.
+#[doc(alias = "mma.sync", alias = "DMMA")]
+#[inline(always)]
+#[track_caller]
+pub fn multiply_f64(a: [f64; 2], b: f64, mut accumulators: [f64; 4]) -> [f64; 4] {
+    arch::require::<80>();
+    if !on_device() {
+        let rendezvous = sim::rendezvous(32, "mma::multiply_f64", bytemuck::cast([a[0], a[1], b]));
+        let lanes = rendezvous.operands();
+        let operand =
+            |mn: usize, k: usize, at: usize| bytemuck::cast::<_, [f64; 3]>(lanes[4 * mn + k])[at];
+        for (index, sum) in accumulators.iter_mut().enumerate() {
+            let (row, column) = position(index);
+            for k in 0..4 {
+                *sum = operand(row % 8, k, row / 8).mul_add(operand(column, k, 2), *sum);
+            }
+        }
+    } else if arch::at_least::<90>() {
+        // SAFETY: it only computes.
+        unsafe {
+            ptx!(
+                "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {0}, {1}, {2}, {0};",
+                inout(reg) accumulators, in(reg) a, in(reg) [b], options(nomem),
+            );
+        }
+    } else {
+        let [w, x, y, z] = accumulators;
+        let (mut upper, mut lower) = ([w, x], [y, z]);
+        // SAFETY: it only computes.
+        unsafe {
+            ptx!(
+                "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {0}, {2}, {4}, {0};",
+                "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {1}, {3}, {4}, {1};",
+                inout(reg) upper, inout(reg) lower, in(reg) [a[0]], in(reg) [a[1]], in(reg) [b],
+                options(nomem),
+            );
+        }
+        accumulators = [upper[0], upper[1], lower[0], lower[1]];
+    }
+    accumulators
 }
 
 /// The row and column of this lane's accumulator number `index`. Numbers 4 to 7 are those of the

@@ -1,6 +1,7 @@
 //! Typed wrappers of the PTX for tensor cores, TMA, mbarriers and thread block clusters.
 
 pub mod cluster;
+pub(crate) mod fragment;
 mod ldmatrix;
 pub(crate) mod mbarrier;
 pub mod mma;

@@ -89,6 +89,17 @@ impl<'a, R> Accesses<'a, R> {
         None
     }
 
+    /// Pushes or skips each buffer of `others`.
+    #[inline]
+    fn append<S>(&mut self, others: &Accesses<'a, S>) {
+        let first = self.position;
+        for &access in others.as_slice() {
+            self.position = first + access.position as usize;
+            self.push(((), access));
+        }
+        self.position = first + others.position;
+    }
+
     #[inline]
     pub(crate) fn as_slice(&self) -> &[Access<'a>] {
         // SAFETY: `push` has written that many.
@@ -117,6 +128,14 @@ impl<'a, P: Params> AnyArgs<'a, P> {
         Self { raw: args.bind(&mut accesses), accesses }
     }
 
+    /// The same buffers for a shorter time, so that several launches in turn can take them.
+    #[inline]
+    pub fn reborrow(&mut self) -> AnyArgs<'_, P> {
+        let mut accesses = Accesses::new();
+        accesses.append(&self.accesses);
+        AnyArgs { raw: self.raw, accesses }
+    }
+
     /// The memory of each buffer.
     #[inline]
     pub fn accesses(&self) -> &[Access<'a>] {
@@ -139,12 +158,7 @@ unsafe impl<P: Params> Args for AnyArgs<'_, P> {
     where
         Self: 'a,
     {
-        let first = accesses.position;
-        for &access in self.accesses() {
-            accesses.position = first + access.position as usize;
-            accesses.push(((), access));
-        }
-        accesses.position = first + self.accesses.position;
+        accesses.append(&self.accesses);
         self.raw
     }
 }

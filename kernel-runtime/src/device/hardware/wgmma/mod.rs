@@ -5,10 +5,12 @@
 //! line. Tiles that threads wrote need [`tma::fence`](crate::tma::fence) and then a barrier first.
 
 mod element;
+mod fragment;
 mod operand;
 mod simulated;
 
 pub use element::Element;
+pub use fragment::Earlier;
 pub use operand::{Factor, Transposed, transposed, transposed_if};
 
 use super::number::AccumulatorType;
@@ -43,6 +45,47 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
     #[inline(always)]
     #[track_caller]
     pub fn zeros() -> Self {
+        // Unlike a repeated element, this leaves no loop that would force the array into local memory.
+        Self::new(bytemuck::Zeroable::zeroed())
+    }
+
+    /// Starts `a × b` in new accumulators, which need not be zeroed first.
+    ///
+    /// # Panics
+    ///
+    /// As [`zeros`](Self::zeros) does.
+    #[doc(alias = "wgmma.mma_async")]
+    #[inline(always)]
+    #[track_caller]
+    pub fn product<T: Element<Sum = S>>(a: impl Factor<T>, b: impl Factor<T>) -> Self {
+        Self::check_block();
+        let registers;
+        // SAFETY: the registers keep whatever they held, and the product replaces that unread.
+        unsafe {
+            ptx!(
+                "/* {} */", out(reg) registers, options(nomem),
+                simulator { registers = bytemuck::Zeroable::zeroed() },
+            );
+        }
+        let mut product = Self { registers };
+        product.set_product(a, b);
+        product
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn new(mut registers: [S; N]) -> Self {
+        Self::check_block();
+        // Hides the values from LLVM. If it rematerialised them on a path around a loop of `wgmma`
+        // instructions, ptxas would serialise those.
+        // SAFETY: no instruction.
+        unsafe { ptx!("/* {} */", inout(reg) registers, options(nomem), simulator {}) };
+        Self { registers }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn check_block() {
         const {
             assert!(
                 N > 0 && N <= 128 && N.is_multiple_of(4),
@@ -55,13 +98,6 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
             threads.is_multiple_of(warpgroup::SIZE),
             "a block that uses `wgmma` must have a multiple of 128 threads, not {threads}"
         );
-        // Unlike a repeated element, this leaves no loop that would force the array into local memory.
-        let mut registers: [S; N] = bytemuck::Zeroable::zeroed();
-        // Hides the zeros from LLVM. If it rematerialised them on a path around a loop of `wgmma`
-        // instructions, ptxas would serialise those.
-        // SAFETY: no instruction.
-        unsafe { ptx!("/* {} */", inout(reg) registers, options(nomem), simulator {}) };
-        Self { registers }
     }
 
     /// Starts to add `a × b`, as one wgmma-group. `a` must have 64 rows, and `b` as many columns as
@@ -123,27 +159,43 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
         b: B,
     ) -> &mut [S; N] {
         const { Self::check_b::<T>(B::LAYOUT, STEPS) };
-        if on_device() {
-            let mut registers = [[0; 4]; STEPS];
-            for step in 0..STEPS {
-                unroll!();
-                registers[step] = a[step].registers();
-                // SAFETY: no instruction. It keeps the registers' writes ahead of the fence.
-                unsafe { ptx!("/* {} */", inout(reg) registers[step], options(nomem)) };
-            }
-            self.fence();
-            for (step, a) in registers.into_iter().enumerate() {
-                unroll!();
-                let b = B::LAYOUT.descriptor(b.base(), step);
-                // SAFETY: as in `issue`, and the wait below comes before any change to `a`.
-                unsafe { T::__from_registers::<N, B>(&mut self.registers, a, b) };
-            }
-            commit();
-        } else {
-            let (a, b) = (simulated::rows(&a), (B::LAYOUT, b.base().addr()));
-            simulated::issue::<T>(&mut self.registers, Err(a), b, true);
-        }
+        let mut a = a;
+        // SAFETY: the wait comes before any change to `a`.
+        unsafe { self.issue_from_registers(&mut a, b) };
         self.wait()
+    }
+
+    /// Starts to add `a × b`, with one fragment of `a` for each of `b`'s K steps.
+    ///
+    /// # Safety
+    ///
+    /// `a` must not change until a wait has covered the group.
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn issue_from_registers<T: Element<Sum = S>, B: Factor<T>>(
+        &mut self,
+        a: &mut [mma::A<T>],
+        b: B,
+    ) {
+        if !on_device() {
+            let (a, b) = (simulated::rows(a), (B::LAYOUT, b.base().addr()));
+            return simulated::issue::<T>(&mut self.registers, Err(a), b, true);
+        }
+        for step in 0..const { B::LAYOUT.k_steps() } {
+            unroll!();
+            let mut registers = a[step].registers();
+            // SAFETY: no instruction. It keeps the registers' writes ahead of the fence.
+            unsafe { ptx!("/* {} */", inout(reg) registers, options(nomem)) };
+            a[step] = mma::A::from_registers(registers);
+        }
+        self.fence();
+        for step in 0..const { B::LAYOUT.k_steps() } {
+            unroll!();
+            let b = B::LAYOUT.descriptor(b.base(), step);
+            // SAFETY: as in `issue`, and the caller keeps `a` as it is.
+            unsafe { T::__from_registers::<N, B>(&mut self.registers, a[step].registers(), b) };
+        }
+        commit();
     }
 
     /// Checks the B operand against the accumulators and against A's K `steps`, which it returns.
@@ -174,12 +226,22 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
     #[inline(always)]
     #[track_caller]
     pub fn wait(&mut self) -> &mut [S; N] {
+        // SAFETY: no group stays pending.
+        unsafe { self.wait_for_all_but::<0>() }
+    }
+
+    /// # Safety
+    ///
+    /// None of the last `PENDING` groups may write these accumulators.
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn wait_for_all_but<const PENDING: usize>(&mut self) -> &mut [S; N] {
         liveness_barrier();
         // SAFETY: it only waits. The operand keeps other uses of the accumulators after it.
         unsafe {
             ptx!(
-                "wgmma.wait_group.sync.aligned 0; /* {} */", inout(reg) self.registers,
-                simulator { sim::wait_mmas(0) },
+                "wgmma.wait_group.sync.aligned {}; /* {} */", const PENDING, inout(reg) self.registers,
+                simulator { sim::wait_mmas(PENDING) },
             );
         }
         &mut self.registers

@@ -1,0 +1,210 @@
+//! GEMM in `f64`: on the tensor cores from sm_80 on, and otherwise by fused multiply-adds.
+//!
+//! Eight warps compute a 128 × 64 block tile, through a pipeline in shared memory.
+
+use super::element::Element;
+use super::epilogue::{Epilogue, EpilogueScratch, Output};
+use super::operand::Shape;
+use super::problem::{Launch, Params, Work};
+use crate::Result;
+use kernel_runtime::prelude::*;
+use kernel_runtime::tile::Matrix;
+use kernel_runtime::{SharedParams, Tile, mma};
+
+pub(super) const BLOCK_TILE: [u32; 2] = [128, 64];
+const THREADS: u32 = 256;
+const TILE_K: u32 = 16;
+
+/// 64 indices along M or N by one K tile. If it is K-major, the tiles lie below each other, and
+/// otherwise side by side.
+type Panel<T> = [Tile<T, 16, 16>; 4];
+/// Two panels of `a`, then one of `b`.
+type Stage<T> = [Panel<T>; 3];
+
+/// The epilogue's scratch fits in two stages.
+const fn stages(is_from_sm_80: bool) -> usize {
+    if is_from_sm_80 { 4 } else { 2 }
+}
+
+pub(super) fn launch<T, O, X, F, const TA: bool, const TB: bool>(
+    Launch { stream, mut a, mut b, c, partials, extra, params }: Launch<'_, T, O, X, F>,
+) -> Result<()>
+where
+    T: Element<Accumulator = f64>,
+    O: Element<Accumulator = f64>,
+    X: SharedParams,
+    F: Epilogue<f64, X>,
+{
+    a.align(stream, 2, true)?;
+    b.align(stream, 2, true)?;
+    let shared = stages(stream.info().arch >= 80) * size_of::<Stage<T>>() + 1024;
+    let grid = Grid::new(params.blocks(BLOCK_TILE), THREADS).with_shared(shared);
+    let (left, right, shapes) = (a.elements(), b.elements(), [a.shape, b.shape]);
+    let partials = partials.map(|it| it as _);
+    stream.launch(
+        grid,
+        gemm_double::<T, O, X, F, TA, TB>(&left, &right, shapes, c, partials, extra, params),
+    )
+}
+
+#[kernel(max_threads = THREADS, min_blocks = 2)]
+fn gemm_double<
+    T: Element<Accumulator = f64>,
+    O: Element<Accumulator = f64>,
+    X: SharedParams,
+    F: Epilogue<f64, X>,
+    const TA: bool,
+    const TB: bool,
+>(
+    a: &[T],
+    b: &[T],
+    shapes: [Shape; 2],
+    c: &[Slot<O>],
+    partials: Option<&[Slot<f64>]>,
+    extra: X::InKernel<'_>,
+    params: Params<f64, F>,
+) {
+    let (memory, count) = (dynamic_shared!(), stages(arch::at_least::<80>()));
+    let stages: &[Stage<T>] = memory.tiles(12 * count).as_chunks().0.as_chunks().0;
+    let work = params.work(block::idx().x, BLOCK_TILE);
+    let ([top, left], k_tiles) = (work.tile_origin, work.k_len.div_ceil(TILE_K));
+    let mut loaders = [
+        Loader::new(a, shapes[0], work, top, TA),
+        Loader::new(a, shapes[0], work, top.wrapping_add(64), TA),
+        Loader::new(b, shapes[1], work, left, !TB),
+    ];
+    // The warp tile is 32 × 32.
+    let warp = thread::idx().x as usize / 32 % 8;
+    let (warp_row, warp_column) = (warp / 2, warp % 2);
+    let mut accumulators = [[0.0; 16]; 2];
+
+    let lead = count as u32 - 1;
+    for ahead in 0..k_tiles + lead {
+        unroll!(1);
+        if arch::at_least::<80>() {
+            memory::wait_copies::<2>();
+        } else {
+            memory::wait_copies::<0>();
+        }
+        block::sync();
+        if ahead < k_tiles {
+            for panel in 0..3 {
+                unroll!();
+                loaders[panel].load_next(&stages[ahead as usize % count][panel]);
+            }
+        }
+        memory::commit_copies();
+        if let Some(k_tile) = ahead.checked_sub(lead) {
+            let stage = &stages[k_tile as usize % count];
+            let a = &stage[warp_row / 2].as_chunks().0[warp_row % 2];
+            multiply::<T, TA, TB>(&mut accumulators, a, &stage[2].as_chunks().0[warp_column]);
+        }
+    }
+
+    block::sync();
+    // The epilogue's scratch aliases the pipeline's stages.
+    let aliased = dynamic_shared!();
+    let scratch: &EpilogueScratch<f64> = &aliased.tiles(8)[warp];
+    let output = Output::<O, X, F>::new(&params, work, c, partials, &extra);
+    for half in 0..2 {
+        unroll!();
+        params.store_scratch(scratch, &accumulators[half], 0);
+        let (row, column) = (32 * warp_row + 16 * half, 32 * warp_column);
+        output
+            .put_scratch(scratch, [top.wrapping_add(row as u32), left.wrapping_add(column as u32)]);
+    }
+}
+
+/// One thread's part in loading the panels of one operand, a K tile after another.
+struct Loader<'a, T> {
+    matrix: Matrix<'a, T>,
+    /// The row and column of the next panel, as it is stored.
+    origin: [usize; 2],
+    is_mn_major: bool,
+}
+
+impl<'a, T: Pod> Loader<'a, T> {
+    #[inline(always)]
+    fn new(all: &'a [T], shape: Shape, work: Work, mn: u32, is_mn_major: bool) -> Self {
+        let size = [shape.rows as usize, shape.columns as usize];
+        let matrix = Matrix::new(shape.matrix(all, work.batch), size, shape.stride);
+        let (mn, k) = (mn as usize, work.k_start as usize);
+        Self { matrix, origin: if is_mn_major { [k, mn] } else { [mn, k] }, is_mn_major }
+    }
+
+    #[inline(always)]
+    fn load_next(&mut self, to: &Panel<T>) {
+        assert!(block::size() == THREADS);
+        if self.is_mn_major {
+            self.matrix.load_async(to, self.origin);
+        } else {
+            // SAFETY: tiles below each other have the layout of one taller tile.
+            let to: &Tile<T, 64, 16> =
+                unsafe { super::epilogue::deref_unchecked(to.as_ptr().cast()) };
+            self.matrix.load_async(to, self.origin);
+        }
+        let k = &mut self.origin[usize::from(!self.is_mn_major)];
+        *k = k.wrapping_add(TILE_K as usize);
+    }
+}
+
+/// The elements at `k` and `k + 1` of row or column `mn`, of 32.
+#[inline(always)]
+fn pair<T: Element<Accumulator = f64>>(
+    tiles: &[Tile<T, 16, 16>; 2],
+    is_mn_major: bool,
+    mn: usize,
+    k: usize,
+) -> [f64; 2] {
+    let (tile, mn) = (&tiles[mn / 16 % 2], mn % 16);
+    let [x, y] = match is_mn_major {
+        true => [tile.at(k, mn).get(), tile.at(k | 1, mn).get()],
+        false => tile.run(mn, k).get(),
+    };
+    [x.widen(), y.widen()]
+}
+
+/// Accumulates one K tile, in the layout of [`mma::position`].
+#[inline(always)]
+fn multiply<T: Element<Accumulator = f64>, const TA: bool, const TB: bool>(
+    accumulators: &mut [[f64; 16]; 2],
+    a: &[Tile<T, 16, 16>; 2],
+    b: &[Tile<T, 16, 16>; 2],
+) {
+    if !arch::at_least::<80>() {
+        for step in 0..TILE_K as usize / 2 {
+            unroll!(1);
+            for at in 0..32 {
+                unroll!();
+                let (row, column) = mma::position(at % 16);
+                let (x, y) = (pair(a, TA, at & 16 | row, 2 * step), pair(b, !TB, column, 2 * step));
+                let sum = &mut accumulators[at / 16][at % 16];
+                *sum = x[1].mul_add(y[1], x[0].mul_add(y[0], *sum));
+            }
+        }
+        return;
+    }
+    let lane = warp::lane() as usize % 32;
+    for half in 0..2 {
+        unroll!();
+        // Any order of K will do. This one has no bank conflicts in either layout.
+        let k = (lane & 3) << 1 | ((half ^ lane) & 1) << 3;
+        let mut columns = [[0.0; 2]; 4];
+        for at in 0..4 {
+            unroll!();
+            columns[at] = pair(b, !TB, at << 3 | lane >> 2, k);
+        }
+        for mma_row in 0..2 {
+            unroll!();
+            let row = mma_row << 4 | lane >> 2;
+            let (upper, lower) = (pair(a, TA, row, k), pair(a, TA, row | 8, k));
+            let sums = accumulators[mma_row].as_chunks_mut::<4>().0;
+            for at in 0..8 {
+                unroll!();
+                let (step, at) = (at / 4, at % 4);
+                sums[at] =
+                    mma::multiply_f64([upper[step], lower[step]], columns[at][step], sums[at]);
+            }
+        }
+    }
+}

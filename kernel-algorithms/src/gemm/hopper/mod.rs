@@ -1,0 +1,42 @@
+//! The kernels for sm_90, which load with TMA and multiply with `wgmma`.
+
+mod bias;
+pub(super) mod persistent;
+mod pipeline;
+mod staging;
+pub(super) mod tiled;
+
+use super::operand::{Operand, Shape};
+use crate::Result;
+use kernel_runtime::tma::Tiled;
+use kernel_runtime::{Pod, Slice, TensorMap};
+
+/// An operand's matrices, which TMA loads in tiles of 64 rows and 128 bytes.
+type OperandMap<T, const TILE_K: usize> = TensorMap<T, 64, TILE_K, 3>;
+
+/// Describes `elements`, which are those of `operand`. Its rows must start aligned.
+fn map<'a, T: Pod, const TILE_K: usize>(
+    operand: &Operand<'_, T>,
+    elements: &'a Slice<'_, T>,
+) -> Result<Tiled<'a, T, 64, TILE_K, 3>> {
+    let Shape { rows, columns, stride, batch_stride } = operand.shape;
+    let batch_stride = if batch_stride == 0 { stride } else { batch_stride };
+    Tiled::new(
+        elements,
+        [operand.matrices, rows as usize, columns as usize],
+        [batch_stride, stride, 1],
+    )
+}
+
+/// The coordinates of a tile of product `batch`.
+#[inline(always)]
+fn coordinates<T: Pod, const TILE_K: usize>(
+    map: &OperandMap<T, TILE_K>,
+    is_mn_major: bool,
+    [batch, mn, k]: [u32; 3],
+) -> [i32; 3] {
+    // The masks change no value, but let the compiler drop the load's check.
+    let (batch, mn, k) =
+        (if map.shape()[0] > 1 { batch } else { 0 } as i32, mn as i32 & !63, k as i32 & !63);
+    if is_mn_major { [batch, k, mn] } else { [batch, mn, k] }
+}
