@@ -78,3 +78,21 @@ pub(crate) unsafe fn slot<'a, T: Element>(address: u64) -> &'a Slot<Bits<T>> {
     // SAFETY: the caller's promise.
     unsafe { reference_at(address) }
 }
+
+/// Evaluates `$body` with `$word` as the widest word that every `$element` is aligned for. A kernel
+/// that only moves those words serves many element types, and only the one in use is built.
+macro_rules! with_word {
+    ($element:ty, $word:ident => $body:expr) => {
+        $crate::bits::with_word!(@each $element, $word => $body; u8, u16, u32, u64)
+    };
+    (@each $element:ty, $word:ident => $body:expr; $($narrow:ty),*) => {
+        $(if const { align_of::<$element>() == size_of::<$narrow>() } {
+            type $word = $narrow;
+            $body
+        } else)* {
+            type $word = kernel_runtime::Vector4<u32>;
+            $body
+        }
+    };
+}
+pub(crate) use with_word;

@@ -19,7 +19,8 @@
 //!
 //! | To | See |
 //! |---|---|
-//! | Make, slice, reshape, copy and reduce arrays | [`ArrayBase`] |
+//! | Make, slice, select, compare and reduce arrays | [`ArrayBase`] |
+//! | Join arrays, or choose between them | [`concatenate`], [`stack`], [`where_`] |
 //! | Run a closure over several arrays in one kernel | [`Zip`] |
 //! | Take an array in a kernel of your own | [`View`] |
 //! | Write to an array that is also read | [`CellView`] |
@@ -28,7 +29,7 @@
 #![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
 // Each module imports only from those before it.
-// Layers: error, repeat, layout, bits, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce
+// Layers: error, repeat, layout, bits, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce, ufunc, select, join, generate
 
 mod addressed;
 mod array;
@@ -36,6 +37,8 @@ mod bits;
 mod diophantine;
 mod elementwise;
 mod error;
+mod generate;
+mod join;
 mod layout;
 mod number;
 mod offset;
@@ -43,7 +46,9 @@ mod overlap;
 mod raw;
 mod reduce;
 mod repeat;
+mod select;
 pub mod storage;
+mod ufunc;
 mod view;
 mod zip;
 
@@ -51,17 +56,22 @@ pub use array::{
     Array, Array1, Array2, Array3, ArrayBase, ArrayD, ArrayView, ArrayViewMut, CellView, CowArray,
     may_share_memory, shares_memory,
 };
+#[cfg(feature = "npy")]
+pub use array::{NpzReader, NpzWriter};
 pub use bits::Item;
 pub use elementwise::FixedRank;
 pub use error::Error;
+pub use join::{PadMode, PadWidth, concatenate, stack};
 pub use layout::MAX_AXES;
 pub use ndarray;
 pub use num_complex::Complex;
-pub use number::{Cast, Number, Real};
+pub use number::{Cast, Float, Logical, Number, Real};
 pub use overlap::Effort;
 pub use reduce::{Accumulator, Axes};
+pub use select::Indices;
+pub use ufunc::where_;
 pub use view::{View, ViewRef};
-pub use zip::{Operand, Subviews, Zip};
+pub use zip::{ArrayOrScalar, Operand, Subviews, Zip};
 
 /// The names that most programs need.
 ///

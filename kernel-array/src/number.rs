@@ -1,10 +1,13 @@
 //! The element types that can be summed, ordered and converted.
 
-use kernel_algorithms::Summand;
-use kernel_runtime::{Pod, bf16, f16};
+use crate::bits::Item;
+use kernel_algorithms::{Summand, random, sum_as_into};
+use kernel_runtime::{Element, Pod, Slice, SliceMut, Stream, bf16, f16, math};
 use num_complex::Complex;
 
 pub(crate) mod sealed {
+    use kernel_runtime::{Element, Slice, SliceMut, Stream};
+
     pub trait Accumulate: Sized {
         /// The accumulator type. Its zero is all zero bytes.
         type Total: super::Pod + Send;
@@ -16,6 +19,18 @@ pub(crate) mod sealed {
         fn check_terms(_: usize) -> Result<(), kernel_runtime::Error> {
             Ok(())
         }
+
+        /// Queues the sum of a whole buffer, if `kernel_algorithms` can add this type.
+        fn sum_buffer<T: Element>(
+            _: &Stream,
+            _: &Slice<'_, T>,
+            _: &mut SliceMut<'_, Self>,
+        ) -> Option<Result<(), kernel_runtime::Error>>
+        where
+            Self: From<T>,
+        {
+            None
+        }
     }
 
     pub trait Average: Accumulate {
@@ -26,8 +41,37 @@ pub(crate) mod sealed {
         const LEAST: Self;
         const GREATEST: Self;
     }
+
+    /// What differs between integers and floats.
+    pub trait Arithmetic: Sized {
+        fn magnitude(self) -> Self;
+        fn sign(self) -> Self;
+
+        /// How many steps from `start` come before `end`, or `None` if that has no meaning.
+        fn steps(start: Self, end: Self, step: Self) -> Option<usize>;
+        fn stepped(start: Self, step: Self, steps: usize) -> Self;
+    }
+
+    pub trait Rounded: Sized {
+        /// The greatest finite number.
+        const LARGEST: Self;
+
+        fn from_f64(value: f64) -> Self;
+        fn to_f64(self) -> f64;
+    }
+
+    /// `f32` or `f64`, with the functions that `num_traits` lacks.
+    pub trait Native: num_traits::Float {
+        fn round_ties_even(self) -> Self;
+        fn erf(self) -> Self;
+        fn erfc(self) -> Self;
+    }
+
+    pub trait Truth {
+        const IS_BOOL: bool;
+    }
 }
-use sealed::{Accumulate, Average, Bounded};
+use sealed::{Accumulate, Arithmetic, Average, Bounded, Native, Rounded, Truth};
 
 /// An integer, a float or a complex float. A real one is added as [`Summand`] says.
 pub trait Number: Pod + Send + Accumulate + Cast<Self::Mean> {
@@ -36,7 +80,26 @@ pub trait Number: Pod + Send + Accumulate + Cast<Self::Mean> {
 }
 
 /// A [`Number`] that is not complex.
-pub trait Real: Number + PartialOrd + Bounded {}
+pub trait Real: Number + PartialOrd + Bounded + Arithmetic {}
+
+/// `f16`, `bf16`, `f32` or `f64`.
+pub trait Float: Real + Accumulate<Total: Native> + Rounded + random::Float {}
+
+/// A `bool`, or a [`Real`] number, which counts as true unless it is zero.
+pub trait Logical: Item + Send + Cast<bool> + Truth {}
+
+impl Logical for bool {}
+
+impl Truth for bool {
+    const IS_BOOL: bool = true;
+}
+
+/// Whether `value` is not equal to itself.
+#[inline(always)]
+#[allow(clippy::eq_op)]
+pub(crate) fn is_nan<T: PartialEq>(value: &T) -> bool {
+    value != value
+}
 
 /// Conversion by the rules of `as`, among integers, floats and 16-bit floats.
 ///
@@ -78,6 +141,17 @@ macro_rules! as_summands {
             fn check_terms(terms: usize) -> Result<(), kernel_runtime::Error> {
                 <Self as Summand>::check_terms(terms)
             }
+
+            fn sum_buffer<T: Element>(
+                stream: &Stream,
+                terms: &Slice<'_, T>,
+                sum: &mut SliceMut<'_, Self>,
+            ) -> Option<Result<(), kernel_runtime::Error>>
+            where
+                Self: From<T>,
+            {
+                Some(sum_as_into(stream, terms, sum))
+            }
         }
     )*};
 }
@@ -108,6 +182,11 @@ where
 macro_rules! real {
     ($type:ty, $least:ident, $greatest:ident) => {
         impl Real for $type {}
+        impl Logical for $type {}
+
+        impl Truth for $type {
+            const IS_BOOL: bool = false;
+        }
 
         impl Bounded for $type {
             const LEAST: Self = Self::$least;
@@ -137,15 +216,110 @@ floats! {
     Complex<f32>: f32;
     Complex<f64>: f64;
 }
-real!(f16, NEG_INFINITY, INFINITY);
-real!(bf16, NEG_INFINITY, INFINITY);
-real!(f32, NEG_INFINITY, INFINITY);
-real!(f64, NEG_INFINITY, INFINITY);
+
+macro_rules! real_floats {
+    ($($type:ty)*) => {$(
+        real!($type, NEG_INFINITY, INFINITY);
+        impl Float for $type {}
+
+        impl Rounded for $type {
+            const LARGEST: Self = Self::MAX;
+
+            #[inline(always)]
+            fn from_f64(value: f64) -> Self {
+                value.cast()
+            }
+
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self.cast()
+            }
+        }
+
+        impl Arithmetic for $type {
+            #[inline(always)]
+            fn magnitude(self) -> Self {
+                Accumulate::narrow(Accumulate::widen(self).abs())
+            }
+
+            #[inline(always)]
+            fn sign(self) -> Self {
+                let wide = Accumulate::widen(self);
+                if wide == 0.0 { self } else { Accumulate::narrow(wide.signum()) }
+            }
+
+            fn steps(start: Self, end: Self, step: Self) -> Option<usize> {
+                // In the type's own precision, 0 to 0.3 is three steps of 0.1, as in `ndarray`.
+                // Only a count that is too large for that precision needs more.
+                let [first, last, apart] = [start, end, step].map(Accumulate::widen);
+                let near: f64 = ((last - first) / apart).cast();
+                let [start, end, step]: [f64; 3] = [start, end, step].map(Cast::cast);
+                let steps = if near * f64::from(f32::EPSILON) < 1.0 { near } else { (end - start) / step };
+                let is_valid = [start, end, step].iter().all(|it| it.is_finite()) && step != 0.0;
+                is_valid.then_some(steps.ceil() as usize)
+            }
+
+            #[inline(always)]
+            fn stepped(start: Self, step: Self, steps: usize) -> Self {
+                (Rounded::to_f64(start) + Rounded::to_f64(step) * steps as f64).cast()
+            }
+        }
+    )*};
+}
+real_floats!(f16 bf16 f32 f64);
+
+macro_rules! natives {
+    ($($type:ty: $erf:ident $erfc:ident;)*) => {$(
+        impl Native for $type {
+            #[inline(always)]
+            fn round_ties_even(self) -> Self {
+                <$type>::round_ties_even(self)
+            }
+
+            #[inline(always)]
+            fn erf(self) -> Self {
+                math::$erf(self)
+            }
+
+            #[inline(always)]
+            fn erfc(self) -> Self {
+                math::$erfc(self)
+            }
+        }
+    )*};
+}
+
+natives! {
+    f32: erff erfcf;
+    f64: erf erfc;
+}
 
 macro_rules! integers {
     ($($type:ty)*) => {$(
         number!($type, f64);
         real!($type, MIN, MAX);
+
+        impl Arithmetic for $type {
+            #[inline(always)]
+            fn magnitude(self) -> Self {
+                self.abs_diff(0) as Self
+            }
+
+            #[inline(always)]
+            fn sign(self) -> Self {
+                self.cmp(&0) as Self
+            }
+
+            fn steps(start: Self, end: Self, step: Self) -> Option<usize> {
+                let (distance, step) = (end as i128 - start as i128, step as i128);
+                (step != 0).then(|| num_integer::Integer::div_ceil(&distance, &step).max(0) as usize)
+            }
+
+            #[inline(always)]
+            fn stepped(start: Self, step: Self, steps: usize) -> Self {
+                start.wrapping_add(step.wrapping_mul(steps as Self))
+            }
+        }
     )*};
 }
 integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);

@@ -23,6 +23,11 @@ impl<'a> RawArray<'a> {
         Self { storage: self.storage, layout }
     }
 
+    /// The same elements, only to read.
+    pub(crate) fn read_only(&self) -> Self {
+        Self::new(self.storage.stream, self.storage.memory.read_only(), self.layout)
+    }
+
     fn base(&self) -> u64 {
         self.storage.memory.as_device_ptr::<u8>().address()
     }

@@ -29,7 +29,7 @@ impl<T: Item, D: Dimension> Array<T, D> {
     /// # Errors
     ///
     /// As for [`zeros`](Self::zeros).
-    #[doc(alias("full", "ones"))]
+    #[doc(alias = "full")]
     #[track_caller]
     pub fn from_elem(stream: &Stream, shape: impl ShapeBuilder<Dim = D>, value: T) -> Result<Self> {
         let layout = Layout::of(shape.into(), size_of::<T>())?;

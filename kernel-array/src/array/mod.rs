@@ -4,15 +4,22 @@ mod argument;
 mod create;
 #[cfg(feature = "dlpack")]
 mod dlpack;
+#[cfg(feature = "npy")]
+mod file;
 mod format;
+mod lend;
 #[cfg(feature = "npy")]
 mod npy;
+#[cfg(feature = "npy")]
+mod npz;
 mod reinterpret;
 mod reshape;
 mod sharing;
 mod slicing;
 mod transfer;
 
+#[cfg(feature = "npy")]
+pub use npz::{NpzReader, NpzWriter};
 pub use sharing::{may_share_memory, shares_memory};
 
 use crate::error::or_panic;

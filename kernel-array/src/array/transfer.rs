@@ -33,13 +33,13 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
     #[doc(alias = "copy")]
     pub fn to_owned(&self) -> Result<Array<T, D>> {
         if self.layout.repeats() {
-            return self.copied(self.standard()?);
+            return self.copied_in_c_order();
         }
         self.copied(Layout::packed(self.shape(), self.layout.by_stride(), size_of::<T>())?)
     }
 
-    fn standard(&self) -> Result<Layout> {
-        Layout::ordered(self.shape(), Order::C, size_of::<T>())
+    pub(super) fn copied_in_c_order(&self) -> Result<Array<T, D>> {
+        self.copied(Layout::ordered(self.shape(), Order::C, size_of::<T>())?)
     }
 
     pub(super) fn copied(&self, layout: Layout) -> Result<Array<T, D>> {
@@ -59,7 +59,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         if self.is_standard_layout() {
             self.span_to_vec()
         } else {
-            self.copied(self.standard()?)?.span_to_vec()
+            self.copied_in_c_order()?.span_to_vec()
         }
     }
 

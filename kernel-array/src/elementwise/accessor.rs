@@ -21,7 +21,7 @@ pub struct Addresses {
 
 impl Addresses {
     #[inline(always)]
-    fn at(self, index: usize) -> u64 {
+    pub(super) fn at(self, index: usize) -> u64 {
         self.first.wrapping_add((self.step as u64).wrapping_mul(index as u64))
     }
 }
@@ -62,7 +62,7 @@ pub trait Accessor: Copy + Send + 'static {
 ///
 /// `addresses` must be those of `V` elements of type `T`, which the launch may read.
 #[inline(always)]
-unsafe fn load<T: Item, const V: usize>(addresses: Addresses) -> [Bits<T>; V] {
+pub(super) unsafe fn load<T: Item, const V: usize>(addresses: Addresses) -> [Bits<T>; V] {
     // SAFETY: the caller's promise.
     unsafe {
         if addresses.is_vector {
@@ -78,7 +78,7 @@ unsafe fn load<T: Item, const V: usize>(addresses: Addresses) -> [Bits<T>; V] {
 ///
 /// `addresses` must be those of `V` elements of type `T`, which this thread may write.
 #[inline(always)]
-unsafe fn store<T: Item, const V: usize>(addresses: Addresses, values: [Bits<T>; V]) {
+pub(super) unsafe fn store<T: Item, const V: usize>(addresses: Addresses, values: [Bits<T>; V]) {
     // SAFETY: the caller's promise.
     unsafe {
         if addresses.is_vector {

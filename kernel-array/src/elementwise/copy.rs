@@ -10,6 +10,7 @@ use crate::layout::Layout;
 use crate::offset::IterAxis;
 use crate::raw::{Allocate, RawArray, Scratch};
 use kernel_runtime::{Stream, Vector4};
+use ndarray::Order;
 
 /// Sets `to` from `from`, which has the same element type and is broadcast.
 pub(crate) fn assign(to: &RawArray<'_>, from: &RawArray<'_>, allocate: Allocate) -> Result<()> {
@@ -50,5 +51,17 @@ pub(super) fn snapshot(
     let layout = Layout::packed(from.layout.shape(), from.layout.by_stride(), from.layout.size)?;
     let mut copy = Scratch::new(stream, layout, allocate)?;
     assign(&copy.raw_mut(stream), &from, allocate)?;
+    Ok(copy)
+}
+
+/// Copies `from` into the standard layout.
+pub(crate) fn in_c_order(
+    stream: &Stream,
+    from: &RawArray<'_>,
+    allocate: Allocate,
+) -> Result<Scratch> {
+    let layout = Layout::ordered(from.layout.shape(), Order::C, from.layout.size)?;
+    let mut copy = Scratch::new(stream, layout, allocate)?;
+    assign(&copy.raw_mut(stream), from, allocate)?;
     Ok(copy)
 }

@@ -9,6 +9,7 @@
 
 pub(crate) mod accessor;
 pub(crate) mod copy;
+pub(crate) mod gather;
 mod kernel;
 mod launch;
 mod plan;

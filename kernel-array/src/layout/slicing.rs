@@ -3,6 +3,7 @@
 use super::Layout;
 use crate::error::{Result, bail};
 use ndarray::{Slice, SliceInfoElem};
+use std::ops::Range;
 
 impl Layout {
     pub(crate) fn len_of(&self, axis: usize) -> Result<usize> {
@@ -73,6 +74,11 @@ impl Layout {
             self.strides[axis] = self.strides[axis].wrapping_mul(step);
         }
         Ok(self)
+    }
+
+    /// Only this `range` of `axis`.
+    pub(crate) fn range(self, axis: usize, range: Range<usize>) -> Result<Self> {
+        self.slice_axis(axis, range.into())
     }
 
     pub(crate) fn index_axis(mut self, axis: usize, index: i128) -> Result<Self> {

@@ -46,7 +46,33 @@ impl<'a, Op: ReduceOp> Reduction<'a, Op> {
     where
         Op::Output: Item,
     {
-        let mut result = self.allocate()?;
+        self.fill(self.allocate()?)
+    }
+
+    /// Like [`into_array`](Self::into_array), if no axis is kept. A dense array is then a buffer,
+    /// which `kernel_algorithms` reduces in one launch where two would be needed here.
+    pub(super) fn into_scalar<D: Dimension>(self) -> Result<Array<Op::Output, D>>
+    where
+        Op::Output: Item,
+    {
+        let (from, mut result) = (&self.from, self.allocate()?);
+        if from.layout.is_dense() && !from.layout.is_empty() {
+            // SAFETY: the span holds only the array's elements, and only this launch gets the slice.
+            let terms = unsafe { from.access().as_slice() };
+            let mut to = result.as_slice_mut().expect("a new array in C order is a slice");
+            if let Some(queued) = Op::reduce_buffer(from.storage.stream, &terms, &mut to) {
+                queued?;
+                return Ok(result);
+            }
+        }
+        self.fill(result)
+    }
+
+    /// `result` must come from [`allocate`](Self::allocate).
+    fn fill<D>(&self, mut result: Array<Op::Output, D>) -> Result<Array<Op::Output, D>>
+    where
+        Op::Output: Item,
+    {
         let to = result.raw_mut();
         // SAFETY: the locations are the addresses of the array, which has the op's output type.
         unsafe { self.queue::<_, 2>(Whole, (to.address(), size_of::<Op::Output>()), &[to])? };

@@ -12,12 +12,12 @@ pub use output::Accumulator;
 use crate::array::{Array, ArrayBase};
 use crate::bits::Item;
 use crate::error::Result;
-use crate::number::{Number, Real};
+use crate::number::{Logical, Number, Real};
 use crate::storage::Data;
 use kernel_runtime::Pod;
 use launch::Reduction;
 use ndarray::{Axis, Dimension, Ix0, IxDyn, RemoveAxis};
-use op::{AnyAll, ArgMinMax, Custom, Mean, MinMax, ReduceOp, Sum, WrappingSum};
+use op::{AnyAll, ArgMinMax, CountNonzero, Custom, Mean, MinMax, ReduceOp, Sum, WrappingSum};
 use std::marker::PhantomData;
 use std::num::Wrapping;
 use std::ops::Add;
@@ -37,17 +37,22 @@ pub trait Axes<D>: sealed::Axes {
 
 mod sealed {
     pub trait Axes {
+        /// Whether the type can only mean all the axes.
+        const IS_ALL: bool;
+
         fn list(self, ndim: usize) -> Vec<super::Axis>;
     }
 }
 
 macro_rules! axes {
-    ($([$($generics:tt)*] $type:ty => $rest:ty $(where [$($bounds:tt)*])?, |$axes:pat_param, $ndim:pat_param| $list:expr;)*) => {$(
+    ($([$($generics:tt)*] $type:ty: $is_all:literal => $rest:ty $(where [$($bounds:tt)*])?, |$axes:pat_param, $ndim:pat_param| $list:expr;)*) => {$(
         impl<D: Dimension, $($generics)*> Axes<D> for $type $(where $($bounds)*)? {
             type Rest = $rest;
         }
 
         impl<$($generics)*> sealed::Axes for $type {
+            const IS_ALL: bool = $is_all;
+
             fn list(self, $ndim: usize) -> Vec<Axis> {
                 let $axes = self;
                 $list
@@ -57,11 +62,11 @@ macro_rules! axes {
 }
 
 axes! {
-    [] Axis => D::Smaller where [D: RemoveAxis], |axis, _| vec![axis];
-    [] (Axis, Axis) => <D::Smaller as Dimension>::Smaller where [D::Smaller: RemoveAxis], |(a, b), _| vec![a, b];
-    [] &[Axis] => IxDyn, |axes, _| axes.into();
-    [const N: usize] [Axis; N] => IxDyn, |axes, _| axes.into();
-    [] std::ops::RangeFull => Ix0, |_, ndim| (0..ndim).map(Axis).collect();
+    [] Axis: false => D::Smaller where [D: RemoveAxis], |axis, _| vec![axis];
+    [] (Axis, Axis): false => <D::Smaller as Dimension>::Smaller where [D::Smaller: RemoveAxis], |(a, b), _| vec![a, b];
+    [] &[Axis]: false => IxDyn, |axes, _| axes.into();
+    [const N: usize] [Axis; N]: false => IxDyn, |axes, _| axes.into();
+    [] std::ops::RangeFull: true => Ix0, |_, ndim| (0..ndim).map(Axis).collect();
 }
 
 macro_rules! reductions {
@@ -129,6 +134,9 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         ///
         /// If there are no elements.
         argmax argmax_axis -> usize where T: Real = ArgMinMax::<T, true>(PhantomData);
+        /// The number of elements that are true or not zero. A NaN is not zero.
+        #[doc(alias = "count")]
+        count_nonzero count_nonzero_axis -> usize where T: Logical = CountNonzero(PhantomData);
     }
 
     /// Like [`sum`](Self::sum), in the wider type `W`.
@@ -259,7 +267,8 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         axes: A,
         op: Op,
     ) -> Result<Array<Op::Output, A::Rest>> {
-        Reduction::new(op, self, &axes.list(self.ndim()))?.into_array()
+        let reduction = Reduction::new(op, self, &axes.list(self.ndim()))?;
+        if const { A::IS_ALL } { reduction.into_scalar() } else { reduction.into_array() }
     }
 }
 

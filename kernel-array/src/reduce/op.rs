@@ -2,9 +2,9 @@
 
 use crate::bits::Item;
 use crate::number::sealed::{Accumulate, Average};
-use crate::number::{Number, Real};
+use crate::number::{Cast, Logical, Number, Real, is_nan};
 use bytemuck::Zeroable;
-use kernel_runtime::PodFields;
+use kernel_runtime::{PodFields, Slice, SliceMut, Stream};
 use std::marker::PhantomData;
 use std::num::Wrapping;
 
@@ -26,6 +26,15 @@ pub trait ReduceOp: Copy + Send + 'static {
     /// Fails if one output can't take this many elements.
     fn check_terms(_: usize) -> Result<(), kernel_runtime::Error> {
         Ok(())
+    }
+
+    /// Queues the reduction of a whole buffer, if `kernel_algorithms` has a kernel for that.
+    fn reduce_buffer(
+        _: &Stream,
+        _: &Slice<'_, Self::Input>,
+        _: &mut SliceMut<'_, Self::Output>,
+    ) -> Option<Result<(), kernel_runtime::Error>> {
+        None
     }
 
     fn identity(&self) -> Self::Acc;
@@ -77,6 +86,14 @@ impl<T: Item + Send, W: Number + From<T>> ReduceOp for Sum<T, W> {
         W::check_terms(accs)
     }
 
+    fn reduce_buffer(
+        stream: &Stream,
+        terms: &Slice<'_, T>,
+        sum: &mut SliceMut<'_, W>,
+    ) -> Option<Result<(), kernel_runtime::Error>> {
+        W::sum_buffer(stream, terms, sum)
+    }
+
     methods!(self: Zeroable::zeroed(), |x, _| W::from(x).widen(), |a, b| W::plus(a, b), |acc, _| W::narrow(acc));
 }
 
@@ -113,17 +130,11 @@ impl<T: Number> ReduceOp for Mean<T> {
     );
 }
 
-#[inline(always)]
-#[allow(clippy::eq_op)]
-fn is_nan<T: Real>(value: T) -> bool {
-    value != value
-}
-
 /// Whether `a` is strictly greater than `b` if `MAX`, or else strictly less. A NaN beats any
 /// number.
 #[inline(always)]
 fn beats<T: Real, const MAX: bool>(a: T, b: T) -> bool {
-    (if MAX { a > b } else { a < b }) | (is_nan(a) & !is_nan(b))
+    (if MAX { a > b } else { a < b }) | (is_nan(&a) & !is_nan(&b))
 }
 
 #[derive(Clone, Copy)]
@@ -139,7 +150,7 @@ impl<T: Real, const MAX: bool> ReduceOp for MinMax<T, MAX> {
     methods!(
         self: if MAX { T::LEAST } else { T::GREATEST },
         |x, _| x,
-        |a, b| if (if MAX { a > b } else { a < b }) | is_nan(a) { a } else { b },
+        |a, b| if (if MAX { a > b } else { a < b }) | is_nan(&a) { a } else { b },
         |acc, _| acc,
     );
 }
@@ -190,7 +201,19 @@ impl<T: Real, const MAX: bool> ReduceOp for ArgMinMax<T, MAX> {
     );
 }
 
-/// `any` looks for `true` and `acc` for `false`, so one kernel serves both.
+#[derive(Clone, Copy)]
+pub(super) struct CountNonzero<T>(pub PhantomData<T>);
+
+impl<T: Logical> ReduceOp for CountNonzero<T> {
+    type Input = T;
+    type Marker = ();
+    type Acc = usize;
+    type Output = usize;
+
+    methods!(self: 0, |x, _| Cast::<bool>::cast(x) as usize, |a, b| a.wrapping_add(b), |acc, _| acc);
+}
+
+/// `any` looks for `true` and `all` for `false`, so one kernel serves both.
 #[derive(Clone, Copy)]
 pub(super) struct AnyAll(pub bool);
 

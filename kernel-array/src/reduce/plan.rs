@@ -12,8 +12,15 @@ use crate::offset::{IterAxis, OffsetCalculator, coalesce};
 pub(super) const BLOCK_BITS: u32 = 8;
 pub(super) const WARP_BITS: u32 = 5;
 
-/// The blocks that must fit on a multiprocessor. A grid of one such wave is fastest.
+/// The blocks that must fit on a multiprocessor. A *wave* is that many on each.
 pub(super) const BLOCKS_PER_SM: u32 = 4;
+
+/// A reduction ends with its slowest block, and the memory is idle in part until then. So long rows
+/// are cut into up to this many waves of shorter blocks, which go to whichever multiprocessor is free.
+const MAX_WAVES: u64 = 8;
+
+/// A lane of such a block must still read this many bytes, to hide the block's start and end.
+const MIN_BYTES_PER_THREAD: u64 = 256;
 
 /// The loads that a thread has in flight where a whole batch would be too many.
 pub(super) const SMALL_BATCH: usize = 4;
@@ -128,7 +135,14 @@ impl Plan {
             None => (floor(inner.len / (2 * MIN_VALUES_PER_THREAD)).min(WARP_BITS), BLOCK_BITS),
         };
         let per_thread = if max_split_bits == 0 { 4 } else { MIN_VALUES_PER_THREAD };
-        let total_lane_bits = floor(threads / results.len).min(floor(count / per_thread));
+        let mut total_lane_bits = floor(threads / results.len).min(floor(count / per_thread));
+        if across.is_none() {
+            let worth = floor(count.saturating_mul(size as u64) / MIN_BYTES_PER_THREAD);
+            let wanted = floor(MAX_WAVES * threads / results.len).min(worth).min(floor(count));
+            // More waves are not worth a second launch.
+            let most = if total_lane_bits <= BLOCK_BITS { BLOCK_BITS } else { u32::MAX };
+            total_lane_bits = total_lane_bits.max(wanted.min(most));
+        }
         let total_lane_bits = total_lane_bits.max(min_bits).min(max_block_bits + max_split_bits);
         let lane_bits = total_lane_bits.min(max_block_bits);
         let along = floor(inner.len / MIN_VALUES_PER_THREAD).max(min_bits);

@@ -1,9 +1,12 @@
 //! The typed front end of the elementwise kernel: [`Zip`], and the methods and operators on it.
 
+mod argument;
 mod methods;
 mod operand;
 mod operators;
 
+pub use argument::ArrayOrScalar;
+pub(crate) use argument::Broadcast;
 pub use operand::{Operand, Subviews};
 
 use crate::array::Array;
@@ -63,7 +66,7 @@ impl<T: Item, D: FixedRank> Array<T, D> {
     /// # Errors
     ///
     /// As for [`zeros`](Self::zeros), or if an index needs over 62 bits.
-    #[doc(alias("fromfunction", "arange"))]
+    #[doc(alias = "fromfunction")]
     pub fn from_shape_fn(
         stream: &Stream,
         shape: impl ShapeBuilder<Dim = D>,

@@ -47,7 +47,7 @@ pub trait Source<'a> {
 #[derive(Debug)]
 pub struct Typed<'a, P>(pub(super) OperandInfo<'a>, PhantomData<P>);
 
-fn typed<T: Item, P>(raw: RawArray<'_>, role: Role, core_ndim: usize) -> Typed<'_, P> {
+pub(super) fn typed<T: Item, P>(raw: RawArray<'_>, role: Role, core_ndim: usize) -> Typed<'_, P> {
     Typed(OperandInfo { raw, role, core_ndim, allocate: allocate::<T> }, PhantomData)
 }
 
