@@ -127,6 +127,61 @@ impl<T: Item + PartialEq + Debug> Twins<T> {
     }
 }
 
+/// A random view of one shape, which is at times broadcast from a smaller one.
+pub struct Input<T> {
+    twins: Twins<T>,
+    pub model: host::ArrayD<T>,
+}
+
+impl<T: Item + PartialEq + Debug> Input<T> {
+    pub fn new<R: Rng>(
+        device: &Device,
+        rng: &mut R,
+        shape: &[usize],
+        element: impl Fn(&mut R) -> T,
+    ) -> Result<Self, Error> {
+        let stored = if rng.random_ratio(1, 4) { narrower(rng, shape) } else { shape.into() };
+        let twins = Twins::new(device, rng, &stored, element)?;
+        let model = twins.model().broadcast(shape).unwrap().to_owned();
+        Ok(Self { twins, model })
+    }
+
+    pub fn view(&self) -> ArrayView<'_, T, IxDyn> {
+        self.twins.view().broadcast(self.model.shape()).unwrap()
+    }
+}
+
+/// Like [`shape`], with at least one axis. Also one of those axes.
+pub fn shape_and_axis(rng: &mut impl Rng, device: &Device) -> (Vec<usize>, Axis) {
+    let shape = std::iter::repeat_with(|| shape(rng, device)).find(|it| !it.is_empty()).unwrap();
+    let axis = Axis(rng.random_range(0..shape.len()));
+    (shape, axis)
+}
+
+/// A float that is often special, and often equal to another.
+pub fn edgy_float(rng: &mut impl Rng) -> f32 {
+    match rng.random_range(0..4) {
+        0 => *[f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.0, -0.0].choose(rng).unwrap(),
+        1 => rng.random_range(-5..=5) as f32 / 2.0,
+        _ => rng.random_range(-3.0..3.0),
+    }
+}
+
+/// Like [`same`], where NaNs are equal, and zeros only if their signs are.
+#[track_caller]
+pub fn same_floats<D: Dimension>(
+    ours: &ArrayBase<f32, D, impl Data>,
+    model: &host::ArrayRef<f32, D>,
+) {
+    let bits = |x: f32| if x.is_nan() { u32::MAX } else { x.to_bits() };
+    assert_eq!(
+        ours.to_ndarray().unwrap().mapv(bits),
+        model.mapv(bits),
+        "strides {:?}",
+        ours.strides()
+    );
+}
+
 #[track_caller]
 pub fn same<T: Item + PartialEq + Debug, D: Dimension>(
     ours: &ArrayBase<T, D, impl Data>,
