@@ -1,0 +1,76 @@
+//! Runs the peers, and prints the tables.
+
+use crate::Result;
+use crate::suite::{Group, Row, Suite};
+use std::collections::HashMap;
+use std::process::{Command, Stdio};
+
+/// The peers' seconds, by the argument that asked for each.
+pub type Times = HashMap<String, f64>;
+
+fn argument(Row { work, shape: (_, (rows, columns)), .. }: &Row) -> String {
+    format!("{rows} {columns} {work}")
+}
+
+pub fn peers(rows: &[Row], is_hard: bool) -> Result<Times> {
+    let output = Command::new("python3")
+        .args(["-c", include_str!("../../../array_peers.py")])
+        .args(is_hard.then_some("--numpy-hard"))
+        .args(rows.iter().map(argument))
+        .stderr(Stdio::inherit())
+        .output()?;
+    if !output.status.success() {
+        eprintln!("the peers failed; `python3` needs CuPy and NumPy");
+    }
+    let entry = |line: &str| {
+        let (name, seconds) = line.rsplit_once(' ').ok_or("a line has no time")?;
+        Ok((name.into(), seconds.parse()?))
+    };
+    String::from_utf8(output.stdout)?.lines().map(entry).collect()
+}
+
+pub fn print(suite: &Suite<'_>, peers: &Times) {
+    let (rate, len) = (8.0 * suite.len as f64 / suite.copy / 1e9, suite.len.ilog2());
+    println!("{}: a copy of 2^{len} `f32` moves {rate:.0} GB/s.", suite.device);
+    println!("Each cell has our µs, CuPy's, their ratio, and our share of the copy's rate.");
+    for (group, target) in [
+        (Group::Arithmetic, "0.67 for saxpy, and 0.50 for `m + m.T`"),
+        (Group::Sums, "1.00 for each"),
+        (Group::Everyday, "0.80 as a geometric mean, and 1.10 for each"),
+    ] {
+        let rows: Vec<_> = suite.rows.iter().filter(|row| row.group == group).collect();
+        if !rows.is_empty() {
+            table(&rows, suite.copy, peers, target);
+        }
+    }
+}
+
+fn table(rows: &[&Row], copy: f64, peers: &Times, target: &str) {
+    let (mut works, mut shapes, mut ratios) = (Vec::new(), Vec::new(), Vec::new());
+    for row in rows {
+        works.extend((!works.contains(&&row.work)).then_some(&row.work));
+        shapes.extend((!shapes.contains(&row.shape)).then_some(row.shape));
+    }
+    let heads: String = shapes.iter().map(|(name, dim)| format!(" {name}, {}×{} |", dim.0, dim.1)).collect();
+    println!("\n| Work |{heads}\n|---|{}", "---|".repeat(shapes.len()));
+    let mut cell = |row: &Row| match (&row.ours, peers.get(&argument(row))) {
+        (Err(error), _) => format!("failed: {error}"),
+        (Ok(ours), None) => format!("{:.1}, no peer", ours * 1e6),
+        (Ok(ours), Some(peer)) => {
+            let (ratio, share) = (ours / peer, 50.0 * row.passes * copy / ours);
+            ratios.push((ratio, format!("`{}`, {}", row.work, row.shape.0)));
+            format!("{:.1} / {:.1} = {ratio:.2}, {share:.0}%", ours * 1e6, peer * 1e6)
+        }
+    };
+    for work in works {
+        let find = |shape| rows.iter().find(|row| &row.work == work && row.shape == shape);
+        let cells: Vec<_> = shapes.iter().map(|&shape| find(shape).map_or(String::new(), |row| cell(row))).collect();
+        println!("| `{work}` | {} |", cells.join(" | "));
+    }
+    if let Some((worst, name)) = ratios.iter().max_by(|a, b| a.0.total_cmp(&b.0)) {
+        let mean = (ratios.iter().map(|it| it.0.ln()).sum::<f64>() / ratios.len() as f64).exp();
+        let count = format!("{} of {} cells", ratios.len(), rows.len());
+        println!("\nOver {count}, the geometric mean is {mean:.2} and the worst is {worst:.2}: {name}.");
+        println!("The target is at most {target}.");
+    }
+}
