@@ -1,6 +1,6 @@
 //! Reductions.
 
-use crate::cases::{Twins, counting, is_gpu, refusal, rounds, same, shape};
+use crate::cases::{Input, Twins, counting, is_gpu, refusal, rounds, same, shape};
 use kernel_array::ndarray::{self as host, Dimension};
 use kernel_array::prelude::*;
 use kernel_runtime::{Device, f16};
@@ -60,6 +60,22 @@ on_both! {
             let b = Twins::<u8>::new(device, rng, &shape, RngExt::random)?;
             let mean = |all: &[u8]| all.iter().map(|&x| f64::from(x)).sum::<f64>() / all.len() as f64;
             same(&b.view().mean_axis(&axes[..])?, &model(&b.model(), &axes, mean));
+        }
+    }
+
+    fn long_rows_are_cut_into_several_waves(device) {
+        let rows = if is_gpu(device) { 1100 } else { 64 };
+        let a = counting(device, (rows, 4100));
+        let sum = |row: host::ArrayView1<i32>| row.iter().copied().fold(0, i32::wrapping_add);
+        same(&a.wrapping_sum_axis(Axis(1))?, &a.to_ndarray()?.map_axis(Axis(1), sum));
+    }
+
+    fn a_whole_sum_takes_any_layout(device) {
+        let rng = &mut seeded(6);
+        for _ in 0..rounds(device, 15) {
+            let shape = shape(rng, device);
+            let a = Input::new(device, rng, &shape, |rng| rng.random_range(-999..999))?;
+            assert_eq!(a.view().sum()?, a.model.sum());
         }
     }
 

@@ -47,11 +47,10 @@ impl<T: Item + Send> Array2<T> {
     ///
     /// If the size overflows.
     pub fn from_diag_elem(stream: &Stream, len: usize, value: T) -> Result<Self> {
-        Self::from_shape_fn(
-            stream,
-            (len, len),
-            move |(i, j)| if i == j { value } else { T::zeroed() },
-        )
+        let mut matrix = Self::zeros(stream, (len, len))?;
+        // Unlike `fill`, this takes only one launch for elements with gaps.
+        matrix.view_mut().into_diag().mapv_inplace(move |_| value)?;
+        Ok(matrix)
     }
 
     /// A square matrix with this diagonal and zeros elsewhere, on the diagonal's stream.

@@ -15,12 +15,13 @@ pub(super) const WARP_BITS: u32 = 5;
 /// The blocks that must fit on a multiprocessor. A *wave* is that many on each.
 pub(super) const BLOCKS_PER_SM: u32 = 4;
 
-/// A reduction ends with its slowest block, and the memory is idle in part until then. So long rows
-/// are cut into up to this many waves of shorter blocks, which go to whichever multiprocessor is free.
-const MAX_WAVES: u64 = 8;
+/// More blocks may fit than must, so one or two waves of long blocks can leave the device half empty
+/// for much of the time. Long rows are therefore cut into up to this many waves of short ones.
+const MAX_WAVES: u64 = 16;
 
-/// A lane of such a block must still read this many bytes, to hide the block's start and end.
-const MIN_BYTES_PER_THREAD: u64 = 256;
+/// To hide the cost of combining it, a lane of such a block must still read this many bytes for each
+/// word of its accumulator.
+const MIN_BYTES_PER_WORD: u64 = 128;
 
 /// The loads that a thread has in flight where a whole batch would be too many.
 pub(super) const SMALL_BATCH: usize = 4;
@@ -92,7 +93,7 @@ impl Plan {
         coalesce(&mut reduced, &mut addresses, 0);
         let mut starts = [addresses[0], to];
         coalesce(&mut kept, &mut starts, 0);
-        let mut first = Self::new(&kept, &reduced, starts, size, threads, 15);
+        let mut first = Self::new(&kept, &reduced, starts, (size, acc_size), threads, 15);
         first.first_index = addresses[1];
         if let ([axis], [_], ..MIN_VALUES_PER_THREAD) = (&kept[..], &reduced[..], first.len) {
             return Ok((Self { stage: Stage::Short(axis.strides), ..first }, None));
@@ -109,7 +110,14 @@ impl Plan {
             stride *= axis.len as i64;
         }
         let reduced = [IterAxis { len: splits, strides: [stride, 0] }];
-        let second = Self::new(&kept, &reduced, [first.partials, starts[1]], acc_size, threads, 0);
+        let second = Self::new(
+            &kept,
+            &reduced,
+            [first.partials, starts[1]],
+            (acc_size, acc_size),
+            threads,
+            0,
+        );
         Ok((first, Some(Self { stage: Stage::Second, count: first.count, ..second })))
     }
 
@@ -117,7 +125,7 @@ impl Plan {
         kept: &[IterAxis<2>],
         reduced: &[IterAxis<2>],
         starts: [u64; 2],
-        size: usize,
+        (size, acc_size): (usize, usize),
         threads: u64,
         max_split_bits: u32,
     ) -> Self {
@@ -137,7 +145,8 @@ impl Plan {
         let per_thread = if max_split_bits == 0 { 4 } else { MIN_VALUES_PER_THREAD };
         let mut total_lane_bits = floor(threads / results.len).min(floor(count / per_thread));
         if across.is_none() {
-            let worth = floor(count.saturating_mul(size as u64) / MIN_BYTES_PER_THREAD);
+            let least = MIN_BYTES_PER_WORD * acc_size.div_ceil(size_of::<u32>()).max(1) as u64;
+            let worth = floor(count.saturating_mul(size as u64) / least);
             let wanted = floor(MAX_WAVES * threads / results.len).min(worth).min(floor(count));
             // More waves are not worth a second launch.
             let most = if total_lane_bits <= BLOCK_BITS { BLOCK_BITS } else { u32::MAX };

@@ -10,7 +10,7 @@ use kernel_algorithms::Index;
 use ndarray::{Axis, DimAdd, Dimension, Ix1, Order, RemoveAxis};
 
 /// How many of the host's indices are checked and uploaded at a time. They stay in its cache.
-const CHUNK: usize = 1 << 18;
+const CHUNK: usize = 1 << 17;
 
 /// What [`select`](ArrayBase::select) takes: a reference to a slice, an array or a `Vec` of `usize`
 /// on the host, or to an array of one axis on the device, of any [`Index`] type.
@@ -123,9 +123,16 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         for (at, (chunk, mut to)) in
             indices.chunks(CHUNK).zip(uploaded.chunks_mut(CHUNK)).enumerate()
         {
-            check(at * CHUNK, chunk)?;
+            // An index that is out of bounds sets the top bit. With no branch, the loop is vectorised.
+            let (last, mut bits) = (len.wrapping_sub(1), 0);
             narrow.clear();
-            narrow.extend(chunk.iter().map(|&index| index as u32));
+            narrow.extend(chunk.iter().map(|&index| {
+                bits |= index | last.wrapping_sub(index);
+                index as u32
+            }));
+            if bits.cast_signed() < 0 {
+                check(at * CHUNK, chunk)?;
+            }
             stream.upload_into(&narrow, &mut to)?;
         }
         self.gathered(axis, &Array::from_shape_buffer(stream, indices.len(), uploaded)?)

@@ -53,4 +53,3 @@ pub fn run(device: &Device, peers: &Times) -> Outcome {
     );
     Ok(())
 }
-

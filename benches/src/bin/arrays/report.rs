@@ -35,7 +35,7 @@ pub fn print(suite: &Suite<'_>, peers: &Times) {
     println!("Each cell has our µs, CuPy's, their ratio, and our share of the copy's rate.");
     for (group, target) in [
         (Group::Arithmetic, "0.67 for saxpy, and 0.50 for `m + m.T`"),
-        (Group::Sums, "1.00 for each"),
+        (Group::Sums, "1.00 for `m.sum(1)` and `m.sum()`"),
         (Group::Everyday, "0.80 as a geometric mean, and 1.10 for each"),
     ] {
         let rows: Vec<_> = suite.rows.iter().filter(|row| row.group == group).collect();
@@ -51,7 +51,8 @@ fn table(rows: &[&Row], copy: f64, peers: &Times, target: &str) {
         works.extend((!works.contains(&&row.work)).then_some(&row.work));
         shapes.extend((!shapes.contains(&row.shape)).then_some(row.shape));
     }
-    let heads: String = shapes.iter().map(|(name, dim)| format!(" {name}, {}×{} |", dim.0, dim.1)).collect();
+    let heads: String =
+        shapes.iter().map(|(name, dim)| format!(" {name}, {}×{} |", dim.0, dim.1)).collect();
     println!("\n| Work |{heads}\n|---|{}", "---|".repeat(shapes.len()));
     let mut cell = |row: &Row| match (&row.ours, peers.get(&argument(row))) {
         (Err(error), _) => format!("failed: {error}"),
@@ -64,13 +65,18 @@ fn table(rows: &[&Row], copy: f64, peers: &Times, target: &str) {
     };
     for work in works {
         let find = |shape| rows.iter().find(|row| &row.work == work && row.shape == shape);
-        let cells: Vec<_> = shapes.iter().map(|&shape| find(shape).map_or(String::new(), |row| cell(row))).collect();
+        let cells: Vec<_> = shapes
+            .iter()
+            .map(|&shape| find(shape).map_or(String::new(), |row| cell(row)))
+            .collect();
         println!("| `{work}` | {} |", cells.join(" | "));
     }
     if let Some((worst, name)) = ratios.iter().max_by(|a, b| a.0.total_cmp(&b.0)) {
         let mean = (ratios.iter().map(|it| it.0.ln()).sum::<f64>() / ratios.len() as f64).exp();
         let count = format!("{} of {} cells", ratios.len(), rows.len());
-        println!("\nOver {count}, the geometric mean is {mean:.2} and the worst is {worst:.2}: {name}.");
+        println!(
+            "\nOver {count}, the geometric mean is {mean:.2} and the worst is {worst:.2}: {name}."
+        );
         println!("The target is at most {target}.");
     }
 }

@@ -91,7 +91,13 @@ impl<'a> Suite<'a> {
     fn add(&mut self, work: &str, passes: f64, measure: impl FnOnce(&Device) -> Result<f64>) {
         let Self { group, shape, .. } = *self;
         if self.wants(&format!("{work} {}", shape.0)) {
-            self.rows.push(Row { group, work: work.into(), shape, passes, ours: measure(self.device) });
+            self.rows.push(Row {
+                group,
+                work: work.into(),
+                shape,
+                passes,
+                ours: measure(self.device),
+            });
         }
     }
 }
@@ -102,10 +108,13 @@ fn check<T: Item + Cast<f64>, D: Dimension>(
     exact: &dyn Fn(usize) -> f64,
 ) -> Result<()> {
     if result.len() != len {
-        return Err(format!("its shape is {:?}, but it must have {len} elements", result.shape()).into());
+        return Err(
+            format!("its shape is {:?}, but it must have {len} elements", result.shape()).into()
+        );
     }
     let tolerance = if TypeId::of::<T>() == TypeId::of::<f32>() { 1e-5 } else { 0.0 };
-    let mut samples: Vec<_> = random_words(3, SAMPLES).iter().map(|&word| word as usize % len).collect();
+    let mut samples: Vec<_> =
+        random_words(3, SAMPLES).iter().map(|&word| word as usize % len).collect();
     samples.extend([0, len - 1]);
     samples.sort_unstable();
     samples.dedup();

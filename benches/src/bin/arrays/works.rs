@@ -13,7 +13,11 @@ pub fn arithmetic(suite: &mut Suite<'_>, data: &Data) -> Outcome {
     let x = m.view().into_shape_with_order(len)?;
     suite.group = Group::Arithmetic;
     let saxpy = |y: &mut Array2<f32>, a: f32| Zip::from(y).and(m).for_each(move |y, x| *y += a * x);
-    suite.in_place(("saxpy(half, m, out)", 3.0, &data.n), |y| saxpy(y, 0.5), |i| data.y(i) + 0.5 * at(i));
+    suite.in_place(
+        ("saxpy(half, m, out)", 3.0, &data.n),
+        |y| saxpy(y, 0.5),
+        |i| data.y(i) + 0.5 * at(i),
+    );
     if m.len_of(Axis(0)) == columns {
         let across = |i: usize| at(i % columns * columns + i / columns);
         suite.row(("m + m.T", 3.0, len), || Ok(m + m.t()), |i| at(i) + across(i));
@@ -30,11 +34,20 @@ pub fn arithmetic(suite: &mut Suite<'_>, data: &Data) -> Outcome {
 
 pub fn sums(suite: &mut Suite<'_>, data: &Data) {
     let (m, (rows, columns)) = (&data.m, data.m.dim());
-    let sum = |first: usize, len: usize, step: usize| (0..len).map(|i| data.x(first + i * step)).sum();
+    let sum =
+        |first: usize, len: usize, step: usize| (0..len).map(|i| data.x(first + i * step)).sum();
     let passes = |terms: usize| 1.0 + 1.0 / terms as f64;
     suite.group = Group::Sums;
-    suite.row(("m.sum(0)", passes(rows), columns), || m.sum_axis(Axis(0)), |j| sum(j, rows, columns));
-    suite.row(("m.sum(1)", passes(columns), rows), || m.sum_axis(Axis(1)), |i| sum(i * columns, columns, 1));
+    suite.row(
+        ("m.sum(0)", passes(rows), columns),
+        || m.sum_axis(Axis(0)),
+        |j| sum(j, rows, columns),
+    );
+    suite.row(
+        ("m.sum(1)", passes(columns), rows),
+        || m.sum_axis(Axis(1)),
+        |i| sum(i * columns, columns, 1),
+    );
     suite.row(("m.sum()", 1.0, 1), || m.sum_axis(..), |_| sum(0, m.len(), 1));
 }
 
@@ -48,11 +61,23 @@ pub fn selections(suite: &mut Suite<'_>, data: &Data) {
         };
         let passes = 2.0 + 2.0 * picks.host.len() as f64 / len as f64;
         let work = format!("m.take(order[{axis}], {axis})");
-        suite.row((&work, passes, len), || m.select(Axis(axis), &picks.order), |i| picked(&picks.host, i));
+        suite.row(
+            (&work, passes, len),
+            || m.select(Axis(axis), &picks.order),
+            |i| picked(&picks.host, i),
+        );
         let work = format!("m.take(cp.asarray(host[{axis}]), {axis})");
-        suite.row((&work, passes, len), || m.select(Axis(axis), &picks.host), |i| picked(&picks.host, i));
+        suite.row(
+            (&work, passes, len),
+            || m.select(Axis(axis), &picks.host),
+            |i| picked(&picks.host, i),
+        );
         let work = format!("m.compress(keep[{axis}], {axis})");
-        suite.row((&work, 1.0, len / 2), || m.compress(&picks.keep, Axis(axis)), |i| picked(&picks.kept, i));
+        suite.row(
+            (&work, 1.0, len / 2),
+            || m.compress(&picks.keep, Axis(axis)),
+            |i| picked(&picks.kept, i),
+        );
     }
 }
 
@@ -63,21 +88,41 @@ pub fn masks(suite: &mut Suite<'_>, data: &Data) -> Outcome {
     let choose = |i: usize, if_set: f64, or: f64| if data.x(i) < 0.5 { if_set } else { or };
     suite.group = Group::Everyday;
     suite.row(("m[mask]", 1.75, count), || m.extract(mask), |i| data.x(hit(i)));
-    suite.in_place(("assign(out, mask, half)", 2.25, n), |a| a.assign_where(mask, 0.5), |i| choose(i, 0.5, data.y(i)));
+    suite.in_place(
+        ("assign(out, mask, half)", 2.25, n),
+        |a| a.assign_where(mask, 0.5),
+        |i| choose(i, 0.5, data.y(i)),
+    );
     let (values, mixed) = (m.extract(mask)?, |i| choose(i, data.x(i), data.y(i)));
     suite.in_place(("assign(out, mask, values)", 2.75, n), |a| a.place(mask, &values), mixed);
     suite.in_place(("cp.copyto(out, m, where=mask)", 3.25, n), |a| a.assign_where(mask, m), mixed);
     suite.row(("cp.where(mask, m, n)", 3.25, len), || where_(mask, m, n), mixed);
-    suite.row(("cp.where(mask, m, half)", 2.25, len), || where_(mask, m, 0.5), |i| choose(i, data.x(i), 0.5));
+    suite.row(
+        ("cp.where(mask, m, half)", 2.25, len),
+        || where_(mask, m, 0.5),
+        |i| choose(i, data.x(i), 0.5),
+    );
     suite.row(("cp.flatnonzero(mask)", 1.25, count), || mask.flatnonzero(), |i| hit(i) as f64);
-    suite.row(("mask.nonzero()", 2.25, count), || Ok(mask.nonzero()?.remove(1)), |i| (hit(i) % columns) as f64);
-    suite.row(("cp.count_nonzero(mask)", 0.25, 1), || mask.count_nonzero_axis(..), |_| count as f64);
+    suite.row(
+        ("mask.nonzero()", 2.25, count),
+        || Ok(mask.nonzero()?.remove(1)),
+        |i| (hit(i) % columns) as f64,
+    );
+    suite.row(
+        ("cp.count_nonzero(mask)", 0.25, 1),
+        || mask.count_nonzero_axis(..),
+        |_| count as f64,
+    );
     let in_row = |i: usize| (0..columns).map(|j| choose(i * columns + j, 1.0, 0.0)).sum::<f64>();
     suite.row(("mask.any(1)", 0.25, rows), || mask.any_axis(Axis(1)), |i| in_row(i).min(1.0));
     suite.row(("mask.all()", 0.25, 1), || mask.all_axis(..), |_| f64::from(count == len));
     let reversed = mask.slice(s![..;-1, ..]);
     let above = |i: usize| (rows - 1 - i / columns) * columns + i % columns;
-    suite.row(("mask & mask[::-1]", 0.75, len), || Ok(mask & reversed), |i| choose(i, choose(above(i), 1.0, 0.0), 0.0));
+    suite.row(
+        ("mask & mask[::-1]", 0.75, len),
+        || Ok(mask & reversed),
+        |i| choose(i, choose(above(i), 1.0, 0.0), 0.0),
+    );
     Ok(())
 }
 
@@ -147,11 +192,15 @@ pub fn sequences(suite: &mut Suite<'_>, data: &Data) {
     let (device, len, (side, _)) = (suite.device, data.m.len(), data.m.dim());
     suite.group = Group::Everyday;
     let line = || Array::linspace(device, 1.0_f32, 2.0, len);
-    suite.row(("cp.linspace(1, 2, m.size, dtype='f4')", 1.0, len), line, |i| 1.0 + i as f64 / (len - 1) as f64);
+    suite.row(("cp.linspace(1, 2, m.size, dtype='f4')", 1.0, len), line, |i| {
+        1.0 + i as f64 / (len - 1) as f64
+    });
     let count = || Array::range(device, 0, len as i32, 1);
     suite.row(("cp.arange(m.size, dtype='i4')", 1.0, len), count, |i| i as f64);
     let eye = || Array2::<f32>::eye(device, side);
-    suite.row(("cp.eye(len(m), dtype='f4')", 1.0, side * side), eye, |i| f64::from(i % (side + 1) == 0));
+    suite.row(("cp.eye(len(m), dtype='f4')", 1.0, side * side), eye, |i| {
+        f64::from(i % (side + 1) == 0)
+    });
 }
 
 pub fn random(suite: &mut Suite<'_>, data: &Data) {
@@ -163,10 +212,12 @@ pub fn random(suite: &mut Suite<'_>, data: &Data) {
     };
     suite.group = Group::Everyday;
     let uniform = || Array2::<f32>::random(device, shape, &mut after(0));
-    suite.row(("rng.random(m.shape, 'f4')", 1.0, len), uniform, |i| after(i).uniform::<f32>().into());
+    suite.row(("rng.random(m.shape, cp.float32)", 1.0, len), uniform, |i| {
+        after(i).uniform::<f32>().into()
+    });
     let normal = || Array2::<f32>::standard_normal(device, shape, &mut after(0));
     let exact = |i: usize| after(i / 2 * 2).normal_pair::<f32>()[i % 2].into();
-    suite.row(("rng.standard_normal(m.shape, 'f4')", 1.0, len), normal, exact);
+    suite.row(("rng.standard_normal(m.shape, cp.float32)", 1.0, len), normal, exact);
     let integers = || Array2::<i32>::integers(device, shape, 0..1000, &mut after(0));
     let exact = |i: usize| ((u128::from(after(2 * i).next_u64()) * 1000) >> 64) as f64;
     suite.row(("rng.integers(0, 1000, m.shape, cp.int32)", 1.0, len), integers, exact);
