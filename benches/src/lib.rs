@@ -1,6 +1,10 @@
 //! What the benchmarks share.
 
+use kernel_runtime::Device;
 use rand::{RngExt, SeedableRng};
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::process::{Command, Stdio};
 
 /// `len` floats drawn evenly from `range`, the same for the same `seed`.
 pub fn random_floats(seed: u64, len: usize, range: std::ops::Range<f32>) -> Vec<f32> {
@@ -21,7 +25,45 @@ pub fn random_words(seed: u64, len: usize) -> Vec<u64> {
 }
 
 /// What a benchmark's steps return.
-pub type Outcome = Result<(), Box<dyn std::error::Error>>;
+pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+/// The median seconds of queued work, over 7 batches of 10 after one to warm up.
+pub fn time<T, E: From<kernel_runtime::Error>>(
+    device: &Device,
+    mut work: impl FnMut() -> Result<T, E>,
+) -> Result<f64, E> {
+    const BATCHES: usize = 7;
+    const REPEATS: usize = 10;
+    let mut samples = Vec::new();
+    for _ in 0..=BATCHES {
+        let batch = device.time(|| (0..REPEATS).try_for_each(|_| work().map(drop)))?;
+        samples.push(batch.as_secs_f64() / REPEATS as f64);
+    }
+    Ok(median(samples.split_off(1)))
+}
+
+/// What the Python program `source` prints. `needs` names its packages, in case it fails.
+pub fn run_python(
+    source: &str,
+    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    needs: &str,
+) -> Outcome<String> {
+    let mut python = Command::new("python3");
+    let output = python.args(["-c", source]).args(arguments).stderr(Stdio::inherit()).output()?;
+    if !output.status.success() {
+        return Err(format!("the peer failed; `python3` needs {needs}").into());
+    }
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// The times in a peer's `output`, each line of which is a name, a space and seconds.
+pub fn seconds_by_name(output: &str) -> Outcome<HashMap<String, f64>> {
+    let entry = |line: &str| {
+        let (name, seconds) = line.rsplit_once(' ').ok_or("a line has no time")?;
+        Ok((name.into(), seconds.parse()?))
+    };
+    output.lines().map(entry).collect()
+}
 
 /// A file of `benches/cuda`, which `scripts/build-twins` makes into a library beside the benchmark.
 ///

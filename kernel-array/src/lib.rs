@@ -28,7 +28,7 @@
 #![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
 // Each module imports only from those before it.
-// Layers: error, repeat, layout, bits, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce
+// Layers: error, repeat, layout, bits, statistic, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce, statistics
 
 mod addressed;
 mod array;
@@ -43,6 +43,8 @@ mod overlap;
 mod raw;
 mod reduce;
 mod repeat;
+mod statistic;
+mod statistics;
 pub mod storage;
 mod view;
 mod zip;
@@ -60,6 +62,7 @@ pub use num_complex::Complex;
 pub use number::{Cast, Number, Real};
 pub use overlap::Effort;
 pub use reduce::{Accumulator, Axes};
+pub use statistics::{Factor, Label};
 pub use view::{View, ViewRef};
 pub use zip::{Operand, Subviews, Zip};
 

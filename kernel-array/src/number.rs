@@ -1,5 +1,6 @@
 //! The element types that can be summed, ordered and converted.
 
+use crate::statistic::Statistic;
 use kernel_algorithms::Summand;
 use kernel_runtime::{Pod, bf16, f16};
 use num_complex::Complex;
@@ -36,7 +37,7 @@ pub trait Number: Pod + Send + Accumulate + Cast<Self::Mean> {
 }
 
 /// A [`Number`] that is not complex.
-pub trait Real: Number + PartialOrd + Bounded {}
+pub trait Real: Number + PartialOrd + Bounded + Statistic<Self::Mean> {}
 
 /// Conversion by the rules of `as`, among integers, floats and 16-bit floats.
 ///

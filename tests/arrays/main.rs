@@ -13,4 +13,5 @@ mod overlap;
 mod parts;
 mod reduce;
 mod soundness;
+mod statistics;
 mod views;

@@ -3,3 +3,7 @@
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/arrays.md")]
 mod arrays {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/statistics.md")]
+mod statistics {}

@@ -5,46 +5,25 @@
 
 use kernel_algorithms::random::{Float, Generator, Philox, fill_normal, fill_uniform};
 use kernel_algorithms::{gather, scatter};
-use kernel_benches::{Outcome, median};
-use kernel_runtime::{Device, Error, bf16, f16};
+use kernel_benches::{Outcome, run_python, time};
+use kernel_runtime::{Device, bf16, f16};
 use std::collections::HashMap;
-use std::process::{Command, Stdio};
 
 kernel_runtime::compile_kernels!();
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-type Queued = std::result::Result<(), Error>;
-
-const BATCHES: usize = 7;
-const REPEATS: usize = 10;
 
 /// PyTorch's seconds and checksum, by row.
 type Peers = HashMap<String, (f64, u64)>;
 
 fn peers(sizes: &[u32]) -> Result<Peers> {
-    let output = Command::new("python3")
-        .args(["-c", include_str!("../../gather_fill_peers.py")])
-        .args(sizes.iter().map(u32::to_string))
-        .stderr(Stdio::inherit())
-        .output()?;
-    if !output.status.success() {
-        return Err("the peer failed; `python3` needs PyTorch".into());
-    }
+    let source = include_str!("../../gather_fill_peers.py");
+    let output = run_python(source, sizes.iter().map(u32::to_string), "PyTorch")?;
     let entry = |line: &str| match line.split('\t').collect::<Vec<_>>()[..] {
         [name, seconds, checksum] => Ok((name.into(), (seconds.parse()?, checksum.parse()?))),
         _ => Err(format!("the peer's line `{line}` must have three fields").into()),
     };
-    String::from_utf8(output.stdout)?.lines().map(entry).collect()
-}
-
-/// The median seconds of queued work, after a batch to warm up.
-fn time(device: &Device, mut work: impl FnMut() -> Queued) -> Result<f64> {
-    let mut samples = Vec::new();
-    for _ in 0..=BATCHES {
-        let batch = device.time(|| (0..REPEATS).try_for_each(|_| work()))?;
-        samples.push(batch.as_secs_f64() / REPEATS as f64);
-    }
-    Ok(median(samples.split_off(1)))
+    output.lines().map(entry).collect()
 }
 
 /// A permutation of `0..len`, which is a power of two. The peer computes the same one.

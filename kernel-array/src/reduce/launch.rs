@@ -105,7 +105,11 @@ fn with_outputs<'a, const K: usize>(
 }
 
 /// The axes that are kept, and those that are reduced. `needs` is [`ReduceOp::NEEDS_ELEMENTS`].
-fn split_axes(layout: &Layout, axes: &[Axis], needs: Option<&str>) -> Result<(Layout, Layout)> {
+pub(crate) fn split_axes(
+    layout: &Layout,
+    axes: &[Axis],
+    needs: Option<&str>,
+) -> Result<(Layout, Layout)> {
     for (at, axis) in axes.iter().enumerate() {
         let (len, shape) = (layout.len_of(axis.0)?, layout.shape());
         if axes[..at].contains(axis) {

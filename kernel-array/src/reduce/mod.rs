@@ -7,6 +7,8 @@ mod op;
 mod output;
 mod plan;
 
+pub(crate) use launch::split_axes;
+pub(crate) use op::ReduceOp;
 pub use output::Accumulator;
 
 use crate::array::{Array, ArrayBase};
@@ -17,7 +19,7 @@ use crate::storage::Data;
 use kernel_runtime::Pod;
 use launch::Reduction;
 use ndarray::{Axis, Dimension, Ix0, IxDyn, RemoveAxis};
-use op::{AnyAll, ArgMinMax, Custom, Mean, MinMax, ReduceOp, Sum, WrappingSum};
+use op::{AnyAll, ArgMinMax, Custom, Mean, MinMax, Sum, WrappingSum};
 use std::marker::PhantomData;
 use std::num::Wrapping;
 use std::ops::Add;
@@ -254,7 +256,7 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
         U::__reduce(Reduction::new(op, self, &axes.list(self.ndim()))?)
     }
 
-    fn reduced<Op: ReduceOp<Input = T, Output: Item>, A: Axes<D>>(
+    pub(crate) fn reduced<Op: ReduceOp<Input = T, Output: Item>, A: Axes<D>>(
         &self,
         axes: A,
         op: Op,

@@ -1,0 +1,200 @@
+//! The kernel behind sums by group.
+//!
+//! A block takes a few lanes, and all or a share of their elements. It adds them to a *table* in
+//! shared memory, with a cell for each group of each lane. A small table has several copies, so that
+//! a warp's threads seldom meet at one cell. A block that has whole lanes then writes their sums.
+//! Otherwise it adds its cells to 64-bit totals in global memory, and so does each thread where no
+//! table fits.
+
+use super::Label;
+use crate::error::Result;
+use crate::number::Real;
+use crate::offset::IntDivider;
+use crate::repeat::repeat;
+use crate::statistics::dense::Lanes;
+use bytemuck::Zeroable;
+use kernel_runtime::prelude::*;
+use kernel_runtime::{DeviceInfo, Slice, SliceMut};
+
+const BLOCK_BITS: u32 = 9;
+const THREADS: usize = 1 << BLOCK_BITS;
+const BLOCKS_PER_SM: usize = 2;
+
+/// The elements that a thread loads before it adds the first.
+const BATCH: usize = 8;
+
+/// A table gets copies only while it stays within this many cells, and up to this many.
+const COPIED_CELLS: usize = 8192;
+const MAX_COPIES: usize = 64;
+
+#[derive(Clone, Copy)]
+struct Plan {
+    lanes: Lanes,
+    by_inner: IntDivider,
+    groups: usize,
+    /// A block has `2^across_bits` lanes, and the other bits of a thread's index are its rank within
+    /// its lane. The lane is in the low bits unless lanes are contiguous.
+    across_bits: u32,
+    /// How many blocks share the elements of a lane.
+    shares: usize,
+    /// The table has `2^copy_bits` copies, and `cells` cells in all, which is zero if it does not fit.
+    copy_bits: u32,
+    cells: usize,
+}
+
+impl Plan {
+    fn new(lanes: Lanes, groups: usize, info: &DeviceInfo) -> Self {
+        let (floor, ceiling) =
+            (|n: usize| n.max(1).ilog2(), |n: usize| n.next_power_of_two().ilog2());
+        // Lanes that lie side by side are read a warp's width at a time, and short ones by few threads.
+        let wanted = BLOCK_BITS.saturating_sub(floor(lanes.len / BATCH));
+        let wanted = wanted.max(ceiling(lanes.inner).min(warp::SIZE.ilog2()));
+        // A narrower table is better than none, while it has more elements than cells to add them to.
+        let room = info.max_shared_per_block / size_of::<u64>();
+        let has_table = (1..=room.min(lanes.len.max(BATCH))).contains(&groups);
+        let across_bits = if has_table { wanted.min(floor(room / groups)) } else { wanted };
+
+        let wave = BLOCKS_PER_SM * info.multiprocessors as usize;
+        let least_share =
+            ((BATCH * THREADS) >> across_bits).max(if has_table { groups } else { 0 });
+        let shares = (wave / lanes.count().div_ceil(1 << across_bits)).min(lanes.len / least_share);
+        let (shares, table) = (shares.max(1), if has_table { groups << across_bits } else { 0 });
+        let copies = (COPIED_CELLS.min(room) / table.max(1))
+            .min(lanes.len / shares / groups.max(1) / BATCH)
+            .min(MAX_COPIES >> across_bits);
+        let (copy_bits, by_inner) = (floor(copies), IntDivider::new(lanes.inner as u64));
+        Self { lanes, by_inner, groups, across_bits, shares, copy_bits, cells: table << copy_bits }
+    }
+}
+
+/// Fills `sums`, which is laid out as `values` is but with an element for each group in a lane.
+/// `values` must not be empty.
+pub(super) fn queue<T: Real, L: Label>(
+    stream: &Stream,
+    lanes: Lanes,
+    values: &Slice<'_, T>,
+    labels: &Slice<'_, L>,
+    sums: &mut SliceMut<'_, T>,
+) -> Result<()> {
+    T::check_terms(lanes.len)?;
+    let plan = Plan::new(lanes, sums.len() / lanes.count(), stream.info());
+    let needs_totals = plan.cells == 0 || plan.shares > 1;
+    let mut totals = stream.zeros::<T::Wide>(if needs_totals { sums.len() } else { 0 })?;
+    let grid = Grid::new((lanes.count().div_ceil(1 << plan.across_bits), plan.shares), THREADS);
+    let call = sum_groups::<T, L>(values, labels, &mut totals, &mut *sums, plan);
+    stream.launch(grid.with_shared(plan.cells * size_of::<T::Wide>()), call)?;
+    Ok(stream.launch(totals.len(), narrow_totals::<T>(&totals, sums))?)
+}
+
+#[kernel]
+fn narrow_totals<T: Real>(totals: &[T::Wide], sums: &[Slot<T>]) {
+    for index in grid::stride(totals.len()) {
+        sums[index].set(T::from_wide(totals[index]));
+    }
+}
+
+/// Adds to `totals`, or sets `sums` if that is empty.
+#[kernel(max_threads = THREADS, min_blocks = BLOCKS_PER_SM)]
+fn sum_groups<T: Real, L: Label>(
+    values: &[T],
+    labels: &[L],
+    totals: &[Slot<T::Wide>],
+    sums: &[Slot<T>],
+    plan: Plan,
+) {
+    let Plan { lanes: Lanes { inner, .. }, groups, across_bits, copy_bits, .. } = plan;
+    let (thread, rank_bits) = (thread::idx().x, BLOCK_BITS - across_bits);
+    let low = |number: u32, bits: u32| number & ((1 << bits) - 1);
+    let (own_lane, rank) = match inner {
+        1 => (thread >> rank_bits, low(thread, rank_bits)),
+        _ => (low(thread, across_bits), thread >> across_bits),
+    };
+    let lane = u64::from(block::idx().x) << across_bits | u64::from(own_lane);
+    let (outer, column) = plan.by_inner.divide(lane);
+    let (outer, column) = (outer as usize, column as usize);
+    let is_inside = outer < plan.lanes.outer;
+    let location = |group: usize| (outer * groups + group) * inner + column;
+
+    let memory = dynamic_shared!();
+    let table = memory.take::<T::Wide>(plan.cells);
+    let cell = |group: u32, copy: u32| {
+        let row = group.wrapping_shl(copy_bits) | low(copy, copy_bits);
+        &table[(row.wrapping_shl(across_bits) | own_lane) as usize]
+    };
+    block::stride(table.len()).for_each(|index| table[index].set(Zeroable::zeroed()));
+    block::sync();
+
+    if is_inside {
+        let first = (block::idx().y as usize) << rank_bits | rank as usize;
+        let share = Share { first, step: plan.shares << rank_bits, inner, groups };
+        let values = &values[outer * labels.len() * inner + column..];
+        if table.is_empty() {
+            share.for_each(values, labels, |group, value| {
+                _ = totals[location(group)].atomic_add(value)
+            });
+        } else {
+            share.for_each(values, labels, |group, value| {
+                _ = cell(group as u32, rank).atomic_add(value)
+            });
+        }
+    }
+    block::sync();
+
+    let mut group = rank;
+    while is_inside && !table.is_empty() && (group as usize) < groups {
+        // Each thread starts at another copy, and so in another bank.
+        let mut total = T::Wide::zeroed();
+        for copy in 0..1 << copy_bits {
+            total = T::add_wide(total, cell(group, group.wrapping_add(copy)).get());
+        }
+        if totals.is_empty() {
+            sums[location(group as usize)].set(T::from_wide(total));
+        } else if total != T::Wide::zeroed() {
+            totals[location(group as usize)].atomic_add(total);
+        }
+        group += 1 << rank_bits;
+    }
+}
+
+/// The indices that one thread takes in a lane, whose elements are `inner` apart.
+#[derive(Clone, Copy)]
+struct Share {
+    first: usize,
+    step: usize,
+    inner: usize,
+    groups: usize,
+}
+
+impl Share {
+    /// Calls `add` with the group and the value of each, after checking its label.
+    #[inline(always)]
+    fn for_each<T: Real, L: Label>(self, values: &[T], labels: &[L], add: impl Fn(usize, T::Wide)) {
+        let (mut first, groups) = (self.first, self.groups);
+        while first < labels.len() {
+            unroll!(1);
+            let index = |item: usize| first.wrapping_add(item.wrapping_mul(self.step));
+            let mut batch = [(L::zeroed(), T::zeroed()); BATCH];
+            repeat!(item < BATCH => {
+                if let Some(&label) = labels.get(index(item)) {
+                    batch[item].0 = label;
+                }
+                if index(item) < labels.len()
+                    && let Some(&value) = values.get(index(item).wrapping_mul(self.inner))
+                {
+                    batch[item].1 = value;
+                }
+            });
+            repeat!(item < BATCH => {
+                let ((label, value), index) = (batch[item], index(item));
+                if index < labels.len() {
+                    assert!(
+                        label.to_group() < groups,
+                        "the label at index {index} is {label}, but it must be in 0..{groups}"
+                    );
+                    add(label.to_group(), value.to_wide());
+                }
+            });
+            first = index(BATCH);
+        }
+    }
+}
