@@ -63,7 +63,7 @@ on_both! {
         };
         assert!(sums(3, 7).ends_with("the label at index 2 is 7, but it must be in 0..7"));
         assert!(sums(4, 8).ends_with("the label at index 3 is -2, but it must be in 0..8"));
-        assert!(sums(1, 0).ends_with("the label at index 0 is 1, but it must be in 0..0"));
+        assert_eq!(sums(1, 0), "there are labels, so `groups` must not be zero");
         let why = refusal(three.count_by_group(5).and_then(|counts| counts.to_vec()));
         assert!(why.ends_with("a label is 7, but it must be in 0..5"), "{why}");
         assert_eq!(three.count_by_group(8)?.to_vec()?, [1, 1, 0, 0, 0, 0, 0, 1]);

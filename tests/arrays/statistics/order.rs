@@ -60,7 +60,8 @@ on_both! {
             let mut a = Twins::<f32>::new(device, rng, &shape, RngExt::random)?;
             a.view_mut().sort(axis)?;
             for mut lane in a.model_mut().lanes_mut(axis) {
-                lane.assign(&host::Array::from(sorted(&lane)));
+                let in_order = host::Array::from(sorted(&lane));
+                lane.assign(&in_order);
             }
             a.check();
         }

@@ -65,6 +65,7 @@ impl<L: Label, D: Dimension, S: Data> ArrayBase<L, D, S> {
     ///
     /// The next wait fails if a label is outside that range, and names it.
     pub fn count_by_group(&self, groups: usize) -> Result<Array1<usize>> {
+        check_groups(self.len(), groups)?;
         count(self.stream(), &Dense::<L>::unordered(&self.raw())?.slice(), groups)
     }
 }
@@ -101,6 +102,7 @@ impl<T: Real, D: Dimension, S: Data> ArrayBase<T, D, S> {
             let (axis, shape, count) = (axis.0, self.shape(), labels.len());
             bail!("axis {axis} of shape {shape:?} must have one label for each index, not {count}");
         }
+        check_groups(labels.len(), groups)?;
         let mut shape = self.shape().to_vec();
         shape[axis.0] = groups;
         let layout = Layout::packed(&shape, memory_order(&from.layout), size_of::<T>())?;
@@ -115,6 +117,14 @@ impl<T: Real, D: Dimension, S: Data> ArrayBase<T, D, S> {
         sum::queue(stream, lanes, &values.slice(), &labels.slice(), &mut elements_mut(&mut sums))?;
         sums.into_dimensionality()
     }
+}
+
+/// Nothing waits for an empty result, so a kernel's panic could go unseen.
+fn check_groups(labels: usize, groups: usize) -> Result<()> {
+    if groups == 0 && labels > 0 {
+        bail!("there are labels, so `groups` must not be zero");
+    }
+    Ok(())
 }
 
 /// `array`, with its work going to `stream`.

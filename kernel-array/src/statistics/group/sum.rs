@@ -127,7 +127,8 @@ fn sum_groups<T: Real, L: Label>(
     if is_inside {
         let first = (block::idx().y as usize) << rank_bits | rank as usize;
         let share = Share { first, step: plan.shares << rank_bits, inner, groups };
-        let values = &values[outer * labels.len() * inner + column..];
+        let values =
+            &values[outer * labels.len() * inner + column..][..=(labels.len() - 1) * inner];
         if table.is_empty() {
             share.for_each(values, labels, |group, value| {
                 _ = totals[location(group)].atomic_add(value)
@@ -170,19 +171,15 @@ impl Share {
     #[inline(always)]
     fn for_each<T: Real, L: Label>(self, values: &[T], labels: &[L], add: impl Fn(usize, T::Wide)) {
         let (mut first, groups) = (self.first, self.groups);
+        let (last_label, last_value) = (labels.len() - 1, values.len() - 1);
         while first < labels.len() {
             unroll!(1);
+            // An index past the end loads the last element again, so that no load waits for a branch.
             let index = |item: usize| first.wrapping_add(item.wrapping_mul(self.step));
             let mut batch = [(L::zeroed(), T::zeroed()); BATCH];
             repeat!(item < BATCH => {
-                if let Some(&label) = labels.get(index(item)) {
-                    batch[item].0 = label;
-                }
-                if index(item) < labels.len()
-                    && let Some(&value) = values.get(index(item).wrapping_mul(self.inner))
-                {
-                    batch[item].1 = value;
-                }
+                let value = values[index(item).wrapping_mul(self.inner).min(last_value)];
+                batch[item] = (labels[index(item).min(last_label)], value);
             });
             repeat!(item < BATCH => {
                 let ((label, value), index) = (batch[item], index(item));

@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 
 /// `map` turns each element into an accumulator, `combine` joins those of adjacent ranges, and
 /// `project` turns each prefix into an output. Between equal types, `map` and `project` must change
-/// nothing. `map` may be called on zeroed padding.
+/// nothing. `map` may also be called on padding.
 pub(super) trait ScanOp: Copy + Send + 'static {
     type Input: Item;
     type Acc: Pod + Send;

@@ -77,6 +77,7 @@ struct Plan {
     tile_phase: usize,
 }
 
+/// There must be fewer than 2²⁷ columns, as there are where the scan by columns does not suit.
 pub(super) fn queue<Op: ScanOp>(
     stream: &Stream,
     op: Op,
@@ -145,6 +146,60 @@ fn scan_totals<Op: ScanOp>(op: Op, totals: &[Slot<Op::Acc>]) {
     own.set(kernel_algorithms::block::inclusive_scan(own.get(), |a, b| op.combine(a, b)));
 }
 
+/// Where a thread works in each tile. A *group* is one thread for each of the tile's columns.
+#[derive(Clone, Copy)]
+struct Role {
+    warp: u32,
+    lane: u32,
+    /// A group has `2^bits` threads.
+    bits: u32,
+    group: u32,
+    column: u32,
+    /// The rows of a warp, and the first of those that this thread scans.
+    warp_rows: u32,
+    first_row: u32,
+    is_last_group: bool,
+}
+
+impl Role {
+    #[inline(always)]
+    fn current(threads: u32, items: u32, width_bits: u32) -> Self {
+        let (thread, bits) = (thread::idx().x % threads, width_bits.min(WARP_BITS));
+        let (warp, lane) = (thread / warp::SIZE, thread % warp::SIZE);
+        let (group, groups, column) = (lane >> bits, warp::SIZE >> bits, lane & ((1 << bits) - 1));
+        let (warp_rows, first_row) = (groups * items, (thread >> bits) * items);
+        let is_last_group = group + 1 == groups;
+        Self { warp, lane, bits, group, column, warp_rows, first_row, is_last_group }
+    }
+}
+
+/// A number that all lanes have, hidden from the compiler. It would otherwise keep every offset that
+/// follows from it in a register from one tile to the next, and spill them.
+#[inline(always)]
+fn opaque(value: u32) -> u32 {
+    warp::shuffle(value, 0)
+}
+
+/// Calls `visit` for each of `items` elements that are `step` apart from `start` on, if `all` has it.
+#[inline(always)]
+fn for_each_strided<E>(
+    all: &[E],
+    start: usize,
+    step: u32,
+    items: usize,
+    mut visit: impl FnMut(usize, &E),
+) {
+    // Within a tile, 32-bit offsets are enough.
+    let (rest, step, mut offset) = (&all[start.min(all.len())..], opaque(step), 0_u32);
+    let window = &rest[..rest.len().min(u32::MAX as usize)];
+    repeat!(item < items => {
+        if offset < window.len() as u32 {
+            visit(item, &window[offset as usize]);
+        }
+        offset = offset.wrapping_add(step);
+    });
+}
+
 #[kernel(max_threads = MAX_THREADS, min_blocks = BLOCKS_PER_SM)]
 fn scan_tiles<Op: ScanOp>(
     op: Op,
@@ -154,55 +209,40 @@ fn scan_tiles<Op: ScanOp>(
     plan: Plan,
 ) {
     let (threads, items) = const { shape(size_of::<Op::Acc>()) };
-    let thread = thread::idx().x as usize % threads;
-    let (warp, lane, bits) = (thread / WARP, thread % WARP, plan.width_bits.min(WARP_BITS));
+    let role = Role::current(threads as u32, items as u32, plan.width_bits);
+    let (warp, lane) = (role.warp as usize, role.lane as usize);
     let memory = dynamic_shared!();
     let stage = &memory.take::<Op::Acc>(threads * items)[warp * WARP * items..][..WARP * items];
-    // For tiles of each parity, the segmented total of the rows before each warp, in each column.
-    let earlier_warps = memory.take::<Op::Acc>(2 * threads);
-
-    // A *group* is one thread for each of the tile's columns.
-    let (group, groups, own_column) = (lane >> bits, WARP >> bits, lane & ((1 << bits) - 1));
-    let (warp_rows, tile_rows) = (groups * items, (threads * items) >> bits);
-    let (ends_warp, is_last_warp) = (group + 1 == groups, warp + 1 == threads / WARP);
-    let own_row = warp * warp_rows + group * items;
-    let first_slot = (((group * items) << bits) + own_column) as u32;
-    let own = |item: usize| {
-        let slot = first_slot.wrapping_add((item as u32).wrapping_shl(bits));
-        &stage[slot.min((WARP * items - 1) as u32) as usize]
+    // For tiles of each parity and in each column: the carry, and the total of each warp but the last.
+    let prefixes = memory.take::<Op::Acc>(2 * threads);
+    let before_warp = |parity: u32, warp: u32| {
+        &prefixes
+            [(parity * threads as u32 + warp * warp::SIZE + role.column) as usize % (2 * threads)]
     };
+    let gives_carry = role.is_last_group && warp + 1 == threads / WARP;
 
     let (block, tile) = (block::idx().x / plan.column_tiles, block::idx().x % plan.column_tiles);
     let (slab, strip) = ((block / plan.strips) as usize, (block % plan.strips) as usize);
-    let column = ((tile as usize) << bits) + own_column;
-    let first_row = slab * plan.slab_rows + strip * plan.strip_rows;
-    let mut rows_left = plan.strip_rows.min(plan.slab_rows - strip * plan.strip_rows);
+    let (column, skipped) = ((tile << role.bits | role.column) as usize, strip * plan.strip_rows);
+    let (first_row, tile_rows) = (slab * plan.slab_rows + skipped, (threads * items) >> role.bits);
+    let mut rows_left = plan.strip_rows.min(plan.slab_rows - skipped);
     let (is_inside, end) = (column < plan.inner, (first_row + rows_left) * plan.inner);
     let (input, output) = (&input[..end], &output[..end]);
     let total_index = (slab * plan.inner + column) * plan.totals + strip;
 
     // Loads and stores take the warp's rows in turns, one for each group, so that they coalesce.
-    let step = groups * plan.inner;
-    let mut start =
-        if is_inside { (first_row + warp * warp_rows + group) * plan.inner + column } else { end };
-    let load = |mut index: usize| {
-        let mut values = [Op::Input::zeroed(); MAX_ITEMS];
-        repeat!(item < items => {
-            if let Some(&value) = input.get(index) {
-                values[item] = value;
-            }
-            index = index.wrapping_add(step);
-        });
-        values
-    };
-    let mut loaded = load(start);
+    let step = (warp::SIZE >> role.bits) * plan.inner as u32;
+    let row = first_row + (role.warp * role.warp_rows + role.group) as usize;
+    let mut start = if is_inside { row * plan.inner + column } else { end };
+    let mut loaded = [Op::Input::zeroed(); MAX_ITEMS];
+    for_each_strided(input, start, step, items, |item, &value| loaded[item] = value);
 
     // How many rows before this thread's first are in its lane. A carry stands for one row.
-    let mut position = (own_row as u32 % plan.period.min(threads * items) as u32) as usize;
+    let mut position = (role.first_row % plan.period.clamp(1, 1 << 31) as u32) as usize;
     if plan.pass == Pass::Carried && strip > 0 {
         position += 1;
-        if is_inside && ends_warp && is_last_warp {
-            earlier_warps[own_column].set(totals[total_index - 1].get());
+        if is_inside && gives_carry {
+            before_warp(0, 0).set(totals[total_index - 1].get());
         }
     }
 
@@ -211,64 +251,60 @@ fn scan_tiles<Op: ScanOp>(
         unroll!(1);
         repeat!(item < items => { stage[item * WARP + lane].set(Op::map(loaded[item])) });
         let next = start + tile_rows * plan.inner;
-        loaded = load(next);
+        for_each_strided(input, next, step, items, |item, &value| loaded[item] = value);
         warp::sync();
 
         // The op never sees padding. Only a thread with all its rows has a total that is needed.
-        let count = if is_inside { rows_left.saturating_sub(own_row).min(items) as u32 } else { 0 };
-        let (is_full, heads) = (count == items as u32, plan.heads(position, items));
-        let append = |before: Op::Acc, item: usize| {
-            let value = own(item).get();
-            if heads & 1 << item != 0 { value } else { op.combine(before, value) }
-        };
-        let mut total = own(0).get();
-        if is_full {
-            repeat!(before < items - 1 => { total = append(total, before + 1) });
+        let rows = if is_inside { rows_left.min(tile_rows) as u32 } else { 0 };
+        let count = rows.saturating_sub(role.first_row).min(items as u32);
+        let (heads, depth) = (plan.heads(position, items), position.min(threads * items) as u32);
+        let own = OwnRows::<Op>::new(stage, role, heads);
+        let (mut total, mut reach) = (own.slot(0).get(), 0);
+        if count == items as u32 {
+            repeat!(before < items - 1 => { total = own.append(op, total, before + 1) });
+            reach = if heads == 0 { depth.div_ceil(items as u32).min(role.group) } else { 0 };
         }
-        let reach = if is_full && heads == 0 { position.min(WARP * items) } else { 0 };
-        let total = scan_groups(op, total, bits, reach.div_ceil(items).min(group) as u32);
-        let earlier_groups = warp::shuffle_up(total, (1 << bits) % warp::SIZE);
-        let before_warp =
-            |warp: usize| &earlier_warps[(parity + warp * WARP + own_column) % (2 * threads)];
-        if ends_warp && !is_last_warp {
-            before_warp(warp + 1).set(total);
+        let total = scan_groups(op, total, role.bits, reach);
+        let earlier_groups = warp::shuffle_up(total, (1 << role.bits) % warp::SIZE);
+        if role.is_last_group && !gives_carry {
+            before_warp(parity, role.warp + 1).set(total);
         }
         block::sync();
 
-        let gives_carry = ends_warp && is_last_warp;
+        let own = OwnRows::<Op>::new(stage, role, heads);
         if count > 0 && (plan.pass != Pass::Totals || gives_carry) {
-            let mut prefix = None;
-            let mut extend =
-                |later| prefix = Some(prefix.map_or(later, |it| op.combine(it, later)));
-            repeat!(other < threads / WARP => {
-                if other <= warp && position.wrapping_add(other * warp_rows) > own_row {
-                    extend(before_warp(other).get());
+            // Entry `other` counts if the last row before that warp is in this thread's first lane.
+            let (mut other, mut is_empty) = (0, true);
+            while other <= role.warp {
+                unroll!(1);
+                if depth + other * role.warp_rows > role.first_row {
+                    let later = before_warp(parity, other).get();
+                    running = if is_empty { later } else { op.combine(running, later) };
+                    is_empty = false;
                 }
-            });
-            if group > 0 && position > 0 {
-                extend(earlier_groups);
+                other += 1;
             }
-            // There is no prefix only if the first row is a head.
-            running = prefix.unwrap_or(running);
+            if role.group > 0 && depth > 0 {
+                running =
+                    if is_empty { earlier_groups } else { op.combine(running, earlier_groups) };
+            }
+            // If nothing counted, the first row is a head, which drops the stale `running`.
             repeat!(item < items => {
                 if (item as u32) < count {
-                    running = append(running, item);
-                    own(item).set(running);
+                    running = own.append(op, running, item);
+                    own.slot(item).set(running);
                 }
             });
         }
-        parity ^= threads;
+        parity ^= 1;
         if gives_carry {
-            earlier_warps[(parity + own_column) % (2 * threads)].set(running);
+            before_warp(parity, 0).set(running);
         }
         warp::sync();
 
         if plan.pass != Pass::Totals {
-            repeat!(item < items => {
-                if let Some(slot) = output.get(start) {
-                    slot.set(Op::project(stage[item * WARP + lane].get()));
-                }
-                start = start.wrapping_add(step);
+            for_each_strided(output, start, step, items, |item, slot| {
+                slot.set(Op::project(stage[item * WARP + lane].get()));
             });
         }
         (start, rows_left) = (next, rows_left.saturating_sub(tile_rows));
@@ -277,8 +313,39 @@ fn scan_tiles<Op: ScanOp>(
             position -= plan.period;
         }
     }
-    if plan.pass == Pass::Totals && is_inside && ends_warp && is_last_warp {
+    if plan.pass == Pass::Totals && is_inside && gives_carry {
         totals[total_index].set(running);
+    }
+}
+
+/// The consecutive rows that a thread scans, in its warp's stage.
+struct OwnRows<'a, Op: ScanOp> {
+    stage: &'a [Slot<Op::Acc>],
+    first: u32,
+    step: u32,
+    /// A bit for each row that is a head.
+    heads: u32,
+}
+
+impl<'a, Op: ScanOp> OwnRows<'a, Op> {
+    /// The whole warp must call it.
+    #[inline(always)]
+    fn new(stage: &'a [Slot<Op::Acc>], role: Role, heads: u32) -> Self {
+        let first = ((role.group * (stage.len() / WARP) as u32) << role.bits) + role.column;
+        Self { stage, first, step: opaque(1 << role.bits), heads }
+    }
+
+    #[inline(always)]
+    fn slot(&self, item: usize) -> &Slot<Op::Acc> {
+        let slot = self.first.wrapping_add(self.step.wrapping_mul(item as u32));
+        &self.stage[slot.min(self.stage.len() as u32 - 1) as usize]
+    }
+
+    /// The scan's value at row `item`, given its value at the row before.
+    #[inline(always)]
+    fn append(&self, op: Op, before: Op::Acc, item: usize) -> Op::Acc {
+        let value = self.slot(item).get();
+        if self.heads & 1 << item != 0 { value } else { op.combine(before, value) }
     }
 }
 
