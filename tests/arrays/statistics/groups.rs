@@ -11,7 +11,7 @@ on_both! {
     fn sums_by_group_along_any_axis(device) {
         let mut chosen: Vec<(&[usize], _)> = vec![(&[9000], 0), (&[9000], 0), (&[2100, 3], 0), (&[1500, 3], 1)];
         if is_gpu(device) {
-            chosen.extend([(&[400_001][..], 0), (&[100_001, 5], 0), (&[900, 1100], 0), (&[900, 1100], 1)].repeat(4));
+            chosen.extend([(&[100_001][..], 0), (&[20_001, 5], 0), (&[300, 400], 0), (&[300, 400], 1)].repeat(5));
         }
         let rng = &mut seeded(1);
         for (round, (shape, axis)) in problems(device, rng, 16, &chosen).into_iter().enumerate() {

@@ -175,23 +175,27 @@ impl Share {
         while first < labels.len() {
             unroll!(1);
             // An index past the end loads the last element again, so that no load waits for a branch.
-            let index = |item: usize| first.wrapping_add(item.wrapping_mul(self.step));
-            let mut batch = [(L::zeroed(), T::zeroed()); BATCH];
+            let (mut batch, mut count) = ([(L::zeroed(), T::zeroed()); BATCH], 0_u32);
+            let (mut label_at, mut value_at) = (first, first.wrapping_mul(self.inner));
             repeat!(item < BATCH => {
-                let value = values[index(item).wrapping_mul(self.inner).min(last_value)];
-                batch[item] = (labels[index(item).min(last_label)], value);
+                count += u32::from(label_at <= last_label);
+                (label_at, value_at) = (label_at.min(last_label), value_at.min(last_value));
+                batch[item] = (labels[label_at], values[value_at]);
+                label_at = label_at.wrapping_add(self.step);
+                value_at = value_at.wrapping_add(self.step.wrapping_mul(self.inner));
             });
             repeat!(item < BATCH => {
-                let ((label, value), index) = (batch[item], index(item));
-                if index < labels.len() {
+                let (label, value) = batch[item];
+                if (item as u32) < count {
                     assert!(
                         label.to_group() < groups,
-                        "the label at index {index} is {label}, but it must be in 0..{groups}"
+                        "the label at index {} is {label}, but it must be in 0..{groups}",
+                        first + item * self.step
                     );
                     add(label.to_group(), value.to_wide());
                 }
             });
-            first = index(BATCH);
+            first += BATCH * self.step;
         }
     }
 }

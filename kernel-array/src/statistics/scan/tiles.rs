@@ -200,7 +200,7 @@ fn for_each_strided<E>(
     });
 }
 
-#[kernel(max_threads = MAX_THREADS, min_blocks = BLOCKS_PER_SM)]
+#[kernel(max_threads = shape(size_of::<Op::Acc>()).0, min_blocks = BLOCKS_PER_SM)]
 fn scan_tiles<Op: ScanOp>(
     op: Op,
     input: &[Op::Input],
