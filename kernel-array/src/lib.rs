@@ -29,7 +29,7 @@
 #![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
 // Each module imports only from those before it.
-// Layers: error, repeat, layout, bits, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce, ufunc, select, join, generate
+// Layers: error, repeat, layout, bits, statistic, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce, ufunc, select, join, generate, statistics
 
 mod addressed;
 mod array;
@@ -47,6 +47,8 @@ mod raw;
 mod reduce;
 mod repeat;
 mod select;
+mod statistic;
+mod statistics;
 pub mod storage;
 mod ufunc;
 mod view;
@@ -70,6 +72,7 @@ pub use overlap::Effort;
 pub use reduce::{Accumulator, Axes};
 pub use select::Indices;
 pub use ufunc::where_;
+pub use statistics::{Factor, Label};
 pub use view::{View, ViewRef};
 pub use zip::{ArrayOrScalar, Operand, Subviews, Zip};
 

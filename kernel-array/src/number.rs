@@ -1,6 +1,7 @@
 //! The element types that can be summed, ordered and converted.
 
 use crate::bits::Item;
+use crate::statistic::Statistic;
 use kernel_algorithms::{Summand, random, sum_as_into};
 use kernel_runtime::{Element, Pod, Slice, SliceMut, Stream, bf16, f16, math};
 use num_complex::Complex;
@@ -80,7 +81,7 @@ pub trait Number: Pod + Send + Accumulate + Cast<Self::Mean> {
 }
 
 /// A [`Number`] that is not complex.
-pub trait Real: Number + PartialOrd + Bounded + Arithmetic {}
+pub trait Real: Number + PartialOrd + Bounded + Arithmetic + Statistic<Self::Mean> {}
 
 /// `f16`, `bf16`, `f32` or `f64`.
 pub trait Float: Real + Accumulate<Total: Native> + Rounded + random::Float {}

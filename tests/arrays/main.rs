@@ -20,4 +20,5 @@ mod reduce;
 mod select;
 mod soundness;
 mod ufuncs;
+mod statistics;
 mod views;
