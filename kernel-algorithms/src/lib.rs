@@ -55,6 +55,7 @@ pub mod attention;
 pub mod block;
 mod common;
 mod device;
+pub mod fft;
 pub mod gemm;
 mod index;
 mod input;

@@ -20,6 +20,7 @@
 //! | To | See |
 //! |---|---|
 //! | Make, slice, reshape, copy and reduce arrays | [`ArrayBase`] |
+//! | Take Fourier transforms | [`fft`] |
 //! | Run a closure over several arrays in one kernel | [`Zip`] |
 //! | Take an array in a kernel of your own | [`View`] |
 //! | Write to an array that is also read | [`CellView`] |
@@ -28,7 +29,7 @@
 #![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
 // Each module imports only from those before it.
-// Layers: error, repeat, layout, bits, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce
+// Layers: error, repeat, layout, bits, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce, fft
 
 mod addressed;
 mod array;
@@ -36,6 +37,7 @@ mod bits;
 mod diophantine;
 mod elementwise;
 mod error;
+pub mod fft;
 mod layout;
 mod number;
 mod offset;

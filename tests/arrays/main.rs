@@ -7,6 +7,7 @@ mod api;
 mod cases;
 mod elementwise;
 mod exchange;
+mod fft;
 mod field;
 mod kernels;
 mod overlap;

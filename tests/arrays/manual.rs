@@ -1,5 +1,9 @@
-//! The manual's page on arrays, so that its code runs as doctests.
+//! The manual's pages on arrays, so that their code runs as doctests.
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/arrays.md")]
 mod arrays {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/fft.md")]
+mod fft {}

@@ -1,0 +1,283 @@
+//! FFTs beside cuFFT, on about 2²⁶ random elements. Each result is compared with cuFFT's.
+//!
+//! Arguments keep only the rows whose names contain one of them. `--sweep` also times other
+//! tunings, and `--passes` each kernel. Our time includes planning and allocating the result, and
+//! cuFFT's includes neither.
+
+mod cufft;
+
+use cufft::{Along, Cufft};
+use kernel_algorithms::fft::{Kind, Tuning, set_tuning};
+use kernel_algorithms::random::{self, Philox, fill_uniform};
+use kernel_algorithms::sum;
+use kernel_array::Complex;
+use kernel_array::fft::{Float, Norm};
+use kernel_array::prelude::*;
+use kernel_benches::{Outcome, median};
+use kernel_runtime::prelude::*;
+use std::error::Error;
+
+const ELEMENTS: usize = 1 << 26;
+const TURNS: usize = 5;
+
+type Fallible<T> = Result<T, Box<dyn Error>>;
+
+trait Precision: Float + random::Float + Into<f64> {
+    const NAME: &str;
+    /// The most relative error, between two transforms that both round.
+    const ERROR: f64;
+}
+
+impl Precision for f32 {
+    const NAME: &str = "f32";
+    const ERROR: f64 = 2e-6;
+}
+
+impl Precision for f64 {
+    const NAME: &str = "f64";
+    const ERROR: f64 = 4e-15;
+}
+
+/// Moves numbers from [0, 1) to [−0.5, 0.5), so that the mean does not dominate the spectrum.
+#[kernel]
+fn centre<T: Precision>(values: &mut Exclusive<T>, half: T) {
+    values.iter_mut().for_each(|(_, x)| *x = *x - half);
+}
+
+/// Gives each thread's sums of the squares of the errors and of `theirs`.
+#[kernel]
+fn squares<T: Precision>(ours: &[T], theirs: &[T], errors: &[Slot<f64>], sizes: &[Slot<f64>]) {
+    let (mut error, mut size) = (0.0, 0.0);
+    for at in grid::stride(ours.len()) {
+        let (x, y): (f64, f64) = (ours[at].into(), theirs[at].into());
+        (error, size) = (error + (x - y) * (x - y), size + y * y);
+    }
+    errors[thread::global_index()].set(error);
+    sizes[thread::global_index()].set(size);
+}
+
+/// Each differs from the default in one choice.
+fn tunings() -> Vec<(&'static str, Tuning)> {
+    let default = Tuning::default();
+    vec![
+        ("tile 8K", Tuning { tile_bytes: 8 << 10, ..default }),
+        ("tile 32K", Tuning { tile_bytes: 32 << 10, ..default }),
+        ("max 64K", Tuning { max_tile_bytes: 64 << 10, ..default }),
+        ("seg 64", Tuning { segment_bytes: 64, ..default }),
+        ("seg 256", Tuning { segment_bytes: 256, ..default }),
+        ("min 32", Tuning { min_segment_bytes: 32, ..default }),
+        ("min 128", Tuning { min_segment_bytes: 128, ..default }),
+        ("dir 32", Tuning { min_direct_bytes: 32, ..default }),
+        ("dir 128", Tuning { min_direct_bytes: 128, ..default }),
+    ]
+}
+
+#[derive(Clone, Copy)]
+struct Case {
+    kind: Kind,
+    /// The signal's, not the spectrum's.
+    shape: [usize; 2],
+    along: Along,
+}
+
+impl Case {
+    fn name<T: Precision>(self) -> String {
+        let function = match self.kind {
+            Kind::Forward => "fft",
+            Kind::Inverse => "ifft",
+            Kind::RealForward => "rfft",
+            _ => "irfft",
+        };
+        let along = ["rows", "columns", "2-D"][self.along as usize];
+        format!("{} {function} {along} {}x{}", T::NAME, self.shape[0], self.shape[1])
+    }
+
+    fn spectrum_shape(self) -> [usize; 2] {
+        let [rows, columns] = self.shape;
+        match (self.kind, self.along) {
+            (Kind::Forward | Kind::Inverse, _) => self.shape,
+            (_, Along::Columns) => [rows / 2 + 1, columns],
+            _ => [rows, columns / 2 + 1],
+        }
+    }
+
+    /// Our transform, with no normalisation, as the numbers of its result.
+    fn run<T: Precision>(self, device: &Device, input: &Buffer<T>) -> Fallible<Buffer<T>> {
+        let range = [1..2, 0..1, 0..2][self.along as usize].clone();
+        let axes: Vec<_> = range.clone().map(Axis).collect();
+        let (axes, lens) = (&axes[..], Some(&self.shape[range]));
+        let spectrum = if self.kind == Kind::RealForward {
+            ArrayView::from_shape(device, self.shape, input)?.rfftn(axes)?
+        } else {
+            let input = input.cast::<Complex<T>>()?;
+            let input = ArrayView::from_shape(device, self.spectrum_shape(), &input)?;
+            match self.kind {
+                Kind::Forward => input.fftn(axes)?,
+                Kind::Inverse => input.ifftn_with(axes, None, Norm::Forward)?,
+                _ => {
+                    return Ok(input
+                        .irfftn_with(axes, lens, Norm::Forward)?
+                        .into_buffer_and_offset()
+                        .0);
+                }
+            }
+        };
+        let mut spectrum = spectrum.into_buffer_and_offset().0;
+        // SAFETY: a complex number is two `T`s, and the only other owner is dropped here.
+        Ok(unsafe { spectrum.access_mut().to_buffer() })
+    }
+}
+
+struct Bench {
+    device: Device,
+    cufft: Cufft,
+    filters: Vec<String>,
+    sweeps: bool,
+    shows_passes: bool,
+}
+
+impl Bench {
+    /// The median in microseconds. Each timed run follows another, which hides the host's part.
+    fn time(&self, turns: usize, mut work: impl FnMut() -> Outcome) -> Fallible<f64> {
+        let mut turn = || {
+            work()?;
+            Ok(self.device.time(&mut work)?.as_secs_f64() * 1e6)
+        };
+        Ok(median((0..turns).map(|_| turn()).collect::<Fallible<_>>()?))
+    }
+
+    fn input<T: Precision>(&self, case: Case) -> Fallible<Buffer<T>> {
+        let is_real = matches!(case.kind, Kind::RealForward | Kind::RealInverse);
+        let len = case.shape[0] * case.shape[1] * if is_real { 1 } else { 2 };
+        let mut input = self.device.uninit(len)?;
+        fill_uniform(&self.device, &mut input, &mut Philox::new(len as u64, 0))?;
+        self.device.launch(len, centre(&mut input, T::one() / (T::one() + T::one())))?;
+        match case.kind {
+            // cuFFT's result is defined only for the spectrum of a real signal.
+            Kind::RealInverse => Case { kind: Kind::RealForward, ..case }.run(&self.device, &input),
+            _ => Ok(input),
+        }
+    }
+
+    fn error<T: Precision>(&self, ours: &Buffer<T>, theirs: &Buffer<T>) -> Fallible<f64> {
+        let (device, grid) = (&self.device, Grid::new(1024, 256));
+        let (mut errors, mut sizes) = (device.uninit(1 << 18)?, device.uninit(1 << 18)?);
+        device.launch(grid, squares(ours, theirs, &mut errors, &mut sizes))?;
+        Ok((sum(device, &errors)? / sum(device, &sizes)?).sqrt())
+    }
+
+    /// Prints the rest of a row, and tells whether all results were right.
+    fn measure<T: Precision>(&self, case: Case) -> Fallible<bool> {
+        let (device, mut input) = (&self.device, self.input::<T>(case)?);
+        set_tuning(device, Tuning::default());
+        let ours = case.run(device, &input)?;
+        let (mut copy, mut theirs) = (device.uninit(input.len())?, device.zeros(ours.len())?);
+        let plan = self.cufft.plan::<T>(case.kind, case.shape, case.along)?;
+        device.copy(&input, &mut copy)?;
+        // SAFETY: the buffers have the shapes of the case.
+        unsafe { plan.run(&mut copy, &mut theirs)? };
+        let error = self.error(&ours, &theirs)?;
+        let (mut is_right, mut spare) = (error <= T::ERROR, ours);
+
+        let run = || case.run(device, &input);
+        let time = self.time(TURNS, || run().map(drop))?;
+        let profile = device.profile(|| run().map(drop))?;
+        let mut swept = String::new();
+        for (_, tuning) in tunings().into_iter().filter(|_| self.sweeps) {
+            set_tuning(device, tuning);
+            let agrees = self.error(&run()?, &theirs)? <= T::ERROR;
+            let ratio = self.time(3, || run().map(drop))? / time;
+            swept += &if agrees { format!("{ratio:9.2}") } else { format!("{:>9}", "WRONG") };
+            is_right &= agrees;
+        }
+        // SAFETY: as above.
+        let peer = self.time(TURNS, || Ok(unsafe { plan.run(&mut input, &mut spare)? }))?;
+        let floor = self.time(TURNS, || Ok(device.copy(&input, &mut copy)?))?;
+
+        let launches = profile.spans().len();
+        let (ratio, copies, verdict) =
+            (time / peer, time / floor, if is_right { "" } else { " WRONG" });
+        println!(
+            "{time:8.0}{peer:8.0}{ratio:7.2}{copies:7.2}{launches:9}{error:9.1e}{swept}{verdict}"
+        );
+        if self.shows_passes {
+            println!("{profile}");
+        }
+        Ok(is_right)
+    }
+
+    /// Gives the number of rows that failed.
+    fn run<T: Precision>(&self) -> usize {
+        let fails = |case: &Case| {
+            let name = case.name::<T>();
+            if !self.filters.is_empty() && !self.filters.iter().any(|part| name.contains(part)) {
+                return false;
+            }
+            print!("{name:<30}");
+            !self.measure::<T>(*case).inspect_err(|error| println!("{error}")).unwrap_or(false)
+        };
+        cases().into_iter().filter(fails).count()
+    }
+}
+
+fn cases() -> Vec<Case> {
+    let mut cases = Vec::new();
+    let mut add = |kind, along, lens: &[usize]| {
+        cases.extend(lens.iter().map(|&len| {
+            let other = (ELEMENTS + len / 2) / len;
+            let shape = if along == Along::Columns { [len, other] } else { [other, len] };
+            Case { kind, shape, along }
+        }));
+    };
+    let powers = [2, 4, 6, 7, 8, 10, 12, 13, 14, 16, 20, 22, 24, 26].map(|bits| 1 << bits);
+    add(Kind::Forward, Along::Rows, &powers);
+    add(
+        Kind::Forward,
+        Along::Rows,
+        &[27, 100, 1000, 3072, 6561, 10_000, 1_000_000, 3_usize.pow(15)],
+    );
+    add(
+        Kind::Forward,
+        Along::Rows,
+        &[17, 37, 127, 1009, 4099, 8191, 10_007, 1_000_003, 16_777_213],
+    );
+    add(Kind::Forward, Along::Columns, &[16, 64, 1024, 4096, 8192, 1 << 20, 1 << 24]);
+    add(Kind::Forward, Along::Columns, &[1000, 6561, 1009, 8191]);
+    add(Kind::Forward, Along::Both, &[64, 8192, 1 << 20, 10_000]);
+    add(Kind::Inverse, Along::Rows, &[8192]);
+    for kind in [Kind::RealForward, Kind::RealInverse] {
+        add(kind, Along::Rows, &[64, 1024, 8192, 1 << 22, 1000, 6561]);
+        add(kind, Along::Columns, &[64, 8192]);
+        add(kind, Along::Both, &[8192]);
+    }
+    cases
+}
+
+fn main() -> Outcome {
+    let (flags, filters): (Vec<_>, _) =
+        std::env::args().skip(1).partition(|it| it.starts_with("--"));
+    if let Some(flag) = flags.iter().find(|flag| !["--sweep", "--passes"].contains(&flag.as_str()))
+    {
+        return Err(format!("{flag} is neither --sweep nor --passes").into());
+    }
+    let has = |flag: &str| flags.iter().any(|it| it == flag);
+    let device = Device::gpu(0)?;
+    device.zeros::<u8>(1)?.to_vec()?;
+    let cufft = Cufft::on(&device)?;
+    let bench =
+        Bench { device, cufft, filters, sweeps: has("--sweep"), shows_passes: has("--passes") };
+    println!(
+        "{}: µs, then our time over cuFFT's and over a copy of the input's",
+        bench.device.info()
+    );
+    print!("{:<30}    ours   cuFFT  ratio copies launches    error", "");
+    if bench.sweeps {
+        tunings().iter().for_each(|(name, _)| print!("{name:>9}"));
+        print!("  (over the default's time)");
+    }
+    println!();
+    match bench.run::<f32>() + bench.run::<f64>() {
+        0 => Ok(()),
+        failed => Err(format!("{failed} rows failed").into()),
+    }
+}

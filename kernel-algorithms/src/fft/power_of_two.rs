@@ -1,0 +1,146 @@
+//! The kernel for powers of two from 32 on, and for Bluestein's convolutions of those sizes.
+//!
+//! It is Stockham's algorithm, with stages of radix 16 and perhaps a last one of 2, 4 or 8. Points
+//! stay in registers, and pass through shared memory only between stages. A thread holds the same
+//! positions of a line before and after, so both can be direct.
+
+use super::butterfly::{POINTS, Points, STORED_POWERS, butterfly, rotate, twiddles};
+use super::float::{Float, Packed, pack, unpack, zero};
+use super::tile::{Pass, Seat};
+use kernel_runtime::prelude::*;
+use num_complex::Complex;
+
+type Tile<'a, T> = super::tile::Tile<'a, T, true>;
+
+/// If the lines are shorter than their threads' points, `table` has Bluestein's chirp at `chirp`
+/// and then the filter. The buffers only order the launch.
+///
+/// # Safety
+///
+/// That of [`Tile::new`], and `table` must be the one for the pass.
+#[kernel(fma, unchecked, max_threads = T::MAX_THREADS, min_blocks = 1)]
+pub(super) fn fft_power_of_two<T: Float>(
+    pass: Pass<T>,
+    chirp: u32,
+    table: &[Packed<T>],
+    _from: Option<&[T]>,
+    _to: &[Slot<T>],
+) {
+    let memory = dynamic_shared!();
+    // SAFETY: the caller's promise.
+    let tile = unsafe { Tile::new(&pass, table, memory) };
+    let mut seat = tile.seat(&pass.from);
+    let mut points = if pass.from.is_direct {
+        tile.load(seat)
+    } else {
+        tile.stage_in();
+        block::sync();
+        tile.gather(seat)
+    };
+
+    // A convolution multiplies by the chirp, the filter and the chirp again, with a transform
+    // between each two. The loop keeps one copy of each in the code.
+    let (size, mut round) = (tile.offset(POINTS), 0_u32);
+    let is_convolution = pass.len < size;
+    loop {
+        unroll!(1);
+        if is_convolution {
+            let first = chirp.wrapping_add(seat.at).wrapping_add((round & 1).wrapping_mul(size));
+            let sign = if round == 0 { T::one() } else { -T::one() };
+            for i in 0..POINTS {
+                unroll!();
+                let factor = unpack(table[first.wrapping_add(tile.offset(i)) as usize]);
+                points[i] = Complex { re: points[i].re, im: points[i].im * sign } * factor;
+            }
+            if round == 2 {
+                break;
+            }
+        }
+        transform(&tile, &mut points, &mut seat);
+        if !is_convolution {
+            break;
+        }
+        round = round.wrapping_add(1);
+    }
+
+    if pass.to.is_direct {
+        tile.store(seat, &points);
+    } else {
+        // Each thread overwrites only what it has itself just read.
+        tile.scatter(seat, &points);
+        block::sync();
+        tile.stage_out();
+    }
+}
+
+/// Transforms the tile's lines. At the first exchange the thread moves to its seat for the output,
+/// which transposes the tile at no cost.
+#[inline(always)]
+fn transform<T: Float>(tile: &Tile<'_, T>, points: &mut Points<T>, seat: &mut Seat) {
+    // `span` is the length of the transforms that the stages so far have made.
+    let (threads, mut span, mut row) = (tile.offset(1), 1_u32, 0_u32);
+    loop {
+        unroll!(1);
+        *points = butterfly::<T, POINTS, 4, 4>(*points);
+        if span == threads {
+            return;
+        }
+        let low = seat.at & span.wrapping_sub(1);
+        let to = tile.from(seat.line, (seat.at ^ low).wrapping_mul(POINTS as u32) | low);
+        block::sync();
+        for i in 0..POINTS {
+            unroll!();
+            to[Tile::<T>::padded(span).wrapping_mul(i as u32) as usize].set(pack(points[i]));
+        }
+        block::sync();
+        *seat = tile.seat(&tile.pass.to);
+        let from = tile.from(seat.line, seat.at);
+        for i in 0..POINTS {
+            unroll!();
+            points[i] = unpack(from[Tile::<T>::padded(tile.offset(i)) as usize].get());
+        }
+        span = span.wrapping_mul(POINTS as u32);
+        if span > threads {
+            break;
+        }
+        let column = row.wrapping_add(seat.at & span.wrapping_sub(1));
+        let factors = twiddles::<T, POINTS>(tile.table, column, span);
+        for i in 1..POINTS {
+            unroll!();
+            points[i] = points[i] * factors[i];
+        }
+        row = row.wrapping_add(span.wrapping_mul(STORED_POWERS.len() as u32));
+    }
+    let column = row.wrapping_add(seat.at);
+    if span == tile.offset(8) {
+        last_stage::<T, 2, 2, 1>(tile, points, column);
+    } else if span == tile.offset(4) {
+        last_stage::<T, 4, 4, 1>(tile, points, column);
+    } else {
+        last_stage::<T, 8, 4, 2>(tile, points, column);
+    }
+}
+
+/// A stage of radix `N`. A thread's butterflies have the same twiddle factors, up to constants.
+#[inline(always)]
+fn last_stage<T: Float, const N: usize, const A: usize, const B: usize>(
+    tile: &Tile<'_, T>,
+    points: &mut Points<T>,
+    column: u32,
+) {
+    let (factors, count) = (twiddles::<T, N>(tile.table, column, tile.offset(1)), POINTS / N);
+    for first in 0..count {
+        unroll!();
+        let mut own = [zero(); N];
+        own[0] = points[first];
+        for i in 1..N {
+            unroll!();
+            own[i] = rotate::<T, POINTS>(points[first + i * count] * factors[i], first * i);
+        }
+        own = butterfly::<T, N, A, B>(own);
+        for i in 0..N {
+            unroll!();
+            points[first + i * count] = own[i];
+        }
+    }
+}
