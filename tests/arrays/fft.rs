@@ -95,8 +95,10 @@ fn close<T: Precision>(
     assert_eq!(ours.shape(), model.shape(), "{case}");
     let error: f64 = ours.iter().zip(model).map(|(a, b)| (a - b).norm_sqr()).sum();
     let size: f64 = model.iter().map(C64::norm_sqr).sum();
-    // The bound allows for the model's own error, and for a few results that are small by chance.
-    let bound = 1.5 * T::EPSILON * (2.0 + (points as f64).log2()).sqrt();
+    // In `f64`, the model's own error is as large as ours.
+    let factor = if T::EPSILON == f64::EPSILON { 3.0 } else { 1.5 };
+    let bound = factor * T::EPSILON * (2.0 + (points as f64).log2()).sqrt();
+    // A few results may all be small by chance.
     let size = if model.len() < 16 { size.max(points as f64) } else { size };
     assert!(error.sqrt() <= bound * size.sqrt(), "error {:e} for {case}", (error / size).sqrt());
 }
@@ -204,7 +206,7 @@ on_both! {
 
     fn lengths_with_several_stages_match_rustfft(device) {
         let mut rng = seeded(2);
-        for len in [64, 128, 256, 512, 1024, 2048, 4096, 67, 143, 243, 251, 343, 720, 1000] {
+        for len in [64, 128, 256, 512, 1024, 2048, 4096, 89, 97, 143, 243, 251, 323, 343, 720, 1000, 1088] {
             for round in 0..rounds(device, 2) {
                 let batch = batch(&mut rng, if is_gpu(device) { 100_000 } else { 600 } / len);
                 check_random(device, &mut rng, KINDS[(len + round * 3) % 4], len, &batch)?;
@@ -217,7 +219,7 @@ on_both! {
         let counts = [128, 256, 2048, 131].map(|len| launches(device, len).unwrap());
         assert_eq!(counts, [1, 2, 3, 10]);
         let mut rng = seeded(3);
-        for len in [256, 1024, 2048, 195, 600, 1125, 131, 134, 17 * 16] {
+        for len in [256, 1024, 2048, 195, 600, 1125, 131, 194, 17 * 19] {
             for kind in KINDS.repeat(rounds(device, 1)) {
                 let batch = batch(&mut rng, if is_gpu(device) { 20_000 } else { 600 } / len);
                 check_random(device, &mut rng, kind, len, &batch)?;
@@ -226,11 +228,11 @@ on_both! {
     }
 
     fn a_large_prime_factor_gets_a_pass_of_its_own(device) {
-        set_tuning(device, Tuning { max_tile_bytes: 2048, min_segment_bytes: 32, ..Tuning::default() });
-        assert_eq!(launches(device, 19 * 23)?, 2);
+        set_tuning(device, Tuning { max_tile_bytes: 4096, min_segment_bytes: 16, ..Tuning::default() });
+        assert_eq!(launches(device, 97 * 3)?, 2);
         let mut rng = seeded(4);
         for kind in KINDS {
-            check_random(device, &mut rng, kind, 19 * 23, &[2])?;
+            check_random(device, &mut rng, kind, 97 * 3, &[2])?;
         }
     }
 

@@ -2,8 +2,8 @@
 //!
 //! A line is the points of one transform. Addresses and strides are in bytes, and wrap.
 
-use super::float::{Float, Packed, pack, unpack, zero};
-use kernel_runtime::{DevicePtr, Slot, unroll};
+use super::float::{Float, Packed, pack, unpack};
+use kernel_runtime::{DevicePtr, Slot, math, unroll};
 use num_complex::Complex;
 
 /// The most axes of a batch: those of an array, and one for each further pass.
@@ -19,12 +19,30 @@ pub(super) fn advance(start: u64, count: u64, step: u64) -> u64 {
 ///
 /// `address` must point to a `P`, in memory that the running launch may access.
 #[inline(always)]
-pub(super) unsafe fn slot<'a, P>(address: u64) -> &'a Slot<P> {
+unsafe fn slot<'a, P>(address: u64) -> &'a Slot<P> {
     #[allow(clippy::transmute_ptr_to_ref, reason = "`&*` would put checks into dev builds")]
     // SAFETY: the caller's promise, and a slot has its value's layout.
     unsafe {
         std::mem::transmute(DevicePtr::<P>::new(address).as_ptr())
     }
+}
+
+/// # Safety
+///
+/// `address` must point to a [`Packed`] that the running launch may read.
+#[inline(always)]
+pub(super) unsafe fn load_packed<T: Float>(address: u64) -> Complex<T> {
+    // SAFETY: the caller's promise.
+    unpack(unsafe { slot::<Packed<T>>(address) }.get())
+}
+
+/// # Safety
+///
+/// `address` must point to a [`Packed`] that the running launch may write.
+#[inline(always)]
+pub(super) unsafe fn store_packed<T: Float>(address: u64, z: Complex<T>) {
+    // SAFETY: the caller's promise.
+    unsafe { slot::<Packed<T>>(address) }.set(pack(z));
 }
 
 /// An axis along which lines lie.
@@ -41,7 +59,8 @@ pub(super) struct Batch {
     pub lines: u64,
     starts: [u64; 3],
     depth: usize,
-    inner: [BatchAxis; MAX_BATCH_AXES - 1],
+    /// Each has `u64::MAX / len`, to divide by multiplying.
+    inner: [(BatchAxis, u64); MAX_BATCH_AXES - 1],
     /// The slowest axis needs no division.
     last: [i64; 3],
 }
@@ -64,8 +83,10 @@ impl Batch {
 
     pub fn new(from: u64, to: u64, axes: &[BatchAxis]) -> Self {
         let (mut inner, depth) =
-            ([BatchAxis::default(); MAX_BATCH_AXES - 1], axes.len().saturating_sub(1));
-        inner[..depth].copy_from_slice(&axes[..depth]);
+            ([(BatchAxis::default(), 0); MAX_BATCH_AXES - 1], axes.len().saturating_sub(1));
+        for at in 0..depth {
+            inner[at] = (axes[at], u64::MAX / axes[at].len);
+        }
         let last = axes.last().map_or([0; 3], |axis| axis.steps);
         let lines = axes.iter().map(|axis| axis.len).product();
         Self { lines, starts: [from, to, 0], depth, inner, last }
@@ -78,10 +99,15 @@ impl Batch {
             [advance(a, count, x as u64), advance(b, count, y as u64), advance(c, count, z as u64)]
         }
         let mut found = self.starts;
-        for at in 0..self.depth {
-            unroll!(1);
-            let axis = &self.inner[at];
-            let rest = line / axis.len;
+        for at in 0..MAX_BATCH_AXES - 1 {
+            unroll!();
+            if at >= self.depth {
+                break;
+            }
+            let (axis, reciprocal) = self.inner[at];
+            let estimate = math::umul64hi(line, reciprocal);
+            let is_short = line.wrapping_sub(estimate.wrapping_mul(axis.len)) >= axis.len;
+            let rest = estimate.wrapping_add(is_short.into());
             found = step(found, line.wrapping_sub(rest.wrapping_mul(axis.len)), axis.steps);
             line = rest;
         }
@@ -107,37 +133,43 @@ pub(super) struct Format {
 }
 
 impl Format {
-    /// Loads what is stored for point `j`. It leaves [`finish`](Self::finish) to the caller, who
-    /// can so start many loads before waiting for one.
+    /// Whether a point is just the [`Packed`] at its address.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.is_packed && self.period == usize::MAX
+    }
+
+    /// The index in memory of point `j`, which may be past those that are stored.
+    #[inline(always)]
+    fn source(&self, j: usize) -> usize {
+        j.min(self.period.wrapping_sub(j))
+    }
+
+    /// Loads what is stored for point `j`, or any other part in place of one that is not. That
+    /// needs no branch, so loads overlap. The caller then applies [`finish`](Self::finish).
     ///
     /// # Safety
     ///
-    /// `line` must be the address of a line in this format, which the launch may read.
+    /// `line` must be the address of a line in this format, which stores at least one point and
+    /// which the launch may read.
     #[inline(always)]
-    pub unsafe fn load<T: Float>(&self, line: u64, j: usize) -> Complex<T> {
-        let j = j.min(self.period.wrapping_sub(j));
-        let (address, mut z) = (advance(line, j as u64, self.stride), zero());
+    pub unsafe fn load_parts<T: Float>(&self, line: u64, j: usize) -> Complex<T> {
+        let j = self.source(j).min(self.reals.wrapping_sub(1));
+        let real = advance(line, j as u64, self.stride);
+        let imaginary = real.wrapping_add(if j < self.imaginaries { self.to_imaginary } else { 0 });
         // SAFETY: the caller's promise, and only parts that are stored are read.
-        unsafe {
-            if j < self.reals {
-                if self.is_packed {
-                    return unpack(slot::<Packed<T>>(address).get());
-                }
-                z.re = slot::<T>(address).get();
-                if j < self.imaginaries {
-                    z.im = slot::<T>(address.wrapping_add(self.to_imaginary)).get();
-                }
-            }
-        }
-        z
+        unsafe { Complex { re: slot::<T>(real).get(), im: slot::<T>(imaginary).get() } }
     }
 
     /// Point `j`, from what was loaded for it, with its imaginary part multiplied by `sign`.
     #[inline(always)]
     pub fn finish<T: Float>(&self, z: Complex<T>, j: usize, sign: T) -> Complex<T> {
-        let sign = if j > self.period / 2 { -sign } else { sign };
-        let is_real = j == 0 && self.period != usize::MAX;
-        Complex { re: z.re, im: if is_real { T::zero() } else { z.im * sign } }
+        let source = self.source(j);
+        let is_real = source >= self.imaginaries || j == 0 && self.period != usize::MAX;
+        Complex {
+            re: if source < self.reals { z.re } else { T::zero() },
+            im: if is_real { T::zero() } else { z.im * if source == j { sign } else { -sign } },
+        }
     }
 
     /// # Safety
@@ -150,7 +182,7 @@ impl Format {
         unsafe {
             if j < self.reals {
                 if self.is_packed {
-                    return slot::<Packed<T>>(address).set(pack(z));
+                    return store_packed(address, z);
                 }
                 slot::<T>(address).set(z.re);
                 if j < self.imaginaries {
@@ -194,14 +226,6 @@ impl<T: Float> Scaling<T> {
     #[inline(always)]
     pub fn output(&self, z: Complex<T>) -> Complex<T> {
         Complex { re: z.re * self.scale[0], im: z.im * self.scale[1] }
-    }
-
-    /// Prepares points `k` and `h - k` of a real signal's spectrum for
-    /// [`unfold`](super::butterfly::unfold). The first point and the last count as real.
-    #[inline(always)]
-    pub fn spectrum(&self, [a, b]: [Complex<T>; 2], k: usize) -> [Complex<T>; 2] {
-        let [x, y] = if k == 0 { [T::zero(); 2] } else { [a.im * self.sign, b.im * self.sign] };
-        [Complex { re: a.re, im: x }, Complex { re: b.re, im: y }]
     }
 }
 

@@ -70,9 +70,18 @@ fn odd<T: Float, const N: usize>(mut x: [Complex<T>; N]) -> [Complex<T>; N] {
             let root = nearest::<T>(roots[j * k % N]);
             (cosines, sines) = (cosines + x[j] * root.re, sines + x[N - j] * root.im);
         }
-        (y[k], y[N - k]) = (cosines - times_minus_i(sines), cosines + times_minus_i(sines));
+        [y[k], y[N - k]] = conjugate_outputs(cosines, sines);
     }
     y
+}
+
+/// Results `k` and `N - k`, from the sums over the real and the imaginary parts of their roots.
+#[inline(always)]
+pub(super) fn conjugate_outputs<T: Float>(
+    cosines: Complex<T>,
+    sines: Complex<T>,
+) -> [Complex<T>; 2] {
+    [cosines - times_minus_i(sines), cosines + times_minus_i(sines)]
 }
 
 /// The transform of `N` = `A` × `B` points, by one step of Cooley and Tukey's algorithm.
@@ -93,18 +102,18 @@ pub(super) fn butterfly<T: Float, const N: usize, const A: usize, const B: usize
         }
         columns[b] = direct(columns[b]);
     }
+    let mut rows = [[zero(); B]; A];
     for a in 0..A {
         unroll!();
-        let mut row = [zero(); B];
         for b in 0..B {
             unroll!();
-            row[b] = rotate::<T, N>(columns[b][a], a * b);
+            rows[a][b] = rotate::<T, N>(columns[b][a], a * b);
         }
-        row = direct(row);
-        for b in 0..B {
-            unroll!();
-            x[a + A * b] = row[b];
-        }
+        rows[a] = direct(rows[a]);
+    }
+    for k in 0..N {
+        unroll!();
+        x[k] = rows[k % A][k / A];
     }
     x
 }
@@ -120,13 +129,15 @@ pub(super) fn twiddles<T: Float, const N: usize>(
     column: u32,
     width: u32,
 ) -> [Complex<T>; N] {
-    let (mut powers, mut at) = ([zero(); N], column);
-    for power in 1..N {
+    let mut powers = [zero(); N];
+    for row in 0..const { (N - 1) / 4 + if N < 4 { N - 1 } else { 3 } } {
         unroll!();
-        if power < 4 || power % 4 == 0 {
-            powers[power] = unpack(table[at as usize]);
-            at = at.wrapping_add(width);
-        } else {
+        let at = column.wrapping_add(width.wrapping_mul(row as u32));
+        powers[STORED_POWERS[row]] = unpack(table[at as usize]);
+    }
+    for power in 5..N {
+        unroll!();
+        if power % 4 != 0 {
             powers[power] = powers[power & 3] * powers[power & !3];
         }
     }
@@ -141,4 +152,10 @@ pub(super) fn twiddles<T: Float, const N: usize>(
 pub(super) fn unfold<T: Float>([a, b]: [Complex<T>; 2], root: Complex<T>) -> [Complex<T>; 2] {
     let (even, odd) = (a + b.conj(), times_minus_i(root * (a - b.conj())));
     [even + odd, (even - odd).conj()]
+}
+
+/// Points `k` and `h - k` of a real signal's spectrum, whose first and last points count as real.
+#[inline(always)]
+pub(super) fn real_at_ends<T: Float>([a, b]: [Complex<T>; 2], k: usize) -> [Complex<T>; 2] {
+    if k == 0 { [Complex { im: T::zero(), ..a }, Complex { im: T::zero(), ..b }] } else { [a, b] }
 }

@@ -1,6 +1,6 @@
 //! The two precisions, and their roots of unity.
 
-use kernel_runtime::{Lane, Vector2, unroll};
+use kernel_runtime::{Lane, Vector2, math, unroll};
 use num_complex::Complex;
 use std::f64::consts::FRAC_PI_2;
 use std::ops::Neg;
@@ -142,7 +142,6 @@ impl Turn {
     /// The argument of [`phasor`] for `k` of these.
     #[inline(always)]
     pub fn times(self, k: u64) -> u64 {
-        let carry = (u128::from(k).wrapping_mul(u128::from(self.low)) >> 64) as u64;
-        k.wrapping_mul(self.high).wrapping_add(carry)
+        k.wrapping_mul(self.high).wrapping_add(math::umul64hi(k, self.low))
     }
 }

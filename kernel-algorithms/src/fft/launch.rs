@@ -15,8 +15,8 @@ use kernel_runtime::{Access, Arg, Buffer, Grid, Slice, SliceMut, Stream};
 
 /// The lines of a [`Job`], as an input or an output.
 ///
-/// Each stored part of each line lies within `memory`, which is a whole number of `T`s. An output's
-/// parts do not overlap, and its `memory` may be written. Two of these have the same memory or
+/// A line stores at least one point. Each stored part lies within `memory`, which is a whole number
+/// of `T`s. An output's parts do not overlap, and its `memory` may be written. Two of these have the same memory or
 /// share none.
 #[derive(Clone, Copy)]
 pub(super) struct Lines<'a> {
@@ -66,7 +66,7 @@ impl<'a> Lines<'a> {
 /// The arguments that order a launch from one set of lines to another, or to the same.
 fn buffers<'a, T>(from: Lines<'a>, to: Lines<'a>) -> (Option<Slice<'a, T>>, SliceMut<'a, T>) {
     let start = |lines: Lines<'_>| lines.memory.as_device_ptr::<T>().address();
-    let is_apart = start(from) != start(to) && from.reals > 0;
+    let is_apart = start(from) != start(to);
     // SAFETY: the invariants of `Lines`, and the slices last for one launch.
     unsafe { (is_apart.then(|| from.memory.read_only().as_slice()), to.memory.as_slice_mut()) }
 }
@@ -154,7 +154,7 @@ impl Job<'_> {
         self.planner.passes::<T>(len, reading.max(writing))
     }
 
-    /// Queues one pass. If it has a twiddle, `from` must be packed and whole.
+    /// Queues one pass. If it has a twiddle, `from` must be packed and whole. So must a spectrum.
     pub fn pass<T: Float>(
         &self,
         part: &Part,
@@ -178,12 +178,14 @@ impl Job<'_> {
         );
         let side = |at: usize, has_spectrum: bool| {
             let (format, group) = (formats[at], tiling.groups[at]);
-            let is_plain = format.is_packed && format.period == usize::MAX && !has_spectrum;
+            let is_plain = format.is_plain() && !has_spectrum;
             let coalesces =
                 group * threads * size_of::<[T; 2]>() >= self.planner.tuning.min_direct_bytes;
             let is_direct = is_plain && !is_tiny && (coalesces || at == 0 && twiddle.is_some());
-            let items = Divider::new(if has_spectrum { len / 2 + 1 } else { len });
-            Side { format, is_direct, group: Divider::new(group), items }
+            let points = if at == 1 { len.min(format.reals) } else { len };
+            let items = Divider::new(if has_spectrum { len / 2 + 1 } else { points });
+            let step = format.stride.wrapping_mul(threads as u64);
+            Side { format, is_direct, step, group: Divider::new(group), items }
         };
         let block = if is_tiny {
             (tiling.lines * len).div_ceil(POINTS).next_multiple_of(32).min(T::MAX_THREADS)
@@ -202,7 +204,7 @@ impl Job<'_> {
                 twiddle,
                 spectrum,
                 unfold_roots: table.unfold_roots,
-                len: len as u32,
+                len: Divider::new(len),
                 lines_per_tile: tiling.lines as u32,
                 threads_per_line: Divider::new(threads),
                 pitch: tiling.pitch as u32,

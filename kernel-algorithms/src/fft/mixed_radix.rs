@@ -1,17 +1,39 @@
-//! The kernel for lengths whose prime factors are at most 13.
+//! The kernel for lengths whose prime factors are at most 13, but for one of up to [`MAX_PRIME`].
 //!
 //! It is Stockham's algorithm between two copies of the tile in shared memory. The radices are
 //! run-time data, so the code has one butterfly of each.
 
-use super::butterfly::{butterfly, twiddles};
+use super::butterfly::{butterfly, conjugate_outputs, twiddles};
 use super::float::{Float, Packed, pack, unpack, zero};
-use super::tile::{Divider, Pass, suffix};
+use super::tile::{Divider, Pass, opaque, suffix};
 use kernel_runtime::prelude::*;
 
 type Tile<'a, T> = super::tile::Tile<'a, T, false>;
 
 /// More than any length needs that fits in shared memory.
 pub(super) const MAX_STAGES: usize = 8;
+
+/// The largest radix of [`run_prime`]. Its work and its table grow with the square of the radix.
+pub(super) const MAX_PRIME: usize = 89;
+
+/// The pairs of results that a thread of [`run_prime`] computes together.
+pub(super) const PRIME_PAIRS: usize = 4;
+
+/// A first stage whose radix has no butterfly.
+#[derive(Clone, Copy)]
+pub(super) struct PrimeStage {
+    pub radix: u32,
+    /// How many butterflies a line has.
+    pub butterflies: Divider,
+    /// The threads that share a butterfly.
+    pub threads: Divider,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Stages {
+    pub prime: Option<PrimeStage>,
+    pub others: [Stage; MAX_STAGES],
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Stage {
@@ -21,8 +43,8 @@ pub(super) struct Stage {
     pub twiddles: u32,
     /// The product of the earlier radices.
     pub span: Divider,
-    /// How many there are in a line.
-    pub butterflies: Divider,
+    /// How many a line has.
+    pub butterflies: u32,
 }
 
 /// Lists each radix with its two factors.
@@ -65,7 +87,7 @@ radices!(
 #[kernel(fma, unchecked, max_threads = T::MAX_THREADS, min_blocks = 1)]
 pub(super) fn fft_mixed_radix<T: Float>(
     pass: Pass<T>,
-    stages: [Stage; MAX_STAGES],
+    stages: Stages,
     table: &[Packed<T>],
     _from: Option<&[T]>,
     _to: &[Slot<T>],
@@ -81,12 +103,23 @@ pub(super) fn fft_mixed_radix<T: Float>(
         tile.stage_in();
     }
     block::sync();
+    if let Some(stage) = stages.prime {
+        run_prime(&tile, stage, spare);
+        (tile.points, spare) = (spare, tile.points);
+        block::sync();
+    }
     for at in 0..MAX_STAGES {
         unroll!(1);
-        if stages[at].radix == 1 {
+        // An index that is not constant would move all the arguments to local memory.
+        let mut stage = stages.others[0];
+        for other in 1..MAX_STAGES {
+            unroll!();
+            stage = if other == at { stages.others[other] } else { stage };
+        }
+        if stage.radix == 1 {
             break;
         }
-        run_any(&tile, stages[at], spare);
+        run_any(&tile, stage, spare);
         (tile.points, spare) = (spare, tile.points);
         block::sync();
     }
@@ -105,18 +138,20 @@ fn run<T: Float, const N: usize, const A: usize, const B: usize>(
     stage: Stage,
     to: &[Slot<Packed<T>>],
 ) {
-    let (span, butterflies) = (stage.span.value, stage.butterflies.value);
-    let mut index = thread::idx().x;
-    while index < tile.lines.wrapping_mul(butterflies) {
+    let mut index = opaque(thread::idx().x);
+    while index < tile.lines.wrapping_mul(stage.butterflies) {
         unroll!(1);
-        let (line, at) = stage.butterflies.divide(index);
+        index = opaque(index);
+        let (span, butterflies) = (opaque(stage.span.value), opaque(stage.butterflies));
+        let line = tile.pass.len.divide(index.wrapping_mul(N as u32)).0;
+        let at = index.wrapping_sub(line.wrapping_mul(butterflies));
         let (from, low) = (tile.from(line, at), stage.span.divide(at).1);
         let mut points = [zero(); N];
         for i in 0..N {
             unroll!();
             points[i] = unpack(from[butterflies.wrapping_mul(i as u32) as usize].get());
         }
-        if span > 1 {
+        if stage.span.value > 1 {
             let factors = twiddles::<T, N>(tile.table, stage.twiddles.wrapping_add(low), span);
             for i in 1..N {
                 unroll!();
@@ -129,6 +164,52 @@ fn run<T: Float, const N: usize, const A: usize, const B: usize>(
         for i in 0..N {
             unroll!();
             to[span.wrapping_mul(i as u32) as usize].set(pack(points[i]));
+        }
+        index = index.wrapping_add(block::dim().x);
+    }
+}
+
+/// The first stage, from the tile's points to `to`, as a product with a matrix of roots.
+///
+/// The table starts with that matrix: a row for each pair of points `j` and `radix - j`, and a
+/// column for each pair of results.
+#[inline(always)]
+fn run_prime<T: Float>(tile: &Tile<'_, T>, stage: PrimeStage, to: &[Slot<Packed<T>>]) {
+    let PrimeStage { radix, butterflies, threads } = stage;
+    let mut index = opaque(thread::idx().x);
+    while index < tile.lines.wrapping_mul(butterflies.value).wrapping_mul(threads.value) {
+        unroll!(1);
+        index = opaque(index);
+        let (butterfly, part) = threads.divide(index);
+        let (line, at) = butterflies.divide(butterfly);
+        let from = tile.from(line, at);
+        let get = |j: u32| unpack(from[j.wrapping_mul(butterflies.value) as usize].get());
+        let (mut cosines, mut sines) = ([get(0); PRIME_PAIRS], [zero(); PRIME_PAIRS]);
+        let (mut j, mut column) = (1, part.wrapping_mul(PRIME_PAIRS as u32));
+        while j <= radix / 2 {
+            unroll!(2);
+            let (low, high) = (get(j), get(radix.wrapping_sub(j)));
+            let roots = suffix(tile.table, column as usize);
+            for i in 0..PRIME_PAIRS {
+                unroll!();
+                let root = unpack(roots[i]);
+                cosines[i] = cosines[i] + (low + high) * root.re;
+                sines[i] = sines[i] + (low - high) * root.im;
+            }
+            column = column.wrapping_add(threads.value.wrapping_mul(PRIME_PAIRS as u32));
+            j = j.wrapping_add(1);
+        }
+        let to = suffix(to, tile.index(line, at.wrapping_mul(radix)));
+        for i in 0..PRIME_PAIRS {
+            unroll!();
+            let k = threads.value.wrapping_mul(i as u32).wrapping_add(part);
+            let [low, high] = conjugate_outputs(cosines[i], sines[i]);
+            if k <= radix / 2 {
+                to[k as usize].set(pack(low));
+                if k != 0 {
+                    to[radix.wrapping_sub(k) as usize].set(pack(high));
+                }
+            }
         }
         index = index.wrapping_add(block::dim().x);
     }

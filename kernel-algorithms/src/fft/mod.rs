@@ -18,7 +18,7 @@
 //! Lengths, layouts and directions are run-time data, so a program builds three kernels for each
 //! precision that it uses.
 
-// Layers: float, butterfly, address, tile, power_of_two, mixed_radix, pointwise, plan, tables, launch, steps
+// Layers: float, butterfly, address, tile, staging, power_of_two, mixed_radix, pointwise, plan, tables, launch, steps
 
 mod address;
 mod butterfly;
@@ -28,6 +28,7 @@ mod mixed_radix;
 mod plan;
 mod pointwise;
 mod power_of_two;
+mod staging;
 mod steps;
 mod tables;
 mod tile;
@@ -46,7 +47,7 @@ use plan::Planner;
 
 const MAX_AXES: usize = 8;
 
-const MAX_PASSES: usize = 8;
+const MAX_PASSES: usize = 6;
 
 /// The longest transform. The square of an index then fits in 64 bits.
 const MAX_LEN: u64 = 1 << 32;
@@ -219,6 +220,8 @@ impl<'a> Fft<'a> {
         check_len("output", output.len(), bytes.div_ceil(size_of::<T>()))?;
         if output.is_empty() {
             return Ok(());
+        } else if shape[axis] == 0 {
+            return stream.fill(output, T::zero());
         }
 
         let read = shape[axis].min(if is_real_output { len / 2 + 1 } else { len });

@@ -3,7 +3,7 @@
 use super::MAX_PASSES;
 use super::butterfly::POINTS;
 use super::float::Float;
-use super::mixed_radix::RADICES;
+use super::mixed_radix::{MAX_PRIME, RADICES};
 use super::tile::LINE_BYTES;
 use kernel_runtime::DeviceInfo;
 
@@ -52,7 +52,12 @@ fn prime_factors(mut n: usize) -> Vec<usize> {
     factors
 }
 
-/// The radices of the mixed-radix kernel for `len`: as few as can be, and then with the least sum.
+/// The product of the prime factors that have no butterfly.
+pub(super) fn rough_part(len: usize) -> usize {
+    prime_factors(len).into_iter().filter(|&prime| prime > POINTS).product()
+}
+
+/// The radices of a `len` with no rough part: as few as can be, and then with the least sum.
 pub(super) fn radices(len: usize) -> Vec<usize> {
     fn search(len: usize, allowed: &[usize]) -> Option<Vec<usize>> {
         if len == 1 {
@@ -89,7 +94,9 @@ impl Method {
     pub fn of(len: usize) -> Self {
         if len.is_power_of_two() && len > POINTS {
             Self::PowerOfTwo { size: len }
-        } else if prime_factors(len).last().is_none_or(|&prime| prime < POINTS) {
+        } else if rough_part(len) <= MAX_PRIME {
+            // Two such factors would make more.
+            const { assert!(MAX_PRIME < POINTS * POINTS) };
             Self::MixedRadix { len }
         } else {
             Self::PowerOfTwo { size: (2 * len - 2).next_power_of_two() }

@@ -1,9 +1,10 @@
 //! The kernel for the steps around transforms that take several passes.
 
-use super::address::{Batch, Format, Scaling, Spectrum, advance, slot};
-use super::butterfly::unfold;
-use super::float::{Float, Packed, Turn, phasor, unpack, zero};
+use super::address::{Batch, Format, Scaling, Spectrum, advance, load_packed};
+use super::butterfly::{real_at_ends, unfold};
+use super::float::{Float, Turn, phasor, zero};
 use kernel_runtime::prelude::*;
+use num_complex::Complex;
 
 /// The points or pairs that a thread takes, all from one line.
 pub(super) const ITEMS: usize = 4;
@@ -16,7 +17,7 @@ pub(super) enum Operation {
     Chirp(Turn, usize),
     /// Gives that chirp alone, at the line's start and mirrored at its end.
     MirroredChirp(Turn, usize),
-    /// Multiplies by the packed line at this address.
+    /// Multiplies packed lines by the one at this address.
     Filter(u64),
     /// [`unfold`], with the roots of this turn.
     Unfold(Turn, Spectrum),
@@ -56,53 +57,99 @@ pub(super) fn fft_pointwise<T: Float>(
     let [from, to, first] = job.batch.locate(thread);
     let position = |i: usize| advance(first, i as u64, job.step as u64) as usize;
     // SAFETY: the caller's promise.
-    let load = |j| unsafe { job.from.load::<T>(from, j) };
-    // SAFETY: the caller's promise.
     let store = |j, z| unsafe { job.to.store(to, j, job.scaling.output(z)) };
 
-    let mut pairs = [[zero(); 2]; ITEMS];
+    // An item past the last reads the thread's first again, which no other thread writes.
+    let own = |i| if position(i) < job.items { position(i) } else { position(0) };
+    let mirror = |j: usize| match job.operation {
+        Operation::Unfold(_, Spectrum::Output) if j == 0 => 0,
+        _ => job.len.wrapping_sub(j),
+    };
+    let stride = size_of::<[T; 2]>() as u64;
+    // SAFETY: the caller's promise.
+    let [points, others] = unsafe {
+        match job.operation {
+            Operation::MirroredChirp(..) => [[zero(); ITEMS]; 2],
+            Operation::Copy | Operation::Chirp(..) => [load(&job.from, from, own), [zero(); ITEMS]],
+            Operation::Filter(line) => {
+                let (filter, points) =
+                    (Format { stride, ..job.from }, load_plain(&job.from, from, own));
+                [points, load_plain(&filter, line, own)]
+            }
+            Operation::Unfold(..) => {
+                [load(&job.from, from, own), load(&job.from, from, |i| mirror(own(i)))]
+            }
+        }
+    };
     for i in 0..ITEMS {
         unroll!();
         let j = position(i);
-        if j < job.items {
-            pairs[i][0] = load(j);
-            pairs[i][1] = match job.operation {
-                Operation::Unfold(_, Spectrum::Output) if j == 0 => pairs[i][0],
-                Operation::Unfold(..) => load(job.len.wrapping_sub(j)),
-                Operation::Filter(line) => {
-                    let address = advance(line, j as u64, size_of::<[T; 2]>() as u64);
-                    // SAFETY: the caller's promise.
-                    unpack(unsafe { slot::<Packed<T>>(address) }.get())
-                }
-                _ => zero(),
-            };
-        }
-    }
-    for i in 0..ITEMS {
-        unroll!();
-        let (j, pair) = (position(i), pairs[i]);
         if j >= job.items {
             return;
         }
-        let mirror = job.len.wrapping_sub(j);
+        let from_end = job.len.wrapping_sub(j);
         let chirp = |turn: Turn, j: usize| phasor::<T>(turn.times(j.wrapping_mul(j) as u64));
-        let z = job.from.finish(pair[0], j, job.scaling.sign);
+        let z = job.from.finish(points[i], j, job.scaling.sign);
         let z = match job.operation {
             Operation::Copy => z,
             Operation::Chirp(turn, len) if j < len => z * chirp(turn, j),
-            Operation::MirroredChirp(turn, len) if j.min(mirror) < len => {
-                chirp(turn, j.min(mirror))
+            Operation::MirroredChirp(turn, len) if j.min(from_end) < len => {
+                chirp(turn, j.min(from_end))
             }
             Operation::Chirp(..) | Operation::MirroredChirp(..) => zero(),
-            Operation::Filter(_) => z * pair[1],
+            Operation::Filter(_) => z * others[i],
             Operation::Unfold(turn, spectrum) => {
+                let pair = [z, job.from.finish(others[i], mirror(j), job.scaling.sign)];
                 let is_input = spectrum == Spectrum::Input;
-                let pair = if is_input { job.scaling.spectrum(pair, j) } else { pair };
+                let pair = if is_input { real_at_ends(pair, j) } else { pair };
                 let [low, high] = unfold(pair, phasor(turn.times(j as u64)));
-                store(mirror, high);
+                store(from_end, high);
                 low
             }
         };
         store(j, z);
     }
+}
+
+/// Loads a thread's points, for [`Format::finish`].
+///
+/// # Safety
+///
+/// That of [`Format::load_parts`].
+#[inline(always)]
+unsafe fn load<T: Float>(
+    format: &Format,
+    line: u64,
+    position: impl Fn(usize) -> usize,
+) -> [Complex<T>; ITEMS] {
+    if format.is_plain() {
+        // SAFETY: the caller's promise.
+        return unsafe { load_plain(format, line, position) };
+    }
+    let mut points = [zero(); ITEMS];
+    for i in 0..ITEMS {
+        unroll!();
+        // SAFETY: the caller's promise.
+        points[i] = unsafe { format.load_parts(line, position(i)) };
+    }
+    points
+}
+
+/// # Safety
+///
+/// That of [`load`], and the format must be plain.
+#[inline(always)]
+unsafe fn load_plain<T: Float>(
+    format: &Format,
+    line: u64,
+    position: impl Fn(usize) -> usize,
+) -> [Complex<T>; ITEMS] {
+    let mut points = [zero(); ITEMS];
+    for i in 0..ITEMS {
+        unroll!();
+        let j = position(i).min(format.reals.wrapping_sub(1));
+        // SAFETY: the caller's promise, and the point is stored.
+        points[i] = unsafe { load_packed(advance(line, j as u64, format.stride)) };
+    }
+    points
 }

@@ -6,7 +6,7 @@
 
 use super::butterfly::{POINTS, Points, STORED_POWERS, butterfly, rotate, twiddles};
 use super::float::{Float, Packed, pack, unpack, zero};
-use super::tile::{Pass, Seat};
+use super::tile::{Pass, Seat, opaque};
 use kernel_runtime::prelude::*;
 use num_complex::Complex;
 
@@ -41,7 +41,7 @@ pub(super) fn fft_power_of_two<T: Float>(
     // A convolution multiplies by the chirp, the filter and the chirp again, with a transform
     // between each two. The loop keeps one copy of each in the code.
     let (size, mut round) = (tile.offset(POINTS), 0_u32);
-    let is_convolution = pass.len < size;
+    let is_convolution = pass.len.value < size;
     loop {
         unroll!(1);
         if is_convolution {
@@ -94,7 +94,7 @@ fn transform<T: Float>(tile: &Tile<'_, T>, points: &mut Points<T>, seat: &mut Se
         }
         block::sync();
         *seat = tile.seat(&tile.pass.to);
-        let from = tile.from(seat.line, seat.at);
+        let from = tile.from(seat.line, opaque(seat.at));
         for i in 0..POINTS {
             unroll!();
             points[i] = unpack(from[Tile::<T>::padded(tile.offset(i)) as usize].get());
@@ -138,9 +138,10 @@ fn last_stage<T: Float, const N: usize, const A: usize, const B: usize>(
             own[i] = rotate::<T, POINTS>(points[first + i * count] * factors[i], first * i);
         }
         own = butterfly::<T, N, A, B>(own);
-        for i in 0..N {
+        for i in 1..N {
             unroll!();
             points[first + i * count] = own[i];
         }
+        points[first] = own[0];
     }
 }

@@ -91,7 +91,7 @@ impl Job<'_> {
         {
             let mut chirp = one.scratch::<T>(size)?;
             let (chirp, mirrored) = (chirp.lines(), (Operation::MirroredChirp(turn, len), None));
-            one.pointwise(mirrored, size, [chirp.truncated(0), chirp], none)?;
+            one.pointwise(mirrored, size, [chirp, chirp], none)?;
             one.complex(size, [chirp, filter], Scaling::<T>::new(1.0, true).input_only())?;
         }
 
@@ -131,7 +131,7 @@ impl Job<'_> {
         }
         let (half, from, scaling) =
             (len / 2, self.paired(from), Scaling::<T>::new(scale / 2.0, false));
-        if self.is_one_pass::<T>(half, from, to) {
+        if self.is_one_pass::<T>(half, from, to) && to.is_packed::<T>() {
             return self.pass(&Part::whole(half, Spectrum::Output), [from, to], scaling);
         }
         self.complex(half, [from, to.truncated(half)], Scaling::<T>::none())?;
@@ -151,7 +151,7 @@ impl Job<'_> {
             return self.complex(len, [Lines { period: len, ..from }, to], scaling);
         }
         let (half, to) = (len / 2, self.paired(to));
-        if self.is_one_pass::<T>(half, from, to) {
+        if self.is_one_pass::<T>(half, from, to) && from.is_packed::<T>() && from.reals > half {
             return self.pass(&Part::whole(half, Spectrum::Input), [from, to], scaling);
         }
         let mut folded = self.scratch::<T>(half)?;

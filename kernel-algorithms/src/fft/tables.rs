@@ -5,8 +5,8 @@
 
 use super::butterfly::{POINTS, STORED_POWERS};
 use super::float::{Float, Packed, nearest, pack, root_of_unity};
-use super::mixed_radix::{MAX_STAGES, Stage};
-use super::plan::{Method, radices};
+use super::mixed_radix::{MAX_STAGES, PRIME_PAIRS, PrimeStage, Stage, Stages};
+use super::plan::{Method, radices, rough_part};
 use super::tile::Divider;
 use crate::Result;
 use kernel_runtime::{Buffer, Stream};
@@ -22,7 +22,7 @@ pub(super) struct Table<T: Float> {
     /// The length, and whether the table has the roots for real transforms.
     key: (usize, bool),
     pub entries: Buffer<Packed<T>>,
-    pub stages: [Stage; MAX_STAGES],
+    pub stages: Stages,
     pub chirp: u32,
     pub unfold_roots: u32,
 }
@@ -60,17 +60,23 @@ pub(super) fn with_table<T: Float>(
 impl<T: Float> Table<T> {
     fn new(stream: &Stream, len: usize, is_real: bool) -> Result<Self> {
         let (one, mut all) = (Divider::new(1), Vec::new());
-        let mut stages = [Stage { radix: 1, twiddles: 0, span: one, butterflies: one }; MAX_STAGES];
-        let mut chirp = 0;
+        let mut stages = [Stage { radix: 1, twiddles: 0, span: one, butterflies: 0 }; MAX_STAGES];
+        let (mut prime, mut chirp) = (None, 0);
         match Method::of(len) {
             Method::MixedRadix { len } => {
-                let mut span = 1;
-                for (at, radix) in radices(len).into_iter().enumerate() {
+                let mut span = rough_part(len);
+                if span > 1 {
+                    let threads = span.div_ceil(2 * PRIME_PAIRS);
+                    all.extend(prime_roots(span, threads));
+                    let [butterflies, threads] = [len / span, threads].map(Divider::new);
+                    prime = Some(PrimeStage { radix: span as u32, butterflies, threads });
+                }
+                for (at, radix) in radices(len / span).into_iter().enumerate() {
                     stages[at] = Stage {
                         radix: radix as u32,
                         twiddles: all.len() as u32,
                         span: Divider::new(span),
-                        butterflies: Divider::new(len / radix),
+                        butterflies: (len / radix) as u32,
                     };
                     all.extend(twiddles(span, radix, span));
                     span *= radix;
@@ -98,7 +104,13 @@ impl<T: Float> Table<T> {
         for (from, mut to) in all.chunks(piece).zip(entries.chunks_mut(piece)) {
             stream.upload_into(from, &mut to)?;
         }
-        Ok(Self { key: (len, is_real), entries, stages, chirp, unfold_roots })
+        Ok(Self {
+            key: (len, is_real),
+            entries,
+            stages: Stages { prime, others: stages },
+            chirp,
+            unfold_roots,
+        })
     }
 }
 
@@ -106,6 +118,14 @@ impl<T: Float> Table<T> {
 fn twiddles(span: usize, radix: usize, width: usize) -> impl Iterator<Item = Complex<f64>> {
     let powers = STORED_POWERS.into_iter().filter(move |&power| power < radix);
     powers.flat_map(move |power| (0..width).map(move |k| root_of_unity(k * power, span * radix)))
+}
+
+/// The matrix for a [`PrimeStage`]. The columns that one thread takes lie together.
+fn prime_roots(radix: usize, threads: usize) -> impl Iterator<Item = Complex<f64>> {
+    let k = move |column| column % PRIME_PAIRS * threads + column / PRIME_PAIRS;
+    let row =
+        move |j| (0..threads * PRIME_PAIRS).map(move |column| root_of_unity(j * k(column), radix));
+    (1..=radix / 2).flat_map(row)
 }
 
 /// Bluestein's chirp, padded with zeros to `size`, and then the transform of its mirrored form.

@@ -4,38 +4,41 @@
 //! between global memory and its registers. On a staged side the block moves the tile between
 //! global and shared memory in the order of its addresses, which suits short lines and any format.
 
-use super::address::{Batch, Format, Scaling, Spectrum, advance, slot};
-use super::butterfly::{POINTS, Points, unfold};
+use super::address::{Batch, Format, Scaling, Spectrum, advance, load_packed, store_packed};
+use super::butterfly::{POINTS, Points};
 use super::float::{Float, Packed, Turn, pack, phasor, unpack, zero};
-use kernel_runtime::DynamicShared;
 use kernel_runtime::prelude::*;
-use num_complex::Complex;
+use kernel_runtime::{DynamicShared, ptx};
 
 /// The shared memory that a line takes besides its points.
 pub(super) const LINE_BYTES: usize = size_of::<[u64; 3]>();
 
-/// The loads that a thread starts at once on a staged side.
-const STAGED_POINTS: usize = 8;
-/// The same for pairs. A thread has just over eight, which so take two rounds.
-const STAGED_PAIRS: usize = 5;
-
-/// Divides by multiplying. The number times the divisor must be below 2³¹.
+/// Divides numbers below 2¹⁵, which is twice the points of the largest tile, in 32 bits.
 #[derive(Clone, Copy)]
 pub(super) struct Divider {
     pub value: u32,
+    /// With this, the remainder takes one instruction.
+    negated: u32,
     reciprocal: u32,
+    shift: u32,
 }
 
 impl Divider {
     pub fn new(value: usize) -> Self {
-        Self { value: value as u32, reciprocal: (1_u32 << 31).div_ceil(value as u32) }
+        let (value, shift) = (value as u32, 15 + value.next_power_of_two().ilog2());
+        Self {
+            value,
+            negated: value.wrapping_neg(),
+            reciprocal: (1_u32 << shift).div_ceil(value),
+            shift,
+        }
     }
 
     /// The quotient and the remainder.
     #[inline(always)]
     pub fn divide(self, number: u32) -> (u32, u32) {
-        let quotient = math::umulhi(number << 1, self.reciprocal);
-        (quotient, number.wrapping_sub(quotient.wrapping_mul(self.value)))
+        let quotient = number.wrapping_mul(self.reciprocal).wrapping_shr(self.shift);
+        (quotient, number.wrapping_add(quotient.wrapping_mul(self.negated)))
     }
 }
 
@@ -47,11 +50,25 @@ pub(super) fn suffix<E>(all: &[E], start: usize) -> &[E] {
     &all[start..]
 }
 
+/// Hides an index or a stride from LLVM, in a loop that runs only a few times. It would otherwise
+/// prepare each address ahead of the loop, and spill them.
+#[inline(always)]
+pub(super) fn opaque(index: u32) -> u32 {
+    let same;
+    // SAFETY: it only computes.
+    unsafe {
+        ptx!("mov.b32 {}, {};", out(reg) same, in(reg) index, options(nomem), simulator { same = index });
+    }
+    same
+}
+
 /// The input or the output of a pass.
 #[derive(Clone, Copy)]
 pub(super) struct Side {
     pub format: Format,
     pub is_direct: bool,
+    /// The bytes from one of a thread's points to the next.
+    pub step: u64,
     /// How many lines interleave in memory, and so go to neighbouring threads.
     pub group: Divider,
     /// The points or pairs of a line that are staged.
@@ -61,7 +78,7 @@ pub(super) struct Side {
 impl Side {
     /// The line and the position of the `index`th item in memory, if each line has `items`.
     #[inline(always)]
-    fn split(&self, index: u32, items: Divider) -> Seat {
+    pub fn split(&self, index: u32, items: Divider) -> Seat {
         let (rest, low) = self.group.divide(index);
         let (high, at) = items.divide(rest);
         Seat { line: high.wrapping_mul(self.group.value).wrapping_add(low), at }
@@ -79,10 +96,10 @@ pub(super) struct Pass<T> {
     /// input.
     pub twiddle: Option<Turn>,
     pub spectrum: Spectrum,
-    /// Where the table has the roots for [`unfold`].
+    /// Where the table has the roots for [`unfold`](super::butterfly::unfold).
     pub unfold_roots: u32,
     /// The points in a line.
-    pub len: u32,
+    pub len: Divider,
     pub lines_per_tile: u32,
     pub threads_per_line: Divider,
     /// From one line to the next in shared memory, in points.
@@ -114,7 +131,7 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
     /// # Safety
     ///
     /// The launch must be allowed to read each input line of `pass` and to write each output line.
-    /// A direct side must be packed.
+    /// A direct side must be packed, a spectrum also whole, and the input must store at least one point.
     #[inline(always)]
     pub unsafe fn new(
         pass: &'a Pass<T>,
@@ -128,6 +145,7 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
         let mut line = thread::idx().x;
         while line < lines {
             unroll!(1);
+            line = opaque(line);
             located[line as usize].set(pass.batch.locate(first.wrapping_add(line.into())));
             line = line.wrapping_add(block::dim().x);
         }
@@ -147,7 +165,7 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
     }
 
     #[inline(always)]
-    fn index(&self, line: u32, at: u32) -> usize {
+    pub fn index(&self, line: u32, at: u32) -> usize {
         line.wrapping_mul(self.pass.pitch).wrapping_add(Self::padded(at)) as usize
     }
 
@@ -163,33 +181,60 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
         self.pass.threads_per_line.value.wrapping_mul(i as u32)
     }
 
-    /// The bound on [`offset`](Self::offset) for points among the first `len` of their line.
+    /// Whether all of each thread's points are among the first `len` of their line.
     #[inline(always)]
-    fn room(&self, seat: Seat, len: usize) -> u32 {
-        let len = len.min(self.pass.len as usize) as u32;
-        if seat.line < self.lines { len.saturating_sub(seat.at) } else { 0 }
+    fn is_full(&self, len: u32) -> bool {
+        self.offset(POINTS) <= len
     }
 
-    /// One of the results of [`Batch::locate`]. A line past the last gets those of the last.
+    /// How many points of each line `side` has in memory.
     #[inline(always)]
-    fn located(&self, line: u32, which: usize) -> u64 {
-        self.located[line.min(self.lines.wrapping_sub(1)) as usize][which].get()
+    fn stored(&self, side: &Side) -> u32 {
+        side.format.reals.min(self.pass.len.value as usize) as u32
     }
 
-    /// Reads a thread's points from a direct input.
+    /// `line`, or the last if it is past that.
+    #[inline(always)]
+    pub fn clamped(&self, line: u32) -> u32 {
+        line.min(self.lines.wrapping_sub(1))
+    }
+
+    /// One of the results of [`Batch::locate`].
+    #[inline(always)]
+    pub fn located(&self, line: u32, which: usize) -> u64 {
+        self.located[line as usize][which].get()
+    }
+
+    /// Reads a thread's points from a direct input. A branch would keep the loads from overlapping,
+    /// so points past the line's end repeat its last, and lines past the last repeat that one.
     #[inline(always)]
     pub fn load(&self, seat: Seat) -> Points<T> {
-        let Pass { from: Side { format, .. }, scaling, twiddle, .. } = self.pass;
-        let (room, mut points) = (self.room(seat, format.reals), [zero(); POINTS]);
-        let step = format.stride.wrapping_mul(self.offset(1).into());
-        let mut address = advance(self.located(seat.line, 0), seat.at.into(), format.stride);
-        for i in 0..POINTS {
-            unroll!();
-            if self.offset(i) < room {
+        let Pass { from: Side { format, step, .. }, scaling, twiddle, .. } = self.pass;
+        let (line, stored) =
+            (self.located(self.clamped(seat.line), 0), self.stored(&self.pass.from));
+        let mut points = [zero(); POINTS];
+        if self.is_full(stored) {
+            let first = advance(line, seat.at.into(), format.stride);
+            for i in 0..POINTS {
+                unroll!();
                 // SAFETY: the point is stored, and `new` was promised that it is packed.
-                points[i] = unpack(unsafe { slot::<Packed<T>>(address) }.get());
+                points[i] = unsafe { load_packed(advance(first, i as u64, *step)) };
             }
-            address = address.wrapping_add(step);
+        } else {
+            for i in 0..POINTS {
+                unroll!();
+                let at = seat.at.wrapping_add(self.offset(i)).min(stored.wrapping_sub(1));
+                // SAFETY: as above.
+                points[i] = unsafe { load_packed(advance(line, at.into(), format.stride)) };
+            }
+        }
+        if stored < self.pass.len.value {
+            for i in 0..POINTS {
+                unroll!();
+                if seat.at.wrapping_add(self.offset(i)) >= stored {
+                    points[i] = zero();
+                }
+            }
         }
         match twiddle {
             Some(turn) => self.twiddle(&mut points, seat, *turn),
@@ -207,7 +252,7 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
     /// since a table would be as large as the data.
     #[inline(always)]
     fn twiddle(&self, points: &mut Points<T>, seat: Seat, turn: Turn) {
-        let index = self.located(seat.line, 2);
+        let index = self.located(self.clamped(seat.line), 2);
         let first = turn.times(index.wrapping_mul(seat.at.into()));
         let step = turn.times(index.wrapping_mul(self.offset(1).into()));
         let mut high = [zero(); 4];
@@ -218,142 +263,64 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
         for low in 0..4 {
             unroll!();
             let factor = phasor::<T>(advance(first, low as u64, step));
-            points[low] = points[low] * factor;
             for i in 1..4 {
                 unroll!();
                 points[4 * i + low] = points[4 * i + low] * (factor * high[i]);
             }
+            points[low] = points[low] * factor;
         }
     }
 
     /// Writes a thread's points to a direct output.
     #[inline(always)]
     pub fn store(&self, seat: Seat, points: &Points<T>) {
-        let Pass { to: Side { format, .. }, scaling, .. } = self.pass;
-        let room = self.room(seat, format.reals);
-        let step = format.stride.wrapping_mul(self.offset(1).into());
-        let mut address = advance(self.located(seat.line, 1), seat.at.into(), format.stride);
-        for i in 0..POINTS {
-            unroll!();
-            if self.offset(i) < room {
-                // SAFETY: the point is stored, and `new` was promised that it is packed.
-                unsafe { slot::<Packed<T>>(address) }.set(pack(scaling.output(points[i])));
+        let Pass { to: Side { format, step, .. }, scaling, .. } = self.pass;
+        let (line, stored) = (self.located(self.clamped(seat.line), 1), self.stored(&self.pass.to));
+        let first = advance(line, seat.at.into(), format.stride);
+        self.for_each_point(seat, stored, |i| {
+            // SAFETY: the point is stored, and `new` was promised that it is packed.
+            unsafe { store_packed(advance(first, i as u64, *step), scaling.output(points[i])) }
+        });
+    }
+
+    /// Calls `work` for each of a thread's points that is among the first `len` of its line.
+    #[inline(always)]
+    fn for_each_point(&self, seat: Seat, len: u32, mut work: impl FnMut(usize)) {
+        if seat.line >= self.lines {
+            return;
+        }
+        if self.is_full(len) {
+            for i in 0..POINTS {
+                unroll!();
+                work(i);
             }
-            address = address.wrapping_add(step);
+        } else {
+            let room = len.saturating_sub(seat.at);
+            for i in 0..POINTS {
+                unroll!();
+                if self.offset(i) < room {
+                    work(i);
+                }
+            }
         }
     }
 
     /// Reads a thread's points from shared memory. Those past the line's end are zero.
     #[inline(always)]
     pub fn gather(&self, seat: Seat) -> Points<T> {
-        let (room, own) = (self.room(seat, usize::MAX), self.from(seat.line, seat.at));
-        let mut points = [zero(); POINTS];
-        for i in 0..POINTS {
-            unroll!();
-            if self.offset(i) < room {
-                points[i] = unpack(own[Self::padded(self.offset(i)) as usize].get());
-            }
-        }
+        let (own, mut points) = (self.from(seat.line, seat.at), [zero(); POINTS]);
+        self.for_each_point(seat, self.pass.len.value, |i| {
+            points[i] = unpack(own[Self::padded(self.offset(i)) as usize].get());
+        });
         points
     }
 
     /// The reverse of [`gather`](Self::gather).
     #[inline(always)]
     pub fn scatter(&self, seat: Seat, points: &Points<T>) {
-        let (room, own) = (self.room(seat, usize::MAX), self.from(seat.line, seat.at));
-        for i in 0..POINTS {
-            unroll!();
-            if self.offset(i) < room {
-                own[Self::padded(self.offset(i)) as usize].set(pack(points[i]));
-            }
-        }
-    }
-
-    /// Calls `load` for `N` of this thread's items of the input, then `keep` for each, and so on.
-    #[inline(always)]
-    fn stage<V: Copy, const N: usize>(
-        &self,
-        mut values: [V; N],
-        load: impl Fn(u64, usize) -> V,
-        keep: impl Fn(Seat, V),
-    ) {
-        let (side, mut index) = (&self.pass.from, thread::idx().x);
-        while index < self.pass.lines_per_tile.wrapping_mul(side.items.value) {
-            unroll!(1);
-            let mut seats = [Seat { line: 0, at: 0 }; N];
-            for i in 0..N {
-                unroll!();
-                seats[i] = side.split(index, side.items);
-                values[i] = load(self.located(seats[i].line, 0), seats[i].at as usize);
-                index = index.wrapping_add(block::dim().x);
-            }
-            for i in 0..N {
-                unroll!();
-                if seats[i].line < self.lines {
-                    keep(seats[i], values[i]);
-                }
-            }
-        }
-    }
-
-    /// Copies a staged input to shared memory.
-    #[inline(always)]
-    pub fn stage_in(&self) {
-        let Pass { from: Side { format, .. }, scaling, len, .. } = self.pass;
-        // SAFETY: `stage` gives the addresses of input lines.
-        let load = |line, j| unsafe { format.load::<T>(line, j) };
-        let set = |line, at, z| self.points[self.index(line, at)].set(pack(z));
-        if self.pass.spectrum != Spectrum::Input {
-            return self.stage([zero(); STAGED_POINTS], load, |Seat { line, at }, z| {
-                set(line, at, format.finish(z, at as usize, scaling.sign));
-            });
-        }
-        let load = |line, k| [load(line, k), load(line, (*len as usize).wrapping_sub(k))];
-        self.stage([[zero(); 2]; STAGED_PAIRS], load, |Seat { line, at }, pair| {
-            let [low, high] = unfold(scaling.spectrum(pair, at as usize), self.unfold_root(at));
-            set(line, at, low);
-            if at != 0 {
-                set(line, len.wrapping_sub(at), high);
-            }
-        });
-    }
-
-    #[inline(always)]
-    fn unfold_root(&self, k: u32) -> Complex<T> {
-        unpack(self.table[self.pass.unfold_roots.wrapping_add(k) as usize])
-    }
-
-    /// Calls `write` with the address of the line and the seat of each of this thread's items of
-    /// the output.
-    #[inline(always)]
-    fn unstage(&self, write: impl Fn(u64, Seat)) {
-        let (side, mut index) = (&self.pass.to, thread::idx().x);
-        while index < self.pass.lines_per_tile.wrapping_mul(side.items.value) {
-            unroll!(2);
-            let seat = side.split(index, side.items);
-            if seat.line < self.lines {
-                write(self.located[seat.line as usize][1].get(), seat);
-            }
-            index = index.wrapping_add(block::dim().x);
-        }
-    }
-
-    /// Copies shared memory to a staged output.
-    #[inline(always)]
-    pub fn stage_out(&self) {
-        let Pass { to: Side { format, .. }, scaling, len, .. } = self.pass;
-        // SAFETY: `unstage` gives the addresses of output lines.
-        let store = |to, at: u32, z| unsafe { format.store(to, at as usize, scaling.output(z)) };
-        let get = |line, at| unpack(self.points[self.index(line, at)].get());
-        if self.pass.spectrum != Spectrum::Output {
-            return self.unstage(|to, Seat { line, at }| store(to, at, get(line, at)));
-        }
-        self.unstage(|to, Seat { line, at }| {
-            let mirror = len.wrapping_sub(at);
-            let pair = [get(line, at), get(line, if at == 0 { 0 } else { mirror })];
-            let [low, high] = unfold(pair, self.unfold_root(at));
-            store(to, at, low);
-            store(to, mirror, high);
+        let own = self.from(seat.line, seat.at);
+        self.for_each_point(seat, self.pass.len.value, |i| {
+            own[Self::padded(self.offset(i)) as usize].set(pack(points[i]));
         });
     }
 }

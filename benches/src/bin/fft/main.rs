@@ -35,7 +35,7 @@ impl Precision for f32 {
 
 impl Precision for f64 {
     const NAME: &str = "f64";
-    const ERROR: f64 = 4e-15;
+    const ERROR: f64 = 5e-15;
 }
 
 /// Moves numbers from [0, 1) to [−0.5, 0.5), so that the mean does not dominate the spectrum.
@@ -239,7 +239,7 @@ fn cases() -> Vec<Case> {
     add(
         Kind::Forward,
         Along::Rows,
-        &[17, 37, 127, 1009, 4099, 8191, 10_007, 1_000_003, 16_777_213],
+        &[17, 37, 89, 97, 127, 1088, 1009, 4099, 8191, 10_007, 1_000_003, 16_777_213],
     );
     add(Kind::Forward, Along::Columns, &[16, 64, 1024, 4096, 8192, 1 << 20, 1 << 24]);
     add(Kind::Forward, Along::Columns, &[1000, 6561, 1009, 8191]);
