@@ -185,12 +185,7 @@ fn shrink_tiles(device: &Device) {
 fn launches(device: &Device, len: usize) -> Result<u64, Error> {
     let x = Array1::<Complex<f32>>::zeros(device, len)?;
     let profile = device.profile(|| x.fft(Axis(0)).map(drop))?;
-    Ok(profile
-        .rows()
-        .iter()
-        .filter(|row| row.name.starts_with("fft"))
-        .map(|row| row.count as u64)
-        .sum())
+    Ok(profile.rows().iter().filter(|row| row.name.starts_with("fft")).map(|row| row.count).sum())
 }
 
 on_both! {

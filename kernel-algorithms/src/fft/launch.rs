@@ -123,8 +123,10 @@ impl Job<'_> {
     pub fn dense(&self, len: usize, size: usize) -> ([i64; MAX_AXES], usize) {
         let (mut strides, mut bytes) = ([0; MAX_AXES], size);
         for &axis in self.order {
-            strides[axis] = bytes as i64;
-            bytes = bytes.saturating_mul(if axis == self.axis { len } else { self.shape[axis] });
+            let len = if axis == self.axis { len } else { self.shape[axis] };
+            // A stride that is never used must not make the lines look misaligned.
+            strides[axis] = if len > 1 { bytes as i64 } else { 0 };
+            bytes = bytes.saturating_mul(len);
         }
         (strides, bytes)
     }

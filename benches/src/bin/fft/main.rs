@@ -191,7 +191,7 @@ impl Bench {
             is_right &= agrees;
         }
         // SAFETY: as above.
-        let peer = self.time(TURNS, || Ok(unsafe { plan.run(&mut input, &mut spare)? }))?;
+        let peer = self.time(TURNS, || unsafe { Ok(plan.run(&mut input, &mut spare)?) })?;
         let floor = self.time(TURNS, || Ok(device.copy(&input, &mut copy)?))?;
 
         let launches = profile.spans().len();
