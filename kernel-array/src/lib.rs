@@ -21,6 +21,7 @@
 //! |---|---|
 //! | Make, slice, select, compare and reduce arrays | [`ArrayBase`] |
 //! | Join arrays, or choose between them | [`concatenate`], [`stack`], [`where_`] |
+//! | Take Fourier transforms | [`fft`] |
 //! | Run a closure over several arrays in one kernel | [`Zip`] |
 //! | Take an array in a kernel of your own | [`View`] |
 //! | Write to an array that is also read | [`CellView`] |
@@ -29,7 +30,7 @@
 #![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
 // Each module imports only from those before it.
-// Layers: error, repeat, layout, bits, statistic, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce, ufunc, select, join, generate, statistics
+// Layers: error, repeat, layout, bits, statistic, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce, ufunc, select, join, generate, statistics, fft
 
 mod addressed;
 mod array;
@@ -37,6 +38,7 @@ mod bits;
 mod diophantine;
 mod elementwise;
 mod error;
+pub mod fft;
 mod generate;
 mod join;
 mod layout;

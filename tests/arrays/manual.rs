@@ -1,4 +1,4 @@
-//! The manual's page on arrays, so that its code runs as doctests.
+//! The manual's pages on arrays, so that their code runs as doctests.
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/arrays.md")]
@@ -7,3 +7,7 @@ mod arrays {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/statistics.md")]
 mod statistics {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/fft.md")]
+mod fft {}
