@@ -19,10 +19,7 @@ pub use crate::device::{
 };
 
 #[cfg(feature = "tuning")]
-pub use crate::{
-    attention::hopper::{TilePolicy as AttentionPolicy, Tuning as AttentionTuning},
-    gemm::plan::{Kernel, Plan, ThinPolicy, TiledPolicy, gemm_planned},
-};
+pub use crate::gemm::plan::{Kernel, Plan, ThinPolicy, TiledPolicy, gemm_planned};
 
 /// One kernel's tuning parameters on one architecture.
 #[derive(Clone, Copy, Debug)]

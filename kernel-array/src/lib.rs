@@ -73,8 +73,8 @@ pub use number::{Cast, Float, Logical, Number, Real};
 pub use overlap::Effort;
 pub use reduce::{Accumulator, Axes};
 pub use select::Indices;
-pub use ufunc::where_;
 pub use statistics::{Factor, Label};
+pub use ufunc::where_;
 pub use view::{View, ViewRef};
 pub use zip::{ArrayOrScalar, Operand, Subviews, Zip};
 

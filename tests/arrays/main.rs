@@ -20,6 +20,6 @@ mod parts;
 mod reduce;
 mod select;
 mod soundness;
-mod ufuncs;
 mod statistics;
+mod ufuncs;
 mod views;

@@ -78,6 +78,32 @@ fn fully_unrolled(data: &[Slot<f32>]) {
     data[0].set(value);
 }
 
+/// Each loop is too long for LLVM to unroll by itself, and ends in a way that could lose its request.
+#[kernel]
+fn stays_in_registers(data: &[Slot<f32>], rounds: u32) {
+    let data = &data[..256];
+    let (mut sums, mut others, mut count) = ([0.0_f32; 128], [[0.5_f32; 2]; 32], 0);
+    for _ in 0..rounds {
+        for at in 0..128 {
+            unroll!();
+            sums[at] += data[at].get();
+            for other in 0..rounds as usize % 256 {
+                data[other].set(sums[at]);
+            }
+        }
+        for at in 0..32 {
+            unroll!();
+            others[at][0] += data[at].get();
+            if others[at][0] > others[at][1] {
+                count += 1;
+                data[count % 256].set(1.0);
+            } else {
+                data[at].atomic_add(2.0);
+            }
+        }
+    }
+}
+
 #[test]
 fn each_option_shows_in_the_ptx() -> Outcome {
     let device = &Device::simulator();
@@ -126,6 +152,7 @@ fn loops_unroll_as_asked() -> Outcome {
     let roots =
         |code: &str| code.split(".entry").nth(1).map_or(0, |it| it.matches("sqrt.rn.f32").count());
     assert_eq!(roots(ptx(device, &fully_unrolled(&mut data))), 300);
+    assert!(!ptx(device, &stays_in_registers(&mut device.zeros(1)?, 0)).contains(".local"));
     assert_eq!(roots(ptx(device, &unrolled::<1>(0, &mut data))), 1);
     // The copies, and at least one more for the iterations that are left over.
     assert!((17..32).contains(&roots(ptx(device, &unrolled::<16>(0, &mut data)))));

@@ -166,23 +166,21 @@ fn ours<const SIZE: usize>(device: &Device, case: Case) -> Result<f64> {
     };
     #[cfg(feature = "sweep")]
     if case.queries > 1 {
-        use kernel_algorithms::tuning::{AttentionPolicy, AttentionTuning};
-        struct Trial<const GROUPS: usize, const TAKES_TURNS: bool>;
-        impl<const GROUPS: usize, const TAKES_TURNS: bool> AttentionTuning for Trial<GROUPS, TAKES_TURNS> {
-            const POLICIES: [AttentionPolicy; 2] =
-                [AttentionPolicy { groups: GROUPS, takes_turns: TAKES_TURNS }; 2];
-        }
         macro_rules! trials {
-            ($($groups:literal $takes_turns:literal;)*) => {$(
-                if const { SIZE == 64 || $groups == 2 } {
-                    let seconds = time(device, case, &|stream, inputs, out| {
-                        attention.run_tuned::<Trial<$groups, $takes_turns>, _>(stream, inputs, out)
-                    })?;
-                    print!("{} {}: {:.1}; ", $groups, $takes_turns, 1e6 * seconds);
+            ($($size:literal $groups:literal $keys:literal $stages:literal $takes_turns:literal;)*) => {$(
+                if const { SIZE == $size } {
+                    let attention = Attention::<$size>::new();
+                    let attention = if case.is_causal { attention.causal() } else { attention };
+                    let run = Attention::run_tuned::<_, { $size / 2 }, { $size / 64 }, $groups, $keys, { $keys / 2 }, $stages, $takes_turns>;
+                    let seconds = time(device, case, &|stream, inputs, out| run(&attention, stream, inputs, out))?;
+                    print!("{}: {:.1}; ", stringify!($groups $keys $takes_turns), 1e6 * seconds);
                 }
             )*};
         }
-        trials!(2 false; 2 true; 3 false;);
+        trials! {
+            64 2 128 4 false; 64 2 176 4 true; 64 3 96 4 true; 64 3 96 4 false; 64 3 64 4 false; 64 3 112 4 true;
+            128 2 128 2 false; 128 2 160 2 true;
+        }
     }
     time(device, case, &|stream, [q, k, v], out| attention.run(stream, q, k, v, out))
 }

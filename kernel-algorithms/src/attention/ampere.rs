@@ -22,6 +22,11 @@ const STAGES: usize = 2;
 pub(super) const MAX_DECODED: u32 = 16;
 const MAX_SPLITS: u64 = 256;
 
+/// How many blocks have room for their registers on a multiprocessor.
+const fn resident_blocks(head_size: usize, rows: usize) -> usize {
+    4 - head_size / 128 - rows / 64
+}
+
 /// How the work is divided among blocks.
 #[derive(Clone, Copy)]
 struct Division {
@@ -70,7 +75,8 @@ where
     let unsplit = tiles(along, across) * u64::from(sequences) * u64::from(heads / group);
 
     let shared = 2 * D * (ROWS + 2 * STAGES * TILE_KEYS as usize) + 2 * 1024;
-    let resident = (stream.info().max_shared_per_block / (shared + 1024)).clamp(1, 4) as u64;
+    let resident = (stream.info().max_shared_per_block / (shared + 1024))
+        .clamp(1, resident_blocks(D, ROWS)) as u64;
     let filling = resident * u64::from(stream.info().multiprocessors) / unsplit;
     // Each part has enough tiles to fill the stages.
     let most = u64::from(keys.div_ceil(STAGES as u32 * TILE_KEYS));
@@ -109,7 +115,7 @@ where
     )
 }
 
-#[kernel(arch = 80, max_threads = THREADS, min_blocks = if D == 64 { 4 } else { 2 }, dependent_launch)]
+#[kernel(arch = 80, max_threads = THREADS, min_blocks = resident_blocks(D, ROWS), dependent_launch)]
 fn attention_ampere<
     T: Element,
     X: SharedParams,

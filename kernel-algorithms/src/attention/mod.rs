@@ -19,7 +19,7 @@
 mod ampere;
 mod combine;
 mod heads;
-pub(crate) mod hopper;
+mod hopper;
 mod problem;
 mod scores;
 mod softmax;
@@ -28,7 +28,6 @@ pub use heads::Heads;
 pub use scores::Position;
 
 use crate::Result;
-use hopper::{Standard, Tuning};
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{AnyArgs, Args, Buffer, Error, SharedParams, Slice, Stream, tile, wgmma};
 use problem::{Params, Problem};
@@ -96,7 +95,7 @@ impl<'a, const HEAD_SIZE: usize> Attention<'a, HEAD_SIZE> {
         v: Heads<&Buffer<T, impl Storage>>,
         out: Heads<&mut Buffer<T, impl StorageMut>>,
     ) -> Result<()> {
-        self.queue::<Standard, _, _, _>(stream, q, k, v, out, (), Unchanged)
+        self.queue(stream, q, k, v, out, (), Unchanged, hopper::launch::<T, (), _, HEAD_SIZE>)
     }
 
     /// Like [`run`](Self::run), and passes each scaled score through `score(value, position, extra)`
@@ -119,7 +118,16 @@ impl<'a, const HEAD_SIZE: usize> Attention<'a, HEAD_SIZE> {
         extra: impl Args<Params = X>,
         score: impl Fn(f32, Position, X::InKernel<'_>) -> f32 + Copy + Send + 'static,
     ) -> Result<()> {
-        self.queue::<Standard, _, _, _>(stream, q, k, v, out, extra, Closure(score))
+        self.queue(
+            stream,
+            q,
+            k,
+            v,
+            out,
+            extra,
+            Closure(score),
+            hopper::launch::<T, X, _, HEAD_SIZE>,
+        )
     }
 
     /// [`run`](Self::run), with another tuning of the kernel for sm_90.
@@ -129,16 +137,38 @@ impl<'a, const HEAD_SIZE: usize> Attention<'a, HEAD_SIZE> {
     /// Those of `run`.
     #[cfg(feature = "tuning")]
     #[doc(hidden)]
-    pub fn run_tuned<U: Tuning, T: Element>(
+    pub fn run_tuned<
+        T: Element,
+        const N: usize,
+        const PANELS: usize,
+        const GROUPS: usize,
+        const KEYS: usize,
+        const SCORES: usize,
+        const STAGES: usize,
+        const TAKES_TURNS: bool,
+    >(
         &self,
         stream: &Stream,
         [q, k, v]: [Heads<&Buffer<T>>; 3],
         out: Heads<&mut Buffer<T>>,
     ) -> Result<()> {
-        self.queue::<U, _, _, _>(stream, q, k, v, out, (), Unchanged)
+        let launch = hopper::launch_with::<
+            T,
+            (),
+            _,
+            HEAD_SIZE,
+            N,
+            PANELS,
+            GROUPS,
+            KEYS,
+            SCORES,
+            STAGES,
+            TAKES_TURNS,
+        >;
+        self.queue(stream, q, k, v, out, (), Unchanged, launch)
     }
 
-    fn queue<U: Tuning, T: Element, X: SharedParams, M: Modify<X>>(
+    fn queue<T: Element, X: SharedParams, M: Modify<X>>(
         &self,
         stream: &Stream,
         q: Heads<&Buffer<T, impl Storage>>,
@@ -147,6 +177,7 @@ impl<'a, const HEAD_SIZE: usize> Attention<'a, HEAD_SIZE> {
         out: Heads<&mut Buffer<T, impl StorageMut>>,
         extra: impl Args<Params = X>,
         modify: M,
+        on_hopper: fn(Problem<'_, T, X, M>) -> Result<()>,
     ) -> Result<()> {
         const { assert!(matches!(HEAD_SIZE, 64 | 128), "the head size must be 64 or 128") };
         let layouts = [
@@ -181,7 +212,7 @@ impl<'a, const HEAD_SIZE: usize> Attention<'a, HEAD_SIZE> {
         let (out, extra) = (out.buffer.slice_mut(..), AnyArgs::new(extra));
         let problem = Problem { stream, inputs, out, lengths, extra, params };
         if hopper::suits(&problem) {
-            hopper::launch::<U, T, X, M, HEAD_SIZE>(problem)
+            on_hopper(problem)
         } else {
             ampere::launch::<T, X, M, HEAD_SIZE>(problem)
         }

@@ -1,7 +1,8 @@
 //! Online softmax: each row's running maximum and sum, over one tile of scores after another.
 
 use kernel_runtime::tile::{Fragment, PerRow};
-use kernel_runtime::{ptx, warp};
+use kernel_runtime::{math, ptx, warp};
+use std::hint::select_unpredictable;
 
 /// The largest exponent at which a fused multiply-add can subtract the maximum. Above it, the rounding
 /// of the maximum's own product would show in the result.
@@ -69,6 +70,14 @@ impl Softmax {
         correction
     }
 
+    /// True, as no sum is negative. Whatever takes it has to come after the last weights are computed.
+    #[inline(always)]
+    pub fn true_after_weights(&self) -> bool {
+        let mut is_negative = false;
+        self.lane_sum.map(|sum| is_negative |= sum < 0.0);
+        !is_negative
+    }
+
     /// The sum of each row's weights.
     #[inline(always)]
     pub fn sum(&self) -> PerRow<f32> {
@@ -88,7 +97,7 @@ pub(super) fn normalise<const COLUMNS: usize>(
 /// 1 / `sum`, or 0 for a row that has seen no key. Any other sum is about 1 or more.
 #[inline(always)]
 pub(super) fn reciprocal(sum: f32) -> f32 {
-    if sum == 0.0 { 0.0 } else { kernel_runtime::math::fast_fdividef(1.0, sum) }
+    select_unpredictable(sum == 0.0, 0.0, math::fast_fdividef(1.0, sum))
 }
 
 /// The weight of `score` in a row whose maximum is `max`.

@@ -3,7 +3,7 @@
 //! Eight warps compute a 128 × 64 block tile, through a pipeline in shared memory.
 
 use super::element::Element;
-use super::epilogue::{Epilogue, EpilogueScratch, Output};
+use super::epilogue::{Epilogue, EpilogueScratch, Output, deref_unchecked};
 use super::operand::Shape;
 use super::problem::{Launch, Params, Work};
 use crate::Result;
@@ -64,15 +64,12 @@ fn gemm_double<
     extra: X::InKernel<'_>,
     params: Params<f64, F>,
 ) {
+    assert!(block::size() == THREADS);
     let (memory, count) = (dynamic_shared!(), stages(arch::at_least::<80>()));
     let stages: &[Stage<T>] = memory.tiles(12 * count).as_chunks().0.as_chunks().0;
     let work = params.work(block::idx().x, BLOCK_TILE);
     let ([top, left], k_tiles) = (work.tile_origin, work.k_len.div_ceil(TILE_K));
-    let mut loaders = [
-        Loader::new(a, shapes[0], work, top, TA),
-        Loader::new(a, shapes[0], work, top.wrapping_add(64), TA),
-        Loader::new(b, shapes[1], work, left, !TB),
-    ];
+    let (a, b) = (matrix(a, shapes[0], work), matrix(b, shapes[1], work));
     // The warp tile is 32 × 32.
     let warp = thread::idx().x as usize / 32 % 8;
     let (warp_row, warp_column) = (warp / 2, warp % 2);
@@ -88,10 +85,13 @@ fn gemm_double<
         }
         block::sync();
         if ahead < k_tiles {
-            for panel in 0..3 {
-                unroll!();
-                loaders[panel].load_next(&stages[ahead as usize % count][panel]);
-            }
+            let (stage, k) = (
+                &stages[ahead as usize % count],
+                ahead.wrapping_mul(TILE_K).wrapping_add(work.k_start),
+            );
+            load(&stage[0], a, TA, top, k);
+            load(&stage[1], a, TA, top.wrapping_add(64), k);
+            load(&stage[2], b, !TB, left, k);
         }
         memory::commit_copies();
         if let Some(k_tile) = ahead.checked_sub(lead) {
@@ -115,36 +115,24 @@ fn gemm_double<
     }
 }
 
-/// One thread's part in loading the panels of one operand, a K tile after another.
-struct Loader<'a, T> {
-    matrix: Matrix<'a, T>,
-    /// The row and column of the next panel, as it is stored.
-    origin: [usize; 2],
-    is_mn_major: bool,
+#[inline(always)]
+fn matrix<T>(all: &[T], shape: Shape, work: Work) -> Matrix<'_, T> {
+    Matrix::new(
+        shape.matrix(all, work.batch),
+        [shape.rows as usize, shape.columns as usize],
+        shape.stride,
+    )
 }
 
-impl<'a, T: Pod> Loader<'a, T> {
-    #[inline(always)]
-    fn new(all: &'a [T], shape: Shape, work: Work, mn: u32, is_mn_major: bool) -> Self {
-        let size = [shape.rows as usize, shape.columns as usize];
-        let matrix = Matrix::new(shape.matrix(all, work.batch), size, shape.stride);
-        let (mn, k) = (mn as usize, work.k_start as usize);
-        Self { matrix, origin: if is_mn_major { [k, mn] } else { [mn, k] }, is_mn_major }
-    }
-
-    #[inline(always)]
-    fn load_next(&mut self, to: &Panel<T>) {
-        assert!(block::size() == THREADS);
-        if self.is_mn_major {
-            self.matrix.load_async(to, self.origin);
-        } else {
-            // SAFETY: tiles below each other have the layout of one taller tile.
-            let to: &Tile<T, 64, 16> =
-                unsafe { super::epilogue::deref_unchecked(to.as_ptr().cast()) };
-            self.matrix.load_async(to, self.origin);
-        }
-        let k = &mut self.origin[usize::from(!self.is_mn_major)];
-        *k = k.wrapping_add(TILE_K as usize);
+/// Starts the block's copy of the panel at `mn` and `k`.
+#[inline(always)]
+fn load<T: Pod>(to: &Panel<T>, from: Matrix<'_, T>, is_mn_major: bool, mn: u32, k: u32) {
+    if is_mn_major {
+        from.load_async(to, [k as usize, mn as usize]);
+    } else {
+        // SAFETY: tiles below each other have the layout of one taller tile.
+        let to: &Tile<T, 64, 16> = unsafe { deref_unchecked(to.as_ptr().cast()) };
+        from.load_async(to, [mn as usize, k as usize]);
     }
 }
 

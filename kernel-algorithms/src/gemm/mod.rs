@@ -168,8 +168,10 @@ where
     }
     let [batch_stride, stride] = c.result_strides()?;
     let k = if alpha == Real::ZERO { 0 } else { k };
+    let (a, b, c, extra) = (a.operand(), b.operand(), c.buffer.slice_mut(..), AnyArgs::new(extra));
     let params = Params {
         batches,
+        is_shared: [a.matrices == 1, b.matrices == 1],
         m,
         n,
         k,
@@ -181,6 +183,5 @@ where
         beta,
         epilogue,
     };
-    let (a, b, c, extra) = (a.operand(), b.operand(), c.buffer.slice_mut(..), AnyArgs::new(extra));
     T::launch::<O, X, F, TA, TB>(Problem { stream, plan, a, b, c, extra, params })
 }

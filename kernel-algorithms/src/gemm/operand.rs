@@ -141,11 +141,11 @@ fn gemm_repack<T: Pod, U: Pod>(
     let (row_step, step, len) =
         if transpose { (1, shape.stride, shape.rows) } else { (shape.stride, 1, shape.columns) };
     let first = batch * shape.batch_stride + row * row_step + run * width * step;
-    let (valid, mut words) = (len as usize - run * width, [0_u32; 4]);
+    let (valid, mut words) = (len as usize - run * width, [0_u64; 2]);
     for (at, value) in bytemuck::cast_slice_mut(&mut words).iter_mut().enumerate() {
         unroll!();
         let element = from.get(first.wrapping_add(at.wrapping_mul(step))).filter(|_| at < valid);
         *value = convert(element.map_or(T::zeroed(), |element| *element));
     }
-    to[(batch * rows + row) * runs + run].set([words]);
+    to[(batch * rows + row) * runs + run].set([bytemuck::cast(words)]);
 }

@@ -44,6 +44,8 @@ const BAND_HEIGHT: u32 = 8;
 #[derive(Clone, Copy)]
 pub(super) struct Params<A, F> {
     pub batches: u32,
+    /// Whether every product takes the same A, and the same B.
+    pub is_shared: [bool; 2],
     pub m: u32,
     pub n: u32,
     pub k: u32,
@@ -65,6 +67,8 @@ pub(super) struct Params<A, F> {
 pub(super) struct Work {
     pub tile_origin: [u32; 2],
     pub batch: u32,
+    /// The product's matrices of A and of B.
+    pub matrices: [u32; 2],
     pub split: u32,
     pub k_start: u32,
     pub k_len: u32,
@@ -103,7 +107,9 @@ impl<A, F> Params<A, F> {
     pub fn work_at(&self, tile_origin: [u32; 2], batch: u32, split: u32) -> Work {
         let k_start = split.wrapping_mul(self.split_len);
         let k_len = self.k.wrapping_sub(k_start).min(self.split_len);
-        Work { tile_origin, batch, split, k_start, k_len }
+        let matrices =
+            [if self.is_shared[0] { 0 } else { batch }, if self.is_shared[1] { 0 } else { batch }];
+        Work { tile_origin, batch, matrices, split, k_start, k_len }
     }
 
     /// The first row and column of tile number `tile`. This is the rasterisation order: tiles go

@@ -24,7 +24,12 @@ const FMA_LINES: usize = 4;
 /// The most lines.
 #[inline(always)]
 pub(super) const fn max_lines(element_bytes: usize, is_k_major: bool) -> u32 {
-    if element_bytes == 2 && is_k_major { 8 } else { FMA_LINES as u32 }
+    match (element_bytes, is_k_major) {
+        (2, true) => 8,
+        // A run's eight sums for each line would not fit in registers for more.
+        (2, false) => 2,
+        _ => FMA_LINES as u32,
+    }
 }
 
 /// The columns and the length along K that one load of a warp covers.
@@ -116,8 +121,8 @@ fn gemm_thin<
         match (roles.is_k_major, roles.is_aligned) {
             (true, true) => share.along_rows::<LOADS, true>(warp_sums(index.z)),
             (true, false) => share.along_rows::<2, false>(warp_sums(index.z)),
-            (false, true) => share.down_rows::<LOADS, true>(warp_sums(index.z)),
-            (false, false) => share.down_rows::<2, false>(warp_sums(index.z)),
+            (false, true) => share.down_rows::<true>(warp_sums(index.z)),
+            (false, false) => share.down_rows::<false>(warp_sums(index.z)),
         }
     }
     block::sync();
@@ -163,27 +168,32 @@ struct WarpShare<'a, T> {
 /// and it must be aligned. It is then read whole.
 #[inline(always)]
 unsafe fn load<T: Pod, const IS_ALIGNED: bool>(all: &[T], index: usize, valid: u32) -> [u32; 4] {
-    let (first, mut words) = (all.as_ptr().wrapping_add(index), [0; 4]);
+    let first = all.as_ptr().wrapping_add(index);
     if IS_ALIGNED {
-        if valid > 0 {
-            // SAFETY: the caller's promise, and any bytes make words.
-            words = unsafe { deref_unchecked::<Run<u32, 4>>(first.cast()) }.get();
-        }
-    } else {
-        for (at, value) in bytemuck::cast_slice_mut(&mut words).iter_mut().enumerate() {
-            unroll!();
-            if (at as u32) < valid {
-                // SAFETY: the caller's promise.
-                *value = *unsafe { deref_unchecked(first.wrapping_add(at)) };
-            }
+        // SAFETY: the caller's promise, and any bytes make words.
+        return if valid > 0 {
+            unsafe { deref_unchecked::<Run<u32, 4>>(first.cast()) }.get()
+        } else {
+            [0; 4]
+        };
+    }
+    let mut run = [0_u64; 2];
+    for (at, value) in bytemuck::cast_slice_mut(&mut run).iter_mut().enumerate() {
+        unroll!();
+        if (at as u32) < valid {
+            // SAFETY: the caller's promise.
+            *value = *unsafe { deref_unchecked(first.wrapping_add(at)) };
         }
     }
-    words
+    bytemuck::cast(run)
 }
 
 #[inline(always)]
 fn element<T: Element>(run: &[u32; 4], at: usize) -> T::Accumulator {
-    bytemuck::cast_slice::<_, T>(run)[at].widen()
+    bytemuck::pod_read_unaligned::<T>(
+        &bytemuck::bytes_of(run)[at * size_of::<T>()..][..size_of::<T>()],
+    )
+    .widen()
 }
 
 impl<T: Element> WarpShare<'_, T> {
@@ -283,26 +293,23 @@ impl<T: Element> WarpShare<'_, T> {
         }
     }
 
-    /// For an MN-major wide operand: four lanes take each of 8 values of `k`.
+    /// For an MN-major wide operand: four lanes take each of 8 stretches of K.
     #[inline(always)]
-    fn down_rows<const N: usize, const IS_ALIGNED: bool>(
-        &self,
-        to: &[Slot<T::Accumulator>; WARP_SUMS],
-    ) {
+    fn down_rows<const IS_ALIGNED: bool>(&self, to: &[Slot<T::Accumulator>; WARP_SUMS]) {
         let ([lines, columns, k_len], row) = (self.size, self.lane / 4);
         let column = (self.lane % 4).wrapping_mul(Self::RUN);
         let (first, valid) =
             (self.left.wrapping_add(column) as usize, columns.saturating_sub(column));
-        let mut sums = [[T::Accumulator::ZERO; 8]; FMA_LINES];
+        let (mut sums, run) = ([[T::Accumulator::ZERO; 8]; FMA_LINES], Self::RUN as usize);
         self.for_each_round(
-            N as u32 * 8,
+            8 * LOADS as u32,
             #[inline(always)]
             |start| {
-                let k = |at: usize| start.wrapping_add(row).wrapping_add(8 * at as u32);
-                let mut runs = [[0; 4]; N];
-                for at in 0..N {
+                let k = |at: usize| start.wrapping_add(row * LOADS as u32) | at as u32;
+                let (mut runs, mut others) = ([[0; 4]; LOADS], [[0; 4]; FMA_LINES]);
+                let mut index = (k(0) as usize).wrapping_mul(self.strides[1]).wrapping_add(first);
+                for at in 0..LOADS {
                     unroll!();
-                    let index = (k(at) as usize).wrapping_mul(self.strides[1]).wrapping_add(first);
                     // SAFETY: the host has checked the operand and its alignment.
                     runs[at] = unsafe {
                         load::<T, IS_ALIGNED>(
@@ -311,27 +318,26 @@ impl<T: Element> WarpShare<'_, T> {
                             if k(at) < k_len { valid } else { 0 },
                         )
                     };
+                    index = index.wrapping_add(self.strides[1]);
                 }
-                for line in 0..FMA_LINES {
+                for at in 0..LOADS {
                     unroll!();
-                    if line == 0 || (line as u32) < lines {
-                        for at in 0..N {
+                    for line in 0..const { max_lines(size_of::<T>(), false) as usize } {
+                        unroll!();
+                        if at % run == 0 {
+                            others[line] = self.thin_run(line as u32, k(at));
+                        }
+                        let x = element::<T>(&others[line], at % run);
+                        for step in 0..run {
                             unroll!();
-                            let x = self.thin.get(
-                                line.wrapping_mul(self.strides[0]).wrapping_add(k(at) as usize),
-                            );
-                            let x = x.filter(|_| k(at) < k_len).map_or(T::zeroed(), |x| *x).widen();
-                            for step in 0..Self::RUN as usize {
-                                unroll!();
-                                sums[line][step] =
-                                    x.mul_add(element::<T>(&runs[at], step), sums[line][step]);
-                            }
+                            sums[line][step] =
+                                x.mul_add(element::<T>(&runs[at], step), sums[line][step]);
                         }
                     }
                 }
             },
         );
-        for line in 0..FMA_LINES {
+        for line in 0..const { max_lines(size_of::<T>(), false) as usize } {
             unroll!();
             if (line as u32) < lines {
                 for step in 0..Self::RUN as usize {

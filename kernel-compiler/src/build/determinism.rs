@@ -40,7 +40,8 @@ pub fn find_varying(
         message: format!(
             "kernel `{}` uses code that a macro in `{}` expands differently from one run of rustc to \
              the next, so the GPU's code would differ from the host's\n\
-             pass the value as an argument, or have a build script write it",
+             pass the value as an argument, or have a build script write it\n\
+             if a source file was saved during this build, just build again",
             unit.declaration.declared.name,
             crates.join("` or `")
         ),

@@ -161,6 +161,7 @@ impl Job<'_> {
         // makes an `Option` only to match on it. So the first round is not told of the target.
         const FIRST_ROUND: &str = "thinlto-pre-link<O2>,function(loop-simplify)";
         machine.run_untargeted(module, FIRST_ROUND)?;
+        unroll::finish(module);
         // C++ may pass an export any pointers, and launches it with its own parameters.
         let is_launched_by_runtime = self.export.is_none();
         if is_launched_by_runtime {

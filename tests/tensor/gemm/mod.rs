@@ -144,7 +144,7 @@ on_both! {
 
     fn each_kernel_splits_k(device) {
         let batch = Batch { count: 2, ..Batch::ONE };
-        let split = |kernel| Case { plan: plan(kernel, 3), batch, ..case([3, 20, 300], 0.5, 2.0, 0, 0) };
+        let split = |kernel| Case { plan: plan(kernel, 3), batch, ..case([2, 20, 300], 0.5, 2.0, 0, 0) };
         let thin = Kernel::Thin(ThinPolicy { is_swapped: false, groups: 2, ways: 2 });
         for (products, kernels) in [
             (&HALVES[1..], &[thin, Kernel::Ampere, Kernel::SimtSmall][..]),

@@ -3,9 +3,9 @@
 //! The compiler puts a liveness barrier ahead of each `wgmma` that a thread may fail to reach. So the
 //! main loop has nothing that can panic, and no branch between a wait for an mbarrier and its product.
 
+use super::QUERY_STAGES;
 use super::ring::Ring;
 use super::schedule::{QueryTile, Schedule};
-use super::{KEYS, QUERY_STAGES};
 use crate::attention::Element;
 use crate::attention::problem::{Params, from_token};
 use crate::attention::scores::{Modify, Rows};
@@ -23,14 +23,18 @@ pub struct Consumer<
     M,
     const PANELS: usize,
     const GROUPS: usize,
+    const KEYS: usize,
+    const SCORES: usize,
     const STAGES: usize,
 > {
     pub queries: Ring<'a, [[Tile<T, 64, 64>; PANELS]; GROUPS], QUERY_STAGES>,
     pub keys: Ring<'a, [Tile<T, KEYS, 64>; PANELS], STAGES>,
     pub values: Ring<'a, [Tile<T, KEYS, 64>; PANELS], STAGES>,
     /// Each warpgroup's completes when the one before it has started its products.
-    pub turns: Option<&'a [Mbarrier; GROUPS]>,
-    pub group: usize,
+    pub turns: &'a [Mbarrier; GROUPS],
+    pub takes_turns: bool,
+    /// Its index among the consumers.
+    pub warp: u32,
     pub out: &'a [Slot<T>],
     pub extra: &'a X::InKernel<'x>,
     pub(in crate::attention) params: &'a Params<M>,
@@ -54,10 +58,10 @@ impl Step {
     }
 
     #[inline(always)]
-    fn next<M>(self, schedule: &Schedule, params: &Params<M>) -> Option<Self> {
+    fn next<M, const KEYS: usize>(self, schedule: &Schedule, params: &Params<M>) -> Option<Self> {
         let (count, round) = (self.count.wrapping_add(1), self.round.wrapping_add(1));
         if self.is_last_of_tile() {
-            Some(Self { count, round, tile: schedule.tile(params, round)?, key_tile: 0 })
+            Some(Self { count, round, tile: schedule.tile::<M, KEYS>(params, round)?, key_tile: 0 })
         } else {
             Some(Self { count, key_tile: self.key_tile.wrapping_add(1), ..self })
         }
@@ -70,51 +74,52 @@ impl<
     M: Modify<X>,
     const PANELS: usize,
     const GROUPS: usize,
+    const KEYS: usize,
+    const SCORES: usize,
     const STAGES: usize,
-> Consumer<'_, '_, T, X, M, PANELS, GROUPS, STAGES>
+> Consumer<'_, '_, T, X, M, PANELS, GROUPS, KEYS, SCORES, STAGES>
 {
     /// The steps of all the block's tiles of queries form one pipeline, with no gap between tiles.
     #[inline(always)]
     pub fn run<const D: usize, const N: usize>(&self, schedule: Schedule) {
-        let Some(tile) = schedule.tile(self.params, 0) else { return };
+        let Some(tile) = schedule.tile::<M, KEYS>(self.params, 0) else { return };
         let (mut step, mut softmax) =
             (Step { count: 0, round: 0, tile, key_tile: 0 }, Softmax::new());
         let mut products = self.start_products(step);
         self.pass_turn();
         let mut weights = self.weigh(step, products.wait_fragment(), &mut softmax).0.cast::<T>();
-        let mut output = Fragment::<f32, D>::zeros();
+        let mut sums = Accumulator::<f32, N>::zeros();
 
-        while let Some(next) = step.next(&schedule, self.params) {
+        while let Some(next) = step.next::<M, KEYS>(&schedule, self.params) {
             unroll!(1);
             let (finished, is_first) = (softmax, next.key_tile == 0);
             if is_first {
                 softmax = Softmax::new();
             }
-            let mut sums = Accumulator::<f32, N>::from_fragment(output);
             let values = transposed(self.values.wait(step.count));
             let mut products = self.start_products(next);
-            let (sums, (next_weights, correction)) = sums.add_fragment_during(
-                &weights,
-                values,
-                &mut products,
-                #[inline(always)]
-                |products| {
-                    self.pass_turn();
-                    self.weigh(next, products.wait_fragment(), &mut softmax)
-                },
-            );
+            let (output, (next_weights, correction)): (Fragment<f32, D>, _) = sums
+                .add_fragment_during(
+                    &weights,
+                    values,
+                    &mut products,
+                    #[inline(always)]
+                    |products| {
+                        self.pass_turn();
+                        self.weigh(next, products.wait_fragment(), &mut softmax)
+                    },
+                );
             self.values.release(step.count, true);
             weights = next_weights.cast();
-            output = sums;
-            if is_first {
+            sums = if is_first {
                 self.store(step.tile, &output, &finished);
-                output = Fragment::zeros();
-            }
-            output = output.zip_rows(correction, multiply);
+                Accumulator::zeros()
+            } else {
+                Accumulator::from_fragment(output.zip_rows(correction, multiply))
+            };
             step = next;
         }
 
-        let mut sums = Accumulator::<f32, N>::from_fragment(output);
         let output: Fragment<f32, D> =
             sums.add_fragment(&weights, transposed(self.values.wait(step.count)));
         self.store(step.tile, &output, &softmax);
@@ -122,11 +127,12 @@ impl<
 
     /// Waits for the operands and for this warpgroup's turn, and starts Q × Kᵀ.
     #[inline(always)]
-    fn start_products(&self, step: Step) -> Accumulator<f32, { KEYS / 2 }> {
-        let (q, k) = (&self.queries.wait(step.round)[self.group], self.keys.wait(step.count));
-        if let Some(turns) = self.turns {
+    fn start_products(&self, step: Step) -> Accumulator<f32, SCORES> {
+        let group = self.warp as usize / 4;
+        let (q, k) = (&self.queries.wait(step.round)[group], self.keys.wait(step.count));
+        if self.takes_turns {
             // The first warpgroup has the first turn.
-            turns[self.group].wait(step.count.wrapping_sub(u32::from(self.group == 0)));
+            self.turns[group].wait(step.count.wrapping_sub(u32::from(group == 0)));
         }
         let mut products = Accumulator::product(&q[0], &k[0]);
         for panel in 1..PANELS {
@@ -138,8 +144,8 @@ impl<
 
     #[inline(always)]
     fn pass_turn(&self) {
-        if let Some(turns) = self.turns.filter(|_| warp::lane() == 0) {
-            turns[self.group.wrapping_add(1) % GROUPS].arrive();
+        if self.takes_turns {
+            self.turns[(self.warp as usize / 4 + 1) % GROUPS].arrive_if(warp::lane() == 0);
         }
     }
 
@@ -152,20 +158,20 @@ impl<
         softmax: &mut Softmax,
     ) -> (Fragment<f32, KEYS>, PerRow<f32>) {
         self.keys.release(step.count, true);
-        self.queries.release(step.round, step.is_last_of_tile());
         let QueryTile { sequence, head, .. } = step.tile;
         let rows = Rows { sequence, head, query: self.first_query(step.tile), are_heads: false };
         let keys = [step.key_tile.wrapping_mul(KEYS as u32), self.params.keys];
-        softmax.advance(
-            self.params.scores::<X, KEYS>(products, rows, keys, self.extra),
-            self.params.factor(),
-        )
+        let scores = self.params.scores::<X, KEYS>(products, rows, keys, self.extra);
+        let weighed = softmax.advance(scores, self.params.factor());
+        // ptxas would move the wait for P × V above the exponentials, but it keeps that below an arrival.
+        self.queries.release(step.round, step.is_last_of_tile() & softmax.true_after_weights());
+        weighed
     }
 
     /// That of this warp's rows.
     #[inline(always)]
     fn first_query(&self, tile: QueryTile) -> u32 {
-        tile.top.wrapping_add(64 * self.group as u32 | thread::idx().x / 2 & 48)
+        tile.top.wrapping_add(self.warp << 4)
     }
 
     #[inline(always)]

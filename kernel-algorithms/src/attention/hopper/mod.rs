@@ -1,12 +1,13 @@
 //! Attention for sm_90, with TMA and `wgmma`: a persistent, warp-specialised kernel.
 //!
 //! A block takes one tile of queries after another, and each of its consumer warpgroups has 64 of the
-//! rows. Two producer threads keep rings of queries, keys and values filled. The tensor cores are kept
+//! rows. Three producer warps keep rings of queries, keys and values filled. The tensor cores are kept
 //! busy in the two ways of FlashAttention-3. A warpgroup starts a tile's Q × Kᵀ together with the
 //! previous tile's P × V, and runs the softmax of the first during the second. And the warpgroups take
 //! turns to start products, so that one's softmax overlaps the others'.
 
 mod consumer;
+mod producer;
 mod ring;
 mod schedule;
 
@@ -23,31 +24,6 @@ use kernel_runtime::{SharedParams, Slice, TensorMap, Tile, mbarriers, warpgroup}
 use ring::Ring;
 use schedule::Schedule;
 
-/// The kernel's choices for one head size.
-#[derive(Clone, Copy, Debug)]
-pub struct TilePolicy {
-    /// The consumer warpgroups: 2 or 3.
-    pub groups: usize,
-    /// Whether they take turns.
-    pub takes_turns: bool,
-}
-
-/// The choices for each head size.
-pub trait Tuning: 'static {
-    /// For heads of 64 elements, and of 128.
-    const POLICIES: [TilePolicy; 2];
-}
-
-/// The choices that were measured to be the fastest.
-pub(super) struct Standard;
-
-impl Tuning for Standard {
-    const POLICIES: [TilePolicy; 2] =
-        [TilePolicy { groups: 3, takes_turns: true }, TilePolicy { groups: 2, takes_turns: true }];
-}
-
-/// The keys in a tile.
-const KEYS: usize = 128;
 /// A tile of queries can be loaded while the one before is in use.
 const QUERY_STAGES: usize = 2;
 
@@ -71,21 +47,20 @@ pub(super) fn suits<T, X: SharedParams, M>(problem: &Problem<'_, T, X, M>) -> bo
         && (params.queries > MAX_DECODED && params.keys > 0 && tiles < 1 << 30 && !is_too_narrow)
 }
 
-pub(super) fn launch<U: Tuning, T: Element, X: SharedParams, M: Modify<X>, const D: usize>(
+/// Launches the tiles that were measured to be the fastest.
+pub(super) fn launch<T: Element, X: SharedParams, M: Modify<X>, const D: usize>(
     problem: Problem<'_, T, X, M>,
 ) -> Result<()> {
-    if const { D == 128 } {
-        launch_with::<U, T, X, M, 128, 64, 2, 2, 2>(problem)
-    } else if const { U::POLICIES[0].groups == 2 } {
-        launch_with::<U, T, X, M, 64, 32, 1, 2, 4>(problem)
+    if const { D == 64 } {
+        launch_with::<T, X, M, 64, 32, 1, 2, 128, 64, 4, true>(problem)
     } else {
-        launch_with::<U, T, X, M, 64, 32, 1, 3, 4>(problem)
+        launch_with::<T, X, M, 128, 64, 2, 2, 128, 64, 2, true>(problem)
     }
 }
 
-/// A head of `D` elements is `PANELS` tiles wide, and a thread has `N` accumulators for it.
-fn launch_with<
-    U: Tuning,
+/// A head of `D` elements is `PANELS` tiles wide, and a thread has `N` accumulators for it. There are 2
+/// or 3 `GROUPS` of consumers. A tile has `KEYS` keys, and a thread `SCORES` accumulators for those.
+pub(super) fn launch_with<
     T: Element,
     X: SharedParams,
     M: Modify<X>,
@@ -93,7 +68,10 @@ fn launch_with<
     const N: usize,
     const PANELS: usize,
     const GROUPS: usize,
+    const KEYS: usize,
+    const SCORES: usize,
     const STAGES: usize,
+    const TAKES_TURNS: bool,
 >(
     Problem { stream, inputs: [q, k, v], mut out, extra, params, .. }: Problem<'_, T, X, M>,
 ) -> Result<()> {
@@ -106,7 +84,7 @@ fn launch_with<
     let schedule = Schedule::new(&params, 64 * GROUPS as u32, D, stream.info());
     let shared = 2 * D * (QUERY_STAGES * 64 * GROUPS + 2 * STAGES * KEYS) + 2 * 1024;
     let grid = Grid::new(schedule.blocks(), 128 * (GROUPS + 1)).with_shared(shared);
-    let call = attention_hopper::<U, T, X, M, D, N, PANELS, GROUPS, STAGES>(
+    let call = attention_hopper::<T, X, M, D, N, PANELS, GROUPS, KEYS, SCORES, STAGES, TAKES_TURNS>(
         &q, &k, &v, &mut out, extra, params, schedule,
     );
     stream.launch(grid, call)
@@ -114,7 +92,6 @@ fn launch_with<
 
 #[kernel(arch = "sm_90a", max_threads = 128 * (GROUPS + 1), min_blocks = 1)]
 fn attention_hopper<
-    U: Tuning,
     T: Element,
     X: SharedParams,
     M: Modify<X>,
@@ -122,7 +99,10 @@ fn attention_hopper<
     const N: usize,
     const PANELS: usize,
     const GROUPS: usize,
+    const KEYS: usize,
+    const SCORES: usize,
     const STAGES: usize,
+    const TAKES_TURNS: bool,
 >(
     q: &HeadsMap<T, 64>,
     k: &HeadsMap<T, KEYS>,
@@ -151,76 +131,45 @@ fn attention_hopper<
     let keys = Ring { stages: &kv_stages[0], full: &full[1], empty: &empty[1] };
     let values = Ring { stages: &kv_stages[1], full: &full[2], empty: &empty[2] };
 
-    let group = warpgroup::index();
-    if group > 0 {
+    // A shuffle shows ptxas that the index is the same in the whole warp.
+    let warp = warp::shuffle(thread::idx().x / 32, 0);
+    if warp >= 4 {
         // SAFETY: a panic before this point is uniform across the block, so the whole warpgroup gets
         // here or none of it. The registers add up: 40 + 2 × 232 = 3 × 168, and 32 + 3 × 160 = 4 × 128.
         unsafe {
-            if const { GROUPS == 2 } {
+            if GROUPS == 2 {
                 warpgroup::raise_registers::<232>()
             } else {
                 warpgroup::raise_registers::<160>()
             }
         };
-        let group = (group as usize - 1).min(GROUPS - 1);
-        let turns = U::POLICIES[D / 128].takes_turns.then_some(turns);
-        let consumer = Consumer::<T, X, M, PANELS, GROUPS, STAGES> {
+        let (warp, extra, params) = ((warp - 4).min(4 * GROUPS as u32 - 1), &extra, &params);
+        let consumer = Consumer::<T, X, M, PANELS, GROUPS, KEYS, SCORES, STAGES> {
             queries,
             keys,
             values,
             turns,
-            group,
+            takes_turns: TAKES_TURNS,
+            warp,
             out,
-            extra: &extra,
-            params: &params,
+            extra,
+            params,
         };
         return consumer.run::<D, N>(schedule);
     }
     // SAFETY: as above.
     unsafe {
-        if const { GROUPS == 2 } {
+        if GROUPS == 2 {
             warpgroup::lower_registers::<40>()
         } else {
             warpgroup::lower_registers::<32>()
         }
     };
-    // The keys' and the values' stages come free at different times, so each has a thread of its own.
-    let (map, ring, loads_queries) = match thread::idx().x {
-        0 => (k, keys, true),
-        32 => (v, values, false),
-        _ => return,
-    };
-    let (mut round, mut count) = (0, 0_u32);
-    while let Some(tile) = schedule.tile(&params, round) {
-        unroll!(1);
-        let (sequence, head) = (tile.sequence as i32, tile.head as i32);
-        if loads_queries {
-            let (stage, full) = queries.fill(round);
-            for at in 0..GROUPS * PANELS {
-                unroll!();
-                let from = [
-                    sequence,
-                    head,
-                    tile.top.wrapping_add(64 * (at / PANELS) as u32) as i32,
-                    64 * (at % PANELS) as i32,
-                ];
-                // SAFETY: the barrier expects the whole stage, and the consumers wait for it.
-                unsafe { q.load(&stage[at / PANELS][at % PANELS], from, full) };
-            }
-        }
-        let head = (tile.head / params.group.max(1)) as i32;
-        for key_tile in 0..tile.key_tiles {
-            unroll!(1);
-            let (stage, full) = ring.fill(count);
-            for panel in 0..PANELS {
-                unroll!();
-                let from =
-                    [sequence, head, key_tile.wrapping_mul(KEYS as u32) as i32, 64 * panel as i32];
-                // SAFETY: as above.
-                unsafe { map.load(&stage[panel], from, full) };
-            }
-            count = count.wrapping_add(1);
-        }
-        round = round.wrapping_add(1);
+    // The rings' stages come free at different times, so each has a producer warp of its own.
+    match warp {
+        0 => producer::queries::<T, M, PANELS, GROUPS, KEYS>(q, &queries, &params, &schedule),
+        1 => producer::keys(k, &keys, &params, &schedule),
+        2 => producer::keys(v, &values, &params, &schedule),
+        _ => {}
     }
 }

@@ -12,13 +12,18 @@ pub struct Ring<'a, S, const STAGES: usize> {
 }
 
 impl<'a, S, const STAGES: usize> Ring<'a, S, STAGES> {
-    /// Waits until an item's stage is empty. The caller must fill all of it, through the barrier.
+    /// Waits until an item's stage is empty, and has one lane call `load`. That must fill all of the
+    /// stage, through the barrier.
     #[inline(always)]
-    pub fn fill(&self, count: u32) -> (&'a S, &'a Mbarrier) {
+    pub fn fill(&self, count: u32, load: impl FnOnce(&S, &Mbarrier)) {
         let at = count as usize % STAGES;
         self.empty[at].wait((count / STAGES as u32).wrapping_sub(1));
-        self.full[at].arrive_expecting(size_of::<S>() as u32);
-        (&self.stages[at], &self.full[at])
+        if warp::lane() == 0 {
+            self.full[at].arrive_expecting(size_of::<S>() as u32);
+            load(&self.stages[at], &self.full[at]);
+        }
+        // A lane that fell two phases behind would wait for ever.
+        warp::sync();
     }
 
     /// Waits for an item. Until it is released, this can be called again.
@@ -32,8 +37,6 @@ impl<'a, S, const STAGES: usize> Ring<'a, S, STAGES> {
     /// Says that this warp has read an item, if `is_done`.
     #[inline(always)]
     pub fn release(&self, count: u32, is_done: bool) {
-        if is_done & (warp::lane() == 0) {
-            self.empty[count as usize % STAGES].arrive();
-        }
+        self.empty[count as usize % STAGES].arrive_if(is_done & (warp::lane() == 0));
     }
 }

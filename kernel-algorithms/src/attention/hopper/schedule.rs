@@ -5,7 +5,6 @@
 //! upward in one and downward in the next, so that the cost never jumps. Blocks take them forward in one
 //! round and backward in the next, so that each pair of rounds costs every block about the same.
 
-use super::KEYS;
 use crate::attention::problem::Params;
 use kernel_runtime::{DeviceInfo, block};
 
@@ -66,7 +65,7 @@ impl Schedule {
 
     /// This block's tile in `round`. Each block has one in round 0, and none after the first `None`.
     #[inline(always)]
-    pub(in crate::attention) fn tile<M>(
+    pub(in crate::attention) fn tile<M, const KEYS: usize>(
         &self,
         params: &Params<M>,
         round: u32,

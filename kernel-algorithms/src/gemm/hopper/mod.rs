@@ -28,15 +28,10 @@ fn map<'a, T: Pod, const TILE_K: usize>(
     )
 }
 
-/// The coordinates of a tile of product `batch`.
+/// The coordinates of a tile of one of an operand's matrices.
 #[inline(always)]
-fn coordinates<T: Pod, const TILE_K: usize>(
-    map: &OperandMap<T, TILE_K>,
-    is_mn_major: bool,
-    [batch, mn, k]: [u32; 3],
-) -> [i32; 3] {
+fn coordinates(is_mn_major: bool, [matrix, mn, k]: [u32; 3]) -> [i32; 3] {
     // The masks change no value, but let the compiler drop the load's check.
-    let (batch, mn, k) =
-        (if map.shape()[0] > 1 { batch } else { 0 } as i32, mn as i32 & !63, k as i32 & !63);
-    if is_mn_major { [batch, k, mn] } else { [batch, mn, k] }
+    let (matrix, mn, k) = (matrix as i32, mn as i32 & !63, k as i32 & !63);
+    if is_mn_major { [matrix, k, mn] } else { [matrix, mn, k] }
 }

@@ -118,7 +118,9 @@ fn gemm_persistent<
     };
     let (group, cluster_rank, width) =
         (warpgroup::index(), cluster::block_rank() % 2, width.clamp(2, 4));
-    let params = Params { splits: 1, ..params };
+    // `consume` applies `alpha` to a narrow tile.
+    let alpha = params.alpha;
+    let params = Params { splits: 1, alpha: if width < 4 { 1.0 } else { alpha }, ..params };
     let tiles = params.tiles(cluster_tile(width)).wrapping_mul(params.batches);
     let k_tiles = params.k.div_ceil(TILE_K as u32);
     let (mut tile, step) = (block::idx().x / 2, grid::dim().x / 2);
@@ -155,9 +157,9 @@ fn gemm_persistent<
         let top = top.wrapping_add(128 * cluster_rank + 16 * warp as u32);
         let overlapped = || overlap(&deferred, staging, c, bias, [params.n, left]);
         let mut accumulators = match width {
-            2 => pipeline.consume::<TA, TB, 2, 64>(warp / 4, k_tiles, overlapped),
-            3 => pipeline.consume::<TA, TB, 3, 96>(warp / 4, k_tiles, overlapped),
-            _ => pipeline.consume::<TA, TB, 4, 128>(warp / 4, k_tiles, overlapped),
+            2 => pipeline.consume::<TA, TB, 2, 64>(warp / 4, k_tiles, alpha, overlapped),
+            3 => pipeline.consume::<TA, TB, 3, 96>(warp / 4, k_tiles, alpha, overlapped),
+            _ => pipeline.consume::<TA, TB, 4, 128>(warp / 4, k_tiles, alpha, overlapped),
         };
         // A narrower tile has only the last accumulators, so that its last fragments are deferred too.
         let unused = 256 - 64 * width;

@@ -40,7 +40,7 @@ impl<T: Half> Pipeline<'_, T> {
     pub(in crate::gemm) fn produce<const TA: bool, const TB: bool>(
         &mut self,
         [a, b]: [&OperandMap<T, TILE_K>; 2],
-        Work { tile_origin: [top, left], batch, .. }: Work,
+        Work { tile_origin: [top, left], matrices, .. }: Work,
         k: u32,
         width: u32,
         cluster_rank: u32,
@@ -55,9 +55,9 @@ impl<T: Half> Pipeline<'_, T> {
                 (top.wrapping_add(128 * cluster_rank + 64 * own), 2 * own + cluster_rank);
             // SAFETY: each block expects all its tiles, and its warpgroups wait for every stage.
             unsafe {
-                a.load(&stage[own as usize], coordinates(a, TA, [batch, row, k]), full);
+                a.load(&stage[own as usize], coordinates(TA, [matrices[0], row, k]), full);
                 if panel < width {
-                    let from = coordinates(b, !TB, [batch, left.wrapping_add(64 * panel), k]);
+                    let from = coordinates(!TB, [matrices[1], left.wrapping_add(64 * panel), k]);
                     b.multicast(&stage[2 + panel as usize], from, full, 0b11);
                 }
             }
@@ -66,12 +66,13 @@ impl<T: Half> Pipeline<'_, T> {
 
     /// The main loop of one consumer warpgroup, over `k_tiles` stages, which must be at least one.
     /// It calls `overlapped` while the first stage's MMAs run. The `N` sums for `WIDTH` tiles of `b`
-    /// are the last of the result.
+    /// are the last of the result, and are multiplied by `narrow_alpha` unless they fill it.
     #[inline(always)]
     pub fn consume<const TA: bool, const TB: bool, const WIDTH: usize, const N: usize>(
         &mut self,
         group: usize,
         k_tiles: u32,
+        narrow_alpha: f32,
         overlapped: impl FnOnce(),
     ) -> [f32; 128] {
         let (lane, stages, full, empty) = (warp::lane(), self.stages, self.full, self.empty);
@@ -107,7 +108,9 @@ impl<T: Half> Pipeline<'_, T> {
         release(last);
         for at in 0..N {
             unroll!();
-            all[128 - N + at] = sums[at];
+            // After a plain copy, ptxas would try to make one register part of two kinds of `wgmma`, and
+            // serialise them all.
+            all[128 - N + at] = if N == 128 { sums[at] } else { narrow_alpha * sums[at] };
         }
         all
     }

@@ -187,12 +187,12 @@ impl<T: Narrow, const TA: bool, const TB: bool, const TILE_K: usize>
                 if warp < groups {
                     a.load(
                         to,
-                        coordinates(a, TA, [work.batch, top.wrapping_add(warp << 6), k]),
+                        coordinates(TA, [work.matrices[0], top.wrapping_add(warp << 6), k]),
                         full,
                     );
                 } else {
                     let column = left.wrapping_add(warp.wrapping_sub(groups) << 6);
-                    b.load(to, coordinates(b, !TB, [work.batch, column, k]), full);
+                    b.load(to, coordinates(!TB, [work.matrices[1], column, k]), full);
                 }
             }
         }
@@ -207,6 +207,8 @@ impl<T: Narrow, const TA: bool, const TB: bool, const TILE_K: usize>
             self.load(stage, panels, self.first.wrapping_add(stage));
         }
         let (mut accumulator, mut promoted) = (Accumulator::<f32, N>::zeros(), [0.0; N]);
+        // This has the liveness barrier that would otherwise be in the loop.
+        accumulator.wait();
         let (mut stage, mut last_stage, mut phase) = (0, 0, 0_u32);
         for k_tile in self.first..self.end {
             unroll!(1);

@@ -136,6 +136,21 @@ impl Mbarrier {
         }
     }
 
+    /// [Arrives](Self::arrive) if `condition` holds, with no branch. So when one lane arrives for its
+    /// warp, ptxas still knows that the warp is converged, and can keep using uniform registers.
+    #[doc(alias = "mbarrier.arrive")]
+    #[inline(always)]
+    #[track_caller]
+    pub fn arrive_if(&self, condition: bool) {
+        // SAFETY: the barrier is initialised, and in this block.
+        unsafe {
+            ptx!(
+                "@{} mbarrier.arrive.shared::cta.b64 _, [{}];", in(reg) condition, in(reg) self.address(),
+                simulator { if condition { self.arrive() } },
+            );
+        }
+    }
+
     /// Arrives, and makes the phase last until [loads](crate::TensorMap::load) have brought this
     /// many more bytes.
     ///

@@ -109,7 +109,7 @@ impl<E: Source> Matrix<'_, E> {
         let mut chunk = rank;
         while chunk < chunks {
             unroll!(1);
-            let ((row, column), mut words) = (position(chunk), [0_u32; 4]);
+            let ((row, column), mut words) = (position(chunk), [0_u64; 2]);
             for (at, value) in bytemuck::cast_slice_mut(&mut words).iter_mut().enumerate() {
                 unroll!();
                 if let Some(element) = from.get(row, column | at) {
@@ -117,7 +117,7 @@ impl<E: Source> Matrix<'_, E> {
                     *value = unsafe { deref_unchecked(element) }.__read();
                 }
             }
-            to.chunk(row, column).set(words);
+            to.chunk(row, column).set(bytemuck::cast(words));
             chunk = chunk.wrapping_add(threads);
         }
     }

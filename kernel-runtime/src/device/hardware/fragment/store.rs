@@ -5,6 +5,7 @@ use super::{Fragment, Half, Matrix};
 use crate::device::hardware::deref_unchecked;
 use crate::memory::Run;
 use crate::{Pod, Slot, mma, unroll, warp};
+use std::hint::select_unpredictable;
 
 impl<const COLUMNS: usize> Fragment<f32, COLUMNS> {
     /// Writes it to `to`, from the row and column `origin` on. What falls outside is left out.
@@ -49,8 +50,9 @@ fn transpose_in_quad([a, b, c, d]: [u32; 4], lane: usize) -> [u32; 4] {
     #[track_caller]
     fn exchange(low: u32, high: u32, lane: usize, bit: u32) -> (u32, u32) {
         let is_high = lane as u32 & bit != 0;
-        let other = warp::shuffle_xor(if is_high { low } else { high }, bit);
-        if is_high { (other, high) } else { (low, other) }
+        // With branches, each side would get a shuffle of its own.
+        let other = warp::shuffle_xor(select_unpredictable(is_high, low, high), bit);
+        (select_unpredictable(is_high, other, low), select_unpredictable(is_high, high, other))
     }
     let ((a, b), (c, d)) = (exchange(a, b, lane, 1), exchange(c, d, lane, 1));
     let ((a, c), (b, d)) = (exchange(a, c, lane, 2), exchange(b, d, lane, 2));

@@ -49,7 +49,7 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
         Self::new(bytemuck::Zeroable::zeroed())
     }
 
-    /// Starts `a × b` in new accumulators, which need not be zeroed first.
+    /// Starts `a × b` in new accumulators.
     ///
     /// # Panics
     ///
@@ -58,16 +58,8 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
     #[inline(always)]
     #[track_caller]
     pub fn product<T: Element<Sum = S>>(a: impl Factor<T>, b: impl Factor<T>) -> Self {
-        Self::check_block();
-        let registers;
-        // SAFETY: the registers keep whatever they held, and the product replaces that unread.
-        unsafe {
-            ptx!(
-                "/* {} */", out(reg) registers, options(nomem),
-                simulator { registers = bytemuck::Zeroable::zeroed() },
-            );
-        }
-        let mut product = Self { registers };
+        // ptxas sees that the zeros are never read. Undefined registers would be live everywhere.
+        let mut product = Self::zeros();
         product.set_product(a, b);
         product
     }
@@ -75,17 +67,6 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
     #[inline(always)]
     #[track_caller]
     fn new(mut registers: [S; N]) -> Self {
-        Self::check_block();
-        // Hides the values from LLVM. If it rematerialised them on a path around a loop of `wgmma`
-        // instructions, ptxas would serialise those.
-        // SAFETY: no instruction.
-        unsafe { ptx!("/* {} */", inout(reg) registers, options(nomem), simulator {}) };
-        Self { registers }
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    fn check_block() {
         const {
             assert!(
                 N > 0 && N <= 128 && N.is_multiple_of(4),
@@ -98,6 +79,11 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
             threads.is_multiple_of(warpgroup::SIZE),
             "a block that uses `wgmma` must have a multiple of 128 threads, not {threads}"
         );
+        // Hides the values from LLVM. If it rematerialised them on a path around a loop of `wgmma`
+        // instructions, ptxas would serialise those.
+        // SAFETY: no instruction.
+        unsafe { ptx!("/* {} */", inout(reg) registers, options(nomem), simulator {}) };
+        Self { registers }
     }
 
     /// Starts to add `a × b`, as one wgmma-group. `a` must have 64 rows, and `b` as many columns as
@@ -236,14 +222,11 @@ impl<S: AccumulatorType, const N: usize> Accumulator<S, N> {
     #[inline(always)]
     #[track_caller]
     unsafe fn wait_for_all_but<const PENDING: usize>(&mut self) -> &mut [S; N] {
-        liveness_barrier();
-        // SAFETY: it only waits. The operand keeps other uses of the accumulators after it.
-        unsafe {
-            ptx!(
-                "wgmma.wait_group.sync.aligned {}; /* {} */", const PENDING, inout(reg) self.registers,
-                simulator { sim::wait_mmas(PENDING) },
-            );
-        }
+        wait::<PENDING>();
+        // This keeps other uses of the accumulators after the wait. It is a statement of its own because
+        // LLVM may copy an operand just ahead of one, and ptxas would then serialise every `wgmma`.
+        // SAFETY: no instruction.
+        unsafe { ptx!("/* {} */", inout(reg) self.registers, simulator {}) };
         &mut self.registers
     }
 }
