@@ -178,8 +178,7 @@ fn ours<const SIZE: usize>(device: &Device, case: Case) -> Result<f64> {
             )*};
         }
         trials! {
-            64 2 128 4 false; 64 2 176 4 true; 64 3 96 4 true; 64 3 96 4 false; 64 3 64 4 false; 64 3 112 4 true;
-            128 2 128 2 false; 128 2 160 2 true;
+            64 2 128 4 true; 64 2 176 4 true; 64 3 112 4 true; 64 3 128 4 true; 128 2 160 2 true;
         }
     }
     time(device, case, &|stream, [q, k, v], out| attention.run(stream, q, k, v, out))

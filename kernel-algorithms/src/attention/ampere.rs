@@ -111,7 +111,7 @@ where
         &totals,
         &mut out,
         (shape, params.strides[3]),
-        params.factor(),
+        params.factor.value,
     )
 }
 
@@ -204,8 +204,8 @@ fn attention_ampere<
             [key.wrapping_add(left as u32), keys],
             &extra,
         );
-        let (weights, correction) = softmax.advance(scores, params.factor());
-        output = output.zip_rows(correction, multiply);
+        let (weights, correction) = softmax.advance(scores, params.factor);
+        output = correction.apply(output);
         output.add_product(&weights.cast(), v, [left, 0]);
         block::sync();
     }
@@ -213,7 +213,7 @@ fn attention_ampere<
 
     let mut sum = softmax.sum();
     if KEYS < 64 {
-        (output, sum) = merge_warps(&mut softmax, output, params.factor());
+        (output, sum) = merge_warps(&mut softmax, output, params.factor.value);
         if warp > 0 {
             return;
         }

@@ -206,8 +206,20 @@ impl<'a, const HEAD_SIZE: usize> Attention<'a, HEAD_SIZE> {
             return Ok(());
         }
         let (strides, is_causal) = (layouts.map(|layout| layout.strides), self.is_causal);
-        let params =
-            Params { sequences, heads, group, queries, keys, strides, is_causal, scale, modify };
+        // With no closure, the scale waits for the softmax, where it is free.
+        let factor = softmax::Factor::new(if M::IS_IDENTITY { scale } else { 1.0 });
+        let params = Params {
+            sequences,
+            heads,
+            group,
+            queries,
+            keys,
+            strides,
+            is_causal,
+            scale,
+            factor,
+            modify,
+        };
         let inputs = [q.buffer.slice(..), k.buffer.slice(..), v.buffer.slice(..)];
         let (out, extra) = (out.buffer.slice_mut(..), AnyArgs::new(extra));
         let problem = Problem { stream, inputs, out, lengths, extra, params };

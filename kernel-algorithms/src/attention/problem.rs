@@ -1,5 +1,6 @@
 //! The checked arguments of an attention.
 
+use super::softmax::Factor;
 use kernel_runtime::{AnyArgs, SharedParams, Slice, SliceMut, Stream};
 
 /// An attention whose shapes have been checked, and whose result is not empty.
@@ -28,6 +29,8 @@ pub(super) struct Params<M> {
     pub strides: [[usize; 3]; 4],
     pub is_causal: bool,
     pub scale: f32,
+    /// For the scores that the softmax gets.
+    pub factor: Factor,
     pub modify: M,
 }
 

@@ -3,7 +3,6 @@
 use super::problem::Params;
 use kernel_runtime::SharedParams;
 use kernel_runtime::tile::Fragment;
-use std::f32::consts::LOG2_E;
 
 /// Where a score is.
 #[derive(Clone, Copy, Debug)]
@@ -68,16 +67,6 @@ pub(super) struct Rows {
 }
 
 impl<M> Params<M> {
-    /// What multiplies a result of [`Self::scores`] to make it an exponent of 2.
-    #[inline(always)]
-    pub fn factor<X: SharedParams>(&self) -> f32
-    where
-        M: Modify<X>,
-    {
-        // With no closure, the scale waits for the softmax, where it is free.
-        if M::IS_IDENTITY { self.scale * LOG2_E } else { LOG2_E }
-    }
-
     /// The scores of `rows` for the keys from `left` on, with -∞ for those that are hidden. The
     /// sequence has `keys` keys, which must be at least one.
     #[inline(always)]

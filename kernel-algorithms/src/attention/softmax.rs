@@ -8,8 +8,49 @@ use std::hint::select_unpredictable;
 /// of the maximum's own product would show in the result.
 const FUSED_LIMIT: f32 = 1024.0;
 
+/// A row keeps its maximum until a weight would pass 2 to this power, so most tiles need neither a
+/// reduction across lanes nor a correction. Weights of that size are as exact as any, even in `f16`.
+const HEADROOM: f32 = 8.0;
+
+/// What makes a score into an exponent of 2, and the limits above as scores.
+#[derive(Clone, Copy)]
+pub(super) struct Factor {
+    pub value: f32,
+    headroom: f32,
+    fused_limit: f32,
+}
+
+impl Factor {
+    /// For scores that `scale` makes into exponents of e.
+    pub fn new(scale: f32) -> Self {
+        let value = scale * std::f32::consts::LOG2_E;
+        let [headroom, fused_limit] =
+            [HEADROOM, FUSED_LIMIT].map(|limit| (limit / value).min(f32::MAX));
+        Self { value, headroom, fused_limit }
+    }
+}
+
+/// What the results of earlier weights must be multiplied by.
+#[derive(Clone, Copy)]
+pub(super) struct Correction {
+    /// The same in the whole warp.
+    is_needed: bool,
+    factors: PerRow<f32>,
+}
+
+impl Correction {
+    #[inline(always)]
+    pub fn apply<const COLUMNS: usize>(
+        self,
+        output: Fragment<f32, COLUMNS>,
+    ) -> Fragment<f32, COLUMNS> {
+        if self.is_needed { output.zip_rows(self.factors, multiply) } else { output }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Softmax {
+    /// The score whose weight is 1. No score is more than the headroom above it.
     pub max: PerRow<f32>,
     /// Of this lane's weights, relative to `max`.
     lane_sum: PerRow<f32>,
@@ -22,36 +63,57 @@ impl Softmax {
     }
 
     /// Takes in a tile of scores, which `factor` makes into exponents of 2. Returns their weights, and
-    /// the correction that each row's earlier weights need.
+    /// the correction that each row's earlier weights need, if any do.
     #[inline(always)]
     pub fn advance<const COLUMNS: usize>(
         &mut self,
         mut scores: Fragment<f32, COLUMNS>,
-        factor: f32,
-    ) -> (Fragment<f32, COLUMNS>, PerRow<f32>) {
-        let correction = self.raise(scores.reduce_rows(f32::max), factor);
-        let base = self.max.map(finite);
-        let mut offset = base.map(
+        factor: Factor,
+    ) -> (Fragment<f32, COLUMNS>, Correction) {
+        let mut is_needed = false;
+        // Against a limit that is not negative, floats compare as their bits do, and sm_90 takes the
+        // maximum of three integers in one instruction.
+        let greatest = scores.reduce_rows_in_lane(
             #[inline(always)]
-            |base| -base * factor,
+            |x, y| f32::from_bits((x.to_bits() as i32).max(y.to_bits() as i32) as u32),
         );
-        let mut is_large = false;
-        offset.map(
+        self.max.zip(
+            greatest,
             #[inline(always)]
-            |offset| is_large |= offset.abs() > FUSED_LIMIT,
+            |max, greatest| {
+                let limit = (max + factor.headroom).to_bits();
+                is_needed |= (limit > factor.fused_limit.to_bits())
+                    | (greatest.to_bits() as i32 > limit as i32);
+            },
         );
-        if warp::any(is_large) {
-            scores = scores.zip_rows(
-                base,
+        let mut correction =
+            Correction { is_needed: warp::any(is_needed), factors: PerRow::splat(1.0) };
+        let mut base = self.max;
+        if correction.is_needed {
+            correction.factors = self.raise(scores.reduce_rows(f32::max), factor.value);
+            base = self.max.map(finite);
+            let mut is_large = false;
+            base.map(
                 #[inline(always)]
-                |score, base| score - base,
+                |base| is_large |= base.abs() > factor.fused_limit,
             );
-            offset = PerRow::splat(0.0);
+            if warp::any(is_large) {
+                scores = scores.zip_rows(
+                    base,
+                    #[inline(always)]
+                    |score, base| score - base,
+                );
+                base = PerRow::splat(0.0);
+            }
         }
+        let offset = base.map(
+            #[inline(always)]
+            |base| -base * factor.value,
+        );
         let weights = scores.zip_rows(
             offset,
             #[inline(always)]
-            |score, offset| exp2(score.mul_add(factor, offset)),
+            |score, offset| exp2(score.mul_add(factor.value, offset)),
         );
         self.lane_sum = self.lane_sum.zip(weights.reduce_rows_in_lane(add), add);
         (weights, correction)

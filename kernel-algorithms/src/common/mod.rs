@@ -1,5 +1,6 @@
 //! Building blocks that several algorithms share.
 
+pub(crate) mod divider;
 pub(crate) mod host;
 pub(crate) mod length;
 pub(crate) mod look_back;

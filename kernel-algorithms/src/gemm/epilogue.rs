@@ -131,34 +131,41 @@ impl<'a, 'x, O: Element, X: SharedParams, F: Epilogue<O::Accumulator, X>> Output
         warp::sync();
     }
 
-    /// Finishes 4 × 4 elements, which must be inside the result. All their loads come before any
+    /// Finishes `ROWS` × 4 elements, which must be inside the result. All their loads come before any
     /// store, so that they are in flight together.
     #[inline(always)]
-    pub fn put_patch(&self, [top, left]: [u32; 2], mut values: [[O::Accumulator; 4]; 4]) {
+    pub fn put_patch<const ROWS: usize>(
+        &self,
+        [top, left]: [u32; 2],
+        mut values: [[O::Accumulator; 4]; ROWS],
+    ) {
         let (top, left, beta) = (top as usize, left as usize, self.params.beta);
         if let Some(partials) = self.partials {
             let stride = self.params.n as usize;
-            if let Some(patch) = Patch::new(partials, self.partial_index(top, left), stride) {
+            if let Some(patch) =
+                Patch::<_, ROWS>::new(partials, self.partial_index(top, left), stride)
+            {
                 patch.set(values);
             }
             return;
         }
-        let Some(patch) = Patch::new(self.c, self.index(top, left), self.params.stride) else {
+        let Some(patch) = Patch::<_, ROWS>::new(self.c, self.index(top, left), self.params.stride)
+        else {
             return;
         };
         if beta != Real::ZERO {
             let old = patch.get();
-            for at in 0..16 {
+            for at in 0..4 * ROWS {
                 unroll!();
                 let value = &mut values[at / 4][at % 4];
                 *value = beta.mul_add(old[at / 4][at % 4].widen(), *value);
             }
         }
-        let (first_row, mut results) = (self.closure_row(top), [[O::zeroed(); 4]; 4]);
-        for step in 0..16 {
+        let (first_row, mut results) = (self.closure_row(top), [[O::zeroed(); 4]; ROWS]);
+        for step in 0..4 * ROWS {
             unroll!();
             // From the last to the first, so that one bounds check in the closure proves the rest.
-            let (row, column) = (3 - step / 4, 3 - step % 4);
+            let (row, column) = (ROWS - 1 - step / 4, 3 - step % 4);
             let value = self.apply(values[row][column], first_row.wrapping_add(row), left + column);
             results[row][column] = O::narrow(value);
         }
@@ -166,18 +173,19 @@ impl<'a, 'x, O: Element, X: SharedParams, F: Epilogue<O::Accumulator, X>> Output
     }
 }
 
-/// 4 × 4 slots of a matrix, which move a row at a time if they are aligned for that.
-struct Patch<'a, T> {
+/// `ROWS` × 4 slots of a matrix, which move a row at a time if they are aligned for that.
+struct Patch<'a, T, const ROWS: usize> {
     /// From the first to the last.
     slots: &'a [Slot<T>],
     stride: usize,
 }
 
-impl<'a, T: Pod> Patch<'a, T> {
+impl<'a, T: Pod, const ROWS: usize> Patch<'a, T, ROWS> {
     #[inline(always)]
     fn new(all: &'a [Slot<T>], first: usize, stride: usize) -> Option<Self> {
-        let slots =
-            all.get(first..)?.get(..stride.checked_mul(4)?.wrapping_sub(stride).wrapping_add(4))?;
+        let slots = all
+            .get(first..)?
+            .get(..stride.checked_mul(ROWS)?.wrapping_sub(stride).wrapping_add(4))?;
         Some(Self { slots, stride })
     }
 
@@ -186,30 +194,30 @@ impl<'a, T: Pod> Patch<'a, T> {
         (self.slots.as_ptr().addr() / size_of::<T>() | self.stride).is_multiple_of(4)
     }
 
-    /// Row `row`, below 4, as a `P`.
+    /// Row `row`, below `ROWS`, as a `P`.
     ///
     /// # Safety
     ///
     /// `P` must be an array of four slots, or a run of them if the patch is aligned.
     #[inline(always)]
     unsafe fn row<P>(&self, row: usize) -> &P {
-        let first = self.slots.as_ptr().wrapping_add((row % 4).wrapping_mul(self.stride));
-        // SAFETY: `new` has checked that four rows are inside.
+        let first = self.slots.as_ptr().wrapping_add((row % ROWS).wrapping_mul(self.stride));
+        // SAFETY: `new` has checked that the rows are inside.
         unsafe { deref_unchecked(first.cast()) }
     }
 
     #[inline(always)]
-    fn get(&self) -> [[T; 4]; 4] {
-        let mut values = [[T::zeroed(); 4]; 4];
+    fn get(&self) -> [[T; 4]; ROWS] {
+        let mut values = [[T::zeroed(); 4]; ROWS];
         // SAFETY: rows are runs only if they are aligned.
         unsafe {
             if self.is_aligned() {
-                for row in 0..4 {
+                for row in 0..ROWS {
                     unroll!();
                     values[row] = self.row::<Run<Slot<T>, 4>>(row).get();
                 }
             } else {
-                for at in 0..16 {
+                for at in 0..4 * ROWS {
                     unroll!();
                     values[at / 4][at % 4] = self.row::<[Slot<T>; 4]>(at / 4)[at % 4].get();
                 }
@@ -219,16 +227,16 @@ impl<'a, T: Pod> Patch<'a, T> {
     }
 
     #[inline(always)]
-    fn set(&self, values: [[T; 4]; 4]) {
+    fn set(&self, values: [[T; 4]; ROWS]) {
         // SAFETY: rows are runs only if they are aligned.
         unsafe {
             if self.is_aligned() {
-                for row in 0..4 {
+                for row in 0..ROWS {
                     unroll!();
                     self.row::<Run<Slot<T>, 4>>(row).set(values[row]);
                 }
             } else {
-                for at in 0..16 {
+                for at in 0..4 * ROWS {
                     unroll!();
                     self.row::<[Slot<T>; 4]>(at / 4)[at % 4].set(values[at / 4][at % 4]);
                 }

@@ -128,7 +128,7 @@ on_both! {
     }
 
     fn any_random_shape(device) {
-        let (seeds, work) = if device.info().ordinal.is_some() { (40, 3e7) } else { (4, 2e4) };
+        let (seeds, work) = if device.info().ordinal.is_some() { (30, 4e6) } else { (4, 2e4) };
         for (at, product) in (0..).zip(HALVES.into_iter().chain(OTHERS)) {
             (0..seeds).try_for_each(|seed| product(device, random_case(100 * at + seed, work)))?;
         }

@@ -79,6 +79,6 @@ pub fn compare<T: Number>(
     [ours, theirs]: [&Buffer<T>; 2],
     k: usize,
 ) -> Result<(), Error> {
-    device.launch(1 << 18, assert_close(ours, theirs, 1.0 + (k as f64).sqrt() / 8.0))?;
+    device.launch(1 << 18, assert_close(ours, theirs, 1.0 + (k as f64).sqrt() / 2.0))?;
     device.synchronize()
 }

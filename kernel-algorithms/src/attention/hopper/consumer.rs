@@ -9,9 +9,9 @@ use super::schedule::{QueryTile, Schedule};
 use crate::attention::Element;
 use crate::attention::problem::{Params, from_token};
 use crate::attention::scores::{Modify, Rows};
-use crate::attention::softmax::{Softmax, multiply, normalise};
+use crate::attention::softmax::{Correction, Softmax, normalise};
 use kernel_runtime::prelude::*;
-use kernel_runtime::tile::{Fragment, Matrix, PerRow};
+use kernel_runtime::tile::{Fragment, Matrix};
 use kernel_runtime::wgmma::{Accumulator, transposed};
 use kernel_runtime::{Mbarrier, SharedParams, Tile};
 
@@ -115,7 +115,7 @@ impl<
                 self.store(step.tile, &output, &finished);
                 Accumulator::zeros()
             } else {
-                Accumulator::from_fragment(output.zip_rows(correction, multiply))
+                Accumulator::from_fragment(correction.apply(output))
             };
             step = next;
         }
@@ -156,13 +156,13 @@ impl<
         step: Step,
         products: Fragment<f32, KEYS>,
         softmax: &mut Softmax,
-    ) -> (Fragment<f32, KEYS>, PerRow<f32>) {
+    ) -> (Fragment<f32, KEYS>, Correction) {
         self.keys.release(step.count, true);
         let QueryTile { sequence, head, .. } = step.tile;
         let rows = Rows { sequence, head, query: self.first_query(step.tile), are_heads: false };
         let keys = [step.key_tile.wrapping_mul(KEYS as u32), self.params.keys];
         let scores = self.params.scores::<X, KEYS>(products, rows, keys, self.extra);
-        let weighed = softmax.advance(scores, self.params.factor());
+        let weighed = softmax.advance(scores, self.params.factor);
         // ptxas would move the wait for P × V above the exponentials, but it keeps that below an arrival.
         self.queries.release(step.round, step.is_last_of_tile() & softmax.true_after_weights());
         weighed

@@ -52,7 +52,7 @@ pub(super) fn launch<T: Element, X: SharedParams, M: Modify<X>, const D: usize>(
     problem: Problem<'_, T, X, M>,
 ) -> Result<()> {
     if const { D == 64 } {
-        launch_with::<T, X, M, 64, 32, 1, 2, 128, 64, 4, true>(problem)
+        launch_with::<T, X, M, 64, 32, 1, 3, 96, 48, 4, true>(problem)
     } else {
         launch_with::<T, X, M, 128, 64, 2, 2, 128, 64, 2, true>(problem)
     }

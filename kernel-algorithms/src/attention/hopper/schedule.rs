@@ -6,6 +6,7 @@
 //! round and backward in the next, so that each pair of rounds costs every block about the same.
 
 use crate::attention::problem::Params;
+use crate::common::divider::Divider;
 use kernel_runtime::{DeviceInfo, block};
 
 #[derive(Clone, Copy)]
@@ -14,10 +15,13 @@ pub struct Schedule {
     /// The queries in a tile.
     rows: u32,
     tiles_per_head: u32,
-    /// Those of all the sequences.
-    heads: u32,
-    heads_per_section: u32,
-    sections: u32,
+    tiles: u32,
+    last_section: u32,
+    /// The tiles of any section but the last.
+    section_tiles: Divider,
+    /// The heads of such a section, and of the last.
+    section_heads: [Divider; 2],
+    sequence_heads: Divider,
 }
 
 /// A tile of queries.
@@ -49,13 +53,17 @@ impl Schedule {
             false => 1,
         };
         let heads_per_section = heads.div_ceil((heads / least).max(1));
+        let last_section = (heads - 1) / heads_per_section;
         Self {
             blocks,
             rows,
             tiles_per_head,
-            heads,
-            heads_per_section,
-            sections: heads.div_ceil(heads_per_section),
+            tiles: heads * tiles_per_head,
+            last_section,
+            section_tiles: Divider::new(heads_per_section * tiles_per_head),
+            section_heads: [heads_per_section, heads - last_section * heads_per_section]
+                .map(Divider::new),
+            sequence_heads: Divider::new(params.heads),
         }
     }
 
@@ -70,25 +78,23 @@ impl Schedule {
         params: &Params<M>,
         round: u32,
     ) -> Option<QueryTile> {
-        let Self { blocks, rows, tiles_per_head, heads, heads_per_section, sections } = *self;
-        let divide = |index: u32, by: u32| (index / by.max(1), index % by.max(1));
+        let Self {
+            blocks, rows, tiles_per_head, last_section, section_heads: [usual, last], ..
+        } = *self;
         let from_end = |index: u32, len: u32| len.wrapping_sub(1).wrapping_sub(index);
         let own = if round % 2 == 0 { block::idx().x } else { from_end(block::idx().x, blocks) };
         let index = round.wrapping_mul(blocks).wrapping_add(own);
-        if index >= heads.wrapping_mul(tiles_per_head) {
+        if index >= self.tiles {
             return None;
         }
-        let (section, index) = divide(index, heads_per_section.wrapping_mul(tiles_per_head));
-        let first = section.wrapping_mul(heads_per_section);
-        let (step, head) = divide(index, heads.wrapping_sub(first).min(heads_per_section));
+        let (section, index) = self.section_tiles.divide(index);
+        let (step, head) = if section == last_section { last } else { usual }.divide(index);
         // The last section ends with its cheapest tiles.
-        let tile = if from_end(section, sections) % 2 == 0 {
-            from_end(step, tiles_per_head)
-        } else {
-            step
-        };
-        let ((sequence, head), top) =
-            (divide(first.wrapping_add(head), params.heads), tile.wrapping_mul(rows));
+        let tile =
+            if (section ^ last_section) % 2 == 0 { from_end(step, tiles_per_head) } else { step };
+        let (sequence, head) =
+            self.sequence_heads.divide(section.wrapping_mul(usual.value).wrapping_add(head));
+        let top = tile.wrapping_mul(rows);
         let key_tiles =
             params.visible_keys(top.wrapping_add(rows), params.keys).div_ceil(KEYS as u32).max(1);
         Some(QueryTile { sequence, head, top, key_tiles })

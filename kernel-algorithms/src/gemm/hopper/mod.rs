@@ -4,6 +4,7 @@ mod bias;
 pub(super) mod persistent;
 mod pipeline;
 mod staging;
+mod sums;
 pub(super) mod tiled;
 
 use super::operand::{Operand, Shape};
@@ -14,17 +15,19 @@ use kernel_runtime::{Pod, Slice, TensorMap};
 /// An operand's matrices, which TMA loads in tiles of 64 rows and 128 bytes.
 type OperandMap<T, const TILE_K: usize> = TensorMap<T, 64, TILE_K, 3>;
 
-/// Describes `elements`, which are those of `operand`. Its rows must start aligned.
+/// Describes `elements`, which are those of `operand`. Its rows must start aligned. A load has `tile_rows`.
 fn map<'a, T: Pod, const TILE_K: usize>(
     operand: &Operand<'_, T>,
     elements: &'a Slice<'_, T>,
+    tile_rows: u32,
 ) -> Result<Tiled<'a, T, 64, TILE_K, 3>> {
     let Shape { rows, columns, stride, batch_stride } = operand.shape;
     let batch_stride = if batch_stride == 0 { stride } else { batch_stride };
-    Tiled::new(
+    Tiled::first_rows(
         elements,
         [operand.matrices, rows as usize, columns as usize],
         [batch_stride, stride, 1],
+        tile_rows as usize,
     )
 }
 

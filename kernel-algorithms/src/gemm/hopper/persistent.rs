@@ -57,7 +57,7 @@ where
     a.align(stream, 8, false)?;
     b.align(stream, 8, false)?;
     let (left, right) = (a.elements(), b.elements());
-    let (a, b) = (map(&a, &left)?, map(&b, &right)?);
+    let (a, b) = (map(&a, &left, 64)?, map(&b, &right, 64)?);
     // C's tensor map covers each row up to a multiple of eight columns. If TMA can't address the
     // rows, the map is a 1 × 8 dummy that no subtile fits, so every result takes the generic
     // epilogue.

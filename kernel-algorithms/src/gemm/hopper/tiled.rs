@@ -5,16 +5,16 @@
 //! size, the number of stages and the cluster are all chosen at the launch, so one kernel serves every
 //! shape. The blocks of a cluster share K, and add up their sums through distributed shared memory.
 
+use super::sums::{ClusterSums, store_sums};
 use super::{OperandMap, coordinates, map};
 use crate::Result;
 use crate::gemm::element::{Narrow, Scalar};
 use crate::gemm::epilogue::{Epilogue, Output, deref_unchecked};
 use crate::gemm::plan::TiledPolicy;
 use crate::gemm::problem::{Launch, Params, Work};
-use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
 use kernel_runtime::wgmma::{self, Accumulator, transposed, transposed_if};
-use kernel_runtime::{Mbarrier, SharedParams, Tile, cluster, mbarriers};
+use kernel_runtime::{Mbarrier, SharedParams, Tile, cluster, mbarriers, ptx, tma};
 
 pub const MAX_STAGES: usize = 12;
 /// The bytes of one TMA load.
@@ -46,12 +46,20 @@ where
     a.align(stream, TILE_K / 8, false)?;
     b.align(stream, TILE_K / 8, false)?;
     let (left, right, partials) = (a.elements(), b.elements(), partials.map(|it| it as _));
-    let (a, b) = (map(&a, &left)?, map(&b, &right)?);
+    let [a_rows, b_rows] = loaded_rows::<F, TA, TB>(&params);
+    let (a, b) = (map(&a, &left, a_rows)?, map(&b, &right, b_rows)?);
     let grid = Grid::new(params.blocks(policy.tile) * policy.cluster as usize, 2 * policy.tile[0])
         .with_cluster(policy.cluster)
         .with_shared(policy.shared_bytes());
     let call = gemm_tiled::<T, O, X, F, TA, TB, TILE_K>(&a, &b, c, partials, extra, params, policy);
     stream.launch(grid, call)
+}
+
+/// The rows of a load of A, and of B. TMA is slower at filling rows with zeros than at loading them, so
+/// a K-major operand with few rows leaves the others out. Those only reach sums that are never stored.
+#[inline(always)]
+fn loaded_rows<F, const TA: bool, const TB: bool>(params: &Params<f32, F>) -> [u32; 2] {
+    [if TA { 64 } else { params.m.min(64) }, if TB { params.n.min(64) } else { 64 }]
 }
 
 /// fp8 has two sets of accumulators, so only one block of it fits.
@@ -90,17 +98,42 @@ fn gemm_tiled<
     let k_tiles = work.k_len.div_ceil(TILE_K as u32);
     let [first, end] = [rank, rank.wrapping_add(1)].map(|rank| k_tiles.wrapping_mul(rank) / blocks);
     let warp = warp::shuffle(thread::idx().x / 32, 0) % 8;
-    let pipeline =
-        Pipeline::<T, TA, TB, TILE_K> { a, b, tiles, full, work, groups, stages, warp, first, end };
+    let rows = loaded_rows::<F, TA, TB>(&params);
+    if rows != [64; 2] {
+        // SAFETY: no instruction.
+        unsafe { ptx!("", options(nomem), simulator { mark_written(tiles) }) };
+    }
+    let load_bytes = if warp < groups { rows[0] } else { rows[1] } << 7;
+    let pipeline = Pipeline::<T, TA, TB, TILE_K> {
+        a,
+        b,
+        tiles,
+        full,
+        work,
+        groups,
+        stages,
+        warp,
+        load_bytes,
+        first,
+        end,
+    };
+    for stage in 0..stages {
+        unroll!(1);
+        pipeline.load(stage, panels, first.wrapping_add(stage));
+    }
     if panels == 1 {
         store_sums(pipeline.multiply::<32, 1>(), sums, pitch);
     } else {
         store_sums(pipeline.multiply::<64, 2>(), sums, pitch);
     }
+    block::sync();
     if blocks > 1 {
-        cluster::sync();
-    } else {
-        block::sync();
+        // The block's barrier has completed its writes to shared memory. A releasing arrival would add a
+        // fence for global memory, which takes longer than the rest of a small product.
+        // SAFETY: a barrier.
+        unsafe {
+            ptx!("barrier.cluster.arrive.relaxed; barrier.cluster.wait;", simulator { cluster::sync() })
+        };
     }
 
     let ([top, left], alpha) = (work.tile_origin, params.alpha);
@@ -141,6 +174,15 @@ fn gemm_tiled<
     );
 }
 
+/// Keeps the simulator from reporting the rows that no load writes.
+fn mark_written<T: Pod, const TILE_K: usize>(tiles: &[Tile<T, 64, TILE_K>]) {
+    for at in block::stride(tiles.len() * 64) {
+        (0..TILE_K).for_each(|column| tiles[at / 64].at(at % 64, column).set(T::zeroed()));
+    }
+    tma::fence();
+    block::sync();
+}
+
 /// The ring of stages. Each has a tile of A for each warpgroup, and then those of B.
 struct Pipeline<'a, T, const TA: bool, const TB: bool, const TILE_K: usize> {
     a: &'a OperandMap<T, TILE_K>,
@@ -152,6 +194,8 @@ struct Pipeline<'a, T, const TA: bool, const TB: bool, const TILE_K: usize> {
     groups: u32,
     stages: u32,
     warp: u32,
+    /// Those of each of this warp's loads.
+    load_bytes: u32,
     /// This block's K tiles, among those of `work`.
     first: u32,
     end: u32,
@@ -181,7 +225,7 @@ impl<T: Narrow, const TA: bool, const TB: bool, const TILE_K: usize>
             let ([to], full) =
                 (self.tiles(stage, panels, warp), &self.full[stage as usize % MAX_STAGES]);
             let k = k_tile.wrapping_mul(TILE_K as u32).wrapping_add(work.k_start);
-            full.arrive_expecting(LOAD_BYTES as u32);
+            full.arrive_expecting(self.load_bytes.min(LOAD_BYTES as u32));
             // SAFETY: the bytes are expected, and the main loop waits for every K tile below `end`.
             unsafe {
                 if warp < groups {
@@ -202,10 +246,6 @@ impl<T: Narrow, const TA: bool, const TB: bool, const TILE_K: usize>
     #[inline(always)]
     fn multiply<const N: usize, const PANELS: usize>(&self) -> [f32; N] {
         let (panels, is_fp8) = (PANELS as u32, const { size_of::<T>() == 1 });
-        for stage in 0..self.stages {
-            unroll!(1);
-            self.load(stage, panels, self.first.wrapping_add(stage));
-        }
         let (mut accumulator, mut promoted) = (Accumulator::<f32, N>::zeros(), [0.0; N]);
         // This has the liveness barrier that would otherwise be in the loop.
         accumulator.wait();
@@ -249,100 +289,5 @@ impl<T: Narrow, const TA: bool, const TB: bool, const TILE_K: usize>
         let sums = if is_fp8 { promoted } else { *accumulator.wait() };
         block::sync();
         sums
-    }
-}
-
-/// Writes each warp's accumulators to its 16 rows of `to`, which must have them.
-#[inline(always)]
-fn store_sums<const N: usize>(accumulators: [f32; N], to: &[Slot<f32>], pitch: usize) {
-    let (row, column) = kernel_runtime::mma::position(0);
-    let top = (thread::idx().x as usize / 32) << 4 | row;
-    let (pairs, first) =
-        (memory::runs::<2, _>(to).0, top.wrapping_mul(pitch / 2).wrapping_add(column / 2));
-    for half in 0..2 {
-        unroll!();
-        let row = &pairs[first.wrapping_add(half * 4 * pitch)..][..N - 3];
-        for at in 0..N / 4 {
-            unroll!();
-            row[4 * at].set(accumulators.as_chunks().0[2 * at + half]);
-        }
-    }
-}
-
-/// The sums of a tile, of which each block of the cluster has a term.
-struct ClusterSums<'a> {
-    own: &'a [Slot<f32>],
-    pitch: usize,
-    blocks: u32,
-    /// This thread's number in the cluster, of `threads`.
-    thread: u32,
-    threads: u32,
-}
-
-impl ClusterSums<'_> {
-    /// Calls `f` for this thread's share of the whole 4 × 4 patches in `size` rows and columns. A row
-    /// of the tile has `1 << shift` patches.
-    #[inline(always)]
-    fn for_each_patch(
-        &self,
-        size: [u32; 2],
-        shift: u32,
-        mut f: impl FnMut([u32; 2], [[f32; 4]; 4]),
-    ) {
-        let column = (self.thread & ((1 << shift) - 1)) << 2;
-        let mut row = self.thread >> shift << 2;
-        while (row | 3 < size[0]) & (column | 3 < size[1]) {
-            unroll!(1);
-            let first = (row as usize).wrapping_mul(self.pitch).wrapping_add(column as usize);
-            let read = |all: &[Slot<f32>], row: usize| {
-                let run =
-                    all.as_ptr().wrapping_add(first).wrapping_add(row.wrapping_mul(self.pitch));
-                // SAFETY: the patch is inside the tile, and rows start at multiples of 16 bytes.
-                unsafe { deref_unchecked::<Run<Slot<f32>, 4>>(run.cast()) }.get()
-            };
-            let mut patch = [[0.0; 4]; 4];
-            if self.blocks == 1 {
-                patch =
-                    [read(self.own, 0), read(self.own, 1), read(self.own, 2), read(self.own, 3)];
-            } else {
-                for block in 0..cluster::size() {
-                    unroll!(2);
-                    let terms = cluster::peer(self.own, block);
-                    for row in 0..4 {
-                        unroll!();
-                        let ([a, b, c, d], [w, x, y, z]) = (patch[row], read(terms, row));
-                        patch[row] = [a + w, b + x, c + y, d + z];
-                    }
-                }
-            }
-            f([row, column], patch);
-            row = row.wrapping_add(self.threads >> shift << 2);
-        }
-    }
-
-    /// Calls `f` for this thread's share of the elements that no whole patch has: first those of the
-    /// last rows, and then those of the last columns.
-    #[inline(always)]
-    fn for_each_leftover(&self, [rows, columns]: [u32; 2], mut f: impl FnMut([u32; 2], f32)) {
-        let (below, beside) =
-            ((rows % 4) << 7, if columns % 4 == 0 { 0 } else { (rows & !3) << 2 });
-        let mut at = self.thread;
-        while at < below.wrapping_add(beside) {
-            unroll!(1);
-            let [row, column] = match at.checked_sub(below) {
-                None => [rows & !3 | at >> 7, at % 128],
-                Some(at) => [at / 4, columns & !3 | at % 4],
-            };
-            if column < columns {
-                let (index, mut sum) =
-                    ((row as usize).wrapping_mul(self.pitch).wrapping_add(column as usize), 0.0);
-                for block in 0..cluster::size() {
-                    unroll!(4);
-                    sum += cluster::peer(self.own, block)[index].get();
-                }
-                f([row, column], sum);
-            }
-            at = at.wrapping_add(self.threads);
-        }
     }
 }

@@ -16,6 +16,17 @@ pub const ASSEMBLY: &[AssemblyShim] = &[
 
 /// The conversions and operators of the `half` crate, which GPUs have instructions for.
 pub fn shim(path: &str) -> Option<String> {
+    // In a library's optimised code, rustc has inlined the methods, and left calls of these.
+    let inner = match path {
+        "half::bfloat::convert::f32_to_bf16" => Some("bfloat.from_f32"),
+        "half::bfloat::convert::bf16_to_f32" => Some("bfloat.to_f32"),
+        "half::binary16::arch::f32_to_f16_fallback" => Some("half.from_f32"),
+        "half::binary16::arch::f16_to_f32_fallback" => Some("half.to_f32"),
+        _ => None,
+    };
+    if let Some(name) = inner {
+        return Some(name.into());
+    }
     let types = [("half::binary16::f16", "half"), ("half::bfloat::bf16", "bfloat")];
     types.into_iter().find_map(|(ty, name)| {
         let rest = path.trim_start_matches('<').strip_prefix(ty)?;

@@ -5,6 +5,9 @@ use crate::error::{Error, Result};
 use crate::ir::entry;
 use crate::llvm::{Builder, Module, Opcode, Value};
 
+/// Part of the PTX that gives a parameter's address.
+pub const TO_GENERIC: &str = "cvta.param.u64 $0, $0;";
+
 /// Its operand is the argument's first word, which optimisation has traced to one load.
 const PARAMETER: &str = "kernel.parameter_address";
 
@@ -16,8 +19,7 @@ pub fn locate(module: &Module, name: &str) -> Result<()> {
         let offset = offset.filter(|_| entry::is_entry(call.function()));
         let offset = offset
             .ok_or_else(|| Error::internal("a tensor map could not be traced to its parameter"))?;
-        let text =
-            format!("mov.u64 $0, {name}_param_1; cvta.param.u64 $0, $0; add.u64 $0, $0, {offset};");
+        let text = format!("mov.u64 $0, {name}_param_1; {TO_GENERIC} add.u64 $0, $0, {offset};");
         let address = Builder::before(call).assembly(call.ty(), &text, "=l", false, &[]);
         call.replace(address);
     }

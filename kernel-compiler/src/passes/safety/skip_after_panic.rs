@@ -4,17 +4,21 @@
 //! the kernel's own first loads. Up to the test a thread writes no global memory, does not loop,
 //! and uses no loaded value as an address or a condition.
 
+use super::dependent_launch;
 use crate::ir::effects::{self, is_hint, is_pure, is_shared};
-use crate::ir::entry;
+use crate::ir::{cfg, entry};
 use crate::llvm::{Block, Builder, Module, Opcode, Value};
 use std::collections::HashSet;
 
-/// With `starts_early`, every thread first waits for the previous kernel, which may set the code.
+/// With `starts_early`, every thread waits after its set-up for the previous kernel, which may set the code.
 /// Even one with no work must, or the next kernel could overtake that one.
 pub fn insert(module: &Module, starts_early: bool) {
     let (entry, context) = (entry::of(module), module.context);
+    let mut start = entry.blocks().next().expect("the entry has a body");
+    if starts_early {
+        start = cfg::split(dependent_launch::end_set_up(module, entry));
+    }
     let mut points = Vec::new();
-    let start = entry.blocks().next().expect("the entry has a body");
     find_test_points(start, &mut HashSet::new(), &mut points);
     if points.is_empty() && !starts_early {
         return;

@@ -32,6 +32,8 @@ pub struct TensorMapParam<const RANK: usize> {
     pub(crate) encoded: [u64; 16],
     pub(crate) first: DevicePtr<u8>,
     pub(crate) len: usize,
+    /// The rows of a tile that a copy moves.
+    pub(crate) rows: usize,
     pub(crate) shape: [usize; RANK],
     /// In bytes.
     pub(crate) strides: [usize; RANK],
@@ -83,7 +85,8 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         unsafe { ptx!("prefetch.tensormap [{}];", in(reg) &raw const *self, simulator {}) }
     }
 
-    /// Starts to copy the tile at `from` into `to`. Its [bytes](Tile::BYTES) count toward `barrier`.
+    /// Starts to copy the tile at `from` into `to`. Its [bytes](Tile::BYTES) count toward `barrier`,
+    /// or those of [its first rows](crate::tma::Tiled::first_rows).
     ///
     /// # Panics
     ///
@@ -178,9 +181,9 @@ impl<E: Source, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
     }
 
     fn tile_at<'a>(&'a self, coordinates: &'a [i32; RANK]) -> sim::TensorTile<'a> {
-        let TensorMapParam { first, shape, strides, .. } = &self.raw;
+        let TensorMapParam { first, rows, shape, strides, .. } = &self.raw;
         let (first, row_bytes) = (first.address() as usize, COLUMNS * size_of::<E>());
-        sim::TensorTile { first, shape, strides, corner: coordinates, rows: ROWS, row_bytes }
+        sim::TensorTile { first, shape, strides, corner: coordinates, rows: *rows, row_bytes }
     }
 }
 

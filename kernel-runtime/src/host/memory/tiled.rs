@@ -45,7 +45,26 @@ impl<'a, T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         shape: [usize; RANK],
         strides: [usize; RANK],
     ) -> Result<Self> {
-        Self::of::<T>(buffer.access(), shape, strides).located()
+        Self::of::<T>(buffer.access(), shape, strides, ROWS).located()
+    }
+
+    /// Like [`new`](Self::new), but a load moves only the first `rows` rows of a tile, and leaves the
+    /// others as they are. For an array with few rows that is faster than filling them with zeros.
+    ///
+    /// # Errors
+    ///
+    /// As for `new`, and unless `rows` is from 1 to `ROWS`.
+    #[track_caller]
+    pub fn first_rows(
+        buffer: &'a Buffer<T, impl Storage>,
+        shape: [usize; RANK],
+        strides: [usize; RANK],
+        rows: usize,
+    ) -> Result<Self> {
+        if !(1..=ROWS).contains(&rows) {
+            return Err(Error::Invalid(format!("a load must have 1 to {ROWS} rows, not {rows}")));
+        }
+        Self::of::<T>(buffer.access(), shape, strides, rows).located()
     }
 }
 
@@ -64,7 +83,7 @@ impl<'a, T: Pod, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         shape: [usize; RANK],
         strides: [usize; RANK],
     ) -> Result<Self> {
-        Self::of::<T>(buffer.access_mut(), shape, strides).located()
+        Self::of::<T>(buffer.access_mut(), shape, strides, ROWS).located()
     }
 }
 
@@ -75,6 +94,7 @@ impl<'a, E, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         access: Access<'a>,
         shape: [usize; RANK],
         strides: [usize; RANK],
+        rows: usize,
     ) -> Result<Self> {
         const {
             assert!(RANK >= 2 && RANK <= 5, "a tensor map must have 2 to 5 dimensions");
@@ -92,12 +112,12 @@ impl<'a, E, const ROWS: usize, const COLUMNS: usize, const RANK: usize>
         let (first, strides) = (access.as_device_ptr(), strides.map(|by| by * size_of::<T>()));
         let encoded = match backend.gpu() {
             Some(gpu) => {
-                gpu.context.tensor_map(first.address(), &shape, &strides, [ROWS, COLUMNS])?
+                gpu.context.tensor_map(first.address(), &shape, &strides, [rows, COLUMNS])?
             }
             None => [0; 16],
         };
         let len = access.len() / size_of::<T>();
-        let description = TensorMapParam { encoded, first, len, shape, strides };
+        let description = TensorMapParam { encoded, first, len, rows, shape, strides };
         Ok(Self { description, access, element: PhantomData })
     }
 }

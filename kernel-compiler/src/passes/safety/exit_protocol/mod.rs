@@ -6,14 +6,14 @@
 //! can't prevent that. Instead each thread counts itself out in the block's [`ExitState`], and the
 //! last one stays resident until the memory is safe to free.
 //!
-//! [`insert`] adds `enter.ptx` to the IR and marks each return. After code generation, [`expand`]
+//! [`insert`] adds `enter.ptx` and `start.ptx` to the IR and marks each return. After code generation, [`expand`]
 //! replaces those marks, and every `exit`, by `leave.ptx`.
 //!
 //! # States of a thread
 //!
 //! | State | Does | Next |
 //! |---|---|---|
-//! | Entering | Initialises the state, and waits for its block, its cluster and the previous kernel | Running, or Leaving if the stream has an unreported panic |
+//! | Entering | Initialises the state, waits for its block and its cluster, runs the kernel's [set-up](dependent_launch), and waits for the previous kernel | Running, or Leaving if the stream has an unreported panic |
 //! | Running | The kernel's code | Leaving, on a return, a panic or a wait that gives up |
 //! | Leaving | Waits for its bulk stores to read their source, sets its warpgroup's `has_lost_thread`, and adds itself to `threads` | Exits, unless it is the block's last. That one goes to Notifying in a cluster, and otherwise to Grace |
 //! | Notifying | Adds its block to `blocks`, in every block of the cluster | Awaiting |
@@ -29,7 +29,7 @@
 //! - A block stays resident until every thread of its cluster has left the kernel's code, so an
 //!   access to distributed shared memory always finds its target.
 //! - An Awaiting thread keeps arriving at the cluster barrier, so it blocks no running block.
-//! - After an earlier kernel's panic, all of a block's threads skip the kernel's code or none does.
+//! - After an earlier kernel's panic, all of a block's threads skip the kernel's work or none does.
 //! - A thread sets `has_lost_thread` before it exits, so no [`liveness_barrier`] waits for ever.
 //! - A thread that gives up a wait first waits for its `wgmma` in flight ([`wgmma`]).
 //!
@@ -41,6 +41,7 @@ mod wgmma;
 
 pub use liveness_barrier::is_liveness_barrier;
 
+use super::dependent_launch;
 use super::liveness::text_of;
 use crate::ir::entry;
 use crate::llvm::{Builder, Module, Opcode};
@@ -66,15 +67,17 @@ pub fn insert(module: &Module) {
     liveness_barrier::prune(module);
     wgmma::mark(module);
     let (entry, void) = (entry::of(module), module.context.void());
-    let first = entry.instructions().find(|instruction| instruction.opcode() != Opcode::Alloca);
-    let builder = Builder::before(first.expect("a body has a terminator"));
-    builder.assembly(
+    let (start, context) = (one_line(include_str!("start.ptx")), [entry.param(0)]);
+    Builder::before(dependent_launch::end_set_up(module, entry)).assembly(
         void,
-        &one_line(include_str!("enter.ptx")),
+        &start,
         "l,~{memory}",
         true,
-        &[entry.param(0)],
+        &context,
     );
+    let first = entry.instructions().find(|instruction| instruction.opcode() != Opcode::Alloca);
+    let builder = Builder::before(first.expect("a body has a terminator"));
+    builder.assembly(void, &one_line(include_str!("enter.ptx")), "~{memory}", true, &[]);
     for end in entry.instructions().filter(|end| end.opcode() == Opcode::Ret) {
         Builder::before(end).assembly(void, LEAVE, "~{memory}", true, &[]);
     }

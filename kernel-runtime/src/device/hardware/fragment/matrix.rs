@@ -89,35 +89,40 @@ impl<E: Source> Matrix<'_, E> {
         };
         let (from, rank, threads) = (self.rest(origin), thread::rank(), block::size());
         let position = |chunk: u32| {
-            let row = (chunk / per_row) as usize % S::ROWS;
-            (row, ((chunk % per_row) as usize).wrapping_mul(width))
+            ((chunk / per_row) as usize, ((chunk % per_row) as usize).wrapping_mul(width))
         };
-        if from.has_whole_chunks(S::COLUMNS) {
-            for pass in 0..chunks.div_ceil(threads.max(1)) {
-                unroll!(4);
-                let chunk = pass.wrapping_mul(threads).wrapping_add(rank);
-                let (row, column) = position(chunk);
-                match from.get(row, column) {
-                    _ if chunk >= chunks => {}
-                    // SAFETY: the chunk is aligned, and inside the matrix.
-                    Some(first) => unsafe { copy_chunk(to.chunk(row, column), first) },
-                    None => to.chunk(row, column).set([0; 4]),
-                }
+        let (is_aligned, step) =
+            (from.has_whole_chunks(S::COLUMNS), (threads / per_row).max(1) as usize);
+        // In the usual case each thread goes down one column of chunks, and tests none of them.
+        let is_regular =
+            (step * per_row as usize == threads as usize) & S::ROWS.is_multiple_of(step);
+        if is_regular & is_aligned & from.covers([S::ROWS, S::COLUMNS]) {
+            let (top, column) = position(rank % threads.max(1));
+            let mut first = from.address(top, column);
+            for pass in 0..S::ROWS / step {
+                unroll!(8);
+                // SAFETY: the chunk is aligned, and inside the matrix.
+                unsafe {
+                    copy_chunk(
+                        to.chunk(pass.wrapping_mul(step).wrapping_add(top) % S::ROWS, column),
+                        first,
+                    )
+                };
+                first = first.wrapping_add(step.wrapping_mul(self.stride));
             }
             return;
         }
         let mut chunk = rank;
         while chunk < chunks {
             unroll!(1);
-            let ((row, column), mut words) = (position(chunk), [0_u64; 2]);
-            for (at, value) in bytemuck::cast_slice_mut(&mut words).iter_mut().enumerate() {
-                unroll!();
-                if let Some(element) = from.get(row, column | at) {
-                    // SAFETY: it is inside the matrix.
-                    *value = unsafe { deref_unchecked(element) }.__read();
-                }
+            let (row, column) = position(chunk);
+            let to = to.chunk(row % S::ROWS, column);
+            match from.get(row, column) {
+                // SAFETY: as above.
+                Some(first) if is_aligned => unsafe { copy_chunk(to, first) },
+                Some(_) => to.set(from.gather(row, column)),
+                None => to.set([0; 4]),
             }
-            to.chunk(row, column).set(bytemuck::cast(words));
             chunk = chunk.wrapping_add(threads);
         }
     }
@@ -173,10 +178,38 @@ impl<E> Window<'_, E> {
         (self.first.addr() | bytes).is_multiple_of(16)
     }
 
+    /// Whether a tile of this many rows and columns is wholly inside.
+    #[inline(always)]
+    fn covers(&self, [rows, columns]: [usize; 2]) -> bool {
+        (rows <= self.rows as usize) & (columns <= self.columns as usize)
+    }
+
+    #[inline(always)]
+    fn address(&self, row: usize, column: usize) -> *const E {
+        self.first.wrapping_add(row.wrapping_mul(self.stride)).wrapping_add(column)
+    }
+
     /// The address of an element, if it is inside the matrix. `row` and `column` must fit a `u32`.
     #[inline(always)]
     pub fn get(&self, row: usize, column: usize) -> Option<*const E> {
-        let element = self.first.wrapping_add(row.wrapping_mul(self.stride)).wrapping_add(column);
-        (((row as u32) < self.rows) & ((column as u32) < self.columns)).then_some(element)
+        (((row as u32) < self.rows) & ((column as u32) < self.columns))
+            .then_some(self.address(row, column))
+    }
+}
+
+impl<E: Source> Window<'_, E> {
+    /// Reads a chunk element by element, with zeros outside.
+    #[inline(always)]
+    #[track_caller]
+    fn gather(&self, row: usize, column: usize) -> [u32; 4] {
+        let mut chunk = [0_u64; 2];
+        for (at, value) in bytemuck::cast_slice_mut(&mut chunk).iter_mut().enumerate() {
+            unroll!();
+            if let Some(element) = self.get(row, column | at) {
+                // SAFETY: it is inside the matrix.
+                *value = unsafe { deref_unchecked(element) }.__read();
+            }
+        }
+        bytemuck::cast(chunk)
     }
 }

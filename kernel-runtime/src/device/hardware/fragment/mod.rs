@@ -14,6 +14,7 @@ pub use value::{Half, Value};
 
 use crate::{mma, unroll};
 use bytemuck::Zeroable;
+use std::ptr::{slice_from_raw_parts, slice_from_raw_parts_mut};
 
 /// A matrix of 16 rows and `COLUMNS` columns, spread over the registers of a warp's lanes.
 ///
@@ -22,10 +23,10 @@ use bytemuck::Zeroable;
 /// together. A closure is called only for the lane's own elements.
 #[doc(alias = "fragment", alias = "register tile")]
 #[derive(Clone, Copy)]
+#[repr(C, align(4))]
 pub struct Fragment<T: Value, const COLUMNS: usize> {
-    /// In the order of [`mma::position`], with two 16-bit elements in a register. Stable Rust can't
-    /// compute a length, so the array is too long, and the optimiser drops the rest.
-    registers: [T::Register; COLUMNS],
+    /// The [registers](Self::registers), as an array whose length stable Rust can write.
+    bytes: [T::HalfElement; COLUMNS],
 }
 
 impl<T: Value, const COLUMNS: usize> Fragment<T, COLUMNS> {
@@ -42,7 +43,29 @@ impl<T: Value, const COLUMNS: usize> Fragment<T, COLUMNS> {
     #[inline(always)]
     pub fn zeros() -> Self {
         const { assert!(Self::LEN > 0) };
-        Self { registers: Zeroable::zeroed() }
+        Self { bytes: Zeroable::zeroed() }
+    }
+
+    const REGISTERS: usize = Self::LEN * size_of::<T>() / 4;
+
+    /// In the order of [`mma::position`], with two 16-bit elements in each.
+    #[inline(always)]
+    fn registers(&self) -> &[T::Register] {
+        // SAFETY: the bytes are aligned, and just as many as the registers have. Any make a register.
+        unsafe {
+            &*(slice_from_raw_parts(self.bytes.as_ptr().cast::<T::Register>(), Self::REGISTERS))
+        }
+    }
+
+    #[inline(always)]
+    fn registers_mut(&mut self) -> &mut [T::Register] {
+        // SAFETY: as above.
+        unsafe {
+            &mut *(slice_from_raw_parts_mut(
+                self.bytes.as_mut_ptr().cast::<T::Register>(),
+                Self::REGISTERS,
+            ))
+        }
     }
 
     /// Sets each register from its index.
@@ -50,9 +73,9 @@ impl<T: Value, const COLUMNS: usize> Fragment<T, COLUMNS> {
     #[track_caller]
     fn from_registers(mut register: impl FnMut(usize) -> T::Register) -> Self {
         let mut fragment = Self::zeros();
-        for index in 0..const { Self::LEN * size_of::<T>() / 4 } {
+        for index in 0..Self::REGISTERS {
             unroll!();
-            fragment.registers[index] = register(index);
+            fragment.registers_mut()[index] = register(index);
         }
         fragment
     }
@@ -75,7 +98,7 @@ impl<const COLUMNS: usize> Fragment<f32, COLUMNS> {
     pub fn map(&self, mut f: impl FnMut(f32) -> f32) -> Self {
         Self::from_registers(
             #[inline(always)]
-            |index| f(self.registers[index]),
+            |index| f(self.registers()[index]),
         )
     }
 
@@ -89,7 +112,7 @@ impl<const COLUMNS: usize> Fragment<f32, COLUMNS> {
             #[inline(always)]
             |index| {
                 f(
-                    self.registers[index],
+                    self.registers()[index],
                     top | (index & 2) << 2,
                     left | (index >> 2) << 3 | index & 1,
                 )
@@ -103,14 +126,14 @@ impl<const COLUMNS: usize> Fragment<f32, COLUMNS> {
     pub fn zip(&self, other: &Self, mut f: impl FnMut(f32, f32) -> f32) -> Self {
         Self::from_registers(
             #[inline(always)]
-            |index| f(self.registers[index], other.registers[index]),
+            |index| f(self.registers()[index], other.registers()[index]),
         )
     }
 
     /// Rounds each element to nearest even. The result can be the next product's A operand.
     #[inline(always)]
     pub fn cast<T: Half>(&self) -> Fragment<T, COLUMNS> {
-        let pairs = self.registers.as_chunks::<2>().0;
+        let pairs = self.registers().as_chunks::<2>().0;
         Fragment::from_registers(
             #[inline(always)]
             |index| T::pack(pairs[index]),
@@ -129,7 +152,7 @@ impl<const COLUMNS: usize> Fragment<f32, COLUMNS> {
     #[inline(always)]
     pub(super) fn to_accumulators<const N: usize>(self) -> [f32; N] {
         const { Self::check_accumulators(N) };
-        self.registers.as_chunks().0[0]
+        self.registers().as_chunks().0[0]
     }
 
     const fn check_accumulators(len: usize) {

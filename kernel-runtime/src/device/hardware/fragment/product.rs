@@ -33,7 +33,7 @@ impl<T: Half, const K: usize> Fragment<T, K> {
         let mut fragment = Self::zeros();
         for step in 0..const { K / 16 } {
             unroll!();
-            fragment.registers.as_chunks_mut().0[step] =
+            fragment.registers_mut().as_chunks_mut().0[step] =
                 load_block::<T, true, false>(tiles, origin, [0, step << 4]);
         }
         fragment
@@ -47,7 +47,7 @@ impl<T: Half, const K: usize> Fragment<T, K> {
     #[inline(always)]
     #[track_caller]
     pub fn operand(&self, step: usize) -> mma::A<T> {
-        mma::A::from_registers(self.registers.as_chunks().0[..K / 16][step])
+        mma::A::from_registers(self.registers().as_chunks().0[step])
     }
 
     /// Each [`operand`](Self::operand), and then zeros.
@@ -107,7 +107,7 @@ impl<const COLUMNS: usize> Fragment<f32, COLUMNS> {
         origin: [usize; 2],
     ) {
         const { assert!(COLUMNS.is_multiple_of(16), "a product's columns must be a multiple of 16") };
-        let sums = self.registers.as_chunks_mut::<4>().0;
+        let sums = self.registers_mut().as_chunks_mut::<4>().0;
         for step in 0..const { K / 16 } {
             unroll!();
             for block in 0..const { COLUMNS / 16 } {

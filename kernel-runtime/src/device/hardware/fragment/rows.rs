@@ -76,10 +76,10 @@ impl<const COLUMNS: usize> Fragment<f32, COLUMNS> {
     #[inline(always)]
     pub fn reduce_rows_in_lane(&self, op: impl Fn(f32, f32) -> f32) -> PerRow<f32> {
         // Four chains, so that each operation need not wait for the one before.
-        let mut totals = self.registers.as_chunks::<4>().0[0];
+        let mut totals = self.registers().as_chunks::<4>().0[0];
         for index in 4..Self::LEN {
             unroll!();
-            totals[index & 3] = op(totals[index & 3], self.registers[index]);
+            totals[index & 3] = op(totals[index & 3], self.registers()[index]);
         }
         PerRow([op(totals[0], totals[1]), op(totals[2], totals[3])])
     }
@@ -91,7 +91,7 @@ impl<const COLUMNS: usize> Fragment<f32, COLUMNS> {
     pub fn zip_rows<V: Copy>(&self, rows: PerRow<V>, mut f: impl FnMut(f32, V) -> f32) -> Self {
         Self::from_registers(
             #[inline(always)]
-            |index| f(self.registers[index], rows.0[index >> 1 & 1]),
+            |index| f(self.registers()[index], rows.0[index >> 1 & 1]),
         )
     }
 }

@@ -13,13 +13,17 @@ impl<const COLUMNS: usize> Fragment<f32, COLUMNS> {
     #[inline(always)]
     #[track_caller]
     pub fn store(&self, to: Matrix<'_, Slot<f32>>, origin: [usize; 2]) {
-        let to = to.rest(origin);
-        let (is_aligned, pairs) = (to.has_whole_chunks(COLUMNS), self.registers.as_chunks::<2>().0);
-        for pair in 0..const { Self::LEN / 2 } {
-            unroll!();
-            // SAFETY: the column is even.
-            unsafe { store_run(&to, is_aligned, mma::position(pair << 1), pairs[pair]) };
-        }
+        let runs = self.registers().as_chunks::<2>().0;
+        // SAFETY: each column is even.
+        unsafe {
+            store_runs(
+                &to.rest(origin),
+                COLUMNS,
+                runs,
+                #[inline(always)]
+                |pair| mma::position(pair << 1),
+            )
+        };
     }
 }
 
@@ -29,16 +33,25 @@ impl<T: Half, const COLUMNS: usize> Fragment<T, COLUMNS> {
     #[inline(always)]
     #[track_caller]
     pub fn store(&self, to: Matrix<'_, Slot<T>>, origin: [usize; 2]) {
-        let (to, lane) = (to.rest(origin), warp::lane() as usize & 31);
-        let (is_aligned, blocks) = (to.has_whole_chunks(COLUMNS), self.registers.as_chunks().0);
-        for block in 0..const { COLUMNS / 16 } {
+        let (lane, mut transposed) = (warp::lane() as usize & 31, *self);
+        let blocks = transposed.registers_mut().as_chunks_mut().0;
+        for block in &mut *blocks {
             unroll!();
             // A block's four registers hold four runs of 8 elements, each shared among four lanes.
-            let run: [T; 8] = bytemuck::cast(transpose_in_quad(blocks[block], lane));
-            let position = (lane >> 2 | (lane & 1) << 3, block << 4 | (lane & 2) << 2);
-            // SAFETY: the column is a multiple of 8.
-            unsafe { store_run(&to, is_aligned, position, run) };
+            *block = transpose_in_quad(*block, lane);
         }
+        let (row, column) = (lane >> 2 | (lane & 1) << 3, (lane & 2) << 2);
+        let runs: &[[T; 8]] = bytemuck::cast_slice(blocks);
+        // SAFETY: each column is a multiple of 8.
+        unsafe {
+            store_runs(
+                &to.rest(origin),
+                COLUMNS,
+                runs,
+                #[inline(always)]
+                |block| (row, block << 4 | column),
+            )
+        };
     }
 }
 
@@ -59,32 +72,37 @@ fn transpose_in_quad([a, b, c, d]: [u32; 4], lane: usize) -> [u32; 4] {
     [a, b, c, d]
 }
 
-/// Writes those of `values` that fall inside.
+/// Writes each run at its `position` in a tile of `columns`, leaving out what falls outside.
 ///
 /// # Safety
 ///
-/// `is_aligned` must be the window's `has_whole_chunks`, `column` a multiple of `N`, and `N`
-/// elements a power of two of at most 16 bytes.
+/// `N` elements must be a power of two of at most 16 bytes, and each column a multiple of `N` below
+/// `columns`.
 #[inline(always)]
 #[track_caller]
-unsafe fn store_run<T: Pod, const N: usize>(
+unsafe fn store_runs<T: Pod, const N: usize>(
     to: &Window<'_, Slot<T>>,
-    is_aligned: bool,
-    (row, column): (usize, usize),
-    values: [T; N],
+    columns: usize,
+    runs: &[[T; N]],
+    position: impl Fn(usize) -> (usize, usize),
 ) {
-    if is_aligned {
-        if let Some(first) = to.get(row, column) {
-            // SAFETY: the run is aligned, and within a chunk that is inside the matrix.
-            unsafe { deref_unchecked::<Run<Slot<T>, N>>(first.cast()) }.set(values);
+    if to.has_whole_chunks(columns) {
+        for (at, &run) in runs.iter().enumerate() {
+            unroll!();
+            let (row, column) = position(at);
+            if let Some(first) = to.get(row, column) {
+                // SAFETY: the run is aligned, and within a chunk that is inside the matrix.
+                unsafe { deref_unchecked::<Run<Slot<T>, N>>(first.cast()) }.set(run);
+            }
         }
         return;
     }
-    for at in 0..N {
+    for (at, &value) in runs.as_flattened().iter().enumerate() {
         unroll!();
-        if let Some(element) = to.get(row, column | at) {
+        let (row, column) = position(at / N);
+        if let Some(element) = to.get(row, column | at % N) {
             // SAFETY: it is inside the matrix.
-            unsafe { deref_unchecked(element) }.set(values[at]);
+            unsafe { deref_unchecked(element) }.set(value);
         }
     }
 }

@@ -10,6 +10,8 @@ pub trait Half: Value + Sealed<Register = u32> + Pair + mma::Element<Sum = f32> 
 
 pub trait Sealed {
     type Register: Pod;
+    /// Half as large as an element, since a lane has half as many elements as its fragment has columns.
+    type HalfElement: Pod;
 }
 
 pub trait Pair {
@@ -21,6 +23,7 @@ impl Value for f32 {}
 
 impl Sealed for f32 {
     type Register = f32;
+    type HalfElement = u16;
 }
 
 macro_rules! halves {
@@ -31,6 +34,7 @@ macro_rules! halves {
 
         impl Sealed for $half {
             type Register = u32;
+            type HalfElement = u8;
         }
 
         impl Pair for $half {
