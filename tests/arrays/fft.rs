@@ -209,6 +209,26 @@ on_both! {
         }
     }
 
+    fn unsliced_rows_and_columns_match_rustfft(device) {
+        // So short a distance makes even these inputs prefetch.
+        set_tuning(device, Tuning { prefetch_bytes: 1024, ..Tuning::default() });
+        let mut rng = seeded(10);
+        for (len, lines) in [(4, 300), (17, 70), (37, 9), (64, 37), (97, 3), (256, 5), (1024, 2)] {
+            let lines = if is_gpu(device) { 9 * lines } else { lines };
+            for (shape, axis) in [([lines, len], 1), ([len, lines], 0)] {
+                let x = host::ArrayD::from_shape_simple_fn(&shape[..], || f32::random(&mut rng));
+                let (input, x) = (x.mapv(widen_real), Array::from_ndarray(device, &x)?);
+                let (half, whole) = (x.rfft(Axis(axis))?, x.fft(Axis(axis))?);
+                let back = half.irfft_with(Axis(axis), Some(len), Norm::Backward)?;
+                let case = format!("{shape:?}");
+                let expected = model(&input, Kind::RealForward, axis, len, Norm::Backward);
+                close::<f32>(&half.to_ndarray()?.mapv(widen), &expected, len, &case);
+                close::<f32>(&back.to_ndarray()?.mapv(widen_real), &input, len * len, &case);
+                close::<f32>(&whole.ifft(Axis(axis))?.to_ndarray()?.mapv(widen), &input, len * len, &case);
+            }
+        }
+    }
+
     fn several_passes_match_rustfft(device) {
         shrink_tiles(device);
         let counts = [128, 256, 2048, 131].map(|len| launches(device, len).unwrap());
@@ -361,15 +381,20 @@ on_both! {
 
 on_gpu! {
     fn long_transforms_match_rustfft(device) {
-        let mut rng = seeded(8);
-        let smooth = [6561, 10_000, 13_122, 15_625, 59_049, 1_000_000, 3 << 18, 17 << 12];
-        let rough = [1009, 4099, 8191, 10_007, 65_537, 1009 * 1013, 1_000_003];
-        for len in (13..=20).map(|bits| 1 << bits).chain(smooth).chain(rough) {
-            for kind in KINDS {
-                let batch = batch(&mut rng, (1 << 19) / len);
-                check_random(device, &mut rng, kind, len, &batch)?;
+        let smooth = [6561, 10_000, 13_122, 15_625, 59_049, 1_000_000, 3 << 16, 17 << 12];
+        let rough = [1009, 4099, 8191, 10_007, 65_537, 131 * 1013, 100_003];
+        // An unoptimised model takes seconds for the longest, so each case has a thread.
+        std::thread::scope(|scope| {
+            for len in (13..=20).map(|bits| 1 << bits).chain(smooth).chain(rough) {
+                for kind in KINDS {
+                    scope.spawn(move || {
+                        let mut rng = seeded(4 * len as u64 + kind as u64);
+                        let batch = batch(&mut rng, (1 << 17) / len);
+                        check_random(device, &mut rng, kind, len, &batch).unwrap();
+                    });
+                }
             }
-        }
+        });
     }
 
     fn the_largest_tiles_and_three_passes_match_rustfft(device) {

@@ -45,6 +45,28 @@ pub(super) unsafe fn store_packed<T: Float>(address: u64, z: Complex<T>) {
     unsafe { slot::<Packed<T>>(address) }.set(pack(z));
 }
 
+/// # Safety
+///
+/// The running launch must be allowed to read a `T` at `address`, and one `to_imaginary` further.
+#[inline(always)]
+pub(super) unsafe fn load_split<T: Float>(address: u64, to_imaginary: u64) -> Complex<T> {
+    let imaginary = address.wrapping_add(to_imaginary);
+    // SAFETY: the caller's promise.
+    unsafe { Complex { re: slot::<T>(address).get(), im: slot::<T>(imaginary).get() } }
+}
+
+/// # Safety
+///
+/// The running launch must be allowed to write a `T` at `address`, and one `to_imaginary` further.
+#[inline(always)]
+pub(super) unsafe fn store_split<T: Float>(address: u64, to_imaginary: u64, z: Complex<T>) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        slot::<T>(address).set(z.re);
+        slot::<T>(address.wrapping_add(to_imaginary)).set(z.im);
+    }
+}
+
 /// An axis along which lines lie.
 #[derive(Clone, Copy, Default)]
 pub(super) struct BatchAxis {
@@ -155,10 +177,9 @@ impl Format {
     #[inline(always)]
     pub unsafe fn load_parts<T: Float>(&self, line: u64, j: usize) -> Complex<T> {
         let j = self.source(j).min(self.reals.wrapping_sub(1));
-        let real = advance(line, j as u64, self.stride);
-        let imaginary = real.wrapping_add(if j < self.imaginaries { self.to_imaginary } else { 0 });
+        let to_imaginary = if j < self.imaginaries { self.to_imaginary } else { 0 };
         // SAFETY: the caller's promise, and only parts that are stored are read.
-        unsafe { Complex { re: slot::<T>(real).get(), im: slot::<T>(imaginary).get() } }
+        unsafe { load_split(advance(line, j as u64, self.stride), to_imaginary) }
     }
 
     /// Point `j`, from what was loaded for it, with its imaginary part multiplied by `sign`.
@@ -221,6 +242,11 @@ impl<T: Float> Scaling<T> {
     /// For the last of several launches.
     pub fn output_only(self) -> Self {
         Self { scale: self.scale, ..Self::none() }
+    }
+
+    #[inline(always)]
+    pub fn input(&self, z: Complex<T>) -> Complex<T> {
+        Complex { im: z.im * self.sign, ..z }
     }
 
     #[inline(always)]

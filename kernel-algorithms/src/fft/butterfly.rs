@@ -9,8 +9,8 @@ pub(super) const POINTS: usize = 16;
 
 pub(super) type Points<T> = [Complex<T>; POINTS];
 
-const fn roots(n: usize) -> Points<f64> {
-    let (mut roots, mut k) = ([Complex::new(1.0, 0.0); POINTS], 1);
+const fn roots(n: usize) -> [Complex<f64>; 2 * POINTS] {
+    let (mut roots, mut k) = ([Complex::new(1.0, 0.0); 2 * POINTS], 1);
     while k < n {
         roots[k] = root_of_unity(k, n);
         k += 1;

@@ -8,8 +8,9 @@ use super::mixed_radix::fft_mixed_radix;
 use super::plan::{Method, Planner};
 use super::pointwise::{ITEMS, Operation, Pointwise, fft_pointwise};
 use super::power_of_two::fft_power_of_two;
+use super::prefetch::Prefetch;
 use super::tables::with_table;
-use super::tile::{Divider, Pass, Side};
+use super::tile::{Divider, LINE_BYTES, Pass, Route, Side};
 use crate::Result;
 use kernel_runtime::{Access, Arg, Buffer, Grid, Slice, SliceMut, Stream};
 
@@ -172,42 +173,68 @@ impl Job<'_> {
         let part_bytes = size_of::<T>() << usize::from(formats.iter().all(|it| it.is_packed));
         let is_tiny = len < POINTS / 2 && twiddle.is_none();
         let tiling = self.planner.tiling::<T>(
-            method,
+            len,
             batch.lines as usize,
             interleaved(&axes, strides),
             part_bytes,
             if is_tiny { usize::MAX } else { T::MAX_THREADS / threads },
         );
+        let (tuning, point_bytes) = (self.planner.tuning, size_of::<[T; 2]>());
+        let is_power_of_two = method.is_power_of_two(len);
         let side = |at: usize, has_spectrum: bool| {
             let (format, group) = (formats[at], tiling.groups[at]);
             let is_plain = format.is_plain() && !has_spectrum;
-            let coalesces =
-                group * threads * size_of::<[T; 2]>() >= self.planner.tuning.min_direct_bytes;
-            let is_direct = is_plain && !is_tiny && (coalesces || at == 0 && twiddle.is_some());
+            let is_whole = format.imaginaries >= len && format.period == usize::MAX;
+            let is_contiguous = (is_plain && is_whole)
+                && format.stride == point_bytes as u64
+                && axes.len() <= 1
+                && axes.iter().all(|axis| axis.steps[at] == (len * point_bytes) as i64);
+            let coalesces = !is_tiny && group * threads * point_bytes >= tuning.min_direct_bytes;
+            let prefers_contiguous =
+                tuning.prefers_contiguous && matches!(method, Method::MixedRadix { .. });
+            let route = match () {
+                _ if at == 0 && twiddle.is_some() => Route::Direct,
+                _ if is_contiguous && (prefers_contiguous || !coalesces) => Route::Contiguous,
+                _ if !coalesces => Route::Staged,
+                _ if is_plain => Route::Direct,
+                _ if is_power_of_two && has_spectrum => Route::Spectrum,
+                _ if is_power_of_two && is_whole => Route::Split,
+                _ => Route::Staged,
+            };
             let points = if at == 1 { len.min(format.reals) } else { len };
             let items = Divider::new(if has_spectrum { len / 2 + 1 } else { points });
             let step = format.stride.wrapping_mul(threads as u64);
-            Side { format, is_direct, step, group: Divider::new(group), items }
+            Side { format, route, step, group: Divider::new(group), items }
         };
+        let sides = [side(0, spectrum == Spectrum::Input), side(1, spectrum == Spectrum::Output)];
+        let are_both = |route| sides.iter().all(|side| side.route == route);
+        let located_lines = if are_both(Route::Contiguous) { 1 } else { tiling.lines };
+        // Many small direct tiles share a multiprocessor, and keep memory busy by themselves.
+        let is_streaming = (is_power_of_two && are_both(Route::Direct))
+            && tiling.lines * len * point_bytes < tuning.min_prefetch_tile_bytes;
+        let (tile, distance) = ([len, tiling.lines], tuning.prefetch_bytes);
+        let prefetch = Prefetch::new::<T>(from.address, &formats[0], &axes, tile, distance);
         let block = if is_tiny {
             (tiling.lines * len).div_ceil(POINTS).next_multiple_of(32).min(T::MAX_THREADS)
         } else {
             tiling.lines * threads
         };
         let grid = Grid::new((batch.lines as usize).div_ceil(tiling.lines), block)
-            .with_shared(tiling.shared_bytes);
+            .with_shared(tiling.shared_bytes - (tiling.lines - located_lines) * LINE_BYTES);
         let (reads, mut writes) = buffers::<T>(from, to);
         with_table::<T>(self.stream, len, spectrum != Spectrum::Neither, |table| {
             let pass = Pass {
                 batch,
-                from: side(0, spectrum == Spectrum::Input),
-                to: side(1, spectrum == Spectrum::Output),
+                from: sides[0],
+                to: sides[1],
                 scaling,
                 twiddle,
                 spectrum,
                 unfold_roots: table.unfold_roots,
                 len: Divider::new(len),
                 lines_per_tile: tiling.lines as u32,
+                located_lines: located_lines as u32,
+                prefetch: prefetch.filter(|_| !is_streaming).unwrap_or_default(),
                 threads_per_line: Divider::new(threads),
                 pitch: tiling.pitch as u32,
             };

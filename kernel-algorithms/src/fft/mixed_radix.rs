@@ -5,7 +5,7 @@
 
 use super::butterfly::{butterfly, conjugate_outputs, twiddles};
 use super::float::{Float, Packed, pack, unpack, zero};
-use super::tile::{Divider, Pass, opaque, suffix};
+use super::tile::{Divider, Pass, Route, opaque, suffix};
 use kernel_runtime::prelude::*;
 
 type Tile<'a, T> = super::tile::Tile<'a, T, false>;
@@ -26,7 +26,7 @@ pub(super) struct PrimeStage {
     /// How many butterflies a line has.
     pub butterflies: Divider,
     /// The threads that share a butterfly.
-    pub threads: Divider,
+    pub threads: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -96,7 +96,7 @@ pub(super) fn fft_mixed_radix<T: Float>(
     let mut spare = memory.take(pass.lines_per_tile.wrapping_mul(pass.pitch) as usize);
     // SAFETY: the caller's promise.
     let mut tile = unsafe { Tile::new(&pass, table, memory) };
-    if pass.from.is_direct {
+    if pass.from.route == Route::Direct {
         let seat = tile.seat(&pass.from);
         tile.scatter(seat, &tile.load(seat));
     } else {
@@ -123,7 +123,7 @@ pub(super) fn fft_mixed_radix<T: Float>(
         (tile.points, spare) = (spare, tile.points);
         block::sync();
     }
-    if pass.to.is_direct {
+    if pass.to.route == Route::Direct {
         let seat = tile.seat(&pass.to);
         tile.store(seat, &tile.gather(seat));
     } else {
@@ -172,45 +172,52 @@ fn run<T: Float, const N: usize, const A: usize, const B: usize>(
 /// The first stage, from the tile's points to `to`, as a product with a matrix of roots.
 ///
 /// The table starts with that matrix: a row for each pair of points `j` and `radix - j`, and a
-/// column for each pair of results.
+/// column for each pair of results after the first. Neighbouring threads take the same columns for
+/// different butterflies, so a warp reads each root as one broadcast.
 #[inline(always)]
 fn run_prime<T: Float>(tile: &Tile<'_, T>, stage: PrimeStage, to: &[Slot<Packed<T>>]) {
     let PrimeStage { radix, butterflies, threads } = stage;
-    let mut index = opaque(thread::idx().x);
-    while index < tile.lines.wrapping_mul(butterflies.value).wrapping_mul(threads.value) {
+    let count = tile.lines.wrapping_mul(butterflies.value).max(1);
+    let (mut butterfly, mut part) = (opaque(thread::idx().x), 0_u32);
+    loop {
         unroll!(1);
-        index = opaque(index);
-        let (butterfly, part) = threads.divide(index);
+        (butterfly, part) = (opaque(butterfly % count), part.wrapping_add(butterfly / count));
+        if part >= threads {
+            break;
+        }
         let (line, at) = butterflies.divide(butterfly);
         let from = tile.from(line, at);
         let get = |j: u32| unpack(from[j.wrapping_mul(butterflies.value) as usize].get());
-        let (mut cosines, mut sines) = ([get(0); PRIME_PAIRS], [zero(); PRIME_PAIRS]);
-        let (mut j, mut column) = (1, part.wrapping_mul(PRIME_PAIRS as u32));
+        let (mut sum, first) = (get(0), part.wrapping_mul(PRIME_PAIRS as u32));
+        let (mut cosines, mut sines) = ([sum; PRIME_PAIRS], [zero(); PRIME_PAIRS]);
+        let (mut j, mut column) = (1, first);
         while j <= radix / 2 {
             unroll!(2);
             let (low, high) = (get(j), get(radix.wrapping_sub(j)));
             let roots = suffix(tile.table, column as usize);
+            sum = sum + (low + high);
             for i in 0..PRIME_PAIRS {
                 unroll!();
                 let root = unpack(roots[i]);
                 cosines[i] = cosines[i] + (low + high) * root.re;
                 sines[i] = sines[i] + (low - high) * root.im;
             }
-            column = column.wrapping_add(threads.value.wrapping_mul(PRIME_PAIRS as u32));
+            column = column.wrapping_add(threads.wrapping_mul(PRIME_PAIRS as u32));
             j = j.wrapping_add(1);
         }
         let to = suffix(to, tile.index(line, at.wrapping_mul(radix)));
+        if part == 0 {
+            to[0].set(pack(sum));
+        }
         for i in 0..PRIME_PAIRS {
             unroll!();
-            let k = threads.value.wrapping_mul(i as u32).wrapping_add(part);
+            let k = first.wrapping_add(i as u32 + 1);
             let [low, high] = conjugate_outputs(cosines[i], sines[i]);
             if k <= radix / 2 {
                 to[k as usize].set(pack(low));
-                if k != 0 {
-                    to[radix.wrapping_sub(k) as usize].set(pack(high));
-                }
+                to[radix.wrapping_sub(k) as usize].set(pack(high));
             }
         }
-        index = index.wrapping_add(block::dim().x);
+        butterfly = butterfly.wrapping_add(block::dim().x);
     }
 }

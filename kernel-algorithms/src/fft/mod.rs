@@ -18,7 +18,7 @@
 //! Lengths, layouts and directions are run-time data, so a program builds three kernels for each
 //! precision that it uses.
 
-// Layers: float, butterfly, address, tile, staging, power_of_two, mixed_radix, pointwise, plan, tables, launch, steps
+// Layers: float, butterfly, address, prefetch, tile, staging, real, power_of_two, mixed_radix, pointwise, plan, tables, launch, steps
 
 mod address;
 mod butterfly;
@@ -28,6 +28,8 @@ mod mixed_radix;
 mod plan;
 mod pointwise;
 mod power_of_two;
+mod prefetch;
+mod real;
 mod staging;
 mod steps;
 mod tables;

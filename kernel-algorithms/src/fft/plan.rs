@@ -24,6 +24,12 @@ pub struct Tuning {
     pub min_segment_bytes: usize,
     /// A side is staged if threads would access fewer neighbouring bytes directly.
     pub min_direct_bytes: usize,
+    /// Whether mixed radices copy a contiguous side even if it could be direct.
+    pub prefers_contiguous: bool,
+    /// How far ahead of its loads a pass prefetches. Zero turns that off.
+    pub prefetch_bytes: usize,
+    /// A direct pass of a power of two prefetches only for tiles of at least this much data.
+    pub min_prefetch_tile_bytes: usize,
 }
 
 impl Default for Tuning {
@@ -31,9 +37,12 @@ impl Default for Tuning {
         Self {
             tile_bytes: 16 << 10,
             max_tile_bytes: 128 << 10,
-            segment_bytes: 128,
+            segment_bytes: 256,
             min_segment_bytes: 64,
             min_direct_bytes: 64,
+            prefers_contiguous: true,
+            prefetch_bytes: 4 << 20,
+            min_prefetch_tile_bytes: 64 << 10,
         }
     }
 }
@@ -101,6 +110,11 @@ impl Method {
         } else {
             Self::PowerOfTwo { size: (2 * len - 2).next_power_of_two() }
         }
+    }
+
+    /// Whether it transforms `len` points as a power of two, with no convolution.
+    pub fn is_power_of_two(self, len: usize) -> bool {
+        matches!(self, Self::PowerOfTwo { size } if size == len)
     }
 
     fn size(self) -> usize {
@@ -189,20 +203,25 @@ impl Planner<'_> {
     /// count divides the other. `part_bytes` is the least that either moves at once.
     pub fn tiling<T: Float>(
         &self,
-        method: Method,
+        len: usize,
         lines: usize,
         interleaved: [usize; 2],
         part_bytes: usize,
         max_lines: usize,
     ) -> Tiling {
+        let method = Method::of(len);
         let (point_bytes, widest) = (size_of::<[T; 2]>(), interleaved[0].max(interleaved[1]));
         let fills_device =
             (lines / (2 * self.info.multiprocessors as usize)).max(64 / method.threads_per_line());
-        let preferred = (self.tuning.tile_bytes / (method.size() * point_bytes))
+        // Lines of one butterfly are quickest in small tiles.
+        let tile_bytes = self.tuning.tile_bytes >> usize::from(len <= POINTS);
+        // Other lengths compute for longer, so a second block is worth shorter segments.
+        let least = self.min_lines::<T>(usize::MAX) >> usize::from(!method.is_power_of_two(len));
+        let preferred = (tile_bytes / (method.size() * point_bytes))
             .min(fills_device)
             .max(widest.min(self.tuning.segment_bytes / part_bytes))
             .min(self.capacity::<T>(method, 2))
-            .max(self.min_lines::<T>(widest))
+            .max(least.min(widest))
             .min(self.capacity::<T>(method, 1))
             .min(max_lines)
             .clamp(1, lines);

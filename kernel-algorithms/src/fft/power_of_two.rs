@@ -5,8 +5,8 @@
 //! positions of a line before and after, so both can be direct.
 
 use super::butterfly::{POINTS, Points, STORED_POWERS, butterfly, rotate, twiddles};
-use super::float::{Float, Packed, pack, unpack, zero};
-use super::tile::{Pass, Seat, opaque};
+use super::float::{Float, Packed, unpack, zero};
+use super::tile::{Pass, Route, Seat};
 use kernel_runtime::prelude::*;
 use num_complex::Complex;
 
@@ -30,12 +30,15 @@ pub(super) fn fft_power_of_two<T: Float>(
     // SAFETY: the caller's promise.
     let tile = unsafe { Tile::new(&pass, table, memory) };
     let mut seat = tile.seat(&pass.from);
-    let mut points = if pass.from.is_direct {
-        tile.load(seat)
-    } else {
-        tile.stage_in();
-        block::sync();
-        tile.gather(seat)
+    let mut points = match pass.from.route {
+        Route::Direct => tile.load(seat),
+        Route::Split => tile.load_split(seat),
+        Route::Spectrum => tile.load_spectrum(seat),
+        Route::Contiguous | Route::Staged => {
+            tile.stage_in();
+            block::sync();
+            tile.gather(seat)
+        }
     };
 
     // A convolution multiplies by the chirp, the filter and the chirp again, with a transform
@@ -63,13 +66,16 @@ pub(super) fn fft_power_of_two<T: Float>(
         round = round.wrapping_add(1);
     }
 
-    if pass.to.is_direct {
-        tile.store(seat, &points);
-    } else {
-        // Each thread overwrites only what it has itself just read.
-        tile.scatter(seat, &points);
-        block::sync();
-        tile.stage_out();
+    match pass.to.route {
+        Route::Direct => tile.store(seat, &points),
+        Route::Split => tile.store_split(seat, &points),
+        Route::Spectrum => tile.store_spectrum(seat, &points),
+        Route::Contiguous | Route::Staged => {
+            // Each thread overwrites only what it has itself just read.
+            tile.scatter(seat, &points);
+            block::sync();
+            tile.stage_out();
+        }
     }
 }
 
@@ -85,20 +91,11 @@ fn transform<T: Float>(tile: &Tile<'_, T>, points: &mut Points<T>, seat: &mut Se
         if span == threads {
             return;
         }
-        let low = seat.at & span.wrapping_sub(1);
-        let to = tile.from(seat.line, (seat.at ^ low).wrapping_mul(POINTS as u32) | low);
         block::sync();
-        for i in 0..POINTS {
-            unroll!();
-            to[Tile::<T>::padded(span).wrapping_mul(i as u32) as usize].set(pack(points[i]));
-        }
+        tile.write_stage(*seat, span, points);
         block::sync();
         *seat = tile.seat(&tile.pass.to);
-        let from = tile.from(seat.line, opaque(seat.at));
-        for i in 0..POINTS {
-            unroll!();
-            points[i] = unpack(from[Tile::<T>::padded(tile.offset(i)) as usize].get());
-        }
+        tile.read_own(*seat, 0, points);
         span = span.wrapping_mul(POINTS as u32);
         if span > threads {
             break;
@@ -138,10 +135,9 @@ fn last_stage<T: Float, const N: usize, const A: usize, const B: usize>(
             own[i] = rotate::<T, POINTS>(points[first + i * count] * factors[i], first * i);
         }
         own = butterfly::<T, N, A, B>(own);
-        for i in 1..N {
+        for i in 0..N {
             unroll!();
             points[first + i * count] = own[i];
         }
-        points[first] = own[0];
     }
 }

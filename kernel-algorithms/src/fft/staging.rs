@@ -1,9 +1,9 @@
-//! Moves a tile between global and shared memory, for a side that is not direct.
+//! Moves a tile between global and shared memory, by the contiguous and the staged routes.
 
 use super::address::{Spectrum, advance, load_packed, store_packed};
-use super::butterfly::{real_at_ends, unfold};
-use super::float::{Float, pack, unpack, zero};
-use super::tile::{Pass, Seat, Side, Tile, opaque};
+use super::butterfly::{POINTS, real_at_ends, unfold};
+use super::float::{Float, Packed, pack, unpack, zero};
+use super::tile::{Pass, Route, Seat, Side, Tile, opaque};
 use kernel_runtime::prelude::*;
 use num_complex::Complex;
 
@@ -45,16 +45,63 @@ impl<T: Float, const PADDED: bool> Tile<'_, T, PADDED> {
         }
     }
 
-    /// The address of a line of the input, or of the last if the tile has no such line.
+    /// The slot of the `index`th point of a contiguous side.
     #[inline(always)]
-    fn source(&self, line: u32) -> u64 {
-        self.located(self.clamped(line), 0)
+    fn nth(&self, index: u32) -> &Slot<Packed<T>> {
+        let (line, at) = self.pass.len.divide(index);
+        &self.points[self.index(line, at)]
     }
 
-    /// Copies a staged input to shared memory.
+    /// Copies a contiguous input. As in [`for_each_input`](Self::for_each_input), a point past the
+    /// last is the thread's first again.
+    #[inline(always)]
+    fn copy_in(&self) {
+        let (start, count) = (self.located(0, 0), self.lines.wrapping_mul(self.pass.len.value));
+        let (first, mut points) = (opaque(thread::idx().x), [zero(); POINTS]);
+        if first >= count {
+            return;
+        }
+        let index = |i: usize| {
+            let index = block::dim().x.wrapping_mul(i as u32).wrapping_add(first);
+            if index < count { index } else { first }
+        };
+        for i in 0..POINTS {
+            unroll!();
+            let address = advance(start, index(i).into(), size_of::<Packed<T>>() as u64);
+            // SAFETY: it is the address of a packed point of the input.
+            points[i] = unsafe { load_packed(address) };
+        }
+        for i in 0..POINTS {
+            unroll!();
+            self.nth(index(i)).set(pack(self.pass.scaling.input(points[i])));
+        }
+    }
+
+    /// Copies a contiguous output.
+    #[inline(always)]
+    fn copy_out(&self) {
+        let (start, count) = (self.located(0, 1), self.lines.wrapping_mul(self.pass.len.value));
+        let mut index = opaque(thread::idx().x);
+        for _ in 0..POINTS {
+            unroll!();
+            if index >= count {
+                break;
+            }
+            let address = advance(start, index.into(), size_of::<Packed<T>>() as u64);
+            let z = self.pass.scaling.output(unpack(self.nth(index).get()));
+            // SAFETY: it is the address of a packed point of the output.
+            unsafe { store_packed(address, z) };
+            index = index.wrapping_add(block::dim().x);
+        }
+    }
+
+    /// Copies a contiguous or staged input to shared memory.
     #[inline(always)]
     pub fn stage_in(&self) {
-        let Pass { from: Side { format, .. }, scaling, len, spectrum, .. } = self.pass;
+        let Pass { from: Side { format, route, .. }, scaling, len, spectrum, .. } = self.pass;
+        if *route == Route::Contiguous {
+            return self.copy_in();
+        }
         let set = |line, at, z| self.points[self.index(line, at)].set(pack(z));
         if !format.is_plain() || format.reals < len.value as usize {
             // SAFETY: it is the address of an input line.
@@ -68,10 +115,9 @@ impl<T: Float, const PADDED: bool> Tile<'_, T, PADDED> {
         let load = |Seat { line, at }| unsafe {
             load_packed::<T>(advance(self.source(line), at.into(), format.stride))
         };
-        let finish = |z: Complex<T>| Complex { im: z.im * scaling.sign, ..z };
         if *spectrum != Spectrum::Input {
             return self.for_each_input([zero(); STAGED_POINTS], load, |Seat { line, at }, z| {
-                set(line, at, finish(z));
+                set(line, at, scaling.input(z));
             });
         }
         let mirror = |k: u32| len.value.wrapping_sub(k);
@@ -82,7 +128,7 @@ impl<T: Float, const PADDED: bool> Tile<'_, T, PADDED> {
             [[zero(); 3]; STAGED_PAIRS],
             load,
             |Seat { line, at }, [a, b, root]| {
-                let pair = [finish(a), finish(b)];
+                let pair = [scaling.input(a), scaling.input(b)];
                 let [low, high] = unfold(real_at_ends(pair, at as usize), root);
                 set(line, at, low);
                 if at != 0 {
@@ -92,8 +138,9 @@ impl<T: Float, const PADDED: bool> Tile<'_, T, PADDED> {
         );
     }
 
+    /// The root that [`unfold`] takes for point `k`.
     #[inline(always)]
-    fn unfold_root(&self, k: u32) -> Complex<T> {
+    pub fn unfold_root(&self, k: u32) -> Complex<T> {
         unpack(self.table[self.pass.unfold_roots.wrapping_add(k) as usize])
     }
 
@@ -112,10 +159,13 @@ impl<T: Float, const PADDED: bool> Tile<'_, T, PADDED> {
         }
     }
 
-    /// Copies shared memory to a staged output.
+    /// Copies shared memory to a contiguous or staged output.
     #[inline(always)]
     pub fn stage_out(&self) {
-        let Pass { to: Side { format, .. }, scaling, len, spectrum, .. } = self.pass;
+        let Pass { to: Side { format, route, .. }, scaling, len, spectrum, .. } = self.pass;
+        if *route == Route::Contiguous {
+            return self.copy_out();
+        }
         let get = |line, at| unpack(self.points[self.index(line, at)].get());
         if !format.is_packed {
             return self.for_each_output(|to, Seat { line, at }| {

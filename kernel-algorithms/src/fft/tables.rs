@@ -66,9 +66,9 @@ impl<T: Float> Table<T> {
             Method::MixedRadix { len } => {
                 let mut span = rough_part(len);
                 if span > 1 {
-                    let threads = span.div_ceil(2 * PRIME_PAIRS);
+                    let threads = (span / 2).div_ceil(PRIME_PAIRS);
                     all.extend(prime_roots(span, threads));
-                    let [butterflies, threads] = [len / span, threads].map(Divider::new);
+                    let (butterflies, threads) = (Divider::new(len / span), threads as u32);
                     prime = Some(PrimeStage { radix: span as u32, butterflies, threads });
                 }
                 for (at, radix) in radices(len / span).into_iter().enumerate() {
@@ -120,11 +120,9 @@ fn twiddles(span: usize, radix: usize, width: usize) -> impl Iterator<Item = Com
     powers.flat_map(move |power| (0..width).map(move |k| root_of_unity(k * power, span * radix)))
 }
 
-/// The matrix for a [`PrimeStage`]. The columns that one thread takes lie together.
+/// The matrix for a [`PrimeStage`].
 fn prime_roots(radix: usize, threads: usize) -> impl Iterator<Item = Complex<f64>> {
-    let k = move |column| column % PRIME_PAIRS * threads + column / PRIME_PAIRS;
-    let row =
-        move |j| (0..threads * PRIME_PAIRS).map(move |column| root_of_unity(j * k(column), radix));
+    let row = move |j| (1..=threads * PRIME_PAIRS).map(move |k| root_of_unity(j * k, radix));
     (1..=radix / 2).flat_map(row)
 }
 

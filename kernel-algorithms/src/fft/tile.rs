@@ -1,12 +1,9 @@
 //! A block's tile of lines, and its ways in from global memory and out again.
-//!
-//! Each side is either *direct* or *staged*. On a direct side a thread moves 16 points of one line
-//! between global memory and its registers. On a staged side the block moves the tile between
-//! global and shared memory in the order of its addresses, which suits short lines and any format.
 
 use super::address::{Batch, Format, Scaling, Spectrum, advance, load_packed, store_packed};
 use super::butterfly::{POINTS, Points};
 use super::float::{Float, Packed, Turn, pack, phasor, unpack, zero};
+use super::prefetch::Prefetch;
 use kernel_runtime::prelude::*;
 use kernel_runtime::{DynamicShared, ptx};
 
@@ -62,11 +59,44 @@ pub(super) fn opaque(index: u32) -> u32 {
     same
 }
 
+/// Runs `$body` with `$name` as the constant that `$value` equals, which must be one of those listed.
+/// A constant stride makes each access to shared memory one instruction, in place of four.
+macro_rules! with_constant {
+    ($name:ident = $value:expr, [$($each:literal),*], $last:literal, $body:block) => {
+        match $value {
+            $($each => with_constant!($name, $each, $body),)*
+            _ => with_constant!($name, $last, $body),
+        }
+    };
+    ($name:ident, $constant:literal, $body:block) => {{
+        const $name: u32 = $constant;
+        $body
+        // LLVM would otherwise merge the arms' accesses again.
+        opaque($name);
+    }};
+}
+
+/// How a side moves to or from global memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Route {
+    /// A thread moves 16 packed points of one line, to or from its registers.
+    Direct,
+    /// The same for points whose two parts lie apart. Only for whole lines of a power of two.
+    Split,
+    /// The same for a packed spectrum, which is unfolded on the way. Only for a power of two.
+    Spectrum,
+    /// The tile is one run of packed points, which the block copies to or from shared memory.
+    Contiguous,
+    /// The block moves the tile to or from shared memory in the order of its addresses, which suits
+    /// short lines and any format.
+    Staged,
+}
+
 /// The input or the output of a pass.
 #[derive(Clone, Copy)]
 pub(super) struct Side {
     pub format: Format,
-    pub is_direct: bool,
+    pub route: Route,
     /// The bytes from one of a thread's points to the next.
     pub step: u64,
     /// How many lines interleave in memory, and so go to neighbouring threads.
@@ -101,6 +131,9 @@ pub(super) struct Pass<T> {
     /// The points in a line.
     pub len: Divider,
     pub lines_per_tile: u32,
+    /// How many of those need their addresses: only the first, if both sides are contiguous.
+    pub located_lines: u32,
+    pub prefetch: Prefetch,
     pub threads_per_line: Divider,
     /// From one line to the next in shared memory, in points.
     pub pitch: u32,
@@ -131,7 +164,8 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
     /// # Safety
     ///
     /// The launch must be allowed to read each input line of `pass` and to write each output line.
-    /// A direct side must be packed, a spectrum also whole, and the input must store at least one point.
+    /// Each side must suit its route, a spectrum must be packed and whole, and the input must store at
+    /// least one point. The block must have a thread for each 16 points.
     #[inline(always)]
     pub unsafe fn new(
         pass: &'a Pass<T>,
@@ -139,16 +173,17 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
         memory: &'a DynamicShared,
     ) -> Self {
         let points = memory.take(pass.lines_per_tile.wrapping_mul(pass.pitch) as usize);
-        let located = memory.take::<[u64; 3]>(pass.lines_per_tile as usize);
+        let located = memory.take::<[u64; 3]>(pass.located_lines as usize);
         let first = u64::from(block::idx().x).wrapping_mul(pass.lines_per_tile.into());
         let lines = pass.batch.lines.wrapping_sub(first).min(pass.lines_per_tile.into()) as u32;
         let mut line = thread::idx().x;
-        while line < lines {
+        while line < lines.min(pass.located_lines) {
             unroll!(1);
             line = opaque(line);
             located[line as usize].set(pass.batch.locate(first.wrapping_add(line.into())));
             line = line.wrapping_add(block::dim().x);
         }
+        pass.prefetch.run();
         block::sync();
         Self { pass, table, points, located, lines }
     }
@@ -195,7 +230,7 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
 
     /// `line`, or the last if it is past that.
     #[inline(always)]
-    pub fn clamped(&self, line: u32) -> u32 {
+    fn clamped(&self, line: u32) -> u32 {
         line.min(self.lines.wrapping_sub(1))
     }
 
@@ -205,13 +240,18 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
         self.located[line as usize][which].get()
     }
 
+    /// The address of a line of the input, or of the last if the tile has no such line.
+    #[inline(always)]
+    pub fn source(&self, line: u32) -> u64 {
+        self.located(self.clamped(line), 0)
+    }
+
     /// Reads a thread's points from a direct input. A branch would keep the loads from overlapping,
     /// so points past the line's end repeat its last, and lines past the last repeat that one.
     #[inline(always)]
     pub fn load(&self, seat: Seat) -> Points<T> {
         let Pass { from: Side { format, step, .. }, scaling, twiddle, .. } = self.pass;
-        let (line, stored) =
-            (self.located(self.clamped(seat.line), 0), self.stored(&self.pass.from));
+        let (line, stored) = (self.source(seat.line), self.stored(&self.pass.from));
         let mut points = [zero(); POINTS];
         if self.is_full(stored) {
             let first = advance(line, seat.at.into(), format.stride);
@@ -241,7 +281,7 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
             None => {
                 for i in 0..POINTS {
                     unroll!();
-                    points[i].im = points[i].im * scaling.sign;
+                    points[i] = scaling.input(points[i]);
                 }
             }
         }
@@ -313,6 +353,33 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
             points[i] = unpack(own[Self::padded(self.offset(i)) as usize].get());
         });
         points
+    }
+
+    /// The same for those from the `first` on, in a tile whose threads all have 16 points.
+    #[inline(always)]
+    pub fn read_own(&self, seat: Seat, first: usize, points: &mut Points<T>) {
+        let own = self.from(seat.line, opaque(seat.at));
+        with_constant!(STEP = self.offset(1), [2, 4, 8, 16, 32, 64, 128, 256, 512], 1024, {
+            for i in first..POINTS {
+                unroll!();
+                points[i] = unpack(own[Self::padded(STEP.wrapping_mul(i as u32)) as usize].get());
+            }
+        });
+    }
+
+    /// Writes the results of a stage of radix 16, which joined transforms of `span` points.
+    #[inline(always)]
+    pub fn write_stage(&self, seat: Seat, span: u32, points: &Points<T>) {
+        let low = seat.at & span.wrapping_sub(1);
+        let to = self.from(seat.line, (seat.at ^ low).wrapping_mul(POINTS as u32) | low);
+        // A fourth exchange would take a line longer than any block can hold.
+        const { assert!(T::MAX_THREADS <= 1024) };
+        with_constant!(SPAN = span, [1, 16], 256, {
+            for i in 0..POINTS {
+                unroll!();
+                to[Self::padded(SPAN).wrapping_mul(i as u32) as usize].set(pack(points[i]));
+            }
+        });
     }
 
     /// The reverse of [`gather`](Self::gather).

@@ -13,12 +13,16 @@ use kernel_algorithms::sum;
 use kernel_array::Complex;
 use kernel_array::fft::{Float, Norm};
 use kernel_array::prelude::*;
-use kernel_benches::{Outcome, median};
+use kernel_benches::{Outcome, geometric_mean, median};
 use kernel_runtime::prelude::*;
 use std::error::Error;
+use std::ops::Range;
 
 const ELEMENTS: usize = 1 << 26;
-const TURNS: usize = 5;
+const TURNS: usize = 3;
+
+/// The most that we aim to take of cuFFT's time, for powers of two and for other lengths.
+const TARGETS: [(&str, f64); 2] = [("Powers of two", 1.15), ("Other lengths", 2.0)];
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
@@ -60,15 +64,10 @@ fn squares<T: Precision>(ours: &[T], theirs: &[T], errors: &[Slot<f64>], sizes: 
 fn tunings() -> Vec<(&'static str, Tuning)> {
     let default = Tuning::default();
     vec![
-        ("tile 8K", Tuning { tile_bytes: 8 << 10, ..default }),
-        ("tile 32K", Tuning { tile_bytes: 32 << 10, ..default }),
-        ("max 64K", Tuning { max_tile_bytes: 64 << 10, ..default }),
-        ("seg 64", Tuning { segment_bytes: 64, ..default }),
-        ("seg 256", Tuning { segment_bytes: 256, ..default }),
-        ("min 32", Tuning { min_segment_bytes: 32, ..default }),
-        ("min 128", Tuning { min_segment_bytes: 128, ..default }),
-        ("dir 32", Tuning { min_direct_bytes: 32, ..default }),
-        ("dir 128", Tuning { min_direct_bytes: 128, ..default }),
+        ("No prefetch", Tuning { prefetch_bytes: 0, ..default }),
+        ("Prefetch 1 MiB", Tuning { prefetch_bytes: 1 << 20, ..default }),
+        ("Prefetch all tiles", Tuning { min_prefetch_tile_bytes: 0, ..default }),
+        ("Prefer direct", Tuning { prefers_contiguous: false, ..default }),
     ]
 }
 
@@ -92,6 +91,15 @@ impl Case {
         format!("{} {function} {along} {}x{}", T::NAME, self.shape[0], self.shape[1])
     }
 
+    /// The index of its row of [`TARGETS`].
+    fn target(self) -> usize {
+        usize::from(!self.shape[self.axes()].iter().all(|len| len.is_power_of_two()))
+    }
+
+    fn axes(self) -> Range<usize> {
+        [1..2, 0..1, 0..2][self.along as usize].clone()
+    }
+
     fn spectrum_shape(self) -> [usize; 2] {
         let [rows, columns] = self.shape;
         match (self.kind, self.along) {
@@ -103,9 +111,8 @@ impl Case {
 
     /// Our transform, with no normalisation, as the numbers of its result.
     fn run<T: Precision>(self, device: &Device, input: &Buffer<T>) -> Fallible<Buffer<T>> {
-        let range = [1..2, 0..1, 0..2][self.along as usize].clone();
-        let axes: Vec<_> = range.clone().map(Axis).collect();
-        let (axes, lens) = (&axes[..], Some(&self.shape[range]));
+        let axes: Vec<_> = self.axes().map(Axis).collect();
+        let (axes, lens) = (&axes[..], Some(&self.shape[self.axes()]));
         let spectrum = if self.kind == Kind::RealForward {
             ArrayView::from_shape(device, self.shape, input)?.rfftn(axes)?
         } else {
@@ -126,6 +133,14 @@ impl Case {
         // SAFETY: a complex number is two `T`s, and the only other owner is dropped here.
         Ok(unsafe { spectrum.access_mut().to_buffer() })
     }
+}
+
+/// What a case that ran gives.
+struct Row {
+    name: String,
+    target: usize,
+    ratio: f64,
+    is_right: bool,
 }
 
 struct Bench {
@@ -166,8 +181,8 @@ impl Bench {
         Ok((sum(device, &errors)? / sum(device, &sizes)?).sqrt())
     }
 
-    /// Prints the rest of a row, and tells whether all results were right.
-    fn measure<T: Precision>(&self, case: Case) -> Fallible<bool> {
+    /// Prints the rest of a row.
+    fn measure<T: Precision>(&self, case: Case) -> Fallible<Row> {
         let (device, mut input) = (&self.device, self.input::<T>(case)?);
         set_tuning(device, Tuning::default());
         let ours = case.run(device, &input)?;
@@ -186,8 +201,8 @@ impl Bench {
         for (_, tuning) in tunings().into_iter().filter(|_| self.sweeps) {
             set_tuning(device, tuning);
             let agrees = self.error(&run()?, &theirs)? <= T::ERROR;
-            let ratio = self.time(3, || run().map(drop))? / time;
-            swept += &if agrees { format!("{ratio:9.2}") } else { format!("{:>9}", "WRONG") };
+            let ratio = self.time(1, || run().map(drop))? / time;
+            swept += &if agrees { format!(" {ratio:.2} |") } else { " WRONG |".into() };
             is_right &= agrees;
         }
         // SAFETY: as above.
@@ -198,25 +213,45 @@ impl Bench {
         let (ratio, copies, verdict) =
             (time / peer, time / floor, if is_right { "" } else { " WRONG" });
         println!(
-            "{time:8.0}{peer:8.0}{ratio:7.2}{copies:7.2}{launches:9}{error:9.1e}{swept}{verdict}"
+            " {time:5.0} | {peer:5.0} | {ratio:.2} | {copies:5.2} | {launches:2} | \
+             {error:7.1e}{verdict} |{swept}"
         );
         if self.shows_passes {
             println!("{profile}");
         }
-        Ok(is_right)
+        Ok(Row { name: case.name::<T>(), target: case.target(), ratio, is_right })
     }
 
-    /// Gives the number of rows that failed.
-    fn run<T: Precision>(&self) -> usize {
-        let fails = |case: &Case| {
+    /// Runs the chosen cases. One that ends in an error gives `None`.
+    fn run<T: Precision>(&self) -> Vec<Option<Row>> {
+        let is_chosen = |case: &Case| {
             let name = case.name::<T>();
-            if !self.filters.is_empty() && !self.filters.iter().any(|part| name.contains(part)) {
-                return false;
-            }
-            print!("{name:<30}");
-            !self.measure::<T>(*case).inspect_err(|error| println!("{error}")).unwrap_or(false)
+            self.filters.is_empty() || self.filters.iter().any(|part| name.contains(part))
         };
-        cases().into_iter().filter(fails).count()
+        let measure = |case: Case| {
+            print!("| {:<28} |", case.name::<T>());
+            self.measure::<T>(case).inspect_err(|error| println!(" {error} |")).ok()
+        };
+        cases().into_iter().filter(is_chosen).map(measure).collect()
+    }
+}
+
+fn print_header(titles: &[&str]) {
+    println!("\n| {} |\n|---|{}", titles.join(" | "), "--:|".repeat(titles.len() - 1));
+}
+
+fn print_summary(rows: &[Option<Row>]) {
+    print_header(&["Lengths", "Target", "Rows that meet it", "Geometric mean", "Worst ratio"]);
+    for (at, (lengths, target)) in TARGETS.into_iter().enumerate() {
+        let own = || rows.iter().flatten().filter(|row| row.target == at);
+        let ratios: Vec<_> = own().map(|row| row.ratio).collect();
+        let met = ratios.iter().filter(|&&ratio| ratio <= target).count();
+        if let Some(Row { name, ratio, .. }) = own().max_by(|a, b| a.ratio.total_cmp(&b.ratio)) {
+            let (count, mean) = (ratios.len(), geometric_mean(&ratios));
+            println!(
+                "| {lengths} | {target} | {met} of {count} | {mean:.2} | {ratio:.2} ({name}) |"
+            );
+        }
     }
 }
 
@@ -266,17 +301,18 @@ fn main() -> Outcome {
     let cufft = Cufft::on(&device)?;
     let bench =
         Bench { device, cufft, filters, sweeps: has("--sweep"), shows_passes: has("--passes") };
-    println!(
-        "{}: µs, then our time over cuFFT's and over a copy of the input's",
-        bench.device.info()
-    );
-    print!("{:<30}    ours   cuFFT  ratio copies launches    error", "");
+    println!("{}", bench.device.info());
+    let mut titles =
+        vec!["Transform", "Ours, µs", "cuFFT, µs", "Ratio", "Over a copy", "Launches", "Error"];
     if bench.sweeps {
-        tunings().iter().for_each(|(name, _)| print!("{name:>9}"));
-        print!("  (over the default's time)");
+        println!("Each tuning's column has its time over the default's.");
+        titles.extend(tunings().iter().map(|(name, _)| name));
     }
-    println!();
-    match bench.run::<f32>() + bench.run::<f64>() {
+    print_header(&titles);
+    let mut rows = bench.run::<f32>();
+    rows.extend(bench.run::<f64>());
+    print_summary(&rows);
+    match rows.iter().filter(|row| row.as_ref().is_none_or(|row| !row.is_right)).count() {
         0 => Ok(()),
         failed => Err(format!("{failed} rows failed").into()),
     }
