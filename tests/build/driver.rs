@@ -5,6 +5,7 @@ use kernel_runtime::prelude::*;
 use kernel_runtime::{Error, ptx};
 use kernel_tests::Outcome;
 use std::process::Command;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Runs the test `name` again under the mock, once with each of `settings`, and there calls `body`.
 fn mocked(name: &str, settings: &[(&str, &str)], body: fn() -> Outcome) -> Outcome {
@@ -93,6 +94,39 @@ fn the_callers_context_stays_current() -> Outcome {
             check("a wait");
             drop((x, pinned, stream, device));
             check("dropping");
+        }
+        Ok(())
+    })
+}
+
+#[kernel]
+fn xor_windows(from: &[u8], reach: u32, to: &[Slot<u8>]) {
+    let at = thread::global_index();
+    to[at].set((0..reach as usize).fold(from[at], |all, step| all ^ from[at + step + 1]));
+}
+
+#[test]
+fn each_launch_gets_the_verdict_for_its_own_arguments_and_grid() -> Outcome {
+    let name = "each_launch_gets_the_verdict_for_its_own_arguments_and_grid";
+    mocked(name, &[("MOCK_DRIVER", "13000")], || {
+        static VERDICT: AtomicU64 = AtomicU64::new(0);
+        let device = Device::gpu(0)?;
+        let (from, mut to) = (device.zeros(128)?, device.zeros(128)?);
+        // SAFETY: the library is the mock, whose variable has this type.
+        unsafe {
+            let mock = libloading::Library::new("libcuda.so.1")?;
+            **mock.get::<*mut *mut u64>("mock_verdict")? = VERDICT.as_ptr();
+        }
+        let launches = [(64, 0, 2), (63, 0, 2), (64, 0, 2), (64, 1, 2), (64, 1, 1), (64, 1, 2)];
+        for (len, reach, blocks) in launches.into_iter().flat_map(|launch| [launch; 3]) {
+            device
+                .launch(Grid::new(blocks, 32), xor_windows(&from.slice(..len), reach, &mut to))?;
+            let fits = (reach + blocks * 32) as usize <= len;
+            assert_eq!(
+                VERDICT.load(Relaxed),
+                u64::from(fits),
+                "{blocks} blocks, reach {reach}, length {len}"
+            );
         }
         Ok(())
     })

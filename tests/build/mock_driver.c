@@ -28,6 +28,9 @@ static void note(char call) {
 // e an event and w a wait by the host.
 void mock_take_calls(char *out) { strcpy(out, calls), calls[0] = 0; }
 
+// If a test sets it, it gets the first word of each launch's third parameter: 1 for the fast copy.
+uint64_t *mock_verdict;
+
 static int made(Handle *out) { return (*out = current) ? 0 : 201; }
 static int used(Handle handle) { return handle == current ? 0 : 201; }
 
@@ -76,6 +79,7 @@ int cuLaunchKernel(Handle function, int gx, int gy, int gz, int bx, int by, int 
                    uint64_t **parameters) {
     if (used(function & ~GATE)) return 201;
     note(function & GATE ? 'g' : 'k');
+    if (mock_verdict) *mock_verdict = *parameters[2];
     if (function & GATE) gate_word = (uint64_t *)*parameters[0], gate_ticket = *parameters[1];
     return 0;
 }

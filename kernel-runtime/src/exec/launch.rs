@@ -5,7 +5,7 @@ use super::function::Function;
 use crate::base::Shape;
 use crate::sim::Program;
 use kernel_image::contract::abi::{Extent, MAX_ARGUMENT_BYTES, extent_offset};
-use kernel_image::precondition::Verdict;
+use kernel_image::precondition::{Node, Verdict};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
@@ -22,6 +22,8 @@ pub(crate) struct Launch<'a> {
     pub body: &'a Bytes,
     pub program: ProgramOf,
     pub arguments: &'a [Access<'a>],
+    /// What [`Self::verdict`] gives, if that is already known.
+    pub known_verdict: Option<&'a Verdict>,
 }
 
 impl Launch<'_> {
@@ -43,18 +45,72 @@ impl Launch<'_> {
     #[inline]
     pub fn verdict(&self, arguments: &Bytes) -> Option<Verdict> {
         let precondition = self.function.variant?.precondition.as_ref()?;
-        let argument = |offset: usize, len: usize| {
-            let mut word = [MaybeUninit::new(0_u8); 8];
-            word[..len].copy_from_slice(&arguments[offset..offset + len]);
-            // SAFETY: the bytes may be padding or an absent payload, which the kernel then does not
-            // use. The empty assembly may write any bytes there, so afterwards they are initialised.
-            unsafe {
-                std::arch::asm!("/* {} */", in(reg) &raw mut word, options(nostack, preserves_flags));
-                u64::from_le_bytes(std::mem::transmute::<[MaybeUninit<u8>; 8], [u8; 8]>(word))
-            }
-        };
+        let argument = |offset, len| integer_at(arguments, offset, len);
         let [grid, block] = [self.shape.blocks, self.shape.threads].map(|it| [it.x, it.y, it.z]);
         Some(precondition.evaluate(argument, grid, block))
+    }
+}
+
+/// The little-endian integer of `len` bytes at `offset`, which a precondition reads.
+#[inline(always)]
+fn integer_at(arguments: &Bytes, offset: usize, len: usize) -> u64 {
+    let mut word = [MaybeUninit::new(0_u8); 8];
+    // A copy of a constant length is one load, where any other is a call.
+    match len {
+        8 => word.copy_from_slice(&arguments[offset..][..8]),
+        4 => word[..4].copy_from_slice(&arguments[offset..][..4]),
+        _ => word[..len].copy_from_slice(&arguments[offset..][..len]),
+    }
+    // SAFETY: the bytes may be padding or an absent payload, which the kernel then does not use.
+    // The empty assembly may write any bytes there, so afterwards they are initialised.
+    unsafe {
+        std::arch::asm!("/* {} */", in(reg) &raw mut word, options(nostack, preserves_flags));
+        u64::from_le_bytes(std::mem::transmute::<[MaybeUninit<u8>; 8], [u8; 8]>(word))
+    }
+}
+
+/// The verdict of a kernel's last launch, and all that it depends on.
+///
+/// A precondition is an interpreted program, which can take longer than the rest of our part of a
+/// launch. It reads little but lengths and strides, and those mostly repeat even if buffers change.
+pub(crate) struct LastVerdict {
+    /// The offset, length and last value of each integer that the precondition reads.
+    integers: Box<[(u16, u8, u64)]>,
+    /// `None` after a change of shape.
+    verdict: Option<Verdict>,
+}
+
+impl LastVerdict {
+    /// `None` unless `function` runs on a GPU and has a precondition.
+    pub fn new(function: &Function) -> Option<Self> {
+        let precondition = function.code.and(function.variant)?.precondition.as_ref()?;
+        let integers = precondition.nodes.iter().filter_map(|node| match *node {
+            Node::Argument { offset, bytes, .. } => Some((offset, bytes, 0)),
+            _ => None,
+        });
+        Some(Self { integers: integers.collect(), verdict: None })
+    }
+
+    /// Must be called before a launch with another shape than the last.
+    #[inline]
+    pub fn forget(&mut self) {
+        self.verdict = None;
+    }
+
+    #[inline]
+    pub fn update(&mut self, launch: &Launch<'_>) -> Option<&Verdict> {
+        let mut is_stale = self.verdict.is_none();
+        for (offset, len, last) in &mut self.integers {
+            // After the closure comes the extent, which is part of the shape.
+            if usize::from(*offset) < launch.body.len() {
+                let value = integer_at(launch.body, (*offset).into(), (*len).into());
+                is_stale |= std::mem::replace(last, value) != value;
+            }
+        }
+        if is_stale {
+            self.verdict = launch.with_arguments(|arguments| launch.verdict(arguments));
+        }
+        self.verdict.as_ref()
     }
 }
 
@@ -72,6 +128,7 @@ impl RecordedLaunch {
     pub fn with<R>(&self, then: impl FnOnce(&Launch<'_>) -> R) -> R {
         let Self { function, shape, body, program, arguments } = self;
         let arguments: Vec<_> = arguments.iter().map(OwnedAccess::access).collect();
-        then(&Launch { function, shape: *shape, body, program: *program, arguments: &arguments })
+        let (shape, program, arguments) = (*shape, *program, &arguments);
+        then(&Launch { function, shape, body, program, arguments, known_verdict: None })
     }
 }

@@ -208,9 +208,11 @@ impl Queue {
     /// Relays the statuses that this queue has inherited, if there are more than `most`.
     #[inline]
     fn relay_past(&self, most: usize, order: &mut Order, sequence: SequenceNumber) -> Result<()> {
-        if order.unrelayed <= most {
-            return Ok(());
-        }
+        if order.unrelayed <= most { Ok(()) } else { self.relay(order, sequence) }
+    }
+
+    #[cold]
+    fn relay(&self, order: &mut Order, sequence: SequenceNumber) -> Result<()> {
         order.unrelayed = 0;
         let statuses = lock(&self.errors).take_unrelayed(sequence);
         statuses.iter().try_for_each(|status| self.stream.relay(status))

@@ -145,7 +145,10 @@ impl GpuStream {
             return unsafe { stream.launch(function, &launch.shape, &mut Vec::from_iter(each)) };
         }
         launch.with_arguments(|arguments| {
-            let verdict = launch.verdict(arguments).unwrap_or_default();
+            let verdict = match launch.known_verdict {
+                Some(known) => known,
+                None => &launch.verdict(arguments).unwrap_or_default(),
+            };
             let function = launch.function.checked.filter(|_| verdict[0] == 0).unwrap_or(function);
             let mut parameters = [
                 from_ref(&self.context).cast(),

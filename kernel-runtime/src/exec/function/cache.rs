@@ -3,6 +3,7 @@
 use super::Function;
 use crate::base::Shape;
 use crate::exec::grid::Grid;
+use crate::exec::launch::LastVerdict;
 use kernel_image::Key;
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
@@ -16,6 +17,7 @@ pub(crate) struct CachedFunction {
     pub function: Arc<Function>,
     /// The last grid that passed the checks. Most launches repeat it.
     pub last: Option<(Grid, Shape)>,
+    pub last_verdict: Option<LastVerdict>,
 }
 
 /// A key is already a hash.

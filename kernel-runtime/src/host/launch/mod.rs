@@ -14,7 +14,7 @@ use crate::exec::allocation::Access;
 use crate::exec::command::Command;
 use crate::exec::function::{CachedFunction, Function, FunctionKey};
 use crate::exec::grid::Grid;
-use crate::exec::launch::{Bytes, Launch, ProgramOf, RecordedLaunch};
+use crate::exec::launch::{Bytes, LastVerdict, Launch, ProgramOf, RecordedLaunch};
 use crate::exec::queue::Work;
 use crate::registry::{Body, Kernel};
 use crate::sim::Program;
@@ -34,7 +34,7 @@ impl<'a> Erased<'a> {
     #[inline]
     fn launch(&self, function: &'a Function, shape: Shape) -> Launch<'a> {
         let &Self { body, program, arguments, .. } = self;
-        Launch { function, shape, body, program, arguments }
+        Launch { function, shape, body, program, arguments, known_verdict: None }
     }
 }
 
@@ -80,18 +80,22 @@ impl Stream {
         }
         if self.runs_at_once() {
             let submitter = &mut *queue.submitter();
-            if let Some(CachedFunction { function, last }) =
+            if let Some(CachedFunction { function, last, last_verdict }) =
                 submitter.functions.get_mut(&FunctionKey(call.kernel.key()))
                 && function.statics.is_empty()
             {
                 let shape = match last {
                     Some((same, shape)) if same == grid => *shape,
                     _ => match self.check(function, grid)? {
-                        Some(shape) => last.insert((*grid, shape)).1,
+                        Some(shape) => {
+                            last_verdict.iter_mut().for_each(LastVerdict::forget);
+                            last.insert((*grid, shape)).1
+                        }
                         None => return Ok(()),
                     },
                 };
-                let launch = call.launch(function, shape);
+                let mut launch = call.launch(function, shape);
+                launch.known_verdict = last_verdict.as_mut().and_then(|last| last.update(&launch));
                 let accesses = call.arguments.iter().copied();
                 return queue.submit_in(&mut submitter.order, Work::Kernel, accesses, |stream| {
                     stream.launch(&launch)
@@ -140,7 +144,7 @@ impl Stream {
         function.statics.iter().try_for_each(|used| used.refresh(queue))?;
         let statics = function.statics.iter().map(|used| used.access());
         let accesses = arguments.iter().copied().chain(statics);
-        let launch = Launch { function, shape, body, program, arguments };
+        let launch = Launch { function, shape, body, program, arguments, known_verdict: None };
         queue.submit(Work::Kernel, accesses, |stream| stream.launch(&launch))
     }
 
@@ -150,10 +154,9 @@ impl Stream {
             return Ok(known.function.clone());
         }
         let function = self.library().function(kernel, queue)?;
-        queue
-            .submitter()
-            .functions
-            .insert(key, CachedFunction { function: function.clone(), last: None });
+        let last_verdict = LastVerdict::new(&function);
+        let cached = CachedFunction { function: function.clone(), last: None, last_verdict };
+        queue.submitter().functions.insert(key, cached);
         Ok(function)
     }
 
