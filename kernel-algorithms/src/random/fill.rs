@@ -90,8 +90,8 @@ trait Distribution<T: Pod>: 'static {
     const IS_WIDE: bool = size_of::<T>() == 8;
 
     /// Whether to draw each vector in the lane that stores it, where the generator allows that.
-    /// 16-bit floats have the most conversions per byte, so they have no time for a transpose.
-    const IS_DIRECT: bool = size_of::<T>() == 2 && !Self::IS_WIDE;
+    /// Narrow floats have the most conversions per byte, so they have no time for a transpose.
+    const IS_DIRECT: bool = !Self::IS_WIDE;
 
     fn draw(rng: &mut impl Generator) -> Vector;
 

@@ -13,6 +13,7 @@
 //! assert!((0.0..1.0).contains(&x) && noise.is_finite());
 //! ```
 
+mod box_muller;
 mod fill;
 mod float;
 mod philox;
