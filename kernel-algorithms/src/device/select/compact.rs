@@ -176,12 +176,24 @@ fn compact<U: Tuned, T: Pod, S: Selector<T>, L: Length>(
     }
     block::sync();
 
-    let [kept_before, mut last_kept] = aggregates[warp].get();
+    let [kept_before, last_kept] = aggregates[warp].get();
     let to = clamped(kept, kept_before, per_warp);
     let rejects = clamped(second, first.wrapping_sub(kept_before), per_warp);
-    let mut done = 0;
+    // A kept element ends the run before it. Only the warp's first can end one that started in
+    // another warp, so the lengths of the others need only 32 bits.
+    let lengths = clamped(second, kept_before, per_warp);
+    if const { S::LENGTHS } {
+        let own = keep_mask.trailing_zeros() * warp::SIZE + lane as u32;
+        if (warp::reduce_min(own) == own) & (keep_mask != 0)
+            && let Some(slot) = second.get(kept_before.wrapping_sub(1))
+        {
+            slot.set(S::second(T::zeroed(), first + own as usize - last_kept));
+        }
+    }
+    // `gap` is the distance from the warp's last kept element to the end of the previous row.
+    let (mut done, mut gap) = (0, 0_u32);
     for row in 0..rows {
-        unroll!(if S::REJECTS || S::LENGTHS { 4 } else { 0 });
+        unroll!(if S::REJECTS { 4 } else { 0 });
         let (at, is_kept) = (row * LANES + lane, keep_mask & 1 << row != 0);
         let lanes = warp::ballot(is_kept);
         let earlier = lanes & warp::lane_mask_lt();
@@ -198,16 +210,15 @@ fn compact<U: Tuned, T: Pod, S: Selector<T>, L: Length>(
             slot.set(S::second(stage[at].get(), 0));
         }
         if const { S::LENGTHS } {
-            let last_of =
-                |lanes: u32| lanes.checked_ilog2().map(|lane| first + row * LANES + lane as usize);
-            if is_kept && let Some(slot) = second.get((kept_before + rank as usize).wrapping_sub(1))
-            {
-                slot.set(S::second(
-                    T::zeroed(),
-                    first + at - last_of(earlier).unwrap_or(last_kept),
-                ));
+            let gap_after =
+                |lanes: u32| lanes.leading_zeros().wrapping_add(if lanes == 0 { gap } else { 0 });
+            let length = gap_after(earlier).wrapping_sub(warp::SIZE - 1 - lane as u32);
+            // A lane that ends none of the warp's runs gets an index past the end, to save a branch.
+            let ended = if is_kept { rank } else { 0 }.wrapping_sub(1);
+            if let Some(slot) = lengths.get(ended as usize) {
+                slot.set(S::second(T::zeroed(), length as usize));
             }
-            last_kept = last_of(lanes).unwrap_or(last_kept);
+            gap = gap_after(lanes);
         }
     }
 }
