@@ -75,7 +75,7 @@ pub use device::by_key::{
 pub use device::extremum::{Indexed, max, max_into, min, min_by, min_by_into, min_into};
 pub use device::gather::{gather, scatter};
 pub use device::histogram::{Sample, histogram_by, histogram_edges, histogram_even};
-pub use device::merge_sort::sort_by;
+pub use device::merge_sort::{sort_by, sort_by_into};
 pub use device::reduce::sum::{
     Summand, sum, sum_as, sum_as_into, sum_into, wrapping_sum, wrapping_sum_into,
 };

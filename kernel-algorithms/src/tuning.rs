@@ -9,7 +9,7 @@ use kernel_runtime::{Stream, arch};
 pub use crate::device::{
     by_key::{reduce_by_key_tuned, scan_by_key_tuned},
     histogram::histogram_even_tuned,
-    merge_sort::sort_by_tuned,
+    merge_sort::{sort_by_into_tuned, sort_by_tuned},
     reduce::sum::sum_tuned,
     scan::inclusive_scan_tuned,
     segmented_sort::{segmented_sort_pairs_tuned, segmented_sort_tuned},
@@ -69,32 +69,32 @@ macro_rules! table {
     )*};
 }
 
-// The `SM80` column was tuned on sm_90, and `SM75` is the same cut down to fit. `SortShort` is for
-// short inputs. `SortLong` is for long ones with values, on GPUs with enough shared memory.
-table! {
-    //             threads, bytes, blocks, waves, look_back_span, backoff_ns
-    Reduce    SM75 [256, 128, 4, 8,  1,   0]  SM80 [256, 128, 4, 8,  1,   0];
-    Segmented SM75 [256,  32, 0, 0,  0,   0]  SM80 [256,  32, 0, 0,  0,   0];
-    Scan      SM75 [256,  80, 0, 0, 16, 200]  SM80 [256, 144, 0, 0, 16, 200];
-    Select    SM75 [256,  64, 0, 0, 16, 200]  SM80 [256, 128, 0, 0, 16, 200];
-    Histogram SM75 [1024, 64, 1, 0,  0,   0]  SM80 [1024, 64, 1, 0,  0,   0];
-    Sort      SM75 [384, 128, 2, 0,  8,   0]  SM80 [384, 160, 2, 0,  8,   0];
-    SortPairs SM75 [512,  56, 2, 0,  8,   0]  SM80 [512, 104, 2, 0,  4,   0];
-    SortLong  SM75 [1024, 104, 1, 0, 8,   0]  SM80 [1024, 104, 1, 0, 8,   0];
-    SortShort SM75 [256,  48, 3, 0, 16,   0]  SM80 [256,  48, 3, 0, 16,   0];
-    Merge     SM75 [256,  92, 0, 0,  0,   0]  SM80 [256,  92, 0, 0,  0,   0];
-}
-
-// These were sized from the shared memory and registers of sm_90, and have not been swept. By key,
-// `bytes` covers a key and its value. `OneTile` sorts the result of a top-k.
+// The `SM80` column was tuned on sm_90, and `SM75` is the same cut down to fit.
+//
+// - `SortShort` and `MergeShort` are for short inputs. `SortLong` is for long ones with values, on
+//   GPUs with enough shared memory.
+// - The first kernel of a merge sort has twice the threads, and half the blocks.
+// - By key, `bytes` covers a key and its value.
+// - `OneTile` sorts the result of a top-k.
 table! {
     //                      threads, bytes, blocks, waves, look_back_span, backoff_ns
-    ScanByKey          SM75 [256,  96, 4, 0, 16, 200]  SM80 [256, 160, 4, 0, 16, 200];
-    ReduceByKey        SM75 [256,  96, 4, 0, 16, 200]  SM80 [256, 160, 4, 0, 16, 200];
-    TopK               SM75 [512, 128, 1, 0,  0,   0]  SM80 [512, 128, 1, 0,  0,   0];
-    OneTile            SM75 [1024, 16, 1, 0,  0,   0]  SM80 [1024, 16, 1, 0,  0,   0];
-    SegmentedSort      SM75 [256,  64, 4, 0,  0,   0]  SM80 [256,  64, 4, 0,  0,   0];
-    SegmentedSortPairs SM75 [256,  64, 3, 0,  0,   0]  SM80 [256,  64, 3, 0,  0,   0];
+    Reduce             SM75 [ 256, 128, 4, 8,  1,   0]  SM80 [ 256, 128, 4, 8,  1,   0];
+    Segmented          SM75 [ 256,  32, 0, 0,  0,   0]  SM80 [ 256,  32, 0, 0,  0,   0];
+    Scan               SM75 [ 256,  80, 0, 0, 16, 200]  SM80 [ 256, 144, 0, 0, 16, 200];
+    Select             SM75 [ 256,  64, 0, 0, 16, 200]  SM80 [ 256, 128, 0, 0, 16, 200];
+    Histogram          SM75 [1024,  64, 1, 0,  0,   0]  SM80 [1024,  64, 1, 0,  0,   0];
+    Sort               SM75 [ 384, 128, 2, 0,  8,   0]  SM80 [ 384, 160, 2, 0,  8,   0];
+    SortPairs          SM75 [ 512,  56, 2, 0,  8,   0]  SM80 [ 512, 104, 2, 0,  4,   0];
+    SortLong           SM75 [1024, 104, 1, 0,  8,   0]  SM80 [1024, 104, 1, 0,  8,   0];
+    SortShort          SM75 [ 256,  48, 3, 0, 16,   0]  SM80 [ 256,  48, 3, 0, 16,   0];
+    Merge              SM75 [ 256,  72, 3, 0,  0,   0]  SM80 [ 256, 136, 4, 0,  0,   0];
+    MergeShort         SM75 [ 128,  72, 8, 0,  0,   0]  SM80 [ 128,  72, 8, 0,  0,   0];
+    ScanByKey          SM75 [ 256,  96, 4, 0, 16, 200]  SM80 [ 256, 160, 4, 0, 16, 200];
+    ReduceByKey        SM75 [ 256,  96, 4, 0, 16, 200]  SM80 [ 256, 224, 3, 0, 16, 200];
+    TopK               SM75 [ 512, 128, 1, 0,  0,   0]  SM80 [ 512, 128, 1, 0,  0,   0];
+    OneTile            SM75 [1024,  16, 1, 0,  0,   0]  SM80 [1024,  16, 1, 0,  0,   0];
+    SegmentedSort      SM75 [ 512,  64, 2, 0,  0,   0]  SM80 [ 512,  64, 2, 0,  0,   0];
+    SegmentedSortPairs SM75 [ 256,  64, 4, 0,  0,   0]  SM80 [ 256,  64, 4, 0,  0,   0];
 }
 
 impl Policy {

@@ -85,7 +85,7 @@ fn in_small_tiles(
 on_both! {
     fn floats_in_segments_of_every_class(device) {
         let mut case = cases(device, 1).last().unwrap();
-        let offsets = offsets_of(&mut case, edge_lengths(4096));
+        let offsets = offsets_of(&mut case, edge_lengths(8192));
         let special = [f32::from_bits(u32::MAX), f32::from_bits(u32::MAX >> 1), 0.0, -0.0];
         let pick = |x: f32| special.get(x.to_bits() as usize % 40).copied().unwrap_or(x);
         let keys: Vec<_> = case.random().into_iter().map(pick).collect();

@@ -2,9 +2,9 @@ use crate::cases::{Matrix, Tiny, cases, long_case, panic_of, refusal};
 use kernel_algorithms::Order::{Ascending, Descending};
 use kernel_algorithms::random::{Philox, fill_bits};
 use kernel_algorithms::tuning::{
-    Policy, Sort, SortPairs, Tuned, sort_by_tuned, sort_pairs_tuned, sort_tuned,
+    Merge, Policy, Sort, SortPairs, Tuned, sort_by_tuned, sort_pairs_tuned, sort_tuned,
 };
-use kernel_algorithms::{Key, argsort, sort, sort_by, sort_into, sort_pairs};
+use kernel_algorithms::{Key, argsort, sort, sort_by, sort_by_into, sort_into, sort_pairs};
 use kernel_runtime::prelude::*;
 use kernel_runtime::{Simulator, bf16, f16};
 use kernel_tests::{Outcome, on_both, on_gpu};
@@ -150,9 +150,31 @@ on_both! {
     fn merge_sort_fills_whole_tiles(device) {
         for mut case in cases(device, 6000).chain(long_case(device)) {
             let mut data = case.random::<u8>();
-            let mut sorted = case.place(&data)?;
+            let (mut sorted, mut copy) = (case.place(&data)?, case.room(case.len)?);
+            sort_by_into(device, &sorted.get(), &mut copy.get_mut(), u8::cmp)?;
+            sorted.expect(&data)?;
             sort_by(device, &mut sorted.get_mut(), u8::cmp)?;
             data.sort_unstable();
+            sorted.expect(&data)?;
+            copy.expect(&data)?;
+        }
+    }
+
+    /// Large tiles, and the many rounds of tiny ones, with elements that move as vectors.
+    fn merge_sort_of_words_is_stable(device) {
+        let by_low_bits = |a: &u32, b: &u32| (a % 4096).cmp(&(b % 4096));
+        let large = cases(device, 17_001).chain(long_case(device)).map(|case| (case, true));
+        for (mut case, is_large) in large.chain(cases(device, 2047).map(|case| (case, false))) {
+            let mut data = case.random::<u32>();
+            // A part in order leaves some tiles with nothing from one of their runs.
+            data[..case.len / 2].sort_by(by_low_bits);
+            let mut sorted = case.place(&data)?;
+            if is_large {
+                sort_by_tuned::<Merge, _>(device, &mut sorted.get_mut(), by_low_bits)?;
+            } else {
+                sort_by_tuned::<Tiny, _>(device, &mut sorted.get_mut(), by_low_bits)?;
+            }
+            data.sort_by(by_low_bits);
             sorted.expect(&data)?;
         }
     }
@@ -169,6 +191,8 @@ on_both! {
     fn lengths_must_match(device) {
         let result = sort_pairs::<i64, u32>(device, &mut device.zeros(3)?, &mut device.zeros(2)?, Ascending);
         assert_eq!(refusal(result), "`values` has 2 elements, but it must have 3");
+        let result = sort_by_into(device, &device.zeros(3)?, &mut device.zeros(2)?, u8::cmp);
+        assert_eq!(refusal(result), "`output` has 2 elements, but it must have 3");
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::measure::{Data, Lengths};
 use kernel_algorithms::{Order, histogram_even, inclusive_scan, min_into, reduce_into};
 use kernel_algorithms::{exclusive_scan_by_key, inclusive_scan_by_key, reduce_by_key_into};
-use kernel_algorithms::{run_length_encode_into, segmented_reduce, select_into, sort_by};
+use kernel_algorithms::{run_length_encode_into, segmented_reduce, select_into, sort_by_into};
 use kernel_algorithms::{segmented_sort_into, segmented_sort_pairs_into, top_k, top_k_unsorted};
 use kernel_algorithms::{sort_into, sort_pairs_into, sum_into, unique_into};
 use kernel_runtime::{Error, Slice, SliceMut, Stream};
@@ -218,7 +218,7 @@ pub const WORKS: &[Work] = &[
         data: Data::Masked(1),
         bytes: (4, 8),
         outputs: |len| [len, len],
-        target: None,
+        target: Some(1.0),
         ours: |stream, [x, _], [y, rest]| {
             let (mut count, mut lengths) = rest.split_at_mut(4);
             let mut count = count.slice_mut(..2);
@@ -229,11 +229,8 @@ pub const WORKS: &[Work] = &[
         name: "merge sort u32",
         twin: "merge_sort",
         bytes: (4, 8),
-        target: None,
-        ours: |stream, [x, _], [y, _]| {
-            stream.copy(&x, y)?;
-            sort_by(stream, y, u32::cmp)
-        },
+        target: Some(1.0),
+        ours: |stream, [x, _], [y, _]| sort_by_into(stream, &x, y, u32::cmp),
         ..SORT
     },
     TOP_K,
