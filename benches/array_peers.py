@@ -42,6 +42,7 @@ def inputs(rows: int, columns: int) -> dict[str, Any]:
         "n": n,
         "out": out,
         "x": m.ravel(),
+        "y": n.ravel(),
         "mask": mask,
         "values": m[mask],
         "host": host,

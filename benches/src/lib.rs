@@ -41,19 +41,39 @@ pub fn random_words(seed: u64, len: usize) -> Vec<u64> {
 /// What a benchmark's steps return.
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
+const BATCHES: usize = 7;
+const REPEATS: usize = 10;
+
 /// The median seconds of queued work, over 7 batches of 10 after one to warm up.
 pub fn time<T, E: From<kernel_runtime::Error>>(
     device: &Device,
     mut work: impl FnMut() -> Result<T, E>,
 ) -> Result<f64, E> {
-    const BATCHES: usize = 7;
-    const REPEATS: usize = 10;
-    let mut samples = Vec::new();
-    for _ in 0..=BATCHES {
-        let batch = device.time(|| (0..REPEATS).try_for_each(|_| work().map(drop)))?;
-        samples.push(batch.as_secs_f64() / REPEATS as f64);
-    }
-    Ok(median(samples.split_off(1)))
+    batch(device, REPEATS, &mut work)?;
+    (0..BATCHES).map(|_| batch(device, REPEATS, &mut work)).collect::<Result<_, _>>().map(median)
+}
+
+/// Like [`time`], with fewer calls in a batch if ten would take over 10 ms, and one batch if one would.
+pub fn time_briefly<T, E: From<kernel_runtime::Error>>(
+    device: &Device,
+    mut work: impl FnMut() -> Result<T, E>,
+) -> Result<f64, E> {
+    const BATCH_SECONDS: f64 = 0.01;
+    batch(device, 1, &mut work)?;
+    let calls = (BATCH_SECONDS / batch(device, 1, &mut work)?) as usize;
+    let batches = 0..if calls == 0 { 1 } else { BATCHES };
+    let samples = batches.map(|_| batch(device, calls.clamp(1, REPEATS), &mut work));
+    samples.collect::<Result<_, _>>().map(median)
+}
+
+/// The seconds that each of these queued calls takes.
+fn batch<T, E: From<kernel_runtime::Error>>(
+    device: &Device,
+    calls: usize,
+    mut work: impl FnMut() -> Result<T, E>,
+) -> Result<f64, E> {
+    let all = device.time(|| (0..calls).try_for_each(|_| work().map(drop)))?;
+    Ok(all.as_secs_f64() / calls as f64)
 }
 
 /// What the Python program `source` prints. `needs` names its packages, in case it fails.

@@ -21,6 +21,7 @@
 //! |---|---|
 //! | Make, slice, select, compare and reduce arrays | [`ArrayBase`] |
 //! | Join arrays, or choose between them | [`concatenate`], [`stack`], [`where_`] |
+//! | Multiply vectors and matrices | [`dot`](ArrayBase::dot), [`matmul`](ArrayBase::matmul) |
 //! | Take Fourier transforms | [`fft`] |
 //! | Run a closure over several arrays in one kernel | [`Zip`] |
 //! | Take an array in a kernel of your own | [`View`] |
@@ -30,7 +31,7 @@
 #![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
 // Each module imports only from those before it.
-// Layers: error, repeat, layout, bits, statistic, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce, ufunc, select, join, generate, statistics, fft
+// Layers: error, repeat, layout, bits, statistic, number, storage, raw, addressed, offset, view, diophantine, elementwise, overlap, array, zip, reduce, ufunc, select, join, generate, statistics, product, fft
 
 mod addressed;
 mod array;
@@ -45,6 +46,7 @@ mod layout;
 mod number;
 mod offset;
 mod overlap;
+mod product;
 mod raw;
 mod reduce;
 mod repeat;
@@ -66,11 +68,13 @@ pub use bits::Item;
 pub use elementwise::FixedRank;
 pub use error::Error;
 pub use join::{PadMode, PadWidth, concatenate, stack};
+pub use kernel_algorithms::Side;
 pub use layout::MAX_AXES;
 pub use ndarray;
 pub use num_complex::Complex;
 pub use number::{Cast, Float, Logical, Number, Real};
 pub use overlap::Effort;
+pub use product::{DotDim, LinalgScalar, MatmulDim, general_mat_mul, general_mat_vec_mul};
 pub use reduce::{Accumulator, Axes};
 pub use select::Indices;
 pub use statistics::{Factor, Label};

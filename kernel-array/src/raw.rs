@@ -16,11 +16,16 @@ pub struct RawArray<'a> {
 
 impl<'a> RawArray<'a> {
     pub(crate) fn new(stream: &'a Stream, memory: Access<'a>, layout: Layout) -> Self {
-        Self { storage: RawStorage { stream, memory }, layout }
+        Self { storage: RawStorage::new(stream, memory), layout }
     }
 
     pub(crate) fn with(&self, layout: Layout) -> Self {
         Self { storage: self.storage, layout }
+    }
+
+    /// The same elements, with their work going to `stream`.
+    pub(crate) fn on(&self, stream: &'a Stream) -> Self {
+        Self { storage: RawStorage { stream, ..self.storage }, layout: self.layout }
     }
 
     /// The same elements, only to read.

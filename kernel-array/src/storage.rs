@@ -14,6 +14,14 @@ pub(crate) mod sealed {
     pub struct RawStorage<'a> {
         pub(crate) stream: &'a Stream,
         pub(crate) memory: Access<'a>,
+        /// Whether another view may own the gaps between the array's elements.
+        pub(crate) is_split: bool,
+    }
+
+    impl<'a> RawStorage<'a> {
+        pub(crate) fn new(stream: &'a Stream, memory: Access<'a>) -> Self {
+            Self { stream, memory, is_split: false }
+        }
     }
 
     pub trait AsRaw {
@@ -87,13 +95,13 @@ pub struct Cow<'a, T>(pub(crate) Result<Ref<'a>, Owned<T>>);
 
 impl<T> AsRaw for Owned<T> {
     fn as_raw(&self) -> RawStorage<'_> {
-        RawStorage { stream: &self.stream, memory: self.buffer.access() }
+        RawStorage::new(&self.stream, self.buffer.access())
     }
 }
 
 impl<T> AsRawMut for Owned<T> {
     fn as_raw_mut(&mut self) -> RawStorage<'_> {
-        RawStorage { stream: &self.stream, memory: self.buffer.access_mut() }
+        RawStorage::new(&self.stream, self.buffer.access_mut())
     }
 }
 
@@ -115,11 +123,12 @@ macro_rules! borrowed {
             type On<'s> = $name<'s> where Self: 's;
 
             fn on<'s>(self, stream: &'s Stream) -> $name<'s> where Self: 's {
-                $name(RawStorage { stream, memory: self.0.memory })
+                $name(RawStorage { stream, ..self.0 })
             }
 
             fn split(self) -> (Self, Self) {
-                (Self(self.0), self)
+                let part = RawStorage { is_split: true, ..self.0 };
+(Self(part), Self(part))
             }
         }
 

@@ -146,6 +146,23 @@ impl<T: Item + PartialEq + Debug> Input<T> {
         Ok(Self { twins, model })
     }
 
+    /// Like [`new`](Self::new), but a large one is in C order, so that its shape decides which kernel
+    /// runs.
+    pub fn dense_if_large<R: Rng>(
+        device: &Device,
+        rng: &mut R,
+        shape: &[usize],
+        element: impl Fn(&mut R) -> T,
+    ) -> Result<Self, Error> {
+        if shape.iter().product::<usize>() <= 4000 {
+            return Self::new(device, rng, shape, element);
+        }
+        let (slices, axes) = (vec![Slice::from(..); shape.len()], (0..shape.len()).collect());
+        let host = host::ArrayD::from_shape_simple_fn(shape, || element(rng));
+        let (cut, model) = (Cut { whole: shape.into(), slices, axes }, host.clone());
+        Ok(Self { twins: Twins { cut, device: Array::from_ndarray(device, &host)?, host }, model })
+    }
+
     pub fn view(&self) -> ArrayView<'_, T, IxDyn> {
         self.twins.view().broadcast(self.model.shape()).unwrap()
     }

@@ -1,6 +1,6 @@
 //! Arrays as the arguments of `kernel-algorithms`.
 
-use crate::cases::{Input, Twins, counting, refusal, rounds, same, shape};
+use crate::cases::{Input, Twins, counting, refusal, rounds, shape};
 use kernel_algorithms::gemm::gemm;
 use kernel_algorithms::{Order, sort};
 use kernel_array::Error;
@@ -24,14 +24,19 @@ on_both! {
 
     fn views_of_any_layout_are_multiplied(device) {
         let rng = &mut seeded(2);
-        for [m, k, n] in [[3, 5, 4], [2, 0, 3], [9, 2, 1]] {
-            let mut input = |shape: [usize; 2]| Input::new(device, rng, &shape, |rng| rng.random_range(-9..9) as f32);
-            let (a, b) = (input([m, k])?, input([k, n])?);
-            let (x, y) = (a.view().into_dimensionality::<Ix2>()?, b.view().into_dimensionality::<Ix2>()?);
-            let mut c = Array2::<f32>::zeros(device, (m, n).f())?;
-            c.with_matrix_mut(|c| x.with_matrix(|x| y.with_matrix(|y| gemm(device, 1.0, x, y, 0.0, c))))?;
-            same(&c, &a.model.into_dimensionality::<Ix2>()?.dot(&b.model.into_dimensionality::<Ix2>()?));
+        for [m, k, n] in [[3, 5, 4], [2, 0, 3], [9, 2, 1]].repeat(6) {
+            let mut input = |shape: &[usize]| Input::new(device, rng, shape, |rng| rng.random_range(-9..9) as f32);
+            let (a, b) = (input(&[2, m, k])?, input(&[k, n])?);
+            let (x, y, mut c) = (a.view(), b.view(), Twins::new(device, rng, &[2, m, n], |_| 7.0_f32)?);
+            c.view_mut().with_matrix_mut(|c| x.with_matrix(|x| y.with_matrix(|y| gemm(device, 1.0, x, y, 0.0, c))))?;
+            let b = b.model.view().into_dimensionality::<Ix2>()?;
+            for (mut c, a) in c.model_mut().outer_iter_mut().zip(a.model.outer_iter()) {
+                c.assign(&a.into_dimensionality::<Ix2>()?.dot(&b));
+            }
+            c.check();
         }
+        let why = refusal(counting(device, 3).with_matrix(|_| Ok::<_, Error>(())));
+        assert_eq!(why, "shape [3] must have two axes for a matrix, or three for a batch");
     }
 
     fn a_contiguous_array_is_not_copied(device) {

@@ -17,6 +17,7 @@ mod masks;
 mod npz;
 mod overlap;
 mod parts;
+mod product;
 mod reduce;
 mod select;
 mod soundness;

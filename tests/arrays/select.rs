@@ -1,7 +1,7 @@
 //! Selection by indices.
 
 use crate::cases::{
-    Input, counting, edgy_float, refusal, rounds, same, same_floats, shape_and_axis,
+    Input, counting, edgy_float, is_gpu, refusal, rounds, same, same_floats, shape_and_axis,
 };
 use kernel_array::ndarray::{self as host, Dimension};
 use kernel_array::prelude::*;
@@ -60,8 +60,11 @@ on_both! {
             refusal(a.select(Axis(1), &[0, 4])),
             "index 4 at position 1 is out of bounds for axis 1, whose length is 4"
         );
-        let mut many = vec![0; 300_000];
-        many[299_999] = usize::MAX;
+        let mut many = Vec::from_iter((0..1_300_000).map(|at| at / 7 % 3));
+        if is_gpu(device) {
+            assert!(a.column(0).select(Axis(0), &many)?.to_vec()?.into_iter().eq(many.iter().map(|&at| 4 * at as i32)));
+        }
+        (many[299_999], many[400_000]) = (usize::MAX, 3);
         assert!(refusal(a.select(Axis(0), &many)).contains("18446744073709551615 at position 299999"));
         assert_eq!(refusal(a.select(Axis(2), &[0])), "shape [3, 4] has no axis 2");
 

@@ -105,7 +105,7 @@ impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
         buffer: &'a Buffer<T, impl Storage>,
     ) -> Result<Self> {
         let layout = check_fits(Layout::of(shape.into(), size_of::<T>())?, buffer.len())?;
-        Ok(Self::new(Ref(RawStorage { stream, memory: buffer.access() }), layout))
+        Ok(Self::new(Ref(RawStorage::new(stream, buffer.access())), layout))
     }
 }
 
@@ -121,7 +121,7 @@ impl<'a, T: Item, D: Dimension> ArrayViewMut<'a, T, D> {
         buffer: &'a mut Buffer<T, impl StorageMut>,
     ) -> Result<Self> {
         let layout = check_fits(Layout::of(shape.into(), size_of::<T>())?, buffer.len())?;
-        ArrayBase::new(Mut(RawStorage { stream, memory: buffer.access_mut() }), layout)
+        ArrayBase::new(Mut(RawStorage::new(stream, buffer.access_mut())), layout)
             .check_no_internal_overlap()
     }
 }

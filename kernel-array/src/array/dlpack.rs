@@ -24,7 +24,7 @@ impl<'a, T: Item, D: Dimension> ArrayView<'a, T, D> {
     /// If `D` has another number of axes than the tensor.
     #[doc(alias = "from_dlpack")]
     pub fn from_tensor(stream: &'a Stream, tensor: &'a Tensor<T>) -> Result<Self> {
-        let storage = RawStorage { stream, memory: tensor.memory().into() };
+        let storage = RawStorage::new(stream, tensor.memory().into());
         ArrayView::<T, IxDyn>::new(Ref(storage), layout_of(tensor)?).into_dimensionality()
     }
 }
@@ -37,7 +37,7 @@ impl<'a, T: Item, D: Dimension> ArrayViewMut<'a, T, D> {
     /// As for that function, or if the tensor is read-only, or overlaps itself or another import.
     pub fn from_tensor(stream: &'a Stream, tensor: &'a mut Tensor<T>) -> Result<Self> {
         let layout = layout_of(tensor)?;
-        let storage = RawStorage { stream, memory: tensor.memory_mut()?.into() };
+        let storage = RawStorage::new(stream, tensor.memory_mut()?.into());
         ArrayBase::<T, IxDyn, _>::new(Mut(storage), layout)
             .check_no_internal_overlap()?
             .into_dimensionality()

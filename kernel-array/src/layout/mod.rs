@@ -1,5 +1,6 @@
 //! Where an array's elements lie in its memory. Nothing here touches a device.
 
+mod matrix;
 mod reshape;
 mod slicing;
 

@@ -38,7 +38,7 @@ impl<T: Item> Sink<T> for Whole {
 ///
 /// The grid must be `plan.blocks()`. The plan must lie within the input and the sink's
 /// outputs, which must hold the op's types.
-#[kernel(max_threads = 1 << BLOCK_BITS, min_blocks = if size_of::<Op::Acc>() <= 8 { BLOCKS_PER_SM } else { BLOCKS_PER_SM / 2 })]
+#[kernel(max_threads = 1 << BLOCK_BITS, min_blocks = if size_of::<Op::Acc>() <= 8 { BLOCKS_PER_SM } else { BLOCKS_PER_SM / 2 }, dependent_launch)]
 pub(super) unsafe fn reduce_axes<Op: ReduceOp, S: Sink<Op::Output>, const K: usize>(
     op: Op,
     sink: S,

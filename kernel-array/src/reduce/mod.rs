@@ -8,7 +8,7 @@ mod output;
 mod plan;
 
 pub(crate) use launch::split_axes;
-pub(crate) use op::ReduceOp;
+pub(crate) use op::{ReduceOp, methods};
 pub use output::Accumulator;
 
 use crate::array::{Array, ArrayBase};

@@ -72,6 +72,7 @@ macro_rules! methods {
         }
     };
 }
+pub(crate) use methods;
 
 #[derive(Clone, Copy)]
 pub(super) struct Sum<T, W = T>(pub PhantomData<(T, W)>);

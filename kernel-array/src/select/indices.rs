@@ -8,9 +8,15 @@ use crate::layout::Layout;
 use crate::storage::Data;
 use kernel_algorithms::Index;
 use ndarray::{Axis, DimAdd, Dimension, Ix1, Order, RemoveAxis};
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::thread::Scope;
 
 /// How many of the host's indices are checked and uploaded at a time. They stay in its cache.
 const CHUNK: usize = 1 << 17;
+
+/// The fewest chunks that are worth a thread, and the most threads.
+const CHUNKS_PER_THREAD: usize = 4;
+const MAX_THREADS: usize = 4;
 
 /// What [`select`](ArrayBase::select) takes: a reference to a slice, an array or a `Vec` of `usize`
 /// on the host, or to an array of one axis on the device, of any [`Index`] type.
@@ -119,24 +125,55 @@ impl<T: Item, D: Dimension, S: Data> ArrayBase<T, D, S> {
             return self.gathered(axis, &Array::from_shape_slice(stream, indices.len(), indices)?);
         }
         // The upload takes longer than the kernel, and narrow indices halve it.
-        let (mut uploaded, mut narrow) = (stream.uninit::<u32>(indices.len())?, Vec::new());
-        for (at, (chunk, mut to)) in
-            indices.chunks(CHUNK).zip(uploaded.chunks_mut(CHUNK)).enumerate()
-        {
-            // An index that is out of bounds sets the top bit. With no branch, the loop is vectorised.
-            let (last, mut bits) = (len.wrapping_sub(1), 0);
-            narrow.clear();
-            narrow.extend(chunk.iter().map(|&index| {
-                bits |= index | last.wrapping_sub(index);
-                index as u32
-            }));
-            if bits.cast_signed() < 0 {
-                check(at * CHUNK, chunk)?;
+        let mut uploaded = stream.uninit::<u32>(indices.len())?;
+        std::thread::scope(|scope| -> Result<()> {
+            let ahead = narrow_ahead(scope, indices, len);
+            let chunks = indices.chunks(CHUNK).zip(uploaded.chunks_mut(CHUNK));
+            for (at, (chunk, mut to)) in chunks.enumerate() {
+                let ready = ahead.get(at % ahead.len().max(1)).and_then(|it| it.recv().ok());
+                let (narrow, is_suspect) = ready.unwrap_or_else(|| narrowed(chunk, len));
+                if is_suspect {
+                    check(at * CHUNK, chunk)?;
+                }
+                stream.upload_into(&narrow, &mut to)?;
             }
-            stream.upload_into(&narrow, &mut to)?;
-        }
+            Ok(())
+        })?;
         self.gathered(axis, &Array::from_shape_buffer(stream, indices.len(), uploaded)?)
     }
+}
+
+/// `indices` in 32 bits, and whether any may be outside `0..len`.
+fn narrowed(indices: &[usize], len: usize) -> (Vec<u32>, bool) {
+    // An index that is out of bounds sets the top bit. With no branch, the loop is vectorised.
+    let (last, mut bits) = (len.wrapping_sub(1), 0);
+    let narrow = Vec::from_iter(indices.iter().map(|&index| {
+        bits |= index | last.wrapping_sub(index);
+        index as u32
+    }));
+    (narrow, bits.cast_signed() < 0)
+}
+
+/// Starts threads that take turns to send each chunk, [`narrowed`], if there are enough chunks. One
+/// thread reads memory more slowly than the device uploads it.
+fn narrow_ahead<'s>(
+    scope: &'s Scope<'s, '_>,
+    indices: &'s [usize],
+    len: usize,
+) -> Vec<Receiver<(Vec<u32>, bool)>> {
+    let mut threads = (indices.len() / (CHUNKS_PER_THREAD * CHUNK)).min(MAX_THREADS);
+    if threads > 0 {
+        threads = threads.min(std::thread::available_parallelism().map_or(0, |it| it.get() - 1));
+    }
+    let start = |first| {
+        let (sender, receiver) = sync_channel(1);
+        let mut own = indices.chunks(CHUNK).skip(first).step_by(threads);
+        let work = move || _ = own.try_for_each(|chunk| sender.send(narrowed(chunk, len)));
+        // If it can't start, its channel closes and the caller does its work.
+        _ = std::thread::Builder::new().spawn_scoped(scope, work);
+        receiver
+    };
+    (0..threads).map(start).collect()
 }
 
 /// A dense layout in the memory order of `from`, with the axes of `indices` in place of `axis`.

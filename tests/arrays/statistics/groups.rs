@@ -1,7 +1,7 @@
 //! Counts and sums by group.
 
-use super::{Case, awkward_floats, close, problems};
-use crate::cases::{is_gpu, refusal, same};
+use super::{awkward_floats, close, problems};
+use crate::cases::{Input, is_gpu, refusal, same};
 use kernel_array::ndarray as host;
 use kernel_array::prelude::*;
 use kernel_tests::{on_both, seeded};
@@ -10,6 +10,7 @@ use rand::RngExt;
 on_both! {
     fn sums_by_group_along_any_axis(device) {
         let mut chosen: Vec<(&[usize], _)> = vec![(&[9000], 0), (&[9000], 0), (&[2100, 3], 0), (&[1500, 3], 1)];
+        chosen.extend([(&[7, 70][..], 0), (&[3, 13, 5], 1), (&[70, 6], 1), (&[16, 2], 0), (&[17, 2], 0)]);
         if is_gpu(device) {
             chosen.extend([(&[100_001][..], 0), (&[20_001, 5], 0), (&[300, 400], 0), (&[300, 400], 1)].repeat(5));
         }
@@ -17,13 +18,13 @@ on_both! {
         for (round, (shape, axis)) in problems(device, rng, 16, &chosen).into_iter().enumerate() {
             let (len, float) = (shape[axis.0], awkward_floats(rng));
             let groups = [3, 1 + len / 20, 1 + len / 2, len + 9, 1][round % 5];
-            let a = Case::new(device, rng, &shape, float)?;
-            let labels = Case::new(device, rng, &[len], |rng| rng.random_range(0..groups as i32))?;
+            let a = Input::dense_if_large(device, rng, &shape, float)?;
+            let labels = Input::dense_if_large(device, rng, &[len], |rng| rng.random_range(0..groups as i32))?;
             let mut sums_shape = shape.clone();
             sums_shape[axis.0] = groups;
             let mut model = host::ArrayD::<f64>::zeros(sums_shape);
-            let host_labels = labels.model();
-            host::Zip::from(model.lanes_mut(axis)).and(a.model().lanes(axis)).for_each(|mut sums, lane| {
+            let host_labels = labels.model.clone();
+            host::Zip::from(model.lanes_mut(axis)).and(a.model.lanes(axis)).for_each(|mut sums, lane| {
                 lane.iter().zip(&host_labels).for_each(|(&x, &label)| sums[label as usize] += f64::from(x));
             });
             close(&a.view().sum_by_group(axis, &labels.view().into_dimensionality()?, groups)?, &model, 1e-7);
@@ -33,12 +34,12 @@ on_both! {
     fn bincounts_with_and_without_weights(device) {
         let rng = &mut seeded(2);
         for (shape, _) in problems(device, rng, 5, &[]) {
-            let labels = Case::new(device, rng, &shape, |rng| rng.random_range(0..40_i32))?;
-            let weights = Case::new(device, rng, &shape, |rng| rng.random_range(-999..999_i32))?;
+            let labels = Input::dense_if_large(device, rng, &shape, |rng| rng.random_range(0..40_i32))?;
+            let weights = Input::dense_if_large(device, rng, &shape, |rng| rng.random_range(-999..999_i32))?;
             let least = rng.random_range(0..60);
-            let bins = labels.model().iter().fold(least, |bins, &label| bins.max(label as usize + 1));
+            let bins = labels.model.iter().fold(least, |bins, &label| bins.max(label as usize + 1));
             let (mut counts, mut sums) = (host::Array1::zeros(bins), host::Array1::zeros(bins));
-            for (&label, &weight) in labels.model().iter().zip(&weights.model()) {
+            for (&label, &weight) in labels.model.iter().zip(&weights.model) {
                 counts[label as usize] += 1;
                 sums[label as usize] += weight;
             }

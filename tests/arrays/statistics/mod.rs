@@ -5,13 +5,11 @@ mod order;
 mod scan;
 mod variance;
 
-use crate::cases::{Twins, narrower, rounds, shape};
+use crate::cases::{rounds, shape_and_axis};
 use kernel_array::ndarray as host;
 use kernel_array::prelude::*;
-use kernel_array::{Error, Item};
 use kernel_runtime::Device;
 use rand::{Rng, RngExt};
-use std::fmt::Debug;
 
 /// Shapes with one of their axes: `count` random ones, and then the `chosen`.
 fn problems(
@@ -21,48 +19,9 @@ fn problems(
     chosen: &[(&[usize], usize)],
 ) -> Vec<(Vec<usize>, Axis)> {
     let mut all = vec![(vec![3, 0], Axis(0)), (vec![3, 0], Axis(1))];
-    while all.len() < 2 + rounds(device, count) {
-        let shape = shape(rng, device);
-        if !shape.is_empty() {
-            let axis = Axis(rng.random_range(0..shape.len()));
-            all.push((shape, axis));
-        }
-    }
+    all.extend((0..rounds(device, count)).map(|_| shape_and_axis(rng, device)));
     all.extend(chosen.iter().map(|&(shape, axis)| (shape.to_vec(), Axis(axis))));
     all
-}
-
-/// A random view on the device and on the host. A small one is in any layout and may be broadcast.
-/// A large one is in C order, so that its shape decides which kernel runs.
-struct Case<T> {
-    twins: Twins<T>,
-    shape: Vec<usize>,
-    large: Option<ArrayD<T>>,
-}
-
-impl<T: Item + PartialEq + Debug> Case<T> {
-    fn new<R: Rng>(
-        device: &Device,
-        rng: &mut R,
-        shape: &[usize],
-        element: impl Fn(&mut R) -> T,
-    ) -> Result<Self, Error> {
-        let is_large = shape.iter().product::<usize>() > 4000;
-        let own = if is_large { shape.to_vec() } else { narrower(rng, shape) };
-        let twins = Twins::new(device, rng, &own, element)?;
-        let large =
-            is_large.then(|| Array::from_ndarray(device, &twins.model().as_standard_layout()));
-        Ok(Self { large: large.transpose()?, twins, shape: shape.to_vec() })
-    }
-
-    fn view(&self) -> ArrayView<'_, T, IxDyn> {
-        let view = self.large.as_ref().map_or_else(|| self.twins.view(), |large| large.view());
-        view.broadcast(&self.shape[..]).unwrap()
-    }
-
-    fn model(&self) -> host::ArrayD<T> {
-        self.twins.model().broadcast(&self.shape[..]).unwrap().to_owned()
-    }
 }
 
 /// Floats with many ties. In half of the calls they include both zeros, infinities and NaNs.

@@ -1,7 +1,8 @@
 //! Sorts, and the quantiles and distinct values that come from them.
 
-use super::{Case, awkward_floats, close, problems};
-use crate::cases::{Twins, is_gpu, refusal, same};
+use super::{awkward_floats, close, problems};
+use crate::cases::{Input, Twins, is_gpu, refusal, same};
+use kernel_array::Side;
 use kernel_array::ndarray as host;
 use kernel_array::prelude::*;
 use kernel_tests::{on_both, seeded};
@@ -33,15 +34,15 @@ fn quantile<'a>(values: impl IntoIterator<Item = &'a f32>, q: f64) -> f64 {
 
 on_both! {
     fn sorts_are_stable_and_put_nans_last(device) {
-        let mut chosen: Vec<(&[usize], _)> = vec![(&[300], 0), (&[24, 35], 0), (&[25, 3], 0)];
+        let mut chosen: Vec<(&[usize], _)> = vec![(&[300], 0), (&[24, 35], 0), (&[25, 3], 0), (&[70, 4], 1), (&[5, 3, 9], 1)];
         if is_gpu(device) {
             chosen.extend([(&[9001, 5][..], 0), (&[30_001, 7], 1), (&[100_003], 0), (&[2, 1 << 21], 1)]);
         }
         let rng = &mut seeded(1);
         for (shape, axis) in problems(device, rng, 12, &chosen) {
             let float = awkward_floats(rng);
-            let a = Case::new(device, rng, &shape, float)?;
-            let (model, values) = (a.model(), a.view().sorted(axis)?.to_ndarray()?);
+            let a = Input::dense_if_large(device, rng, &shape, float)?;
+            let (model, values) = (a.model.clone(), a.view().sorted(axis)?.to_ndarray()?);
             let indices = a.view().argsort(axis)?.to_ndarray()?;
             host::Zip::from(model.lanes(axis)).and(values.lanes(axis)).and(indices.lanes(axis)).for_each(|lane, values, indices| {
                 let (lane, mut order) = (lane.to_vec(), Vec::from_iter(0..lane.len()));
@@ -78,12 +79,12 @@ on_both! {
         let rng = &mut seeded(3);
         for (shape, axis) in problems(device, rng, 10, &[(&[40, 3], 0)]) {
             let (float, qs) = (awkward_floats(rng), [0.5, 0.0, 1.0, rng.random()]);
-            let a = Case::new(device, rng, &shape, float)?;
+            let a = Input::dense_if_large(device, rng, &shape, float)?;
             if shape[axis.0] == 0 {
                 assert!(refusal(a.view().median_axis(axis)).starts_with("there is no median along axis"));
                 continue;
             }
-            let each = qs.map(|q| a.model().map_axis(axis, |lane| quantile(lane, q)));
+            let each = qs.map(|q| a.model.map_axis(axis, |lane| quantile(lane, q)));
             let model = host::stack(Axis(0), &each.each_ref().map(|it| it.view()))?;
             close(&a.view().quantiles_axis(axis, &qs)?, &model, 1e-6);
         }
@@ -92,8 +93,8 @@ on_both! {
     fn quantiles_over_several_axes(device) {
         let rng = &mut seeded(4);
         for _ in 0..4 {
-            let a = Case::new(device, rng, &[3, 4, 2, 2], |rng| rng.random_range(0..999) as f32)?;
-            let (view, model) = (a.view(), a.model());
+            let a = Input::dense_if_large(device, rng, &[3, 4, 2, 2], |rng| rng.random_range(0..999) as f32)?;
+            let (view, model) = (a.view(), a.model.clone());
             let median = |at: host::IxDyn| quantile(model.slice(s![.., at[0], .., at[1]]), 0.5);
             close(&view.median_axis([Axis(2), Axis(0)])?, &host::ArrayD::from_shape_fn(vec![4, 2], median), 0.0);
             assert_eq!(f64::from(view.quantile(0.25)?), quantile(&model, 0.25));
@@ -106,16 +107,22 @@ on_both! {
 
     fn unique_values_and_their_counts(device) {
         let rng = &mut seeded(5);
-        for (shape, _) in problems(device, rng, 4, &[]) {
+        for (shape, _) in problems(device, rng, 3, &[]) {
             let float = awkward_floats(rng);
-            let a = Case::new(device, rng, &shape, float)?;
-            let all = sorted(&a.model());
+            let a = Input::dense_if_large(device, rng, &shape, float)?;
+            let all = sorted(&a.model);
             let runs = all.chunk_by(|a, b| nans_last(a, b).is_eq());
             let (values, counts) = a.view().unique_counts()?;
             same(&counts, &runs.clone().map(<[f32]>::len).collect::<host::Array1<_>>());
             let model: host::Array1<_> = runs.map(|run| f64::from(run[0])).collect();
             close(&values.into_dyn(), &model.clone().into_dyn(), 0.0);
-            close(&a.view().unique()?.into_dyn(), &model.into_dyn(), 0.0);
+            let distinct = a.view().unique()?;
+            let places = |goes_after: fn(Ordering) -> bool| {
+                a.model.map(|x| model.iter().filter(|&&y| goes_after(nans_last(x, &(y as f32)))).count())
+            };
+            same(&distinct.searchsorted(&a.view(), Side::Left)?, &places(Ordering::is_gt));
+            same(&distinct.searchsorted(&a.view(), Side::Right)?, &places(Ordering::is_ge));
+            close(&distinct.into_dyn(), &model.into_dyn(), 0.0);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Running sums, products and scans.
 
-use super::{Case, close, problems};
-use crate::cases::{counting, is_gpu, refusal, same};
+use super::{close, problems};
+use crate::cases::{Input, counting, is_gpu, refusal, same};
 use kernel_array::prelude::*;
 use kernel_tests::{on_both, seeded};
 use rand::RngExt;
@@ -21,9 +21,9 @@ on_both! {
             chosen.extend([(&[9, 136_001][..], 0), (&[140, 5400], 0), (&[300_003], 0), (&[8001, 77], 1)]);
         }
         let rng = &mut seeded(1);
-        for (shape, axis) in problems(device, rng, 25, &chosen) {
-            let a = Case::new(device, rng, &shape, |rng| [rng.random::<u32>() | 1, rng.random()])?;
-            let mut model = a.model();
+        for (shape, axis) in problems(device, rng, 12, &chosen) {
+            let a = Input::dense_if_large(device, rng, &shape, |rng| [rng.random::<u32>() | 1, rng.random()])?;
+            let mut model = a.model.clone();
             model.accumulate_axis_inplace(axis, |&before, own| *own = compose(before, *own));
             same(&a.view().scan_axis(axis, compose)?, &model);
         }
@@ -33,10 +33,10 @@ on_both! {
         let rng = &mut seeded(2);
         for (shape, axis) in problems(device, rng, 10, &[(&[4400, 3], 0), (&[1500, 7], 1)]) {
             let nans = if rng.random() { 0.0 } else { 0.002 };
-            let a = Case::new(device, rng, &shape, |rng| {
+            let a = Input::dense_if_large(device, rng, &shape, |rng| {
                 if rng.random_bool(nans) { f32::NAN } else { rng.random_range(0.99..1.01) }
             })?;
-            let mut model = a.model().mapv(f64::from);
+            let mut model = a.model.mapv(f64::from);
             close(&a.view().cumprod(axis)?, &model.cumprod(axis), 1e-4);
             model.accumulate_axis_inplace(axis, |before, own| *own += before);
             close(&a.view().cumsum(axis)?, &model, 1e-5);

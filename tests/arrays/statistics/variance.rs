@@ -1,7 +1,7 @@
 //! Variances and standard deviations.
 
-use super::{Case, awkward_floats, close, problems};
-use crate::cases::{counting, refusal};
+use super::{awkward_floats, close, problems};
+use crate::cases::{Input, counting, refusal};
 use kernel_array::prelude::*;
 use kernel_tests::{on_both, seeded};
 use rand::RngExt;
@@ -11,8 +11,8 @@ on_both! {
         let rng = &mut seeded(1);
         for (shape, axis) in problems(device, rng, 20, &[(&[8204], 0), (&[2100, 4], 0), (&[1400, 3], 1)]) {
             let (mean, float) = ([0.0, 4e6, -1e30][rng.random_range(0..3)], awkward_floats(rng));
-            let a = Case::new(device, rng, &shape, |rng| mean + float(rng) / 64.0)?;
-            let (view, model) = (a.view(), a.model().mapv(f64::from));
+            let a = Input::dense_if_large(device, rng, &shape, |rng| mean + float(rng) / 64.0)?;
+            let (view, model) = (a.view(), a.model.mapv(f64::from));
             if shape[axis.0] == 0 {
                 assert!(refusal(view.var_axis(axis, 0.0)).starts_with("there is no variance along axis"));
                 continue;

@@ -1,8 +1,7 @@
 //! The inputs, under the names that `array_peers.py` gives to its own.
 
-use crate::Result;
 use kernel_array::prelude::*;
-use kernel_benches::random_floats;
+use kernel_benches::{Outcome, random_floats};
 use kernel_runtime::Device;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -17,7 +16,7 @@ pub struct Picks {
 }
 
 impl Picks {
-    fn new(device: &kernel_runtime::Stream, len: usize) -> Result<Self> {
+    fn new(device: &kernel_runtime::Stream, len: usize) -> Outcome<Self> {
         let mut host = Vec::from_iter(0..len);
         host.shuffle(&mut rand_pcg::Pcg64Mcg::seed_from_u64(len as u64));
         let order = Vec::from_iter(host.iter().map(|&at| at as i64));
@@ -45,7 +44,7 @@ pub struct Data {
 
 impl Data {
     /// Matrices of one row.
-    pub fn new(device: &Device, len: usize) -> Result<Self> {
+    pub fn new(device: &Device, len: usize) -> Outcome<Self> {
         let host = [1, 2].map(|seed| random_floats(seed, len, 0.0..1.0));
         let mask = Vec::from_iter(host[0].iter().map(|&x| x < 0.5));
         Ok(Self {
@@ -59,7 +58,7 @@ impl Data {
     }
 
     /// The same elements in another shape.
-    pub fn with_rows(self, rows: usize) -> Result<Self> {
+    pub fn with_rows(self, rows: usize) -> Outcome<Self> {
         let (stream, shape) = (self.m.stream(), (rows, self.m.len() / rows));
         Ok(Self {
             picks: [Picks::new(stream, shape.0)?, Picks::new(stream, shape.1)?],

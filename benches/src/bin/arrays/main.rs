@@ -19,8 +19,6 @@ use suite::Suite;
 
 kernel_runtime::compile_kernels!();
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-
 fn main() -> Outcome {
     let (mut power, mut is_hard, mut filters) = (26, false, Vec::new());
     for argument in std::env::args().skip(1) {
@@ -43,6 +41,7 @@ fn main() -> Outcome {
             works::sequences(&mut suite, &data);
         }
         works::sums(&mut suite, &data);
+        works::products(&mut suite, &data)?;
         works::selections(&mut suite, &data);
         works::masks(&mut suite, &data)?;
         works::functions(&mut suite, &data);

@@ -1,6 +1,5 @@
 //! Overlap tests, beside NumPy's.
 
-use crate::Result;
 use crate::report::Times;
 use kernel_array::prelude::*;
 use kernel_array::shares_memory;
@@ -26,7 +25,7 @@ pub fn run(device: &Device, peers: &Times) -> Outcome {
         }
         Ok(start.elapsed().as_secs_f64() / f64::from(calls))
     };
-    let ours = median((0..BATCHES).map(batch).collect::<Result<_>>()?);
+    let ours = median((0..BATCHES).map(batch).collect::<Outcome<_>>()?);
     let numpy = peers.get("interleaved").copied().unwrap_or(f64::NAN);
     println!("| `x[::2]`, `x[1::2]` | {:.0} ns | {:.0} ns | No slower |", ours * 1e9, numpy * 1e9);
 
@@ -35,7 +34,7 @@ pub fn run(device: &Device, peers: &Times) -> Outcome {
     let a =
         ArrayView::from_shape(device, (1049, 1049, 1049).strides((36674, 61119, 85569)), &memory)?;
     let b = ArrayView::from_shape(device, (1049, 1049, 1).strides((12223, 12224, 1)), &rest)?;
-    let decide = || -> Result<f64> {
+    let decide = || -> Outcome<f64> {
         let start = Instant::now();
         check("the hard case", !shares_memory(&a, &b, Effort::Exact)?)?;
         Ok(start.elapsed().as_secs_f64() * 1e3)
@@ -46,7 +45,7 @@ pub fn run(device: &Device, peers: &Times) -> Outcome {
     let context = cudarc::driver::CudaContext::new(0)?;
     let (before, first) = (context.mem_get_info()?.0, decide()?);
     let scratch = before.saturating_sub(context.mem_get_info()?.0) >> 20;
-    let later = median((0..BATCHES).map(|_| decide()).collect::<Result<_>>()?);
+    let later = median((0..BATCHES).map(|_| decide()).collect::<Outcome<_>>()?);
     let numpy = peers.get("hard").map_or("not run".into(), |seconds| format!("{seconds:.1} s"));
     println!(
         "| NumPy's hard case | {later:.2} ms; the first call {first:.1} ms and {scratch} MiB | {numpy} | 1 s, and 256 MiB |"

@@ -1,9 +1,8 @@
 //! Runs the peers, and prints the tables.
 
-use crate::Result;
 use crate::suite::{Group, Row, Suite};
+use kernel_benches::{Outcome, geometric_mean, run_python, seconds_by_name};
 use std::collections::HashMap;
-use std::process::{Command, Stdio};
 
 /// The peers' seconds, by the argument that asked for each.
 pub type Times = HashMap<String, f64>;
@@ -12,21 +11,11 @@ fn argument(Row { work, shape: (_, (rows, columns)), .. }: &Row) -> String {
     format!("{rows} {columns} {work}")
 }
 
-pub fn peers(rows: &[Row], is_hard: bool) -> Result<Times> {
-    let output = Command::new("python3")
-        .args(["-c", include_str!("../../../array_peers.py")])
-        .args(is_hard.then_some("--numpy-hard"))
-        .args(rows.iter().map(argument))
-        .stderr(Stdio::inherit())
-        .output()?;
-    if !output.status.success() {
-        eprintln!("the peers failed; `python3` needs CuPy and NumPy");
-    }
-    let entry = |line: &str| {
-        let (name, seconds) = line.rsplit_once(' ').ok_or("a line has no time")?;
-        Ok((name.into(), seconds.parse()?))
-    };
-    String::from_utf8(output.stdout)?.lines().map(entry).collect()
+pub fn peers(rows: &[Row], is_hard: bool) -> Outcome<Times> {
+    let arguments =
+        is_hard.then(|| "--numpy-hard".into()).into_iter().chain(rows.iter().map(argument));
+    let source = include_str!("../../../array_peers.py");
+    seconds_by_name(&run_python(source, arguments, "CuPy and NumPy")?)
 }
 
 pub fn print(suite: &Suite<'_>, peers: &Times) {
@@ -36,6 +25,7 @@ pub fn print(suite: &Suite<'_>, peers: &Times) {
     for (group, target) in [
         (Group::Arithmetic, "0.67 for saxpy, and 0.50 for `m + m.T`"),
         (Group::Sums, "1.00 for `m.sum(1)` and `m.sum()`"),
+        (Group::Products, "1.10 for each"),
         (Group::Everyday, "0.80 as a geometric mean, and 1.10 for each"),
     ] {
         let rows: Vec<_> = suite.rows.iter().filter(|row| row.group == group).collect();
@@ -72,7 +62,7 @@ fn table(rows: &[&Row], copy: f64, peers: &Times, target: &str) {
         println!("| `{work}` | {} |", cells.join(" | "));
     }
     if let Some((worst, name)) = ratios.iter().max_by(|a, b| a.0.total_cmp(&b.0)) {
-        let mean = (ratios.iter().map(|it| it.0.ln()).sum::<f64>() / ratios.len() as f64).exp();
+        let mean = geometric_mean(&Vec::from_iter(ratios.iter().map(|it| it.0)));
         let count = format!("{} of {} cells", ratios.len(), rows.len());
         println!(
             "\nOver {count}, the geometric mean is {mean:.2} and the worst is {worst:.2}: {name}."

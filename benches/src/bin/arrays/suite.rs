@@ -1,17 +1,11 @@
 //! Checks and times our side of each row.
 
-use crate::Result;
 use kernel_array::ndarray::Dimension;
 use kernel_array::prelude::*;
 use kernel_array::{Cast, Error, Item};
-use kernel_benches::{median, random_words};
+use kernel_benches::{Outcome, random_words, time_briefly};
 use kernel_runtime::Device;
 use std::any::TypeId;
-
-/// As in `array_peers.py`: the batches, the calls in each, and the seconds that they may take.
-const BATCHES: usize = 7;
-const REPEATS: usize = 10;
-const BATCH_SECONDS: f64 = 0.01;
 
 /// How many random elements of a result are checked, besides the first and the last.
 const SAMPLES: usize = 200;
@@ -21,6 +15,7 @@ const SAMPLES: usize = 200;
 pub enum Group {
     Arithmetic,
     Sums,
+    Products,
     Everyday,
 }
 
@@ -32,7 +27,7 @@ pub struct Row {
     /// The least that the work can read and write, as a multiple of the bytes in `m`.
     pub passes: f64,
     /// In seconds.
-    pub ours: Result<f64>,
+    pub ours: Outcome<f64>,
 }
 
 pub struct Suite<'a> {
@@ -48,9 +43,9 @@ pub struct Suite<'a> {
 }
 
 impl<'a> Suite<'a> {
-    pub fn new(device: &'a Device, filters: Vec<String>, len: usize) -> Result<Self> {
+    pub fn new(device: &'a Device, filters: Vec<String>, len: usize) -> Outcome<Self> {
         let (from, mut to) = (device.filled(len, 0.3_f32)?, device.uninit(len)?);
-        let copy = time(device, || Ok(device.copy(&from, &mut to)?))?;
+        let copy = time_briefly(device, || device.copy(&from, &mut to))?;
         let (group, shape) = (Group::Everyday, ("", (0, 0)));
         Ok(Self { device, filters, len, copy, group, shape, rows: Vec::new() })
     }
@@ -64,12 +59,12 @@ impl<'a> Suite<'a> {
     pub fn row<T: Item + Cast<f64>, D: Dimension>(
         &mut self,
         (work, passes, len): (&str, f64, usize),
-        run: impl Fn() -> std::result::Result<Array<T, D>, Error>,
+        run: impl Fn() -> Result<Array<T, D>, Error>,
         exact: impl Fn(usize) -> f64,
     ) {
         self.add(work, passes, |device| {
             check(&run()?, len, &exact)?;
-            time(device, || run().map(drop))
+            Ok(time_briefly(device, &run)?)
         });
     }
 
@@ -77,18 +72,18 @@ impl<'a> Suite<'a> {
     pub fn in_place<D: Dimension>(
         &mut self,
         (work, passes, start): (&str, f64, &Array<f32, D>),
-        run: impl Fn(&mut Array<f32, D>) -> std::result::Result<(), Error>,
+        run: impl Fn(&mut Array<f32, D>) -> Result<(), Error>,
         exact: impl Fn(usize) -> f64,
     ) {
         self.add(work, passes, |device| {
             let mut array = start.to_owned()?;
             run(&mut array)?;
             check(&array, start.len(), &exact)?;
-            time(device, || run(&mut array))
+            Ok(time_briefly(device, || run(&mut array))?)
         });
     }
 
-    fn add(&mut self, work: &str, passes: f64, measure: impl FnOnce(&Device) -> Result<f64>) {
+    fn add(&mut self, work: &str, passes: f64, measure: impl FnOnce(&Device) -> Outcome<f64>) {
         let Self { group, shape, .. } = *self;
         if self.wants(&format!("{work} {}", shape.0)) {
             self.rows.push(Row {
@@ -106,7 +101,7 @@ fn check<T: Item + Cast<f64>, D: Dimension>(
     result: &Array<T, D>,
     len: usize,
     exact: &dyn Fn(usize) -> f64,
-) -> Result<()> {
+) -> Outcome {
     if result.len() != len {
         return Err(
             format!("its shape is {:?}, but it must have {len} elements", result.shape()).into()
@@ -126,15 +121,4 @@ fn check<T: Item + Cast<f64>, D: Dimension>(
         }
     }
     Ok(())
-}
-
-/// The median seconds of queued work. Slow work gets fewer calls.
-fn time(device: &Device, mut work: impl FnMut() -> std::result::Result<(), Error>) -> Result<f64> {
-    let mut batch = |calls: usize| -> Result<f64> {
-        Ok(device.time(|| (0..calls).try_for_each(|_| work()))?.as_secs_f64() / calls as f64)
-    };
-    batch(1)?;
-    let calls = (BATCH_SECONDS / batch(1)?) as usize;
-    let batches = if calls == 0 { 1 } else { BATCHES };
-    Ok(median((0..batches).map(|_| batch(calls.clamp(1, REPEATS))).collect::<Result<_>>()?))
 }

@@ -51,6 +51,70 @@ pub fn sums(suite: &mut Suite<'_>, data: &Data) {
     suite.row(("m.sum()", 1.0, 1), || m.sum_axis(..), |_| sum(0, m.len(), 1));
 }
 
+pub fn products(suite: &mut Suite<'_>, data: &Data) -> Outcome {
+    let (m, n, len, (rows, columns)) = (&data.m, &data.n, data.m.len(), data.m.dim());
+    // The sum of `count` products, given the first index and the step in `m` and in `n`.
+    let dot = |count: usize, [a, down]: [usize; 2], [b, across]: [usize; 2]| {
+        (0..count).map(|k| data.x(a + k * down) * data.y(b + k * across)).sum::<f64>()
+    };
+    let (x, y) = (m.view().into_shape_with_order(len)?, n.view().into_shape_with_order(len)?);
+    suite.group = Group::Products;
+    let (passes, u, v) =
+        (1.0 + (rows + columns) as f64 / len as f64, y.slice(s![..rows]), n.row(0));
+    suite.row(("m @ n[0]", passes, rows), || m.dot(&v), |i| dot(columns, [i * columns, 1], [0, 1]));
+    suite.row(
+        ("y[:len(m)] @ m", passes, columns),
+        || u.dot(m),
+        |j| dot(rows, [j, columns], [0, 1]),
+    );
+    if rows >= columns {
+        let (side, exact) = (n.slice(s![..columns, ..]), |i: usize| [i / columns, i % columns]);
+        let each = |[i, j]: [usize; 2]| dot(columns, [i * columns, 1], [j, columns]);
+        suite.row(("m @ n[:m.shape[1]]", 2.0, len), || m.dot(&side), |i| each(exact(i)));
+        let each = |[i, j]: [usize; 2]| dot(rows, [i, columns], [j, columns]);
+        suite.row(("m.T @ n", 2.0, columns * columns), || m.t().dot(n), |i| each(exact(i)));
+    }
+    if rows <= columns {
+        let each = |i: usize| dot(columns, [i / rows * columns, 1], [i % rows * columns, 1]);
+        suite.row(("m @ n.T", 2.0, rows * rows), || m.dot(&n.t()), each);
+        let (side, each) = (n.slice(s![.., ..rows]), |i: usize| {
+            dot(rows, [i % columns, columns], [i / columns * columns, 1])
+        });
+        suite.row(("n[:, :len(m)] @ m", 2.0, len), || side.dot(m), each);
+    }
+    if rows != columns {
+        return Ok(());
+    }
+    suite.row(("x @ y", 2.0, 1), || x.matmul(&y), |_| dot(len, [0, 1], [0, 1]));
+    for side in [4, 16, 32, 128].into_iter().filter(|side| side * side <= len) {
+        let (area, tall) = (side * side, (len / side, side));
+        let (a, b) = (x.into_shape_with_order(tall)?, y.into_shape_with_order(tall)?);
+        let work = format!("x.reshape(-1, {side}).T @ y.reshape(-1, {side})");
+        suite.row(
+            (&work, 2.0, area),
+            || a.t().dot(&b),
+            |i| dot(tall.0, [i / side, side], [i % side, side]),
+        );
+        let (work, first) = (
+            format!("x.reshape(-1, {side}) @ y.reshape(-1, {side})[:{side}]"),
+            b.slice(s![..side, ..]),
+        );
+        suite.row(
+            (&work, 2.0, len),
+            || a.dot(&first),
+            |i| dot(side, [i / side * side, 1], [i % side, side]),
+        );
+        let (work, batch) = (
+            format!("x.reshape(-1, {side}, {side}) @ y.reshape(-1, {side}, {side})"),
+            (len / area, side, side),
+        );
+        let (a, b) = (x.into_shape_with_order(batch)?, y.into_shape_with_order(batch)?);
+        let exact = |i: usize| dot(side, [i / side * side, 1], [i / area * area + i % side, side]);
+        suite.row((&work, 3.0, len), || a.matmul(&b), exact);
+    }
+    Ok(())
+}
+
 pub fn selections(suite: &mut Suite<'_>, data: &Data) {
     let (m, len, (_, columns)) = (&data.m, data.m.len(), data.m.dim());
     suite.group = Group::Everyday;

@@ -10,7 +10,6 @@ use crate::array::{Array, Array1, ArrayBase};
 use crate::error::{Result, bail};
 use crate::layout::Layout;
 use crate::number::Real;
-use crate::raw::RawArray;
 use crate::storage::Data;
 use kernel_runtime::{Slice, Stream};
 use ndarray::{Axis, Dimension, Ix1, IxDyn};
@@ -50,7 +49,7 @@ impl<L: Label, D: Dimension, S: Data> ArrayBase<L, D, S> {
         let layout = |size| Layout::packed(self.shape(), order.iter().copied(), size);
         let labels = Dense::<L>::new(&self.raw(), layout(size_of::<L>())?)?;
         let bins = bins_for(stream, &labels.slice())?.max(minlength);
-        let weights = Dense::<T>::new(&on(stream, weights.raw()), layout(size_of::<T>())?)?;
+        let weights = Dense::<T>::new(&weights.raw().on(stream), layout(size_of::<T>())?)?;
         let mut sums = Array::zeros(stream, IxDyn(&[bins]))?;
         if len > 0 {
             let (lanes, mut to) = (Lanes { outer: 1, len, inner: 1 }, elements_mut(&mut sums));
@@ -111,7 +110,7 @@ impl<T: Real, D: Dimension, S: Data> ArrayBase<T, D, S> {
             sums.fill(T::zeroed())?;
             return sums.into_dimensionality();
         }
-        let (labels, layout) = (on(stream, labels.raw()), packed_like::<T>(&from.layout)?);
+        let (labels, layout) = (labels.raw().on(stream), packed_like::<T>(&from.layout)?);
         let labels = Dense::<L>::new(&labels, packed_like::<L>(&labels.layout)?)?;
         let (values, lanes) = (Dense::<T>::new(&from, layout)?, Lanes::along(&layout, axis.0));
         sum::queue(stream, lanes, &values.slice(), &labels.slice(), &mut elements_mut(&mut sums))?;
@@ -125,11 +124,6 @@ fn check_groups(labels: usize, groups: usize) -> Result<()> {
         bail!("there are labels, so `groups` must not be zero");
     }
     Ok(())
-}
-
-/// `array`, with its work going to `stream`.
-fn on<'a>(stream: &'a Stream, array: RawArray<'a>) -> RawArray<'a> {
-    RawArray::new(stream, array.storage.memory, array.layout)
 }
 
 /// One more than the greatest label, or zero if there are none. It waits.

@@ -21,10 +21,12 @@ use crate::number::Real;
 use crate::raw::RawArray;
 use crate::storage::{Data, DataMut};
 use crate::zip::Zip;
-use kernel_algorithms::{Order, segmented_sort_into, segmented_sort_pairs_into};
+use kernel_algorithms::{
+    Order, Side, searchsorted, segmented_sort_into, segmented_sort_pairs_into,
+};
 use kernel_runtime::{Buffer, Slice, SliceMut, Stream};
 use key::Canonical;
-use ndarray::{Axis, Dimension, IxDyn};
+use ndarray::{Axis, Dimension, Ix1, IxDyn};
 
 /// From this length on, a radix sort of each lane beats the segmented sort's rounds of merging.
 const LONG_LANE: usize = 1 << 21;
@@ -72,6 +74,28 @@ impl<T: Real, D: Dimension, S: Data> ArrayBase<T, D, S> {
     /// If there is no such axis, or it is longer than 2³².
     pub fn argsort(&self, axis: Axis) -> Result<Array<usize, D>> {
         argsort_lanes::<T>(&self.raw(), axis.0)?.into_dimensionality()
+    }
+}
+
+impl<T: Real, S: Data> ArrayBase<T, Ix1, S> {
+    /// Queues the index at which each of `values` would go into this array, which must be
+    /// [`sorted`](Self::sorted). `side` chooses the first such index or the last.
+    ///
+    /// As in [`argsort`](Self::argsort), -0 equals +0, and NaNs are equal and last.
+    #[doc(alias("digitize", "bucketize"))]
+    pub fn searchsorted<E: Dimension>(
+        &self,
+        values: &ArrayBase<T, E, impl Data>,
+        side: Side,
+    ) -> Result<Array<usize, E>> {
+        let (stream, values) = (self.stream(), values.raw().on(self.stream()));
+        let sorted = Dense::<T>::new(&self.raw(), packed_like::<T>(&self.raw().layout)?)?;
+        let mut indices = Array::for_output(stream, packed_like::<usize>(&values.layout)?)?;
+        let values = Dense::<T>::new(&values, packed_like::<T>(&values.layout)?)?;
+        let (sorted, values) = (sorted.slice(), values.slice());
+        let (sorted, values) = (sorted.cast::<Canonical<T>>()?, values.cast::<Canonical<T>>()?);
+        searchsorted(stream, &sorted, &values, &mut elements_mut(&mut indices), side)?;
+        indices.into_dimensionality()
     }
 }
 

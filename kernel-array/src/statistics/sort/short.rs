@@ -1,8 +1,9 @@
 //! The sort of short lanes, by counting. Each thread takes one element, and finds its rank as the
-//! number of elements in its lane that go before it.
+//! number of elements in its lane that go before it. In the shortest lanes, one thread ranks them all.
 
 use crate::error::Result;
 use crate::offset::IntDivider;
+use crate::repeat::repeat;
 use crate::statistics::dense::Lanes;
 use kernel_algorithms::Key;
 use kernel_runtime::prelude::*;
@@ -10,6 +11,9 @@ use kernel_runtime::{Slice, SliceMut};
 
 /// The longest lane for which the quadratic work beats a segmented sort.
 pub(super) const MAX_LEN: usize = 24;
+
+/// The longest lane that one thread takes whole.
+const TINY: usize = 4;
 
 const THREADS: usize = 256;
 
@@ -27,8 +31,43 @@ impl Plan {
     fn new(lanes: Lanes) -> (Self, Grid) {
         let across_bits = lanes.inner.ilog2().min(warp::SIZE.ilog2());
         let [by_len, by_inner] = [lanes.len, lanes.inner].map(|it| IntDivider::new(it as u64));
-        let threads = lanes.count().next_multiple_of(1 << across_bits) * lanes.len;
+        let threads = match lanes.len {
+            ..=TINY => lanes.count(),
+            len => lanes.count().next_multiple_of(1 << across_bits) * len,
+        };
         (Self { lanes, across_bits, by_len, by_inner }, Grid::covering(threads, THREADS))
+    }
+
+    /// Calls `put` with what [`rank`](Self::rank) gives, for each of this thread's keys.
+    #[inline(always)]
+    fn for_each<K: Key>(&self, keys: &[K], put: impl Fn(K, usize, usize)) {
+        let Lanes { len, inner, .. } = self.lanes;
+        if len > TINY {
+            if let Some((key, index, to)) = self.rank(keys) {
+                put(key, index, to);
+            }
+            return;
+        }
+        let (outer, column) = self.by_inner.divide(thread::global_index() as u64);
+        if outer as usize >= self.lanes.outer {
+            return;
+        }
+        let first =
+            (outer as usize).wrapping_mul(len).wrapping_mul(inner).wrapping_add(column as usize);
+        let at = |index: usize| first.wrapping_add(index.wrapping_mul(inner));
+        let mut lane = [K::zeroed(); TINY];
+        repeat!(index < TINY => { lane[index] = keys[at(index.min(len.wrapping_sub(1)))] });
+        repeat!(index < TINY => {
+            let (own, mut rank) = (lane[index].to_ordered(), 0_u32);
+            repeat!(other < TINY => {
+                let bits = lane[other].to_ordered();
+                let is_before = if other < index { bits <= own } else { (bits < own) & (other < len) };
+                rank = rank.wrapping_add(is_before.into());
+            });
+            if index < len {
+                put(lane[index], index, at(rank as usize));
+            }
+        });
     }
 
     /// This thread's key, its index in its lane, and its location in the sorted buffer.
@@ -74,14 +113,10 @@ pub(super) fn argsort<K: Key>(
 
 #[kernel(max_threads = THREADS)]
 fn sort_short<K: Key>(keys: &[K], sorted: &[Slot<K>], plan: Plan) {
-    if let Some((key, _, to)) = plan.rank(keys) {
-        sorted[to].set(key);
-    }
+    plan.for_each(keys, |key, _, to| sorted[to].set(key));
 }
 
 #[kernel(max_threads = THREADS)]
 fn argsort_short<K: Key>(keys: &[K], indices: &[Slot<usize>], plan: Plan) {
-    if let Some((_, index, to)) = plan.rank(keys) {
-        indices[to].set(index);
-    }
+    plan.for_each(keys, |_, index, to| indices[to].set(index));
 }
