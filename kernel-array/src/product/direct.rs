@@ -185,7 +185,9 @@ unsafe fn multiply<T: MultiplyAdd, const SIDE: usize>(operands: Addressed<'_, Pl
                         values[ahead][side][at] = unsafe { reference_at::<Slot<T>>(address) }.get();
                     }
                 });
-                addresses[side] = addresses[side].wrapping_add(step.wrapping_mul(plan.strides[side]));
+                // With a constant step, LLVM would keep a base in registers for each load.
+                let bytes = if k < plan.len { step.wrapping_mul(plan.strides[side]) } else { 0 };
+                addresses[side] = addresses[side].wrapping_add(bytes);
             });
             k = k.wrapping_add(step);
         });
