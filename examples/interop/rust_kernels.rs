@@ -1,7 +1,7 @@
 //! A Python module whose kernels work in place on the arrays of PyTorch, CuPy and their like.
-//! `in_place.py` uses it.
+//! `in_place.py` and `torch_operator.py` use it.
 
-use kernel_python::{Array, exception, import};
+use kernel_python::{Array, exception, import, torch};
 use kernel_runtime::{Error, prelude::*};
 use pyo3::prelude::*;
 use std::sync::LazyLock;
@@ -53,8 +53,62 @@ fn arange(len: usize) -> PyResult<Array> {
     Array::new(device, numbers)
 }
 
+fn sigmoid(x: f32) -> f32 {
+    1.0 / (1.0 + (-x).exp())
+}
+
+#[kernel]
+fn gated(gate: &[f32], up: &[f32], output: &mut Exclusive<f32>) {
+    for (i, output) in output.iter_mut() {
+        *output = gate[i] * sigmoid(gate[i]) * up[i];
+    }
+}
+
+#[kernel]
+fn gated_gradients(
+    grad: &[f32],
+    gate: &[f32],
+    up: &[f32],
+    grad_gate: &mut Exclusive<f32>,
+    grad_up: &mut Exclusive<f32>,
+) {
+    for ((i, grad_gate), (_, grad_up)) in grad_gate.iter_mut().zip(grad_up.iter_mut()) {
+        let s = sigmoid(gate[i]);
+        *grad_gate = grad[i] * up[i] * s * (1.0 + gate[i] * (1.0 - s));
+        *grad_up = grad[i] * gate[i] * s;
+    }
+}
+
+/// Queues `output = silu(gate) * up` on PyTorch's current stream.
+#[pyfunction]
+fn swiglu(tensors: [Bound<'_, PyAny>; 3]) -> PyResult<()> {
+    // SAFETY: the stream and the tensors are used only in this call, as an operator's are.
+    let (stream, [gate, up, mut output]) = unsafe { torch::arguments::<f32, _>(&tensors) }?;
+    let mut run = || {
+        let mut output = output.contiguous_mut()?;
+        stream.launch(output.len(), gated(&gate.contiguous()?, &up.contiguous()?, &mut output))
+    };
+    run().map_err(exception)
+}
+
+/// Queues the gradients of `swiglu`'s inputs, given that of its output.
+#[pyfunction]
+fn swiglu_backward(tensors: [Bound<'_, PyAny>; 5]) -> PyResult<()> {
+    // SAFETY: as above.
+    let (stream, [grad, gate, up, mut grad_gate, mut grad_up]) =
+        unsafe { torch::arguments::<f32, _>(&tensors) }?;
+    let mut run = || {
+        let (grad, gate, up) = (grad.contiguous()?, gate.contiguous()?, up.contiguous()?);
+        let (mut grad_gate, mut grad_up) = (grad_gate.contiguous_mut()?, grad_up.contiguous_mut()?);
+        stream.launch(grad.len(), gated_gradients(&grad, &gate, &up, &mut grad_gate, &mut grad_up))
+    };
+    run().map_err(exception)
+}
+
 #[pymodule]
 mod rust_kernels {
     #[pymodule_export]
-    use super::{arange, saxpy};
+    use super::{arange, saxpy, swiglu, swiglu_backward};
+    #[pymodule_export]
+    use kernel_python::torch::synchronize;
 }

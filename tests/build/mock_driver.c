@@ -28,8 +28,21 @@ static void note(char call) {
 // e an event and w a wait by the host.
 void mock_take_calls(char *out) { strcpy(out, calls), calls[0] = 0; }
 
+// Set in the handle of another library's stream.
+enum { FOREIGN = 1 << 9, RELAXED = 2, NOT_IN_CAPTURE = 900 };
+static Handle captured;
+static _Thread_local int capture_mode;
+static uint32_t *last_record;
+
+// Starts a capture of that stream in the global mode, or with 0 ends it.
+void mock_capture(Handle stream) { captured = stream; }
+// Does as a panicking kernel would on the stream that was last set up.
+void mock_panic(void) { *last_record = 1; }
+static int forbidden(void) { return captured && capture_mode != RELAXED ? NOT_IN_CAPTURE : 0; }
+static int allocated(void) { return current ? forbidden() : 201; }
+
 static int made(Handle *out) { return (*out = current) ? 0 : 201; }
-static int used(Handle handle) { return handle == current ? 0 : 201; }
+static int used(Handle handle) { return (handle & ~FOREIGN) == current ? 0 : 201; }
 
 int cuInit(void) { return getenv("MOCK_STUB") ? 34 : 0; }
 int cuDriverGetVersion(int *out) { return *out = atoi(getenv("MOCK_DRIVER")), 0; }
@@ -48,14 +61,15 @@ int cuDeviceGetAttribute(int *out, int which) {
     return 0;
 }
 
-int cuMemHostAlloc(void **out, size_t bytes) { return *out = calloc(bytes, 1), current ? 0 : 201; }
-int cuMemAlloc_v2(uint64_t *out) { return *out = 1 << 20, current ? 0 : 201; }
+int cuMemHostAlloc(void **out, size_t bytes) { return *out = calloc(bytes, 1), allocated(); }
+int cuMemAlloc_v2(uint64_t *out) { return *out = 1 << 20, allocated(); }
 int cuMemFree_v2(void) { return current ? 0 : 201; }
 int cuMemFreeHost(void) { return current ? 0 : 201; }
-int cuMemcpyAsync(uint64_t to, uint64_t from, size_t bytes, Handle stream) { return note('c'), used(stream); }
 int cuMemsetD8Async(uint64_t to, char value, size_t count, Handle stream) { return note('f'), used(stream); }
 int cuStreamCreateWithPriority(Handle *out) { return made(out); }
-int cuStreamSynchronize(Handle stream) { return note('w'), used(stream); }
+int cuStreamSynchronize(Handle stream) { return note('w'), stream == captured ? NOT_IN_CAPTURE : forbidden() | used(stream); }
+int cuCtxSynchronize(void) { return note('w'), captured ? NOT_IN_CAPTURE : 0; }
+int cuStreamIsCapturing(Handle stream, int *out) { return *out = stream == captured, used(stream); }
 int cuStreamWaitEvent(Handle stream) { return used(stream); }
 int cuStreamDestroy_v2(Handle stream) { return used(stream); }
 int cuEventCreate(Handle *out) { return made(out); }
@@ -65,6 +79,22 @@ int cuEventElapsedTime(float *out, Handle start, Handle end) { return *out = 1, 
 int cuEventDestroy_v2(Handle event) { return used(event); }
 int cuFuncGetAttribute(int *out, int which) { return *out = which == 0 ? 1024 : which == 4 ? 40 : 0, 0; }
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *out, Handle function) { return *out = 2, used(function); }
+
+int cuMemcpyAsync(uint64_t to, uint64_t *from, size_t bytes, Handle stream) {
+    // Only a stream's context has this size.
+    if (bytes == 56 && to == 1 << 20) last_record = (uint32_t *)from[1];
+    return note('c'), stream == captured ? NOT_IN_CAPTURE : used(stream);
+}
+
+int cuThreadExchangeStreamCaptureMode(int *mode) {
+    int old = capture_mode;
+    return capture_mode = *mode, *mode = old, 0;
+}
+
+// An address below 2^32 is GPU 0's memory, and any other is pinned.
+int cuPointerGetAttributes(int count, int *keys, int **values, uint64_t address) {
+    return *values[0] = address >> 32 ? 1 : 2, 0;
+}
 
 int cuModuleGetFunction(Handle *out, Handle module, const char *name) {
     int result = made(out);
@@ -82,6 +112,7 @@ int cuLaunchKernel(Handle function, int gx, int gy, int gz, int bx, int by, int 
 
 int cuModuleLoadDataEx(Handle *out, const char *ptx) {
     int major, minor;
+    if (forbidden()) return NOT_IN_CAPTURE;
     sscanf(strstr(ptx, ".version"), ".version %d.%d", &major, &minor);
     return 4000 + major * 1000 + minor * 10 > atoi(getenv("MOCK_DRIVER")) ? 222 : made(out);
 }

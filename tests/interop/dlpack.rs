@@ -86,6 +86,18 @@ on_both! {
         assert_eq!(*producer.left.lock().unwrap(), [0, 3, 5, 7, 9, 11, 13, 7]);
     }
 
+    fn a_borrowed_tensor_is_ordered_before_its_streams_later_work(device) {
+        let producer = Producer::new(device, 4)?;
+        let managed = producer.tensor((&[4], &[], 0), |it| it.deleter = None);
+        // SAFETY: the producer has no work in flight, and reads only after a wait for the stream.
+        let mut tensor = unsafe { Tensor::<u32>::borrow(device, managed) }?;
+        let (ones, other) = (device.filled(4, 1)?, device.stream()?);
+        other.launch(4, double_and_add(LATE, &ones, &mut tensor.contiguous_mut()?))?;
+        drop(tensor);
+        Stream::synchronize(device)?;
+        assert_eq!(producer.memory.to_vec()?, [1, 3, 5, 7]);
+    }
+
     fn any_strides_reach_the_producers_elements(device) {
         let (producer, mut random) = (Producer::new(device, 200)?, seeded(6));
         for _ in 0..100 {

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy
-from rust_kernels import arange, saxpy
+from rust_kernels import arange, saxpy, swiglu, swiglu_backward, synchronize
 
 ON_GPU = os.environ["KERNEL_DEVICE"] != "sim"
 xp: Any = numpy
@@ -111,6 +111,28 @@ class Both(unittest.TestCase):
             y.flags.writeable = False
         saxpy(1, y, floats(1))
         self.assertRaisesRegex(ValueError, "read-only", saxpy, 1, floats(1), y)
+
+    def test_an_operator_and_its_gradients(self) -> None:
+        gate, up, grad = xp.asarray(numpy.random.default_rng(1).normal(size=(3, 300)), "float32")
+        output, grad_gate, grad_up = xp.zeros((3, 300), "float32")
+        swiglu([gate, up, output])
+        swiglu_backward([grad, gate, up, grad_gate, grad_up])
+
+        def silu(step: float) -> Any:
+            x = gate.astype("float64") + step
+            return x / (1 + xp.exp(-x))
+
+        slope = (silu(1e-6) - silu(-1e-6)) / 2e-6
+        xp.testing.assert_allclose(output, silu(0) * up, atol=1e-5)
+        xp.testing.assert_allclose(grad_gate, grad * up * slope, atol=1e-5)
+        xp.testing.assert_allclose(grad_up, grad * silu(0), atol=1e-5)
+
+    def test_an_operators_panic_is_raised_once_by_a_later_call(self) -> None:
+        later: list[Callable[[], None]] = [synchronize, lambda: swiglu([floats(), floats(), floats()])]
+        for call in later:
+            swiglu([floats(1, 2), floats(1), floats(0, 0)])
+            self.assertRaisesRegex(RuntimeError, "index out of bounds", call)
+            call()
 
 
 @unittest.skipUnless(ON_GPU, "needs a GPU")

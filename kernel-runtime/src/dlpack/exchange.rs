@@ -34,7 +34,35 @@ impl<T: Dtype> Tensor<T> {
     #[doc(alias = "from_dlpack")]
     #[track_caller]
     pub unsafe fn import(stream: &Stream, managed: Managed) -> Result<Self> {
-        let () = Self::SIZED;
+        // SAFETY: the caller's promise.
+        unsafe { Self::take(stream, managed, Return::AfterWait) }
+    }
+
+    /// Like [`import`](Self::import), but dropping the tensor does not wait for the GPU. It orders
+    /// the tensor's uses before the later work on `stream`, and calls the deleter at once. So the
+    /// producer may be capturing `stream` into a graph.
+    ///
+    /// Memory that the host can reach is still waited for.
+    ///
+    /// # Errors
+    ///
+    /// As for `import`.
+    ///
+    /// # Safety
+    ///
+    /// As for `import`, and the producer orders its later use or reuse of the memory after the work
+    /// on `stream`. PyTorch does so for its current stream.
+    #[track_caller]
+    pub unsafe fn borrow(stream: &Stream, managed: Managed) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::take(stream, managed, Return::InStreamOrder) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`import`](Self::import) or [`borrow`](Self::borrow), whichever `how` stands for.
+    #[track_caller]
+    unsafe fn take(stream: &Stream, managed: Managed, how: Return) -> Result<Self> {
         let DLTensor { data, device, ndim, dtype, shape, strides, byte_offset } =
             *managed.tensor()?;
         // PyTorch gives its pinned tensors as the CPU's, so for those the driver is asked.
@@ -64,9 +92,8 @@ impl<T: Dtype> Tensor<T> {
         let first = DevicePtr::new((data.expose_provenance() as u64).wrapping_add(byte_offset));
         let flags = managed.flags();
         // SAFETY: the caller's promise, and the memory lives until the deleter is called.
-        let mut tensor = unsafe {
-            Self::from_raw_parts(stream, first, &shape, strides.as_deref(), true, managed)
-        }?;
+        let mut tensor =
+            unsafe { Self::over(stream, first, &shape, strides.as_deref(), managed, how) }?;
         if flags & sys::READ_ONLY != 0 {
             tensor.read_only = Some(READ_ONLY);
         } else if flags & sys::IS_COPIED != 0 {
@@ -95,13 +122,31 @@ impl<T: Dtype> Tensor<T> {
         writable: bool,
         owner: impl Send + Sync + 'static,
     ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let tensor =
+            unsafe { Self::over(stream, first, shape, strides, owner, Return::AfterWait) }?;
+        Ok(Self { read_only: (!writable).then_some(READ_ONLY), ..tensor })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`from_raw_parts`](Self::from_raw_parts) and [`take`](Self::take).
+    #[track_caller]
+    unsafe fn over(
+        stream: &Stream,
+        first: DevicePtr<T>,
+        shape: &[usize],
+        strides: Option<&[isize]>,
+        owner: impl Send + Sync + 'static,
+        how: Return,
+    ) -> Result<Self> {
         let () = Self::SIZED;
         let (queue, strides) =
             (stream.queue(), strides.map_or_else(|| c_strides(shape), Vec::from));
         let (span, first) = (span_of::<T>(shape, &strides)?, first.address());
         let (size, align) = (size_of::<T>(), align_of::<T>() as u64);
         let bytes = span.len() * size;
-        let (mut address, mut claim, mut simulated) = (align, None, None);
+        let (mut address, mut claim, mut simulated, mut lender) = (align, None, None, None);
         if bytes > 0 {
             let low = first.checked_add_signed((span.start * size as isize) as i64);
             let range = low.and_then(|low| Some(low..low.checked_add(bytes as u64)?));
@@ -111,18 +156,22 @@ impl<T: Dtype> Tensor<T> {
                 return Err(bad_layout(shape, &strides, why));
             };
             address = range.start;
-            simulated = check_memory(stream, address, bytes).located()?;
+            match check_memory(stream, address, bytes).located()? {
+                Memory::Simulated(memory) => simulated = Some(memory),
+                Memory::Gpu if how == Return::InStreamOrder => lender = Some(queue.clone()),
+                Memory::Gpu | Memory::Host => {}
+            }
             claim = Some(Arc::new(Claim::new(range)?));
         }
         // The claim ends first: once the owner has the memory back, another import may have it.
         let _owner = AssertUnwindSafe(Box::new((claim.clone(), owner)) as Box<dyn Send + Sync>);
         let allocation =
-            Allocation::of(queue, Backing::Foreign { simulated, _owner }, address, bytes);
+            Allocation::of(queue, Backing::Foreign { simulated, lender, _owner }, address, bytes);
         // Other streams must wait until this one has caught up with the producer.
         queue.submit(Work::Other, [allocation.whole(Mode::Replace)], |_| Ok(())).located()?;
         let memory = Buffer::new(allocation, span.len());
-        let (offset, read_only) = (span.start.unsigned_abs(), (!writable).then_some(READ_ONLY));
-        Ok(Self { claim, memory, shape: shape.into(), strides, offset, read_only })
+        let offset = span.start.unsigned_abs();
+        Ok(Self { claim, memory, shape: shape.into(), strides, offset, read_only: None })
     }
 
     /// Where its memory is.
@@ -186,18 +235,34 @@ impl<T: Dtype> Tensor<T> {
 
 const READ_ONLY: &str = "its producer marked it read-only";
 
+/// How an import goes back to its producer.
+#[derive(Clone, Copy, PartialEq)]
+enum Return {
+    AfterWait,
+    InStreamOrder,
+}
+
+enum Memory {
+    Gpu,
+    /// Pinned or managed.
+    Host,
+    Simulated(Arc<sim::Memory>),
+}
+
 /// Checks that a GPU reaches the memory, or makes a simulator's record of it.
-fn check_memory(stream: &Stream, address: u64, bytes: usize) -> Result<Option<Arc<sim::Memory>>> {
+fn check_memory(stream: &Stream, address: u64, bytes: usize) -> Result<Memory> {
     let Some(gpu) = stream.queue().backend.gpu() else {
         let memory = sim::Memory::foreign(address as usize, bytes);
-        return Ok(Some(Arc::new(memory.ok_or_else(|| Error::out_of_memory(bytes / 8, None))?)));
+        let memory = memory.ok_or_else(|| Error::out_of_memory(bytes / 8, None))?;
+        return Ok(Memory::Simulated(Arc::new(memory)));
     };
     let (device_type, device_id) = match gpu.context.locate(address)? {
         MemoryLocation::Unknown => (sys::CPU, 0),
         MemoryLocation::Host => (sys::CUDA_HOST, 0),
         MemoryLocation::Gpu(ordinal) => (sys::CUDA, ordinal as i32),
     };
-    DLDevice { device_type, device_id }.check_reached_by(stream.info()).map(|()| None)
+    DLDevice { device_type, device_id }.check_reached_by(stream.info())?;
+    Ok(if device_type == sys::CUDA { Memory::Gpu } else { Memory::Host })
 }
 
 struct Exported<T>(Arc<Tensor<T>>);

@@ -21,7 +21,7 @@ use std::sync::Arc;
 ///
 /// Element `[i, j]` is the one at `offset + i * strides[0] + j * strides[1]` in its
 /// [`memory`](Self::memory). Dropping an imported tensor waits for its last use, and then hands it
-/// back to its producer.
+/// back to its producer. One that is [borrowed](Self::borrow) goes back with no wait.
 pub struct Tensor<T> {
     /// For an import. Its allocation holds the claim too, and is dropped after this.
     claim: Option<Arc<Claim>>,

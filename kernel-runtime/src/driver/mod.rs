@@ -20,6 +20,7 @@ pub(crate) use memory::HostMemory;
 pub(crate) use module::{Function, Module};
 #[cfg(feature = "dlpack")]
 pub(crate) use shared::MemoryLocation;
+pub(crate) use shared::despite_capture;
 pub(crate) use stream::{Event, Graph, Stream};
 
 use crate::Dim3;

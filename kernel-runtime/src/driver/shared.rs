@@ -47,6 +47,21 @@ impl Stream {
         self.raw.expose_provenance().max(1)
     }
 
+    /// Whether another library owns it.
+    pub fn is_adopted(&self) -> bool {
+        self.ownership.adopted
+    }
+
+    /// Whether the library that owns it is capturing its work into a graph.
+    pub fn is_captured(&self) -> Result<bool> {
+        let mut status = sys::CU_STREAM_CAPTURE_STATUS_NONE;
+        if self.is_adopted() {
+            // SAFETY: the handle is alive.
+            unsafe { call!(cuStreamIsCapturing(*self.bound()?, &mut status)) }?;
+        }
+        Ok(status != sys::CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
     /// Makes later work here wait for the work so far on `other`.
     pub fn follow(&self, other: &Self) -> Result<()> {
         if self.number() == other.number() {
@@ -65,7 +80,28 @@ impl Stream {
     }
 }
 
-#[cfg_attr(not(feature = "dlpack"), expect(dead_code))]
+/// Lets `work` allocate, and wait for streams of our own, while another library captures a graph.
+/// By default the driver refuses such calls on every thread, and fails the capture.
+pub(crate) fn despite_capture<R>(work: impl FnOnce() -> R) -> R {
+    struct Restore(u32);
+
+    fn exchange(mut mode: u32) -> Result<u32> {
+        // SAFETY: the driver is started, and the mode is one of its own.
+        unsafe { call!(cuThreadExchangeStreamCaptureMode(&mut mode)) }.map(|()| mode)
+    }
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            let _ = exchange(self.0);
+        }
+    }
+
+    // If the driver is absent or fails, `work` finds that too, and says so better.
+    let is_started = matches!(super::version(), Ok(Some(_)));
+    let _restore = is_started.then(|| exchange(sys::CU_STREAM_CAPTURE_MODE_RELAXED).map(Restore));
+    work()
+}
+
 impl Context {
     /// Waits for every stream, other libraries' too.
     pub fn synchronize(self) -> Result<()> {
@@ -76,6 +112,7 @@ impl Context {
     }
 
     /// Where the memory at `address` is.
+    #[cfg_attr(not(feature = "dlpack"), expect(dead_code))]
     pub fn locate(self, address: u64) -> Result<MemoryLocation> {
         let _current = self.bind()?;
         let (mut kind, mut managed, mut ordinal) = (0_u32, 0_u32, 0_u32);

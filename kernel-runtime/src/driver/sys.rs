@@ -78,6 +78,7 @@ pub const CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: u32 = 9;
 pub const CU_POINTER_ATTRIBUTE_IS_MANAGED: u32 = 8;
 pub const CU_POINTER_ATTRIBUTE_MEMORY_TYPE: u32 = 2;
 pub const CU_STREAM_CAPTURE_MODE_RELAXED: u32 = 2;
+pub const CU_STREAM_CAPTURE_STATUS_NONE: u32 = 0;
 pub const CU_STREAM_NON_BLOCKING: u32 = 1;
 pub const CU_TENSOR_MAP_DATA_TYPE_UINT16: u32 = 1;
 pub const CU_TENSOR_MAP_DATA_TYPE_UINT32: u32 = 2;
@@ -217,6 +218,8 @@ functions! {
     cuStreamSynchronize(stream: CUstream);
     cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: u32);
     cuStreamBeginCapture_v2(stream: CUstream, mode: u32);
+    cuStreamIsCapturing(stream: CUstream, status: *mut u32);
+    cuThreadExchangeStreamCaptureMode(mode: *mut u32);
     cuStreamEndCapture(stream: CUstream, graph: *mut CUgraph);
     cuEventCreate(event: *mut CUevent, flags: u32);
     cuEventDestroy_v2(event: CUevent);

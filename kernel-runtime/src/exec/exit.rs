@@ -29,10 +29,15 @@ extern "C" fn report() {
     let Ok(open) = OPEN.try_lock() else { return };
     let mut unknown = false;
     // While the list is locked, each stream in it still owns its queue.
-    for queue in open.values().filter_map(Weak::upgrade).filter(|queue| queue.is_unchecked()) {
+    for queue in open.values().filter_map(Weak::upgrade) {
+        // Another library waits for its stream, and replays its graphs, without telling us.
+        let is_adopted = queue.stream.gpu().is_some_and(|stream| stream.handle.is_adopted());
+        if !is_adopted && !queue.is_unchecked() {
+            continue;
+        }
         match queue.known_failure() {
             Some(error) => _ = writeln!(std::io::stderr(), "{UNREPORTED}: {error}"),
-            None => unknown = true,
+            None => unknown |= !is_adopted,
         }
     }
     if unknown {

@@ -281,6 +281,10 @@ impl Queue {
         backing: Backing,
         bytes: usize,
     ) -> Result<()> {
+        if let Backing::Foreign { lender: Some(lender), .. } = &backing {
+            let mut others = pending.iter().filter(|(queue, _)| !Arc::ptr_eq(queue, lender));
+            return others.try_for_each(|(queue, at)| lender.stream.wait(&queue.event_after(*at)?));
+        }
         if matches!(backing, Backing::Host(_) | Backing::Foreign { .. }) {
             // The driver or the owner frees such memory at once.
             return pending
@@ -320,10 +324,15 @@ impl Queue {
                 return Ok(());
             }
         }
+        self.check_after(|| self.stream.synchronize())
+    }
+
+    /// Prints the output of all work so far and reports a failure, once `wait` has waited for it.
+    pub fn check_after(&self, wait: impl FnOnce() -> Result<()>) -> Result<()> {
         // The log and the error code can be reset only while nothing runs.
         let _submitter = self.submitter();
         let sequence = self.submitted.load(Relaxed);
-        self.stream.synchronize()?;
+        wait()?;
         self.stream.flush_output()?;
         let mut errors = lock(&self.errors);
         let failure = errors.failure();

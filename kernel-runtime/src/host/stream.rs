@@ -119,9 +119,14 @@ impl Stream {
     /// Lends `work` a `T` that this stream keeps between calls, such as a library's scratch buffers.
     ///
     /// It starts as `T::default()` and is dropped with the stream. No two calls have the same one at
-    /// once: a call that overlaps another gets one more. A graph's recording has its own.
+    /// once: a call that overlaps another gets one more. A graph's recording has its own, and so
+    /// has each call that another library captures.
     pub fn with_local<T: Default + Send + 'static, R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
         let recorder = self.recorder();
+        // If the driver fails here, it fails in `work` too.
+        if recorder.is_none() && self.queue().stream.is_captured().unwrap_or(false) {
+            return work(&mut T::default());
+        }
         let owner = &recorder.as_ref().unwrap_or(self).0;
         let mut locals = lock(&owner.locals);
         let kept = locals.iter().position(|local| local.is::<T>()).map(|at| locals.swap_remove(at));

@@ -1,6 +1,7 @@
 //! Working with other CUDA code: its streams, its kernels and its memory.
 
 mod exports;
+mod external;
 #[cfg(feature = "cudarc")]
 mod lend;
 mod raw;
@@ -15,4 +16,5 @@ pub use cudarc;
 pub use lend::Lent;
 
 pub use exports::Exports;
+pub use external::synchronize_external;
 pub use raw::{RawCall, RawKernel, RawModule};

@@ -66,8 +66,11 @@ impl Stream {
         let ((first, len), access) = write(&mut slice);
         let bytes = access.len();
         self.with_cudarc_args(&[access], |_| "the slice".into(), |_| Ok(())).located()?;
-        let backing =
-            Backing::Foreign { simulated: None, _owner: AssertUnwindSafe(Box::new(slice)) };
+        let backing = Backing::Foreign {
+            simulated: None,
+            lender: None,
+            _owner: AssertUnwindSafe(Box::new(slice)),
+        };
         let allocation = Allocation::of(self.queue(), backing, first.address(), bytes);
         // Other streams must wait until this one has caught up with cudarc's.
         self.queue()

@@ -7,11 +7,14 @@ use crate::host::device::in_context;
 use crate::host::{Device, Stream};
 
 /// The number that stands for a different stream on each thread.
-const PER_THREAD: usize = 2;
+pub(super) const PER_THREAD: usize = 2;
 
 impl Device {
     /// A GPU whose default stream is another library's, such as PyTorch's current one. `stream` is
     /// a `CUstream` as an integer. 0 and 1 are the legacy default stream.
+    ///
+    /// Making and dropping it both wait, so use [`external`](Self::external) for each call of an
+    /// operator.
     ///
     /// # Errors
     ///
@@ -25,11 +28,21 @@ impl Device {
     #[track_caller]
     pub unsafe fn from_raw_stream(ordinal: usize, stream: usize) -> Result<Self> {
         check_adoptable(stream)?;
-        let (backend, library) = in_context(ordinal, 0, driver::Context::primary).located()?;
-        let context = backend.gpu().expect("it has a context").context;
         // SAFETY: the caller's promise.
-        let stream = unsafe { driver::Stream::adopt(context, stream) };
-        Self::on(&backend, library, Origin::Adopted(stream)).located()
+        unsafe { Self::adopting(ordinal, stream) }.located()
+    }
+
+    /// # Safety
+    ///
+    /// `stream` is of that GPU's primary context, and is alive whenever the result uses it.
+    pub(super) unsafe fn adopting(ordinal: usize, stream: usize) -> Result<Self> {
+        driver::despite_capture(|| {
+            let (backend, library) = in_context(ordinal, 0, driver::Context::primary)?;
+            let context = backend.gpu().expect("it has a context").context;
+            // SAFETY: the caller's promise.
+            let stream = unsafe { driver::Stream::adopt(context, stream) };
+            Self::on(&backend, library, Origin::Adopted(stream))
+        })
     }
 }
 

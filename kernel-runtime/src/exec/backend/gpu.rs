@@ -51,6 +51,25 @@ fn record_of(status: &Status) -> u64 {
     record.address
 }
 
+/// Runs `work` on a stream's context or log, which none of the stream's pending kernels use.
+///
+/// Another library may be capturing its stream, or have destroyed it. So for an adopted stream the
+/// work goes to a new one, and is done when this returns.
+fn maintain<R>(
+    gpu: &Gpu,
+    stream: &driver::Stream,
+    work: impl FnOnce(&driver::Stream) -> Result<R>,
+) -> Result<R> {
+    if !stream.is_adopted() {
+        return work(stream);
+    }
+    driver::despite_capture(|| {
+        let aside = driver::Stream::new(gpu.context, 0)?;
+        let result = work(&aside);
+        aside.synchronize().and(result)
+    })
+}
+
 pub(crate) struct GpuStream {
     gpu: Arc<Gpu>,
     pub handle: driver::Stream,
@@ -58,6 +77,8 @@ pub(crate) struct GpuStream {
     context: u64,
     /// A kernel that prints was launched since the log was last read.
     printed: AtomicBool,
+    /// One is in another library's graph, and so may run at any time.
+    prints_unseen: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -78,9 +99,10 @@ impl GpuStream {
         };
         let new = Self {
             gpu: gpu.clone(),
-            context: stream.allocate(size_of::<abi::Context>())?,
+            context: maintain(gpu, &stream, |stream| stream.allocate(size_of::<abi::Context>()))?,
             handle: stream,
             printed: AtomicBool::new(false),
+            prints_unseen: AtomicBool::new(false),
             state: Mutex::new(State { clean: abi::Context::default(), log_size, staging }),
         };
         new.restart(status).map(|()| new)
@@ -179,6 +201,13 @@ impl GpuStream {
     }
 
     pub fn upload(&self, from: &[u8], to: Access<'_>) -> Result<()> {
+        if self.handle.is_captured()? {
+            return Err(Error::Invalid(
+                "can't upload while another library captures the stream: its graph would read \
+                 the host's memory at each replay; upload first, or pass the data by value"
+                    .into(),
+            ));
+        }
         // SAFETY: the access is tracked.
         unsafe { self.send(&mut lock(&self.state), from, to.address()) }
     }
@@ -283,11 +312,17 @@ impl GpuStream {
 
     /// Restores these bytes of the context from `state.clean`.
     fn reset(&self, state: &mut State, bytes: Range<usize>) -> Result<()> {
-        let clean = state.clean;
-        // SAFETY: a context is integers with no padding, and this one is the stream's own.
+        let (clean, to) = (state.clean, self.context + bytes.start as u64);
+        // SAFETY: a context is integers with no padding, and this one is the stream's own. For an
+        // adopted stream, `maintain` waits for the upload.
         unsafe {
             let all = std::slice::from_raw_parts(from_ref(&clean).cast(), size_of_val(&clean));
-            self.send(state, &all[bytes.clone()], self.context + bytes.start as u64)
+            let from: &[u8] = &all[bytes];
+            if self.handle.is_adopted() {
+                maintain(&self.gpu, &self.handle, |it| it.upload(from.as_ptr(), to, from.len()))
+            } else {
+                self.send(state, from, to)
+            }
         }
     }
 
@@ -326,7 +361,7 @@ impl GpuStream {
     }
 
     pub fn has_output(&self) -> bool {
-        self.printed.load(Relaxed)
+        self.printed.load(Relaxed) || self.prints_unseen.load(Relaxed)
     }
 
     /// The stream must be idle and its log empty.
@@ -344,35 +379,39 @@ impl GpuStream {
         let mut state = lock(&self.state);
         if state.clean.log == 0 {
             let size = (state.log_size & !7).max(8);
-            let log = self.handle.allocate(size)?;
-            (state.clean.log, state.clean.log_capacity) = (log, size as u64);
-            // SAFETY: the memory was just allocated.
-            unsafe { self.handle.set(log, size, 0, 4) }?;
+            maintain(&self.gpu, &self.handle, |stream| {
+                let log = stream.allocate(size)?;
+                (state.clean.log, state.clean.log_capacity) = (log, size as u64);
+                // SAFETY: the memory was just allocated.
+                unsafe { stream.set(log, size, 0, 4) }
+            })?;
             self.reset(&mut state, LOG)?;
         }
         self.printed.store(true, Relaxed);
+        self.prints_unseen.fetch_or(self.handle.is_captured()?, Relaxed);
         Ok(())
     }
 
     pub fn flush_output(&self) -> Result<()> {
-        if !self.printed.swap(false, Relaxed) {
+        if !self.printed.swap(false, Relaxed) && !self.prints_unseen.load(Relaxed) {
             return Ok(());
         }
         let mut state = lock(&self.state);
         let mut context = abi::Context::default();
         // SAFETY: the stream is idle, its context and log are its own, and any bytes are valid
         // for both copies.
-        let (log, used) = unsafe {
-            self.handle.download(self.context, (&raw mut context).cast(), size_of_val(&context))?;
+        let taken = maintain(&self.gpu, &self.handle, |stream| unsafe {
+            stream.download(self.context, (&raw mut context).cast(), size_of_val(&context))?;
             if context.log_used == 0 {
-                return Ok(());
+                return Ok(None);
             }
             let used = context.log_used.min(state.clean.log_capacity) as usize;
             let mut log = vec![0_u64; used.div_ceil(8)];
-            self.handle.download(state.clean.log, log.as_mut_ptr().cast(), used)?;
-            self.handle.set(state.clean.log, used, 0, 1)?;
-            (log, used)
-        };
+            stream.download(state.clean.log, log.as_mut_ptr().cast(), used)?;
+            stream.set(state.clean.log, used, 0, 1)?;
+            Ok(Some((log, used)))
+        })?;
+        let Some((log, used)) = taken else { return Ok(()) };
         self.reset(&mut state, LOG)?;
         report::print_log(&bytemuck::cast_slice(&log)[..used], context.log_dropped);
         Ok(())

@@ -13,6 +13,7 @@ pub(crate) use simulated::SimulatedDevice;
 
 use super::allocation::Access;
 use super::launch::Launch;
+use super::queue::Queue;
 use crate::base::DeviceInfo;
 use crate::error::{Error, Result};
 use crate::{driver, sim};
@@ -54,6 +55,8 @@ pub(crate) enum Backing {
     #[cfg_attr(not(any(feature = "dlpack", feature = "cudarc")), expect(dead_code))]
     Foreign {
         simulated: Option<Arc<sim::Memory>>,
+        /// The queue in whose order the owner reuses the memory, if it does.
+        lender: Option<Arc<Queue>>,
         _owner: std::panic::AssertUnwindSafe<Box<dyn Send + Sync>>,
     },
 }
@@ -249,6 +252,11 @@ impl BackendStream {
             Self::Gpu(stream) => Some(stream),
             Self::Simulated(_) => None,
         }
+    }
+
+    /// Whether another library is capturing its work into a graph.
+    pub fn is_captured(&self) -> Result<bool> {
+        self.gpu().map_or(Ok(false), |stream| stream.handle.is_captured())
     }
 
     /// Whether a kernel may have printed. Simulated kernels print as they run.

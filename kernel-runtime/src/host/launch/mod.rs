@@ -9,8 +9,10 @@ pub(crate) mod tune;
 
 use super::Stream;
 use crate::base::Shape;
+use crate::driver;
 use crate::error::{Error, Located, Result};
 use crate::exec::allocation::Access;
+use crate::exec::backend::Origin;
 use crate::exec::command::Command;
 use crate::exec::function::{CachedFunction, Function, FunctionKey};
 use crate::exec::grid::Grid;
@@ -149,7 +151,16 @@ impl Stream {
         if let Some(known) = queue.submitter().functions.get(&key) {
             return Ok(known.function.clone());
         }
-        let function = self.library().function(kernel, queue)?;
+        let function = if queue.stream.is_captured()? {
+            // Loading may upload and wait, which a capture can't hold.
+            driver::despite_capture(|| {
+                let aside = Self::new(&queue.backend, self.library().clone(), Origin::New(0))?;
+                let function = self.library().function(kernel, aside.queue())?;
+                aside.queue().wait().map(|()| function)
+            })?
+        } else {
+            self.library().function(kernel, queue)?
+        };
         queue
             .submitter()
             .functions

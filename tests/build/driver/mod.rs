@@ -1,5 +1,7 @@
 //! The runtime under drivers and GPUs that no one machine has, played by `mock_driver.c`.
 
+mod external;
+
 use crate::project::repository;
 use kernel_runtime::prelude::*;
 use kernel_runtime::{Error, ptx};
