@@ -66,6 +66,7 @@ int cuMemAlloc_v2(uint64_t *out) { return *out = 1 << 20, allocated(); }
 int cuMemFree_v2(void) { return current ? 0 : 201; }
 int cuMemFreeHost(void) { return current ? 0 : 201; }
 int cuMemsetD8Async(uint64_t to, char value, size_t count, Handle stream) { return note('f'), used(stream); }
+int cuMemsetD32Async(uint64_t to, int value, size_t count, Handle stream) { return note('f'), used(stream); }
 int cuStreamCreateWithPriority(Handle *out) { return made(out); }
 int cuStreamSynchronize(Handle stream) { return note('w'), stream == captured ? NOT_IN_CAPTURE : forbidden() | used(stream); }
 int cuCtxSynchronize(void) { return note('w'), captured ? NOT_IN_CAPTURE : 0; }
