@@ -3,6 +3,8 @@
 mod bench;
 mod config;
 mod decoder;
+#[cfg(feature = "hub")]
+mod hub;
 mod kernels;
 mod model;
 mod random;
@@ -98,18 +100,11 @@ fn file(model: &str, name: &str) -> Result<PathBuf> {
     if Path::new(model).is_dir() {
         return Ok(Path::new(model).join(name));
     }
-    download(model, name)
-        .with_context(|| format!("`{model}` is not a folder, and its {name} can't be downloaded"))
-}
-
-#[cfg(feature = "hub")]
-fn download(model: &str, name: &str) -> Result<PathBuf> {
-    Ok(hf_hub::api::sync::ApiBuilder::from_env().build()?.model(model.into()).get(name)?)
-}
-
-#[cfg(not(feature = "hub"))]
-fn download(_: &str, _: &str) -> Result<PathBuf> {
-    anyhow::bail!("this build lacks the `hub` feature")
+    #[cfg(feature = "hub")]
+    let path = hub::download(model, name);
+    #[cfg(not(feature = "hub"))]
+    let path = Err(anyhow!("this build lacks the `hub` feature"));
+    path.with_context(|| format!("`{model}` is not a folder, and its {name} can't be downloaded"))
 }
 
 fn main() -> std::process::ExitCode {
