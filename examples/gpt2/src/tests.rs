@@ -154,7 +154,7 @@ fn bad_input_is_refused() -> Result<()> {
     let load = |config| Model::load(&device, config, file.path());
     assert_fails(load(Config { n_layer: 3, ..TINY }), "h.2.attn.c_attn.weight");
     assert_fails(load(Config { n_positions: 9, ..TINY }), "`wpe.weight` is [21, 128]");
-    file.reopen()?.set_len(1000)?;
+    std::fs::write(file.path(), "not a checkpoint")?;
     assert_fails(load(TINY), "can't load");
     Ok(())
 }
