@@ -40,7 +40,7 @@ use syn::parse::Nothing;
 /// | `arch = 80`, `arch = "sm_80"` | The oldest architecture, from 75 (the default) to 121. With an `a`, as in `"sm_90a"`, it is that architecture alone, with its specific instructions. |
 /// | `fma` | Fuse multiplies with adds on the GPU, as nvcc does by default. |
 /// | `fast_math` | Implies `fma`. For `f32`, also use approximate division, roots and transcendental functions, and flush subnormals to zero. |
-/// | `dependent_launch` | From sm_90 on, start the blocks while the previous kernel is still running. They wait for it before any of your code runs, so results are the same. It saves time between short kernels, and gives up the read-only cache. |
+/// | `dependent_launch` | From sm_90 on, start the blocks while the previous kernel is still running. They wait for it before they touch global memory, so results are the same. It saves time between short kernels, and gives up the read-only cache. |
 /// | `line_info` | Show Rust source lines in compute-sanitizer and Nsight Compute. |
 /// | `debug` | Build unoptimised, with debug info for cuda-gdb. |
 /// | `unchecked` | Drop bounds checks on the GPU. The host function becomes `unsafe`. |

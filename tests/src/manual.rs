@@ -7,7 +7,7 @@ macro_rules! pages {
     )*};
 }
 
-pages!(algorithms cooperation devices errors gemm hardware kernels maths memory simulator streams tuning);
+pages!(algorithms attention cooperation devices errors gemm hardware kernels maths memory simulator streams tuning);
 
 #[doc = include_str!("../../README.md")]
 mod readme {}
