@@ -3,6 +3,7 @@
 mod arguments;
 mod constants;
 mod crates;
+mod dependent_launch;
 mod features;
 mod miscompiles;
 mod options;

@@ -107,3 +107,21 @@ halves! {
     ieee f16 F16x2 fma_f16
     brain bf16 Bf16x2 fma_bf16
 }
+
+/// These methods call what is left of the usual ones once rustc has inlined them in a library.
+#[kernel_runtime::kernel]
+fn round_trips(data: &[kernel_runtime::Slot<f32>]) {
+    data[0].set(kernel_runtime::bf16::from_f32_const(data[0].get()).to_f32_const());
+    data[1].set(kernel_runtime::f16::from_f32_const(data[1].get()).to_f32_const());
+}
+
+#[test]
+fn inlined_conversions_are_still_the_gpus_own() -> kernel_tests::Outcome {
+    let device = kernel_runtime::Device::simulator();
+    let code =
+        device.kernel_info(&round_trips(&mut device.zeros(2)?))?.ptx.ok_or("it has no PTX")?;
+    for instruction in ["cvt.rn.bf16.f32", "cvt.f32.bf16", "cvt.rn.f16.f32", "cvt.f32.f16"] {
+        assert!(code.contains(instruction), "{code}");
+    }
+    Ok(())
+}

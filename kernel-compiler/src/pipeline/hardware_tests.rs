@@ -62,6 +62,22 @@ fn a_kernel_that_starts_early_does_not_use_the_read_only_cache() {
 }
 
 #[test]
+fn the_wait_for_the_previous_kernel_follows_the_set_up() {
+    let (init, other) = (assembly("mbarrier.init.first;"), assembly("mbarrier.init.second;"));
+    let lines = [
+        &*init,
+        &check("%a", "next"),
+        &other,
+        "store volatile i8 1, ptr %p",
+        &assembly("mbarrier.init.third;"),
+    ];
+    let code = &variants(&lines, 90)[0].ptx;
+    assert_in_order(code, &["init.second", "launch_dependents", "st.volatile", "init.third"]);
+    // The check's panic has a wait of its own.
+    assert_eq!(code.matches("griddepcontrol.wait").count(), 2, "{code}");
+}
+
+#[test]
 fn a_warp_votes_only_where_it_may_have_lost_a_lane() {
     let (load, mma) = (assembly("ldmatrix.sync.aligned a;"), assembly("mma.sync.aligned b;"));
     let code = &variants(&[&load, &mma, &mma], 80)[0].ptx;
