@@ -1,8 +1,7 @@
 //! Attention beside the fastest back end of PyTorch's, which it runs with `python3`. The data is random
 //! `bf16`, and some rows of each result are checked against `f64`.
 //!
-//! An argument keeps only the rows whose names contain it. With the feature `sweep`, it also times
-//! other tunings.
+//! An argument keeps only the rows whose names contain it.
 
 use kernel_algorithms::attention::{Attention, Heads};
 use kernel_benches::{Outcome, geometric_mean, hashed, median};
@@ -164,23 +163,6 @@ fn ours<const SIZE: usize>(device: &Device, case: Case) -> Result<f64> {
         Case { is_causal: true, .. } => Attention::new().causal(),
         _ => Attention::new(),
     };
-    #[cfg(feature = "sweep")]
-    if case.queries > 1 {
-        macro_rules! trials {
-            ($($size:literal $groups:literal $keys:literal $stages:literal $takes_turns:literal;)*) => {$(
-                if const { SIZE == $size } {
-                    let attention = Attention::<$size>::new();
-                    let attention = if case.is_causal { attention.causal() } else { attention };
-                    let run = Attention::run_tuned::<_, { $size / 2 }, { $size / 64 }, $groups, $keys, { $keys / 2 }, $stages, $takes_turns>;
-                    let seconds = time(device, case, &|stream, inputs, out| run(&attention, stream, inputs, out))?;
-                    print!("{}: {:.1}; ", stringify!($groups $keys $takes_turns), 1e6 * seconds);
-                }
-            )*};
-        }
-        trials! {
-            64 2 128 4 true; 64 2 176 4 true; 64 3 112 4 true; 64 3 128 4 true; 128 2 160 2 true;
-        }
-    }
     time(device, case, &|stream, [q, k, v], out| attention.run(stream, q, k, v, out))
 }
 

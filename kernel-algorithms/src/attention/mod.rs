@@ -95,7 +95,7 @@ impl<'a, const HEAD_SIZE: usize> Attention<'a, HEAD_SIZE> {
         v: Heads<&Buffer<T, impl Storage>>,
         out: Heads<&mut Buffer<T, impl StorageMut>>,
     ) -> Result<()> {
-        self.queue(stream, q, k, v, out, (), Unchanged, hopper::launch::<T, (), _, HEAD_SIZE>)
+        self.queue(stream, q, k, v, out, (), Unchanged)
     }
 
     /// Like [`run`](Self::run), and passes each scaled score through `score(value, position, extra)`
@@ -118,54 +118,7 @@ impl<'a, const HEAD_SIZE: usize> Attention<'a, HEAD_SIZE> {
         extra: impl Args<Params = X>,
         score: impl Fn(f32, Position, X::InKernel<'_>) -> f32 + Copy + Send + 'static,
     ) -> Result<()> {
-        self.queue(
-            stream,
-            q,
-            k,
-            v,
-            out,
-            extra,
-            Closure(score),
-            hopper::launch::<T, X, _, HEAD_SIZE>,
-        )
-    }
-
-    /// [`run`](Self::run), with another tuning of the kernel for sm_90.
-    ///
-    /// # Errors
-    ///
-    /// Those of `run`.
-    #[cfg(feature = "tuning")]
-    #[doc(hidden)]
-    pub fn run_tuned<
-        T: Element,
-        const N: usize,
-        const PANELS: usize,
-        const GROUPS: usize,
-        const KEYS: usize,
-        const SCORES: usize,
-        const STAGES: usize,
-        const TAKES_TURNS: bool,
-    >(
-        &self,
-        stream: &Stream,
-        [q, k, v]: [Heads<&Buffer<T>>; 3],
-        out: Heads<&mut Buffer<T>>,
-    ) -> Result<()> {
-        let launch = hopper::launch_with::<
-            T,
-            (),
-            _,
-            HEAD_SIZE,
-            N,
-            PANELS,
-            GROUPS,
-            KEYS,
-            SCORES,
-            STAGES,
-            TAKES_TURNS,
-        >;
-        self.queue(stream, q, k, v, out, (), Unchanged, launch)
+        self.queue(stream, q, k, v, out, extra, Closure(score))
     }
 
     fn queue<T: Element, X: SharedParams, M: Modify<X>>(
@@ -177,7 +130,6 @@ impl<'a, const HEAD_SIZE: usize> Attention<'a, HEAD_SIZE> {
         out: Heads<&mut Buffer<T, impl StorageMut>>,
         extra: impl Args<Params = X>,
         modify: M,
-        on_hopper: fn(Problem<'_, T, X, M>) -> Result<()>,
     ) -> Result<()> {
         const { assert!(matches!(HEAD_SIZE, 64 | 128), "the head size must be 64 or 128") };
         let layouts = [
@@ -224,7 +176,7 @@ impl<'a, const HEAD_SIZE: usize> Attention<'a, HEAD_SIZE> {
         let (out, extra) = (out.buffer.slice_mut(..), AnyArgs::new(extra));
         let problem = Problem { stream, inputs, out, lengths, extra, params };
         if hopper::suits(&problem) {
-            on_hopper(problem)
+            hopper::launch::<T, X, M, HEAD_SIZE>(problem)
         } else {
             ampere::launch::<T, X, M, HEAD_SIZE>(problem)
         }

@@ -41,7 +41,7 @@ impl Default for Tuning {
             min_segment_bytes: 64,
             min_direct_bytes: 64,
             prefers_contiguous: true,
-            prefetch_bytes: 4 << 20,
+            prefetch_bytes: 1 << 20,
             min_prefetch_tile_bytes: 64 << 10,
         }
     }

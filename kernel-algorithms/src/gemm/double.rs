@@ -187,11 +187,9 @@ fn multiply<T: Element<Accumulator = f64>, const TA: bool, const TB: bool>(
             let row = mma_row << 4 | lane >> 2;
             let (upper, lower) = (pair(a, TA, row, k), pair(a, TA, row | 8, k));
             let sums = accumulators[mma_row].as_chunks_mut::<4>().0;
-            for at in 0..8 {
+            for at in 0..4 {
                 unroll!();
-                let (step, at) = (at / 4, at % 4);
-                sums[at] =
-                    mma::multiply_f64([upper[step], lower[step]], columns[at][step], sums[at]);
+                sums[at] = mma::multiply_f64([upper, lower], columns[at], sums[at]);
             }
         }
     }

@@ -15,6 +15,7 @@
 //! Each call builds kernels for its own types, transposes and closure, in the caller's crate.
 
 mod ampere;
+mod bias;
 mod dispatch;
 mod double;
 mod element;

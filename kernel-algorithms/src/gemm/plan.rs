@@ -152,7 +152,7 @@ impl Traits {
     /// The most parts of K for which `tiles` make no more than `per_multiprocessor` blocks for each.
     fn filling_splits(&self, tiles: u64, per_multiprocessor: u32) -> u32 {
         let most = u64::from(per_multiprocessor * self.multiprocessors) / tiles;
-        (most as u32).min(self.size[2].div_ceil(split::GRANULE)).max(1)
+        (most as u32).min(self.size[2].div_ceil(split::granule(self.operand_bytes))).max(1)
     }
 
     fn for_each_candidate(&self, f: &mut dyn FnMut(Plan)) {

@@ -10,8 +10,10 @@ use crate::Result;
 use kernel_runtime::SharedParams;
 use kernel_runtime::prelude::*;
 
-/// Each part of K starts at a multiple of this.
-pub(super) const GRANULE: u32 = 128;
+/// Each part of K starts at a multiple of this many elements, which is one of any kernel's K tile.
+pub(super) const fn granule(element_bytes: usize) -> u32 {
+    128 / element_bytes as u32
+}
 
 const THREADS: usize = 256;
 
@@ -21,7 +23,7 @@ pub(super) fn run<T, O: Element, X: SharedParams, F: Epilogue<O::Accumulator, X>
     splits: u32,
     multiply: impl FnOnce(Launch<'_, T, O, X, F>) -> Result<()>,
 ) -> Result<()> {
-    params.split_len = params.k.div_ceil(splits).next_multiple_of(GRANULE).max(GRANULE);
+    params.split_len = params.k.div_ceil(splits).max(1).next_multiple_of(granule(size_of::<T>()));
     params.splits = params.k.div_ceil(params.split_len);
     if params.splits == 1 {
         return multiply(Launch { stream, a, b, c: &mut c, partials: None, extra, params });

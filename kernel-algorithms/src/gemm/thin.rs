@@ -5,15 +5,16 @@
 //! its stored rows by 64 bytes. Here a *line* is one of the thin operand's few rows or columns, and a
 //! *column* one of the wide operand's many.
 
+use super::bias::Bias;
 use super::element::{Element, Real};
 use super::epilogue::{Epilogue, Output, deref_unchecked};
 use super::operand::Shape;
 use super::plan::ThinPolicy;
 use super::problem::{Launch, Params};
 use crate::Result;
-use kernel_runtime::SharedParams;
 use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
+use kernel_runtime::{SharedParams, ptx};
 
 pub(super) const MAX_WARPS: u32 = 16;
 /// The runs of the wide operand that a lane has in flight.
@@ -75,7 +76,8 @@ where
         Roles { thin: thin.shape, wide: wide.shape, is_k_major, is_aligned, is_swapped, tiles };
     let blocks = tiles as usize * params.batches as usize * params.splits as usize;
     let (thin, wide, partials) = (thin.elements(), wide.elements(), partials.map(|it| it as _));
-    let call = gemm_thin::<T, O, X, F>(&thin, &wide, roles, c, partials, extra, params);
+    let bias = Bias::among(extra.accesses(), params.n);
+    let call = gemm_thin::<T, O, X, F>(&thin, &wide, roles, c, partials, extra, params, bias);
     stream.launch(Grid::new(blocks, (32, groups, ways)), call)
 }
 
@@ -97,6 +99,7 @@ fn gemm_thin<
     partials: Option<&[Slot<T::Accumulator>]>,
     extra: X::InKernel<'_>,
     params: Params<T::Accumulator, F>,
+    bias: Bias,
 ) {
     let sums = shared![[T::Accumulator; WARP_SUMS]; MAX_WARPS as usize];
     let (tile, batch, split) = params.locate(block::idx().x, roles.tiles);
@@ -115,6 +118,10 @@ fn gemm_thin<
         way: [index.z, size.z],
         lane: index.x % 32,
     };
+    // These run while the previous kernel still does, and so hide a trip to memory for each.
+    share.prefetch(roles.is_k_major);
+    let column = if roles.is_swapped { 0 } else { left.min(columns.wrapping_sub(1)) };
+    prefetch(bias.address(column, wide.as_ptr().cast()));
     let warp_sums =
         |way: u32| &sums[(way.wrapping_mul(size.y).wrapping_add(index.y) % MAX_WARPS) as usize];
     if left < columns {
@@ -143,6 +150,13 @@ fn gemm_thin<
         }
         at = at.wrapping_add(size.z.wrapping_mul(32));
     }
+}
+
+/// Starts to bring the line at `address`, which must be in a buffer, into the L2 cache.
+#[inline(always)]
+fn prefetch<T>(address: *const T) {
+    // SAFETY: a hint.
+    unsafe { ptx!("prefetch.global.L2 [{}];", in(reg) address, simulator {}) }
 }
 
 /// One lane's view of its warp's work.
@@ -198,6 +212,22 @@ fn element<T: Element>(run: &[u32; 4], at: usize) -> T::Accumulator {
 
 impl<T: Element> WarpShare<'_, T> {
     const RUN: u32 = 16 / size_of::<T>() as u32;
+
+    /// Prefetches the wide operand for the warp's first round: all of it if it is K-major, and
+    /// otherwise half.
+    #[inline(always)]
+    fn prefetch(&self, is_k_major: bool) {
+        let (way, lane) = (self.way[0].wrapping_mul(LOADS as u32), self.lane);
+        let (row, column) = match is_k_major {
+            true => (
+                self.left.wrapping_add(lane / 4),
+                (way << 2 | (lane % 4) << 3).wrapping_mul(Self::RUN),
+            ),
+            false => (way << 3 | lane, self.left),
+        };
+        let index = (row as usize).wrapping_mul(self.strides[1]).wrapping_add(column as usize);
+        prefetch(self.wide.as_ptr().wrapping_add(index.min(self.wide.len().wrapping_sub(1))));
+    }
 
     /// Calls `round` with the first `k` of each stretch of `len` that is this warp's.
     #[inline(always)]

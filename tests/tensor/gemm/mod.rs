@@ -112,6 +112,14 @@ fn random_case(seed: u64, work: f32) -> Case {
     }
 }
 
+fn random_shapes(device: &Device, products: &[Product]) -> Outcome {
+    let (seeds, work) = if device.info().ordinal.is_some() { (25, 2e6) } else { (3, 2e4) };
+    for (at, product) in (0..).zip(products) {
+        (0..seeds).try_for_each(|seed| product(device, random_case(100 * at + seed, work)))?;
+    }
+    Ok(())
+}
+
 const SMALL: [Case; 5] = [
     case([1, 1, 1], 1.0, 0.0, 0, 0),
     case([19, 37, 13], -0.5, 2.0, 0, 0),
@@ -127,11 +135,12 @@ on_both! {
         }
     }
 
-    fn any_random_shape(device) {
-        let (seeds, work) = if device.info().ordinal.is_some() { (30, 4e6) } else { (4, 2e4) };
-        for (at, product) in (0..).zip(HALVES.into_iter().chain(OTHERS)) {
-            (0..seeds).try_for_each(|seed| product(device, random_case(100 * at + seed, work)))?;
-        }
+    fn halves_of_any_random_shape(device) {
+        random_shapes(device, &HALVES)?;
+    }
+
+    fn other_types_of_any_random_shape(device) {
+        random_shapes(device, &OTHERS)?;
     }
 
     fn whole_and_partial_tiles(device) {

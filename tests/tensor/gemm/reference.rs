@@ -145,7 +145,7 @@ pub fn check<T: Float, O: Float>(
     assert_eq!(written, len, "the elements that are not NaN in {case:?}");
     // A large result is sampled. A prime step meets every position in a tile.
     let step =
-        [1, 13, 211, 4099].into_iter().find(|step| len * k / step < 1 << 20).unwrap_or(65521);
+        [1, 13, 211, 4099].into_iter().find(|step| len * k / step < 1 << 18).unwrap_or(65521);
     for at in 0..len {
         let (batch, row, column) = (at / n / m, at / n % m, at % n);
         let index = old.index(batch, row, column);

@@ -65,7 +65,7 @@ fn tunings() -> Vec<(&'static str, Tuning)> {
     let default = Tuning::default();
     vec![
         ("No prefetch", Tuning { prefetch_bytes: 0, ..default }),
-        ("Prefetch 1 MiB", Tuning { prefetch_bytes: 1 << 20, ..default }),
+        ("Prefetch 4 MiB", Tuning { prefetch_bytes: 4 << 20, ..default }),
         ("Prefetch all tiles", Tuning { min_prefetch_tile_bytes: 0, ..default }),
         ("Prefer direct", Tuning { prefers_contiguous: false, ..default }),
     ]

@@ -35,7 +35,9 @@ fn plans(
     let splits = |[rows, columns]: [usize; 2]| {
         let tiles = batches * m.div_ceil(rows) * n.div_ceil(columns);
         let mut all = vec![1, 2, 3, 4, 6, 8, multiprocessors / tiles, 2 * multiprocessors / tiles];
-        all.retain(|&it| it == 1 || (it > 1 && it * 128 <= k && it * tiles <= 3 * multiprocessors));
+        all.retain(|&it| {
+            it == 1 || (it > 1 && it * 128 <= k * bytes && it * tiles <= 3 * multiprocessors)
+        });
         all.sort_unstable();
         all.dedup();
         all.into_iter().map(|it| it as u32)

@@ -32,7 +32,6 @@ pub struct Consumer<
     pub values: Ring<'a, [Tile<T, KEYS, 64>; PANELS], STAGES>,
     /// Each warpgroup's completes when the one before it has started its products.
     pub turns: &'a [Mbarrier; GROUPS],
-    pub takes_turns: bool,
     /// Its index among the consumers.
     pub warp: u32,
     pub out: &'a [Slot<T>],
@@ -130,10 +129,8 @@ impl<
     fn start_products(&self, step: Step) -> Accumulator<f32, SCORES> {
         let group = self.warp as usize / 4;
         let (q, k) = (&self.queries.wait(step.round)[group], self.keys.wait(step.count));
-        if self.takes_turns {
-            // The first warpgroup has the first turn.
-            self.turns[group].wait(step.count.wrapping_sub(u32::from(group == 0)));
-        }
+        // The first warpgroup has the first turn.
+        self.turns[group].wait(step.count.wrapping_sub(u32::from(group == 0)));
         let mut products = Accumulator::product(&q[0], &k[0]);
         for panel in 1..PANELS {
             unroll!();
@@ -144,9 +141,7 @@ impl<
 
     #[inline(always)]
     fn pass_turn(&self) {
-        if self.takes_turns {
-            self.turns[(self.warp as usize / 4 + 1) % GROUPS].arrive_if(warp::lane() == 0);
-        }
+        self.turns[(self.warp as usize / 4 + 1) % GROUPS].arrive_if(warp::lane() == 0);
     }
 
     /// Releases the operands of the finished `products`, and takes them into the softmax.

@@ -47,20 +47,20 @@ pub(super) fn suits<T, X: SharedParams, M>(problem: &Problem<'_, T, X, M>) -> bo
         && (params.queries > MAX_DECODED && params.keys > 0 && tiles < 1 << 30 && !is_too_narrow)
 }
 
-/// Launches the tiles that were measured to be the fastest.
+/// These tiles were measured to be the fastest. Larger ones spill registers.
 pub(super) fn launch<T: Element, X: SharedParams, M: Modify<X>, const D: usize>(
     problem: Problem<'_, T, X, M>,
 ) -> Result<()> {
     if const { D == 64 } {
-        launch_with::<T, X, M, 64, 32, 1, 3, 96, 48, 4, true>(problem)
+        launch_with::<T, X, M, 64, 32, 1, 3, 112, 56, 4>(problem)
     } else {
-        launch_with::<T, X, M, 128, 64, 2, 2, 128, 64, 2, true>(problem)
+        launch_with::<T, X, M, 128, 64, 2, 2, 128, 64, 2>(problem)
     }
 }
 
 /// A head of `D` elements is `PANELS` tiles wide, and a thread has `N` accumulators for it. There are 2
 /// or 3 `GROUPS` of consumers. A tile has `KEYS` keys, and a thread `SCORES` accumulators for those.
-pub(super) fn launch_with<
+fn launch_with<
     T: Element,
     X: SharedParams,
     M: Modify<X>,
@@ -71,7 +71,6 @@ pub(super) fn launch_with<
     const KEYS: usize,
     const SCORES: usize,
     const STAGES: usize,
-    const TAKES_TURNS: bool,
 >(
     Problem { stream, inputs: [q, k, v], mut out, extra, params, .. }: Problem<'_, T, X, M>,
 ) -> Result<()> {
@@ -84,7 +83,7 @@ pub(super) fn launch_with<
     let schedule = Schedule::new(&params, 64 * GROUPS as u32, D, stream.info());
     let shared = 2 * D * (QUERY_STAGES * 64 * GROUPS + 2 * STAGES * KEYS) + 2 * 1024;
     let grid = Grid::new(schedule.blocks(), 128 * (GROUPS + 1)).with_shared(shared);
-    let call = attention_hopper::<T, X, M, D, N, PANELS, GROUPS, KEYS, SCORES, STAGES, TAKES_TURNS>(
+    let call = attention_hopper::<T, X, M, D, N, PANELS, GROUPS, KEYS, SCORES, STAGES>(
         &q, &k, &v, &mut out, extra, params, schedule,
     );
     stream.launch(grid, call)
@@ -102,7 +101,6 @@ fn attention_hopper<
     const KEYS: usize,
     const SCORES: usize,
     const STAGES: usize,
-    const TAKES_TURNS: bool,
 >(
     q: &HeadsMap<T, 64>,
     k: &HeadsMap<T, KEYS>,
@@ -149,7 +147,6 @@ fn attention_hopper<
             keys,
             values,
             turns,
-            takes_turns: TAKES_TURNS,
             warp,
             out,
             extra,

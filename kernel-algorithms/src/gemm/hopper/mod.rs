@@ -1,6 +1,5 @@
 //! The kernels for sm_90, which load with TMA and multiply with `wgmma`.
 
-mod bias;
 pub(super) mod persistent;
 mod pipeline;
 mod staging;

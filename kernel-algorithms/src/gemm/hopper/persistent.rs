@@ -5,11 +5,11 @@
 //! thread fills the pipeline, and two consumer warpgroups multiply 64 rows each. The epilogue writes to
 //! staging buffers that TMA stores, so the next tile starts while those stores are in flight.
 
-use super::bias::Bias;
 use super::pipeline::{Pipeline, STAGES, Stage, TILE_K};
-use super::staging::{Fragment, ResultMap, STAGING_BUFFERS, STAGING_BYTES, store_deferred};
+use super::staging::{Fragment, STAGING_BUFFERS, STAGING_BYTES, store_deferred};
 use super::{OperandMap, map};
 use crate::Result;
+use crate::gemm::bias::Bias;
 use crate::gemm::element::{Half, Scalar};
 use crate::gemm::epilogue::{Epilogue, EpilogueScratch, Output, deref_unchecked};
 use crate::gemm::problem::{Launch, Params};
@@ -155,27 +155,42 @@ fn gemm_persistent<
         let work = params.work(tile, cluster_tile(width));
         let [top, left] = work.tile_origin;
         let top = top.wrapping_add(128 * cluster_rank + 16 * warp as u32);
-        let overlapped = || overlap(&deferred, staging, c, bias, [params.n, left]);
+        // A narrower tile has only the last accumulators, so that its last fragments are deferred too.
+        let unused = 256 - 64 * width;
+        let output = Output::<O, X, F>::new(&params, work, elements, None, &extra);
+        let subtiles = Subtiles::<WIDTH> { top, left, unused, mapped: [rows, columns] };
+        // With `beta`, each subtile's elements of C are loaded two subtiles ahead.
+        let mut old = [[0; 16]; STAGING_BUFFERS];
+        let overlapped = || {
+            store_deferred(&deferred, staging, c);
+            bias.prefetch(params.n, left);
+            for subtile in 0..STAGING_BUFFERS {
+                unroll!();
+                subtiles.load_old(subtile, &params, &output, elements, &mut old[subtile]);
+            }
+        };
         let mut accumulators = match width {
             2 => pipeline.consume::<TA, TB, 2, 64>(warp / 4, k_tiles, alpha, overlapped),
             3 => pipeline.consume::<TA, TB, 3, 96>(warp / 4, k_tiles, alpha, overlapped),
             _ => pipeline.consume::<TA, TB, 4, 128>(warp / 4, k_tiles, alpha, overlapped),
         };
-        // A narrower tile has only the last accumulators, so that its last fragments are deferred too.
-        let unused = 256 - 64 * width;
-        let output = Output::<O, X, F>::new(&params, work, elements, None, &extra);
         for subtile in 0..256 / WIDTH {
             unroll!();
-            let (offset, first) = ((subtile * WIDTH) as u32, subtile * WIDTH / 2);
-            let (left, is_used) =
-                (left.wrapping_add(offset).wrapping_sub(unused), offset >= unused);
+            let (first, (left, is_used)) = (subtile * WIDTH / 2, subtiles.left(subtile));
             let (buffer, mut fragment) = (subtile % STAGING_BUFFERS, Fragment::NONE);
-            if is_used & (top as usize + 16 <= rows) & (left as usize + WIDTH <= columns) {
+            let own_old = old[buffer];
+            if subtile + STAGING_BUFFERS < 256 / WIDTH {
+                subtiles.load_old(
+                    subtile + STAGING_BUFFERS,
+                    &params,
+                    &output,
+                    elements,
+                    &mut old[buffer],
+                );
+            }
+            if let Some([row, column]) = subtiles.first_if_whole(subtile) {
                 let values = &mut accumulators[first..][..WIDTH / 2];
-                let (row, column) = mma::position(0);
-                let [row, column] =
-                    [top | row as u32, left & !7 | column as u32].map(|at| at as usize);
-                scale(&params, values, elements, output.index(row, column));
+                scale::<O, F>(&params, values, &own_old);
                 apply_epilogue::<O, X, F, WIDTH>(&output, values, row, column);
                 fragment = Fragment::new::<O>(values, [work.batch, top, left]);
                 if subtile < 256 / WIDTH - STAGING_BUFFERS {
@@ -200,49 +215,77 @@ fn gemm_persistent<
     store_deferred(&deferred, staging, c);
 }
 
-/// What a warp does while a tile's first MMAs run. The tile starts at column `left` of `columns`.
-#[inline(always)]
-fn overlap<O: Scalar, const WIDTH: usize>(
-    deferred: &[Fragment; STAGING_BUFFERS],
-    staging: &[kernel_runtime::Tile<O, 16, WIDTH>],
-    c: &ResultMap<O, WIDTH>,
-    bias: Bias,
-    [columns, left]: [u32; 2],
-) {
-    store_deferred(deferred, staging, c);
-    bias.prefetch(columns, left);
+/// A warp's 16 rows of a tile, in pieces of `WIDTH` columns.
+struct Subtiles<const WIDTH: usize> {
+    top: u32,
+    left: u32,
+    /// The columns that a narrow tile lacks, whose subtiles come first.
+    unused: u32,
+    /// The rows and columns of C's tensor map.
+    mapped: [usize; 2],
 }
 
-/// Applies `alpha` and `beta` to the accumulators of one subtile, which must be wholly inside C. This
-/// lane's first is for the element at `first`.
+impl<const WIDTH: usize> Subtiles<WIDTH> {
+    /// A subtile's first column, and whether the tile has it.
+    #[inline(always)]
+    fn left(&self, subtile: usize) -> (u32, bool) {
+        let offset = (subtile * WIDTH) as u32;
+        (self.left.wrapping_add(offset).wrapping_sub(self.unused), offset >= self.unused)
+    }
+
+    /// The row and column of this lane's first element, if TMA can store the whole subtile.
+    #[inline(always)]
+    fn first_if_whole(&self, subtile: usize) -> Option<[usize; 2]> {
+        let ((left, is_used), (row, column)) = (self.left(subtile), mma::position(0));
+        let is_inside =
+            (self.top as usize + 16 <= self.mapped[0]) & (left as usize + WIDTH <= self.mapped[1]);
+        (is_used & is_inside)
+            .then_some([(self.top | row as u32) as usize, (left & !7 | column as u32) as usize])
+    }
+
+    /// Loads this lane's elements of a whole subtile of `c`, unless `beta` is zero.
+    #[inline(always)]
+    fn load_old<O: Scalar, X: SharedParams, F: Epilogue<f32, X>>(
+        &self,
+        subtile: usize,
+        params: &Params<f32, F>,
+        output: &Output<'_, '_, O, X, F>,
+        c: &[Slot<O>],
+        to: &mut [u32; 16],
+    ) {
+        let Some([row, column]) = self.first_if_whole(subtile).filter(|_| params.beta != 0.0)
+        else {
+            return;
+        };
+        let upper = c.as_ptr().wrapping_add(output.index(row, column));
+        let rows = [upper, upper.wrapping_add(params.stride.wrapping_mul(8))];
+        for pair in 0..WIDTH / 4 {
+            unroll!();
+            let first = rows[pair % 2].wrapping_add(pair / 2 * 8);
+            // SAFETY: the pair is within the result, whose rows are aligned, at an even column.
+            let values = unsafe { deref_unchecked::<Run<Slot<O>, 2>>(first.cast()) }.get();
+            bytemuck::cast_slice_mut(to).as_chunks_mut().0[pair] = values;
+        }
+    }
+}
+
+/// Applies `alpha` and `beta` to the accumulators of one subtile, whose elements of C were `old`.
 #[inline(always)]
-fn scale<O: Scalar, F>(
-    params: &Params<f32, F>,
-    accumulators: &mut [f32],
-    c: &[Slot<O>],
-    first: usize,
-) {
+fn scale<O: Scalar, F>(params: &Params<f32, F>, accumulators: &mut [f32], old: &[u32; 16]) {
     if (params.alpha == 1.0) & (params.beta == 0.0) {
         return;
     }
-    let column_groups = const { STAGING_BYTES / 16 / 8 / size_of::<O>() };
-    for at in 0..4 * column_groups {
+    let old: &[O] = bytemuck::cast_slice(old);
+    for at in 0..const { 64 / size_of::<O>() } {
         unroll!();
         accumulators[at] *= params.alpha;
     }
     if params.beta == 0.0 {
         return;
     }
-    for pair in 0..2 * column_groups {
+    for at in 0..const { 64 / size_of::<O>() } {
         unroll!();
-        let row =
-            c.as_ptr().wrapping_add(first).wrapping_add((pair % 2 * 8).wrapping_mul(params.stride));
-        // SAFETY: the pair is within the result, whose rows are aligned, at an even column.
-        let [x, y] =
-            unsafe { deref_unchecked(row.wrapping_add(pair / 2 * 8).cast::<Run<Slot<O>, 2>>()) }
-                .get();
-        accumulators[2 * pair] = params.beta.mul_add(x.widen(), accumulators[2 * pair]);
-        accumulators[2 * pair + 1] = params.beta.mul_add(y.widen(), accumulators[2 * pair + 1]);
+        accumulators[at] = params.beta.mul_add(old[at].widen(), accumulators[at]);
     }
 }
 

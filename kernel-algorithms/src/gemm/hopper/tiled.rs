@@ -126,14 +126,19 @@ fn gemm_tiled<
     } else {
         store_sums(pipeline.multiply::<64, 2>(), sums, pitch);
     }
-    block::sync();
     if blocks > 1 {
-        // The block's barrier has completed its writes to shared memory. A releasing arrival would add a
-        // fence for global memory, which takes longer than the rest of a small product.
+        // Only shared memory is published, and the block's fence completes the writes to that. It is
+        // what ptxas makes of PTX 8.6's `fence.sync_restrict`. A releasing arrival would add a fence for
+        // global memory, which takes longer than the rest of a small product.
         // SAFETY: a barrier.
         unsafe {
-            ptx!("barrier.cluster.arrive.relaxed; barrier.cluster.wait;", simulator { cluster::sync() })
-        };
+            ptx!(
+                "fence.acq_rel.cta; barrier.cluster.arrive.relaxed; barrier.cluster.wait;",
+                simulator { cluster::sync() },
+            );
+        }
+    } else {
+        block::sync();
     }
 
     let ([top, left], alpha) = (work.tile_origin, params.alpha);

@@ -1,6 +1,6 @@
 //! Programmatic dependent launch: how much of a kernel may run while the previous one still does.
 //!
-//! That is its set-up: arithmetic on its arguments, shared memory, mbarriers and barriers. The wait
+//! That is its set-up: arithmetic on its arguments, shared memory, mbarriers, barriers and prefetches. The wait
 //! for the previous kernel goes at the last point that every thread passes once, and that has only such
 //! code before it.
 
@@ -13,13 +13,15 @@ use std::collections::HashSet;
 
 const WAIT: &str = "griddepcontrol.wait;";
 
-/// The starts of the inline PTX that reaches no global memory.
-const SET_UP: [&str; 5] = [
+/// The starts of the inline PTX that reads and writes no global memory.
+const SET_UP: [&str; 6] = [
     "mbarrier.init.",
     "fence.mbarrier_init.",
     "barrier.cluster.arrive.relaxed; barrier.cluster.wait;",
     "{ .reg .pred p; setp.ne.u32 p, $1, 0; barrier.red.",
     "prefetch.tensormap ",
+    // The L2 cache is coherent, so the previous kernel's writes still reach what this brings there.
+    "prefetch.global.L2 ",
 ];
 const SET_UP_INTRINSICS: [&str; 3] =
     ["llvm.nvvm.read.ptx.sreg.", "llvm.nvvm.barrier.cta.", "llvm.nvvm.shfl."];

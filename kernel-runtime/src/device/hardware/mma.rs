@@ -71,49 +71,53 @@ pub fn multiply<T: Element>(a: A<T>, b: B<T>, accumulators: [T::Sum; 4]) -> [T::
     T::__mma(a.registers, b.registers, accumulators)
 }
 
-/// `accumulators + a × b` in `f64`, with a K of 4.
+/// `accumulators + a × b` in `f64`, with a K of 8.
 ///
-/// Lane `l` gives the elements at K index `l % 4`: those of A's rows `l / 4` and `l / 4 + 8`, and
-/// that of B's column `l / 4`. [`position`] tells which four accumulators it holds.
+/// Lane `l` gives the elements at the K indices `l % 4` and `l % 4 + 4`: a pair for each of A's rows
+/// `l / 4` and `l / 4 + 8`, and one for B's column `l / 4`. [`position`] tells which four accumulators
+/// it holds.
 #[doc(alias = "mma.sync", alias = "DMMA")]
 #[inline(always)]
 #[track_caller]
-pub fn multiply_f64(a: [f64; 2], b: f64, mut accumulators: [f64; 4]) -> [f64; 4] {
+pub fn multiply_f64(a: [[f64; 2]; 2], b: [f64; 2], mut accumulators: [f64; 4]) -> [f64; 4] {
     arch::require::<80>();
-    if !on_device() {
-        let rendezvous = sim::rendezvous(32, "mma::multiply_f64", bytemuck::cast([a[0], a[1], b]));
-        let lanes = rendezvous.operands();
-        let operand =
-            |mn: usize, k: usize, at: usize| bytemuck::cast::<_, [f64; 3]>(lanes[4 * mn + k])[at];
-        for (index, sum) in accumulators.iter_mut().enumerate() {
-            let (row, column) = position(index);
-            for k in 0..4 {
-                *sum = operand(row % 8, k, row / 8).mul_add(operand(column, k, 2), *sum);
-            }
-        }
-    } else if arch::at_least::<90>() {
+    if on_device() && arch::at_least::<90>() {
         // SAFETY: it only computes.
         unsafe {
             ptx!(
-                "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {0}, {1}, {2}, {0};",
-                inout(reg) accumulators, in(reg) a, in(reg) [b], options(nomem),
-            );
-        }
-    } else {
-        let [w, x, y, z] = accumulators;
-        let (mut upper, mut lower) = ([w, x], [y, z]);
-        // SAFETY: it only computes.
-        unsafe {
-            ptx!(
-                "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {0}, {2}, {4}, {0};",
-                "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {1}, {3}, {4}, {1};",
-                inout(reg) upper, inout(reg) lower, in(reg) [a[0]], in(reg) [a[1]], in(reg) [b],
+                "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {0}, {1}, {2}, {0};",
+                inout(reg) accumulators, in(reg) [a[0][0], a[1][0], a[0][1], a[1][1]], in(reg) b,
                 options(nomem),
             );
         }
-        accumulators = [upper[0], upper[1], lower[0], lower[1]];
+        return accumulators;
+    }
+    for at in 0..4 {
+        unroll!();
+        let (half, step) = (at % 2, at / 2);
+        let (a, b, sums) = (a[half][step], b[step], &mut accumulators.as_chunks_mut::<2>().0[half]);
+        // SAFETY: it only computes.
+        unsafe {
+            ptx!(
+                "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {0}, {1}, {2}, {0};",
+                inout(reg) *sums, in(reg) [a], in(reg) [b], options(nomem),
+                simulator { simulate_f64(a, b, sums) },
+            );
+        }
     }
     accumulators
+}
+
+/// One `m8n8k4`.
+#[track_caller]
+fn simulate_f64(a: f64, b: f64, accumulators: &mut [f64; 2]) {
+    let rendezvous = sim::rendezvous(32, "mma::multiply_f64", bytemuck::cast([a, b, 0.0]));
+    let lanes = rendezvous.operands();
+    let operands = |mn: usize, k: usize| bytemuck::cast::<_, [f64; 3]>(lanes[4 * mn + k]);
+    for (index, sum) in accumulators.iter_mut().enumerate() {
+        let (row, column) = position(index);
+        (0..4).for_each(|k| *sum = operands(row, k)[0].mul_add(operands(column, k)[1], *sum));
+    }
 }
 
 /// The row and column of this lane's accumulator number `index`. Numbers 4 to 7 are those of the

@@ -1,4 +1,4 @@
-//! Prefetches a bias while the tensor cores work, so that the epilogue need not wait for it.
+//! Prefetches a bias, so that the epilogue need not wait for it.
 
 use kernel_runtime::prelude::*;
 use kernel_runtime::{Access, DevicePtr, ptx};
@@ -21,7 +21,15 @@ impl Bias {
         })
     }
 
-    /// Brings the elements from column `left` on into the cache.
+    /// The address of a column's element. If there is no such buffer, it is `otherwise`.
+    #[inline(always)]
+    pub fn address(self, column: u32, otherwise: *const u8) -> *const u8 {
+        let element =
+            self.first.as_ptr().wrapping_add((column as usize).wrapping_mul(self.element));
+        if self.element > 0 { element } else { otherwise }
+    }
+
+    /// Brings the elements from column `left` on into the L1 cache.
     #[inline(always)]
     pub fn prefetch(self, columns: u32, left: u32) {
         let at = left as usize + 8 * (warp::lane() as usize % 32);
