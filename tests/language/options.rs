@@ -80,6 +80,7 @@ fn fully_unrolled(data: &[Slot<f32>]) {
 
 /// Each loop is too long for LLVM to unroll by itself, and ends in a way that could lose its request.
 #[kernel]
+#[allow(clippy::needless_range_loop)]
 fn stays_in_registers(data: &[Slot<f32>], rounds: u32) {
     let data = &data[..256];
     let (mut sums, mut others, mut count) = ([0.0_f32; 128], [[0.5_f32; 2]; 32], 0);

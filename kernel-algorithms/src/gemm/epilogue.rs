@@ -191,7 +191,7 @@ impl<'a, T: Pod, const ROWS: usize> Patch<'a, T, ROWS> {
 
     #[inline(always)]
     fn is_aligned(&self) -> bool {
-        (self.slots.as_ptr().addr() / size_of::<T>() | self.stride).is_multiple_of(4)
+        ((self.slots.as_ptr().addr() / size_of::<T>()) | self.stride).is_multiple_of(4)
     }
 
     /// Row `row`, below `ROWS`, as a `P`.

@@ -184,8 +184,8 @@ struct WarpShare<'a, T> {
 unsafe fn load<T: Pod, const IS_ALIGNED: bool>(all: &[T], index: usize, valid: u32) -> [u32; 4] {
     let first = all.as_ptr().wrapping_add(index);
     if IS_ALIGNED {
-        // SAFETY: the caller's promise, and any bytes make words.
         return if valid > 0 {
+            // SAFETY: the caller's promise, and any bytes make words.
             unsafe { deref_unchecked::<Run<u32, 4>>(first.cast()) }.get()
         } else {
             [0; 4]

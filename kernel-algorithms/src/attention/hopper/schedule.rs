@@ -82,7 +82,8 @@ impl Schedule {
             blocks, rows, tiles_per_head, last_section, section_heads: [usual, last], ..
         } = *self;
         let from_end = |index: u32, len: u32| len.wrapping_sub(1).wrapping_sub(index);
-        let own = if round % 2 == 0 { block::idx().x } else { from_end(block::idx().x, blocks) };
+        let own =
+            if round.is_multiple_of(2) { block::idx().x } else { from_end(block::idx().x, blocks) };
         let index = round.wrapping_mul(blocks).wrapping_add(own);
         if index >= self.tiles {
             return None;

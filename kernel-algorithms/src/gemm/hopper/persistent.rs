@@ -178,7 +178,11 @@ fn gemm_persistent<
             unroll!();
             let (first, (left, is_used)) = (subtile * WIDTH / 2, subtiles.left(subtile));
             let (buffer, mut fragment) = (subtile % STAGING_BUFFERS, Fragment::NONE);
-            let own_old = old[buffer];
+            let (whole, values) =
+                (subtiles.first_if_whole(subtile), &mut accumulators[first..][..WIDTH / 2]);
+            if whole.is_some() {
+                scale::<O, F>(&params, values, &old[buffer]);
+            }
             if subtile + STAGING_BUFFERS < 256 / WIDTH {
                 subtiles.load_old(
                     subtile + STAGING_BUFFERS,
@@ -188,9 +192,7 @@ fn gemm_persistent<
                     &mut old[buffer],
                 );
             }
-            if let Some([row, column]) = subtiles.first_if_whole(subtile) {
-                let values = &mut accumulators[first..][..WIDTH / 2];
-                scale::<O, F>(&params, values, &own_old);
+            if let Some([row, column]) = whole {
                 apply_epilogue::<O, X, F, WIDTH>(&output, values, row, column);
                 fragment = Fragment::new::<O>(values, [work.batch, top, left]);
                 if subtile < 256 / WIDTH - STAGING_BUFFERS {
@@ -263,8 +265,14 @@ impl<const WIDTH: usize> Subtiles<WIDTH> {
             unroll!();
             let first = rows[pair % 2].wrapping_add(pair / 2 * 8);
             // SAFETY: the pair is within the result, whose rows are aligned, at an even column.
-            let values = unsafe { deref_unchecked::<Run<Slot<O>, 2>>(first.cast()) }.get();
-            bytemuck::cast_slice_mut(to).as_chunks_mut().0[pair] = values;
+            unsafe {
+                if const { size_of::<O>() == 4 } {
+                    to.as_chunks_mut().0[pair] =
+                        deref_unchecked::<Run<Slot<u32>, 2>>(first.cast()).get();
+                } else {
+                    to[pair] = deref_unchecked::<Slot<u32>>(first.cast()).get();
+                }
+            }
         }
     }
 }
@@ -275,7 +283,7 @@ fn scale<O: Scalar, F>(params: &Params<f32, F>, accumulators: &mut [f32], old: &
     if (params.alpha == 1.0) & (params.beta == 0.0) {
         return;
     }
-    let old: &[O] = bytemuck::cast_slice(old);
+    let per_word = const { 4 / size_of::<O>() };
     for at in 0..const { 64 / size_of::<O>() } {
         unroll!();
         accumulators[at] *= params.alpha;
@@ -285,7 +293,10 @@ fn scale<O: Scalar, F>(params: &Params<f32, F>, accumulators: &mut [f32], old: &
     }
     for at in 0..const { 64 / size_of::<O>() } {
         unroll!();
-        accumulators[at] = params.beta.mul_add(old[at].widen(), accumulators[at]);
+        // Through a copy, so that each word stays whole until now.
+        let word = [old[at / per_word]];
+        let old = bytemuck::cast_slice::<_, O>(&word)[at % per_word];
+        accumulators[at] = params.beta.mul_add(old.widen(), accumulators[at]);
     }
 }
 

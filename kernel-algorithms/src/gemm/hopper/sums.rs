@@ -84,7 +84,7 @@ impl ClusterSums<'_> {
             unroll!(1);
             let [row, column] = match at.checked_sub(below) {
                 None => [rows & !3 | at >> 7, at % 128],
-                Some(at) => [at / 4, columns & !3 | at % 4],
+                Some(at) => [at / 4, columns & !3 | (at % 4)],
             };
             if column < columns {
                 let (index, mut sum) =

@@ -145,7 +145,8 @@ fn gemm_tiled<
     let size =
         [params.m.wrapping_sub(top).min(64 * groups), params.n.wrapping_sub(left).min(64 * panels)];
     // Warps of different blocks take turns, so that a small tile still spreads over the cluster.
-    let thread = warp.wrapping_mul(blocks).wrapping_add(rank).wrapping_mul(32) | warp::lane() % 32;
+    let thread =
+        warp.wrapping_mul(blocks).wrapping_add(rank).wrapping_mul(32) | (warp::lane() % 32);
     let sums = ClusterSums {
         own: sums,
         pitch,

@@ -1,5 +1,7 @@
 //! Typed wrappers of the PTX for tensor cores, TMA, mbarriers and thread block clusters.
 
+#![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
+
 pub mod cluster;
 pub(crate) mod fragment;
 mod ldmatrix;

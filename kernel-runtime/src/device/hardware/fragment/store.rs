@@ -100,7 +100,7 @@ unsafe fn store_runs<T: Pod, const N: usize>(
     for (at, &value) in runs.as_flattened().iter().enumerate() {
         unroll!();
         let (row, column) = position(at / N);
-        if let Some(element) = to.get(row, column | at % N) {
+        if let Some(element) = to.get(row, column | (at % N)) {
             // SAFETY: it is inside the matrix.
             unsafe { deref_unchecked(element) }.set(value);
         }
