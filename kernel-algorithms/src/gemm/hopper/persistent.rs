@@ -159,15 +159,12 @@ fn gemm_persistent<
         let unused = 256 - 64 * width;
         let output = Output::<O, X, F>::new(&params, work, elements, None, &extra);
         let subtiles = Subtiles::<WIDTH> { top, left, unused, mapped: [rows, columns] };
-        // With `beta`, each subtile's elements of C are loaded two subtiles ahead.
-        let mut old = [[0; 16]; STAGING_BUFFERS];
+        // With `beta`, each subtile's elements of C are loaded one subtile ahead.
+        let mut old = [0; 16];
         let overlapped = || {
             store_deferred(&deferred, staging, c);
             bias.prefetch(params.n, left);
-            for subtile in 0..STAGING_BUFFERS {
-                unroll!();
-                subtiles.load_old(subtile, &params, &output, elements, &mut old[subtile]);
-            }
+            subtiles.load_old(0, &params, &output, elements, &mut old);
         };
         let mut accumulators = match width {
             2 => pipeline.consume::<TA, TB, 2, 64>(warp / 4, k_tiles, alpha, overlapped),
@@ -181,16 +178,10 @@ fn gemm_persistent<
             let (whole, values) =
                 (subtiles.first_if_whole(subtile), &mut accumulators[first..][..WIDTH / 2]);
             if whole.is_some() {
-                scale::<O, F>(&params, values, &old[buffer]);
+                scale::<O, F>(&params, values, &old);
             }
-            if subtile + STAGING_BUFFERS < 256 / WIDTH {
-                subtiles.load_old(
-                    subtile + STAGING_BUFFERS,
-                    &params,
-                    &output,
-                    elements,
-                    &mut old[buffer],
-                );
+            if subtile + 1 < 256 / WIDTH {
+                subtiles.load_old(subtile + 1, &params, &output, elements, &mut old);
             }
             if let Some([row, column]) = whole {
                 apply_epilogue::<O, X, F, WIDTH>(&output, values, row, column);
