@@ -100,15 +100,16 @@ fn gemm_ampere<
     let aliased = dynamic_shared!();
     let scratch: &EpilogueScratch<f32> = &aliased.tiles(8)[warp];
     let output = Output::<O, X, F>::new(&params, work, c, partials, &extra);
-    for fragment in 0..4 {
-        unroll!();
-        params.store_scratch(scratch, &accumulators[fragment], 0);
-        let tile_origin = [
-            top.wrapping_add((64 * warp_row + 16 * fragment) as u32),
-            left.wrapping_add(warp_column as u32),
-        ];
-        output.put_scratch(scratch, tile_origin);
-    }
+    output.put_subtiles(
+        scratch,
+        4,
+        #[inline(always)]
+        |subtile| {
+            params.store_scratch(scratch, &accumulators[subtile], 0);
+            let row = 64 * warp_row + 16 * subtile;
+            [top.wrapping_add(row as u32), left.wrapping_add(warp_column as u32)]
+        },
+    );
 }
 
 /// Starts the block's asynchronous copy of the tile at row `top` and column `left`. Elements

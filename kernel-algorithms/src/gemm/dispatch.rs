@@ -62,8 +62,9 @@ where
 {
     run(problem, [TA, TB], |kernel, launch| match kernel {
         Kernel::Thin(policy) => thin::launch(launch, policy, [TA, TB]),
-        Kernel::SimtSmall => simt::launch::<T, O, X, F, TA, TB, 2, 1>(launch),
-        _ => simt::launch::<T, O, X, F, TA, TB, 4, 2>(launch),
+        Kernel::SimtTiny => simt::launch::<T, O, X, F, TA, TB, 2, 1, 1>(launch),
+        Kernel::SimtSmall => simt::launch::<T, O, X, F, TA, TB, 2, 1, 2>(launch),
+        _ => simt::launch::<T, O, X, F, TA, TB, 4, 2, 2>(launch),
     })
 }
 
@@ -79,7 +80,7 @@ where
         Kernel::Tiled(policy) => tiled::launch::<T, O, X, F, TA, TB, 64>(launch, policy),
         Kernel::Persistent { width } => persistent::launch::<T, O, X, F, TA, TB>(launch, width),
         Kernel::Ampere => ampere::launch::<T, O, X, F, TA, TB>(launch),
-        _ => simt::launch::<T, O, X, F, TA, TB, 2, 1>(launch),
+        _ => simt::launch::<T, O, X, F, TA, TB, 2, 1, 2>(launch),
     })
 }
 
@@ -100,7 +101,7 @@ where
         let launch = widened(launch, [TA, !TB])?;
         match kernel {
             Kernel::Ampere => ampere::launch::<f16, O, X, F, false, true>(launch),
-            _ => simt::launch::<f16, O, X, F, false, true, 2, 1>(launch),
+            _ => simt::launch::<f16, O, X, F, false, true, 2, 1, 2>(launch),
         }
     })
 }

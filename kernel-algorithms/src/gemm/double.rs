@@ -1,6 +1,6 @@
 //! GEMM in `f64`: on the tensor cores from sm_80 on, and otherwise by fused multiply-adds.
 //!
-//! Eight warps compute a 128 × 64 block tile, through a pipeline in shared memory.
+//! Four warps compute a 128 × 64 block tile, through a pipeline in shared memory.
 
 use super::element::Element;
 use super::epilogue::{Epilogue, EpilogueScratch, Output, deref_unchecked};
@@ -12,7 +12,7 @@ use kernel_runtime::tile::Matrix;
 use kernel_runtime::{SharedParams, Tile, mma};
 
 pub(super) const BLOCK_TILE: [u32; 2] = [128, 64];
-const THREADS: u32 = 256;
+const THREADS: u32 = 128;
 const TILE_K: u32 = 16;
 
 /// 64 indices along M or N by one K tile. If it is K-major, the tiles lie below each other, and
@@ -70,10 +70,10 @@ fn gemm_double<
     let work = params.work(block::idx().x, BLOCK_TILE);
     let ([top, left], k_tiles) = (work.tile_origin, work.k_len.div_ceil(TILE_K));
     let (a, b) = (matrix(a, shapes[0], work), matrix(b, shapes[1], work));
-    // The warp tile is 32 × 32.
-    let warp = thread::idx().x as usize / 32 % 8;
+    // The warp tile is 64 × 32.
+    let warp = thread::idx().x as usize / 32 % 4;
     let (warp_row, warp_column) = (warp / 2, warp % 2);
-    let mut accumulators = [[0.0; 16]; 2];
+    let mut accumulators = [[0.0; 16]; 4];
 
     let lead = count as u32 - 1;
     for ahead in 0..k_tiles + lead {
@@ -96,23 +96,26 @@ fn gemm_double<
         memory::commit_copies();
         if let Some(k_tile) = ahead.checked_sub(lead) {
             let stage = &stages[k_tile as usize % count];
-            let a = &stage[warp_row / 2].as_chunks().0[warp_row % 2];
-            multiply::<T, TA, TB>(&mut accumulators, a, &stage[2].as_chunks().0[warp_column]);
+            let b = &stage[2].as_chunks().0[warp_column];
+            multiply::<T, TA, TB>(&mut accumulators, &stage[warp_row], b);
         }
     }
 
     block::sync();
     // The epilogue's scratch aliases the pipeline's stages.
     let aliased = dynamic_shared!();
-    let scratch: &EpilogueScratch<f64> = &aliased.tiles(8)[warp];
+    let scratch: &EpilogueScratch<f64> = &aliased.tiles(4)[warp];
     let output = Output::<O, X, F>::new(&params, work, c, partials, &extra);
-    for half in 0..2 {
-        unroll!();
-        params.store_scratch(scratch, &accumulators[half], 0);
-        let (row, column) = (32 * warp_row + 16 * half, 32 * warp_column);
-        output
-            .put_scratch(scratch, [top.wrapping_add(row as u32), left.wrapping_add(column as u32)]);
-    }
+    output.put_subtiles(
+        scratch,
+        4,
+        #[inline(always)]
+        |subtile| {
+            params.store_scratch(scratch, &accumulators[subtile], 0);
+            let (row, column) = (64 * warp_row + 16 * subtile, 32 * warp_column);
+            [top.wrapping_add(row as u32), left.wrapping_add(column as u32)]
+        },
+    );
 }
 
 #[inline(always)]
@@ -136,60 +139,58 @@ fn load<T: Pod>(to: &Panel<T>, from: Matrix<'_, T>, is_mn_major: bool, mn: u32, 
     }
 }
 
-/// The elements at `k` and `k + 1` of row or column `mn`, of 32.
+/// The element at `k` of row or column `mn`.
 #[inline(always)]
-fn pair<T: Element<Accumulator = f64>>(
-    tiles: &[Tile<T, 16, 16>; 2],
+fn element<T: Element<Accumulator = f64>, const N: usize>(
+    tiles: &[Tile<T, 16, 16>; N],
     is_mn_major: bool,
     mn: usize,
     k: usize,
-) -> [f64; 2] {
-    let (tile, mn) = (&tiles[mn / 16 % 2], mn % 16);
-    let [x, y] = match is_mn_major {
-        true => [tile.at(k, mn).get(), tile.at(k | 1, mn).get()],
-        false => tile.run(mn, k).get(),
-    };
-    [x.widen(), y.widen()]
+) -> f64 {
+    let (tile, mn) = (&tiles[mn / 16 % N], mn % 16);
+    if is_mn_major { tile.at(k, mn) } else { tile.at(mn, k) }.get().widen()
 }
 
 /// Accumulates one K tile, in the layout of [`mma::position`].
 #[inline(always)]
 fn multiply<T: Element<Accumulator = f64>, const TA: bool, const TB: bool>(
-    accumulators: &mut [[f64; 16]; 2],
-    a: &[Tile<T, 16, 16>; 2],
+    accumulators: &mut [[f64; 16]; 4],
+    a: &Panel<T>,
     b: &[Tile<T, 16, 16>; 2],
 ) {
     if !arch::at_least::<80>() {
-        for step in 0..TILE_K as usize / 2 {
+        for k in 0..TILE_K as usize {
             unroll!(1);
-            for at in 0..32 {
+            for at in 0..64 {
                 unroll!();
-                let (row, column) = mma::position(at % 16);
-                let (x, y) = (pair(a, TA, at & 16 | row, 2 * step), pair(b, !TB, column, 2 * step));
-                let sum = &mut accumulators[at / 16][at % 16];
-                *sum = x[1].mul_add(y[1], x[0].mul_add(y[0], *sum));
+                let ((row, column), sum) =
+                    (mma::position(at % 16), &mut accumulators[at / 16][at % 16]);
+                *sum = element(a, TA, at & 48 | row, k).mul_add(element(b, !TB, column, k), *sum);
             }
         }
         return;
     }
-    let lane = warp::lane() as usize % 32;
+    let (mn, part) = (warp::lane() as usize / 4 % 8, warp::lane() as usize % 4);
     for half in 0..2 {
         unroll!();
         // Any order of K will do. This one has no bank conflicts in either layout.
-        let k = (lane & 3) << 1 | ((half ^ lane) & 1) << 3;
+        let k = |step: usize| part & 1 | (part ^ (2 * half + step)) << 1 | (part & 2) << 2;
         let mut columns = [[0.0; 2]; 4];
-        for at in 0..4 {
+        for at in 0..8 {
             unroll!();
-            columns[at] = pair(b, !TB, at << 3 | lane >> 2, k);
+            columns[at / 2][at % 2] = element(b, !TB, (at / 2) << 3 | mn, k(at % 2));
         }
-        for mma_row in 0..2 {
+        for mma_row in 0..4 {
             unroll!();
-            let row = mma_row << 4 | lane >> 2;
-            let (upper, lower) = (pair(a, TA, row, k), pair(a, TA, row | 8, k));
+            let mut rows = [[0.0; 2]; 2];
+            for at in 0..4 {
+                unroll!();
+                rows[at / 2][at % 2] = element(a, TA, mma_row << 4 | (at / 2) << 3 | mn, k(at % 2));
+            }
             let sums = accumulators[mma_row].as_chunks_mut::<4>().0;
             for at in 0..4 {
                 unroll!();
-                sums[at] = mma::multiply_f64([upper, lower], columns[at], sums[at]);
+                sums[at] = mma::multiply_f64(rows, columns[at], sums[at]);
             }
         }
     }

@@ -131,6 +131,47 @@ impl<'a, 'x, O: Element, X: SharedParams, F: Epilogue<O::Accumulator, X>> Output
         warp::sync();
     }
 
+    /// Finishes a warp's `count` subtiles of 16 × 32 in one loop. `store` puts one in `scratch`, and
+    /// returns its first row and column, which are multiples of those.
+    #[inline(always)]
+    pub fn put_subtiles(
+        &self,
+        scratch: &EpilogueScratch<O::Accumulator>,
+        count: usize,
+        store: impl Fn(usize) -> [u32; 2],
+    ) {
+        let (row, column) = (warp::lane() / 8 % 4 * 4, warp::lane() % 8 * 4);
+        for turn in 0..count {
+            unroll!(1);
+            let mut origin = [0; 2];
+            // Registers take only constant indices.
+            for subtile in 0..count {
+                unroll!();
+                if subtile == turn {
+                    origin = store(subtile);
+                }
+            }
+            let rows = self.params.m.saturating_sub(origin[0]).min(16);
+            let columns = self.params.n.saturating_sub(origin[1]).min(32);
+            if !(rows | columns).is_multiple_of(4) {
+                self.put_scratch(scratch, origin);
+                continue;
+            }
+            warp::sync();
+            let mut patch = [[Real::ZERO; 4]; 4];
+            for pair in 0..8 {
+                unroll!();
+                let run =
+                    scratch.run::<2>(row as usize | pair >> 1, column as usize | pair % 2 * 2);
+                patch[pair / 2].as_chunks_mut().0[pair % 2] = run.get();
+            }
+            warp::sync();
+            if (row < rows) & (column < columns) {
+                self.put_patch([origin[0] | row, origin[1] | column], patch);
+            }
+        }
+    }
+
     /// Finishes `ROWS` × 4 elements, which must be inside the result. All their loads come before any
     /// store, so that they are in flight together.
     #[inline(always)]

@@ -15,7 +15,6 @@
 //! Each call builds kernels for its own types, transposes and closure, in the caller's crate.
 
 mod ampere;
-mod bias;
 mod dispatch;
 mod double;
 mod element;
@@ -24,6 +23,7 @@ mod hopper;
 mod matrix;
 mod operand;
 pub(crate) mod plan;
+mod prefetch;
 mod problem;
 mod simt;
 mod split;

@@ -32,6 +32,8 @@ pub enum Kernel {
     SimtLarge,
     /// FMAs on tiles of 64 × 64.
     SimtSmall,
+    /// FMAs on tiles of 32 × 32.
+    SimtTiny,
     /// For `f64`.
     Double,
 }
@@ -126,7 +128,7 @@ impl Traits {
                         && self.tiles(persistent::cluster_tile(width)) < 1 << 30
                 }
                 Kernel::Ampere => is_narrow && arch >= 80,
-                Kernel::SimtLarge => bytes == 4,
+                Kernel::SimtLarge | Kernel::SimtTiny => bytes == 4,
                 Kernel::SimtSmall => bytes <= 4,
                 Kernel::Double => bytes == 8,
             }
@@ -182,7 +184,7 @@ impl Traits {
         }
         let kernels: &[Kernel] = match bytes {
             8 => &[Kernel::Double],
-            4 => &[Kernel::SimtLarge, Kernel::SimtSmall],
+            4 => &[Kernel::SimtLarge, Kernel::SimtSmall, Kernel::SimtTiny],
             _ if self.arch >= 80 => &[Kernel::Ampere],
             _ => &[Kernel::SimtSmall],
         };
@@ -280,7 +282,8 @@ fn fixed_tile(kernel: Kernel) -> ([u32; 2], u32, f32) {
     match kernel {
         Kernel::Ampere => (ampere::BLOCK_TILE, 2, 1200.0),
         Kernel::Double => (double::BLOCK_TILE, 2, 190.0),
-        Kernel::SimtLarge => (simt::tile(4, 2), 2, 185.0),
-        _ => (simt::tile(2, 1), 4, 145.0),
+        Kernel::SimtLarge => (simt::tile(4, 2, 2), 2, 185.0),
+        Kernel::SimtTiny => (simt::tile(2, 1, 1), 16, 120.0),
+        _ => (simt::tile(2, 1, 2), 4, 145.0),
     }
 }

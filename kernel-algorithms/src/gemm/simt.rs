@@ -2,8 +2,8 @@
 //! before sm_80.
 //!
 //! A thread accumulates `SUBTILES_M` × `SUBTILES_N` subtiles of 4 × 4. A warp's lanes are arranged
-//! 4 × 8, and a block's warps 2 × 2. The operands go through a pipeline in shared memory, as `f32`.
-//! `mn` is a coordinate along M for A, and along N for B.
+//! 4 × 8, and a block's warps `WARPS` × `WARPS`. The operands go through a pipeline in shared memory,
+//! as `f32`. `mn` is a coordinate along M for A, and along N for B.
 
 use super::element::{Element, Scalar};
 use super::epilogue::{Epilogue, EpilogueScratch, Output, deref_unchecked};
@@ -14,14 +14,17 @@ use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
 use kernel_runtime::{DynamicShared, SharedParams};
 
-const THREADS: usize = 128;
 /// The length of a block tile along K. Each stage of the pipeline holds one such K tile.
 const TILE_K: usize = 8;
 const STAGES: usize = 4;
 
 /// The rows and columns of a block's tile.
-pub(super) const fn tile(subtile_m: usize, subtile_n: usize) -> [u32; 2] {
-    [32 * subtile_m as u32, 64 * subtile_n as u32]
+pub(super) const fn tile(subtile_m: usize, subtile_n: usize, warps: usize) -> [u32; 2] {
+    [(16 * subtile_m * warps) as u32, (32 * subtile_n * warps) as u32]
+}
+
+const fn threads(warps: usize) -> usize {
+    32 * warps * warps
 }
 
 /// Runs of four elements per row of a stage. One is padding, so that a transposing copy has no bank
@@ -39,6 +42,7 @@ pub(super) fn launch<
     const TB: bool,
     const SUBTILES_M: usize,
     const SUBTILES_N: usize,
+    const WARPS: usize,
 >(
     Launch { stream, mut a, mut b, c, partials, extra, params }: Launch<'_, T, O, X, F>,
 ) -> Result<()> {
@@ -47,21 +51,21 @@ pub(super) fn launch<
             operand.align(stream, 4, true)?;
         }
     }
-    let size @ [rows, columns] = tile(SUBTILES_M, SUBTILES_N);
+    let size @ [rows, columns] = tile(SUBTILES_M, SUBTILES_N, WARPS);
     let stages = 16 * STAGES * TILE_K * (pitch(rows) + pitch(columns));
-    let grid = Grid::new(params.blocks(size), THREADS)
-        .with_shared(stages.max(4 * size_of::<EpilogueScratch<f32>>() + 1024));
+    let grid = Grid::new(params.blocks(size), threads(WARPS))
+        .with_shared(stages.max(WARPS * WARPS * size_of::<EpilogueScratch<f32>>() + 1024));
     let (left, right, shapes) = (a.elements(), b.elements(), [a.shape, b.shape]);
     let partials = partials.map(|it| it as _);
     stream.launch(
         grid,
-        gemm_simt::<T, O, X, F, TA, TB, SUBTILES_M, SUBTILES_N>(
+        gemm_simt::<T, O, X, F, TA, TB, SUBTILES_M, SUBTILES_N, WARPS>(
             &left, &right, shapes, c, partials, extra, params,
         ),
     )
 }
 
-#[kernel(max_threads = 128, min_blocks = 2)]
+#[kernel(max_threads = threads(WARPS), min_blocks = if WARPS == 1 { 16 } else { 2 })]
 fn gemm_simt<
     T: Scalar,
     O: Element<Accumulator = f32>,
@@ -71,6 +75,7 @@ fn gemm_simt<
     const TB: bool,
     const SUBTILES_M: usize,
     const SUBTILES_N: usize,
+    const WARPS: usize,
 >(
     a: &[T],
     b: &[T],
@@ -80,12 +85,19 @@ fn gemm_simt<
     extra: X::InKernel<'_>,
     params: Params<f32, F>,
 ) {
-    let size @ [rows, columns] = const { tile(SUBTILES_M, SUBTILES_N) };
+    let size @ [rows, columns] = const { tile(SUBTILES_M, SUBTILES_N, WARPS) };
     let (memory, work) = (dynamic_shared!(), params.work(block::idx().x, size));
     let ([top, left], k_len) = (work.tile_origin, work.k_len);
-    let mut a = TileLoader::new(memory, shapes[0].share(a, work, TA), shapes[0], TA, top, rows);
-    let mut b =
-        TileLoader::new(memory, shapes[1].share(b, work, !TB), shapes[1], !TB, left, columns);
+    let mut a =
+        TileLoader::<T, WARPS>::new(memory, shapes[0].share(a, work, TA), shapes[0], TA, top, rows);
+    let mut b = TileLoader::<T, WARPS>::new(
+        memory,
+        shapes[1].share(b, work, !TB),
+        shapes[1],
+        !TB,
+        left,
+        columns,
+    );
     let full_k_tiles = if a.is_interior() & b.is_interior() { k_len / TILE_K as u32 } else { 0 };
     let (a_reader, b_reader) = (a, b);
     let mut load_stage = |k_tile: u32, stage: usize| {
@@ -104,8 +116,9 @@ fn gemm_simt<
     };
 
     // Adjacent lanes read the same elements of `b`, and alternate lanes the same of `a`.
-    let (warp, y, x) = (rank() / 32, rank() & 1 | rank() >> 3 & 2, rank() >> 1 & 7);
-    let (row, column) = (warp / 2 * 4 * SUBTILES_M, warp % 2 * 8 * SUBTILES_N);
+    let rank = rank::<WARPS>();
+    let (warp, y, x) = (rank / 32, rank & 1 | rank >> 3 & 2, rank >> 1 & 7);
+    let (row, column) = (warp / WARPS * 4 * SUBTILES_M, warp % WARPS * 8 * SUBTILES_N);
     let read = |stage, k| {
         (
             a_reader.read::<SUBTILES_M>(stage, k, row + y, 4),
@@ -135,29 +148,30 @@ fn gemm_simt<
     block::sync();
     // The epilogue's scratch aliases the pipeline's stages.
     let aliased = dynamic_shared!();
-    let scratch: &EpilogueScratch<f32> = &aliased.tiles(4)[warp];
+    let scratch: &EpilogueScratch<f32> = &aliased.tiles(WARPS * WARPS)[warp];
     let output = Output::<O, X, F>::new(&params, work, c, partials, &extra);
-    for subtile in 0..SUBTILES_M * SUBTILES_N {
-        unroll!();
-        let (subtile_m, subtile_n) = (subtile / SUBTILES_N, subtile % SUBTILES_N);
-        for at in 0..16 {
-            unroll!();
-            // Storing the accumulators directly, without the multiplication, would tie them to
-            // register banks that conflict with `b`'s.
-            let (i, j) = (at / 4, at % 4);
-            scratch
-                .at(4 * y + i, 4 * x + j)
-                .set(params.alpha * accumulators[subtile_m][subtile_n][i][j]);
-        }
-        let (row, column) = (4 * row + 16 * subtile_m, 4 * column + 32 * subtile_n);
-        output
-            .put_scratch(scratch, [top.wrapping_add(row as u32), left.wrapping_add(column as u32)]);
-    }
+    output.put_subtiles(
+        scratch,
+        SUBTILES_M * SUBTILES_N,
+        #[inline(always)]
+        |subtile| {
+            let (subtile_m, subtile_n) = (subtile / SUBTILES_N, subtile % SUBTILES_N);
+            for i in 0..4 {
+                unroll!();
+                // Storing the accumulators directly, without the multiplication, would tie them to
+                // register banks that conflict with `b`'s.
+                let ([a, b, c, d], alpha) = (accumulators[subtile_m][subtile_n][i], params.alpha);
+                scratch.run(4 * y + i, 4 * x).set([alpha * a, alpha * b, alpha * c, alpha * d]);
+            }
+            let (row, column) = (4 * row + 16 * subtile_m, 4 * column + 32 * subtile_n);
+            [top.wrapping_add(row as u32), left.wrapping_add(column as u32)]
+        },
+    );
 }
 
 #[inline(always)]
-fn rank() -> usize {
-    thread::idx().x as usize % THREADS
+fn rank<const WARPS: usize>() -> usize {
+    thread::idx().x as usize % threads(WARPS)
 }
 
 /// One thread's elements of A and B for one `k`.
@@ -187,7 +201,7 @@ fn step<const SUBTILES_M: usize, const SUBTILES_N: usize>(
 
 /// One thread's part in loading an operand into the stages, which have one row for each `k`.
 #[derive(Clone, Copy)]
-struct TileLoader<'a, T> {
+struct TileLoader<'a, T, const WARPS: usize> {
     stages: &'a [Run<Slot<f32>, 4>],
     /// From the first `k` of the block's share on.
     elements: &'a [T],
@@ -202,7 +216,9 @@ struct TileLoader<'a, T> {
     next: usize,
 }
 
-impl<'a, T: Scalar> TileLoader<'a, T> {
+impl<'a, T: Scalar, const WARPS: usize> TileLoader<'a, T, WARPS> {
+    const THREADS: usize = threads(WARPS);
+
     #[inline(always)]
     fn new(
         memory: &'a DynamicShared,
@@ -239,26 +255,26 @@ impl<'a, T: Scalar> TileLoader<'a, T> {
     /// The `(k, mn)` of this thread's first copy in a K tile.
     #[inline(always)]
     fn first_copy_coords(&self) -> (usize, usize) {
-        let runs = self.span as usize / 4;
+        let (rank, runs) = (rank::<WARPS>(), self.span as usize / 4);
         if self.is_mn_major {
-            (rank() / runs, rank() % runs * 4)
+            (rank / runs, rank % runs * 4)
         } else {
-            (rank() % TILE_K, rank() / TILE_K)
+            (rank % TILE_K, rank / TILE_K)
         }
     }
 
     /// Copies per thread and K tile.
     #[inline(always)]
     fn copies(&self) -> usize {
-        self.span as usize * TILE_K / THREADS / if self.is_mn_major { 4 } else { 1 }
+        self.span as usize * TILE_K / Self::THREADS / if self.is_mn_major { 4 } else { 1 }
     }
 
     /// The `(k, mn)` offset of copy number `copy` from the thread's first.
     #[inline(always)]
     fn copy_offset(&self, copy: usize) -> (usize, usize) {
         match self.is_mn_major {
-            true => (copy * (4 * THREADS / self.span as usize), 0),
-            false => (0, copy * (THREADS / TILE_K)),
+            true => (copy * (4 * Self::THREADS / self.span as usize), 0),
+            false => (0, copy * (Self::THREADS / TILE_K)),
         }
     }
 

@@ -5,16 +5,16 @@
 //! its stored rows by 64 bytes. Here a *line* is one of the thin operand's few rows or columns, and a
 //! *column* one of the wide operand's many.
 
-use super::bias::Bias;
 use super::element::{Element, Real};
 use super::epilogue::{Epilogue, Output, deref_unchecked};
 use super::operand::Shape;
 use super::plan::ThinPolicy;
+use super::prefetch::{Bias, prefetch};
 use super::problem::{Launch, Params};
 use crate::Result;
+use kernel_runtime::SharedParams;
 use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
-use kernel_runtime::{SharedParams, ptx};
 
 pub(super) const MAX_WARPS: u32 = 16;
 /// The runs of the wide operand that a lane has in flight.
@@ -150,13 +150,6 @@ fn gemm_thin<
         }
         at = at.wrapping_add(size.z.wrapping_mul(32));
     }
-}
-
-/// Starts to bring the line at `address`, which must be in a buffer, into the L2 cache.
-#[inline(always)]
-fn prefetch<T>(address: *const T) {
-    // SAFETY: a hint.
-    unsafe { ptx!("prefetch.global.L2 [{}];", in(reg) address, simulator {}) }
 }
 
 /// One lane's view of its warp's work.

@@ -100,8 +100,12 @@ fn suits(operands: &Operands<'_>) -> bool {
     let cost = |tile: usize, steps: usize| {
         m.next_multiple_of(tile) as f64 * n.next_multiple_of(tile) as f64 * (k + steps) as f64
     };
-    let speedup = if wide.size == 2 { 32.0 } else { 4.0 };
-    cost(64, 48) < speedup * cost(4, 6)
+    let (tile, steps, speedup) = match wide.size {
+        2 => (64, 48, 32.0),
+        4 => (32, 24, 4.0),
+        _ => (64, 48, 4.0),
+    };
+    cost(tile, steps) < speedup * cost(4, 6)
 }
 
 /// Whether GEMM can take `layout` only as a transpose.

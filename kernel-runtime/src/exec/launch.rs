@@ -30,19 +30,24 @@ impl Launch<'_> {
     /// Gives `then` the kernel's second parameter: the closure, and the extent if it reads that.
     #[inline]
     pub fn with_arguments<R>(&self, then: impl FnOnce(&Bytes) -> R) -> R {
+        match self.function.instance.is_some_and(|instance| instance.has_extent) {
+            true => self.with_extent(then),
+            false => then(self.body),
+        }
+    }
+
+    /// Apart, so that other launches don't have its large frame.
+    #[inline(never)]
+    fn with_extent<R>(&self, then: impl FnOnce(&Bytes) -> R) -> R {
         let mut room = [const { MaybeUninit::uninit() }; MAX_ARGUMENT_BYTES + size_of::<Extent>()];
-        then(if self.function.instance.is_some_and(|instance| instance.has_extent) {
-            let (closure, rest) = room.split_at_mut(extent_offset(self.body.len()));
-            closure[..self.body.len()].copy_from_slice(self.body);
-            rest[..size_of::<Extent>()].write_copy_of_slice(bytemuck::bytes_of(&self.shape.extent));
-            &room
-        } else {
-            self.body
-        })
+        let (closure, rest) = room.split_at_mut(extent_offset(self.body.len()));
+        closure[..self.body.len()].copy_from_slice(self.body);
+        rest[..size_of::<Extent>()].write_copy_of_slice(bytemuck::bytes_of(&self.shape.extent));
+        then(&room)
     }
 
     /// Which of the kernel's two copies is to run with these `arguments`, if it has two.
-    #[inline]
+    #[inline(never)]
     pub fn verdict(&self, arguments: &Bytes) -> Option<Verdict> {
         let precondition = self.function.variant?.precondition.as_ref()?;
         let argument = |offset, len| integer_at(arguments, offset, len);
@@ -55,17 +60,17 @@ impl Launch<'_> {
 #[inline(always)]
 fn integer_at(arguments: &Bytes, offset: usize, len: usize) -> u64 {
     let mut word = [MaybeUninit::new(0_u8); 8];
-    // A copy of a constant length is one load, where any other is a call.
-    match len {
-        8 => word.copy_from_slice(&arguments[offset..][..8]),
-        4 => word[..4].copy_from_slice(&arguments[offset..][..4]),
-        _ => word[..len].copy_from_slice(&arguments[offset..][..len]),
+    // An array is one load, where a slice's copy is a call.
+    match arguments[offset..].first_chunk() {
+        Some(whole) => word = *whole,
+        None => word[..len].copy_from_slice(&arguments[offset..][..len]),
     }
     // SAFETY: the bytes may be padding or an absent payload, which the kernel then does not use.
     // The empty assembly may write any bytes there, so afterwards they are initialised.
     unsafe {
         std::arch::asm!("/* {} */", in(reg) &raw mut word, options(nostack, preserves_flags));
-        u64::from_le_bytes(std::mem::transmute::<[MaybeUninit<u8>; 8], [u8; 8]>(word))
+        let word = std::mem::transmute::<[MaybeUninit<u8>; 8], [u8; 8]>(word);
+        u64::from_le_bytes(word) & u64::MAX >> (64 - 8 * len)
     }
 }
 

@@ -146,7 +146,7 @@ on_both! {
     fn whole_and_partial_tiles(device) {
         fused(device, case([136, 264, 24], 1.0, 0.0, 8, 8))?;
         doubles(device, case([130, 70, 70], 2.0, 1.0, 2, 2))?;
-        for kernel in [Kernel::SimtLarge, Kernel::SimtSmall] {
+        for kernel in [Kernel::SimtLarge, Kernel::SimtSmall, Kernel::SimtTiny] {
             singles(device, Case { plan: plan(kernel, 1), ..case([130, 132, 20], 2.0, 1.0, 4, 4) })?;
         }
     }
@@ -157,7 +157,7 @@ on_both! {
         let thin = Kernel::Thin(ThinPolicy { is_swapped: false, groups: 2, ways: 2 });
         for (products, kernels) in [
             (&HALVES[1..], &[thin, Kernel::Ampere, Kernel::SimtSmall][..]),
-            (&OTHERS[..2], &[thin, Kernel::SimtLarge]),
+            (&OTHERS[..2], &[thin, Kernel::SimtLarge, Kernel::SimtTiny]),
             (&OTHERS[2..4], &[thin, Kernel::Double]),
         ] {
             for product in products {
@@ -189,6 +189,7 @@ on_both! {
             halves(device, wide(2, case([8, 8, 330], 1.0, 0.0, 0, 0)))?;
             let batch = Batch { count: 2, is_shared: [true, false], is_side_by_side: true };
             halves_transposed(device, Case { batch, ..wide(3, case([16, 264, 8], 0.5, -1.0, 0, 0)) })?;
+            fused(device, wide(3, case([16, 136, 8], 1.0, 0.5, 0, 0)))?;
             halves_transposed(device, wide(2, case([19, 261, 8], 1.0, 0.0, 0, 0)))?;
         }
     }
@@ -284,6 +285,29 @@ on_gpu! {
         ];
         for product in HALVES.into_iter().chain(OTHERS) {
             cases.into_iter().try_for_each(|case| product(device, case))?;
+        }
+    }
+
+    /// Another block's MMAs on the same multiprocessor delay a block's writes to shared memory.
+    fn a_cluster_reads_only_sums_that_have_landed(device) {
+        #[kernel]
+        fn assert_equal(a: &[f32], b: &[f32]) {
+            grid::stride(a.len()).for_each(|at| assert!(a[at] == b[at], "at {at}"));
+        }
+        let ([m, n, k], mut rng) = ([256, 3072, 768], seeded(1));
+        let mut random = |len| device.upload(&Vec::from_iter((0..len).map(|_| f16::from_f32(rng.random()))));
+        let (a, b) = (random(m * k)?, random(k * n)?);
+        let (a, b) = (Matrix::new(&a, k, m).t(), Matrix::new(&b, k, n));
+        for cluster in (2..=5).filter(|_| crate::is_hopper(device)) {
+            let plan = plan(tiled([128, 128], cluster, 3), 1);
+            let run = |c: &mut _| gemm_planned(device, plan, 1.0, a, b, 0.0, Matrix::new(c, m, n));
+            let (mut first, mut c): (Buffer<f32>, _) = (device.zeros(m * n)?, device.zeros(m * n)?);
+            run(&mut first)?;
+            for _ in 0..5000 {
+                run(&mut c)?;
+                device.launch(1 << 16, assert_equal(&c, &first))?;
+            }
+            device.synchronize()?;
         }
     }
 

@@ -21,7 +21,11 @@ pub fn run(bench: &Bench) -> Outcome {
         .copied()
         .chain(others)
         .try_for_each(|case| each_plan::<bf16>(bench, case))?;
-    cases::F32.iter().try_for_each(|&case| each_plan::<f32>(bench, case))?;
+    let others = (60..80).map(|at| {
+        let [m, n, k] = [1, 2, 3].map(|seed| size(seed, at, 4.0).next_multiple_of(8));
+        plain(m, n, k)
+    });
+    cases::F32.iter().copied().chain(others).try_for_each(|case| each_plan::<f32>(bench, case))?;
     cases::F64.iter().try_for_each(|&case| each_plan::<f64>(bench, case))?;
     cases::FP8.iter().try_for_each(|&case| each_plan::<F8E4M3>(bench, case))
 }
@@ -32,23 +36,27 @@ fn plans(
     multiprocessors: usize,
 ) -> Vec<Plan> {
     let mut plans = Vec::new();
-    let splits = |[rows, columns]: [usize; 2]| {
+    let splits = |[rows, columns]: [usize; 2], resident: usize| {
         let tiles = batches * m.div_ceil(rows) * n.div_ceil(columns);
-        let mut all = vec![1, 2, 3, 4, 6, 8, multiprocessors / tiles, 2 * multiprocessors / tiles];
+        let mut all = vec![1, 2, 3, 4, 6, 8];
+        all.extend([1, 2, resident / 2, resident].map(|blocks| blocks * multiprocessors / tiles));
         all.retain(|&it| {
-            it == 1 || (it > 1 && it * 128 <= k * bytes && it * tiles <= 3 * multiprocessors)
+            it == 1
+                || (it > 1
+                    && it * 128 <= k * bytes
+                    && it * tiles <= (resident + 1) * multiprocessors)
         });
         all.sort_unstable();
         all.dedup();
         all.into_iter().map(|it| it as u32)
     };
-    for (groups, ways) in [(4, 1), (2, 2), (1, 3), (1, 4), (1, 6), (1, 8), (1, 12), (1, 16)] {
+    for (groups, ways) in [(4, 1), (16, 1), (2, 2), (4, 4), (2, 8), (1, 4), (1, 8), (1, 16)] {
         let kernel = Kernel::Thin(ThinPolicy { is_swapped: n < m, groups, ways });
         plans.extend([1, 2, 4, 8].map(|splits| Plan { kernel, splits }));
     }
     plans.extend([2, 3, 4].map(|width| Plan { kernel: Kernel::Persistent { width }, splits: 1 }));
     for tile in [[64, 64], [64, 128], [128, 64], [128, 128]] {
-        for parts in splits(tile.map(|size| size as usize)) {
+        for parts in splits(tile.map(|size| size as usize), 2) {
             for (cluster, splits) in [(parts, 1), (1, parts)].into_iter().take(parts as usize) {
                 let k_tiles = (k * bytes).div_ceil(128 * parts as usize) as u32;
                 for kib in [55, 73, 111, 224] {
@@ -61,12 +69,14 @@ fn plans(
             }
         }
     }
-    for (kernel, tile) in [
-        (Kernel::SimtLarge, [128, 128]),
-        (Kernel::SimtSmall, [64, 64]),
-        (Kernel::Double, [128, 64]),
+    for (kernel, tile, resident) in [
+        (Kernel::SimtLarge, [128, 128], 2),
+        (Kernel::SimtSmall, [64, 64], 4),
+        (Kernel::SimtTiny, [32, 32], 16),
+        (Kernel::Double, [128, 64], 2),
     ] {
-        plans.extend(splits(tile).filter(|_| bytes > 2).map(|splits| Plan { kernel, splits }));
+        let splits = splits(tile, resident).filter(|_| bytes > 2);
+        plans.extend(splits.map(|splits| Plan { kernel, splits }));
     }
     plans.dedup();
     plans
@@ -114,6 +124,10 @@ fn each_plan<T: Number>(
         let graph = device.record(|stream| (0..repeats).try_for_each(|_| queue(stream, &mut c)))?;
         device.replay(&graph)?;
         let time = device.time(|| (0..2).try_for_each(|_| device.replay(&graph)))?;
+        if case.beta == 0.0 {
+            compare(device, [&c, &expected], k)
+                .map_err(|error| format!("{name}, {plan:?}, replayed: {error}"))?;
+        }
         println!("{:.2} {plan:?}", 1e6 * time.as_secs_f64() / (2 * repeats) as f64);
     }
     Ok(())

@@ -3,6 +3,7 @@
 pub(super) mod persistent;
 mod pipeline;
 mod staging;
+mod subtiles;
 mod sums;
 pub(super) mod tiled;
 

@@ -7,16 +7,16 @@
 
 use super::pipeline::{Pipeline, STAGES, Stage, TILE_K};
 use super::staging::{Fragment, STAGING_BUFFERS, STAGING_BYTES, store_deferred};
+use super::subtiles::{Subtiles, apply_epilogue, scale};
 use super::{OperandMap, map};
 use crate::Result;
-use crate::gemm::bias::Bias;
 use crate::gemm::element::{Half, Scalar};
-use crate::gemm::epilogue::{Epilogue, EpilogueScratch, Output, deref_unchecked};
+use crate::gemm::epilogue::{Epilogue, EpilogueScratch, Output};
+use crate::gemm::prefetch::Bias;
 use crate::gemm::problem::{Launch, Params};
-use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
 use kernel_runtime::tma::{self, Tiled};
-use kernel_runtime::{SharedParams, cluster, mbarriers, mma, warpgroup};
+use kernel_runtime::{SharedParams, cluster, mbarriers, warpgroup};
 
 /// The warps that issue MMAs.
 const CONSUMER_WARPS: usize = 8;
@@ -164,6 +164,7 @@ fn gemm_persistent<
         let overlapped = || {
             store_deferred(&deferred, staging, c);
             bias.prefetch(params.n, left);
+            subtiles.prefetch_old(&params, &output, elements);
             subtiles.load_old(0, &params, &output, elements, &mut old);
         };
         let mut accumulators = match width {
@@ -206,104 +207,4 @@ fn gemm_persistent<
         tile = tile.wrapping_add(step);
     }
     store_deferred(&deferred, staging, c);
-}
-
-/// A warp's 16 rows of a tile, in pieces of `WIDTH` columns.
-struct Subtiles<const WIDTH: usize> {
-    top: u32,
-    left: u32,
-    /// The columns that a narrow tile lacks, whose subtiles come first.
-    unused: u32,
-    /// The rows and columns of C's tensor map.
-    mapped: [usize; 2],
-}
-
-impl<const WIDTH: usize> Subtiles<WIDTH> {
-    /// A subtile's first column, and whether the tile has it.
-    #[inline(always)]
-    fn left(&self, subtile: usize) -> (u32, bool) {
-        let offset = (subtile * WIDTH) as u32;
-        (self.left.wrapping_add(offset).wrapping_sub(self.unused), offset >= self.unused)
-    }
-
-    /// The row and column of this lane's first element, if TMA can store the whole subtile.
-    #[inline(always)]
-    fn first_if_whole(&self, subtile: usize) -> Option<[usize; 2]> {
-        let ((left, is_used), (row, column)) = (self.left(subtile), mma::position(0));
-        let is_inside =
-            (self.top as usize + 16 <= self.mapped[0]) & (left as usize + WIDTH <= self.mapped[1]);
-        (is_used & is_inside)
-            .then_some([(self.top | row as u32) as usize, (left & !7 | column as u32) as usize])
-    }
-
-    /// Loads this lane's elements of a whole subtile of `c`, unless `beta` is zero.
-    #[inline(always)]
-    fn load_old<O: Scalar, X: SharedParams, F: Epilogue<f32, X>>(
-        &self,
-        subtile: usize,
-        params: &Params<f32, F>,
-        output: &Output<'_, '_, O, X, F>,
-        c: &[Slot<O>],
-        to: &mut [u32; 16],
-    ) {
-        let Some([row, column]) = self.first_if_whole(subtile).filter(|_| params.beta != 0.0)
-        else {
-            return;
-        };
-        let upper = c.as_ptr().wrapping_add(output.index(row, column));
-        let rows = [upper, upper.wrapping_add(params.stride.wrapping_mul(8))];
-        for pair in 0..WIDTH / 4 {
-            unroll!();
-            let first = rows[pair % 2].wrapping_add(pair / 2 * 8);
-            // SAFETY: the pair is within the result, whose rows are aligned, at an even column.
-            unsafe {
-                if const { size_of::<O>() == 4 } {
-                    to.as_chunks_mut().0[pair] =
-                        deref_unchecked::<Run<Slot<u32>, 2>>(first.cast()).get();
-                } else {
-                    to[pair] = deref_unchecked::<Slot<u32>>(first.cast()).get();
-                }
-            }
-        }
-    }
-}
-
-/// Applies `alpha` and `beta` to the accumulators of one subtile, whose elements of C were `old`.
-#[inline(always)]
-fn scale<O: Scalar, F>(params: &Params<f32, F>, accumulators: &mut [f32], old: &[u32; 16]) {
-    if (params.alpha == 1.0) & (params.beta == 0.0) {
-        return;
-    }
-    let per_word = const { 4 / size_of::<O>() };
-    for at in 0..const { 64 / size_of::<O>() } {
-        unroll!();
-        accumulators[at] *= params.alpha;
-    }
-    if params.beta == 0.0 {
-        return;
-    }
-    for at in 0..const { 64 / size_of::<O>() } {
-        unroll!();
-        // Through a copy, so that each word stays whole until now.
-        let word = [old[at / per_word]];
-        let old = bytemuck::cast_slice::<_, O>(&word)[at % per_word];
-        accumulators[at] = params.beta.mul_add(old.widen(), accumulators[at]);
-    }
-}
-
-/// Applies the user's closure to the values of one subtile. This lane's first is at `row` and `column`.
-#[inline(always)]
-fn apply_epilogue<O: Scalar, X: SharedParams, F: Epilogue<f32, X>, const WIDTH: usize>(
-    output: &Output<'_, '_, O, X, F>,
-    values: &mut [f32],
-    row: usize,
-    column: usize,
-) {
-    let row = output.closure_row(row);
-    for step in 1..WIDTH / 2 + 1 {
-        unroll!();
-        // From the last to the first, so that one bounds check in the closure proves the rest.
-        let at = WIDTH / 2 - step;
-        values[at] = output.apply(values[at], row + (at & 2) * 4, column + (at / 4 * 8 + at % 2));
-    }
 }

@@ -127,13 +127,14 @@ fn gemm_tiled<
         store_sums(pipeline.multiply::<64, 2>(), sums, pitch);
     }
     if blocks > 1 {
-        // Only shared memory is published, and the block's fence completes the writes to that. It is
-        // what ptxas makes of PTX 8.6's `fence.sync_restrict`. A releasing arrival would add a fence for
-        // global memory, which takes longer than the rest of a small product.
+        // Only shared memory is published. It has no cache, and the proxy fence waits until the writes
+        // have reached it, which a block's fence alone does not. ptxas makes the same of PTX 8.6's
+        // `fence.sync_restrict`. A releasing arrival would add a fence for global memory, which takes
+        // longer than the rest of a small product.
         // SAFETY: a barrier.
         unsafe {
             ptx!(
-                "fence.acq_rel.cta; barrier.cluster.arrive.relaxed; barrier.cluster.wait;",
+                "fence.proxy.async.shared::cta; barrier.cluster.arrive.relaxed; barrier.cluster.wait;",
                 simulator { cluster::sync() },
             );
         }

@@ -1,7 +1,14 @@
-//! Prefetches a bias, so that the epilogue need not wait for it.
+//! Prefetches, so that a kernel need not wait for its operands or its epilogue for a bias.
 
 use kernel_runtime::prelude::*;
 use kernel_runtime::{Access, DevicePtr, ptx};
+
+/// Starts to bring the line at `address`, which must be in a buffer, into the L2 cache.
+#[inline(always)]
+pub(super) fn prefetch<T>(address: *const T) {
+    // SAFETY: a hint.
+    unsafe { ptx!("prefetch.global.L2 [{}];", in(reg) address, simulator {}) }
+}
 
 /// One of the epilogue's buffers that has an element for each column, or else nothing.
 #[derive(Clone, Copy)]
