@@ -35,7 +35,7 @@ fn a_gelu_epilogue_is_small_and_can_ask_for_fast_math() {
         project.write("src/main.rs", &PROGRAM.replace("ACTIVATION", activation));
         assert_eq!(project.stdout("run", &[]), "0.841 0.841\n");
         let dumped = files(&project.dir.join("dump/gelu"));
-        ["gemm_hopper", "elementwise"].map(|kernel| {
+        ["gemm_persistent", "elementwise"].map(|kernel| {
             let of_kernel = dumped.iter().filter(|path| {
                 let name = path.file_name().unwrap().to_string_lossy();
                 name.starts_with(kernel) && name.ends_with(".ptx")

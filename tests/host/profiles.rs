@@ -368,7 +368,7 @@ on_both! {
         assert_eq!(spans.len(), profile.spans().len());
         for (event, span) in spans.iter().zip(profile.spans()) {
             assert_eq!((&event.name, event.tid), (&span.row.name, span.stream + 1));
-            let read = [event.ts, event.dur].map(|it| Duration::from_nanos((it.unwrap() * 1e3) as u64));
+            let read = [event.ts, event.dur].map(|it| Duration::from_nanos((it.unwrap() * 1e3).round() as u64));
             assert_eq!(read, [span.start, span.duration]);
             assert_eq!(event.args.contains_key("occupancy"), span.row.kind == Kind::Kernel);
             assert_eq!(event.args.contains_key("bytes"), span.row.kind == Kind::Memset);

@@ -7,6 +7,7 @@ use super::epilogue::{Epilogue, EpilogueScratch, Output, deref_unchecked};
 use super::operand::Shape;
 use super::problem::{Launch, Params, Work};
 use crate::Result;
+use kernel_runtime::memory::Run;
 use kernel_runtime::prelude::*;
 use kernel_runtime::tile::Matrix;
 use kernel_runtime::{SharedParams, Tile, mma};
@@ -69,6 +70,10 @@ fn gemm_double<
     let stages: &[Stage<T>] = memory.tiles(12 * count).as_chunks().0.as_chunks().0;
     let work = params.work(block::idx().x, BLOCK_TILE);
     let ([top, left], k_tiles) = (work.tile_origin, work.k_len.div_ceil(TILE_K));
+    let is_interior = (params.m.wrapping_sub(top) >= 128) & (params.n.wrapping_sub(left) >= 64);
+    let full_k_tiles = if is_interior { work.k_len / TILE_K } else { 0 };
+    let mut copiers =
+        [Copier::new(a, shapes[0], work, TA, top), Copier::new(b, shapes[1], work, !TB, left)];
     let (a, b) = (matrix(a, shapes[0], work), matrix(b, shapes[1], work));
     // The warp tile is 64 × 32.
     let warp = thread::idx().x as usize / 32 % 4;
@@ -84,11 +89,15 @@ fn gemm_double<
             memory::wait_copies::<0>();
         }
         block::sync();
-        if ahead < k_tiles {
-            let (stage, k) = (
-                &stages[ahead as usize % count],
-                ahead.wrapping_mul(TILE_K).wrapping_add(work.k_start),
-            );
+        let stage = &stages[ahead as usize % count];
+        if ahead < full_k_tiles {
+            // SAFETY: this K tile and each before it are inside.
+            unsafe {
+                copiers[0].load(stage[..2].as_flattened());
+                copiers[1].load(&stage[2]);
+            }
+        } else if ahead < k_tiles {
+            let k = ahead.wrapping_mul(TILE_K).wrapping_add(work.k_start);
             load(&stage[0], a, TA, top, k);
             load(&stage[1], a, TA, top.wrapping_add(64), k);
             load(&stage[2], b, !TB, left, k);
@@ -127,7 +136,53 @@ fn matrix<T>(all: &[T], shape: Shape, work: Work) -> Matrix<'_, T> {
     )
 }
 
-/// Starts the block's copy of the panel at `mn` and `k`.
+/// One thread's part in copying K tiles that need no tests: a run in each 16 × 16.
+struct Copier<T> {
+    next: *const T,
+    /// The distances to the next 16 along M or N, and along K.
+    steps: [usize; 2],
+}
+
+impl<T: Pod> Copier<T> {
+    #[inline(always)]
+    fn position() -> (usize, usize) {
+        let rank = (thread::idx().x % THREADS) as usize;
+        (rank / 8, rank % 8 * 2)
+    }
+
+    #[inline(always)]
+    fn new(all: &[T], shape: Shape, work: Work, is_mn_major: bool, mn: u32) -> Self {
+        let ((row, column), stride) = (Self::position(), shape.stride);
+        let strides = if is_mn_major { [1, stride] } else { [stride, 1] };
+        let first = shape.share(all, work, is_mn_major).as_ptr().wrapping_add(column);
+        let first = first.wrapping_add(strides[0].wrapping_mul(mn as usize));
+        Self {
+            next: first.wrapping_add(row.wrapping_mul(stride)),
+            steps: [strides[0] << 4, strides[1] << 4],
+        }
+    }
+
+    /// Starts to copy the next K tile.
+    ///
+    /// # Safety
+    ///
+    /// All that `to` has room for must be inside the operand, whose rows must be aligned.
+    #[inline(always)]
+    unsafe fn load(&mut self, to: &[Tile<T, 16, 16>]) {
+        let ((row, column), mut from) = (Self::position(), self.next);
+        for tile in to {
+            unroll!();
+            // SAFETY: the caller's promise.
+            memory::copy_async(tile.run::<2>(row, column), unsafe {
+                deref_unchecked::<Run<T, 2>>(from.cast())
+            });
+            from = from.wrapping_add(self.steps[0]);
+        }
+        self.next = self.next.wrapping_add(self.steps[1]);
+    }
+}
+
+/// Starts the block's copy of the panel at `mn` and `k`, with zeros outside the matrix.
 #[inline(always)]
 fn load<T: Pod>(to: &Panel<T>, from: Matrix<'_, T>, is_mn_major: bool, mn: u32, k: u32) {
     if is_mn_major {

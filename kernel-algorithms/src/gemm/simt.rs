@@ -98,15 +98,15 @@ fn gemm_simt<
         left,
         columns,
     );
-    let full_k_tiles = if a.is_interior() & b.is_interior() { k_len / TILE_K as u32 } else { 0 };
+    let (full_k_tiles, k_tiles) = (k_len / TILE_K as u32, k_len.div_ceil(TILE_K as u32));
     let (a_reader, b_reader) = (a, b);
     let mut load_stage = |k_tile: u32, stage: usize| {
         if k_tile < full_k_tiles {
-            a.load_interior(stage);
-            b.load_interior(stage);
-        } else {
-            a.load_edge(stage, k_tile, k_len);
-            b.load_edge(stage, k_tile, k_len);
+            a.load_full(stage);
+            b.load_full(stage);
+        } else if k_tile < k_tiles {
+            a.load_last(stage, k_tile, k_len);
+            b.load_last(stage, k_tile, k_len);
         }
         memory::commit_copies();
     };
@@ -133,7 +133,7 @@ fn gemm_simt<
     }
     wait_for_stage();
     let (mut next, mut stage, mut free) = (read(0, 0), 0, STAGES - 1);
-    for k_tile in 0..k_len.div_ceil(TILE_K as u32) {
+    for k_tile in 0..k_tiles {
         unroll!(1);
         load_stage(k_tile.wrapping_add(STAGES as u32 - 1), free);
         for k in 1..TILE_K {
@@ -142,7 +142,9 @@ fn gemm_simt<
         }
         wait_for_stage();
         (free, stage) = (stage, if stage == STAGES - 1 { 0 } else { stage.wrapping_add(1) });
-        step(&mut accumulators, &mut next, read(stage, 0));
+        // What is read after the last K tile is not used, but must have been written.
+        let ahead = if k_tile.wrapping_add(1) < k_tiles { stage } else { free };
+        step(&mut accumulators, &mut next, read(ahead, 0));
     }
 
     block::sync();
@@ -214,6 +216,8 @@ struct TileLoader<'a, T, const WARPS: usize> {
     span: u32,
     /// The index of this thread's first element in the next full K tile.
     next: usize,
+    /// How many of this thread's copies are inside along M or N. They come first.
+    inside: u32,
 }
 
 impl<'a, T: Scalar, const WARPS: usize> TileLoader<'a, T, WARPS> {
@@ -229,9 +233,24 @@ impl<'a, T: Scalar, const WARPS: usize> TileLoader<'a, T, WARPS> {
         span: u32,
     ) -> Self {
         let stages = memory::runs(memory.take::<f32>(4 * STAGES * TILE_K * pitch(span))).0;
-        let mut loader = Self { stages, elements, shape, is_mn_major, first, span, next: 0 };
+        let mut loader =
+            Self { stages, elements, shape, is_mn_major, first, span, next: 0, inside: 0 };
         let (k, mn) = loader.first_copy_coords();
         loader.next = loader.index(k, first as usize + mn);
+        let rest = loader.end().saturating_sub(first as usize + mn).min(span as usize);
+        loader.inside = match loader.copy_offset(1) {
+            (_, 0) => (loader.copies() * rest.min(1)) as u32,
+            (_, step) => rest.div_ceil(step) as u32,
+        };
+        // The slots of the others stay zero.
+        for copy in loader.inside as usize..loader.copies() {
+            unroll!(1);
+            for stage in 0..STAGES {
+                unroll!();
+                // SAFETY: both are in range.
+                unsafe { loader.copy(stage, copy, None) };
+            }
+        }
         loader
     }
 
@@ -239,11 +258,6 @@ impl<'a, T: Scalar, const WARPS: usize> TileLoader<'a, T, WARPS> {
     #[inline(always)]
     fn end(&self) -> usize {
         (if self.is_mn_major { self.shape.columns } else { self.shape.rows }) as usize
-    }
-
-    #[inline(always)]
-    fn is_interior(&self) -> bool {
-        self.first as usize + self.span as usize <= self.end()
     }
 
     #[inline(always)]
@@ -321,27 +335,24 @@ impl<'a, T: Scalar, const WARPS: usize> TileLoader<'a, T, WARPS> {
         }
     }
 
-    /// Starts to load the next K tile, which must be wholly inside the operand.
+    /// Starts to load the next K tile, which must be wholly inside along K.
     #[inline(always)]
-    fn load_interior(&mut self, stage: usize) {
+    fn load_full(&mut self, stage: usize) {
         for copy in 0..self.copies() {
             unroll!();
             let (k_offset, mn_offset) = self.copy_offset(copy);
-            // SAFETY: the kernel calls this only for the K tiles that are inside, in order.
-            unsafe {
-                self.copy(
-                    stage,
-                    copy,
-                    Some(self.next.wrapping_add(self.index(k_offset, mn_offset))),
-                )
-            };
+            let index = self.next.wrapping_add(self.index(k_offset, mn_offset));
+            if (copy as u32) < self.inside {
+                // SAFETY: the kernel calls this only for the K tiles that are inside, in order.
+                unsafe { self.copy(stage, copy, Some(index)) };
+            }
         }
         self.next = self.next.wrapping_add(self.index(TILE_K, 0));
     }
 
-    /// Starts to load a K tile that may cross the operand's edge, with zeros outside.
+    /// Starts to load a K tile that may cross the end of K, with zeros outside.
     #[inline(always)]
-    fn load_edge(&self, stage: usize, k_tile: u32, k_len: u32) {
+    fn load_last(&self, stage: usize, k_tile: u32, k_len: u32) {
         let (k, mn) = self.first_copy_coords();
         for copy in 0..self.copies() {
             unroll!(1);

@@ -5,10 +5,10 @@
 //! thread fills the pipeline, and two consumer warpgroups multiply 64 rows each. The epilogue writes to
 //! staging buffers that TMA stores, so the next tile starts while those stores are in flight.
 
+use super::maps::{Loader, Maps, OperandMap, mark_written};
 use super::pipeline::{Pipeline, STAGES, Stage, TILE_K};
 use super::staging::{Fragment, STAGING_BUFFERS, STAGING_BYTES, store_deferred};
 use super::subtiles::{Subtiles, apply_epilogue, scale};
-use super::{OperandMap, map};
 use crate::Result;
 use crate::gemm::element::{Half, Scalar};
 use crate::gemm::epilogue::{Epilogue, EpilogueScratch, Output};
@@ -57,7 +57,7 @@ where
     a.align(stream, 8, false)?;
     b.align(stream, 8, false)?;
     let (left, right) = (a.elements(), b.elements());
-    let (a, b) = (map(&a, &left, 64)?, map(&b, &right, 64)?);
+    let (a, b) = (Maps::new(&a, &left, TA)?, Maps::new(&b, &right, !TB)?);
     // C's tensor map covers each row up to a multiple of eight columns. If TMA can't address the
     // rows, the map is a 1 × 8 dummy that no subtile fits, so every result takes the generic
     // epilogue.
@@ -76,8 +76,15 @@ where
         + 2 * 1024;
     let grid = Grid::new(2 * clusters, 384).with_cluster(2).with_shared(shared);
     let bias = Bias::among(extra.accesses(), n);
-    let call =
-        gemm_persistent::<T, O, X, F, TA, TB, WIDTH>(&a, &b, &mut c, extra, params, width, bias);
+    let call = gemm_persistent::<T, O, X, F, TA, TB, WIDTH>(
+        a.both(),
+        b.both(),
+        &mut c,
+        extra,
+        params,
+        width,
+        bias,
+    );
     stream.launch(grid, call)
 }
 
@@ -91,8 +98,8 @@ fn gemm_persistent<
     const TB: bool,
     const WIDTH: usize,
 >(
-    a: &OperandMap<T, TILE_K>,
-    b: &OperandMap<T, TILE_K>,
+    a: [&OperandMap<T, TILE_K>; 2],
+    b: [&OperandMap<T, TILE_K>; 2],
     c: &kernel_runtime::TensorMap<Slot<O>, 16, WIDTH, 3>,
     extra: X::InKernel<'_>,
     params: Params<f32, F>,
@@ -100,12 +107,15 @@ fn gemm_persistent<
     bias: Bias,
 ) {
     if thread::idx().x == 0 {
-        a.prefetch();
-        b.prefetch();
+        a[0].prefetch();
+        b[0].prefetch();
         c.prefetch();
     }
     let (memory, aliased) = (dynamic_shared!(), dynamic_shared!());
     let stages = memory.tiles(6 * STAGES).as_chunks().0;
+    if !params.m.is_multiple_of(256) | !params.n.is_multiple_of(64 * width.clamp(2, 4)) {
+        mark_written(stages.as_flattened());
+    }
     let staging = memory.tiles::<O, 16, WIDTH>(CONSUMER_WARPS * STAGING_BUFFERS);
     // The epilogue's scratch aliases the TMA staging buffers.
     aliased.tiles::<T, TILE_K, TILE_K>(6 * STAGES);
@@ -129,12 +139,14 @@ fn gemm_persistent<
         // SAFETY: a panic before this point is uniform across the block, so the whole warpgroup
         // gets here or none of it. The registers add up: 40 + 2 × 232 = 3 × 168.
         unsafe { warpgroup::lower_registers::<40>() };
+        let a = Loader { maps: a, is_mn_major: TA, len: params.m };
+        let b = Loader { maps: b, is_mn_major: !TB, len: params.n };
         while thread::idx().x == 0 && tile < tiles {
             let work = params.work(tile, cluster_tile(width));
             for k_tile in 0..k_tiles {
                 unroll!(1);
                 let k = k_tile.wrapping_mul(TILE_K as u32);
-                pipeline.produce::<TA, TB>([a, b], work, k, width, cluster_rank);
+                pipeline.produce([a, b], work, k, width, cluster_rank);
             }
             tile = tile.wrapping_add(step);
         }

@@ -1,6 +1,6 @@
 //! The persistent kernel's ring of stages, between its producer and its consumers.
 
-use super::{OperandMap, coordinates};
+use super::maps::Loader;
 use crate::gemm::element::Half;
 use crate::gemm::problem::Work;
 use kernel_runtime::prelude::*;
@@ -37,9 +37,9 @@ impl<T: Half> Pipeline<'_, T> {
     /// Waits for the next stage to be empty, and starts this block's TMA loads into it. The cluster's
     /// tile is `width` tiles of `b` wide.
     #[inline(always)]
-    pub(in crate::gemm) fn produce<const TA: bool, const TB: bool>(
+    pub(in crate::gemm) fn produce(
         &mut self,
-        [a, b]: [&OperandMap<T, TILE_K>; 2],
+        [a, b]: [Loader<'_, T, TILE_K>; 2],
         Work { tile_origin: [top, left], matrices, .. }: Work,
         k: u32,
         width: u32,
@@ -48,17 +48,24 @@ impl<T: Half> Pipeline<'_, T> {
         let (at, phase) = self.advance();
         let (stage, full) = (&self.stages[at], &self.full[at]);
         self.empty[at].wait(phase.wrapping_sub(1));
-        full.arrive_expecting((2 + width) * Tile::<T, TILE_K, TILE_K>::BYTES);
+        let top = top.wrapping_add(128 * cluster_rank);
+        full.arrive_expecting(a.bytes(top, 2) + b.bytes(left, width));
         for own in 0..2 {
             unroll!();
-            let (row, panel) =
-                (top.wrapping_add(128 * cluster_rank + 64 * own), 2 * own + cluster_rank);
+            let (row, panel) = (top.wrapping_add(64 * own), 2 * own + cluster_rank);
+            let column = left.wrapping_add(64 * panel);
             // SAFETY: each block expects all its tiles, and its warpgroups wait for every stage.
             unsafe {
-                a.load(&stage[own as usize], coordinates(TA, [matrices[0], row, k]), full);
-                if panel < width {
-                    let from = coordinates(!TB, [matrices[1], left.wrapping_add(64 * panel), k]);
-                    b.multicast(&stage[2 + panel as usize], from, full, 0b11);
+                if row < a.len {
+                    a.map(row).load(
+                        &stage[own as usize],
+                        a.coordinates([matrices[0], row, k]),
+                        full,
+                    );
+                }
+                if (panel < width) & (column < b.len) {
+                    let from = b.coordinates([matrices[1], column, k]);
+                    b.map(column).multicast(&stage[2 + panel as usize], from, full, 0b11);
                 }
             }
         }

@@ -96,22 +96,28 @@ impl<const WIDTH: usize> Subtiles<WIDTH> {
 /// accumulators' order. That transposes each run's words among four lanes.
 #[inline(always)]
 fn share_old(runs: &[u32; 16]) -> [u32; 16] {
-    let (lane, mut pairs) = (warp::lane(), [0; 16]);
-    for run in 0..4 {
+    let (mut words, mut pairs) = (*runs, [0; 16]);
+    // Lanes that have diverged would take a slow path at each shuffle.
+    warp::sync();
+    for distance in [1, 2] {
         unroll!();
-        let mut words: [u32; 4] = runs.as_chunks().0[run];
-        for (low, distance) in [(0, 1), (2, 1), (0, 2), (1, 2)] {
+        let (is_high, mut passed) = (warp::lane() as usize & distance != 0, [0; 8]);
+        let low = |at: usize| 2 * at - at % distance;
+        for at in 0..8 {
             unroll!();
-            let (is_high, x, y) =
-                (lane & distance != 0, words[low], words[low + distance as usize]);
-            let other = warp::shuffle_xor(if is_high { x } else { y }, distance);
-            (words[low], words[low + distance as usize]) =
-                if is_high { (other, y) } else { (x, other) };
+            passed[at] = if is_high { words[low(at)] } else { words[low(at) + distance] };
         }
-        for at in 0..4 {
+        passed = warp::shuffle_xor(passed, distance as u32);
+        for at in 0..8 {
             unroll!();
-            pairs[run / 2 * 8 + 2 * at + run % 2] = words[at];
+            let (x, y) = (words[low(at)], words[low(at) + distance]);
+            (words[low(at)], words[low(at) + distance]) =
+                if is_high { (passed[at], y) } else { (x, passed[at]) };
         }
+    }
+    for at in 0..16 {
+        unroll!();
+        pairs[at / 8 * 8 + at % 4 * 2 + at / 4 % 2] = words[at];
     }
     pairs
 }

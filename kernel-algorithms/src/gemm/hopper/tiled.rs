@@ -5,16 +5,16 @@
 //! size, the number of stages and the cluster are all chosen at the launch, so one kernel serves every
 //! shape. The blocks of a cluster share K, and add up their sums through distributed shared memory.
 
+use super::maps::{Loader, Maps, OperandMap, mark_written};
 use super::sums::{ClusterSums, store_sums};
-use super::{OperandMap, coordinates, map};
 use crate::Result;
 use crate::gemm::element::{Narrow, Scalar};
 use crate::gemm::epilogue::{Epilogue, Output, deref_unchecked};
 use crate::gemm::plan::TiledPolicy;
-use crate::gemm::problem::{Launch, Params, Work};
+use crate::gemm::problem::{Launch, Params};
 use kernel_runtime::prelude::*;
 use kernel_runtime::wgmma::{self, Accumulator, transposed, transposed_if};
-use kernel_runtime::{Mbarrier, SharedParams, Tile, cluster, mbarriers, ptx, tma};
+use kernel_runtime::{Mbarrier, SharedParams, Tile, cluster, mbarriers, ptx};
 
 pub const MAX_STAGES: usize = 12;
 /// The bytes of one TMA load.
@@ -46,20 +46,20 @@ where
     a.align(stream, TILE_K / 8, false)?;
     b.align(stream, TILE_K / 8, false)?;
     let (left, right, partials) = (a.elements(), b.elements(), partials.map(|it| it as _));
-    let [a_rows, b_rows] = loaded_rows::<F, TA, TB>(&params);
-    let (a, b) = (map(&a, &left, a_rows)?, map(&b, &right, b_rows)?);
+    let (a, b) = (Maps::new(&a, &left, TA)?, Maps::new(&b, &right, !TB)?);
     let grid = Grid::new(params.blocks(policy.tile) * policy.cluster as usize, 2 * policy.tile[0])
         .with_cluster(policy.cluster)
         .with_shared(policy.shared_bytes());
-    let call = gemm_tiled::<T, O, X, F, TA, TB, TILE_K>(&a, &b, c, partials, extra, params, policy);
+    let call = gemm_tiled::<T, O, X, F, TA, TB, TILE_K>(
+        a.both(),
+        b.both(),
+        c,
+        partials,
+        extra,
+        params,
+        policy,
+    );
     stream.launch(grid, call)
-}
-
-/// The rows of a load of A, and of B. TMA is slower at filling rows with zeros than at loading them, so
-/// a K-major operand with few rows leaves the others out. Those only reach sums that are never stored.
-#[inline(always)]
-fn loaded_rows<F, const TA: bool, const TB: bool>(params: &Params<f32, F>) -> [u32; 2] {
-    [if TA { 64 } else { params.m.min(64) }, if TB { params.n.min(64) } else { 64 }]
 }
 
 /// fp8 has two sets of accumulators, so only one block of it fits.
@@ -73,18 +73,14 @@ fn gemm_tiled<
     const TB: bool,
     const TILE_K: usize,
 >(
-    a: &OperandMap<T, TILE_K>,
-    b: &OperandMap<T, TILE_K>,
+    a: [&OperandMap<T, TILE_K>; 2],
+    b: [&OperandMap<T, TILE_K>; 2],
     c: &[Slot<O>],
     partials: Option<&[Slot<f32>]>,
     extra: X::InKernel<'_>,
     params: Params<f32, F>,
     policy: TiledPolicy,
 ) {
-    if thread::idx().x == 0 {
-        a.prefetch();
-        b.prefetch();
-    }
     let [groups, panels] = [1 + u32::from(policy.tile[0] > 64), 1 + u32::from(policy.tile[1] > 64)];
     let (memory, aliased, stages) =
         (dynamic_shared!(), dynamic_shared!(), policy.stages.clamp(2, MAX_STAGES as u32));
@@ -98,22 +94,30 @@ fn gemm_tiled<
     let k_tiles = work.k_len.div_ceil(TILE_K as u32);
     let [first, end] = [rank, rank.wrapping_add(1)].map(|rank| k_tiles.wrapping_mul(rank) / blocks);
     let warp = warp::shuffle(thread::idx().x / 32, 0) % 8;
-    let rows = loaded_rows::<F, TA, TB>(&params);
-    if rows != [64; 2] {
-        // SAFETY: no instruction.
-        unsafe { ptx!("", options(nomem), simulator { mark_written(tiles) }) };
+    let [top, left] = work.tile_origin;
+    if (params.m.wrapping_sub(top) < 64 * groups) | (params.n.wrapping_sub(left) < 64 * panels) {
+        mark_written(tiles);
     }
-    let load_bytes = if warp < groups { rows[0] } else { rows[1] } << 7;
+    let (a, b) = (
+        Loader { maps: a, is_mn_major: TA, len: params.m },
+        Loader { maps: b, is_mn_major: !TB, len: params.n },
+    );
+    let (loader, matrix, mn) = match warp.checked_sub(groups) {
+        None => (a, work.matrices[0], top.wrapping_add(warp << 6)),
+        Some(panel) => (b, work.matrices[1], left.wrapping_add(panel << 6)),
+    };
+    if warp::lane() == 0 {
+        loader.map(mn).prefetch();
+    }
+    let origin = [matrix, mn, work.k_start];
     let pipeline = Pipeline::<T, TA, TB, TILE_K> {
-        a,
-        b,
+        loader,
+        origin,
         tiles,
         full,
-        work,
         groups,
         stages,
         warp,
-        load_bytes,
         first,
         end,
     };
@@ -142,7 +146,7 @@ fn gemm_tiled<
         block::sync();
     }
 
-    let ([top, left], alpha) = (work.tile_origin, params.alpha);
+    let alpha = params.alpha;
     let size =
         [params.m.wrapping_sub(top).min(64 * groups), params.n.wrapping_sub(left).min(64 * panels)];
     // Warps of different blocks take turns, so that a small tile still spreads over the cluster.
@@ -181,29 +185,19 @@ fn gemm_tiled<
     );
 }
 
-/// Keeps the simulator from reporting the rows that no load writes.
-fn mark_written<T: Pod, const TILE_K: usize>(tiles: &[Tile<T, 64, TILE_K>]) {
-    for at in block::stride(tiles.len() * 64) {
-        (0..TILE_K).for_each(|column| tiles[at / 64].at(at % 64, column).set(T::zeroed()));
-    }
-    tma::fence();
-    block::sync();
-}
-
 /// The ring of stages. Each has a tile of A for each warpgroup, and then those of B.
 struct Pipeline<'a, T, const TA: bool, const TB: bool, const TILE_K: usize> {
-    a: &'a OperandMap<T, TILE_K>,
-    b: &'a OperandMap<T, TILE_K>,
+    /// The operand of which this warp loads a tile for each stage.
+    loader: Loader<'a, T, TILE_K>,
+    /// Its matrix, and where along M or N and along K this warp's tiles start.
+    origin: [u32; 3],
     tiles: &'a [Tile<T, 64, TILE_K>],
     /// Completes when TMA has filled the stage. Each load arrives once.
     full: &'a [Mbarrier; MAX_STAGES],
-    work: Work,
     groups: u32,
     stages: u32,
     warp: u32,
-    /// Those of each of this warp's loads.
-    load_bytes: u32,
-    /// This block's K tiles, among those of `work`.
+    /// This block's K tiles, counted from the origin.
     first: u32,
     end: u32,
 }
@@ -227,24 +221,15 @@ impl<T: Narrow, const TA: bool, const TB: bool, const TILE_K: usize>
     /// Has one thread in each of the first warps start a load of `k_tile`, if that is this block's.
     #[inline(always)]
     fn load(&self, stage: u32, panels: u32, k_tile: u32) {
-        let (&Self { a, b, work, groups, warp, .. }, [top, left]) = (self, self.work.tile_origin);
+        let &Self { loader, origin: [matrix, mn, k_start], groups, warp, .. } = self;
         if (warp::lane() == 0) & (warp < groups.wrapping_add(panels)) & (k_tile < self.end) {
             let ([to], full) =
                 (self.tiles(stage, panels, warp), &self.full[stage as usize % MAX_STAGES]);
-            let k = k_tile.wrapping_mul(TILE_K as u32).wrapping_add(work.k_start);
-            full.arrive_expecting(self.load_bytes.min(LOAD_BYTES as u32));
-            // SAFETY: the bytes are expected, and the main loop waits for every K tile below `end`.
-            unsafe {
-                if warp < groups {
-                    a.load(
-                        to,
-                        coordinates(TA, [work.matrices[0], top.wrapping_add(warp << 6), k]),
-                        full,
-                    );
-                } else {
-                    let column = left.wrapping_add(warp.wrapping_sub(groups) << 6);
-                    b.load(to, coordinates(!TB, [work.matrices[1], column, k]), full);
-                }
+            let k = k_tile.wrapping_mul(TILE_K as u32).wrapping_add(k_start);
+            full.arrive_expecting(loader.bytes(mn, 1));
+            if mn < loader.len {
+                // SAFETY: the bytes are expected, and the main loop waits for every K tile below `end`.
+                unsafe { loader.map(mn).load(to, loader.coordinates([matrix, mn, k]), full) };
             }
         }
     }
