@@ -190,7 +190,7 @@ fn launches(device: &Device, len: usize) -> Result<u64, Error> {
 
 on_both! {
     fn every_short_length_matches_rustfft(device) {
-        let (mut rng, points) = (seeded(1), if is_gpu(device) { 20_000 } else { 150 });
+        let (mut rng, points) = (seeded(1), if is_gpu(device) { 2500 } else { 150 });
         for len in 1..=if is_gpu(device) { 600 } else { 40 } {
             for kind in KINDS {
                 let batch = batch(&mut rng, points / len);

@@ -1,7 +1,7 @@
 //! Launches a product's plan. A program builds only the kernels that its element type's function
 //! here can reach.
 
-use super::element::{Element, Half, Narrow, Scalar};
+use super::element::{Element, Half, Narrow, Real, Scalar};
 use super::epilogue::Epilogue;
 use super::hopper::{persistent, tiled};
 use super::plan::{Kernel, Plan, Traits};
@@ -27,6 +27,7 @@ fn run<T, O: Element, X: SharedParams, F: Epilogue<O::Accumulator, X>>(
         is_k_major: [!ta, tb],
         is_aligned: [a.starts_aligned(run), b.starts_aligned(run)],
         has_aligned_result: c.len() >= 8 && is_aligned(c, 16),
+        reads_result: problem.params.beta != Real::ZERO,
         arch: stream.info().arch,
         multiprocessors: stream.info().multiprocessors,
     };

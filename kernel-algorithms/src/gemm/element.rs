@@ -53,12 +53,11 @@ pub trait Sealed<A>: Pod + Send {
     }
 
     #[inline(always)]
-    fn stage_run(to: &Run<Slot<A>, 4>, from: &Run<Self, 4>)
+    fn stage_run<const N: usize>(to: &Run<Slot<A>, N>, from: &Run<Self, N>)
     where
         A: Pod,
     {
-        let [a, b, c, d] = from.get();
-        to.set([a.widen(), b.widen(), c.widen(), d.widen()]);
+        to.set(from.get().map(Self::widen));
     }
 
     fn launch<O, X, F, const TA: bool, const TB: bool>(
@@ -155,7 +154,7 @@ elements! {
         }
 
         #[inline(always)]
-        fn stage_run(to: &Run<Slot<f32>, 4>, from: &Run<Self, 4>) {
+        fn stage_run<const N: usize>(to: &Run<Slot<f32>, N>, from: &Run<Self, N>) {
             copy_async(to, from);
         }
     }

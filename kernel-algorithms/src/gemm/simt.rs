@@ -99,11 +99,15 @@ fn gemm_simt<
         columns,
     );
     let (full_k_tiles, k_tiles) = (k_len / TILE_K as u32, k_len.div_ceil(TILE_K as u32));
+    let interior_k_tiles = if a.is_interior() & b.is_interior() { full_k_tiles } else { 0 };
     let (a_reader, b_reader) = (a, b);
     let mut load_stage = |k_tile: u32, stage: usize| {
-        if k_tile < full_k_tiles {
-            a.load_full(stage);
-            b.load_full(stage);
+        if k_tile < interior_k_tiles {
+            a.load_full(stage, true);
+            b.load_full(stage, true);
+        } else if k_tile < full_k_tiles {
+            a.load_full(stage, false);
+            b.load_full(stage, false);
         } else if k_tile < k_tiles {
             a.load_last(stage, k_tile, k_len);
             b.load_last(stage, k_tile, k_len);
@@ -261,6 +265,11 @@ impl<'a, T: Scalar, const WARPS: usize> TileLoader<'a, T, WARPS> {
     }
 
     #[inline(always)]
+    fn is_interior(&self) -> bool {
+        self.first as usize + self.span as usize <= self.end()
+    }
+
+    #[inline(always)]
     fn index(&self, k: usize, mn: usize) -> usize {
         let (row, column) = if self.is_mn_major { (k, mn) } else { (mn, k) };
         row.wrapping_mul(self.shape.stride).wrapping_add(column)
@@ -327,7 +336,16 @@ impl<'a, T: Scalar, const WARPS: usize> TileLoader<'a, T, WARPS> {
         unsafe {
             match (index.map(|index| self.elements.as_ptr().wrapping_add(index)), self.is_mn_major)
             {
-                (Some(from), true) => T::stage_run(to, deref_unchecked(from.cast())),
+                // Only copies of less than 16 bytes use the L1 cache. Without it, the many blocks of one
+                // warp would queue up for a small operand that they all read.
+                (Some(from), true) if WARPS == 1 => {
+                    let to: &[Run<Slot<f32>, 2>; 2] =
+                        deref_unchecked(std::ptr::from_ref(to).cast());
+                    let from: &[Run<T, 2>; 2] = deref_unchecked(from.cast());
+                    T::stage_run(&to[0], &from[0]);
+                    T::stage_run(&to[1], &from[1]);
+                }
+                (Some(from), true) => T::stage_run::<4>(to, deref_unchecked(from.cast())),
                 (Some(from), false) => T::stage(&to[mn % 4], deref_unchecked(from)),
                 (None, true) => to.set([0.0; 4]),
                 (None, false) => to[mn % 4].set(0.0),
@@ -337,12 +355,12 @@ impl<'a, T: Scalar, const WARPS: usize> TileLoader<'a, T, WARPS> {
 
     /// Starts to load the next K tile, which must be wholly inside along K.
     #[inline(always)]
-    fn load_full(&mut self, stage: usize) {
+    fn load_full(&mut self, stage: usize, is_interior: bool) {
         for copy in 0..self.copies() {
             unroll!();
             let (k_offset, mn_offset) = self.copy_offset(copy);
             let index = self.next.wrapping_add(self.index(k_offset, mn_offset));
-            if (copy as u32) < self.inside {
+            if is_interior || (copy as u32) < self.inside {
                 // SAFETY: the kernel calls this only for the K tiles that are inside, in order.
                 unsafe { self.copy(stage, copy, Some(index)) };
             }

@@ -1,9 +1,15 @@
 //! Chooses a product's kernel, tile and split, by a model of each one's time.
 //!
-//! The choice depends only on the shapes, their alignment and the model of GPU, so results repeat.
+//! The choice depends only on the shapes, their alignment, whether `beta` is zero, and the model of GPU.
+//! So results repeat.
+
+mod cost;
 
 use super::hopper::{persistent, tiled};
-use super::{ampere, double, simt, split, thin};
+use super::{split, thin};
+use cost::FixedTile;
+use std::cell::RefCell;
+use std::collections::HashMap;
 
 /// How a product runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,7 +89,7 @@ where
 }
 
 /// What a plan depends on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Traits {
     pub batches: u32,
     /// M, N and K.
@@ -96,12 +102,17 @@ pub(super) struct Traits {
     pub is_aligned: [bool; 2],
     /// Whether C can have a tensor map.
     pub has_aligned_result: bool,
+    /// Whether `beta` is not zero.
+    pub reads_result: bool,
     pub arch: u32,
     pub multiprocessors: u32,
 }
 
 /// The shared memory of an sm_90 multiprocessor, less what two blocks reserve.
 const SHARED_BYTES: usize = 225 << 10;
+
+/// The most plans that a thread remembers.
+const MAX_CHOSEN: usize = 1024;
 
 impl Traits {
     /// Whether the plan's kernel can run this product.
@@ -136,6 +147,19 @@ impl Traits {
 
     /// The plan that the model expects to be the fastest.
     pub fn choose(&self) -> Plan {
+        // The search takes longer than a launch.
+        thread_local!(static CHOSEN: RefCell<HashMap<Traits, Plan>> = RefCell::default());
+        let cached = CHOSEN.try_with(|chosen| {
+            let mut chosen = chosen.borrow_mut();
+            if chosen.len() == MAX_CHOSEN {
+                chosen.clear();
+            }
+            *chosen.entry(*self).or_insert_with(|| self.search())
+        });
+        cached.unwrap_or_else(|_| self.search())
+    }
+
+    fn search(&self) -> Plan {
         let mut best = (f32::INFINITY, None);
         self.for_each_candidate(&mut |plan| {
             if self.allows(plan) {
@@ -158,7 +182,7 @@ impl Traits {
     }
 
     fn for_each_candidate(&self, f: &mut dyn FnMut(Plan)) {
-        let ([m, n, k], bytes) = (self.size, self.operand_bytes);
+        let ([m, n, _], bytes) = (self.size, self.operand_bytes);
         if m.min(n) <= 8 && bytes > 1 {
             f(self.thin_plan(false));
             f(self.thin_plan(true));
@@ -166,19 +190,7 @@ impl Traits {
         if self.arch == 90 && bytes <= 2 {
             (2..=4).for_each(|width| f(Plan { kernel: Kernel::Persistent { width }, splits: 1 }));
             for tile in [[64, 64], [64, 128], [128, 64], [128, 128]] {
-                let tiles = self.tiles(tile);
-                let parts = self.filling_splits(tiles, 1);
-                for (cluster, splits) in [(1, 1), (2, 1), (parts.min(8), 1), (1, parts)] {
-                    let k_tiles = k.div_ceil(128 / bytes as u32).div_ceil(cluster * splits);
-                    let is_alone =
-                        tiles * u64::from(cluster * splits) <= self.multiprocessors.into();
-                    let room = if is_alone { SHARED_BYTES } else { SHARED_BYTES / 2 } as u32 - 1024;
-                    let stages = (room / (128 * (tile[0] + tile[1]))).min(k_tiles).clamp(2, 8);
-                    f(Plan {
-                        kernel: Kernel::Tiled(TiledPolicy { tile, cluster, stages }),
-                        splits,
-                    });
-                }
+                self.for_each_tiled(tile, f);
             }
             return;
         }
@@ -189,12 +201,40 @@ impl Traits {
             _ => &[Kernel::SimtSmall],
         };
         for &kernel in kernels {
-            let (tile, resident, _) = fixed_tile(kernel);
-            let tiles = self.tiles(tile);
-            for splits in [1, self.filling_splits(tiles, 1), self.filling_splits(tiles, resident)] {
-                f(Plan { kernel, splits });
-            }
+            let FixedTile { tile, resident, .. } = FixedTile::of(kernel);
+            self.for_each_split(self.tiles(tile), resident, |splits| f(Plan { kernel, splits }));
         }
+    }
+
+    /// The numbers of parts of K that are worth trying, if a multiprocessor holds `resident` blocks.
+    fn for_each_split(&self, tiles: u64, resident: u32, f: impl FnMut(u32)) {
+        let most = self.filling_splits(tiles, resident + 1);
+        let filling = [1, resident / 2, resident].map(|blocks| self.filling_splits(tiles, blocks));
+        let few = [1, 2, 3, 4, 6, 8];
+        let others = filling.into_iter().filter(|splits| !few.contains(splits));
+        few.into_iter().filter(|&splits| splits <= most).chain(others).for_each(f);
+    }
+
+    fn for_each_tiled(&self, tile: [u32; 2], f: &mut dyn FnMut(Plan)) {
+        let k_tiles = self.size[2].div_ceil(128 / self.operand_bytes as u32);
+        self.for_each_split(self.tiles(tile), 2, |parts| {
+            let clusters = matches!(parts, 2 | 4 | 8).then_some((parts, 1));
+            for (cluster, splits) in clusters.into_iter().chain([(1, parts)]) {
+                // Large clusters of blocks that each fill a multiprocessor would leave many idle.
+                for sharers in 1 + u32::from(cluster > 2)..=3 {
+                    let room = SHARED_BYTES as u32 / sharers - 1024;
+                    let (stages, needed) =
+                        (room / (128 * (tile[0] + tile[1])), k_tiles.div_ceil(parts));
+                    if stages > 2 || needed <= 2 {
+                        let stages = stages.min(needed).clamp(2, tiled::MAX_STAGES as u32);
+                        f(Plan {
+                            kernel: Kernel::Tiled(TiledPolicy { tile, cluster, stages }),
+                            splits,
+                        });
+                    }
+                }
+            }
+        });
     }
 
     /// The warps that cover the wide operand's columns, and the rounds of loads that cover K.
@@ -211,79 +251,58 @@ impl Traits {
         let (warps, rounds) = self.thin_size(is_swapped);
         let wanted = (u64::from(self.multiprocessors * thin::MAX_WARPS) / warps)
             .clamp(1, rounds.into()) as u32;
+        // Half of the warps that fit already keep the memory busy, and need no sums across warps.
+        let wanted = if warps >= u64::from(7 * self.multiprocessors) { 1 } else { wanted };
         let ways = rounds.div_ceil(rounds.div_ceil(wanted.min(thin::MAX_WARPS)));
         let splits = if rounds.div_ceil(ways) > 3 { (wanted / ways).max(1) } else { 1 };
-        let groups = (4 / ways).max(1);
+        // Two warps side by side read whole lines of an MN-major operand.
+        let is_paired = !self.is_k_major[usize::from(!is_swapped)] && 2 * ways <= thin::MAX_WARPS;
+        let groups = (4 / ways).max(1 + u32::from(is_paired));
         Plan { kernel: Kernel::Thin(ThinPolicy { is_swapped, groups, ways }), splits }
-    }
-
-    /// The constants were fitted on an H200, to the times that the benchmark's `sweep` prints.
-    fn nanoseconds(&self, Plan { kernel, splits }: Plan) -> f32 {
-        let ([m, n, k], bytes) = (self.size.map(|size| size as f32), self.operand_bytes as f32);
-        let (batches, multiprocessors) = (self.batches as f32, self.multiprocessors as f32);
-        let waves = |blocks: u64, at_once: u32| blocks.div_ceil(at_once.max(1).into()) as f32;
-        let depth = k / splits as f32;
-        let streaming = |bytes: f32| bytes / (30.0 * multiprocessors);
-        let operands = [m, n].map(|size| batches * size * k * bytes);
-        let copy = |at: usize| {
-            if self.is_aligned[at] { 0.0 } else { 1500.0 + streaming(3.0 * operands[at]) }
-        };
-        let (copies, floor) = (copy(0) + copy(1), streaming(operands[0] + operands[1]));
-        let reduction = if splits > 1 {
-            1800.0 + streaming(8.0 * splits as f32 * batches * m * n)
-        } else {
-            0.0
-        };
-        reduction
-            + match kernel {
-                Kernel::Thin(ThinPolicy { is_swapped, ways, .. }) => {
-                    let (warps, rounds) = self.thin_size(is_swapped);
-                    let turns = waves(
-                        warps * u64::from(ways * splits),
-                        self.multiprocessors * thin::MAX_WARPS,
-                    );
-                    1500.0 + floor.max(turns * 700.0 * rounds.div_ceil(ways * splits) as f32)
-                }
-                Kernel::Tiled(TiledPolicy { tile, cluster, .. }) => {
-                    let [rows, columns] = tile.map(|size| size as f32);
-                    let step = (rows * columns * 0.024).max((rows + columns) * 1.5);
-                    let blocks =
-                        waves(self.tiles(tile) * u64::from(cluster * splits), self.multiprocessors);
-                    let each = (depth * bytes / 128.0 / cluster as f32).ceil() * step
-                        + rows * columns * 0.06;
-                    copies
-                        + 2500.0
-                        + floor.max(blocks * each)
-                        + if cluster > 1 { 1000.0 } else { 0.0 }
-                }
-                Kernel::Persistent { width } => {
-                    let tiles = waves(
-                        self.tiles(persistent::cluster_tile(width)),
-                        self.multiprocessors / 2,
-                    );
-                    let each =
-                        (k / 64.0).ceil() * (80.0 + 155.0 * width as f32) + 250.0 * width as f32;
-                    copies + 3500.0 + floor.max(tiles * each)
-                }
-                _ => {
-                    let (tile, resident, rate) = fixed_tile(kernel);
-                    let blocks = waves(self.tiles(tile) * u64::from(splits), self.multiprocessors);
-                    let crowding = 0.6 + 0.4 * (blocks / resident as f32).min(1.0);
-                    let each = (tile[0] * tile[1]) as f32 * (depth + 48.0) / (rate * crowding);
-                    copies + 3000.0 + floor.max(blocks * each)
-                }
-            }
     }
 }
 
-/// For a kernel with one size of tile: that size, the blocks that fill a multiprocessor, and the FMAs
-/// that one then does in a nanosecond.
-fn fixed_tile(kernel: Kernel) -> ([u32; 2], u32, f32) {
-    match kernel {
-        Kernel::Ampere => (ampere::BLOCK_TILE, 2, 1200.0),
-        Kernel::Double => (double::BLOCK_TILE, 2, 190.0),
-        Kernel::SimtLarge => (simt::tile(4, 2, 2), 2, 185.0),
-        Kernel::SimtTiny => (simt::tile(2, 1, 1), 16, 120.0),
-        _ => (simt::tile(2, 1, 2), 4, 145.0),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn on_hopper(size: [u32; 3], is_k_major: [bool; 2]) -> Plan {
+        let traits = Traits {
+            batches: 1,
+            size,
+            operand_bytes: 2,
+            result_bytes: 2,
+            is_k_major,
+            is_aligned: [true; 2],
+            has_aligned_result: true,
+            reads_result: false,
+            arch: 90,
+            multiprocessors: 132,
+        };
+        traits.choose()
+    }
+
+    #[test]
+    fn each_kind_of_shape_gets_its_kernel() {
+        let (linear, plain) = ([true; 2], [true, false]);
+        assert!(matches!(on_hopper([1, 768, 3072], linear).kernel, Kernel::Thin(_)));
+        assert!(matches!(on_hopper([1, 4096, 4096], plain).kernel, Kernel::Tiled(_)));
+        assert!(matches!(
+            on_hopper([1024; 3], plain),
+            Plan { kernel: Kernel::Tiled(_), splits: 1 }
+        ));
+        assert_eq!(on_hopper([4096; 3], plain).kernel, Kernel::Persistent { width: 4 });
+        assert_eq!(on_hopper([3072; 3], plain).kernel, Kernel::Persistent { width: 3 });
+        assert!(on_hopper([128, 128, 65536], plain).splits > 8);
+    }
+
+    #[test]
+    fn the_largest_and_smallest_sizes_have_a_plan() {
+        let most = (1 << 31) - 1024;
+        for size in
+            [[1, 1, 0], [1, 1, most], [most, 1, 1], [9, most, 9], [1 << 17, 1 << 17, 1 << 17]]
+        {
+            assert!(on_hopper(size, [true, false]).splits > 0, "{size:?}");
+        }
     }
 }
