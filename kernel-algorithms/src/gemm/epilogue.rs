@@ -162,7 +162,7 @@ impl<'a, 'x, O: Element, X: SharedParams, F: Epilogue<O::Accumulator, X>> Output
             for pair in 0..8 {
                 unroll!();
                 let run =
-                    scratch.run::<2>(row as usize | pair >> 1, column as usize | pair % 2 * 2);
+                    scratch.run::<2>(row as usize | pair >> 1, column as usize | (pair % 2 * 2));
                 patch[pair / 2].as_chunks_mut().0[pair % 2] = run.get();
             }
             warp::sync();
