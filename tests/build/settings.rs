@@ -133,3 +133,12 @@ fn only_the_variants_of_the_named_gpus_are_built() {
     assert!(outputs.iter().all(|output| *output == outputs[0]), "the simulator gave {outputs:?}");
     assert!(project.errors("build", &[("KERNEL_ARCH", "h100")]).contains("KERNEL_ARCH has `h100`"));
 }
+
+#[test]
+fn a_kernel_that_no_named_gpu_can_run_says_what_it_needs() {
+    let project = Project::new("too_new", "");
+    let kernel = update("{ kernel_runtime::arch::require::<120>(); x }");
+    project.write("src/main.rs", &program(&kernel, "update(&mut data)"));
+    let errors = project.errors("run", &[("KERNEL_ARCH", "sm_90")]);
+    assert!(errors.contains("it needs sm_120 or later"), "{errors}");
+}

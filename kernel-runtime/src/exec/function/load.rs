@@ -37,13 +37,16 @@ impl Function {
             let why = format!("it was built with a KERNEL_ARCH that leaves out sm_{}", device.arch);
             return Err(unsupported(kernel, why));
         }
-        let oldest =
-            instance.filter(|_| !is_omitted).and_then(|instance| instance.variants.first());
-        let needed = oldest.map_or(BASE_ARCH, |oldest| oldest.arch).max(options.arch);
+        // `KERNEL_ARCH` may have left out the only variants that the kernel can have.
+        let oldest = instance.filter(|_| !is_omitted).and_then(|instance| {
+            let built = instance.variants.first().map(|it| (it.arch, it.exact));
+            built.or(instance.omitted.first().map(|it| (it.number, it.exact)))
+        });
+        let needed = oldest.map_or(BASE_ARCH, |(arch, _)| arch).max(options.arch);
         let variant =
             instance.filter(|_| !is_omitted).and_then(|instance| instance.variant_for(device.arch));
         if device.arch < needed || (instance.is_some() && !is_omitted && variant.is_none()) {
-            let which = if oldest.is_some_and(|it| it.exact) { "itself" } else { "or later" };
+            let which = if oldest.is_some_and(|(_, exact)| exact) { "itself" } else { "or later" };
             return Err(unsupported(kernel, format!("it needs sm_{needed} {which}, not {device}")));
         }
         let loaded = match (gpu, instance.zip(variant)) {
