@@ -16,7 +16,6 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     env:
-      KERNEL_DOCTEST_ARCH: all
       # The tools that only a machine with a GPU has.
       KERNEL_EXPECTED_SKIPS: compute-sanitizer,ncu,cuda-gdb,CuPy,unoptimised simulator
     steps:
@@ -30,7 +29,7 @@ jobs:
       # The oldest Rust that the crates state, whose messages the snapshots in tests/ui hold.
       - run: rustup default 1.95.0 && rustup component add clippy rustfmt
       - run: rustup toolchain install nightly --profile minimal
-      - run: .ci/run
+      - run: .ci/run --all
       - run: |
           source scripts/nvidia-tools
           RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps --lib --features toolkit,python --locked
