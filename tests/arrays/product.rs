@@ -3,11 +3,12 @@
 use crate::cases::{Input, Twins, counting, is_gpu, narrower, refusal, rounds, same, same_floats};
 use kernel_array::ndarray::{self as host, LinalgScalar};
 use kernel_array::prelude::*;
-use kernel_array::{Complex, Error, general_mat_mul, general_mat_vec_mul};
-use kernel_runtime::{Device, bf16};
+use kernel_array::{Complex, Error, Item, general_mat_mul, general_mat_vec_mul};
+use kernel_runtime::{Device, bf16, f16};
 use kernel_tests::{on_both, seeded};
 use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt};
+use std::fmt::Debug;
 
 /// NumPy's `matmul` of two batches that broadcast to `batch`.
 fn model<T: LinalgScalar>(
@@ -62,6 +63,24 @@ fn equal(ours: &ArrayD<f32>, model: &host::ArrayD<f32>) {
     same_floats(&Array::from_ndarray(ours.stream(), &unsigned).unwrap(), &(model + 0.0));
 }
 
+/// Each result must be the exact one, rounded once. The sizes reach GEMM, its kernel for few rows, and
+/// the direct kernel.
+fn rounds_once<T>(device: &Device, round: fn(f64) -> T, widen: fn(T) -> f64) -> Result<(), Error>
+where
+    T: kernel_array::LinalgScalar + Item + Debug,
+{
+    let rng = &mut seeded(7);
+    let sizes = [[40, 48, 56], [1, 130, 140], [140, 130, 2], [5, 7, 6]];
+    for [m, k, n] in sizes.into_iter().cycle().take(rounds(device, 12)) {
+        let mut input =
+            |shape: [usize; 2]| Input::new(device, rng, &shape, |rng| round(small(rng).into()));
+        let (a, b) = (input([m, k])?, input([k, n])?);
+        let exact = model(&[], &a.model.mapv(widen), &b.model.mapv(widen));
+        same(&a.view().matmul(&b.view())?, &exact.mapv(round));
+    }
+    Ok(())
+}
+
 on_both! {
     fn batches_of_floats_in_any_layout(device) {
         let rng = &mut seeded(1);
@@ -96,6 +115,12 @@ on_both! {
             let b = random(device, rng, b.0)?.permuted_axes(b.1);
             equal(&a.matmul(&b)?, &model(batch, &a.to_ndarray()?, &b.to_ndarray()?));
         }
+    }
+
+    fn doubles_and_halves_in_any_layout(device) {
+        rounds_once(device, f64::from, f64::from)?;
+        rounds_once(device, f16::from_f64, f16::to_f64)?;
+        rounds_once(device, bf16::from_f64, bf16::to_f64)?;
     }
 
     fn complex_numbers_in_any_layout(device) {
