@@ -52,11 +52,7 @@ fn main() -> Outcome {
         for &size in sizes {
             let (ours, cub) = bench.compare(work, work.ours, 1 << size, 9)?;
             let share = |seconds: f64| 100.0 * (work.bytes.1 << size) as f64 / seconds / copy;
-            // A segmented sort is several launches whatever its size, where CUB's may be one.
-            let small = (!work.name.starts_with("segmented sort")).then_some(SMALL);
-            let target = match work
-                .target
-                .and_then(|large| if size < SIZES[2] { small } else { Some(large) })
+            let target = match work.target.map(|large| if size < SIZES[2] { SMALL } else { large })
             {
                 Some(most) if ours / cub > most => format!("{most:.2} missed"),
                 Some(most) => format!("{most:.2}"),
