@@ -75,6 +75,20 @@ on_both! {
         }
     }
 
+    fn the_low_bits_of_a_float_are_stored_as_they_are(device) {
+        macro_rules! low_bits {
+            ($($float:expr => $($narrow:ty)*;)*) => {$($(
+                let (inputs, low) = ([3.3, 70.7], |x: f32| $float(x).to_bits() as $narrow);
+                assert_eq!(mapped(device, &inputs, low)?, inputs.map(low));
+            )*)*};
+        }
+        low_bits! {
+            kernel_runtime::f16::from_f32 => u8;
+            f32::recip => u8 u16;
+            f64::from => u8 u16 u32;
+        }
+    }
+
     fn narrow_indices_wrap(device) {
         agrees(device, |x| {
             let (low, k) = (x as u8 % 192, x as u8);
