@@ -89,6 +89,11 @@ on_both! {
         }
     }
 
+    fn a_limited_zero_keeps_its_sign(device) {
+        let limited = |x: f32| [x + 0.0, 0.0 - x].map(|y| if y >= -2.0 { y } else { -2.0 }.to_bits());
+        assert_eq!(mapped(device, &[-0.0, 0.0], limited)?, [[0; 2]; 2]);
+    }
+
     fn narrow_indices_wrap(device) {
         agrees(device, |x| {
             let (low, k) = (x as u8 % 192, x as u8);

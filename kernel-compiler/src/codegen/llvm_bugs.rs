@@ -22,6 +22,8 @@ pub fn avoid(module: &Module) {
                 keep_sign_of_zero(instruction);
                 if is_before_23 {
                     freeze_choice_of_loads(instruction);
+                } else {
+                    keep_sign_of_limited_zero(instruction);
                 }
             }
             _ => {}
@@ -77,17 +79,19 @@ fn keep_nan_beside_root(select: Value) {
     for (index, other) in [(1, 2), (2, 1)] {
         let arm = select.operand(index);
         if is_root(select.operand(other)) && !arm.is_instruction() {
-            let (copy, registers) = match &*arm.ty().to_string() {
-                "float" => ("mov.f32 $0, $1;", "=f,f"),
-                "double" => ("mov.f64 $0, $1;", "=d,d"),
-                _ => return,
-            };
-            select.set_operand(
-                index,
-                Builder::before(select).assembly(arm.ty(), copy, registers, false, &[arm]),
-            );
+            select.set_operand(index, hidden_float(select, arm));
         }
     }
+}
+
+/// A copy of an `f32` or an `f64` that LLVM can't see through, and ptxas removes.
+fn hidden_float(before: Value, value: Value) -> Value {
+    let (copy, registers) = match &*value.ty().to_string() {
+        "float" => ("mov.f32 $0, $1;", "=f,f"),
+        "double" => ("mov.f64 $0, $1;", "=d,d"),
+        _ => return value,
+    };
+    Builder::before(before).assembly(value.ty(), copy, registers, false, &[value])
 }
 
 /// LLVM turns `if x < 0.0 { x } else { 0.0 }` into a minimum, for which -0 is less than 0.
@@ -105,6 +109,23 @@ fn keep_sign_of_zero(select: Value) {
         let hidden = Builder::before(select).assembly(test.ty(), copy, "=b,b", false, &[test]);
         hidden.set_pure();
         select.set_operand(0, hidden);
+    }
+}
+
+/// LLVM 23 turns `if x > -1.0 { x } else { -1.0 }` into a maximum that it marks as blind to the sign of
+/// zero. It then computes `x` as if that sign did not matter, and drops a `+ 0.0`.
+fn keep_sign_of_limited_zero(select: Value) {
+    let test = select.operand(0);
+    if test.opcode() != Opcode::FCmp {
+        return;
+    }
+    for (arm, compared) in [(1, 0), (1, 1), (2, 0), (2, 1)] {
+        let value = select.operand(arm);
+        if value.is_instruction() && value == test.operand(compared) {
+            let hidden = hidden_float(test, value);
+            test.set_operand(compared, hidden);
+            select.set_operand(arm, hidden);
+        }
     }
 }
 

@@ -344,6 +344,17 @@ fn a_choice_between_zeros_is_no_minimum() {
 }
 
 #[test]
+fn a_limit_keeps_the_sum_that_makes_a_zero_positive() {
+    let body = "%x = load float, ptr %p, !noundef !{}
+        %sum = fadd float %x, 0.0
+        %above = fcmp oge float %sum, -2.0
+        %y = select i1 %above, float %sum, float -2.0
+        store float %y, ptr %q
+        ret void";
+    assert_in_order(&ptx("", body), &["add.rn.f32", "max.f32"]);
+}
+
+#[test]
 fn a_float_becomes_an_integer_in_one_conversion() {
     let code = |from, to| {
         let convert = format!("%y = call {to} @llvm.fptosi.sat({from} %x)");
