@@ -12,6 +12,7 @@ const FUEL: usize = 14;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Type {
     Integer { signed: bool, bits: u32 },
+    Small { signed: bool, bits: u32 },
     Usize,
     Index,
     Float { bits: u32, exact: bool },
@@ -24,7 +25,9 @@ const U32: Type = Type::Integer { signed: false, bits: 32 };
 impl Type {
     fn name(self) -> String {
         match self {
-            Self::Integer { signed, bits } => format!("{}{bits}", if signed { 'i' } else { 'u' }),
+            Self::Integer { signed, bits } | Self::Small { signed, bits } => {
+                format!("{}{bits}", if signed { 'i' } else { 'u' })
+            }
             Self::Usize | Self::Index => "usize".into(),
             Self::Float { bits, .. } => format!("f{bits}"),
             Self::Bool => "bool".into(),
@@ -33,8 +36,18 @@ impl Type {
 
     fn bits(self) -> u32 {
         match self {
-            Self::Integer { bits, .. } | Self::Float { bits, .. } => bits,
+            Self::Integer { bits, .. } | Self::Small { bits, .. } | Self::Float { bits, .. } => {
+                bits
+            }
             _ => 64,
+        }
+    }
+
+    /// The same Rust type, with any value.
+    fn plain(self) -> Self {
+        match self {
+            Self::Small { signed, bits } => Self::Integer { signed, bits },
+            _ => self,
         }
     }
 }
@@ -184,6 +197,9 @@ impl Generator {
         if ty == Type::Index {
             return format!("({} % 37)", self.leaf(Type::Usize));
         }
+        if let Type::Small { .. } = ty {
+            return format!("({} % 2)", self.leaf(ty.plain()));
+        }
         let age = self.choose(8);
         if age == 7 {
             return self.constant(ty);
@@ -213,10 +229,13 @@ impl Generator {
     fn expression(&mut self, ty: Type, depth: usize) -> String {
         let own: &[Rules] = match ty {
             Type::Integer { signed: true, .. } => {
-                &[grammar::INTEGER, grammar::SIGNED, grammar::ANY]
+                &[grammar::INTEGER, grammar::SIGNED, grammar::WIDENED, grammar::ANY]
             }
-            U32 => &[grammar::INTEGER, grammar::ANY, grammar::LOOPS],
-            Type::Integer { .. } | Type::Usize => &[grammar::INTEGER, grammar::ANY],
+            U32 => &[grammar::INTEGER, grammar::WIDENED, grammar::ANY, grammar::LOOPS],
+            Type::Integer { .. } | Type::Usize => {
+                &[grammar::INTEGER, grammar::WIDENED, grammar::ANY]
+            }
+            Type::Small { .. } => &[grammar::SMALL],
             Type::Index => &[grammar::INDEX],
             Type::Float { exact: true, .. } => &[grammar::EXACT_FLOAT, &grammar::ANY[..1]],
             Type::Float { .. } => &[grammar::FLOAT, &grammar::ANY[..5]],
@@ -253,7 +272,10 @@ impl Generator {
         let u = if mentions(&["$U", "%U"]) { self.integer() } else { U32 };
         let v = if mentions(&["$V"]) { self.integer() } else { U32 };
         let float = if mentions(&["$F", "$R"]) { self.pick(&[32, 64]) } else { 32 };
+        let signed = mentions(&["$S"]) && self.choose(2) == 1;
         let ty = |letter| match letter {
+            'S' => Type::Small { signed, bits: (own.bits() / 2).max(8) },
+            'I' => own.plain(),
             'T' => own,
             'U' => u,
             'V' => v,
@@ -282,6 +304,7 @@ impl Generator {
                 ('@', Some('N')) => text += &helper,
                 ('@', Some(letter)) => text += &ty(letter).name(),
                 ('~', Some('s')) => text += &self.shift(own).to_string(),
+                ('~', Some('h')) => text += &self.shift(ty('S')).to_string(),
                 ('~', Some(letter)) => text += &self.constant(ty(letter)),
                 ('%', Some(letter)) => {
                     self.names += 1;

@@ -7,13 +7,14 @@
 //! | `~X` | A constant of that type |
 //! | `%X` | A new variable of that type. It is in scope from the next backtick on |
 //! | `#0`, `#1`, .. | The rule's variables, in order |
-//! | `@B`, `~s` | The bits of `T`, and a constant below that |
+//! | `@B`, `~s`, `~h` | The bits of `T`, a constant below that, and one below the bits of `S` |
 //! | `@H`, `@N` | The start of a function, up to its name, and that name |
 //! | `!` at the start of a line | The start or the end of that function's body |
 //!
 //! The types are `T`, the rule's own; `U` and `V`, any integers; `W`, the integer as wide as `T`;
-//! `F`, any float; `R`, the same float with exact bits; `b`, `bool`; `n`, `u32`; `z`, `usize`; and
-//! `i`, a `usize` that is likely in bounds.
+//! `S`, a [small](SMALL) integer of half that width; `I`, a small `T` with any value; `F`, any float;
+//! `R`, the same float with exact bits; `b`, `bool`; `n`, `u32`; `z`, `usize`; and `i`, a `usize` that is
+//! likely in bounds.
 //!
 //! Rust leaves open the bits of a NaN that arithmetic makes, and the sign of the least of two zeros.
 //! So only an exact float shows its bits, and zero is added to each minimum and maximum.
@@ -54,6 +55,7 @@ pub const ANY: Rules = &[
     ),
     (1, "data.iter().skip($z % 40).fold($T, |%T, &%n|` $T)"),
     (1, "{ out[$i % 9].set($n);\n $T }"),
+    (3, "opaque(opaque([$T, $T, ~T, ~T]).map(|%T|` $T))[$z % 4]"),
 ];
 
 pub const INTEGER: Rules = &[
@@ -61,6 +63,8 @@ pub const INTEGER: Rules = &[
     (3, "$b as @T"),
     (3, "$F as @T"),
     (2, "$R.to_bits() as @T"),
+    (2, "opaque($R.to_bits() as @T)"),
+    (3, "opaque($T)"),
     (4, "$T.wrapping_add($T)"),
     (3, "$T.wrapping_add(~T)"),
     (3, "$T.wrapping_sub($T)"),
@@ -139,6 +143,36 @@ pub const SIGNED: Rules = &[
     (1, "-($T | 1)"),
 ];
 
+/// Narrow arithmetic that is then widened. Where LLVM proves that it can't overflow, the back end
+/// chooses other instructions, such as `mul.wide`.
+pub const WIDENED: Rules = &[
+    (10, "($S << ~h) as @T"),
+    (4, "$S.wrapping_mul(~S) as @T"),
+    (2, "$S.wrapping_mul($S) as @T"),
+    (2, "$S.wrapping_add(~S) as @T"),
+    (1, "$S.wrapping_sub($S) as @T"),
+    (1, "$S.wrapping_neg() as @T"),
+    (2, "($S as @T).wrapping_mul($S as @T).wrapping_add($T)"),
+    (2, "($S as @T).wrapping_mul(~T)"),
+    (2, "($S as @T) << ~s"),
+];
+
+/// Integers whose range LLVM knows.
+pub const SMALL: Rules = &[
+    (5, "$U.cmp(&$U) as @T"),
+    (3, "$I % 2"),
+    (1, "$I % 5"),
+    (2, "$I >> ~s"),
+    (1, "$I & ~T"),
+    (1, "$I.min(~T).max(~T)"),
+    (1, "$U as i8 as @T"),
+    (1, "($b as @T).wrapping_neg()"),
+    (7, "$T.min(0)"),
+    (2, "$T.max(0)"),
+    (1, "$T.not()"),
+    (1, "if $b { $T } else { $T }"),
+];
+
 pub const BOOL: Rules = &[
     (5, "$U < $U"),
     (4, "$U == $U"),
@@ -180,6 +214,9 @@ pub const FLOAT: Rules = &[
     (3, "$T - $T"),
     (4, "$T * $T"),
     (2, "$T * ~T"),
+    (2, "$T + ~T"),
+    (2, "~T - $T"),
+    (1, "$T as i32 as @T"),
     (2, "$T / $T"),
     (1, "$T / ~T"),
     (2, "-$T"),
@@ -188,6 +225,7 @@ pub const FLOAT: Rules = &[
     (1, "$T.recip()"),
     (1, "$T.mul_add($T, $T)"),
     (1, "$T.floor()"),
+    (1, "$T.trunc()"),
     (1, "$T.ceil()"),
     (1, "$T.round()"),
     (1, "$T.round_ties_even()"),
@@ -198,8 +236,10 @@ pub const FLOAT: Rules = &[
     (2, "$T.min(~T).max(~T) + 0.0"),
     (2, "$T.max(~T).min(~T) + 0.0"),
     (1, "$T.clamp(0.0, 1.0)"),
+    (1, "$T.clamp(-1.0, 2.0)"),
     (2, "{ let (p, q) = ($T, $T); if p < q { p } else { q } }"),
     (1, "{ let (p, q) = ($T, ~T); if p >= q { p } else { q } }"),
+    (1, "{ let (p, q) = ($T, ~T); if p > q { q } else { p } }"),
 ];
 
 /// Loops as kernels have them, over affine and gathered indices that may leave their slices.
