@@ -2,6 +2,7 @@
 #![allow(clippy::manual_clamp, reason = "`clamp` keeps a NaN")]
 
 use crate::{agrees, ptx};
+use kernel_runtime::f16;
 use kernel_runtime::prelude::*;
 use kernel_tests::library::{self, map, mapped};
 use kernel_tests::on_both;
@@ -40,6 +41,12 @@ fn across_crates(output: &[Slot<u32>]) {
     block::sync();
     output[1].set(library::swap_in_tile(0_u32, true));
     output[2].set(library::swap_in_tile(0_i32, true) as u32);
+}
+
+/// From sm_80 on, LLVM can take these limits in 16 bits.
+#[kernel(arch = "sm_80")]
+fn limit_half(x: f16, output: &Slot<f16>) {
+    output.set(f16::from_f32(x.to_f32().min(1.0).max(0.0)));
 }
 
 on_both! {
@@ -83,7 +90,7 @@ on_both! {
             )*)*};
         }
         low_bits! {
-            kernel_runtime::f16::from_f32 => u8;
+            f16::from_f32 => u8;
             f32::recip => u8 u16;
             f64::from => u8 u16 u32;
         }
@@ -110,13 +117,25 @@ on_both! {
         assert_eq!(mapped(device, &NANS[2..], limits)?, [[1.0, 0.0, 1.0, 1.0]; 2]);
     }
 
+    fn the_limits_of_a_half_ignore_a_nan(device) {
+        if device.info().arch < 80 {
+            kernel_tests::skip("it needs sm_80");
+            return Ok(());
+        }
+        let mut output = device.zeros(1)?;
+        for (x, limited) in [(f16::NAN, f16::ONE), (f16::NEG_ONE, f16::ZERO), (f16::LN_2, f16::LN_2)] {
+            device.launch(1, limit_half(x, &mut output))?;
+            assert_eq!(output.to_vec()?, [limited]);
+        }
+    }
+
     fn only_the_sign_of_a_nan_changes(device) {
         let signs = |bits: u32| {
             let (x, wide) = (f32::from_bits(bits), f64::from_bits(u64::from(bits) << 32 | 0x7ff << 52 | 5));
             let flipped = f32::from_bits(x.to_bits() ^ 1 << 31);
             let singles = [-x, x.abs(), flipped, x.copysign(-1.0), if x < 0.0 { 1.0 } else { -x.abs() }];
             let [a, b, c, d, e] = singles.map(|x| x.to_bits().into());
-            let half = -kernel_runtime::f16::from_bits((bits >> 16) as u16);
+            let half = -f16::from_bits((bits >> 16) as u16);
             [a, b, c, d, e, (-wide).to_bits(), wide.abs().to_bits(), half.to_bits().into()]
         };
         assert_eq!(mapped(device, &NANS, signs)?, NANS.map(signs));

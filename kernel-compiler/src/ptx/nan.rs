@@ -57,6 +57,13 @@ fn on_the_sign_bit<'a>(
 /// and a selection, gets a 1 that ptxas can't see, which it computes outside any loop.
 fn unsaturated(instruction: &Instruction, function: &str) -> Option<String> {
     let &[to, left, right] = &instruction.operands[..] else { return None };
+    // Its constants are in registers. ptxas leaves the form for pairs alone, which is as fast.
+    if instruction.name == "min.f16" {
+        return Some(format!(
+            "{{ .reg .b32 %a, %b; mov.b32 %a, {{{left}, {left}}}; mov.b32 %b, {{{right}, {right}}}; \
+             min.f16x2 %a, %a, %b; cvt.u16.u32 {to}, %a; }}"
+        ));
+    }
     let (zero, one) = LIMITS.into_iter().find(|limits| [left, right].contains(&limits.1))?;
     let (from, (operation, ty)) = (if left == one { right } else { left }, instruction.parts());
     let has_line = |start: &str, parts: &[&str]| {
@@ -151,6 +158,7 @@ mod tests {
         let (min, max) = ("min.f32 %r2, %r3, 0f3F800000;", "max.f32 %r3, %r1, 0f00000000;");
         assert!(rewritten(&[max, min]).contains("0f3F800000"));
         assert!(rewritten(&[min]).contains("min.f32 %r2, %r3, %one;"));
+        assert!(rewritten(&["min.f16 %rs3, %rs1, %rs2;"]).contains("min.f16x2"));
         let compare = "setp.lt.f64 %p1, %rd1, 0d3FF0000000000000;";
         let select = "selp.f64 %rd2, %rd1, 0d3FF0000000000000, %p1;";
         assert!(rewritten(&[compare, select]).contains("setp.lt.f64 %p1, %rd1, %one;"));
