@@ -55,7 +55,7 @@ pub const ANY: Rules = &[
     ),
     (1, "data.iter().skip($z % 40).fold($T, |%T, &%n|` $T)"),
     (1, "{ out[$i % 9].set($n);\n $T }"),
-    (3, "opaque(opaque([$T, $T, ~T, ~T]).map(|%T|` $T))[$z % 4]"),
+    (3, "{ let k = $z % 4; opaque(opaque([$T, $T, ~T, ~T]).map(|%T|` $T))[k] }"),
 ];
 
 pub const INTEGER: Rules = &[
@@ -210,6 +210,9 @@ pub const FLOAT: Rules = &[
     (4, "$R as @T"),
     (4, "$U as @T"),
     (2, "$F as @T"),
+    (4, "f16::from_f32($T as f32).to_f32() as @T"),
+    (2, "bf16::from_f32($T as f32).to_f32() as @T"),
+    (1, "(f16::from_f32($T as f32) * f16::from_f32($T as f32)).to_f32() as @T"),
     (4, "$T + $T"),
     (3, "$T - $T"),
     (4, "$T * $T"),

@@ -1,6 +1,7 @@
 //! What the generated functions use.
 
 pub use kernel_runtime::prelude::*;
+pub use kernel_runtime::{bf16, f16};
 pub use std::ops::Not;
 
 use std::cell::Cell;
