@@ -96,6 +96,12 @@ on_both! {
         }
     }
 
+    fn the_bits_of_a_float_can_count_a_shift(device) {
+        let shifts = |x: f32| [7_u64.unbounded_shl((x + x).to_bits()), u64::MAX.unbounded_shr((x * 3.0).to_bits())];
+        let inputs = [f32::from_bits(5), 2.0];
+        assert_eq!(mapped(device, &inputs, shifts)?, inputs.map(shifts));
+    }
+
     fn a_limited_zero_keeps_its_sign(device) {
         let limited = |x: f32| [x + 0.0, 0.0 - x].map(|y| if y >= -2.0 { y } else { -2.0 }.to_bits());
         assert_eq!(mapped(device, &[-0.0, 0.0], limited)?, [[0; 2]; 2]);

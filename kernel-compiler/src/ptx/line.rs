@@ -21,6 +21,12 @@ impl<'a> Instruction<'a> {
     }
 }
 
+/// The numbered registers that `text` names, but for predicates.
+pub fn registers(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '%'));
+    words.filter(|word| word.starts_with("%r") || word.starts_with("%f"))
+}
+
 /// Offers `change` each instruction whose name has one of the `starts`, but none of inline assembly.
 pub fn edit<'a>(
     function: &'a str,

@@ -3,6 +3,7 @@
 //! Joining modules as text leaves one self-contained module. So a program that calls CUDA C++
 //! links nothing at run time, and ptxas fits each call to its callee's registers.
 
+mod float_registers;
 mod line;
 mod link;
 mod nan;
@@ -120,7 +121,7 @@ pub fn finish(ptx: &str, keeps_nans: bool) -> String {
     // Registers are numbered anew in each function.
     let functions = ptx.split_inclusive("\n}\n").map(|function| {
         let function = ptxas_bugs::avoid(&widening::rewrite(function));
-        if keeps_nans { nan::keep_nans(&function) } else { function }
+        float_registers::copy(&if keeps_nans { nan::keep_nans(&function) } else { function })
     });
     functions.collect()
 }

@@ -3,7 +3,7 @@
 //! This works on the text, because LLVM picks these instructions too late for a change to the IR
 //! to keep them out: it turns even an integer xor of the sign bit into `neg.f32`.
 
-use super::line::{Instruction, edit};
+use super::line::{Instruction, edit, registers};
 use std::collections::{HashMap, HashSet};
 
 /// How each of `f32` and `f64` spells zero and one.
@@ -91,10 +91,6 @@ fn unsaturated(instruction: &Instruction, function: &str) -> Option<String> {
 
 /// The registers whose bits something other than float arithmetic may see.
 fn observed_registers(function: &str) -> HashSet<&str> {
-    let registers = |text| {
-        let words = str::split(text, |c: char| !(c.is_ascii_alphanumeric() || c == '%'));
-        words.filter(|word| word.starts_with("%r") || word.starts_with("%f"))
-    };
     let (mut sources, mut pending) = (HashMap::<&str, Vec<&str>>::new(), Vec::new());
     for line in function.lines().filter(|line| line.contains('%')) {
         // Only inline assembly has several instructions on a line.

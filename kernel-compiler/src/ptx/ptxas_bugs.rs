@@ -12,7 +12,7 @@ const TAKE_NEGATIONS: [&str; 8] = ["add", "sub", "mul", "mad", "and", "or", "xor
 
 pub fn avoid(function: &str) -> String {
     let mut exposed = None;
-    let starts = ["neg.s", "abs.s", "sub.s", "mul.lo.s32", "min.", "max.", "mov.b", "st."];
+    let starts = ["neg.s", "abs.s", "sub.s", "mul.lo.s32", "min.", "max.", "mov.b"];
     edit(function, &starts, |instruction| {
         let mut is_exposed =
             |it| exposed.get_or_insert_with(|| exposed_registers(function)).contains(it);
@@ -55,33 +55,9 @@ pub fn avoid(function: &str) -> String {
                     "{{ .reg .b{whole} %high; shr.u{whole} %high, {from}, {half}; {low}{high}}}"
                 )
             }
-            (name, _) if name.starts_with("st.") => store_of_copies(instruction)?,
             _ => return None,
         })
     })
-}
-
-/// ptxas gives a register the type of the instruction that wrote it. If that is a float, a store of its
-/// low bits converts its value instead. A copy has no type, and costs nothing.
-fn store_of_copies(store: &Instruction) -> Option<String> {
-    let stored: u32 = store.parts().1[1..].parse().ok()?;
-    let (mut copies, mut operands) = (String::new(), store.operands[0].to_owned());
-    for (at, operand) in store.operands.iter().enumerate().skip(1) {
-        let value = operand.trim_matches(['{', '}']);
-        let bits = match value.trim_end_matches(|c: char| c.is_ascii_digit()) {
-            "%rs" => 16,
-            "%r" => 32,
-            "%rd" => 64,
-            _ => 0,
-        };
-        let mut source = value.to_owned();
-        if bits > stored {
-            source = format!("%copy{at}");
-            copies += &format!(".reg .b{bits} {source}; mov.b{bits} {source}, {value}; ");
-        }
-        operands += &format!(", {}", operand.replace(value, &source));
-    }
-    (!copies.is_empty()).then(|| format!("{{ {copies}{} {operands}; }}", store.name))
 }
 
 /// Runs `text` on the 16-bit `operands` as `%a` and `%b`, in 32 bits. The result is `%a`.
@@ -125,15 +101,6 @@ mod tests {
         let text = avoid(&listing(&["min.s16 %rs2, %rs1, 0;", "max.u16 %rs3, %rs2, %rs1;"]));
         assert!(text.contains("cvt.s32.s16 %b, %half; min.s32 %a, %a, %b;"), "{text}");
         assert!(text.contains("cvt.u32.u16 %b, %half; max.u32 %a, %a, %b;"), "{text}");
-    }
-
-    #[test]
-    fn only_a_store_that_truncates_takes_a_copy() {
-        let text = avoid(&listing(&["st.b16 [%rd1], %r1;", "st.local.v2.b8 [%rd1+2], {7, %rs1};"]));
-        assert!(text.contains("mov.b32 %copy1, %r1; st.b16 [%rd1], %copy1;"), "{text}");
-        assert!(text.contains("%copy2, %rs1; st.local.v2.b8 [%rd1+2], {7, %copy2};"), "{text}");
-        let whole = listing(&["st.global.v2.b32 [%rd1], {%r1, %r2};", "st.b8 [%rd1], 1;"]);
-        assert_eq!(avoid(&whole), whole);
     }
 
     #[test]
