@@ -135,6 +135,16 @@ on_both! {
         }
     }
 
+    fn an_integer_overflows_a_half(device) {
+        let rounded = |n: u32| {
+            let (x, pair) = ((n << 29) as f32, kernel_runtime::F16x2::from_f32([(n << 28) as f32; 2]));
+            [f16::from_f32(x).to_f32(), pair.to_f32()[0]]
+        };
+        assert_eq!(mapped(device, &[0, 1], rounded)?, [[0.0; 2], [f32::INFINITY; 2]]);
+        let code = ptx(device, &map(&device.zeros(1)?, &mut device.zeros(1)?, rounded));
+        assert!(code.matches("cvt.f32.f16").count() >= 2, "{code}");
+    }
+
     fn only_the_sign_of_a_nan_changes(device) {
         let signs = |bits: u32| {
             let (x, wide) = (f32::from_bits(bits), f64::from_bits(u64::from(bits) << 32 | 0x7ff << 52 | 5));

@@ -129,9 +129,12 @@ macro_rules! halves {
             #[inline(always)]
             pub fn from_f32([first, second]: [f32; 2]) -> Self {
                 if $native {
+                    // The fences keep LLVM from ignoring the overflow of a converted integer.
                     const PACK: &str = concat!(
-                        "ir %first = insertelement <2 x float> poison, float %0, i32 0
-                        %both = insertelement <2 x float> %first, float %1, i32 1
+                        "ir %x = call float @llvm.arithmetic.fence.f32(float %0)
+                        %y = call float @llvm.arithmetic.fence.f32(float %1)
+                        %first = insertelement <2 x float> poison, float %x, i32 0
+                        %both = insertelement <2 x float> %first, float %y, i32 1
                         %result = fptrunc <2 x float> %both to ", $vector, "
                         %bits = bitcast ", $vector, " %result to i32
                         ret i32 %bits"

@@ -43,9 +43,13 @@ pub fn shim(path: &str) -> Option<String> {
 }
 
 /// For `half` and `bfloat`, which Rust passes as their bits.
+///
+/// Without the fences, LLVM takes an integer with few significant bits to be exact in a `half`, even if
+/// it overflows.
 const NARROW: &str = "
 define i16 @kernel.$T.from_f32(float %x) alwaysinline {
-  %narrow = fptrunc float %x to $T
+  %fenced = call float @llvm.arithmetic.fence.f32(float %x)
+  %narrow = fptrunc float %fenced to $T
   %bits = bitcast $T %narrow to i16
   ret i16 %bits
 }
@@ -57,7 +61,8 @@ define float @kernel.$T.to_f32(i16 %bits) alwaysinline {
 }
 
 define i16 @kernel.$T.from_f64(double %x) alwaysinline {
-  %narrow = fptrunc double %x to $T
+  %fenced = call double @llvm.arithmetic.fence.f64(double %x)
+  %narrow = fptrunc double %fenced to $T
   %bits = bitcast $T %narrow to i16
   ret i16 %bits
 }
@@ -81,7 +86,8 @@ define i16 @kernel.$T.$OP(i16 %a, i16 %b) alwaysinline {
 pub fn definitions() -> String {
     let operators = ["add", "sub", "mul", "div"].map(|name| NARROW_OPERATOR.replace("$OP", name));
     let narrow = NARROW.to_owned() + &operators.concat();
-    narrow.replace("$T", "half") + &narrow.replace("$T", "bfloat")
+    // No integer overflows a `bfloat`.
+    narrow.replace("$T", "half") + &narrow.replace("$T", "bfloat").replace("%fenced to", "%x to")
 }
 
 #[cfg(test)]
