@@ -209,6 +209,16 @@ on_both! {
         }
     }
 
+    fn a_last_stage_of_radix_two_serves_every_kind(device) {
+        let mut rng = seeded(12);
+        for (kind, len) in KINDS.into_iter().flat_map(|kind| [(kind, 512), (kind, 1024)]) {
+            let stored = if kind == Kind::RealInverse { len / 2 + 1 } else { len };
+            for (shape, axis) in [([3, stored], 1), ([stored, 3], 0)] {
+                Case { kind, shape: &shape, axis, len, norm: Norm::Ortho }.check::<f32>(device, &mut rng)?;
+            }
+        }
+    }
+
     fn unsliced_rows_and_columns_match_rustfft(device) {
         // So short a distance makes even these inputs prefetch.
         set_tuning(device, Tuning { prefetch_bytes: 1024, ..Tuning::default() });
@@ -399,7 +409,7 @@ on_gpu! {
 
     fn the_largest_tiles_and_three_passes_match_rustfft(device) {
         let mut rng = seeded(9);
-        for (shape, axis) in [([2048, 40], 0), ([1728, 40], 0), ([3, 16_384], 1), ([1 << 23, 1], 0)] {
+        for (shape, axis) in [([2048, 40], 0), ([1728, 40], 0), ([3, 8192], 1), ([3, 16_384], 1), ([1 << 23, 1], 0)] {
             let case = Case { kind: Kind::Forward, shape: &shape, axis, len: shape[axis], norm: Norm::Ortho };
             case.check::<f32>(device, &mut rng)?;
             case.check::<f64>(device, &mut rng)?;

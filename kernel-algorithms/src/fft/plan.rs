@@ -217,7 +217,12 @@ impl Planner<'_> {
         let tile_bytes = self.tuning.tile_bytes >> usize::from(len <= POINTS);
         // Other lengths compute for longer, so a second block is worth shorter segments.
         let least = self.min_lines::<T>(usize::MAX) >> usize::from(!method.is_power_of_two(len));
-        let preferred = (tile_bytes / (method.size() * point_bytes))
+        let by_bytes = tile_bytes / (method.size() * point_bytes);
+        let whole_warps =
+            by_bytes.next_multiple_of(32 >> method.threads_per_line().trailing_zeros().min(5));
+        // A block of whole warps is worth up to half as many lines again.
+        let grows = 2 * whole_warps <= 3 * by_bytes;
+        let preferred = (if grows { whole_warps } else { by_bytes })
             .min(fills_device)
             .max(widest.min(self.tuning.segment_bytes / part_bytes))
             .min(self.capacity::<T>(method, 2))

@@ -54,7 +54,32 @@ pub(super) fn fft_pointwise<T: Float>(
     if thread >= job.batch.lines {
         return;
     }
-    let [from, to, first] = job.batch.locate(thread);
+    let (located, Pointwise { from, to, .. }) = (job.batch.locate(thread), job);
+    // SAFETY: the caller's promise, and the formats give the same points.
+    unsafe {
+        match job.operation {
+            // With these constants it is bound by memory, and not by its instructions.
+            operation @ Operation::Unfold(..)
+                if from.is_plain() && from.reals > job.len && to.is_packed =>
+            {
+                let all = usize::MAX;
+                let from =
+                    Format { reals: all, imaginaries: all, period: all, is_packed: true, ..from };
+                let to = Format { is_packed: true, ..to };
+                run(&Pointwise { from, to, operation, ..job }, located)
+            }
+            _ => run(&job, located),
+        }
+    }
+}
+
+/// One thread's work, from what [`Batch::locate`] gave it.
+///
+/// # Safety
+///
+/// That of [`fft_pointwise`].
+#[inline(always)]
+unsafe fn run<T: Float>(job: &Pointwise<T>, [from, to, first]: [u64; 3]) {
     let position = |i: usize| advance(first, i as u64, job.step as u64) as usize;
     // SAFETY: the caller's promise.
     let store = |j, z| unsafe { job.to.store(to, j, job.scaling.output(z)) };

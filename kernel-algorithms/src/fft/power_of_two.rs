@@ -5,7 +5,7 @@
 //! positions of a line before and after, so both can be direct.
 
 use super::butterfly::{POINTS, Points, STORED_POWERS, butterfly, rotate, twiddles};
-use super::float::{Float, Packed, unpack, zero};
+use super::float::{Float, Packed, pack, unpack, zero};
 use super::tile::{Pass, Route, Seat};
 use kernel_runtime::prelude::*;
 use num_complex::Complex;
@@ -59,7 +59,8 @@ pub(super) fn fft_power_of_two<T: Float>(
                 break;
             }
         }
-        transform(&tile, &mut points, &mut seat);
+        let is_in_use = round > 0 || !matches!(pass.from.route, Route::Direct | Route::Split);
+        transform(&tile, &mut points, &mut seat, is_in_use);
         if !is_convolution {
             break;
         }
@@ -80,9 +81,14 @@ pub(super) fn fft_power_of_two<T: Float>(
 }
 
 /// Transforms the tile's lines. At the first exchange the thread moves to its seat for the output,
-/// which transposes the tile at no cost.
+/// which transposes the tile at no cost. If shared memory `is_in_use`, others may still be reading it.
 #[inline(always)]
-fn transform<T: Float>(tile: &Tile<'_, T>, points: &mut Points<T>, seat: &mut Seat) {
+fn transform<T: Float>(
+    tile: &Tile<'_, T>,
+    points: &mut Points<T>,
+    seat: &mut Seat,
+    is_in_use: bool,
+) {
     // `span` is the length of the transforms that the stages so far have made.
     let (threads, mut span, mut row) = (tile.offset(1), 1_u32, 0_u32);
     loop {
@@ -91,7 +97,14 @@ fn transform<T: Float>(tile: &Tile<'_, T>, points: &mut Points<T>, seat: &mut Se
         if span == threads {
             return;
         }
-        block::sync();
+        // A staged output would overwrite the slots that a partner is reading.
+        let is_staged = matches!(tile.pass.to.route, Route::Contiguous | Route::Staged);
+        if span > 1 && span == threads / 2 && !is_staged {
+            return last_stage_with_partner(tile, points, *seat, row.wrapping_add(seat.at));
+        }
+        if is_in_use || span > 1 {
+            block::sync();
+        }
         tile.write_stage(*seat, span, points);
         block::sync();
         *seat = tile.seat(&tile.pass.to);
@@ -116,6 +129,52 @@ fn transform<T: Float>(tile: &Tile<'_, T>, points: &mut Points<T>, seat: &mut Se
     } else {
         last_stage::<T, 8, 4, 2>(tile, points, column);
     }
+}
+
+/// The last exchange, and a stage of radix 2. A thread keeps every other point and swaps the rest with
+/// one partner, through slots that it has itself just read. That saves a barrier.
+#[inline(always)]
+fn last_stage_with_partner<T: Float>(
+    tile: &Tile<'_, T>,
+    points: &mut Points<T>,
+    seat: Seat,
+    column: u32,
+) {
+    let (span, old) = (tile.offset(1) / 2, *points);
+    let is_upper = seat.at >= span;
+    if is_upper {
+        tile.for_lower_half(
+            seat,
+            #[inline(always)]
+            |i, slot| slot.set(pack(old[2 * i])),
+        );
+    } else {
+        tile.for_lower_half(
+            seat,
+            #[inline(always)]
+            |i, slot| slot.set(pack(old[2 * i + 1])),
+        );
+    }
+    block::sync();
+    let partner = Seat { at: seat.at ^ span, ..seat };
+    if is_upper {
+        tile.for_lower_half(
+            partner,
+            #[inline(always)]
+            |i, slot| {
+                (points[i], points[POINTS / 2 + i]) = (unpack(slot.get()), old[2 * i + 1]);
+            },
+        );
+    } else {
+        tile.for_lower_half(
+            partner,
+            #[inline(always)]
+            |i, slot| {
+                (points[i], points[POINTS / 2 + i]) = (old[2 * i], unpack(slot.get()));
+            },
+        );
+    }
+    last_stage::<T, 2, 2, 1>(tile, points, column);
 }
 
 /// A stage of radix `N`. A thread's butterflies have the same twiddle factors, up to constants.

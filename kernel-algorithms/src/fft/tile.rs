@@ -382,6 +382,18 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
         });
     }
 
+    /// Calls `work` with the slot of each of a seat's first eight points, in a line of 512 or 8192.
+    #[inline(always)]
+    pub fn for_lower_half(&self, seat: Seat, mut work: impl FnMut(usize, &Slot<Packed<T>>)) {
+        let own = self.from(seat.line, opaque(seat.at));
+        with_constant!(STEP = self.offset(1), [32], 512, {
+            for i in 0..POINTS / 2 {
+                unroll!();
+                work(i, &own[Self::padded(STEP.wrapping_mul(i as u32)) as usize]);
+            }
+        });
+    }
+
     /// The reverse of [`gather`](Self::gather).
     #[inline(always)]
     pub fn scatter(&self, seat: Seat, points: &Points<T>) {
