@@ -12,7 +12,7 @@
 //! | `!` at the start of a line | The start or the end of that function's body |
 //!
 //! The types are `T`, the rule's own; `U` and `V`, any integers; `W`, the integer as wide as `T`;
-//! `S`, a [small](SMALL) integer of half that width; `I`, a small `T` with any value; `F`, any float;
+//! `S`, a [small](SMALL) integer of half that width; `I`, a `T` that need not be small; `F`, any float;
 //! `R`, the same float with exact bits; `b`, `bool`; `n`, `u32`; `z`, `usize`; and `i`, a `usize` that is
 //! likely in bounds.
 //!
