@@ -123,6 +123,11 @@ on_both! {
         assert_eq!(mapped(device, &NANS[2..], limits)?, [[1.0, 0.0, 1.0, 1.0]; 2]);
     }
 
+    fn the_magnitude_of_a_nan_is_in_no_range(device) {
+        let tests = |x: f32| [x.abs() > -1.0, -x.abs() < 2.0, x.exp2() >= 0.0].map(u32::from);
+        assert_eq!(mapped(device, &[f32::NAN, -3.0], tests)?, [[0; 3], [1; 3]]);
+    }
+
     fn the_limits_of_a_half_ignore_a_nan(device) {
         if device.info().arch < 80 {
             kernel_tests::skip("it needs sm_80");

@@ -35,6 +35,7 @@ pub fn keep_nans(function: &str) -> String {
         };
         on_the_sign_bit(instruction, &mut is_observed)
             .or_else(|| unsaturated(instruction, function))
+            .or_else(|| unordered(instruction))
     })
 }
 
@@ -87,6 +88,17 @@ fn unsaturated(instruction: &Instruction, function: &str) -> Option<String> {
         &ty[1..],
         instruction.name
     ))
+}
+
+/// ptxas decides a comparison by the range of an `abs`, an `ex2` or a sine, as if none were a NaN. It
+/// leaves the opposite, unordered comparison alone, and negates that for free.
+fn unordered(instruction: &Instruction) -> Option<String> {
+    let (relation, ty) = instruction.name.strip_prefix("setp.")?.split_once('.')?;
+    let opposites = [("lt", "geu"), ("le", "gtu"), ("gt", "leu"), ("ge", "ltu")];
+    let (_, opposite) = opposites.into_iter().find(|it| it.0 == relation)?;
+    let &[to, left, right] = &instruction.operands[..] else { return None };
+    (ty.ends_with("f32") || ty.ends_with("f16"))
+        .then(|| format!("setp.{opposite}.{ty} {to}, {left}, {right}; not.pred {to}, {to};"))
 }
 
 /// The registers whose bits something other than float arithmetic may see.
@@ -147,6 +159,13 @@ mod tests {
             "st.b32 [%rd1], %r4;",
         ];
         assert!(rewritten(&added).starts_with("\tabs.f32"));
+    }
+
+    #[test]
+    fn an_ordered_comparison_becomes_its_opposite() {
+        let text = rewritten(&["setp.gt.f32 %p1, %r1, 0fBF800000;", "setp.gt.s32 %p2, %r1, 0;"]);
+        assert!(text.contains("setp.leu.f32 %p1, %r1, 0fBF800000; not.pred %p1, %p1;"), "{text}");
+        assert!(text.contains("setp.gt.s32"), "{text}");
     }
 
     #[test]
