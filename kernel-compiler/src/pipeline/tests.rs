@@ -7,6 +7,7 @@ use crate::error::Declared;
 use crate::ir::declaration::Declaration;
 use crate::ir::entry::Entry;
 use crate::llvm::{self, Context, Machine};
+use crate::passes::lower::maths;
 use crate::settings::setting;
 use kernel_image::contract::abi::Options;
 use std::path::{Path, PathBuf};
@@ -352,6 +353,20 @@ fn a_limit_keeps_the_sum_that_makes_a_zero_positive() {
         store float %y, ptr %q
         ret void";
     assert_in_order(&ptx("", body), &["add.rn.f32", "max.f32"]);
+}
+
+#[test]
+fn only_fast_maths_flushes_subnormals() {
+    LazyLock::force(&LLVM);
+    for fast_math in [false, true] {
+        let text = "define float @f(float %x) {\n%y = fadd float %x, 1.0\nret float %y\n}";
+        let (context, machine) = (Context::new(), Machine::base().unwrap());
+        let module = context.parse(text.as_bytes()).unwrap();
+        machine.set_target(&module);
+        maths::set_denormals(&module, &Options { fast_math, ..Options::default() }).unwrap();
+        let code = machine.emit(&module).unwrap();
+        assert_eq!(code.contains(".ftz"), fast_math, "{code}");
+    }
 }
 
 #[test]

@@ -121,7 +121,11 @@ fn freeze(call: Value) {
 
 /// Functions inline into each other only if they agree on this.
 pub fn set_denormals(module: &Module, options: &Options) -> Result<()> {
-    let flush = r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#;
+    // A later LLVM accepts the old spelling, and ignores it.
+    let flush = match crate::llvm::version()[0] {
+        ..23 => r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#,
+        _ => "denormal_fpenv(float: preservesign)",
+    };
     let (_owner, model) = module.context.with_attributes(flush)?;
     for function in module.functions().filter(|function| !function.is_declaration()) {
         function.remove_string_attribute("denormal-fp-math");
