@@ -108,7 +108,6 @@ functions! {
     TargetMachineEmitToMemoryBuffer(machine: Ref, module: Ref, kind: Enum, error: *mut Owned, buffer: *mut Ref) -> Bool;
     CreatePassBuilderOptions() -> Ref;
     DisposePassBuilderOptions(options: Ref);
-    PassBuilderOptionsSetLoopVectorization(options: Ref, on: Bool);
     PassBuilderOptionsSetLoopInterleaving(options: Ref, on: Bool);
     PassBuilderOptionsSetInlinerThreshold(options: Ref, threshold: c_int);
     RunPasses(module: Ref, passes: Text, machine: Ref, options: Ref) -> Ref;

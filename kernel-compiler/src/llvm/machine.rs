@@ -21,6 +21,9 @@ pub(super) fn set_options() {
         // No longer array fits in registers, and the time to build grows with the square of the code.
         c"-pragma-unroll-full-max-iterations=512",
         c"-unroll-max-count=16",
+        // A GPU has no wide vectors, and LLVM 23 makes some that it then can't generate code for. The C
+        // API's own switch does nothing for a pipeline such as `default<O3>`.
+        c"-vectorize-loops=false",
         // Otherwise LLVM 23 makes a float's `atomic_add` a compare-and-swap loop, to keep subnormals.
         c"-nvptx-allow-ftz-atomics=true",
         // LLVM 23 would add inlined functions' names to `.loc`. Ours are empty, and compute-sanitizer
@@ -60,7 +63,6 @@ impl Machine {
             0,
         );
         let options = api::CreatePassBuilderOptions();
-        api::PassBuilderOptionsSetLoopVectorization(options, 0);
         api::PassBuilderOptionsSetLoopInterleaving(options, 0);
         api::PassBuilderOptionsSetInlinerThreshold(options, INLINE_THRESHOLD);
         Ok(Self { raw, options })

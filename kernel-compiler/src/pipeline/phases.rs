@@ -128,7 +128,7 @@ impl Job<'_> {
         if options.debug || has_ffi {
             statics::distrust_dynamic_alignment(module);
         }
-        maths::set_denormals(module, options)?;
+        maths::denormals::set(module, options)?;
         entry::internalise(module);
 
         location::hide_caller_locations(module);

@@ -363,10 +363,37 @@ fn only_fast_maths_flushes_subnormals() {
         let (context, machine) = (Context::new(), Machine::base().unwrap());
         let module = context.parse(text.as_bytes()).unwrap();
         machine.set_target(&module);
-        maths::set_denormals(&module, &Options { fast_math, ..Options::default() }).unwrap();
+        maths::denormals::set(&module, &Options { fast_math, ..Options::default() }).unwrap();
         let code = machine.emit(&module).unwrap();
         assert_eq!(code.contains(".ftz"), fast_math, "{code}");
     }
+}
+
+/// LLVM 23 would make this a masked remainder of a vector, for which it can't generate code.
+#[test]
+fn loops_over_narrow_integers_are_not_vectorised() {
+    let body = "%d = load i16, ptr %q
+        %is_zero = icmp eq i16 %d, 0
+        %count = trunc i64 %n to i32
+        br label %head
+        head:
+        %i = phi i32 [0, %start], [%next, %latch]
+        br i1 %is_zero, label %latch, label %divide
+        divide:
+        %x = trunc i32 %i to i16
+        %rest = urem i16 %x, %d
+        br label %latch
+        latch:
+        %last = phi i16 [7, %head], [%rest, %divide]
+        %next = add nuw i32 %i, 1
+        %more = icmp ult i32 %next, %count
+        br i1 %more, label %head, label %end
+        end:
+        store i16 %last, ptr %p
+        ret void";
+    let compiled = try_kernel("", body, 0).unwrap();
+    let ir = format!("{:?}", compiled.ir);
+    assert!(ir.contains("urem i16") && !ir.contains(" x i16>"), "{ir}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Applies `fma` and `fast_math`, and links libdevice or the portable maths functions.
 
+pub mod denormals;
 mod scopes;
 
 use crate::cuda::libdevice::Libdevice;
@@ -117,23 +118,4 @@ fn freeze(call: Value) {
     let builder = Builder::before(call);
     let again = builder.call(call.callee().expect("it is a call"), &call.arguments());
     call.replace(builder.freeze(again));
-}
-
-/// Functions inline into each other only if they agree on this.
-pub fn set_denormals(module: &Module, options: &Options) -> Result<()> {
-    // A later LLVM accepts the old spelling, and ignores it.
-    let flush = match crate::llvm::version()[0] {
-        ..23 => r#""denormal-fp-math-f32"="preserve-sign,preserve-sign""#,
-        _ => "denormal_fpenv(float: preservesign)",
-    };
-    let (_owner, model) = module.context.with_attributes(flush)?;
-    for function in module.functions().filter(|function| !function.is_declaration()) {
-        function.remove_string_attribute("denormal-fp-math");
-        function.remove_string_attribute("denormal-fp-math-f32");
-        function.remove_attribute("denormal_fpenv");
-        if options.fast_math {
-            function.copy_attributes(model);
-        }
-    }
-    Ok(())
 }
