@@ -25,8 +25,8 @@ pub fn insert(module: &Module, starts_early: bool) {
     }
     let first = start.instructions().find(|instruction| instruction.opcode() != Opcode::Alloca);
     let (load, constraints) = if starts_early {
-        let load = "griddepcontrol.wait; griddepcontrol.launch_dependents; \
-                    ld.relaxed.gpu.global.u32 $0, [$1];";
+        // After the wait a weak load sees the previous kernel's writes, and the L1 cache can serve it.
+        let load = "griddepcontrol.wait; griddepcontrol.launch_dependents; ld.global.u32 $0, [$1];";
         (load, "=r,l,~{memory}")
     } else {
         ("ld.global.nc.u32 $0, [$1];", "=r,l")
