@@ -49,7 +49,7 @@ where
     F: Epilogue<f64, X>,
 {
     run(problem, [TA, TB], |kernel, launch| match kernel {
-        Kernel::Thin(policy) => thin::launch(launch, policy, [TA, TB]),
+        Kernel::Thin(policy) => thin::launch::<T, O, X, F, TA, TB>(launch, policy),
         _ => double::launch::<T, O, X, F, TA, TB>(launch),
     })
 }
@@ -62,7 +62,7 @@ where
     F: Epilogue<f32, X>,
 {
     run(problem, [TA, TB], |kernel, launch| match kernel {
-        Kernel::Thin(policy) => thin::launch(launch, policy, [TA, TB]),
+        Kernel::Thin(policy) => thin::launch::<T, O, X, F, TA, TB>(launch, policy),
         Kernel::SimtTiny => simt::launch::<T, O, X, F, TA, TB, 2, 1, 1>(launch),
         Kernel::SimtSmall => simt::launch::<T, O, X, F, TA, TB, 2, 1, 2>(launch),
         _ => simt::launch::<T, O, X, F, TA, TB, 4, 2, 2>(launch),
@@ -77,7 +77,7 @@ where
     F: Epilogue<f32, X>,
 {
     run(problem, [TA, TB], |kernel, launch| match kernel {
-        Kernel::Thin(policy) => thin::launch(launch, policy, [TA, TB]),
+        Kernel::Thin(policy) => thin::launch::<T, O, X, F, TA, TB>(launch, policy),
         Kernel::Tiled(policy) => tiled::launch::<T, O, X, F, TA, TB, 64>(launch, policy),
         Kernel::Persistent { width } => persistent::launch::<T, O, X, F, TA, TB>(launch, width),
         Kernel::Ampere => ampere::launch::<T, O, X, F, TA, TB>(launch),

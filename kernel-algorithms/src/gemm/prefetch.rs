@@ -28,12 +28,14 @@ impl Bias {
         })
     }
 
-    /// The address of a column's element. If there is no such buffer, it is `otherwise`.
+    /// Starts to bring a column's element into the L2 cache.
     #[inline(always)]
-    pub fn address(self, column: u32, otherwise: *const u8) -> *const u8 {
-        let element =
-            self.first.as_ptr().wrapping_add((column as usize).wrapping_mul(self.element));
-        if self.element > 0 { element } else { otherwise }
+    pub fn prefetch_element(self, column: u32) {
+        if self.element > 0 {
+            prefetch(
+                self.first.as_ptr().wrapping_add((column as usize).wrapping_mul(self.element)),
+            );
+        }
     }
 
     /// Brings the elements from column `left` on into the L1 cache.

@@ -154,7 +154,7 @@ on_both! {
     fn each_kernel_splits_k(device) {
         let batch = Batch { count: 2, ..Batch::ONE };
         let split = |kernel| Case { plan: plan(kernel, 3), batch, ..case([2, 20, 300], 0.5, 2.0, 0, 0) };
-        let thin = Kernel::Thin(ThinPolicy { is_swapped: false, groups: 2, ways: 2 });
+        let thin = Kernel::Thin(ThinPolicy { is_swapped: false, lanes: 4, groups: 2, ways: 2 });
         for (products, kernels) in [
             (&HALVES[1..], &[thin, Kernel::Ampere, Kernel::SimtSmall][..]),
             (&OTHERS[..2], &[thin, Kernel::SimtLarge, Kernel::SimtTiny]),
@@ -165,6 +165,20 @@ on_both! {
             }
         }
         singles(device, Case { plan: plan(Kernel::SimtSmall, 20), ..case([2, 3, 2500], 1.0, 0.0, 0, 0) })?;
+    }
+
+    fn a_thin_product_takes_four_or_eight_lanes_for_one_line_or_more(device) {
+        let k_major = [(singles as Product, 4, 0), (doubles, 4, 0)];
+        let mn_major = [(singles_transposed as Product, 4, 1), (doubles_transposed, 3, 1), (halves_transposed, 2, 1)];
+        for (product, most_lines, odd) in k_major.into_iter().chain(mn_major) {
+            for (lanes, lines, is_swapped, columns, k) in
+                [(8, 1, false, 72, 292), (8, most_lines, true, 40 + odd, 36), (8, 1, true, 37, 68 + odd), (4, 1, true, 19, 133)]
+            {
+                let thin = Kernel::Thin(ThinPolicy { is_swapped, lanes, groups: 2, ways: 2 });
+                let size = if is_swapped { [columns, lines, k] } else { [lines, columns, k] };
+                product(device, Case { plan: plan(thin, 1), ..case(size, 0.5, 2.0, 0, 0) })?;
+            }
+        }
     }
 
     fn hopper_has_each_small_tile_and_splits_k_in_a_cluster(device) {

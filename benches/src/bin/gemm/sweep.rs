@@ -50,9 +50,11 @@ fn plans(
         all.dedup();
         all.into_iter().map(|it| it as u32)
     };
-    for (groups, ways) in [(4, 1), (16, 1), (2, 2), (4, 4), (2, 8), (1, 4), (1, 8), (1, 16)] {
-        let kernel = Kernel::Thin(ThinPolicy { is_swapped: n < m, groups, ways });
-        plans.extend([1, 2, 4, 8].map(|splits| Plan { kernel, splits }));
+    for (groups, ways) in [(4, 1), (2, 2), (1, 4), (1, 8), (1, 16)] {
+        for lanes in [4, 8] {
+            let kernel = Kernel::Thin(ThinPolicy { is_swapped: n < m, lanes, groups, ways });
+            plans.extend([1, 2, 4, 8].map(|splits| Plan { kernel, splits }));
+        }
     }
     plans.extend([2, 3, 4].map(|width| Plan { kernel: Kernel::Persistent { width }, splits: 1 }));
     for tile in [[64, 64], [64, 128], [128, 64], [128, 128]] {

@@ -71,13 +71,13 @@ impl Traits {
         self.streaming(self.operands().iter().sum())
     }
 
-    fn thin(&self, ThinPolicy { is_swapped, ways, .. }: ThinPolicy, splits: u32) -> f32 {
-        let (warps, rounds) = self.thin_size(is_swapped);
+    fn thin(&self, ThinPolicy { is_swapped, lanes, ways, .. }: ThinPolicy, splits: u32) -> f32 {
+        let (warps, rounds) = self.thin_size(is_swapped, lanes);
         let at_once = self.multiprocessors * thin::MAX_WARPS;
         let turns = (warps * u64::from(ways * splits)).div_ceil(at_once.into()) as f32;
         let time = 1900.0 + self.floor().max(turns * 700.0 * rounds.div_ceil(ways * splits) as f32);
         // An MN-major operand gets no MMAs, and FMAs don't keep up with 16-bit elements.
-        let is_slow = self.operand_bytes == 2 && !self.is_k_major[usize::from(!is_swapped)];
+        let is_slow = self.operand_bytes == 2 && !self.is_wide_k_major(is_swapped);
         if is_slow { 2.0 * time } else { time }
     }
 

@@ -4,9 +4,10 @@
 //! So results repeat.
 
 mod cost;
+mod thin_policy;
 
 use super::hopper::{persistent, tiled};
-use super::{split, thin};
+use super::split;
 use cost::FixedTile;
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -49,6 +50,9 @@ pub enum Kernel {
 pub struct ThinPolicy {
     /// Whether B is the thin operand, and not A.
     pub is_swapped: bool,
+    /// The lanes that share a stored row of the wide operand: 4 or 8. It is 4 for MMAs, and
+    /// for a K-major operand that is not aligned.
+    pub lanes: u32,
     /// The warps that lie side by side.
     pub groups: u32,
     /// The warps that share K.
@@ -117,16 +121,10 @@ const MAX_CHOSEN: usize = 1024;
 impl Traits {
     /// Whether the plan's kernel can run this product.
     pub fn allows(&self, Plan { kernel, splits }: Plan) -> bool {
-        let (&Self { size: [m, n, _], operand_bytes: bytes, arch, .. }, is_narrow) =
-            (self, self.operand_bytes <= 2);
+        let (&Self { operand_bytes: bytes, arch, .. }, is_narrow) = (self, self.operand_bytes <= 2);
         splits > 0
             && match kernel {
-                Kernel::Thin(ThinPolicy { is_swapped, groups, ways }) => {
-                    let most = thin::max_lines(bytes, self.is_k_major[usize::from(!is_swapped)]);
-                    (bytes > 2 || (bytes == 2 && arch >= 80))
-                        && if is_swapped { n } else { m } <= most
-                        && (1..=thin::MAX_WARPS).contains(&groups.saturating_mul(ways))
-                }
+                Kernel::Thin(policy) => self.allows_thin(policy),
                 Kernel::Tiled(policy @ TiledPolicy { tile, cluster, stages }) => {
                     (arch == 90 && is_narrow && tile.iter().all(|size| matches!(size, 64 | 128)))
                         && (1..=8).contains(&cluster)
@@ -235,30 +233,6 @@ impl Traits {
                 }
             }
         });
-    }
-
-    /// The warps that cover the wide operand's columns, and the rounds of loads that cover K.
-    fn thin_size(&self, is_swapped: bool) -> (u64, u32) {
-        let [m, n, k] = self.size;
-        let [width, depth] =
-            thin::warp_tile(self.operand_bytes, self.is_k_major[usize::from(!is_swapped)]);
-        let warps = if is_swapped { m } else { n }.div_ceil(width);
-        (u64::from(warps) * u64::from(self.batches), k.div_ceil(depth * thin::LOADS as u32).max(1))
-    }
-
-    /// Shares K among as many warps as fill the GPU.
-    fn thin_plan(&self, is_swapped: bool) -> Plan {
-        let (warps, rounds) = self.thin_size(is_swapped);
-        let wanted = (u64::from(self.multiprocessors * thin::MAX_WARPS) / warps)
-            .clamp(1, rounds.into()) as u32;
-        // Half of the warps that fit already keep the memory busy, and need no sums across warps.
-        let wanted = if warps >= u64::from(7 * self.multiprocessors) { 1 } else { wanted };
-        let ways = rounds.div_ceil(rounds.div_ceil(wanted.min(thin::MAX_WARPS)));
-        let splits = if rounds.div_ceil(ways) > 3 { (wanted / ways).max(1) } else { 1 };
-        // Two warps side by side read whole lines of an MN-major operand.
-        let is_paired = !self.is_k_major[usize::from(!is_swapped)] && 2 * ways <= thin::MAX_WARPS;
-        let groups = (4 / ways).max(1 + u32::from(is_paired));
-        Plan { kernel: Kernel::Thin(ThinPolicy { is_swapped, groups, ways }), splits }
     }
 }
 
