@@ -95,7 +95,7 @@ fn layout<A>(policy: Policy) -> StatusLayout {
     StatusLayout::new(size_of::<A>(), policy.look_back_span)
 }
 
-#[kernel(max_threads = U::SM80.threads, min_blocks = U::SM80.blocks)]
+#[kernel(max_threads = U::SM80.threads, min_blocks = U::SM80.blocks, dependent_launch)]
 fn reduce<U: Tuned, O: ReduceOp<S::Term>, P: SharedParams, S: Terms<P>, R: Pod, L: Length>(
     input: P::InKernel<'_>,
     capacity: usize,
