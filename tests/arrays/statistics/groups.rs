@@ -11,6 +11,8 @@ on_both! {
     fn sums_by_group_along_any_axis(device) {
         let mut chosen: Vec<(&[usize], _)> = vec![(&[9000], 0), (&[9000], 0), (&[2100, 3], 0), (&[1500, 3], 1)];
         chosen.extend([(&[7, 70][..], 0), (&[3, 13, 5], 1), (&[70, 6], 1), (&[16, 2], 0), (&[17, 2], 0)]);
+        // A thread takes several short lanes, and the last block only some.
+        chosen.extend([(&[650, 5][..], 1), (&[5, 650], 0), (&[30, 6, 23], 1)]);
         if is_gpu(device) {
             chosen.extend([(&[100_001][..], 0), (&[20_001, 5], 0), (&[300, 400], 0), (&[300, 400], 1)].repeat(5));
         }

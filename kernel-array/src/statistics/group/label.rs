@@ -30,3 +30,11 @@ macro_rules! labels {
     )*};
 }
 labels!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
+
+/// The group of the label at `index`, in a kernel.
+#[inline(always)]
+pub(super) fn checked<L: Label>(label: L, index: usize, groups: usize) -> usize {
+    let group = label.to_group();
+    assert!(group < groups, "the label at index {index} is {label}, but it must be in 0..{groups}");
+    group
+}

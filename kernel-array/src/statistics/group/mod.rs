@@ -1,6 +1,7 @@
 //! Counts and sums of the elements that have each label.
 
 mod label;
+mod short;
 mod sum;
 
 pub use label::Label;

@@ -5,10 +5,9 @@
 //! a warp's threads seldom meet at one cell. A block that has whole lanes then writes their sums.
 //! Otherwise it adds its cells to 64-bit totals in global memory, and so does each thread where no
 //! table fits.
-//!
-//! Short lanes with few groups need no table: a thread takes a whole lane, and adds in registers.
 
-use super::Label;
+use super::label::checked;
+use super::{Label, short};
 use crate::error::Result;
 use crate::number::Real;
 use crate::offset::IntDivider;
@@ -28,10 +27,6 @@ const BATCH: usize = 8;
 /// A table gets copies only while it stays within this many cells, and up to this many.
 const COPIED_CELLS: usize = 8192;
 const MAX_COPIES: usize = 64;
-
-/// The most elements and groups of a short lane, and how many of each a thread takes at a time.
-const SHORT: usize = 16;
-const SHORT_BATCH: usize = 4;
 
 #[derive(Clone, Copy)]
 struct Plan {
@@ -84,10 +79,8 @@ pub(super) fn queue<T: Real, L: Label>(
 ) -> Result<()> {
     T::check_terms(lanes.len)?;
     let groups = sums.len() / lanes.count();
-    if lanes.len.max(groups) <= SHORT {
-        let by_inner = IntDivider::new(lanes.inner as u64);
-        let call = sum_short::<T, L>(values, labels, sums, lanes, by_inner, groups as u32);
-        return Ok(stream.launch(Grid::covering(lanes.count(), 256), call)?);
+    if lanes.len.max(groups) <= short::MAX_LEN {
+        return short::queue(stream, lanes, values, labels, sums);
     }
     let plan = Plan::new(lanes, groups, stream.info());
     let needs_totals = plan.cells == 0 || plan.shares > 1;
@@ -96,66 +89,6 @@ pub(super) fn queue<T: Real, L: Label>(
     let call = sum_groups::<T, L>(values, labels, &mut totals, &mut *sums, plan);
     stream.launch(grid.with_shared(plan.cells * size_of::<T::Wide>()), call)?;
     Ok(stream.launch(totals.len(), narrow_totals::<T>(&totals, sums))?)
-}
-
-/// The group of the label at `index`.
-#[inline(always)]
-fn checked<L: Label>(label: L, index: usize, groups: usize) -> usize {
-    let group = label.to_group();
-    assert!(group < groups, "the label at index {index} is {label}, but it must be in 0..{groups}");
-    group
-}
-
-#[kernel]
-fn sum_short<T: Real, L: Label>(
-    values: &[T],
-    labels: &[L],
-    sums: &[Slot<T>],
-    lanes: Lanes,
-    by_inner: IntDivider,
-    groups: u32,
-) {
-    let (outer, column) = by_inner.divide(thread::global_index() as u64);
-    let (outer, column, len) = (outer as usize, column as usize, labels.len() as u32);
-    if outer >= lanes.outer {
-        return;
-    }
-    let location = |len: u32, index: u32| {
-        let row = outer.wrapping_mul(len as usize).wrapping_add(index as usize);
-        row.wrapping_mul(lanes.inner).wrapping_add(column)
-    };
-    let mut first_group = 0;
-    while first_group < groups {
-        unroll!(1);
-        let (mut totals, mut first) = ([T::Wide::zeroed(); SHORT_BATCH], 0);
-        while first < len {
-            unroll!(1);
-            let mut batch = [(L::zeroed(), T::zeroed()); SHORT_BATCH];
-            repeat!(item < SHORT_BATCH => {
-                let index = first.wrapping_add(item as u32).min(len.wrapping_sub(1));
-                batch[item] = (labels[index as usize], values[location(len, index)]);
-            });
-            repeat!(item < SHORT_BATCH => {
-                let ((label, value), index) = (batch[item], first.wrapping_add(item as u32));
-                if index < len {
-                    let group = checked(label, index as usize, groups as usize) as u32;
-                    repeat!(own < SHORT_BATCH => {
-                        if group == first_group.wrapping_add(own as u32) {
-                            totals[own] = T::add_wide(totals[own], value.to_wide());
-                        }
-                    });
-                }
-            });
-            first = first.wrapping_add(SHORT_BATCH as u32);
-        }
-        repeat!(own < SHORT_BATCH => {
-            let group = first_group.wrapping_add(own as u32);
-            if group < groups {
-                sums[location(groups, group)].set(T::from_wide(totals[own]));
-            }
-        });
-        first_group = first_group.wrapping_add(SHORT_BATCH as u32);
-    }
 }
 
 #[kernel]
@@ -257,12 +190,12 @@ impl Share {
                 value_at = value_at.wrapping_add(self.step.wrapping_mul(self.inner));
             });
             repeat!(item < BATCH => {
-                            let (label, value) = batch[item];
-                            if (item as u32) < count {
-            let index = first.wrapping_add(item.wrapping_mul(self.step));
-            add(checked(label, index, groups), value.to_wide());
-                            }
-                        });
+                let (label, value) = batch[item];
+                if (item as u32) < count {
+                    let index = first.wrapping_add(item.wrapping_mul(self.step));
+                    add(checked(label, index, groups), value.to_wide());
+                }
+            });
             first += BATCH * self.step;
         }
     }
