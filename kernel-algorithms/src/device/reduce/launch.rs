@@ -80,7 +80,8 @@ fn count_workers<P: SharedParams, S: Terms<P>>(
     len: usize,
 ) -> usize {
     let tiles = len.div_ceil(policy.threads * S::loads(policy) * S::PACK);
-    let waves = (tiles / (resident * MIN_TILES_PER_BLOCK)).min(policy.waves).max(1);
+    // Blocks that start early fill some multiprocessors before others, which a second wave evens out.
+    let waves = (tiles / (resident * MIN_TILES_PER_BLOCK)).max(2).min(policy.waves).max(1);
     tiles.min(resident * waves - 1).max(1)
 }
 
