@@ -182,10 +182,41 @@ fn shrink_tiles(device: &Device) {
     set_tuning(device, tiny);
 }
 
+/// The result of `work`, and how many FFT kernels it launched.
+fn counted<R>(device: &Device, work: impl FnOnce() -> Result<R, Error>) -> Result<(R, u64), Error> {
+    let mut result = None;
+    let profile = device.profile(|| work().map(|it| result = Some(it)))?;
+    let rows = profile.rows();
+    let launches = rows.iter().filter(|row| row.name.starts_with("fft")).map(|row| row.count);
+    Ok((result.expect("the work ran"), launches.sum()))
+}
+
 fn launches(device: &Device, len: usize) -> Result<u64, Error> {
     let x = Array1::<Complex<f32>>::zeros(device, len)?;
-    let profile = device.profile(|| x.fft(Axis(0)).map(drop))?;
-    Ok(profile.rows().iter().filter(|row| row.name.starts_with("fft")).map(|row| row.count).sum())
+    Ok(counted(device, || x.fft(Axis(0)))?.1)
+}
+
+/// Checks both real transforms of `rows` of `len` points, which must each take `passes` launches.
+fn check_real_rows<T: Precision>(
+    device: &Device,
+    rng: &mut impl Rng,
+    [rows, len]: [usize; 2],
+    passes: u64,
+) -> Outcome {
+    let case = format!("{rows} rows of {len} of {}", size_of::<T>());
+    let signal = host::ArrayD::from_shape_simple_fn(&[rows, len][..], || T::random(rng));
+    let x = Array::from_ndarray(device, &signal)?;
+    let (ours, forward) = counted(device, || x.rfft(Axis(1)))?;
+    let expected = model(&signal.mapv(widen_real), Kind::RealForward, 1, len, Norm::Backward);
+    close::<T>(&ours.to_ndarray()?.mapv(widen), &expected, len, &case);
+
+    let spectrum = host::ArrayD::from_shape_simple_fn(ours.shape(), || random_complex::<T>(rng));
+    let x = Array::from_ndarray(device, &spectrum)?;
+    let (ours, inverse) = counted(device, || x.irfft(Axis(1)))?;
+    let expected = model(&spectrum.mapv(widen), Kind::RealInverse, 1, len, Norm::Backward);
+    close::<T>(&ours.to_ndarray()?.mapv(widen_real), &expected, len, &case);
+    assert_eq!([forward, inverse], [passes; 2], "{case}");
+    Ok(())
 }
 
 on_both! {
@@ -195,6 +226,31 @@ on_both! {
             for kind in KINDS {
                 let batch = batch(&mut rng, points / len);
                 check_random(device, &mut rng, kind, len, &batch)?;
+            }
+        }
+    }
+
+    fn short_columns_match_rustfft(device) {
+        let mut rng = seeded(15);
+        for (len, kind) in (2..=8).chain([16, 32]).flat_map(|len| KINDS.map(|kind| (len, kind))) {
+            for _ in 0..rounds(device, 1) {
+                let width = rng.random_range(128..140);
+                let stored = if rng.random_ratio(1, 4) { rng.random_range(1..=len + 1) } else { len };
+                let shape = [rng.random_range(1..3), stored, width];
+                let x = host::ArrayD::from_shape_simple_fn(&shape[..], || random_complex::<f32>(&mut rng));
+                let (array, axis, norm) = (Array::from_ndarray(device, &x)?, Axis(1), Norm::Ortho);
+                let (input, ours) = match kind {
+                    Kind::Forward => (x.mapv(widen), array.fft_with(axis, Some(len), norm)?.to_ndarray()?.mapv(widen)),
+                    Kind::Inverse => (x.mapv(widen), array.ifft_with(axis, Some(len), norm)?.to_ndarray()?.mapv(widen)),
+                    Kind::RealInverse => (x.mapv(widen), array.irfft_with(axis, Some(len), norm)?.to_ndarray()?.mapv(widen_real)),
+                    _ => {
+                        let x = x.mapv(|z| z.re);
+                        let ours = Array::from_ndarray(device, &x)?.rfft_with(axis, Some(len), norm)?;
+                        (x.mapv(widen_real), ours.to_ndarray()?.mapv(widen))
+                    }
+                };
+                close::<f32>(&ours, &model(&input, kind, 1, len, norm), len, &format!("{kind:?} of {len}, {shape:?}"));
+                check_random(device, &mut rng, kind, len, &[width])?;
             }
         }
     }
@@ -250,6 +306,24 @@ on_both! {
                 check_random(device, &mut rng, kind, len, &batch)?;
             }
         }
+    }
+
+    fn long_real_rows_take_no_pass_to_unfold(device) {
+        let mut rng = seeded(13);
+        let tiles_of = |max_tile_bytes| Tuning { max_tile_bytes, min_segment_bytes: 16, ..Tuning::default() };
+        set_tuning(device, tiles_of(1024));
+        check_real_rows::<f32>(device, &mut rng, [1, 1 << 16], 3)?;
+        set_tuning(device, tiles_of(4096));
+        check_real_rows::<f32>(device, &mut rng, [3, 2048], 2)?;
+        check_real_rows::<f64>(device, &mut rng, [1, 4096], 2)?;
+        for kind in [Kind::RealForward, Kind::RealInverse].repeat(rounds(device, 4)) {
+            let batch = batch(&mut rng, if is_gpu(device) { 12 } else { 2 });
+            check_random(device, &mut rng, kind, 2048, &batch)?;
+        }
+        let short = host::Array2::from_shape_simple_fn((2, 1001), || f32::random(&mut rng)).into_dyn();
+        let padded = Array::from_ndarray(device, &short)?.rfft_with(Axis(1), Some(2048), Norm::Ortho)?;
+        let expected = model(&short.mapv(widen_real), Kind::RealForward, 1, 2048, Norm::Ortho);
+        close::<f32>(&padded.to_ndarray()?.mapv(widen), &expected, 2048, "padded");
     }
 
     fn a_large_prime_factor_gets_a_pass_of_its_own(device) {
@@ -346,7 +420,7 @@ on_both! {
 
     fn irfft_ignores_the_imaginary_parts_that_must_be_zero(device) {
         shrink_tiles(device);
-        for len in [8, 9, 512, 195] {
+        for len in [8, 9, 512, 2048, 195] {
             let mut spectrum = vec![Complex::new(0.0, 0.0); len / 2 + 1];
             spectrum[len / 2].im = if len % 2 == 0 { f32::NAN } else { 0.0 };
             spectrum[0] = Complex::new(1.0, f32::NAN);
@@ -405,6 +479,14 @@ on_gpu! {
                 }
             }
         });
+    }
+
+    fn long_real_rows_match_rustfft(device) {
+        let mut rng = seeded(14);
+        for (shape, passes) in [([3, 1 << 16], 2), ([2, 1 << 19], 2), ([1, 1 << 22], 3)] {
+            check_real_rows::<f32>(device, &mut rng, shape, passes)?;
+            check_real_rows::<f64>(device, &mut rng, shape, passes)?;
+        }
     }
 
     fn the_largest_tiles_and_three_passes_match_rustfft(device) {

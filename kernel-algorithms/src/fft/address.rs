@@ -2,7 +2,7 @@
 //!
 //! A line is the points of one transform. Addresses and strides are in bytes, and wrap.
 
-use super::float::{Float, Packed, pack, unpack};
+use super::float::{Float, Packed, Turn, pack, unpack};
 use kernel_runtime::{DevicePtr, Slot, math, unroll};
 use num_complex::Complex;
 
@@ -19,7 +19,7 @@ pub(super) fn advance(start: u64, count: u64, step: u64) -> u64 {
 ///
 /// `address` must point to a `P`, in memory that the running launch may access.
 #[inline(always)]
-unsafe fn slot<'a, P>(address: u64) -> &'a Slot<P> {
+pub(super) unsafe fn slot<'a, P>(address: u64) -> &'a Slot<P> {
     #[allow(clippy::transmute_ptr_to_ref, reason = "`&*` would put checks into dev builds")]
     // SAFETY: the caller's promise, and a slot has its value's layout.
     unsafe {
@@ -262,4 +262,31 @@ pub(super) enum Spectrum {
     Neither,
     Input,
     Output,
+}
+
+/// For the pass that holds the spectrum of a transform with several passes.
+///
+/// Point `j` of its line with index `k` is point `j × lines + k` of the spectrum, whose mirror is in
+/// line `lines - k`. So a tile takes those two lines together. Lines 0 and `lines / 2` mirror
+/// themselves, and make the first pair.
+#[derive(Clone, Copy)]
+pub(super) struct LinePairs {
+    /// How many lines one transform has, which is a power of two. They come first in the batch.
+    pub lines: u32,
+    /// A turn, divided by the length of the real signal.
+    pub turn: Turn,
+}
+
+impl LinePairs {
+    /// The number in the batch of the line that comes `nth` in the order of pairs.
+    #[inline(always)]
+    pub fn line(self, nth: u64) -> u64 {
+        let within = nth as u32 & self.lines.wrapping_sub(1);
+        let index = match within {
+            1 => self.lines / 2,
+            _ if within & 1 == 0 => within / 2,
+            _ => self.lines.wrapping_sub(within / 2),
+        };
+        nth ^ u64::from(within ^ index)
+    }
 }

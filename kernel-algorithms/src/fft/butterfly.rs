@@ -151,11 +151,11 @@ pub(super) fn twiddles<T: Float, const N: usize>(
 #[inline(always)]
 pub(super) fn unfold<T: Float>([a, b]: [Complex<T>; 2], root: Complex<T>) -> [Complex<T>; 2] {
     let (even, odd) = (a + b.conj(), times_minus_i(root * (a - b.conj())));
-    [even + odd, (even - odd).conj()]
+    [even + odd, Complex { re: even.re - odd.re, im: odd.im - even.im }]
 }
 
-/// Points `k` and `h - k` of a real signal's spectrum, whose first and last points count as real.
+/// A point of a real signal's spectrum and its mirror. The first and last points count as real.
 #[inline(always)]
-pub(super) fn real_at_ends<T: Float>([a, b]: [Complex<T>; 2], k: usize) -> [Complex<T>; 2] {
-    if k == 0 { [Complex { im: T::zero(), ..a }, Complex { im: T::zero(), ..b }] } else { [a, b] }
+pub(super) fn real_at_ends<T: Float>([a, b]: [Complex<T>; 2], is_end: bool) -> [Complex<T>; 2] {
+    if is_end { [Complex { im: T::zero(), ..a }, Complex { im: T::zero(), ..b }] } else { [a, b] }
 }

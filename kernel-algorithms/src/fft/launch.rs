@@ -1,93 +1,20 @@
-//! Lines in global memory, and single launches over them.
+//! Single launches over lines.
 
 use super::MAX_AXES;
-use super::address::{Batch, BatchAxis, Format, Scaling, Spectrum};
+use super::address::{Batch, BatchAxis, LinePairs, Scaling, Spectrum, advance};
 use super::butterfly::POINTS;
 use super::float::{Float, Turn};
+use super::lines::{Lines, Scratch, buffers, optional};
 use super::mixed_radix::fft_mixed_radix;
 use super::plan::{Method, Planner};
 use super::pointwise::{ITEMS, Operation, Pointwise, fft_pointwise};
 use super::power_of_two::fft_power_of_two;
 use super::prefetch::Prefetch;
+use super::short::{Place, SHORT_LENGTHS, Short, fft_short};
 use super::tables::with_table;
 use super::tile::{Divider, LINE_BYTES, Pass, Route, Side};
 use crate::Result;
-use kernel_runtime::{Access, Arg, Buffer, Grid, Slice, SliceMut, Stream};
-
-/// The lines of a [`Job`], as an input or an output.
-///
-/// A line stores at least one point. Each stored part lies within `memory`, which is a whole number
-/// of `T`s. An output's parts do not overlap, and its `memory` may be written. Two of these have the same memory or
-/// share none.
-#[derive(Clone, Copy)]
-pub(super) struct Lines<'a> {
-    pub memory: Access<'a>,
-    pub address: u64,
-    /// In bytes, for each axis of the job. That of the transform's axis is from point to point.
-    pub strides: [i64; MAX_AXES],
-    /// This and the next three are as in [`Format`].
-    pub to_imaginary: i64,
-    pub reals: usize,
-    pub imaginaries: usize,
-    pub period: usize,
-}
-
-impl<'a> Lines<'a> {
-    /// Lines of `len` complex numbers, the first of which starts `offset` bytes into `memory`.
-    pub fn new<T>(memory: Access<'a>, offset: u64, strides: [i64; MAX_AXES], len: usize) -> Self {
-        let address = memory.as_device_ptr::<T>().address() + offset;
-        let (to_imaginary, period) = (size_of::<T>() as i64, usize::MAX);
-        Self { memory, address, strides, to_imaginary, reals: len, imaginaries: len, period }
-    }
-
-    /// Only the first `len` points of each line.
-    pub fn truncated(self, len: usize) -> Self {
-        Self { reals: self.reals.min(len), imaginaries: self.imaginaries.min(len), ..self }
-    }
-
-    /// Whether all of `len` points are stored, and all alike.
-    pub fn is_whole(&self, len: usize) -> bool {
-        self.reals >= len && (self.imaginaries >= len || self.imaginaries == 0)
-    }
-
-    pub fn is_packed<T>(&self) -> bool {
-        let offsets = self.strides.iter().fold(self.address, |all, &stride| all | stride as u64);
-        offsets.is_multiple_of(size_of::<[T; 2]>() as u64)
-            && (self.to_imaginary, self.imaginaries) == (size_of::<T>() as i64, self.reals)
-    }
-
-    fn format<T>(&self, stride: i64) -> Format {
-        let Self { reals, imaginaries, period, .. } = *self;
-        let (stride, to_imaginary) = (stride as u64, self.to_imaginary as u64);
-        let is_packed = self.is_packed::<T>();
-        Format { stride, to_imaginary, reals, imaginaries, period, is_packed }
-    }
-}
-
-/// The arguments that order a launch from one set of lines to another, or to the same.
-fn buffers<'a, T>(from: Lines<'a>, to: Lines<'a>) -> (Option<Slice<'a, T>>, SliceMut<'a, T>) {
-    let start = |lines: Lines<'_>| lines.memory.as_device_ptr::<T>().address();
-    let is_apart = start(from) != start(to);
-    // SAFETY: the invariants of `Lines`, and the slices last for one launch.
-    unsafe { (is_apart.then(|| from.memory.read_only().as_slice()), to.memory.as_slice_mut()) }
-}
-
-fn optional<'a, T: Float>(slice: &'a Option<Slice<'_, T>>) -> Option<&'a dyn Arg<[T]>> {
-    slice.as_ref().map(|slice| slice as _)
-}
-
-/// Temporary lines of packed points.
-pub(super) struct Scratch<T> {
-    buffer: Buffer<T>,
-    strides: [i64; MAX_AXES],
-    len: usize,
-}
-
-impl<T> Scratch<T> {
-    pub fn lines(&mut self) -> Lines<'_> {
-        Lines::new::<T>(self.buffer.access_mut(), 0, self.strides, self.len)
-    }
-}
+use kernel_runtime::{Grid, Stream};
 
 /// A pass's part in a transform.
 pub(super) struct Part {
@@ -98,12 +25,13 @@ pub(super) struct Part {
     pub others: Vec<BatchAxis>,
     pub twiddle: Option<Turn>,
     pub spectrum: Spectrum,
+    pub pairs: Option<LinePairs>,
 }
 
 impl Part {
     /// The only pass.
     pub fn whole(len: usize, spectrum: Spectrum) -> Self {
-        Self { len, steps: [1, 1], others: Vec::new(), twiddle: None, spectrum }
+        Self { len, steps: [1, 1], others: Vec::new(), twiddle: None, spectrum, pairs: None }
     }
 }
 
@@ -157,14 +85,30 @@ impl Job<'_> {
         self.planner.passes::<T>(len, reading.max(writing))
     }
 
+    /// The same for a real transform that takes several, if one can unfold `spectrum` on its way.
+    pub fn unfolding_passes<T: Float>(&self, len: usize, spectrum: Lines) -> Option<Vec<usize>> {
+        let point_bytes = size_of::<[T; 2]>();
+        let is_outer = |axis: usize| {
+            self.shape[axis] == 1
+                || spectrum.strides[axis].unsigned_abs() >= (len * point_bytes) as u64
+        };
+        let is_rows = (spectrum.is_packed::<T>() && spectrum.reals > len)
+            && spectrum.strides[self.axis] == point_bytes as i64
+            && (0..self.shape.len()).all(|axis| axis == self.axis || is_outer(axis));
+        let lengths = self.planner.for_pairs().passes::<T>(len, 1)?;
+        let are_powers = lengths.iter().all(|&len| Method::of(len).is_power_of_two(len));
+        (is_rows && are_powers && lengths.len() > 1).then_some(lengths)
+    }
+
     /// Queues one pass. If it has a twiddle, `from` must be packed and whole. So must a spectrum.
+    /// One with pairs must be among the [`unfolding_passes`](Self::unfolding_passes).
     pub fn pass<T: Float>(
         &self,
         part: &Part,
         [from, to]: [Lines<'_>; 2],
         scaling: Scaling<T>,
     ) -> Result<()> {
-        let &Part { len, twiddle, spectrum, .. } = part;
+        let &Part { len, twiddle, spectrum, pairs, .. } = part;
         let (method, axes) = (Method::of(len), self.axes(from, to, &part.others));
         let (batch, threads) =
             (Batch::new(from.address, to.address, &axes), method.threads_per_line());
@@ -172,20 +116,22 @@ impl Job<'_> {
         let formats = [from.format::<T>(strides[0]), to.format::<T>(strides[1])];
         let part_bytes = size_of::<T>() << usize::from(formats.iter().all(|it| it.is_packed));
         let is_tiny = len < POINTS / 2 && twiddle.is_none();
-        let tiling = self.planner.tiling::<T>(
+        let planner = if pairs.is_some() { self.planner.for_pairs() } else { self.planner };
+        let tiling = planner.tiling::<T>(
             len,
             batch.lines as usize,
             interleaved(&axes, strides),
             part_bytes,
             if is_tiny { usize::MAX } else { T::MAX_THREADS / threads },
         );
+        assert!(pairs.is_none() || tiling.lines.is_multiple_of(2), "a tile has whole pairs");
         let (tuning, point_bytes) = (self.planner.tuning, size_of::<[T; 2]>());
         let is_power_of_two = method.is_power_of_two(len);
         let side = |at: usize, has_spectrum: bool| {
             let (format, group) = (formats[at], tiling.groups[at]);
             let is_plain = format.is_plain() && !has_spectrum;
             let is_whole = format.imaginaries >= len && format.period == usize::MAX;
-            let is_contiguous = (is_plain && is_whole)
+            let is_contiguous = (is_plain && is_whole && pairs.is_none())
                 && format.stride == point_bytes as u64
                 && axes.len() <= 1
                 && axes.iter().all(|axis| axis.steps[at] == (len * point_bytes) as i64);
@@ -194,6 +140,7 @@ impl Job<'_> {
                 tuning.prefers_contiguous && matches!(method, Method::MixedRadix { .. });
             let route = match () {
                 _ if at == 0 && twiddle.is_some() => Route::Direct,
+                _ if has_spectrum && pairs.is_some() => Route::Spectrum,
                 _ if is_contiguous && (prefers_contiguous || !coalesces) => Route::Contiguous,
                 _ if !coalesces => Route::Staged,
                 _ if is_plain => Route::Direct,
@@ -213,7 +160,8 @@ impl Job<'_> {
         let is_streaming = (is_power_of_two && are_both(Route::Direct))
             && tiling.lines * len * point_bytes < tuning.min_prefetch_tile_bytes;
         let (tile, distance) = ([len, tiling.lines], tuning.prefetch_bytes);
-        let prefetch = Prefetch::new::<T>(from.address, &formats[0], &axes, tile, distance);
+        let prefetch = Prefetch::new::<T>(from.address, &formats[0], &axes, tile, distance)
+            .filter(|_| !is_streaming && pairs.is_none());
         let block = if is_tiny {
             (tiling.lines * len).div_ceil(POINTS).next_multiple_of(32).min(T::MAX_THREADS)
         } else {
@@ -230,11 +178,15 @@ impl Job<'_> {
                 scaling,
                 twiddle,
                 spectrum,
+                pairs,
+                shuffles: (sides[0].route == Route::Spectrum && pairs.is_none())
+                    && tiling.groups[0] == 1
+                    && threads >= 32,
                 unfold_roots: table.unfold_roots,
                 len: Divider::new(len),
                 lines_per_tile: tiling.lines as u32,
                 located_lines: located_lines as u32,
-                prefetch: prefetch.filter(|_| !is_streaming).unwrap_or_default(),
+                prefetch,
                 threads_per_line: Divider::new(threads),
                 pitch: tiling.pitch as u32,
             };
@@ -253,6 +205,55 @@ impl Job<'_> {
                 }
             }
         })
+    }
+
+    /// Whether the lines are a few points long, and so many lie side by side that a warp's accesses
+    /// coalesce if each thread takes whole ones.
+    pub fn is_short<T>(&self, len: usize, from: Lines, to: Lines) -> bool {
+        let is_simple = |lines: Lines| lines.is_packed::<T>() || lines.imaginaries == 0;
+        SHORT_LENGTHS.contains(&len) && is_simple(from) && is_simple(to) && {
+            let strides = [from, to].map(|lines| lines.strides[self.axis]);
+            let widths = interleaved(self.axes(from, to, &[]).get(..1).unwrap_or(&[]), strides);
+            widths.into_iter().all(|width| width >= 16 * (POINTS / len))
+        }
+    }
+
+    /// Queues the whole of a transform that [`is_short`](Self::is_short).
+    pub fn short<T: Float>(
+        &self,
+        len: usize,
+        [from, to]: [Lines<'_>; 2],
+        scaling: Scaling<T>,
+    ) -> Result<()> {
+        let mut axes = self.axes(from, to, &[]);
+        let BatchAxis { len: width, steps: [x, y, _] } = axes[0];
+        // Whole sectors keep a thread's other lines as well aligned as its first.
+        let threads = width.div_ceil((POINTS / len) as u64).next_multiple_of(8).min(width);
+        axes[0] = BatchAxis { len: threads, steps: [x, y, 1] };
+        let places: [[Place; POINTS]; 2] = [(from, x), (to, y)].map(|(lines, step)| {
+            std::array::from_fn(|i| {
+                let (skipped, j) = ((i / len) as u64 * threads, i % len);
+                let at = j.min(lines.period - j);
+                let start = skipped.wrapping_mul(step as u64);
+                Place {
+                    end: if at < lines.reals { width.saturating_sub(skipped) } else { 0 },
+                    offset: advance(start, at as u64, lines.strides[self.axis] as u64),
+                }
+            })
+        });
+        let signs = std::array::from_fn(|i| match i % len {
+            _ if places[0][i].end == 0 => [T::zero(); 2],
+            j if from.period == len && (2 * j).is_multiple_of(len) => [T::one(), T::zero()],
+            j if 2 * j > from.period => [T::one(), -scaling.sign],
+            _ => [T::one(), scaling.sign],
+        });
+        let batch = Batch::new(from.address, to.address, &axes);
+        let are_packed = [from, to].map(|lines| lines.is_packed::<T>());
+        let job = Short { batch, len, places, are_packed, signs, scaling };
+        let (reads, mut writes) = buffers::<T>(from, to);
+        // SAFETY: the invariants of `Lines`, and only stored points have places.
+        let call = unsafe { fft_short(job, optional(&reads), &mut writes) };
+        self.stream.launch(Grid::covering(batch.lines as usize, 128), call)
     }
 
     /// Queues `operation` on lines of `len` points. For [`Operation::Filter`], `filter` must be the

@@ -15,21 +15,23 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Lengths, layouts and directions are run-time data, so a program builds three kernels for each
+//! Lengths, layouts and directions are run-time data, so a program builds four kernels for each
 //! precision that it uses.
 
-// Layers: float, butterfly, address, prefetch, tile, staging, real, power_of_two, mixed_radix, pointwise, plan, tables, launch, steps
+// Layers: float, butterfly, address, prefetch, tile, staging, real, power_of_two, mixed_radix, short, pointwise, plan, tables, lines, launch, steps
 
 mod address;
 mod butterfly;
 mod float;
 mod launch;
+mod lines;
 mod mixed_radix;
 mod plan;
 mod pointwise;
 mod power_of_two;
 mod prefetch;
 mod real;
+mod short;
 mod staging;
 mod steps;
 mod tables;
@@ -44,7 +46,8 @@ use crate::common::host::check_len;
 use address::Scaling;
 use kernel_runtime::storage::{Storage, StorageMut};
 use kernel_runtime::{Buffer, Error, Stream};
-use launch::{Job, Lines};
+use launch::Job;
+use lines::Lines;
 use plan::Planner;
 
 const MAX_AXES: usize = 8;

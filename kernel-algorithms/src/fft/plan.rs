@@ -101,7 +101,7 @@ pub(super) enum Method {
 
 impl Method {
     pub fn of(len: usize) -> Self {
-        if len.is_power_of_two() && len > POINTS {
+        if len.is_power_of_two() && len >= POINTS {
             Self::PowerOfTwo { size: len }
         } else if rough_part(len) <= MAX_PRIME {
             // Two such factors would make more.
@@ -173,6 +173,13 @@ impl Planner<'_> {
         by_shared.min(by_threads * lines_per_thread).min(by_tuning)
     }
 
+    /// For a tile of [`LinePairs`](super::address::LinePairs), which takes two segments at a time.
+    pub fn for_pairs(mut self) -> Self {
+        self.tuning.segment_bytes *= 2;
+        self.tuning.min_segment_bytes *= 2;
+        self
+    }
+
     fn min_lines<T>(&self, interleaved: usize) -> usize {
         (self.tuning.min_segment_bytes / size_of::<[T; 2]>()).clamp(1, interleaved)
     }
@@ -214,7 +221,7 @@ impl Planner<'_> {
         let fills_device =
             (lines / (2 * self.info.multiprocessors as usize)).max(64 / method.threads_per_line());
         // Lines of one butterfly are quickest in small tiles.
-        let tile_bytes = self.tuning.tile_bytes >> usize::from(len <= POINTS);
+        let tile_bytes = self.tuning.tile_bytes >> (u8::from(len <= POINTS) + u8::from(len <= 2));
         // Other lengths compute for longer, so a second block is worth shorter segments.
         let least = self.min_lines::<T>(usize::MAX) >> usize::from(!method.is_power_of_two(len));
         let by_bytes = tile_bytes / (method.size() * point_bytes);

@@ -126,7 +126,7 @@ unsafe fn run<T: Float>(job: &Pointwise<T>, [from, to, first]: [u64; 3]) {
             Operation::Unfold(turn, spectrum) => {
                 let pair = [z, job.from.finish(others[i], mirror(j), job.scaling.sign)];
                 let is_input = spectrum == Spectrum::Input;
-                let pair = if is_input { real_at_ends(pair, j) } else { pair };
+                let pair = if is_input { real_at_ends(pair, j == 0) } else { pair };
                 let [low, high] = unfold(pair, phasor(turn.times(j as u64)));
                 store(from_end, high);
                 low

@@ -1,4 +1,4 @@
-//! The kernel for powers of two from 32 on, and for Bluestein's convolutions of those sizes.
+//! The kernel for powers of two from 16 on, and for Bluestein's convolutions of those sizes.
 //!
 //! It is Stockham's algorithm, with stages of radix 16 and perhaps a last one of 2, 4 or 8. Points
 //! stay in registers, and pass through shared memory only between stages. A thread holds the same
@@ -33,7 +33,12 @@ pub(super) fn fft_power_of_two<T: Float>(
     let mut points = match pass.from.route {
         Route::Direct => tile.load(seat),
         Route::Split => tile.load_split(seat),
-        Route::Spectrum => tile.load_spectrum(seat),
+        Route::Spectrum => {
+            if pass.shuffles {
+                seat = tile.facing_mirror(seat);
+            }
+            tile.load_spectrum(seat)
+        }
         Route::Contiguous | Route::Staged => {
             tile.stage_in();
             block::sync();
@@ -59,7 +64,8 @@ pub(super) fn fft_power_of_two<T: Float>(
                 break;
             }
         }
-        let is_in_use = round > 0 || !matches!(pass.from.route, Route::Direct | Route::Split);
+        let is_in_use = round > 0
+            || !(matches!(pass.from.route, Route::Direct | Route::Split) || pass.shuffles);
         transform(&tile, &mut points, &mut seat, is_in_use);
         if !is_convolution {
             break;
@@ -95,6 +101,10 @@ fn transform<T: Float>(
         unroll!(1);
         *points = butterfly::<T, POINTS, 4, 4>(*points);
         if span == threads {
+            // A pass may be in place, and threads past the last line read that one.
+            if span == 1 {
+                block::sync();
+            }
             return;
         }
         // A staged output would overwrite the slots that a partner is reading.

@@ -129,7 +129,7 @@ impl<T: Float, const PADDED: bool> Tile<'_, T, PADDED> {
             load,
             |Seat { line, at }, [a, b, root]| {
                 let pair = [scaling.input(a), scaling.input(b)];
-                let [low, high] = unfold(real_at_ends(pair, at as usize), root);
+                let [low, high] = unfold(real_at_ends(pair, at == 0), root);
                 set(line, at, low);
                 if at != 0 {
                     set(line, mirror(at), high);

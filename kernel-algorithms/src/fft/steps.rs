@@ -1,8 +1,9 @@
 //! The launches that make up each kind of transform.
 
-use super::address::{BatchAxis, Scaling, Spectrum};
+use super::address::{BatchAxis, LinePairs, Scaling, Spectrum};
 use super::float::{Float, Turn};
-use super::launch::{Job, Lines, Part};
+use super::launch::{Job, Part};
+use super::lines::{Lines, Scratch};
 use super::plan::convolution_size;
 use super::pointwise::Operation;
 use crate::Result;
@@ -15,37 +16,48 @@ impl Job<'_> {
         [from, to]: [Lines<'_>; 2],
         scaling: Scaling<T>,
     ) -> Result<()> {
-        let copy = (Operation::Copy, None);
+        if self.is_short::<T>(len, from, to) {
+            return self.short(len, [from, to], scaling);
+        }
+        let neither = Spectrum::Neither;
         match self.passes::<T>(len, from, to).as_deref() {
             None => self.bluestein(len, [from, to], scaling),
-            Some([_]) => self.pass(&Part::whole(len, Spectrum::Neither), [from, to], scaling),
+            Some([_]) => self.pass(&Part::whole(len, neither), [from, to], scaling),
             Some(_) if !from.is_whole(len) => {
-                let mut padded = self.scratch::<T>(len)?;
-                let padded = padded.lines();
-                self.pointwise(copy, len, [from, padded], Scaling::<T>::none())?;
-                self.complex(len, [padded, to], scaling)
+                self.complex(len, [self.padded::<T>(len, from)?.lines(), to], scaling)
             }
             Some(_) if !to.is_whole(len) => {
                 let mut whole = self.scratch::<T>(len)?;
                 let whole = whole.lines();
                 self.complex(len, [from, whole], scaling)?;
-                self.pointwise(copy, to.reals, [whole, to], Scaling::<T>::none())
+                self.pointwise((Operation::Copy, None), to.reals, [whole, to], Scaling::<T>::none())
             }
-            Some(lengths) if to.is_packed::<T>() => self.split(lengths, [from, to, to], scaling),
+            Some(lengths) if to.is_packed::<T>() => {
+                self.split(lengths, neither, [from, to, to], scaling)
+            }
             Some(lengths) => {
                 let mut work = self.scratch::<T>(len)?;
-                self.split(lengths, [from, work.lines(), to], scaling)
+                self.split(lengths, neither, [from, work.lines(), to], scaling)
             }
         }
+    }
+
+    /// A whole copy of `len` points.
+    fn padded<T: Float>(&self, len: usize, from: Lines<'_>) -> Result<Scratch<T>> {
+        let mut padded = self.scratch::<T>(len)?;
+        self.pointwise((Operation::Copy, None), len, [from, padded.lines()], Scaling::<T>::none())?;
+        Ok(padded)
     }
 
     /// Cooley and Tukey's decimation in time, with a pass for each of `lengths`.
     ///
     /// A point's index has a digit for each pass. The first pass reverses the digits' order as it
-    /// writes `work`, so the others can run in place and the result needs no transpose.
+    /// writes `work`, so the others can run in place and the result needs no transpose. The first or
+    /// the last pass unfolds any `spectrum`.
     fn split<T: Float>(
         &self,
         lengths: &[usize],
+        spectrum: Spectrum,
         [from, work, to]: [Lines<'_>; 3],
         scaling: Scaling<T>,
     ) -> Result<()> {
@@ -54,15 +66,25 @@ impl Job<'_> {
         for (pass, &len) in lengths.iter().enumerate() {
             let steps =
                 |digit| [if pass == 0 { after(digit) } else { before(digit) }, before(digit)];
+            let has_spectrum = match spectrum {
+                Spectrum::Neither => false,
+                Spectrum::Input => pass == 0,
+                Spectrum::Output => pass + 1 == lengths.len(),
+            };
             let others = (0..lengths.len()).filter(|&digit| digit != pass).map(|digit| {
-                let ([x, y], index) = (steps(digit), if digit < pass { before(digit) } else { 0 });
+                let [x, y] = steps(digit);
+                let index = if digit < pass || has_spectrum { x } else { 0 };
                 BatchAxis { len: lengths[digit] as u64, steps: [x, y, index].map(|it| it as i64) }
             });
+            let lines = before(pass) * after(pass);
             let part = Part {
+                len,
                 steps: steps(pass),
                 others: others.collect(),
                 twiddle: (pass > 0).then(|| Turn::new(before(pass + 1))),
-                ..Part::whole(len, Spectrum::Neither)
+                spectrum: if has_spectrum { spectrum } else { Spectrum::Neither },
+                pairs: has_spectrum
+                    .then(|| LinePairs { lines: lines as u32, turn: Turn::new(2 * lines * len) }),
             };
             match pass {
                 0 => self.pass(&part, [from, work], scaling.input_only())?,
@@ -126,13 +148,19 @@ impl Job<'_> {
         [from, to]: [Lines<'_>; 2],
         scale: f64,
     ) -> Result<()> {
-        if len % 2 == 1 {
+        if len % 2 == 1 || self.is_short::<T>(len, from, to) {
             return self.complex(len, [from, to], Scaling::<T>::new(scale, false));
         }
         let (half, from, scaling) =
             (len / 2, self.paired(from), Scaling::<T>::new(scale / 2.0, false));
         if self.is_one_pass::<T>(half, from, to) && to.is_packed::<T>() {
             return self.pass(&Part::whole(half, Spectrum::Output), [from, to], scaling);
+        }
+        if let Some(lengths) = self.unfolding_passes::<T>(half, to) {
+            let padded = (!from.is_whole(half)).then(|| self.padded::<T>(half, from));
+            let mut padded = padded.transpose()?;
+            let from = padded.as_mut().map_or(from, Scratch::lines);
+            return self.split(&lengths, Spectrum::Output, [from, to, to], scaling);
         }
         self.complex(half, [from, to.truncated(half)], Scaling::<T>::none())?;
         let unfold = Operation::Unfold(Turn::new(len), Spectrum::Output);
@@ -147,12 +175,17 @@ impl Job<'_> {
         scale: f64,
     ) -> Result<()> {
         let scaling = Scaling::<T>::new(scale, true);
-        if len % 2 == 1 {
+        if len % 2 == 1 || self.is_short::<T>(len, from, to) {
             return self.complex(len, [Lines { period: len, ..from }, to], scaling);
         }
         let (half, to) = (len / 2, self.paired(to));
         if self.is_one_pass::<T>(half, from, to) && from.is_packed::<T>() && from.reals > half {
             return self.pass(&Part::whole(half, Spectrum::Input), [from, to], scaling);
+        }
+        if let Some(lengths) = self.unfolding_passes::<T>(half, from)
+            && to.is_packed::<T>()
+        {
+            return self.split(&lengths, Spectrum::Input, [from, to, to], scaling);
         }
         let mut folded = self.scratch::<T>(half)?;
         let (folded, fold) = (folded.lines(), Operation::Unfold(Turn::new(len), Spectrum::Input));

@@ -1,6 +1,7 @@
 //! A block's tile of lines, and its ways in from global memory and out again.
 
-use super::address::{Batch, Format, Scaling, Spectrum, advance, load_packed, store_packed};
+use super::address::{Batch, Format, LinePairs, Scaling, Spectrum};
+use super::address::{advance, load_packed, store_packed};
 use super::butterfly::{POINTS, Points};
 use super::float::{Float, Packed, Turn, pack, phasor, unpack, zero};
 use super::prefetch::Prefetch;
@@ -126,6 +127,11 @@ pub(super) struct Pass<T> {
     /// input.
     pub twiddle: Option<Turn>,
     pub spectrum: Spectrum,
+    /// It needs [`Route::Spectrum`] with no gap between points, and an even count of lines in a tile.
+    pub pairs: Option<LinePairs>,
+    /// Whether an input by [`Route::Spectrum`] needs no shared memory. Each line must then have whole
+    /// warps to itself, and there must be no `pairs`.
+    pub shuffles: bool,
     /// Where the table has the roots for [`unfold`](super::butterfly::unfold).
     pub unfold_roots: u32,
     /// The points in a line.
@@ -133,7 +139,7 @@ pub(super) struct Pass<T> {
     pub lines_per_tile: u32,
     /// How many of those need their addresses: only the first, if both sides are contiguous.
     pub located_lines: u32,
-    pub prefetch: Prefetch,
+    pub prefetch: Option<Prefetch>,
     pub threads_per_line: Divider,
     /// From one line to the next in shared memory, in points.
     pub pitch: u32,
@@ -180,10 +186,14 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
         while line < lines.min(pass.located_lines) {
             unroll!(1);
             line = opaque(line);
-            located[line as usize].set(pass.batch.locate(first.wrapping_add(line.into())));
+            let nth = first.wrapping_add(line.into());
+            let number = pass.pairs.map_or(nth, |pairs| pairs.line(nth));
+            located[line as usize].set(pass.batch.locate(number));
             line = line.wrapping_add(block::dim().x);
         }
-        pass.prefetch.run();
+        if let Some(prefetch) = pass.prefetch {
+            prefetch.run(&pass.batch);
+        }
         block::sync();
         Self { pass, table, points, located, lines }
     }
@@ -230,7 +240,7 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
 
     /// `line`, or the last if it is past that.
     #[inline(always)]
-    fn clamped(&self, line: u32) -> u32 {
+    pub fn clamped(&self, line: u32) -> u32 {
         line.min(self.lines.wrapping_sub(1))
     }
 
@@ -359,7 +369,7 @@ impl<'a, T: Float, const PADDED: bool> Tile<'a, T, PADDED> {
     #[inline(always)]
     pub fn read_own(&self, seat: Seat, first: usize, points: &mut Points<T>) {
         let own = self.from(seat.line, opaque(seat.at));
-        with_constant!(STEP = self.offset(1), [2, 4, 8, 16, 32, 64, 128, 256, 512], 1024, {
+        with_constant!(STEP = self.offset(1), [1, 2, 4, 8, 16, 32, 64, 128, 256, 512], 1024, {
             for i in first..POINTS {
                 unroll!();
                 points[i] = unpack(own[Self::padded(STEP.wrapping_mul(i as u32)) as usize].get());

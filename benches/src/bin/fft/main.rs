@@ -264,7 +264,7 @@ fn cases() -> Vec<Case> {
             Case { kind, shape, along }
         }));
     };
-    let powers = [2, 4, 6, 7, 8, 10, 12, 13, 14, 16, 20, 22, 24, 26].map(|bits| 1 << bits);
+    let powers: Vec<_> = (1..=ELEMENTS.ilog2()).map(|bits| 1 << bits).collect();
     add(Kind::Forward, Along::Rows, &powers);
     add(
         Kind::Forward,
@@ -276,13 +276,14 @@ fn cases() -> Vec<Case> {
         Along::Rows,
         &[17, 37, 89, 97, 127, 1088, 1009, 4099, 8191, 10_007, 1_000_003, 16_777_213],
     );
-    add(Kind::Forward, Along::Columns, &[16, 64, 1024, 4096, 8192, 1 << 20, 1 << 24]);
-    add(Kind::Forward, Along::Columns, &[1000, 6561, 1009, 8191]);
+    add(Kind::Forward, Along::Columns, &powers[..powers.len() - 2]);
+    add(Kind::Forward, Along::Columns, &[3, 7, 1000, 6561, 1009, 8191]);
     add(Kind::Forward, Along::Both, &[64, 8192, 1 << 20, 10_000]);
     add(Kind::Inverse, Along::Rows, &[8192]);
     for kind in [Kind::RealForward, Kind::RealInverse] {
-        add(kind, Along::Rows, &[64, 1024, 8192, 1 << 22, 1000, 6561]);
-        add(kind, Along::Columns, &[64, 8192]);
+        add(kind, Along::Rows, &powers);
+        add(kind, Along::Rows, &[1000, 6561]);
+        add(kind, Along::Columns, &powers[..powers.len() - 2]);
         add(kind, Along::Both, &[8192]);
     }
     cases
