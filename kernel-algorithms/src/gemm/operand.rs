@@ -84,6 +84,12 @@ impl<T: Pod> Operand<'_, T> {
         is_mn_major: bool,
         pad_end: bool,
     ) -> Result<()> {
+        self.transpose_if(stream, is_mn_major)?;
+        self.align(stream, 16 / size_of::<T>(), pad_end)
+    }
+
+    /// The same with any alignment.
+    pub fn transpose_if(&mut self, stream: &Stream, is_mn_major: bool) -> Result<()> {
         let (run, Shape { rows, columns, stride, .. }) = (16 / size_of::<T>(), self.shape);
         if is_mn_major && columns == 1 && stride == 1 {
             let stride = (rows as usize).next_multiple_of(run);
@@ -91,7 +97,7 @@ impl<T: Pod> Operand<'_, T> {
         } else if is_mn_major {
             *self = self.copy(stream, true, std::convert::identity)?;
         }
-        self.align(stream, run, pad_end)
+        Ok(())
     }
 
     /// A copy, or a transposed one, whose rows are padded with zeros to multiples of 16 bytes.

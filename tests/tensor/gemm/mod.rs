@@ -168,11 +168,13 @@ on_both! {
     }
 
     fn a_thin_product_takes_four_or_eight_lanes_for_one_line_or_more(device) {
-        let k_major = [(singles as Product, 4, 0), (doubles, 4, 0)];
+        let k_major = [(singles as Product, 4, 0), (doubles, 4, 0), (singles, 3, 1), (doubles, 4, 1)];
         let mn_major = [(singles_transposed as Product, 4, 1), (doubles_transposed, 3, 1), (halves_transposed, 2, 1)];
         for (product, most_lines, odd) in k_major.into_iter().chain(mn_major) {
             for (lanes, lines, is_swapped, columns, k) in
                 [(8, 1, false, 72, 292), (8, most_lines, true, 40 + odd, 36), (8, 1, true, 37, 68 + odd), (4, 1, true, 19, 133)]
+                    .into_iter()
+                    .chain([(8, most_lines, false, 9, 600 + odd), (4, 2, true, 11, 1 + odd)])
             {
                 let thin = Kernel::Thin(ThinPolicy { is_swapped, lanes, groups: 2, ways: 2 });
                 let size = if is_swapped { [columns, lines, k] } else { [lines, columns, k] };

@@ -50,8 +50,7 @@ pub enum Kernel {
 pub struct ThinPolicy {
     /// Whether B is the thin operand, and not A.
     pub is_swapped: bool,
-    /// The lanes that share a stored row of the wide operand: 4 or 8. It is 4 for MMAs, and
-    /// for a K-major operand that is not aligned.
+    /// The lanes that share a stored row of the wide operand: 4 or 8. It is 4 for MMAs.
     pub lanes: u32,
     /// The warps that lie side by side.
     pub groups: u32,

@@ -1,6 +1,7 @@
 //! The block and the split of [`Kernel::Thin`].
 //!
-//! The thresholds are those that chose best over random shapes of each type and layout, on an H200.
+//! The thresholds are those that chose best over random shapes on an H200. An MN-major operand of 16
+//! bits was not among them.
 
 use super::{Kernel, Plan, ThinPolicy, Traits};
 use crate::gemm::thin::{LOADS, MAX_WARPS, max_lines, warp_tile};
@@ -23,9 +24,7 @@ impl Traits {
     }
 
     fn has_eight_lanes(&self, is_swapped: bool) -> bool {
-        let is_aligned = self.is_aligned[usize::from(!is_swapped)]
-            && self.size[2].is_multiple_of(16 / self.operand_bytes as u32);
-        !self.is_wide_k_major(is_swapped) || (self.operand_bytes > 2 && is_aligned)
+        !self.is_wide_k_major(is_swapped) || self.operand_bytes > 2
     }
 
     /// The warps that cover the wide operand's columns, and the rounds of loads that cover K.

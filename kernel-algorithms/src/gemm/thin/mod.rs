@@ -46,7 +46,7 @@ pub(super) const fn warp_tile(element_bytes: usize, is_k_major: bool, lanes: u32
 /// The operands in their roles.
 #[derive(Clone, Copy)]
 struct Roles {
-    /// K-major, and padded with zeros to whole, aligned runs.
+    /// K-major. Unless a warp reads single elements of it, it is padded with zeros to aligned runs.
     thin: Shape,
     wide: Shape,
     /// The lanes that share a stored row of `wide`.
@@ -74,10 +74,14 @@ where
     let (mut thin, thin_is_k_major, wide, is_k_major) =
         if is_swapped { (b, TB, a, !TA) } else { (a, !TA, b, TB) };
     let (lines, columns) = if is_swapped { (params.n, params.m) } else { (params.m, params.n) };
-    thin.make_k_major(stream, !thin_is_k_major, true)?;
     let run = 16 / size_of::<T>();
     let is_aligned = wide.starts_aligned(run) && (wide.shape.columns as usize).is_multiple_of(run);
-    assert!(lanes == 4 || is_aligned || !is_k_major, "the plan allows for the alignment");
+    let takes_elements = size_of::<T>() > 2 && if is_k_major { !is_aligned } else { lines == 1 };
+    if takes_elements {
+        thin.transpose_if(stream, !thin_is_k_major)?;
+    } else {
+        thin.make_k_major(stream, !thin_is_k_major, true)?;
+    }
     let tiles = columns.div_ceil(groups * warp_tile(size_of::<T>(), is_k_major, lanes)[0]);
     let first_wave = stream.info().multiprocessors * (MAX_WARPS / (groups * ways));
     let roles = Roles {
@@ -166,6 +170,7 @@ fn gemm_thin<
         match (IS_K_MAJOR, roles.is_aligned) {
             (true, true) if lanes == 8 => share.along_rows::<LOADS, 8, true>(to),
             (true, true) => share.along_rows::<LOADS, 4, true>(to),
+            (true, false) if const { size_of::<T>() > 2 } => share.along_unaligned_rows(to),
             (true, false) => share.along_rows::<2, 4, false>(to),
             (false, true) => share.down_rows::<IS_VECTOR, true>(to),
             (false, false) => share.down_rows::<IS_VECTOR, false>(to),

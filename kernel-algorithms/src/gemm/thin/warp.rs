@@ -60,6 +60,27 @@ fn element<T: Element>(run: &[u32; 4], at: usize) -> T::Accumulator {
     .widen()
 }
 
+/// Element `index` if it `is_valid`, and otherwise zero.
+///
+/// # Safety
+///
+/// A valid element must be inside `all`.
+#[inline(always)]
+unsafe fn load_one<T: Element>(all: &[T], index: usize, is_valid: bool) -> T::Accumulator {
+    // SAFETY: the caller's promise.
+    element::<T>(&unsafe { load::<T, false>(all, index, is_valid.into()) }, 0)
+}
+
+/// `sum` plus the dot product of two runs.
+#[inline(always)]
+fn add_products<T: Element>(x: &[u32; 4], w: &[u32; 4], mut sum: T::Accumulator) -> T::Accumulator {
+    for at in 0..16 / size_of::<T>() {
+        unroll!();
+        sum = element::<T>(x, at).mul_add(element::<T>(w, at), sum);
+    }
+    sum
+}
+
 /// The lines that `down_rows` has sums for.
 const fn most_lines<T>(is_vector: bool) -> usize {
     if is_vector { 1 } else { max_lines(size_of::<T>(), false) as usize }
@@ -112,7 +133,92 @@ impl<T: Element> WarpShare<'_, T> {
         unsafe { load::<T, true>(self.thin, index, u32::from((line < lines) & (k < k_len))) }
     }
 
-    /// For a K-major wide operand: `LANES` lanes take each column.
+    /// Element `k` of the thin operand, or zero if it is outside.
+    #[inline(always)]
+    fn thin_element(&self, line: u32, k: u32) -> T::Accumulator {
+        let [lines, _, k_len] = self.size;
+        let index = (line as usize).wrapping_mul(self.strides[0]).wrapping_add(k as usize);
+        // SAFETY: the host has checked the operand.
+        unsafe { load_one(self.thin, index, (line < lines) & (k < k_len)) }
+    }
+
+    /// For a K-major wide operand whose rows are not whole, aligned runs, and whose type has no MMA.
+    /// A row is the aligned runs within it, and a few elements at each end.
+    #[inline(always)]
+    pub fn along_unaligned_rows(&self, to: &[Slot<T::Accumulator>; WARP_SUMS]) {
+        let ([lines, columns, k_len], (column, part)) = (self.size, self.place());
+        let first = (self.left.wrapping_add(column) as usize).wrapping_mul(self.strides[1]);
+        let k_len = if column < columns { k_len } else { 0 };
+        let address = self.wide.as_ptr().wrapping_add(first).addr() as u32;
+        let head = (address.wrapping_neg() % 16 / size_of::<T>() as u32).min(k_len);
+        let tail = k_len.wrapping_sub(k_len.wrapping_sub(head) % Self::RUN);
+        let step = Self::RUN.wrapping_shl(self.lane_bits);
+        let mut sums = [T::Accumulator::ZERO; FMA_LINES];
+        if self.way[0] == 0 {
+            for (k, end) in [(part, head), (tail.wrapping_add(part), k_len)] {
+                unroll!();
+                // SAFETY: the host has checked the operand.
+                let w = unsafe { load_one(self.wide, first.wrapping_add(k as usize), k < end) };
+                for line in 0..FMA_LINES {
+                    unroll!();
+                    let x = self.thin_element(line as u32, if k < end { k } else { u32::MAX });
+                    sums[line] = x.mul_add(w, sums[line]);
+                }
+            }
+        }
+        self.for_each_round(
+            step.wrapping_mul(LOADS as u32),
+            #[inline(always)]
+            |start| {
+                let own = start.wrapping_add(head).wrapping_add(part.wrapping_mul(Self::RUN));
+                let k = |at: usize| own.wrapping_add(step.wrapping_mul(at as u32));
+                let mut runs = [[0; 4]; LOADS];
+                for at in 0..LOADS {
+                    unroll!();
+                    let index = first.wrapping_add(k(at) as usize);
+                    // SAFETY: the host has checked the operand, and a run before the tail is aligned.
+                    runs[at] = unsafe { load::<T, true>(self.wide, index, (k(at) < tail).into()) };
+                }
+                for line in 0..FMA_LINES {
+                    unroll!();
+                    if line == 0 || (line as u32) < lines {
+                        let row = line.wrapping_mul(self.strides[0]);
+                        for at in 0..LOADS {
+                            unroll!();
+                            let index = row.wrapping_add(k(at) as usize);
+                            let valid = if k(at) < tail { Self::RUN } else { 0 };
+                            // SAFETY: the host has checked the operand.
+                            let x = unsafe { load::<T, false>(self.thin, index, valid) };
+                            sums[line] = add_products::<T>(&x, &runs[at], sums[line]);
+                        }
+                    }
+                }
+            },
+        );
+        self.put_row_sums(sums, 1_u32.wrapping_shl(self.lane_bits), to);
+    }
+
+    /// Adds up the sums of the `lanes` that take each column.
+    #[inline(always)]
+    fn put_row_sums(
+        &self,
+        sums: [T::Accumulator; FMA_LINES],
+        lanes: u32,
+        to: &[Slot<T::Accumulator>; WARP_SUMS],
+    ) {
+        let ((column, part), columns) = (self.place(), if lanes == 8 { 4 } else { 8 });
+        for line in 0..FMA_LINES {
+            unroll!();
+            let sum = sums[line] + warp::shuffle_xor(sums[line], 1);
+            let sum = sum + warp::shuffle_xor(sum, 2);
+            let sum = if lanes == 8 { sum + warp::shuffle_xor(sum, 4) } else { sum };
+            if part == 0 {
+                to[(columns * line + column as usize) % WARP_SUMS].set(sum);
+            }
+        }
+    }
+
+    /// For any other K-major wide operand: `LANES` lanes take each column.
     #[inline(always)]
     pub fn along_rows<const N: usize, const LANES: u32, const IS_ALIGNED: bool>(
         &self,
@@ -161,11 +267,7 @@ impl<T: Element> WarpShare<'_, T> {
                         for at in 0..N {
                             unroll!();
                             let x = self.thin_run(line as u32, k(at));
-                            for step in 0..Self::RUN as usize {
-                                unroll!();
-                                sums[line] = element::<T>(&x, step)
-                                    .mul_add(element::<T>(&runs[at], step), sums[line]);
-                            }
+                            sums[line] = add_products::<T>(&x, &runs[at], sums[line]);
                         }
                     }
                 }
@@ -176,18 +278,11 @@ impl<T: Element> WarpShare<'_, T> {
             to[2 * self.lane as usize + 1].set(sums[1]);
             return;
         }
-        for line in 0..FMA_LINES {
-            unroll!();
-            let sum = sums[line] + warp::shuffle_xor(sums[line], 1);
-            let sum = sum + warp::shuffle_xor(sum, 2);
-            let sum = if LANES == 8 { sum + warp::shuffle_xor(sum, 4) } else { sum };
-            if part == 0 {
-                to[32 / LANES as usize * line + column as usize].set(sum);
-            }
-        }
+        self.put_row_sums(sums, LANES, to);
     }
 
-    /// For an MN-major wide operand: the lanes that share a row take a stretch of K.
+    /// For an MN-major wide operand: the lanes that share a row take a stretch of K. For a vector they
+    /// take every fourth or eighth row instead, so that a load of narrow rows is contiguous.
     #[inline(always)]
     pub fn down_rows<const IS_VECTOR: bool, const IS_ALIGNED: bool>(
         &self,
@@ -202,7 +297,12 @@ impl<T: Element> WarpShare<'_, T> {
             (32 * LOADS as u32).wrapping_shr(self.lane_bits),
             #[inline(always)]
             |start| {
-                let k = |at: usize| start.wrapping_add(row.wrapping_mul(LOADS as u32)) | at as u32;
+                let (apart, step) = match IS_VECTOR {
+                    true => (1, 32_u32.wrapping_shr(self.lane_bits)),
+                    false => (LOADS as u32, 1),
+                };
+                let own = start.wrapping_add(row.wrapping_mul(apart));
+                let k = |at: usize| own.wrapping_add(step.wrapping_mul(at as u32));
                 let mut runs = [[0; 4]; LOADS];
                 let mut index = (k(0) as usize).wrapping_mul(self.strides[1]).wrapping_add(first);
                 for at in 0..LOADS {
@@ -215,17 +315,20 @@ impl<T: Element> WarpShare<'_, T> {
                             if k(at) < k_len { valid } else { 0 },
                         )
                     };
-                    index = index.wrapping_add(self.strides[1]);
+                    index = index.wrapping_add(self.strides[1].wrapping_mul(step as usize));
                 }
                 let mut others = [[0; 4]; FMA_LINES];
                 for at in 0..LOADS {
                     unroll!();
                     for line in 0..const { most_lines::<T>(IS_VECTOR) } {
                         unroll!();
-                        if at % run == 0 {
+                        if !IS_VECTOR && at % run == 0 {
                             others[line] = self.thin_run(line as u32, k(at));
                         }
-                        let x = element::<T>(&others[line], at % run);
+                        let x = match IS_VECTOR {
+                            true => self.thin_element(0, k(at)),
+                            false => element::<T>(&others[line], at % run),
+                        };
                         for step in 0..run {
                             unroll!();
                             sums[line][step] =
