@@ -13,7 +13,10 @@ on_both! {
         chosen.extend([(&[7, 70][..], 0), (&[3, 13, 5], 1), (&[70, 6], 1), (&[16, 2], 0), (&[17, 2], 0)]);
         // A thread takes several short lanes, and the last block only some.
         chosen.extend([(&[650, 5][..], 1), (&[5, 650], 0), (&[30, 6, 23], 1)]);
+        // A warp takes 32 contiguous lanes, and a block one or several such sets.
+        chosen.extend([(&[35, 13][..], 1), (&[33, 150], 1), (&[70, 45], 1)].repeat(2));
         if is_gpu(device) {
+            chosen.extend([(&[40, 3000][..], 1), (&[5000, 64], 1), (&[1000, 16], 1)].repeat(5));
             chosen.extend([(&[100_001][..], 0), (&[20_001, 5], 0), (&[300, 400], 0), (&[300, 400], 1)].repeat(5));
         }
         let rng = &mut seeded(1);

@@ -1,4 +1,6 @@
 //! Sums by group of short lanes with few groups. A thread takes whole lanes, and adds in registers.
+//!
+//! A lane is an array's, as in `ndarray`, and not a warp's.
 
 use super::Label;
 use super::label::checked;
@@ -12,7 +14,7 @@ use kernel_runtime::prelude::*;
 use kernel_runtime::{Slice, SliceMut};
 
 /// The most elements and groups of a lane.
-pub(super) const MAX_LEN: usize = 16;
+const MAX_LEN: usize = 16;
 
 const THREADS: usize = 128;
 
@@ -22,15 +24,22 @@ const LANES: usize = 4;
 /// The elements and the groups of a lane that a thread takes at a time.
 const BATCH: usize = 4;
 
+/// Whether this beats a table. Each [`BATCH`] of groups reads a lane again, which is slow if
+/// neighbouring threads read far apart.
+pub(super) fn suits(lanes: Lanes, groups: usize) -> bool {
+    let is_slow = lanes.inner == 1 && lanes.len > MAX_LEN / 2 && groups > BATCH;
+    lanes.len.max(groups) <= MAX_LEN && !(is_slow && groups <= lanes.len)
+}
+
 /// Like [`super::sum::queue`].
 pub(super) fn queue<T: Real, L: Label>(
     stream: &Stream,
-    lanes: Lanes,
+    (lanes, groups): (Lanes, usize),
     values: &Slice<'_, T>,
     labels: &Slice<'_, L>,
     sums: &mut SliceMut<'_, T>,
 ) -> Result<()> {
-    let (groups, by_inner) = (sums.len() / lanes.count(), IntDivider::new(lanes.inner as u64));
+    let by_inner = IntDivider::new(lanes.inner as u64);
     let grid = Grid::new(lanes.count().div_ceil(LANES * THREADS), THREADS);
     let call = sum_short::<T, L>(values, labels, sums, lanes, by_inner, groups as u32);
     Ok(stream.launch(grid, call)?)

@@ -5,6 +5,9 @@
 //! a warp's threads seldom meet at one cell. A block that has whole lanes then writes their sums.
 //! Otherwise it adds its cells to 64-bit totals in global memory, and so does each thread where no
 //! table fits.
+//!
+//! Contiguous lanes that are too short to fill several copies are *skewed*: a warp takes 32 of them,
+//! and each of its threads adds to a different one at a time.
 
 use super::label::checked;
 use super::{Label, short};
@@ -16,9 +19,11 @@ use crate::statistics::dense::Lanes;
 use bytemuck::Zeroable;
 use kernel_runtime::prelude::*;
 use kernel_runtime::{DeviceInfo, Slice, SliceMut};
+use std::hint::select_unpredictable;
 
 const BLOCK_BITS: u32 = 9;
 const THREADS: usize = 1 << BLOCK_BITS;
+const WARP_BITS: u32 = warp::SIZE.ilog2();
 const BLOCKS_PER_SM: usize = 2;
 
 /// The elements that a thread loads before it adds the first.
@@ -41,6 +46,7 @@ struct Plan {
     /// The table has `2^copy_bits` copies, and `cells` cells in all, which is zero if it does not fit.
     copy_bits: u32,
     cells: usize,
+    is_skewed: bool,
 }
 
 impl Plan {
@@ -49,10 +55,14 @@ impl Plan {
             (|n: usize| n.max(1).ilog2(), |n: usize| n.next_power_of_two().ilog2());
         // Lanes that lie side by side are read a warp's width at a time, and short ones by few threads.
         let wanted = BLOCK_BITS.saturating_sub(floor(lanes.len / BATCH));
-        let wanted = wanted.max(ceiling(lanes.inner).min(warp::SIZE.ilog2()));
         // A narrower table is better than none, while it has more elements than cells to add them to.
         let room = info.max_shared_per_block / size_of::<u64>();
         let has_table = (1..=room.min(lanes.len.max(BATCH))).contains(&groups);
+        let is_skewed = (lanes.inner == 1 && lanes.outer >= 1 << WARP_BITS && has_table)
+            && (BLOCKS_PER_SM * groups) << WARP_BITS <= room
+            && lanes.len / groups < BATCH * BATCH;
+        let wanted =
+            wanted.max(if is_skewed { WARP_BITS } else { ceiling(lanes.inner).min(WARP_BITS) });
         let across_bits = if has_table { wanted.min(floor(room / groups)) } else { wanted };
 
         let wave = BLOCKS_PER_SM * info.multiprocessors as usize;
@@ -64,7 +74,8 @@ impl Plan {
             .min(lanes.len / shares / groups.max(1) / BATCH)
             .min(MAX_COPIES >> across_bits);
         let (copy_bits, by_inner) = (floor(copies), IntDivider::new(lanes.inner as u64));
-        Self { lanes, by_inner, groups, across_bits, shares, copy_bits, cells: table << copy_bits }
+        let cells = table << copy_bits;
+        Self { lanes, by_inner, groups, across_bits, shares, copy_bits, cells, is_skewed }
     }
 }
 
@@ -79,8 +90,8 @@ pub(super) fn queue<T: Real, L: Label>(
 ) -> Result<()> {
     T::check_terms(lanes.len)?;
     let groups = sums.len() / lanes.count();
-    if lanes.len.max(groups) <= short::MAX_LEN {
-        return short::queue(stream, lanes, values, labels, sums);
+    if short::suits(lanes, groups) {
+        return short::queue(stream, (lanes, groups), values, labels, sums);
     }
     let plan = Plan::new(lanes, groups, stream.info());
     let needs_totals = plan.cells == 0 || plan.shares > 1;
@@ -122,14 +133,24 @@ fn sum_groups<T: Real, L: Label>(
 
     let memory = dynamic_shared!();
     let table = memory.take::<T::Wide>(plan.cells);
-    let cell = |group: u32, copy: u32| {
+    let cell = |group: u32, copy: u32, lane: u32| {
         let row = group.wrapping_shl(copy_bits) | low(copy, copy_bits);
-        &table[(row.wrapping_shl(across_bits) | own_lane) as usize]
+        &table[(row.wrapping_shl(across_bits) | lane) as usize]
     };
     block::stride(table.len()).for_each(|index| table[index].set(Zeroable::zeroed()));
     block::sync();
 
-    if is_inside {
+    if plan.is_skewed {
+        let (first_lane, rank) =
+            (low(thread, across_bits) & !(BATCH as u32 - 1), thread >> across_bits);
+        let first = ((block::idx().y as usize) << rank_bits | rank as usize) * BATCH;
+        let step = (plan.shares << rank_bits) * BATCH;
+        let share = Share { first: first | thread as usize % BATCH, step, inner, groups };
+        let lane = (block::idx().x as usize) << across_bits | first_lane as usize;
+        share.for_each_skewed(values, labels, lane, |group, lane, value| {
+            _ = cell(group as u32, rank, first_lane | lane).atomic_add(value)
+        });
+    } else if is_inside {
         let first = (block::idx().y as usize) << rank_bits | rank as usize;
         let share = Share { first, step: plan.shares << rank_bits, inner, groups };
         let values =
@@ -140,7 +161,7 @@ fn sum_groups<T: Real, L: Label>(
             });
         } else {
             share.for_each(values, labels, |group, value| {
-                _ = cell(group as u32, rank).atomic_add(value)
+                _ = cell(group as u32, rank, own_lane).atomic_add(value)
             });
         }
     }
@@ -151,7 +172,7 @@ fn sum_groups<T: Real, L: Label>(
         // Each thread starts at another copy, and so in another bank.
         let mut total = T::Wide::zeroed();
         for copy in 0..1 << copy_bits {
-            total = T::add_wide(total, cell(group, group.wrapping_add(copy)).get());
+            total = T::add_wide(total, cell(group, group.wrapping_add(copy), own_lane).get());
         }
         if totals.is_empty() {
             sums[location(group as usize)].set(T::from_wide(total));
@@ -197,6 +218,42 @@ impl Share {
                 }
             });
             first += BATCH * self.step;
+        }
+    }
+
+    /// The same in [`BATCH`] contiguous lanes from `lane` on, and `add` also takes the place of a lane
+    /// among those. Neighbouring threads load neighbouring elements, but start to add at different
+    /// lanes, so they meet neither at a cell nor in a bank.
+    #[inline(always)]
+    fn for_each_skewed<T: Real, L: Label>(
+        self,
+        values: &[T],
+        labels: &[L],
+        lane: usize,
+        add: impl Fn(usize, u32, T::Wide),
+    ) {
+        let (len, last, skew) = (labels.len(), values.len() - 1, self.first as u32 % BATCH as u32);
+        let (mut index, start) = (self.first, lane.wrapping_mul(len));
+        while index < len {
+            unroll!(1);
+            // A lane past the end gets the last element, and its cells are never read.
+            let (label, mut batch, mut at) =
+                (labels[index], [T::zeroed(); BATCH], start.wrapping_add(index));
+            repeat!(item < BATCH => {
+                batch[item] = values[at.min(last)];
+                at = at.wrapping_add(len);
+            });
+            repeat!(bit < BATCH.ilog2() as usize => {
+                let (old, turns) = (batch, skew >> bit & 1 == 1);
+                repeat!(item < BATCH => {
+                    batch[item] = select_unpredictable(turns, old[(item + (1 << bit)) % BATCH], old[item]);
+                });
+            });
+            let group = checked(label, index, self.groups);
+            repeat!(item < BATCH => {
+                add(group, (skew + item as u32) % BATCH as u32, batch[item].to_wide());
+            });
+            index += self.step;
         }
     }
 }
