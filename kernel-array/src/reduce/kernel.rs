@@ -1,7 +1,9 @@
 //! The one reduction kernel.
 
 use super::op::ReduceOp;
-use super::plan::{BLOCK_BITS, BLOCKS_PER_SM, Plan, SMALL_BATCH, Stage, WARP_BITS};
+use super::plan::{
+    BATCH, BLOCK_BITS, BLOCKS_PER_SM, Plan, SMALL_BATCH, Stage, WARP_BITS, batch_len,
+};
 use crate::addressed::Addressed;
 use crate::bits::{Bits, Item, reference_at, slot};
 use crate::offset::advance;
@@ -10,9 +12,6 @@ use kernel_runtime::PodFields;
 use kernel_runtime::prelude::*;
 
 type Vector = Vector4<u32>;
-
-/// The most elements that a thread loads before it uses the first.
-const BATCH: usize = 16;
 
 /// Writes results, in a kernel.
 pub(super) trait Sink<T>: Copy + Send + 'static {
@@ -36,7 +35,7 @@ impl<T: Item> Sink<T> for Whole {
 
 /// # Safety
 ///
-/// The grid must be `plan.blocks()`. The plan must lie within the input and the sink's
+/// The grid must be `plan.grid()`. The plan must lie within the input and the sink's
 /// outputs, which must hold the op's types.
 #[kernel(max_threads = 1 << BLOCK_BITS, min_blocks = if size_of::<Op::Acc>() <= 8 { BLOCKS_PER_SM } else { BLOCKS_PER_SM / 2 }, dependent_launch)]
 pub(super) unsafe fn reduce_axes<Op: ReduceOp, S: Sink<Op::Output>, const K: usize>(
@@ -49,14 +48,15 @@ pub(super) unsafe fn reduce_axes<Op: ReduceOp, S: Sink<Op::Output>, const K: usi
         // SAFETY: the caller's promise.
         return unsafe { reduce_short(&op, &sink, plan, strides) };
     }
-    let (thread, split) = (thread::idx().x, block::idx().y);
+    let (thread, x, y) = (thread::idx().x, block::idx().x, block::idx().y);
+    let (block, split) = if plan.splits_along_x { (y, x) } else { (x, y) };
     let low = |number: u32, bits: u32| number & !u32::MAX.wrapping_shl(bits);
     let above = thread.wrapping_shr(plan.lane_shift);
     let own_lane = low(above, plan.lane_bits);
     let own_result = above.wrapping_shr(plan.lane_bits).wrapping_shl(plan.lane_shift)
         | low(thread, plan.lane_shift);
-    let result = (block::idx().x as u64).wrapping_shl(BLOCK_BITS.wrapping_sub(plan.lane_bits))
-        | own_result as u64;
+    let result =
+        (block as u64).wrapping_shl(BLOCK_BITS.wrapping_sub(plan.lane_bits)) | own_result as u64;
     let lane = split.wrapping_shl(plan.lane_bits) | own_lane;
 
     let [from, to] = plan.results.locate(plan.starts, result);
@@ -259,16 +259,6 @@ unsafe fn reduce_batches<Op: ReduceOp, const VECTORIZED: bool>(
         (index, rounds) = (index.wrapping_add(index_step), rounds.wrapping_sub(1));
     }
     acc
-}
-
-/// How many elements of `size` a thread loads at a time.
-const fn batch_len(size: usize) -> usize {
-    match size {
-        ..=4 => BATCH,
-        5..=8 => BATCH / 2,
-        9..=16 => BATCH / 4,
-        _ => 1,
-    }
 }
 
 /// How many elements of `size` move as one vector.

@@ -106,7 +106,7 @@ impl<'a, Op: ReduceOp> Reduction<'a, Op> {
             accs.map(|accs| partials.insert(accs).access().as_device_ptr::<u8>().address())
         })?;
         let launch = |plan: Plan, memory: [Access<'_>; K]| {
-            let grid = Grid::new(plan.blocks(), 1 << BLOCK_BITS);
+            let grid = Grid::new(plan.grid(), 1 << BLOCK_BITS);
             // SAFETY: the caller's promise, and each stage gets the memory that its plan names.
             let call = unsafe { reduce_axes(*op, sink, AddressedArgs { plan, memory }) };
             Ok(stream.launch(grid, call)?)

@@ -23,6 +23,19 @@ const MAX_WAVES: u64 = 16;
 /// word of its accumulator.
 const MIN_BYTES_PER_WORD: u64 = 128;
 
+/// The most elements that a thread loads before it uses the first.
+pub(super) const BATCH: usize = 16;
+
+/// How many elements of `size` a thread loads at a time.
+pub(super) const fn batch_len(size: usize) -> usize {
+    match size {
+        ..=4 => BATCH,
+        5..=8 => BATCH / 2,
+        9..=16 => BATCH / 4,
+        _ => 1,
+    }
+}
+
 /// The loads that a thread has in flight where a whole batch would be too many.
 pub(super) const SMALL_BATCH: usize = 4;
 
@@ -47,7 +60,7 @@ pub(super) enum Stage {
     /// One launch, for one short reduced axis and one kept axis with these strides. Each thread
     /// computes [`SMALL_BATCH`] whole results.
     Short([i64; 2]),
-    /// Writes the accumulator of block `y` for result `r` to `partials[y][r]`.
+    /// Writes the accumulator of split `s` for result `r` to `partials[s][r]`.
     First,
     /// Reduces the first stage's accumulators.
     Second,
@@ -76,6 +89,9 @@ pub(super) struct Plan {
     /// the inner axis, and the rest choose a row.
     pub total_lane_bits: u32,
     pub inner_bits: u32,
+    /// Whether the blocks that share a result, its *splits*, are along `x` and not `y`. Blocks that run
+    /// together then read neighbouring memory.
+    pub splits_along_x: bool,
 }
 
 impl Plan {
@@ -150,7 +166,11 @@ impl Plan {
             let wanted = floor(MAX_WAVES * threads / results.len).min(worth).min(floor(count));
             // More waves are not worth a second launch.
             let most = if total_lane_bits <= BLOCK_BITS { BLOCK_BITS } else { u32::MAX };
-            total_lane_bits = total_lane_bits.max(wanted.min(most));
+            // What is left of a row after whole batches is read slowly, and fewer lanes leave less.
+            let rest = |bits: u32| inner.len % ((batch_len(size) as u64) << bits);
+            let mut more = (WARP_BITS..=wanted.min(most)).rev();
+            let more = more.find(|&bits| bits == WARP_BITS || rest(bits) <= count / 8);
+            total_lane_bits = total_lane_bits.max(more.unwrap_or(wanted));
         }
         let total_lane_bits = total_lane_bits.max(min_bits).min(max_block_bits + max_split_bits);
         let lane_bits = total_lane_bits.min(max_block_bits);
@@ -173,11 +193,17 @@ impl Plan {
             lane_bits,
             total_lane_bits,
             inner_bits: if outer.is_empty() { total_lane_bits } else { total_lane_bits.min(along) },
+            splits_along_x: across.is_none() && total_lane_bits > lane_bits,
         }
     }
 
-    /// The grid: the blocks that cover the results, and the blocks that share each result.
-    pub fn blocks(&self) -> (u64, u64) {
+    pub fn grid(&self) -> (u64, u64) {
+        let (results, splits) = self.blocks();
+        if self.splits_along_x { (splits, results) } else { (results, splits) }
+    }
+
+    /// The blocks that cover the results, and the blocks that share each result.
+    fn blocks(&self) -> (u64, u64) {
         if let Stage::Short(_) = self.stage {
             return (self.results.len.div_ceil((SMALL_BATCH as u64) << BLOCK_BITS), 1);
         }
