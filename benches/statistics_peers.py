@@ -1,6 +1,6 @@
 """CuPy's side of the `statistics` benchmark, which runs this file.
 
-The arguments are the power of two of the size, and then the rows to time. Each line
+The arguments are the size, the short side, and then the rows to time. Each line
 of output is a row's name and its median seconds. A row that fails is left out.
 """
 
@@ -51,12 +51,14 @@ def sum_by_group(a: cp.ndarray, labels: cp.ndarray, groups: int, axis: int) -> o
     return sums
 
 
-def rows(bits: int) -> dict[str, Callable[[], object]]:
+def rows(size: int, short: int) -> dict[str, Callable[[], object]]:
     """Each row's work, by its name in statistics.rs."""
-    rng, size, side = cp.random.default_rng(0), 1 << bits, 1 << bits // 2
+    rng, side = cp.random.default_rng(0), 1 << (size.bit_length() - 1) // 2
     x = rng.random(size, cp.float32)
     works: dict[str, Callable[[], object]] = {}
-    shapes = {"tall": (-1, 4), "square": (side, -1), "wide": (4, -1), "flat": (-1,)}
+    shapes = {"tall": (-1, short), "wide": (short, -1), "flat": (-1,)}
+    if size % side == 0:
+        shapes["square"] = (side, -1)
     for name, shape in shapes.items():
         a = x.reshape(shape)
         for axis in range(a.ndim):
@@ -87,8 +89,8 @@ def rows(bits: int) -> dict[str, Callable[[], object]]:
 
 def main() -> None:
     """Prints the times."""
-    works = rows(int(sys.argv[1]))
-    for name in sys.argv[2:]:
+    works = rows(int(sys.argv[1]), int(sys.argv[2]))
+    for name in sys.argv[3:]:
         try:
             print(name, seconds(works[name]))
         except Exception:  # noqa: BLE001

@@ -1,5 +1,9 @@
 //! What the benchmarks share.
 
+mod shapes;
+
+pub use shapes::{shapes, short_side};
+
 use kernel_runtime::Device;
 use rand::{RngExt, SeedableRng};
 use std::collections::HashMap;

@@ -1,12 +1,14 @@
 //! Scans, sorts, variances, quantiles and sums by group beside CuPy, which it runs with `python3`.
 //!
 //! `statistics [FILTER] [BITS]` times the rows whose names contain `FILTER`, on `2^BITS` elements.
-//! The default is all rows and 26. On the simulator it only checks the results.
+//! The default is all rows and 26. With `--short=N` it times only the tall and the wide shape, with a
+//! short side of `N` and not 4. On the simulator it only checks the results.
 
 use kernel_array::ndarray::{self as host, Dimension};
 use kernel_array::prelude::*;
 use kernel_array::{Cast, Error, Item};
 use kernel_benches::{Outcome, random_floats, random_words, run_python, seconds_by_name, time};
+use kernel_benches::{shapes, short_side};
 use kernel_runtime::Device;
 use std::cell::LazyCell;
 
@@ -44,15 +46,15 @@ impl Table<'_> {
         }
     }
 
-    /// `copy` is the time to copy the elements.
-    fn print(&self, bits: u32, copy: f64) -> Outcome {
+    /// `copy` is the time to copy the `len` elements.
+    fn print(&self, [len, short]: [usize; 2], copy: f64) -> Outcome {
         let names = self.rows.iter().map(|row| row.0.clone());
-        let arguments = std::iter::once(bits.to_string()).chain(names);
+        let arguments = [len, short].map(|it| it.to_string()).into_iter().chain(names);
         let output = run_python(include_str!("../../statistics_peers.py"), arguments, "CuPy");
         let peers = seconds_by_name(output.as_deref().unwrap_or_default())?;
         println!("{}: a copy takes {:.1} µs\n", self.device, copy * 1e6);
         println!(
-            "| 2^{bits} elements | Ours (µs) | CuPy (µs) | Ratio | In copies |\n|---|---|---|---|---|"
+            "| {len} elements | Ours (µs) | CuPy (µs) | Ratio | In copies |\n|---|---|---|---|---|"
         );
         let mut ratios = Vec::new();
         for (name, ours) in &self.rows {
@@ -245,7 +247,8 @@ fn counts(table: &mut Table, (weights, model): (&Array1<f32>, &[f32]), groups: u
 
 fn main() -> Outcome {
     let (mut filter, mut bits) = (String::new(), 26);
-    for argument in std::env::args().skip(1) {
+    let (short, arguments) = short_side()?;
+    for argument in arguments {
         match argument.parse() {
             Ok(power @ 4..=30) => bits = power,
             Ok(power) => {
@@ -254,11 +257,12 @@ fn main() -> Outcome {
             Err(_) => filter = argument,
         }
     }
-    let (device, len, side) = (Device::auto()?, 1_usize << bits, 1_usize << (bits / 2));
+    let (device, (len, mut shapes)) = (Device::auto()?, shapes(bits, short));
+    shapes.extend(short.is_none().then_some(("flat", len)));
     let mut table = Table { device: &device, filter, rows: Vec::new() };
     let model = random_floats(1, len, 0.0..1.0);
     let x = Array::from_shape_slice(&device, len, &model)?;
-    for (name, rows) in [("tall", len / 4), ("square", side), ("wide", 4), ("flat", len)] {
+    for &(name, rows) in &shapes {
         let shape = (rows, len / rows);
         let twins =
             (x.view().into_shape_with_order(shape)?, host::ArrayView::from_shape(shape, &model)?);
@@ -266,11 +270,11 @@ fn main() -> Outcome {
             along(&mut table, name, twins, Axis(axis))?;
         }
     }
-    for groups in [GROUPS, MANY_GROUPS] {
+    for groups in [GROUPS, MANY_GROUPS].into_iter().filter(|_| short.is_none()) {
         counts(&mut table, (&x, &model), groups)?;
     }
     if device.info().ordinal.is_some() {
-        table.print(bits, time(&device, || x.to_owned())?)?;
+        table.print([len, short.unwrap_or(4)], time(&device, || x.to_owned())?)?;
     } else {
         table.check_only();
     }

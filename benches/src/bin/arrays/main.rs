@@ -3,6 +3,7 @@
 //! | Argument | Effect |
 //! |---|---|
 //! | A number | The arrays have two to that power of elements, and not 2²⁶ |
+//! | `--short=N` | Only the tall and the wide shape, with a short side of `N` and not 4 |
 //! | `--numpy-hard` | NumPy takes on its own hard overlap case too, which is slow |
 //! | Any other | Only the rows that contain it, such as `pad` or `tall`, or `shares_memory` |
 
@@ -13,7 +14,7 @@ mod suite;
 mod works;
 
 use data::Data;
-use kernel_benches::Outcome;
+use kernel_benches::{Outcome, shapes, short_side};
 use kernel_runtime::Device;
 use suite::Suite;
 
@@ -21,7 +22,8 @@ kernel_runtime::compile_kernels!();
 
 fn main() -> Outcome {
     let (mut power, mut is_hard, mut filters) = (26, false, Vec::new());
-    for argument in std::env::args().skip(1) {
+    let (short, arguments) = short_side()?;
+    for argument in arguments {
         match argument.parse::<u32>() {
             Ok(number @ 6..=30) => power = number,
             Ok(_) => return Err("the power must be from 6 to 30".into()),
@@ -29,11 +31,10 @@ fn main() -> Outcome {
             Err(_) => filters.push(argument),
         }
     }
-    let (device, len) = (Device::auto()?, 1 << power);
-    let side = 1 << (power / 2);
+    let (device, (len, shapes)) = (Device::auto()?, shapes(power, short));
     let mut suite = Suite::new(&device, filters, len)?;
     let mut data = Data::new(&device, len)?;
-    for (name, rows) in [("tall", len / 4), ("square", side), ("wide", 4)] {
+    for (name, rows) in shapes {
         data = data.with_rows(rows)?;
         suite.shape = (name, data.m.dim());
         if name == "square" {

@@ -19,8 +19,8 @@ pub fn peers(rows: &[Row], is_hard: bool) -> Outcome<Times> {
 }
 
 pub fn print(suite: &Suite<'_>, peers: &Times) {
-    let (rate, len) = (8.0 * suite.len as f64 / suite.copy / 1e9, suite.len.ilog2());
-    println!("{}: a copy of 2^{len} `f32` moves {rate:.0} GB/s.", suite.device);
+    let (rate, len) = (8.0 * suite.len as f64 / suite.copy / 1e9, suite.len);
+    println!("{}: a copy of {len} `f32` moves {rate:.0} GB/s.", suite.device);
     println!("Each cell has our µs, CuPy's, their ratio, and our share of the copy's rate.");
     for (group, target) in [
         (Group::Arithmetic, "0.67 for saxpy, and 0.50 for `m + m.T`"),

@@ -138,7 +138,7 @@ pub fn selections(suite: &mut Suite<'_>, data: &Data) {
         );
         let work = format!("m.compress(keep[{axis}], {axis})");
         suite.row(
-            (&work, 1.0, len / 2),
+            (&work, 1.0, len / picks.host.len() * picks.kept.len()),
             || m.compress(&picks.keep, Axis(axis)),
             |i| picked(&picks.kept, i),
         );
