@@ -89,7 +89,7 @@ pub fn opaque<T>(value: T) -> T {
     std::hint::black_box(value)
 }
 
-/// The kernel that runs one function of a group, and its [`Launch`](crate::compare::Launch).
+/// The kernel that runs one function of a group, and its `compare::Launch`.
 macro_rules! dispatch {
     ($($member:literal => $function:ident,)*) => {
         #[kernel]
