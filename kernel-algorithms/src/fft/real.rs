@@ -83,7 +83,7 @@ impl<T: Float> Tile<'_, T, true> {
     /// themselves, and make the first pair.
     #[inline(always)]
     pub fn facing_mirror(&self, seat: Seat) -> Seat {
-        let (threads, pair) = (self.offset(1), seat.at & 15 | seat.at >> 5 << 4);
+        let (threads, pair) = (self.offset(1), (seat.at & 15) | (seat.at >> 5 << 4));
         let upper = if pair == 0 { threads / 2 } else { threads.wrapping_sub(pair) };
         Seat { at: if seat.at & 16 == 0 { pair } else { upper }, ..seat }
     }

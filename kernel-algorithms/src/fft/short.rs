@@ -52,7 +52,8 @@ lengths!(2 = 2 * 1, 3 = 3 * 1, 4 = 4 * 1, 5 = 5 * 1, 6 = 2 * 3, 7 = 7 * 1, 8 = 4
 ///
 /// # Safety
 ///
-/// The launch must be allowed to read the first point and each place of the input, and to write each of the output.
+/// The launch must be allowed to read the first point and each place of the input, and to write
+/// each of the output.
 #[kernel(fma, unchecked, max_threads = 128, min_blocks = T::MAX_THREADS / 128)]
 pub(super) fn fft_short<T: Float>(job: Short<T>, _from: Option<&[T]>, _to: &[Slot<T>]) {
     let thread = thread::global_index() as u64;

@@ -145,7 +145,7 @@ fn sum_groups<T: Real, L: Label>(
             (low(thread, across_bits) & !(BATCH as u32 - 1), thread >> across_bits);
         let first = ((block::idx().y as usize) << rank_bits | rank as usize) * BATCH;
         let step = (plan.shares << rank_bits) * BATCH;
-        let share = Share { first: first | thread as usize % BATCH, step, inner, groups };
+        let share = Share { first: first | (thread as usize % BATCH), step, inner, groups };
         let lane = (block::idx().x as usize) << across_bits | first_lane as usize;
         share.for_each_skewed(values, labels, lane, |group, lane, value| {
             _ = cell(group as u32, rank, first_lane | lane).atomic_add(value)
